@@ -1,0 +1,22 @@
+//! Drover's API, `eks.drover.dev/v1alpha1`: the types, their validation and their manifests.
+
+#![expect(clippy::duplicated_attributes, reason = "clippy takes printer columns of one type for duplicates")]
+
+mod duration;
+mod identity_mapping;
+pub mod keys;
+pub mod manifest;
+mod node_group;
+mod node_group_status;
+mod reason;
+mod rules;
+mod status;
+mod workload_cluster;
+
+pub use duration::Duration;
+pub use identity_mapping::*;
+pub use node_group::*;
+pub use node_group_status::*;
+pub use reason::Reason;
+pub use status::*;
+pub use workload_cluster::*;

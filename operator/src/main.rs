@@ -1,1 +1,30 @@
-fn main() {}
+//! Drover: a Kubernetes operator for EKS node groups and cluster access.
+//!
+//! Every reconcile is *observe, decide, act*. This crate observes and acts; `drover_core` decides.
+
+mod aws;
+mod backoff;
+mod cli;
+mod controller;
+mod fence;
+mod kubernetes;
+mod metrics;
+mod workload;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let command = cli::Command::parse();
+    // It fails only if there already is one.
+    _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    match command.run().await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! Drover's decisions, as pure functions: values in, a value out. There is no client, clock or async here.
+//!
+//! - [`access`] folds a cluster's claims and its live aws-auth into one write.
+//! - [`group`] finds a node group's next step.
+//! - [`stack`] names and renders CloudFormation stacks.
+//! - [`gate`] says whether a resource may be worked on at all, and [`report`] turns an outcome into conditions.
+
+pub mod access;
+pub mod cluster;
+pub mod gate;
+pub mod group;
+pub mod report;
+pub mod stack;
+
+pub mod text;

@@ -1,0 +1,43 @@
+# Everything that is downloaded or built goes into one cache, outside the checkout.
+DROVER_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/drover
+CARGO_TARGET_DIR ?= $(DROVER_CACHE)/target
+export DROVER_CACHE CARGO_TARGET_DIR
+export PATH := $(CARGO_TARGET_DIR)/debug:$(DROVER_CACHE)/tools/bin:$(PATH)
+
+# Nothing here may reach a real account.
+export AWS_EC2_METADATA_DISABLED := true
+export AWS_ENDPOINT_URL := http://127.0.0.1:9
+export AWS_ACCESS_KEY_ID := none
+export AWS_SECRET_ACCESS_KEY := none
+unexport AWS_PROFILE AWS_SESSION_TOKEN
+
+# Always the whole workspace: one package alone has other features, and would build the AWS SDK again.
+CARGO_FLAGS := --workspace --locked
+
+.PHONY: demo test lint generate build tools
+
+## Shows the main job on a local EKS. With STAY=1 it stays up for your own kubectl.
+demo: build tools
+	scripts/demo.sh $(if $(STAY),--stay)
+
+## Runs every test, or those whose names contain ONLY.
+test: build tools
+	cargo test $(CARGO_FLAGS) --no-fail-fast -- $(ONLY)
+
+lint: tools
+	cargo fmt --all --check
+	cargo clippy $(CARGO_FLAGS) --all-targets -- --deny warnings
+	shellcheck .ci/run scripts/*.sh
+	ruff check --no-cache --line-length 120 scripts
+	ruff format --no-cache --line-length 120 --check scripts
+	mypy --strict --cache-dir $(DROVER_CACHE)/mypy scripts
+
+## Rewrites the files that are made from the API types.
+generate:
+	DROVER_GENERATE=1 cargo test $(CARGO_FLAGS) --test generated
+
+build:
+	cargo build $(CARGO_FLAGS) --bins
+
+tools:
+	@scripts/install-tools.sh $(DROVER_CACHE)

@@ -1,0 +1,68 @@
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{DeletionPolicy, Progress, rules};
+
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "eks.drover.dev",
+    version = "v1alpha1",
+    kind = "IdentityMapping",
+    doc = "Lets an IAM role, user or account sign in to a workload cluster.",
+    namespaced,
+    shortname = "idm",
+    category = "drover",
+    status = "IdentityMappingStatus",
+    derive = "PartialEq",
+    printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.cluster"),
+    printcolumn(name = "Username", type_ = "string", json_path = ".spec.username"),
+    printcolumn(name = "ARN", type_ = "string", json_path = ".spec.arn", priority = 1)
+)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = rules::identity_mapping()))]
+pub struct IdentityMappingSpec {
+    /// The name of a WorkloadCluster. Immutable.
+    #[schemars(with = "rules::ClusterRef")]
+    pub cluster: String,
+    /// An IAM role or user. Write it with its path; Drover writes the form that matches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::PrincipalArn>")]
+    pub arn: Option<String>,
+    /// An AWS account, instead of `arn`. Its callers sign in under their own ARNs, with no groups.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::AccountId>")]
+    pub account: Option<String>,
+    /// The Kubernetes username, which may hold templates such as `{{SessionName}}`. Defaults to the ARN.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::Username>")]
+    pub username: Option<String>,
+    /// The Kubernetes groups.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<rules::GroupName>", length(max = 64))]
+    pub groups: Vec<String>,
+    /// Maps the role of nodes that Drover does not make, such as Karpenter's. It may be shared with node groups.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_type: Option<NodeType>,
+    /// Takes over a principal that someone else has mapped differently.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adopt: bool,
+    /// `Delete`, the default, revokes the grant with the resource; `Orphan` leaves it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deletion_policy: Option<DeletionPolicy>,
+    /// Keeps the grant as it is. Edits and deletion wait until it is resumed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspend: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum NodeType {
+    Linux,
+    Windows,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct IdentityMappingStatus {
+    #[serde(flatten)]
+    pub progress: Progress,
+}

@@ -1,0 +1,31 @@
+//! The labels, annotations and tags that Drover reads and writes. Users store these, so they never change.
+
+/// The prefix of every key below.
+pub const PREFIX: &str = "eks.drover.dev/";
+
+/// Holds a resource until its stacks and grants are gone.
+pub const FINALIZER: &str = "eks.drover.dev/finalizer";
+/// On any resource: a new value makes Drover read AWS afresh and skip any back-off.
+pub const RECONCILE_NOW: &str = "eks.drover.dev/reconcile-requested-at";
+/// On a resource, set to `true`: lets the removal of its namespace or CRD delete what it made.
+pub const CONFIRM_DELETE: &str = "eks.drover.dev/confirm-delete";
+/// On aws-auth: stops Drover's writes, for a person mending it by hand.
+pub const PAUSED: &str = "eks.drover.dev/paused";
+
+/// Node label and stack tag: the NodeGroup's name.
+pub const NODE_GROUP: &str = "eks.drover.dev/nodegroup";
+/// Node label and stack tag: the NodeGroup's namespace.
+pub const NAMESPACE: &str = "eks.drover.dev/namespace";
+/// Stack tag: the cluster's name in EKS.
+pub const CLUSTER: &str = "eks.drover.dev/cluster";
+/// Stack tag: `role` or `revision`.
+pub const STACK: &str = "eks.drover.dev/stack";
+/// Stack tag: a revision's node role, without its path. Unlike an output, it can be read while the stack is being made.
+pub const ROLE: &str = "eks.drover.dev/role";
+
+/// Node annotation: the label and taint keys that Drover set, and so may remove.
+pub const OWNED_KEYS: &str = "eks.drover.dev/owned-keys";
+/// Node annotation: when Drover began to drain it.
+pub const DRAINING_SINCE: &str = "eks.drover.dev/draining-since";
+/// Node annotation: it was cordoned before Drover began to drain it, and stays so if the drain is called off.
+pub const WAS_CORDONED: &str = "eks.drover.dev/was-cordoned";

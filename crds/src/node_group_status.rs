@@ -1,0 +1,88 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{GroupType, Progress};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeGroupStatus {
+    #[serde(flatten)]
+    pub progress: Progress,
+    /// The nodes' role.
+    #[serde(rename = "roleARN", skip_serializing_if = "Option::is_none")]
+    pub role_arn: Option<String>,
+    /// How many nodes AWS is asked for now, by Drover or by an autoscaler.
+    #[serde(default)]
+    #[schemars(with = "i32")]
+    pub size: u32,
+    /// How many nodes are Ready.
+    #[serde(default)]
+    #[schemars(with = "i32")]
+    pub ready_nodes: u32,
+    /// The stacks that hold the nodes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub revisions: Vec<RevisionStatus>,
+    /// Every role that this group needs authorised. Absent means not yet known, and releases nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claims: Option<Vec<RoleClaim>>,
+    /// A stack that was asked for and has not been seen yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending_stack: Option<PendingStack>,
+    /// The stack operation that last failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+    /// Since when nodes have been missing, with none joining.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub short_since: Option<Time>,
+    /// When the drain under way times out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drain_deadline: Option<Time>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RevisionStatus {
+    /// The stack's name.
+    pub stack_name: String,
+    /// The stack's status in CloudFormation.
+    pub stack_status: String,
+    /// The nodes' Kubernetes version.
+    pub version: String,
+    /// The release of the nodes' image.
+    pub release_version: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct RoleClaim {
+    /// The role, with its path.
+    #[serde(rename = "roleARN")]
+    pub role_arn: String,
+    /// The type of the nodes that use it.
+    #[serde(rename = "type")]
+    pub type_: GroupType,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PendingStack {
+    /// The stack's name.
+    pub name: String,
+    /// When it was last asked for.
+    pub requested_at: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Failure {
+    /// What failed and why.
+    pub message: String,
+    /// Failures in a row; each doubles the wait.
+    #[schemars(with = "i32")]
+    pub count: u32,
+    /// The generation of the spec that failed. A new one is tried at once.
+    pub generation: i64,
+    /// When it is tried again. Absent while a new attempt is under way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_at: Option<Time>,
+}

@@ -1,0 +1,156 @@
+use std::fmt;
+
+macro_rules! reasons {
+    ($($(#[doc = $doc:literal])+ $name:ident,)*) => {
+        /// Why a condition or event is as it is. Alerts and scripts match on these, so they are never renamed.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Reason {
+            $($(#[doc = $doc])+ $name,)*
+        }
+
+        impl Reason {
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$name => stringify!($name),)*
+                }
+            }
+
+            /// The meaning and the remedy, as the manual gives them.
+            pub fn explanation(self) -> &'static str {
+                match self {
+                    $(Self::$name => concat!($($doc),+).trim(),)*
+                }
+            }
+        }
+    };
+}
+
+reasons! {
+    /// The cluster is reached and its access is as claimed.
+    Connected,
+    /// The group's nodes are Ready.
+    NodesReady,
+    /// The mapping is in effect.
+    Granted,
+    /// `spec.suspend` is set on the resource or its cluster. Unset it to go on.
+    Suspended,
+    /// The spec cannot be carried out as written. Correct the field that the message names.
+    InvalidSpec,
+    /// Its namespace or CRD is being removed. Annotate it with `eks.drover.dev/confirm-delete=true`, or set
+    /// `deletionPolicy: Orphan`.
+    DeletionHeld,
+
+    /// There is no such WorkloadCluster, or EKS has no such cluster. Create it, or correct the name, region or role.
+    ClusterNotFound,
+    /// EKS is still creating the cluster, or it has failed. Wait, or look at it in EKS.
+    ClusterNotActive,
+    /// The EKS cluster has been deleted. Delete the resources that name it; they skip the drain.
+    ClusterGone,
+    /// A WorkloadCluster is being deleted while resources name it. Delete or orphan them.
+    ClusterInUse,
+    /// The credentials now lead to another account than the recorded one. Correct `assumeRole`.
+    AccountChanged,
+    /// Another WorkloadCluster points at the same cluster. Delete this one.
+    DuplicateCluster,
+    /// Another installation of Drover holds the cluster's lease. Remove the cluster from one of them.
+    HeldByAnotherInstallation,
+    /// The namespace is not in the cluster's `allowedNamespaces`. Add it, or move the resource.
+    NamespaceNotAllowed,
+    /// Drover has no working AWS credentials. Check IRSA or Pod Identity, and the trust policy of `assumeRole`.
+    CredentialsUnavailable,
+    /// The cluster's API server does not answer. Give Drover a network route to its endpoint.
+    ClusterUnreachable,
+    /// The cluster does not know Drover's role (401). Run `drover bootstrap`.
+    ClusterUnauthorized,
+    /// The cluster knows Drover's role but denies it (403). Run `drover bootstrap` again.
+    ClusterForbidden,
+    /// A Kubernetes API server failed a request. Drover keeps trying.
+    KubernetesError,
+    /// IAM denied a call. Grant what `drover iam-policy` prints.
+    AwsAccessDenied,
+    /// AWS is throttling Drover, which keeps trying. Lower `--aws-rate` if it lasts.
+    AwsThrottled,
+    /// An AWS call failed. Drover keeps trying.
+    AwsError,
+
+    /// A grant is asked for and not yet in effect.
+    WaitingForAccess,
+    /// A grant is being given up, which for a node role means asking AWS what still uses it.
+    ReleasingAccess,
+    /// An event: someone removed or overrode a grant, and Drover put it back. Find the other writer.
+    AccessRestored,
+    /// An event: a new entry in `status.findings`.
+    Finding,
+    /// aws-auth carries `eks.drover.dev/paused`. Remove the annotation.
+    AwsAuthPaused,
+    /// Every section of aws-auth parses.
+    AwsAuthParses,
+    /// A section of aws-auth does not parse, or did not. Mend it, using the saved text if Drover replaced it.
+    AwsAuthUnparsable,
+    /// aws-auth has no room for another mapping. Remove some, or map roles instead of users.
+    AwsAuthFull,
+    /// The cluster is in `API` mode and ignores aws-auth. Drover does not write access entries.
+    AccessEntriesRequired,
+    /// The ledger is damaged or from a newer Drover. Restore it, or upgrade.
+    LedgerUnreadable,
+    /// Someone else has mapped the principal differently. Set `adopt: true` to take it over.
+    AlreadyMapped,
+    /// Another IdentityMapping owns the principal. Delete one of them.
+    MappingConflict,
+    /// Nodes, Fargate and people cannot share a role. Give one of them another.
+    RoleConflict,
+    /// The principal is Drover's own or is in `protectedARNs`. Use another.
+    ProtectedPrincipal,
+
+    /// The supplied role or instance profile does not exist, or they disagree. Correct `iam`.
+    RoleNotFound,
+    /// A subnet does not exist or does not fit. Correct `subnets` or `privateNetworking`.
+    SubnetNotFound,
+    /// The region has no such instance type. Correct `instanceType`.
+    InstanceTypeNotFound,
+    /// AWS publishes no image for this Kubernetes version and architecture. Choose another instance type.
+    ImageNotFound,
+    /// The edit needs new nodes. Revert it, or make another NodeGroup and delete this one.
+    ReplacementRequired,
+    /// A stack is being created.
+    CreatingStack,
+    /// A stack is being updated.
+    UpdatingStack,
+    /// A stack is being deleted.
+    DeletingStack,
+    /// A stack could not be created. Mend the cause; Drover tries again after a back-off or an edit.
+    CreateFailed,
+    /// A stack could not be updated and was rolled back. Mend the cause; Drover tries again.
+    UpdateFailed,
+    /// A stack could not be deleted. Remove what blocks it; Drover tries again.
+    DeleteFailed,
+    /// A stack is in a state that only a person should resolve. The message gives the command.
+    StackStuck,
+    /// A stack with this group's name exists and is not one that this Drover can read as the group's. Remove it, or
+    /// rename the group.
+    StackConflict,
+    /// The role that Drover made for a deleted group is still used. Move what the message names to another role.
+    RoleInUse,
+    /// The group's size or bounds are being changed.
+    Resizing,
+    /// Labels or taints are being put on nodes.
+    UpdatingNodes,
+    /// Nodes are starting.
+    WaitingForNodes,
+    /// Nodes have been missing for longer than `rollout.joinTimeout`. Look at the instances that the message names.
+    NodesNotJoining,
+    /// EKS reports a health issue with the managed group. Mend what the message names.
+    NodeGroupUnhealthy,
+    /// Pods are being evicted.
+    Draining,
+    /// A drain has passed `drain.timeout`. Relax the budget that the message names, or set `drain.onTimeout: Force`.
+    DrainTimedOut,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}

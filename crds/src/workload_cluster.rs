@@ -1,0 +1,97 @@
+use kube::{CustomResource, ResourceExt};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Progress, rules};
+
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "eks.drover.dev",
+    version = "v1alpha1",
+    kind = "WorkloadCluster",
+    doc = "Points at an existing EKS cluster. Drover never creates or deletes one.",
+    shortname = "wc",
+    category = "drover",
+    status = "WorkloadClusterStatus",
+    derive = "PartialEq",
+    printcolumn(name = "Region", type_ = "string", json_path = ".spec.region"),
+    printcolumn(name = "Version", type_ = "string", json_path = ".status.version"),
+    printcolumn(name = "ARN", type_ = "string", json_path = ".status.arn", priority = 1)
+)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkloadClusterSpec {
+    /// The cluster's name in EKS. Defaults to `metadata.name`. Immutable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::EksName>")]
+    pub name: Option<String>,
+    /// The cluster's AWS region. Immutable.
+    #[schemars(with = "rules::Region")]
+    pub region: String,
+    /// The namespaces whose resources may name this cluster. Whoever can create one there can become the cluster's
+    /// administrator. Removing a namespace freezes its resources and deletes nothing.
+    #[schemars(with = "Vec<rules::NamespaceName>", length(max = 256))]
+    pub allowed_namespaces: Vec<String>,
+    /// A role to assume for everything concerning this cluster, such as one in another account.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub assume_role: Option<AssumeRole>,
+    /// A service role for CloudFormation, so that Drover itself needs no right to make IAM or EC2 resources.
+    #[serde(rename = "cloudFormationRoleARN", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::RoleArn>")]
+    pub cloud_formation_role_arn: Option<String>,
+    /// Principals whose access Drover never changes. List the cluster's creator, whom aws-auth does not show.
+    #[serde(rename = "protectedARNs", default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<rules::PrincipalArn>", length(max = 64))]
+    pub protected_arns: Vec<String>,
+    /// Where grants are written. `Auto`, the default, means aws-auth wherever the cluster reads it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub access_backend: Option<AccessBackend>,
+    /// Suspends every resource that names this cluster. Grants already made are still restored.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspend: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct AssumeRole {
+    /// The role's ARN.
+    #[schemars(with = "rules::RoleArn")]
+    pub arn: String,
+    /// The value that the role's trust policy expects as `sts:ExternalId`.
+    #[serde(rename = "externalID", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::ExternalId>")]
+    pub external_id: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum AccessBackend {
+    Auto,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkloadClusterStatus {
+    #[serde(flatten)]
+    pub progress: Progress,
+    /// The cluster's ARN, recorded when it was first reached.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arn: Option<String>,
+    /// The control plane's Kubernetes version.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// `CONFIG_MAP`, `API_AND_CONFIG_MAP` or `API`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub authentication_mode: Option<String>,
+}
+
+impl WorkloadCluster {
+    pub fn eks_name(&self) -> String {
+        self.spec.name.clone().unwrap_or_else(|| self.name_any())
+    }
+
+    pub fn allows(&self, namespace: &str) -> bool {
+        self.spec.allowed_namespaces.iter().any(|allowed| allowed == namespace)
+    }
+
+    pub fn recorded_arn(&self) -> Option<&str> {
+        self.status.as_ref()?.arn.as_deref()
+    }
+}

@@ -1,0 +1,151 @@
+//! Drover's record of its grants. It is a ConfigMap in the workload cluster, so it outlives both aws-auth and the
+//! management cluster.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use drover_crds::Reason;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Arn, Claim, Claimant, Data, Identity, Key, Principal};
+use crate::report::Report;
+
+const VERSION: &str = "1";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ledger {
+    pub grants: BTreeMap<Key, Grant>,
+    /// Kubelets' entries and Drover's own, in order: what is put back if a section is lost.
+    pub last_seen: Vec<Seen>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Seen {
+    pub arn: String,
+    #[serde(flatten)]
+    pub identity: Identity,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Grant {
+    pub principal: Principal,
+    /// What Drover writes for it.
+    #[serde(flatten)]
+    pub identity: Identity,
+    pub claimants: BTreeSet<Claimant>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub before: Before,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub phase: Phase,
+    /// A second spelling to keep: a managed group is reported to degrade without its role's full ARN.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub with_path: Option<Arn>,
+    /// What was using the role when its last claimant left.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kept_for: Option<String>,
+}
+
+/// Whether the principal was mapped before Drover came, which decides whose the last copy of a node entry is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Before {
+    #[default]
+    Absent,
+    /// It was, and AWS has not yet said for what.
+    Unexamined,
+    /// It was, for an eksctl or managed group, which takes its copy along when it goes.
+    Counted,
+    /// It was, for a reason that Drover cannot see, so the last copy stays.
+    Standing,
+}
+
+/// Copies of a node entry look alike, so the count before an edit tells a successor whether the edit landed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Phase {
+    Adding {
+        copies: usize,
+    },
+    #[default]
+    Granted,
+    Removing {
+        copies: usize,
+    },
+    /// Awaiting a second look at AWS, in case something took up the role just as it was dropped.
+    Removed,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Grant {
+    pub(super) fn new(claim: &Claim, claimant: &Claimant, before: Before) -> Self {
+        Self {
+            principal: claim.principal.clone(),
+            identity: claim.identity.clone(),
+            claimants: [claimant.clone()].into(),
+            before,
+            phase: Phase::Granted,
+            with_path: None,
+            kept_for: None,
+        }
+    }
+
+    pub fn is_for_nodes(&self) -> bool {
+        self.identity.is_ec2_node()
+    }
+
+    /// How many bytes it takes in the ledger.
+    pub(super) fn size(&self) -> usize {
+        to_lines([self]).len()
+    }
+}
+
+impl Ledger {
+    pub fn read(data: &Data) -> Result<Self, Report> {
+        let read = || match data.get("version").map(String::as_str) {
+            None if data.is_empty() => Ok(Self::default()),
+            Some(VERSION) => Ok(Self {
+                grants: from_lines::<Grant>(data, "grants")?
+                    .into_iter()
+                    .map(|grant| (grant.principal.key(), grant))
+                    .collect(),
+                last_seen: from_lines(data, "lastSeen")?,
+            }),
+            other => Err(format!("its version is {:?}, and this Drover reads {VERSION}", other.unwrap_or_default())),
+        };
+        read().map_err(|cause| {
+            let message = format!(
+                "the ledger, ConfigMap kube-system/drover-ledger, cannot be read: {cause}; upgrade Drover or restore \
+                 the ConfigMap, since no access changes until then"
+            );
+            Report::stalled(Reason::LedgerUnreadable, message)
+        })
+    }
+
+    /// One JSON object to a line, so that it reads and diffs well.
+    pub fn to_data(&self) -> Data {
+        Data::from([
+            ("version".into(), VERSION.into()),
+            ("grants".into(), to_lines(self.grants.values())),
+            ("lastSeen".into(), to_lines(&self.last_seen)),
+        ])
+    }
+
+    /// Whether the grant is made, and cannot be dropped without this claimant's leave.
+    pub fn secures(&self, key: &Key, claimant: &Claimant) -> bool {
+        self.grants.get(key).is_some_and(|grant| grant.phase == Phase::Granted && grant.claimants.contains(claimant))
+    }
+}
+
+fn to_lines<'a, T: Serialize + 'a>(items: impl IntoIterator<Item = &'a T>) -> String {
+    items.into_iter().map(|item| serde_json::to_string(item).expect("the ledger has only string keys") + "\n").collect()
+}
+
+fn from_lines<T: DeserializeOwned>(data: &Data, key: &str) -> Result<Vec<T>, String> {
+    let text = data.get(key).ok_or_else(|| format!("it has no key {key}"))?;
+    let items = serde_json::Deserializer::from_str(text).into_iter();
+    items.collect::<Result<_, _>>().map_err(|error| format!("{key}: {error}"))
+}

@@ -1,0 +1,164 @@
+//! A node role's entries, which Drover shares with eksctl, EKS and whoever else runs nodes.
+//!
+//! The last duplicate wins, and eksctl counts references by duplicates. So Drover adds one copy of its own, keeps the
+//! effective one right, and takes away one copy only.
+
+use super::ledger::{Before, Phase};
+use super::usage::User;
+use super::{Entry, Grant, Identity, Key, Section};
+use crate::text::some_of;
+
+/// A grant's two records, either side of the write to aws-auth.
+pub struct Outcome {
+    pub before_write: Grant,
+    /// `None` once it is over.
+    pub after_write: Option<Grant>,
+    /// Someone had removed or overridden it.
+    pub restored: bool,
+}
+
+impl Outcome {
+    pub fn steady(grant: Grant) -> Self {
+        Self { before_write: grant.clone(), after_write: Some(grant), restored: false }
+    }
+
+    pub fn ended(grant: Grant) -> Self {
+        Self { before_write: grant, after_write: None, restored: false }
+    }
+}
+
+pub struct NodeGrant<'a> {
+    roles: &'a mut Section,
+    grant: Grant,
+    key: Key,
+}
+
+impl<'a> NodeGrant<'a> {
+    /// Takes up a grant, first working out whether an edit that was under way has landed.
+    pub fn resume(roles: &'a mut Section, grant: Grant) -> Self {
+        let mut this = Self { roles, key: grant.principal.key(), grant };
+        let now = this.copies().count();
+        this.grant.phase = match this.grant.phase {
+            Phase::Adding { copies } if now <= copies => Phase::Adding { copies: now },
+            Phase::Removing { copies } if now < copies => Phase::Removed,
+            Phase::Removed => Phase::Removed,
+            Phase::Adding { .. } | Phase::Removing { .. } | Phase::Granted => Phase::Granted,
+        };
+        this
+    }
+
+    /// Keeps the role authorised as at least `needed`.
+    pub fn hold(mut self, needed: &Identity) -> Outcome {
+        let is_new = self.grant.phase != Phase::Granted;
+        let was_effective = self.effective().is_some_and(|effective| effective.covers(needed));
+        let widens = !self.grant.identity.covers(needed);
+        if is_new {
+            self.grant.phase = Phase::Adding { copies: self.copies().count() };
+            // Our copy comes last, so it must not take the Windows group from someone else's nodes.
+            if let Some(effective) = self.effective().cloned() {
+                self.grant.identity.add_groups_of(&effective);
+            }
+            self.append(needed);
+        } else if !was_effective && !self.promote(needed) {
+            if let Some(narrower) = self.own_copy() {
+                self.roles.remove(narrower);
+            }
+            self.append(needed);
+        }
+        if let Some(arn) = self.grant.with_path.as_ref().map(ToString::to_string)
+            && self.roles.entries_of(&Key::of(&arn)).next().is_none()
+        {
+            self.roles.append(&arn, &self.grant.identity);
+        }
+        Outcome {
+            after_write: Some(Grant { phase: Phase::Granted, ..self.grant.clone() }),
+            before_write: self.grant,
+            restored: !is_new && !was_effective && !widens,
+        }
+    }
+
+    /// Gives up a role that nothing claims. `users` is what AWS says uses it, or `None` while that is unknown.
+    pub fn release(mut self, users: Option<&[User]>) -> Outcome {
+        let needed = self.grant.identity.clone();
+        let is_removed = self.grant.phase == Phase::Removed;
+        if matches!(self.grant.phase, Phase::Adding { .. }) || (is_removed && self.effective().is_some()) {
+            return Outcome::ended(self.grant);
+        }
+        if !is_removed && self.has_spare_copy() {
+            self.remove_own_copy();
+            return Outcome::ended(self.grant);
+        }
+        let is_anothers = matches!(self.grant.before, Before::Unexamined | Before::Standing);
+        if is_anothers && self.effective().is_some() && self.copies().count() == 1 {
+            return Outcome::ended(self.grant);
+        }
+        match users {
+            None if is_removed => Outcome::steady(self.grant),
+            None => self.hold(&needed),
+            Some([]) if is_removed => Outcome::ended(self.grant),
+            Some([]) => {
+                self.remove_own_copy();
+                self.remove_spelling_with_path();
+                let removed = Grant { phase: Phase::Removed, ..self.grant.clone() };
+                Outcome { before_write: self.grant, after_write: Some(removed), restored: false }
+            }
+            Some(users) => {
+                self.grant.claimants.clear();
+                self.grant.kept_for.get_or_insert_with(|| some_of(users));
+                self.hold(&needed)
+            }
+        }
+    }
+
+    fn copies(&self) -> impl DoubleEndedIterator<Item = (usize, &Entry)> {
+        self.roles.entries_of(&self.key).filter(|(_, entry)| entry.identity.is_ec2_node())
+    }
+
+    fn effective(&self) -> Option<&Identity> {
+        let (_, last) = self.roles.entries_of(&self.key).next_back()?;
+        Some(&last.identity).filter(|identity| identity.is_ec2_node())
+    }
+
+    fn is_like_ours(&self, entry: &Entry) -> bool {
+        !entry.has_other_fields && entry.identity.means(&self.grant.identity)
+    }
+
+    fn own_copy(&self) -> Option<usize> {
+        self.copies().rfind(|(_, entry)| self.is_like_ours(entry)).map(|(position, _)| position)
+    }
+
+    /// Whether another copy gives the nodes all that they have now.
+    fn has_spare_copy(&self) -> bool {
+        let (own, needed) = (self.own_copy(), self.effective().unwrap_or(&self.grant.identity));
+        self.copies().any(|(position, entry)| Some(position) != own && entry.identity.covers(needed))
+    }
+
+    fn append(&mut self, needed: &Identity) {
+        self.grant.identity.add_groups_of(needed);
+        self.roles.append(&self.grant.principal.to_string(), &self.grant.identity);
+    }
+
+    /// Moves a good copy behind whatever overrides it, such as Fargate's entry. Says whether there was one.
+    fn promote(&mut self, needed: &Identity) -> bool {
+        let good = self.copies().rfind(|(_, entry)| entry.identity.covers(needed)).map(|(position, _)| position);
+        good.inspect(|&position| self.roles.move_to_end(position)).is_some()
+    }
+
+    fn remove_own_copy(&mut self) {
+        let Some(own) = self.own_copy() else { return };
+        self.grant.phase = Phase::Removing { copies: self.copies().count() };
+        let served = self.effective().cloned();
+        self.roles.remove(own);
+        if let Some(served) = served.filter(|served| !self.effective().is_some_and(|now| now.covers(served))) {
+            self.promote(&served);
+        }
+    }
+
+    fn remove_spelling_with_path(&mut self) {
+        let Some(arn) = &self.grant.with_path else { return };
+        let own = self.roles.entries_of(&Key::of(&arn.to_string())).rfind(|(_, entry)| self.is_like_ours(entry));
+        if let Some((position, _)) = own {
+            self.roles.remove(position);
+        }
+    }
+}

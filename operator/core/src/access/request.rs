@@ -1,0 +1,176 @@
+//! What each resource asks of a cluster's access.
+
+use std::fmt;
+
+use drover_crds::condition::STALLED;
+use drover_crds::{GroupType, IdentityMapping, IdentityMappingSpec, NodeGroup, NodeType, Reason, WorkloadCluster};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Arn, Identity, Key, Principal};
+use crate::gate::{self, AsTenant, Gate, Sweep, Tenant};
+use crate::report::Report;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum ClaimantKind {
+    NodeGroup,
+    IdentityMapping,
+}
+
+/// A resource by name, not by UID, so that one restored from Git is the same claimant.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Claimant {
+    pub kind: ClaimantKind,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl fmt::Display for Claimant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} {}/{}", self.kind, self.namespace, self.name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Claim {
+    pub principal: Principal,
+    pub identity: Identity,
+    pub adopt: bool,
+    /// The role with its path, if a managed node group uses it.
+    pub managed_role: Option<Arn>,
+}
+
+impl Claim {
+    pub fn for_nodes(role: &Arn, type_: GroupType) -> Self {
+        let managed_role = (type_ == GroupType::Managed).then(|| role.clone());
+        Self { principal: role.into(), identity: Identity::node(NodeType::Linux), adopt: false, managed_role }
+    }
+
+    pub fn for_mapping(spec: &IdentityMappingSpec) -> Result<Self, Report> {
+        let invalid = |message: String| Report::stalled(Reason::InvalidSpec, message);
+        let (field, text) = match (&spec.arn, &spec.account) {
+            (Some(arn), None) => ("spec.arn", arn),
+            (None, Some(account)) => ("spec.account", account),
+            _ => return Err(invalid("give either spec.arn or spec.account".into())),
+        };
+        let principal = Principal::try_from(text.clone()).map_err(|error| invalid(format!("{field}: {error}")))?;
+        let identity = match (&principal, spec.node_type) {
+            (Principal::Account(_), _) => Identity::default(),
+            (Principal::Iam(_), Some(type_)) => Identity::node(type_),
+            (Principal::Iam(arn), None) => Identity {
+                username: spec.username.clone().unwrap_or_else(|| arn.to_string()),
+                groups: spec.groups.clone(),
+            },
+        };
+        if identity.is_any_node() && !identity.is_ec2_node() {
+            let message = "spec.username is that of Fargate or hybrid nodes, whose entries EKS looks after; for EC2 \
+                           nodes, set spec.nodeType instead";
+            return Err(invalid(message.into()));
+        }
+        Ok(Self { principal, identity, adopt: spec.adopt, managed_role: None })
+    }
+
+    /// A role for nodes is shared among its claimants. Any other principal has one owner.
+    pub fn is_for_nodes(&self) -> bool {
+        self.identity.is_ec2_node()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stance {
+    /// It wants exactly these, and gives up any other.
+    Claims(Vec<Claim>),
+    /// It keeps what it has and gets nothing new: it is suspended, or what it wants is not known.
+    Frozen,
+    /// It is being deleted and has no more need of anything.
+    Leaving,
+}
+
+/// A claim that a group is about to make. Dropping that role now would only unmap it for a moment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Upcoming {
+    Role(Key),
+    /// The role of an instance profile that has not been looked up.
+    AnyRole,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Request {
+    pub claimant: Claimant,
+    pub uid: String,
+    pub generation: i64,
+    pub created: Timestamp,
+    pub stance: Stance,
+    pub upcoming: Option<Upcoming>,
+}
+
+impl Request {
+    pub fn of_mapping(mapping: &IdentityMapping, cluster: &WorkloadCluster, sweep: Option<&Sweep>) -> Self {
+        let tenant = mapping.tenant();
+        let stance = if !tenant.has_finalizer() || gate::check(tenant, Some(cluster), sweep) != Gate::Open {
+            Stance::Frozen
+        } else if tenant.is_deleted() {
+            Stance::Leaving
+        } else {
+            Claim::for_mapping(&mapping.spec).map_or(Stance::Frozen, |claim| Stance::Claims(vec![claim]))
+        };
+        Self::new(tenant, stance)
+    }
+
+    /// A group's claims are in its status, since only its own reconciler knows which stacks it still has.
+    pub fn of_group(group: &NodeGroup, cluster: &WorkloadCluster) -> Self {
+        let tenant = group.tenant();
+        let is_open = gate::check(tenant, Some(cluster), None) == Gate::Open;
+        let claims = group.status.as_ref().and_then(|status| status.claims.as_ref()).and_then(|claims| {
+            let claims = claims.iter().map(|claim| Some(Claim::for_nodes(&claim.role_arn.parse().ok()?, claim.type_)));
+            claims.collect::<Option<Vec<_>>>()
+        });
+        let has_claimed = claims.as_ref().is_some_and(|claims| !claims.is_empty());
+        let stance = match claims.filter(|_| is_open && tenant.has_finalizer()) {
+            None => Stance::Frozen,
+            Some(_) if tenant.is_deleted() && !has_claimed => Stance::Leaving,
+            Some(claims) => Stance::Claims(claims),
+        };
+        let upcoming = (is_open && !tenant.is_deleted() && !has_claimed).then(|| upcoming(group)).flatten();
+        Self { upcoming, ..Self::new(tenant, stance) }
+    }
+
+    fn new(tenant: Tenant, stance: Stance) -> Self {
+        let metadata = tenant.metadata;
+        Self {
+            claimant: tenant.claimant(),
+            uid: metadata.uid.clone().unwrap_or_default(),
+            generation: metadata.generation.unwrap_or_default(),
+            created: metadata.creation_timestamp.as_ref().map_or(Timestamp::MAX, |time| time.0),
+            stance,
+            upcoming: None,
+        }
+    }
+
+    pub fn claims(&self) -> &[Claim] {
+        if let Stance::Claims(claims) = &self.stance { claims } else { &[] }
+    }
+
+    /// Whether it has given up this principal, as opposed to not having said.
+    pub fn releases(&self, key: &Key) -> bool {
+        self.stance != Stance::Frozen && self.claims().iter().all(|claim| claim.principal.key() != *key)
+    }
+
+    pub fn will_claim(&self, key: &Key) -> bool {
+        match &self.upcoming {
+            Some(Upcoming::Role(role)) => role == key,
+            Some(Upcoming::AnyRole) => true,
+            None => false,
+        }
+    }
+}
+
+fn upcoming(group: &NodeGroup) -> Option<Upcoming> {
+    if group.status.as_ref().is_some_and(|status| status.progress.holds(STALLED, group.metadata.generation)) {
+        return None;
+    }
+    match group.spec.role_arn() {
+        Some(role) => Some(Upcoming::Role(role.parse::<Arn>().ok()?.key())),
+        None => group.spec.profile_arn().map(|_| Upcoming::AnyRole),
+    }
+}

@@ -1,0 +1,48 @@
+//! The access reconciler's answer to one resource.
+
+use std::collections::BTreeMap;
+
+use drover_crds::{Finding, Reason};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+
+use super::{Claimant, Key};
+use crate::report::Report;
+
+pub type Verdicts = BTreeMap<Claimant, Verdict>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Verdict {
+    pub uid: String,
+    pub generation: i64,
+    /// For each principal claimed: in effect, or why not.
+    pub claims: BTreeMap<Key, Result<(), Report>>,
+    /// Set once the resource was seen leaving: the ledger no longer names it, or why it still does.
+    pub release: Option<Result<(), Report>>,
+    pub findings: Vec<Finding>,
+}
+
+impl Verdict {
+    /// Whether it answers this very object, and not a predecessor of the same name.
+    pub fn is_about(&self, metadata: &ObjectMeta) -> bool {
+        metadata.uid.as_ref() == Some(&self.uid)
+    }
+
+    pub fn on_claim(&self, key: &Key) -> Result<(), Report> {
+        self.claims.get(key).cloned().unwrap_or_else(|| Err(awaited(key)))
+    }
+
+    pub fn on_release(&self) -> Result<(), Report> {
+        let waiting = || Err(Report::waiting(Reason::ReleasingAccess, "waiting for its access to be released"));
+        self.release.clone().unwrap_or_else(waiting)
+    }
+}
+
+pub fn awaited(key: &Key) -> Report {
+    Report::waiting(Reason::WaitingForAccess, format!("waiting for {key} to be mapped in aws-auth"))
+}
+
+pub fn entries_required() -> Report {
+    let message = "the cluster's authentication mode is API, so it ignores aws-auth, and Drover does not write access \
+                   entries; use a cluster in CONFIG_MAP or API_AND_CONFIG_MAP mode";
+    Report::stalled(Reason::AccessEntriesRequired, message)
+}

@@ -1,0 +1,216 @@
+//! YAML as the authenticator reads it: go-yaml's grammar, which is libyaml's, and YAML 1.1's idea of a string.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+use std::panic::catch_unwind;
+
+use libyaml_safer::{EventData, Parser, ScalarStyle};
+use serde_json::{Map, Number, Value};
+
+const MAX_DEPTH: usize = 64;
+/// What aliases may copy in all: four times the largest ConfigMap.
+const MAX_ALIASED_BYTES: usize = 4 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Error {
+    /// The authenticator fails on it too.
+    Syntax { line: u64, problem: String },
+    /// The authenticator may well read it, so it must not be taken for broken.
+    PastLimit(&'static str),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scalars {
+    /// `no` is a boolean and `12` a number, as in mapRoles and mapUsers.
+    Typed,
+    /// Everything but null keeps its text, as in mapAccounts.
+    Text,
+}
+
+/// The first document, as JSON.
+pub fn read(text: &str, scalars: Scalars) -> Result<Value, Error> {
+    // The scanner panics at some ends of input. A closing comment, which means nothing, keeps it from meeting them.
+    let text = format!("{text}{}#\n", if text.ends_with('\n') { "" } else { "\n" });
+    let parse = || {
+        let mut parser = Parser::new();
+        parser.set_input(text.as_bytes());
+        Reader { parser, scalars, anchors: HashMap::new(), aliased_bytes: 0, line: 1 }.document()
+    };
+    catch_unwind(parse).unwrap_or(Err(Error::PastLimit("the YAML reader failed on it")))
+}
+
+struct Reader<'a> {
+    parser: Parser<&'a [u8]>,
+    scalars: Scalars,
+    anchors: HashMap<String, Value>,
+    aliased_bytes: usize,
+    line: u64,
+}
+
+impl Reader<'_> {
+    fn document(&mut self) -> Result<Value, Error> {
+        self.next()?;
+        if self.next()? == EventData::StreamEnd {
+            return Ok(Value::Null);
+        }
+        let first = self.next()?;
+        let value = self.node(first, 0)?;
+        self.next()?;
+        Ok(value)
+    }
+
+    fn next(&mut self) -> Result<EventData, Error> {
+        let event = self.parser.parse().map_err(|error| Error::Syntax {
+            line: error.problem_mark().map_or(self.line, |mark| mark.line + 1),
+            problem: error.problem().into(),
+        })?;
+        self.line = event.start_mark.line + 1;
+        Ok(event.data)
+    }
+
+    fn error(&self, problem: &str) -> Error {
+        Error::Syntax { line: self.line, problem: problem.into() }
+    }
+
+    fn node(&mut self, first: EventData, depth: usize) -> Result<Value, Error> {
+        if depth > MAX_DEPTH {
+            return Err(Error::PastLimit("it is nested more than 64 deep"));
+        }
+        let (anchor, value) = match first {
+            EventData::Alias { anchor } => return self.alias(&anchor, depth),
+            EventData::Scalar { anchor, tag, value, style, .. } => {
+                let untyped = tag.map_or(style == ScalarStyle::Plain, |tag| {
+                    ["null", "bool", "int", "float"].iter().any(|kind| tag == format!("tag:yaml.org,2002:{kind}"))
+                });
+                (anchor, if untyped { self.plain(value)? } else { Value::String(value) })
+            }
+            EventData::SequenceStart { anchor, .. } => (anchor, self.sequence(depth)?),
+            EventData::MappingStart { anchor, .. } => (anchor, self.mapping(depth)?),
+            _ => return Err(self.error("expected a value")),
+        };
+        if let Some(anchor) = anchor {
+            self.anchors.insert(anchor, value.clone());
+        }
+        Ok(value)
+    }
+
+    fn alias(&mut self, anchor: &str, depth: usize) -> Result<Value, Error> {
+        let value = self.anchors.get(anchor).ok_or_else(|| self.error("found an alias without its anchor"))?;
+        self.aliased_bytes += value.to_string().len();
+        if self.aliased_bytes > MAX_ALIASED_BYTES || depth + depth_of(value) > MAX_DEPTH {
+            return Err(Error::PastLimit("its aliases expand too far"));
+        }
+        Ok(value.clone())
+    }
+
+    fn plain(&self, text: String) -> Result<Value, Error> {
+        match resolve(&text) {
+            Some(Value::Null) => Ok(Value::Null),
+            _ if self.scalars == Scalars::Text => Ok(Value::String(text)),
+            _ if is_not_finite(&text) => Err(self.error("found a number that JSON cannot hold")),
+            resolved => Ok(resolved.unwrap_or(Value::String(text))),
+        }
+    }
+
+    fn sequence(&mut self, depth: usize) -> Result<Value, Error> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                EventData::SequenceEnd => return Ok(Value::Array(items)),
+                first => items.push(self.node(first, depth + 1)?),
+            }
+        }
+    }
+
+    fn mapping(&mut self, depth: usize) -> Result<Value, Error> {
+        let mut fields = Map::new();
+        loop {
+            let first = self.next()?;
+            let merges = matches!(&first, EventData::Scalar { value, style: ScalarStyle::Plain, .. } if value == "<<");
+            let key = match first {
+                EventData::MappingEnd => return Ok(Value::Object(fields)),
+                first => match self.node(first, depth + 1)? {
+                    Value::String(key) => key,
+                    key @ (Value::Bool(_) | Value::Number(_)) => key.to_string(),
+                    _ => return Err(self.error("found a key that is not text; quote a value that begins with {{")),
+                },
+            };
+            let first = self.next()?;
+            let value = self.node(first, depth + 1)?;
+            if merges {
+                self.merge(&mut fields, value)?;
+            } else {
+                fields.insert(key, value);
+            }
+        }
+    }
+
+    /// go-yaml merges in place, over the keys that came before; of several maps, the first wins.
+    fn merge(&self, fields: &mut Map<String, Value>, source: Value) -> Result<(), Error> {
+        let sources = if let Value::Array(sources) = source { sources } else { vec![source] };
+        for source in sources.into_iter().rev() {
+            let Value::Object(source) = source else { return Err(self.error("found a merge of what is not a map")) };
+            fields.extend(source);
+        }
+        Ok(())
+    }
+}
+
+fn depth_of(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth_of).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth_of).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+/// What an unquoted scalar means, unless it is a string.
+fn resolve(text: &str) -> Option<Value> {
+    match text {
+        "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => Some(true.into()),
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => Some(false.into()),
+        _ if text.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first)) => number(text),
+        _ => None,
+    }
+}
+
+fn number(text: &str) -> Option<Value> {
+    let text = text.replace('_', "");
+    let (sign, digits) = text.strip_prefix('-').map_or((1, text.strip_prefix('+').unwrap_or(&text)), |rest| (-1, rest));
+    let (radix, digits) = [("0x", 16), ("0X", 16), ("0o", 8), ("0O", 8), ("0b", 2), ("0B", 2), ("0", 8)]
+        .into_iter()
+        .find_map(|(prefix, radix)| Some((radix, digits.strip_prefix(prefix).filter(|rest| !rest.is_empty())?)))
+        .unwrap_or((10, digits));
+    match i64::from_str_radix(digits, radix) {
+        Ok(integer) if !digits.starts_with(['+', '-']) => Some((sign * integer).into()),
+        _ => text.parse().ok().and_then(Number::from_f64).map(Value::Number),
+    }
+}
+
+fn is_not_finite(text: &str) -> bool {
+    matches!(text.strip_prefix(['+', '-']).unwrap_or(text), ".inf" | ".Inf" | ".INF")
+        || matches!(text, ".nan" | ".NaN" | ".NAN")
+}
+
+/// A value on one line of a block, unquoted where that is safe.
+pub fn inline(value: &Value) -> String {
+    match value {
+        Value::String(text) if is_safe_unquoted(text) => text.clone(),
+        // JSON is YAML, but for the characters that YAML forbids or takes for line breaks.
+        value => value.to_string().chars().fold(String::new(), |mut escaped, character| {
+            match character {
+                ' '..='~' => escaped.push(character),
+                _ => _ = write!(escaped, "\\U{:08x}", u32::from(character)),
+            }
+            escaped
+        }),
+    }
+}
+
+fn is_safe_unquoted(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphabetic())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b":/_.@+={}-".contains(&byte))
+        && !text.ends_with(':')
+        && resolve(text).is_none()
+}

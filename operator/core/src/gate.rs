@@ -1,0 +1,153 @@
+//! Whether a NodeGroup or IdentityMapping may be worked on at all.
+
+use drover_crds::{DeletionPolicy, IdentityMapping, NodeGroup, Reason, WorkloadCluster, keys};
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+
+use crate::access::{Claimant, ClaimantKind};
+use crate::report::Report;
+
+/// What NodeGroups and IdentityMappings have in common: each names a cluster and leaves something in it.
+#[derive(Clone, Copy, Debug)]
+pub struct Tenant<'a> {
+    pub kind: ClaimantKind,
+    pub metadata: &'a ObjectMeta,
+    pub cluster: &'a str,
+    pub suspended: bool,
+    pub orphans: bool,
+}
+
+pub trait AsTenant {
+    fn tenant(&self) -> Tenant<'_>;
+}
+
+impl AsTenant for NodeGroup {
+    fn tenant(&self) -> Tenant<'_> {
+        Tenant::new(
+            ClaimantKind::NodeGroup,
+            &self.metadata,
+            &self.spec.cluster,
+            self.spec.suspend,
+            self.spec.deletion_policy,
+        )
+    }
+}
+
+impl AsTenant for IdentityMapping {
+    fn tenant(&self) -> Tenant<'_> {
+        Tenant::new(
+            ClaimantKind::IdentityMapping,
+            &self.metadata,
+            &self.spec.cluster,
+            self.spec.suspend,
+            self.spec.deletion_policy,
+        )
+    }
+}
+
+impl<'a> Tenant<'a> {
+    fn new(
+        kind: ClaimantKind,
+        metadata: &'a ObjectMeta,
+        cluster: &'a str,
+        suspended: bool,
+        policy: Option<DeletionPolicy>,
+    ) -> Self {
+        Self { kind, metadata, cluster, suspended, orphans: policy == Some(DeletionPolicy::Orphan) }
+    }
+
+    pub fn namespace(&self) -> &'a str {
+        self.metadata.namespace.as_deref().unwrap_or_default()
+    }
+
+    pub fn name(&self) -> &'a str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn claimant(&self) -> Claimant {
+        Claimant { kind: self.kind, namespace: self.namespace().into(), name: self.name().into() }
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    pub fn has_finalizer(&self) -> bool {
+        self.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == keys::FINALIZER)
+    }
+
+    /// Whether it holds up the cluster's deletion. A stranger's resource in a refused namespace does not.
+    pub fn depends_on(&self, cluster: &WorkloadCluster) -> bool {
+        cluster.metadata.name.as_deref() == Some(self.cluster)
+            && (self.has_finalizer() || cluster.allows(self.namespace()))
+    }
+}
+
+/// A namespace or CRD that is being removed, and takes its resources with it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sweep {
+    /// Such as `namespace platform`.
+    pub of: String,
+    pub since: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Gate {
+    Open,
+    /// Nothing changes, and whatever it holds is kept.
+    Closed(Report),
+    /// It goes, leaving behind whatever it made.
+    Abandon,
+}
+
+pub fn check(tenant: Tenant, cluster: Option<&WorkloadCluster>, sweep: Option<&Sweep>) -> Gate {
+    if tenant.is_deleted() && !tenant.has_finalizer() {
+        return Gate::Abandon;
+    }
+    if tenant.suspended {
+        return suspended(tenant, "spec.suspend");
+    }
+    if tenant.is_deleted() && tenant.orphans {
+        return Gate::Abandon;
+    }
+    let name = tenant.cluster;
+    let Some(cluster) = cluster else {
+        // Not a stall: Argo CD and Flux apply in any order, and would fail a sync that is about to succeed.
+        let message = format!("waiting for WorkloadCluster {name}; create it, or correct spec.cluster");
+        return Gate::Closed(Report::waiting(Reason::ClusterNotFound, message));
+    };
+    if !cluster.allows(tenant.namespace()) {
+        let message = format!(
+            "WorkloadCluster {name} does not allow namespace {}; add it to spec.allowedNamespaces there",
+            tenant.namespace()
+        );
+        return Gate::Closed(Report::stalled(Reason::NamespaceNotAllowed, message));
+    }
+    if cluster.spec.suspend {
+        return suspended(tenant, &format!("spec.suspend of WorkloadCluster {name}"));
+    }
+    match sweep.filter(|sweep| is_swept(tenant, sweep)) {
+        Some(sweep) => Gate::Closed(Report::stalled(
+            Reason::DeletionHeld,
+            format!(
+                "{} is being removed, which would destroy what this resource made; to confirm, annotate it with \
+                 {}=true, or set spec.deletionPolicy to Orphan to leave everything running",
+                sweep.of,
+                keys::CONFIRM_DELETE
+            ),
+        )),
+        None => Gate::Open,
+    }
+}
+
+fn suspended(tenant: Tenant, field: &str) -> Gate {
+    let held = if tenant.is_deleted() { "deletion waits" } else { "nothing changes" };
+    Gate::Closed(Report::suspended(format!("{held} until {field} is unset")))
+}
+
+/// A deletion that began before the sweep was somebody's own choice.
+fn is_swept(tenant: Tenant, sweep: &Sweep) -> bool {
+    let annotation = tenant.metadata.annotations.as_ref().and_then(|all| all.get(keys::CONFIRM_DELETE));
+    let confirmed = annotation.is_some_and(|value| value == "true");
+    !confirmed && tenant.metadata.deletion_timestamp.as_ref().is_some_and(|deleted| deleted.0 >= sweep.since)
+}

@@ -1,0 +1,222 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use drover_crds::condition::READY;
+use drover_crds::{NodeGroupSpec, NodeGroupStatus, RevisionStatus, RoleClaim};
+use jiff::{SignedDuration, Timestamp};
+
+use super::drain::Pod;
+use super::{Facts, Need, NodePatch, Revision};
+use crate::report::Report;
+use crate::text::some_of;
+
+/// One change to the world. Sizes are absolute and stacks are named by id, so doing one twice is harmless.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    CreateStack {
+        name: String,
+        template: String,
+        tags: BTreeMap<String, String>,
+    },
+    UpdateStack {
+        id: String,
+        template: String,
+    },
+    DeleteStack {
+        id: String,
+    },
+    /// Without `desired`, the size stays the autoscaler's.
+    Resize {
+        scaler: Scaler,
+        min: u32,
+        max: u32,
+        desired: Option<u32>,
+    },
+    SuspendProcesses {
+        scaling_group: String,
+        processes: Vec<&'static str>,
+    },
+    Evict(Vec<Pod>),
+    /// Ends one drained instance and lowers the size with it.
+    Terminate {
+        instance_id: String,
+    },
+    RemoveFinalizer,
+}
+
+/// For the logs, which never hold a template: it has the user data.
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CreateStack { name, .. } => write!(f, "create stack {name}"),
+            Self::UpdateStack { id, .. } => write!(f, "update stack {id}"),
+            Self::DeleteStack { id } => write!(f, "delete stack {id}"),
+            Self::Resize { min, max, desired: None, .. } => write!(f, "bound to {min}-{max}"),
+            Self::Resize { min, max, desired: Some(desired), .. } => write!(f, "resize to {desired} in {min}-{max}"),
+            Self::SuspendProcesses { processes, .. } => write!(f, "suspend {}", processes.join(", ")),
+            Self::Evict(pods) => write!(f, "evict {}", some_of(pods)),
+            Self::Terminate { instance_id } => write!(f, "terminate {instance_id}"),
+            Self::RemoveFinalizer => f.write_str("remove the finalizer"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scaler {
+    ScalingGroup(String),
+    ManagedGroup(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Decision {
+    /// To be stored before acting. Its conditions are still the old ones, since the action may fail.
+    pub status: NodeGroupStatus,
+    pub node_patches: Vec<NodePatch>,
+    pub action: Option<Action>,
+    pub report: Report,
+    /// When to look again even if nothing has changed.
+    pub recheck_at: Option<Timestamp>,
+}
+
+impl Decision {
+    /// Whether it must be made again on a direct read before it is carried out. Only reports and evictions rest on caches.
+    pub fn needs_direct_read(&self, facts: &Facts) -> bool {
+        let old = facts.group.status.clone().unwrap_or_default();
+        let new = &self.status;
+        let was_ready = old.progress.holds(READY, Some(facts.generation()));
+        self.action.as_ref().is_some_and(|action| !matches!(action, Action::Evict(_)))
+            || self.node_patches.iter().any(|patch| patch.cordon.is_some())
+            || (&new.claims, &new.pending_stack, &new.failure) != (&old.claims, &old.pending_stack, &old.failure)
+            || (was_ready && !self.report.is_ready())
+            || facts.has_unexplained_node()
+            // No sweep notices when these change.
+            || facts.revisions.iter().flat_map(|revision| &revision.managed).any(|group| group.is_updating || !group.issues.is_empty())
+    }
+}
+
+pub fn decide(facts: &Facts) -> Result<Decision, Need> {
+    let mut planner = Planner::new(facts);
+    let ended = if facts.group.metadata.deletion_timestamp.is_some() { planner.delete() } else { planner.converge() };
+    match ended {
+        Err(Stop::Need(need)) => Err(need),
+        Err(Stop::Step(step)) => Ok(planner.conclude(*step)),
+        Ok(step) => Ok(planner.conclude(step)),
+    }
+}
+
+pub(super) struct Step {
+    action: Option<Action>,
+    report: Report,
+    recheck_at: Option<Timestamp>,
+}
+
+impl Step {
+    pub fn report(report: Report) -> Self {
+        Self { action: None, report, recheck_at: None }
+    }
+
+    pub fn act(action: Action, report: Report) -> Self {
+        Self { action: Some(action), report, recheck_at: None }
+    }
+
+    pub fn until(mut self, time: Timestamp) -> Self {
+        self.recheck_at = Some(time);
+        self
+    }
+}
+
+/// Why a list of rules ends early. Each rule either is satisfied or stops the list, so `?` reads as "and then".
+pub(super) enum Stop {
+    Step(Box<Step>),
+    Need(Need),
+}
+
+pub(super) type Rule<T = ()> = Result<T, Stop>;
+
+impl From<Step> for Stop {
+    fn from(step: Step) -> Self {
+        Self::Step(Box::new(step))
+    }
+}
+
+impl From<Report> for Stop {
+    fn from(report: Report) -> Self {
+        Step::report(report).into()
+    }
+}
+
+impl From<Need> for Stop {
+    fn from(need: Need) -> Self {
+        Self::Need(need)
+    }
+}
+
+pub(super) struct Planner<'a> {
+    pub facts: &'a Facts,
+    pub spec: &'a NodeGroupSpec,
+    pub status: NodeGroupStatus,
+    /// The nodes to be drained, by name. `None` until a rule has considered it, so that no drain is called off by chance.
+    pub draining: Option<BTreeSet<&'a str>>,
+}
+
+impl<'a> Planner<'a> {
+    fn new(facts: &'a Facts) -> Self {
+        let mut status = facts.group.status.clone().unwrap_or_default();
+        status.failure = status.failure.filter(|failure| failure.generation == facts.generation());
+        for claim in facts.revisions.iter().map(claim_of) {
+            let claims = status.claims.get_or_insert_default();
+            if !claims.contains(&claim) {
+                claims.push(claim);
+            }
+        }
+        Self { facts, spec: &facts.group.spec, status, draining: None }
+    }
+
+    /// Gives up every role but those of the revisions and of the one about to be made.
+    pub fn claim_only(&mut self, upcoming: Option<RoleClaim>) {
+        let mut claims: Vec<_> = self.facts.revisions.iter().map(claim_of).chain(upcoming).collect();
+        claims.dedup();
+        self.status.claims = Some(claims);
+    }
+
+    pub fn after(&self, wait: SignedDuration) -> Timestamp {
+        later(self.facts.now, wait)
+    }
+
+    fn conclude(mut self, Step { action, report, recheck_at }: Step) -> Decision {
+        let facts = self.facts;
+        let node_patches = self.node_patches();
+        let status = &mut self.status;
+        status.role_arn = status.claims.iter().flatten().next_back().map(|claim| claim.role_arn.clone());
+        status.revisions = facts.revisions.iter().map(describe).collect();
+        status.size =
+            facts.revisions.iter().flat_map(|revision| &revision.capacity).map(|capacity| capacity.desired).sum();
+        status.ready_nodes = super::readiness::ready_nodes(facts);
+        if facts.verdict.is_about(&facts.group.metadata) {
+            status.progress.findings.clone_from(&facts.verdict.findings);
+        }
+        if report.is_ready() {
+            status.failure = None;
+        }
+        Decision { status: self.status, node_patches, action, report, recheck_at }
+    }
+}
+
+pub(super) fn later(time: Timestamp, wait: SignedDuration) -> Timestamp {
+    time.checked_add(wait).unwrap_or(Timestamp::MAX)
+}
+
+fn claim_of(revision: &Revision) -> RoleClaim {
+    let record = &revision.deployed.record;
+    RoleClaim { role_arn: record.resolved.role.to_string(), type_: record.type_ }
+}
+
+fn describe(Revision { stack, deployed, .. }: &Revision) -> RevisionStatus {
+    let image = &deployed.record.resolved.image;
+    RevisionStatus {
+        stack_name: stack.name.clone(),
+        stack_status: stack.status.to_string(),
+        version: image.kubernetes_version.clone(),
+        release_version: image.release_version.clone(),
+    }
+}

@@ -1,0 +1,190 @@
+//! What is known of a group. A read that failed never gets this far, so what is missing here is truly absent.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use drover_crds::{NodeGroup, keys};
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1 as k8s;
+
+use super::drain::Pod;
+use super::resolve::Lookups;
+use crate::access::usage::Survey;
+use crate::access::{Data, Ledger, Verdict};
+use crate::cluster::Cluster;
+use crate::stack::template::Deployed;
+use crate::stack::{Cause, GroupId, Stack};
+
+#[derive(Clone, Debug)]
+pub struct Facts {
+    pub group: Arc<NodeGroup>,
+    pub id: GroupId,
+    /// `None` when EKS has said that it is gone.
+    pub cluster: Option<Arc<Cluster>>,
+    pub now: Timestamp,
+    /// The wait after a first failure.
+    pub first_retry: SignedDuration,
+    /// Someone has asked for a reconcile, so no back-off applies.
+    pub is_nudged: bool,
+    pub role_stacks: Vec<Stack>,
+    pub revisions: Vec<Revision>,
+    /// Those with the group's labels or on its instances.
+    pub nodes: Vec<Arc<Node>>,
+    pub verdict: Verdict,
+
+    pub lookups: Option<Lookups>,
+    pub access: Option<Access>,
+    pub survey: Option<Arc<Survey>>,
+    /// By node name.
+    pub pods: BTreeMap<String, Vec<Pod>>,
+    /// By stack id.
+    pub causes: BTreeMap<String, Cause>,
+}
+
+/// A fact to fetch before the decision can be made.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Need {
+    Lookups,
+    Access,
+    Survey,
+    Pods { nodes: Vec<String> },
+    Cause { stack_id: String },
+}
+
+/// An uncached read of the ledger and, after it, of aws-auth.
+#[derive(Clone, Debug, Default)]
+pub struct Access {
+    pub ledger: Ledger,
+    pub aws_auth: Data,
+}
+
+#[derive(Clone, Debug)]
+pub struct Revision {
+    pub stack: Stack,
+    pub deployed: Arc<Deployed>,
+    pub capacity: Option<Capacity>,
+    pub managed: Option<ManagedGroup>,
+}
+
+/// An Auto Scaling group: a self-managed revision's own, or the one that EKS keeps under a managed one.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Capacity {
+    pub name: String,
+    pub min: u32,
+    pub max: u32,
+    pub desired: u32,
+    pub instances: Vec<Instance>,
+    pub suspended: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Instance {
+    pub id: String,
+    pub zone: String,
+    /// It no longer counts towards the size.
+    pub is_leaving: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ManagedGroup {
+    pub scaling_group: Option<String>,
+    pub is_updating: bool,
+    /// EKS's health issues, each as `code: message`.
+    pub issues: Vec<String>,
+}
+
+impl Capacity {
+    pub fn active(&self) -> impl Iterator<Item = &Instance> {
+        self.instances.iter().filter(|instance| !instance.is_leaving)
+    }
+}
+
+impl Revision {
+    pub fn instances(&self) -> impl Iterator<Item = &Instance> {
+        self.capacity.iter().flat_map(|capacity| &capacity.instances)
+    }
+}
+
+impl Facts {
+    pub fn generation(&self) -> i64 {
+        self.group.metadata.generation.unwrap_or_default()
+    }
+
+    pub fn node_of(&self, instance: &Instance) -> Option<&Node> {
+        self.nodes.iter().find(|node| node.instance_id == instance.id).map(AsRef::as_ref)
+    }
+
+    /// Whether a node has come that the Auto Scaling groups, as read, do not know: a sign that the read is old.
+    pub fn has_unexplained_node(&self) -> bool {
+        let instances: BTreeSet<_> =
+            self.revisions.iter().flat_map(Revision::instances).map(|instance| &instance.id).collect();
+        self.nodes.iter().any(|node| node.health != NodeHealth::Lost && !instances.contains(&node.instance_id))
+    }
+}
+
+/// The little of a Node that matters here; thousands are kept in memory.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Node {
+    pub name: String,
+    pub instance_id: String,
+    pub health: NodeHealth,
+    pub is_cordoned: bool,
+    pub labels: BTreeMap<String, String>,
+    pub taints: Vec<k8s::Taint>,
+    /// Only Drover's.
+    pub annotations: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum NodeHealth {
+    /// It was Ready, or has stopped reporting.
+    Lost,
+    /// It has not been Ready yet.
+    #[default]
+    Starting,
+    Ready,
+}
+
+impl From<k8s::Node> for Node {
+    fn from(node: k8s::Node) -> Self {
+        let health = NodeHealth::of(&node);
+        let spec = node.spec.unwrap_or_default();
+        let mut annotations = node.metadata.annotations.unwrap_or_default();
+        annotations.retain(|key, _| key.starts_with(keys::PREFIX));
+        Self {
+            name: node.metadata.name.unwrap_or_default(),
+            instance_id: spec.provider_id.as_deref().and_then(|id| id.rsplit('/').next()).unwrap_or_default().into(),
+            health,
+            is_cordoned: spec.unschedulable.unwrap_or(false),
+            labels: node.metadata.labels.unwrap_or_default(),
+            taints: spec.taints.unwrap_or_default(),
+            annotations,
+        }
+    }
+}
+
+impl Node {
+    /// The namespace and name in its labels.
+    pub fn group(&self) -> Option<(&str, &str)> {
+        Some((self.labels.get(keys::NAMESPACE)?, self.labels.get(keys::NODE_GROUP)?))
+    }
+
+    pub fn draining_since(&self) -> Option<Timestamp> {
+        self.annotations.get(keys::DRAINING_SINCE)?.parse().ok()
+    }
+}
+
+impl NodeHealth {
+    fn of(node: &k8s::Node) -> Self {
+        let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        let Some(ready) = conditions.find(|condition| condition.type_ == "Ready") else { return Self::Starting };
+        let times = ready.last_transition_time.as_ref().zip(node.metadata.creation_timestamp.as_ref());
+        let is_as_registered =
+            times.is_none_or(|(changed, created)| changed.0.duration_since(created.0).as_secs() <= 1);
+        match ready.status.as_str() {
+            "True" => Self::Ready,
+            "False" if is_as_registered => Self::Starting,
+            _ => Self::Lost,
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! From nothing to a revision: check the spec against AWS, get a role, see it authorised, and only then launch.
+
+use std::collections::BTreeMap;
+
+use drover_crds::{PendingStack, Reason, RoleClaim, keys};
+use jiff::SignedDuration;
+
+use super::decision::{Planner, Rule, Step, Stop, later};
+use super::lifecycle::await_settled;
+use super::{Action, Need, resolve};
+use crate::access::{self, Arn, AwsAuth};
+use crate::cluster::Cluster;
+use crate::gate::AsTenant;
+use crate::report::{Report, stored};
+use crate::stack::{Kind, Record, Resolved, Shape, template};
+
+/// Longer than any `CreateStack` can be in flight, whether this process sent it or a former leader did.
+const CREATE_SETTLES_WITHIN: SignedDuration = SignedDuration::from_secs(90);
+
+impl Planner<'_> {
+    pub fn launch(&mut self, cluster: &Cluster) -> Rule<Step> {
+        let lookups = self.facts.lookups.as_ref().ok_or(Need::Lookups)?;
+        let found = resolve::resolve(self.spec, cluster, lookups).map_err(|refusal| {
+            self.claim_only(None);
+            Step::report(refusal).until(self.after(self.facts.first_retry))
+        })?;
+        let role = match found.role {
+            Some(supplied) => supplied,
+            None => self.own_role(cluster)?,
+        };
+        let resolved =
+            Resolved { role: role.clone(), profile: found.profile, image: found.image, subnets: found.subnets };
+        let record = Record::new(self.spec, resolved);
+        let template = template::revision(cluster, &self.facts.id, self.spec, &record)?;
+
+        self.claim_only(Some(RoleClaim { role_arn: role.to_string(), type_: self.spec.type_ }));
+        self.await_grant(&role)?;
+        let mut tags = self.facts.id.tags(Kind::Revision);
+        tags.insert(keys::ROLE.into(), role.as_caller().to_string());
+        self.create(self.facts.id.revision_name(&record.shape), template, tags)
+    }
+
+    fn own_role(&mut self, cluster: &Cluster) -> Rule<Arn> {
+        let id = &self.facts.id;
+        let name = id.role_stack_name(self.spec.type_);
+        let Some(stack) = self.facts.role_stacks.iter().find(|stack| stack.name == name) else {
+            if !cluster.reads_aws_auth() {
+                return Err(access::entries_required().into());
+            }
+            return Err(self.create(name, template::role(cluster, id)?, id.tags(Kind::Role))?.into());
+        };
+        self.clear_if_failed(stack, None)?;
+        await_settled(stack)?;
+        stack.outputs.get(template::ROLE_ARN).and_then(|arn| arn.parse().ok()).ok_or_else(|| {
+            let message =
+                format!("stack {name} has no output {}; delete it, and Drover makes it again", template::ROLE_ARN);
+            Report::stalled(Reason::StackConflict, message).into()
+        })
+    }
+
+    /// Seeing the role mapped is not enough, since another group's release may be under way. The ledger must name us.
+    fn await_grant(&self, role: &Arn) -> Rule {
+        let key = role.key();
+        self.facts.verdict.on_claim(&key)?;
+        let access = self.facts.access.as_ref().ok_or(Need::Access)?;
+        let claimant = self.facts.group.tenant().claimant();
+        if access.ledger.secures(&key, &claimant) && AwsAuth::read(&access.aws_auth).node_identity(&key).is_some() {
+            return Ok(());
+        }
+        Err(Step::report(access::awaited(&key)).until(self.after(SignedDuration::from_secs(1))).into())
+    }
+
+    fn create(&mut self, name: String, template: String, tags: BTreeMap<String, String>) -> Rule<Step> {
+        if self.status.pending_stack.as_ref().is_some_and(|pending| pending.name != name) {
+            self.outwait_pending_stack()?;
+        }
+        self.await_retry(Reason::CreateFailed, None)?;
+        self.status.pending_stack = Some(PendingStack { name: name.clone(), requested_at: stored(self.facts.now) });
+        let report = Report::waiting(Reason::CreatingStack, format!("waiting for stack {name} to be created"));
+        Ok(Step::act(Action::CreateStack { name, template, tags }, report))
+    }
+
+    /// A stack that was asked for and is not there may yet appear. Asking for the same name again is safe; going on
+    /// without it is not.
+    pub fn await_pending_stack(&mut self) -> Rule {
+        let Some(PendingStack { name, .. }) = &self.status.pending_stack else { return Ok(()) };
+        let facts = self.facts;
+        let mut stacks = facts.revisions.iter().map(|revision| &revision.stack).chain(&facts.role_stacks);
+        if stacks.any(|stack| stack.name == *name) {
+            self.status.pending_stack = None;
+            return Ok(());
+        }
+        let wanted = [facts.id.revision_name(&Shape::of(self.spec)), facts.id.role_stack_name(self.spec.type_)];
+        if facts.group.metadata.deletion_timestamp.is_none() && wanted.contains(name) {
+            return Ok(());
+        }
+        self.outwait_pending_stack()
+    }
+
+    fn outwait_pending_stack(&mut self) -> Result<(), Stop> {
+        if let Some(PendingStack { name, requested_at }) = &self.status.pending_stack {
+            let settled = later(requested_at.0, CREATE_SETTLES_WITHIN);
+            if self.facts.now < settled {
+                let message = format!("waiting until {settled} to be sure that stack {name} was never created");
+                return Err(Step::report(Report::waiting(Reason::CreatingStack, message)).until(settled).into());
+            }
+        }
+        self.status.pending_stack = None;
+        Ok(())
+    }
+}

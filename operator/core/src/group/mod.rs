@@ -1,0 +1,20 @@
+//! A node group's next step.
+//!
+//! [`decide`] takes [`Facts`] and gives one [`Decision`]. Some facts are costly, so it asks for those with a [`Need`]
+//! and is called again.
+
+mod decision;
+mod deletion;
+pub mod drain;
+mod facts;
+mod launch;
+mod lifecycle;
+mod node_sync;
+mod readiness;
+mod resize;
+pub mod resolve;
+pub mod retry;
+
+pub use decision::{Action, Decision, Scaler, decide};
+pub use facts::{Access, Capacity, Facts, Instance, ManagedGroup, Need, Node, NodeHealth, Revision};
+pub use node_sync::NodePatch;

@@ -1,0 +1,33 @@
+//! CloudFormation stacks: their names, their templates and what their states mean.
+//!
+//! A group has one *revision* stack, with a launch template and an Auto Scaling group or EKS node group. If Drover
+//! makes its role, that lives in a *role* stack of its own, so that it is authorised before any instance starts.
+
+mod al2023;
+mod events;
+mod labels;
+mod name;
+mod record;
+mod status;
+pub mod template;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+pub use events::{Cause, Event};
+pub use name::{GroupId, Kind, NAME_PREFIX, Shape};
+pub use record::{Image, Record, Resolved, Settings};
+pub use status::{Phase, Status};
+
+/// A stack as `DescribeStacks` gives it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stack {
+    pub id: String,
+    pub name: String,
+    pub status: Status,
+    pub updated: Option<Timestamp>,
+    pub tags: BTreeMap<String, String>,
+    /// Empty until it has been created.
+    pub outputs: BTreeMap<String, String>,
+}

@@ -1,0 +1,112 @@
+//! What a revision remembers of itself. It is kept in the template, so it outlives the management cluster.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use drover_crds::{GroupType, NodeGroupSpec, Taint};
+use serde::{Deserialize, Serialize};
+
+use super::Shape;
+use crate::access::Arn;
+
+/// eksctl's default.
+const DEFAULT_SIZE: u32 = 2;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    #[serde(rename = "type")]
+    pub type_: GroupType,
+    pub shape: Shape,
+    pub resolved: Resolved,
+    pub settings: Settings,
+    /// Label keys that it once had. A node that was booting just then still joins with them.
+    pub former_labels: BTreeSet<String>,
+    /// Likewise, taints.
+    pub former_taints: BTreeSet<Taint>,
+    /// Taints that it has had throughout, and that every node has therefore booted with.
+    pub constant_taints: BTreeSet<Taint>,
+}
+
+/// What was looked up once, when the revision was made.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Resolved {
+    pub role: Arn,
+    /// Without one, a self-managed revision makes its own.
+    pub profile: Option<Arn>,
+    pub image: Image,
+    pub subnets: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Image {
+    pub id: String,
+    /// As EKS names it, such as `AL2023_ARM_64_STANDARD`.
+    pub ami_type: String,
+    pub kubernetes_version: String,
+    pub release_version: String,
+}
+
+/// What changes in place.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Settings {
+    pub min_size: u32,
+    pub max_size: u32,
+    /// The `desiredCapacity` last applied; the live size may have moved since.
+    pub desired_capacity: Option<u32>,
+    pub labels: BTreeMap<String, String>,
+    pub taints: BTreeSet<Taint>,
+}
+
+impl Settings {
+    /// Fills in missing bounds as eksctl does.
+    pub fn of(spec: &NodeGroupSpec) -> Self {
+        let min_size =
+            spec.min_size.or(spec.desired_capacity).unwrap_or(DEFAULT_SIZE.min(spec.max_size.unwrap_or(u32::MAX)));
+        let lowest_max = min_size.max((spec.type_ == GroupType::Managed).into());
+        Self {
+            min_size,
+            max_size: spec.max_size.or(spec.desired_capacity).unwrap_or_default().max(lowest_max),
+            desired_capacity: spec.desired_capacity,
+            labels: spec.labels.clone(),
+            taints: spec.taints.iter().cloned().collect(),
+        }
+    }
+}
+
+impl Record {
+    pub fn new(spec: &NodeGroupSpec, resolved: Resolved) -> Self {
+        let mut settings = Settings::of(spec);
+        // An Auto Scaling group's template has no size, so it starts at its minimum with the rest still to apply.
+        if spec.type_ == GroupType::SelfManaged && settings.desired_capacity != Some(settings.min_size) {
+            settings.desired_capacity = None;
+        }
+        Self {
+            type_: spec.type_,
+            shape: Shape::of(spec),
+            resolved,
+            former_labels: BTreeSet::new(),
+            former_taints: BTreeSet::new(),
+            constant_taints: settings.taints.clone(),
+            settings,
+        }
+    }
+
+    pub fn with_settings(&self, settings: Settings) -> Self {
+        // Bounded, so that years of edits cannot outgrow the template. The latest are the ones that matter.
+        fn former<'a, T: Ord + Clone + 'a>(all: impl Iterator<Item = &'a T>) -> BTreeSet<T> {
+            all.take(100).cloned().collect()
+        }
+        let labels = self.settings.labels.keys().chain(&self.former_labels);
+        let taints = self.settings.taints.iter().chain(&self.former_taints);
+        Self {
+            former_labels: former(labels.filter(|key| !settings.labels.contains_key(*key))),
+            former_taints: former(taints.filter(|taint| !settings.taints.contains(taint))),
+            constant_taints: &self.constant_taints & &settings.taints,
+            settings,
+            ..self.clone()
+        }
+    }
+}

@@ -1,0 +1,64 @@
+use aws_sdk_autoscaling::types::AutoScalingGroup;
+use drover_core::group::{Capacity, Instance};
+
+use super::{Account, Error, count, signed};
+
+impl Account {
+    /// The Auto Scaling group of that name, or every one in the region.
+    pub async fn scaling_groups(&self, name: Option<&str>) -> Result<Vec<Capacity>, Error> {
+        let request = self.autoscaling.describe_auto_scaling_groups().max_records(100);
+        let request = request.set_auto_scaling_group_names(name.map(|name| vec![name.into()]));
+        self.caller
+            .pages(
+                "autoscaling:DescribeAutoScalingGroups",
+                |token| request.clone().set_next_token(token).send(),
+                |page| (page.auto_scaling_groups.into_iter().flatten().map(to_capacity).collect(), page.next_token),
+            )
+            .await
+    }
+
+    pub async fn resize_scaling_group(
+        &self,
+        name: &str,
+        min: u32,
+        max: u32,
+        desired: Option<u32>,
+    ) -> Result<(), Error> {
+        let request = self.autoscaling.update_auto_scaling_group().auto_scaling_group_name(name);
+        let request = request.min_size(signed(min)).max_size(signed(max)).set_desired_capacity(desired.map(signed));
+        self.caller.call("autoscaling:UpdateAutoScalingGroup", || request.clone().send()).await.map(drop)
+    }
+
+    pub async fn suspend_processes(&self, name: &str, processes: &[&str]) -> Result<(), Error> {
+        let request = self.autoscaling.suspend_processes().auto_scaling_group_name(name);
+        let request = request.set_scaling_processes(Some(processes.iter().map(ToString::to_string).collect()));
+        self.caller.call("autoscaling:SuspendProcesses", || request.clone().send()).await.map(drop)
+    }
+
+    pub async fn terminate_and_shrink(&self, instance_id: &str) -> Result<(), Error> {
+        let request = self.autoscaling.terminate_instance_in_auto_scaling_group().instance_id(instance_id);
+        let request = request.should_decrement_desired_capacity(true);
+        self.caller.call("autoscaling:TerminateInstanceInAutoScalingGroup", || request.clone().send()).await.map(drop)
+    }
+}
+
+fn to_capacity(group: AutoScalingGroup) -> Capacity {
+    let instances = group.instances.into_iter().flatten().map(|instance| {
+        let state = instance.lifecycle_state.map(|state| state.to_string()).unwrap_or_default();
+        Instance {
+            id: instance.instance_id.unwrap_or_default(),
+            zone: instance.availability_zone.unwrap_or_default(),
+            is_leaving: state != "InService" && !state.starts_with("Pending"),
+        }
+    });
+    let mut instances: Vec<_> = instances.collect();
+    instances.sort();
+    Capacity {
+        name: group.auto_scaling_group_name.unwrap_or_default(),
+        min: count(group.min_size),
+        max: count(group.max_size),
+        desired: count(group.desired_capacity),
+        instances,
+        suspended: group.suspended_processes.into_iter().flatten().filter_map(|process| process.process_name).collect(),
+    }
+}

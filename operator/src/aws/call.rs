@@ -1,0 +1,113 @@
+//! The way of every request: rate limiter, fence, retries, metrics.
+
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::time::Duration;
+
+use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
+use aws_smithy_runtime_api::client::result::SdkError;
+use aws_smithy_types::error::metadata::ProvideErrorMetadata;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use parking_lot::Mutex;
+
+use super::{Error, ErrorKind};
+use crate::backoff::Backoff;
+use crate::fence::Fence;
+use crate::metrics;
+
+const ATTEMPTS_WHEN_THROTTLED: u32 = 6;
+const ATTEMPTS_WHEN_UNANSWERED: u32 = 3;
+
+/// The lock is fair, so callers go in the order in which they came.
+type Limiter = tokio::sync::Mutex<DefaultDirectRateLimiter>;
+type Scope = (String, String, &'static str);
+
+/// One rate limiter for each account, region and service, as AWS's own limits are.
+#[derive(Clone)]
+pub struct Limiters {
+    quota: Quota,
+    all: Arc<Mutex<HashMap<Scope, Arc<Limiter>>>>,
+}
+
+impl Limiters {
+    pub fn new(calls_per_second: NonZeroU32) -> Self {
+        Self { quota: Quota::per_second(calls_per_second), all: Arc::default() }
+    }
+
+    pub(super) fn caller(&self, account: &str, region: &str, fence: Fence) -> Caller {
+        Caller { limiters: self.clone(), account: account.into(), region: region.into(), fence }
+    }
+
+    async fn wait(&self, scope: Scope) {
+        let new = || Arc::new(Limiter::new(RateLimiter::direct(self.quota)));
+        let limiter = self.all.lock().entry(scope).or_insert_with(new).clone();
+        limiter.lock().await.until_ready().await;
+    }
+}
+
+pub(super) struct Caller {
+    limiters: Limiters,
+    account: String,
+    region: String,
+    fence: Fence,
+}
+
+impl Caller {
+    /// Sends a request, again if it was throttled. Only a read is repeated after no answer: a write may have landed.
+    pub async fn call<T, E, F>(&self, action: &'static str, send: impl Fn() -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+        E: ProvideErrorMetadata + std::error::Error + 'static,
+    {
+        let (service, operation) = action.split_once(':').unwrap_or_default();
+        let is_read = ["Describe", "Get", "List"].iter().any(|verb| operation.starts_with(verb));
+        let mut backoff = Backoff::up_to(Duration::from_secs(3));
+        let mut attempts = 0;
+        loop {
+            self.limiters.wait((self.account.clone(), self.region.clone(), service)).await;
+            if !is_read {
+                self.fence.check().map_err(|doubt| Error::new(action, ErrorKind::Unknown, doubt))?;
+            }
+            // The SDK's futures are tens of kilobytes, and would make every caller's as large.
+            let outcome = Box::pin(send()).await.map_err(|error| Error::of_sdk(action, &error));
+            attempts += 1;
+            let (result, allowed) = match outcome.as_ref().map_err(|error| error.kind) {
+                Ok(_) => ("ok", 1),
+                Err(ErrorKind::Throttled) => ("throttled", ATTEMPTS_WHEN_THROTTLED),
+                Err(ErrorKind::Denied | ErrorKind::Credentials) => ("denied", 1),
+                Err(ErrorKind::Refused) => ("refused", 1),
+                Err(ErrorKind::Unknown) => ("error", if is_read { ATTEMPTS_WHEN_UNANSWERED } else { 1 }),
+            };
+            metrics::AWS_REQUESTS.with_label_values(&[service, operation, result]).inc();
+            tracing::debug!(action, result, "called AWS");
+            if attempts >= allowed {
+                return outcome;
+            }
+            drop(outcome);
+            backoff.wait().await;
+        }
+    }
+
+    /// Every page or an error, never some pages. `split` gives a page's items and the token of the next.
+    pub async fn pages<T, E, F, I>(
+        &self,
+        action: &'static str,
+        send: impl Fn(Option<String>) -> F,
+        split: impl Fn(T) -> (Vec<I>, Option<String>),
+    ) -> Result<Vec<I>, Error>
+    where
+        F: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+        E: ProvideErrorMetadata + std::error::Error + 'static,
+    {
+        let (mut all, mut token) = (Vec::new(), None);
+        loop {
+            let (items, next) = split(self.call(action, || send(token.clone())).await?);
+            all.extend(items);
+            token = next.filter(|token| !token.is_empty());
+            if token.is_none() {
+                return Ok(all);
+            }
+        }
+    }
+}

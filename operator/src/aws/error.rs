@@ -1,0 +1,149 @@
+//! Every AWS failure, sorted by what it allows the caller to conclude.
+
+use std::fmt::Display;
+
+use aws_credential_types::provider::error::CredentialsError;
+use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
+use aws_smithy_runtime_api::client::result::SdkError;
+use aws_smithy_types::error::metadata::ProvideErrorMetadata;
+use drover_core::report::Report;
+use drover_crds::Reason;
+
+use crate::kubernetes::causes;
+
+const THROTTLED: [&str; 5] =
+    ["Throttling", "ThrottlingException", "TooManyRequestsException", "RequestLimitExceeded", "RequestThrottled"];
+const DENIED: [&str; 3] = ["AccessDenied", "AccessDeniedException", "UnauthorizedOperation"];
+const BAD_CREDENTIALS: [&str; 8] = [
+    "AuthFailure",
+    "ExpiredToken",
+    "ExpiredTokenException",
+    "InvalidClientTokenId",
+    "InvalidSignatureException",
+    "RequestExpired",
+    "SignatureDoesNotMatch",
+    "UnrecognizedClientException",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// It had no effect, and may work later.
+    Throttled,
+    /// It had no effect: IAM said no.
+    Denied,
+    /// It had no effect: there were no credentials, or AWS did not accept them.
+    Credentials,
+    /// It had no effect: the service said no.
+    Refused,
+    /// It may or may not have taken effect.
+    Unknown,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{action} failed: {message}")]
+pub struct Error {
+    /// As IAM names it, such as `eks:DescribeCluster`.
+    pub action: &'static str,
+    pub kind: ErrorKind,
+    pub code: String,
+    pub message: String,
+}
+
+impl Error {
+    pub fn new(action: &'static str, kind: ErrorKind, message: impl Display) -> Self {
+        Self { action, kind, code: String::new(), message: message.to_string() }
+    }
+
+    /// An answer that lacks what it must have is no answer.
+    pub(super) fn incomplete(action: &'static str) -> Self {
+        Self::new(action, ErrorKind::Unknown, "the answer was incomplete")
+    }
+
+    pub(super) fn of_sdk<E>(action: &'static str, error: &SdkError<E, HttpResponse>) -> Self
+    where
+        E: ProvideErrorMetadata + std::error::Error + 'static,
+    {
+        if let Some(credentials) = causes(error).find_map(|cause| cause.downcast_ref::<CredentialsError>()) {
+            return Self::of_credentials(action, credentials);
+        }
+        let Some(code) = error.code() else {
+            return Self::new(
+                action,
+                ErrorKind::Unknown,
+                causes(error).last().map(ToString::to_string).unwrap_or_default(),
+            );
+        };
+        let status = error.raw_response().map(|response| response.status().as_u16());
+        let kind = match status {
+            _ if THROTTLED.contains(&code) => ErrorKind::Throttled,
+            _ if DENIED.contains(&code) => ErrorKind::Denied,
+            _ if BAD_CREDENTIALS.contains(&code) => ErrorKind::Credentials,
+            Some(429) => ErrorKind::Throttled,
+            Some(400..500) => ErrorKind::Refused,
+            _ => ErrorKind::Unknown,
+        };
+        Self {
+            action,
+            kind,
+            code: code.into(),
+            message: format!("{code}: {}", error.message().unwrap_or("no message")),
+        }
+    }
+
+    pub(super) fn of_credentials(action: &'static str, error: &CredentialsError) -> Self {
+        // STS's own words are last but for a dump of the response's metadata, whose request id differs every time.
+        let cause = causes(error).map(ToString::to_string).filter(|cause| !cause.contains("request_id")).last();
+        let with_metadata =
+            causes(error).find_map(|cause| cause.downcast_ref::<aws_smithy_types::error::ErrorMetadata>());
+        let explained =
+            with_metadata.and_then(|metadata| Some(format!("{}: {}", metadata.code()?, metadata.message()?)));
+        Self::new(action, ErrorKind::Credentials, explained.or(cause).unwrap_or_default())
+    }
+
+    pub fn is_transient(&self) -> bool {
+        matches!(self.kind, ErrorKind::Throttled | ErrorKind::Unknown)
+    }
+
+    pub fn report(&self) -> Report {
+        match self.kind {
+            ErrorKind::Throttled => {
+                Report::waiting(Reason::AwsThrottled, format!("waiting for AWS to stop throttling {}", self.action))
+            }
+            ErrorKind::Denied => {
+                Report::stalled(Reason::AwsAccessDenied, format!("{self}; grant what `drover iam-policy` prints"))
+            }
+            ErrorKind::Credentials => Report::stalled(
+                Reason::CredentialsUnavailable,
+                format!(
+                    "Drover has no working AWS credentials ({}); check its IRSA or Pod Identity role, and the trust \
+                     policy of the cluster's spec.assumeRole",
+                    self.message
+                ),
+            ),
+            ErrorKind::Refused | ErrorKind::Unknown => {
+                Report::waiting(Reason::AwsError, format!("{self}; trying again"))
+            }
+        }
+    }
+}
+
+/// Turns the one error that means "there is no such thing" into `None`. Any other means unknown.
+pub(super) trait OrAbsent<T> {
+    fn absent_if(self, means_absent: impl Fn(&Error) -> bool) -> Result<Option<T>, Error>;
+
+    fn absent_on(self, code: &str) -> Result<Option<T>, Error>
+    where
+        Self: Sized,
+    {
+        self.absent_if(|error| error.code == code)
+    }
+}
+
+impl<T> OrAbsent<T> for Result<T, Error> {
+    fn absent_if(self, means_absent: impl Fn(&Error) -> bool) -> Result<Option<T>, Error> {
+        match self {
+            Err(error) if error.kind == ErrorKind::Refused && means_absent(&error) => Ok(None),
+            outcome => outcome.map(Some),
+        }
+    }
+}

@@ -1,0 +1,30 @@
+use drover_core::access::Arn;
+use drover_core::group::resolve::Profile;
+
+use super::error::OrAbsent;
+use super::{Account, Error};
+
+const NOT_FOUND: &str = "NoSuchEntity";
+
+impl Account {
+    /// The role's real ARN, with its path.
+    pub(super) async fn role(&self, name: &str) -> Result<Option<Arn>, Error> {
+        const ACTION: &str = "iam:GetRole";
+        let found =
+            self.caller.call(ACTION, || self.iam.get_role().role_name(name).send()).await.absent_on(NOT_FOUND)?;
+        found
+            .map(|found| found.role.and_then(|role| role.arn.parse().ok()).ok_or_else(|| Error::incomplete(ACTION)))
+            .transpose()
+    }
+
+    pub(super) async fn instance_profile(&self, name: &str) -> Result<Option<Profile>, Error> {
+        const ACTION: &str = "iam:GetInstanceProfile";
+        let send = || self.iam.get_instance_profile().instance_profile_name(name).send();
+        let Some(found) = self.caller.call(ACTION, send).await.absent_on(NOT_FOUND)? else { return Ok(None) };
+        let profile = found.instance_profile.and_then(|profile| {
+            let role = profile.roles.first().map(|role| role.arn.parse()).transpose().ok()?;
+            Some(Profile { arn: profile.arn.parse().ok()?, role })
+        });
+        profile.ok_or_else(|| Error::incomplete(ACTION)).map(Some)
+    }
+}

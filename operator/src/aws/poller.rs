@@ -1,0 +1,89 @@
+//! One poller for each set of credentials and region. It sweeps in pages and only wakes reconcilers.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use drover_core::stack::GroupId;
+use tokio::sync::{Notify, watch};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::inventory::Inventory;
+use super::{Account, Error};
+use crate::backoff::Backoff;
+
+/// The longest pause while something is awaited.
+const BUSY_INTERVAL: Duration = Duration::from_secs(10);
+
+/// When the last sweep began, and how it ended.
+type LastSweep = Option<(Instant, Result<(), Error>)>;
+
+pub struct Poller {
+    pub account: Arc<Account>,
+    pub inventory: Arc<Inventory>,
+    hurry: Arc<Notify>,
+    swept: watch::Receiver<Option<Instant>>,
+    last: watch::Receiver<LastSweep>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Poller {
+    pub fn start(
+        account: Arc<Account>,
+        idle_interval: Duration,
+        wake: impl Fn(&GroupId) + Send + Sync + 'static,
+    ) -> Self {
+        let (inventory, hurry) = (Arc::new(Inventory::default()), Arc::new(Notify::new()));
+        let (tell_swept, swept) = watch::channel(None);
+        let (tell_last, last) = watch::channel(None);
+        let task = tokio::spawn({
+            let (account, inventory, hurry) = (account.clone(), inventory.clone(), hurry.clone());
+            async move {
+                let mut pace = Backoff::up_to(BUSY_INTERVAL.min(idle_interval));
+                loop {
+                    let began = Instant::now();
+                    let outcome = sweep(&account, &inventory, began).await;
+                    match &outcome {
+                        Ok(changed) => {
+                            tell_swept.send_replace(Some(began));
+                            changed.iter().for_each(&wake);
+                        }
+                        Err(error) => tracing::warn!(%error, "the sweep of AWS failed"),
+                    }
+                    let is_busy = outcome.is_err() || inventory.is_anything_awaited();
+                    tell_last.send_replace(Some((began, outcome.map(drop))));
+                    // Resting as long as it took leaves most of the rate limit to the reconcilers.
+                    tokio::time::sleep(began.elapsed().min(BUSY_INTERVAL)).await;
+                    let pause = if is_busy { pace.next_wait() } else { idle_interval };
+                    if tokio::time::timeout(pause, hurry.notified()).await.is_ok() {
+                        pace.reset();
+                        pace.wait().await;
+                    }
+                }
+            }
+        });
+        Self { account, inventory, hurry, swept, last, _task: AbortOnDropHandle::new(task) }
+    }
+
+    /// Something has just been set going, so the next sweeps come soon.
+    pub fn hurry(&self) {
+        self.hurry.notify_one();
+    }
+
+    /// Waits for a whole sweep that began after `time`. Until then, a stack that is not known may still exist.
+    pub async fn swept_since(&self, time: Instant) -> Result<(), Error> {
+        if self.swept.borrow().is_some_and(|began| began >= time) {
+            return Ok(());
+        }
+        self.hurry();
+        let (mut last, asked) = (self.last.clone(), Instant::now());
+        let is_answer = |last: &LastSweep| matches!(last, Some((began, outcome)) if *began >= if outcome.is_ok() { time } else { asked });
+        let answer = last.wait_for(is_answer).await.expect("the task lives as long as the poller");
+        answer.clone().map_or(Ok(()), |(_, outcome)| outcome)
+    }
+}
+
+async fn sweep(account: &Account, inventory: &Inventory, began: Instant) -> Result<Vec<GroupId>, Error> {
+    let stacks = account.stacks(|stack| stack.owner().is_some()).await?;
+    let capacities = if inventory.has_scaling_groups() { account.scaling_groups(None).await? } else { Vec::new() };
+    Ok(inventory.absorb(stacks, capacities, began))
+}

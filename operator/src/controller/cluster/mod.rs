@@ -1,0 +1,125 @@
+//! WorkloadClusters: connect, run the access pass, and tell the cluster's resources how it went.
+
+mod connection;
+mod session;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use drover_core::access::Plan;
+use drover_core::report::Report;
+use drover_core::text::some_of;
+use drover_crds::condition::AWS_AUTH_INTACT;
+use drover_crds::{Reason, WorkloadCluster, WorkloadClusterStatus};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use parking_lot::Mutex;
+
+use self::connection::{Connection, Reached};
+pub use self::session::{Session, Site};
+use super::context::Context;
+use super::fault::Fault;
+use super::link::Link;
+use super::resource::{Kind, Subject};
+use super::runner::Outcome;
+
+/// In case a watch has died without saying so.
+const RESYNC: Duration = Duration::from_mins(1);
+
+/// Each cluster's connection, by WorkloadCluster name. Its reconcile takes it out and puts it back.
+#[derive(Default)]
+pub struct Connections {
+    idle: Mutex<HashMap<String, Connection>>,
+    /// Which WorkloadCluster speaks for each ARN. It settles a tie between two that are applied together.
+    speakers: Mutex<HashMap<String, String>>,
+}
+
+impl Connections {
+    /// Lets go of clusters whose resource has gone without its finalizer having run.
+    pub fn drop_missing(context: &Context) {
+        let exists = |name: &str| context.stores.cluster(name).is_some();
+        context.clusters.idle.lock().retain(|name, _| exists(name));
+        context.clusters.speakers.lock().retain(|_, name| exists(name));
+        context.links.lock().retain(|name, _| exists(name));
+    }
+}
+
+pub async fn reconcile(resource: Arc<WorkloadCluster>, context: Arc<Context>) -> Outcome {
+    Connections::drop_missing(&context);
+    let name = resource.name_any();
+    let mut subject = Subject { context: &context, object: resource.clone() };
+    let mut connection = context.clusters.idle.lock().remove(&name).unwrap_or_default();
+    let is_deleted = resource.metadata.deletion_timestamp.is_some();
+    if is_deleted && context.stores.dependents_of(&resource).is_empty() {
+        context.links.lock().remove(&name);
+        connection.close().await;
+        return subject.set_finalizer(false).await.map(|()| None);
+    }
+    let outcome = maintain(&mut subject, &mut connection).await;
+    context.clusters.idle.lock().insert(name, connection);
+    outcome
+}
+
+async fn maintain(subject: &mut Subject<'_, WorkloadCluster>, connection: &mut Connection) -> Outcome {
+    let (context, name) = (subject.context, subject.object.name_any());
+    if subject.object.metadata.deletion_timestamp.is_none() {
+        subject.set_finalizer(true).await?;
+    }
+    let reached = connection.reach(context, &subject.object, subject.is_nudged()).await;
+    let mut status = subject.object.status();
+    if let Some(cluster) = connection.cluster() {
+        status.arn = Some(cluster.arn.clone());
+        status.version = Some(cluster.version.clone());
+        status.authentication_mode = Some(cluster.authentication_mode.clone());
+    }
+    let (link, report) = match &reached {
+        Ok(Reached::NotYet) => return Ok(Some(RESYNC)),
+        Err(fault) if connection.tolerates(fault, context) => return Err(fault.clone()),
+        Err(Fault::Stale) => return Err(Fault::Stale),
+        Err(Fault::Failed(report)) | Ok(Reached::Refused(report)) => (Link::Down(report.clone()), report.clone()),
+        Ok(Reached::Gone(site, report)) => (Link::Gone { site: site.clone(), report: report.clone() }, report.clone()),
+        Ok(Reached::Up(session, plan)) => {
+            describe_access(&mut status, plan, &subject.object);
+            let link = Link::Up { session: session.clone(), verdicts: Arc::new(plan.verdicts.clone()) };
+            let connected = || Report::ready(Reason::Connected, format!("connected to {}", session.cluster.arn));
+            (link, plan.obstacle.clone().unwrap_or_else(connected))
+        }
+    };
+    // The ARN is stored first: only a recorded cluster can later be known to be gone.
+    if status.arn.as_deref() != subject.object.recorded_arn() {
+        subject.store(&status).await?;
+    }
+    link.publish(context, &name);
+    subject.report_with(status, &overriding(&subject.object, context).unwrap_or(report)).await?;
+    reached.map(|_| Some(RESYNC))
+}
+
+fn describe_access(status: &mut WorkloadClusterStatus, plan: &Plan, resource: &WorkloadCluster) {
+    let progress = &mut status.progress;
+    progress.findings.clone_from(&plan.findings);
+    let intact = Report::ready(Reason::AwsAuthParses, "every section of aws-auth parses");
+    let generation = resource.metadata.generation.unwrap_or_default();
+    plan.damage.as_ref().unwrap_or(&intact).write_condition(
+        AWS_AUTH_INTACT,
+        plan.damage.is_none(),
+        progress,
+        generation,
+        Timestamp::now(),
+    );
+}
+
+/// What matters more to the resource's owner than how the connection is.
+fn overriding(resource: &WorkloadCluster, context: &Context) -> Option<Report> {
+    if resource.metadata.deletion_timestamp.is_some() {
+        let dependents = some_of(context.stores.dependents_of(resource));
+        return Some(Report::waiting(
+            Reason::ClusterInUse,
+            format!("deletion waits for {dependents} to be deleted or orphaned"),
+        ));
+    }
+    resource
+        .spec
+        .suspend
+        .then(|| Report::suspended("nothing but repairs to aws-auth happens until spec.suspend is unset"))
+}

@@ -1,0 +1,79 @@
+use drover_core::group::drain::{self, Pod};
+use drover_core::group::{Action, Facts, NodePatch, Scaler, retry};
+use drover_core::report::Report;
+use drover_crds::NodeGroupStatus;
+
+use super::observe::Observer;
+use crate::aws::{ErrorKind, Operation};
+use crate::controller::fault::Fault;
+use crate::workload::{eviction, nodes};
+
+pub async fn patch_nodes(observer: &Observer<'_>, facts: &Facts, patches: &[NodePatch]) -> Result<(), Fault> {
+    let Some(session) = observer.session() else { return Ok(()) };
+    for patch in patches {
+        let Some(seen) = facts.nodes.iter().find(|node| node.name == patch.name) else { continue };
+        match nodes::patch(&session.client, seen, patch).await.map_err(|error| session.fault(&error)) {
+            // A node that keeps changing must not hold up the rest; it is patched next time.
+            Ok(()) | Err(Fault::Stale) => {}
+            Err(fault) => return Err(fault),
+        }
+    }
+    Ok(())
+}
+
+pub async fn evict(observer: &Observer<'_>, pods: &[Pod], report: &mut Report) -> Result<(), Fault> {
+    let Some(session) = observer.session() else { return Ok(()) };
+    let mut refusals = Vec::new();
+    for pod in pods {
+        if let Some(why) = eviction::evict(&session.client, pod).await.map_err(|error| session.fault(&error))? {
+            refusals.push((pod.clone(), why));
+        } else {
+            tracing::info!(%pod, "evicted");
+        }
+    }
+    drain::explain_refusals(report, &refusals);
+    Ok(())
+}
+
+/// Sends the action to AWS. If CloudFormation refuses it outright, notes that in `status` and returns the report.
+pub async fn change_aws(
+    observer: &Observer<'_>,
+    facts: &Facts,
+    action: &Action,
+    status: &mut NodeGroupStatus,
+) -> Result<Option<Report>, Fault> {
+    if let Some(session) = observer.session() {
+        session.holding.check()?;
+    }
+    let (account, poller) = (observer.site.account(), &observer.site.poller);
+    let cluster = observer.context.stores.cluster(&facts.group.spec.cluster).ok_or(Fault::Stale)?;
+    let token = format!("{}{:x}", retry::token_prefix(facts), fastrand::u64(..));
+    let operation = Operation { token: &token, service_role: cluster.spec.cloud_formation_role_arn.as_deref() };
+
+    tracing::info!(%action, "changing AWS");
+    let outcome = match action {
+        Action::CreateStack { name, template, tags } => account.create_stack(name, template, tags, operation).await,
+        Action::UpdateStack { id, template } => account.update_stack(id, template, operation).await,
+        Action::DeleteStack { id } => account.delete_stack(id, operation).await,
+        &Action::Resize { scaler: Scaler::ScalingGroup(ref name), min, max, desired } => {
+            account.resize_scaling_group(name, min, max, desired).await
+        }
+        &Action::Resize { scaler: Scaler::ManagedGroup(ref name), min, max, desired } => {
+            account.resize_managed_group(&facts.id.cluster, name, min, max, desired).await
+        }
+        Action::SuspendProcesses { scaling_group, processes } => {
+            account.suspend_processes(scaling_group, processes).await
+        }
+        Action::Terminate { instance_id } => account.terminate_and_shrink(instance_id).await,
+        Action::Evict(_) | Action::RemoveFinalizer => Ok(()),
+    };
+    poller.inventory.invalidate(&facts.id);
+    poller.hurry();
+    match outcome {
+        Ok(()) => Ok(None),
+        Err(error) if matches!(error.kind, ErrorKind::Refused | ErrorKind::Denied) => {
+            retry::note_refusal(status, facts, action, &error.to_string()).map(Some).ok_or_else(|| error.into())
+        }
+        Err(error) => Err(error.into()),
+    }
+}

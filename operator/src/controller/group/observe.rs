@@ -1,0 +1,223 @@
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Instant;
+
+use drover_core::access::Ledger;
+use drover_core::gate::AsTenant;
+use drover_core::group::resolve::Lookups;
+use drover_core::group::{self, Access, Decision, Facts, Need, Revision};
+use drover_core::report::Report;
+use drover_core::stack::template::Deployed;
+use drover_core::stack::{GroupId, Kind, Shape, Stack};
+use drover_crds::{GroupType, NodeGroup, Reason};
+use futures::TryFutureExt;
+use jiff::Timestamp;
+use kube::ResourceExt;
+use parking_lot::Mutex;
+
+use crate::aws::inventory::Holdings;
+use crate::controller::cluster::{Session, Site};
+use crate::controller::context::Context;
+use crate::controller::fault::Fault;
+use crate::controller::link::Link;
+use crate::controller::resource::Subject;
+use crate::workload::config_maps::{AWS_AUTH, LEDGER, Stored};
+use crate::workload::{eviction, nodes};
+
+/// A resource's UID and generation.
+type SpecVersion = (Option<String>, i64);
+
+/// A group reconciles several times on its way to a stack, and need not ask each time.
+#[derive(Default)]
+pub struct LookupCache(Mutex<HashMap<SpecVersion, (Instant, Lookups)>>);
+
+/// Reads the facts about one group.
+pub struct Observer<'a> {
+    pub context: &'a Context,
+    pub id: GroupId,
+    pub site: Arc<Site>,
+    /// `None` when the cluster is gone.
+    session: Option<Arc<Session>>,
+    link: Link,
+}
+
+impl<'a> Observer<'a> {
+    pub fn new(context: &'a Context, group: &NodeGroup, link: Link) -> Option<Self> {
+        let (site, session) = match &link {
+            Link::Up { session, .. } => (session.site.clone(), Some(session.clone())),
+            Link::Gone { site, .. } => (site.clone(), None),
+            Link::Down(_) => return None,
+        };
+        let id = GroupId { cluster: site.name.clone(), namespace: group.namespace()?, name: group.name_any() };
+        Some(Self { context, id, site, session, link })
+    }
+
+    pub fn session(&self) -> Option<&Session> {
+        self.session.as_deref()
+    }
+
+    /// Decides from the caches if that leads to no more than a report, and otherwise from direct reads.
+    pub async fn decide(&self, subject: &Subject<'_, NodeGroup>) -> Result<(Facts, Decision), Fault> {
+        let poller = &self.site.poller;
+        let ours_since = *self.site.ours_since.lock();
+        poller.swept_since(ours_since).await?;
+
+        if let Some(holdings) = poller.inventory.cached(&self.id).filter(|_| !subject.is_nudged()) {
+            let mut facts = self.facts(subject, holdings);
+            let is_cheap = |need: &Need| matches!(need, Need::Lookups | Need::Pods { .. });
+            if let Some(decision) =
+                self.complete(&mut facts, is_cheap).await?.filter(|decision| !decision.needs_direct_read(&facts))
+            {
+                return Ok((facts, decision));
+            }
+        }
+
+        subject.confirm_current().await?;
+        let mut facts = self.facts(subject, self.read_holdings(&subject.object).await?);
+        if let Some(session) = self.session() {
+            facts.nodes =
+                nodes::read(&session.client, &self.id, &facts.nodes).await.map_err(|error| session.fault(&error))?;
+        }
+        let decision = self.complete(&mut facts, |_| true).await?.ok_or(Fault::Stale)?;
+        Ok((facts, decision))
+    }
+
+    /// Tells the poller whether this group is waiting for AWS.
+    pub fn await_changes(&self, is_waiting: bool) {
+        if self.site.poller.inventory.set_awaited(&self.id, is_waiting) {
+            self.site.poller.hurry();
+        }
+    }
+
+    pub fn forget(&self) {
+        self.site.poller.inventory.forget(&self.id);
+    }
+
+    fn facts(&self, subject: &Subject<NodeGroup>, Holdings { role_stacks, revisions }: Holdings) -> Facts {
+        let group = subject.object.clone();
+        let instances: BTreeSet<_> =
+            revisions.iter().flat_map(Revision::instances).map(|instance| instance.id.as_str()).collect();
+        Facts {
+            id: self.id.clone(),
+            cluster: self.session().map(|session| session.cluster.clone()),
+            now: Timestamp::now(),
+            first_retry: self.context.settings.first_retry.try_into().unwrap_or_default(),
+            is_nudged: subject.is_nudged(),
+            nodes: self.session().map(|session| session.nodes.of_group(&self.id, &instances)).unwrap_or_default(),
+            verdict: self.link.verdict(group.tenant()),
+            group,
+            role_stacks,
+            revisions,
+            lookups: None,
+            access: None,
+            survey: None,
+            pods: BTreeMap::new(),
+            causes: BTreeMap::new(),
+        }
+    }
+
+    /// Fetches what the decision asks for until it is made, or until it asks for what `may_fetch` refuses.
+    async fn complete(&self, facts: &mut Facts, may_fetch: impl Fn(&Need) -> bool) -> Result<Option<Decision>, Fault> {
+        loop {
+            facts.now = Timestamp::now();
+            match group::decide(facts) {
+                Ok(decision) => return Ok(Some(decision)),
+                Err(need) if may_fetch(&need) => self.fetch(need, facts).await?,
+                Err(_) => return Ok(None),
+            }
+        }
+    }
+
+    async fn fetch(&self, need: Need, facts: &mut Facts) -> Result<(), Fault> {
+        match (need, self.session()) {
+            (Need::Survey, _) => facts.survey = Some(self.site.surveyor.survey().await?),
+            (Need::Cause { stack_id }, _) => {
+                _ = facts.causes.insert(stack_id.clone(), self.site.account().cause(&stack_id).await?)
+            }
+            (Need::Lookups, Some(session)) => facts.lookups = Some(self.look_up(facts, session).await?),
+            (Need::Access, Some(session)) => {
+                let read = |name| Stored::read(&session.client, name).map_err(|error| session.fault(&error));
+                facts.access = Some(Access {
+                    ledger: Ledger::read(&read(LEDGER).await?.data)?,
+                    aws_auth: read(AWS_AUTH).await?.data,
+                });
+            }
+            (Need::Pods { nodes }, Some(session)) => {
+                for node in nodes {
+                    let pods =
+                        eviction::pods_on(&session.client, &node).await.map_err(|error| session.fault(&error))?;
+                    facts.pods.insert(node, pods);
+                }
+            }
+            (_, None) => return Err(Report::stalled(Reason::ClusterGone, "the EKS cluster has been deleted").into()),
+        }
+        Ok(())
+    }
+
+    async fn look_up(&self, facts: &Facts, session: &Session) -> Result<Lookups, Fault> {
+        let (cache, key) = (&self.context.lookups.0, (facts.group.uid(), facts.generation()));
+        cache.lock().retain(|_, (at, _)| at.elapsed() < self.context.settings.first_retry);
+        if let Some((_, lookups)) = cache.lock().get(&key).filter(|_| !facts.is_nudged) {
+            return Ok(lookups.clone());
+        }
+        let lookups = self.site.account().look_up(&facts.group.spec, &session.cluster).await?;
+        cache.lock().insert(key, (Instant::now(), lookups.clone()));
+        Ok(lookups)
+    }
+
+    /// Reads each stack that could be the group's: those that sweeps found by tag, those in its status, and the next.
+    async fn read_holdings(&self, group: &NodeGroup) -> Result<Holdings, Fault> {
+        let (inventory, began) = (&self.site.poller.inventory, Instant::now());
+        let (mut names, last) = inventory.leads(&self.id);
+        let status = group.status.iter();
+        names.extend(status.clone().flat_map(|status| &status.revisions).map(|revision| revision.stack_name.clone()));
+        names.extend(status.flat_map(|status| &status.pending_stack).map(|pending| pending.name.clone()));
+        let mut next = vec![self.id.revision_name(&Shape::of(&group.spec))];
+        next.extend((!group.spec.supplies_role()).then(|| self.id.role_stack_name(group.spec.type_)));
+        names.extend(next.iter().cloned());
+        names.sort();
+        names.dedup();
+
+        let mut holdings = Holdings::default();
+        for name in &names {
+            let Some(stack) = self.site.account().stack(name).await? else { continue };
+            match stack.owner().filter(|(owner, _)| *owner == self.id) {
+                Some((_, Kind::Role)) => holdings.role_stacks.push(stack),
+                Some((_, Kind::Revision)) => holdings.revisions.push(self.read_revision(stack, &last).await?),
+                None if next.contains(name) && group.metadata.deletion_timestamp.is_none() => {
+                    return Err(conflict(name, "it lacks this group's tags"));
+                }
+                None => {}
+            }
+        }
+        inventory.record(&self.id, &names, holdings.clone(), began);
+        Ok(holdings)
+    }
+
+    async fn read_revision(&self, stack: Stack, last: &Holdings) -> Result<Revision, Fault> {
+        let account = self.site.account();
+        let deployed = match last.deployed(&stack) {
+            Some(deployed) => deployed,
+            None => Arc::new(
+                Deployed::read(&account.template(&stack.id).await?).map_err(|why| conflict(&stack.name, &why))?,
+            ),
+        };
+        let (managed, scaling_group) = match deployed.record.type_ {
+            GroupType::SelfManaged => (None, Some(stack.name.clone())),
+            GroupType::Managed => {
+                let managed = account.managed_group(&self.id.cluster, &stack.name).await?;
+                (managed.clone(), managed.and_then(|managed| managed.scaling_group))
+            }
+        };
+        let capacity = match scaling_group {
+            Some(name) => account.scaling_groups(Some(&name)).await?.pop(),
+            None => None,
+        };
+        Ok(Revision { stack, deployed, capacity, managed })
+    }
+}
+
+fn conflict(stack: &str, why: &str) -> Fault {
+    let message = format!("Drover will not touch stack {stack}, because {why}; undo that, or delete the stack by hand");
+    Report::stalled(Reason::StackConflict, message).into()
+}

@@ -1,0 +1,70 @@
+//! Leader election. Even one replica overlaps with its successor during an upgrade.
+
+use anyhow::anyhow;
+use kube::{Api, Client};
+
+use super::Settings;
+use crate::fence::Fence;
+use crate::kubernetes::describe;
+use crate::kubernetes::lease::{Lease, Standing};
+
+pub const LEASE: &str = "drover";
+
+pub struct Election {
+    lease: Lease,
+    fence: Fence,
+    namespace: String,
+}
+
+impl Election {
+    pub fn new(client: Client, settings: &Settings, fence: Fence) -> Self {
+        let namespace = settings.lease_namespace.clone();
+        let api = Api::namespaced(client, &namespace);
+        let lease = Lease::new(api, LEASE, settings.identity.clone(), settings.lease_duration, fence.clone());
+        Self { lease, fence, namespace }
+    }
+
+    /// Waits for the lead, and returns a name for the installation that all its replicas agree on.
+    pub async fn win(&mut self) -> String {
+        let mut leader = None;
+        loop {
+            match self.lease.try_hold().await {
+                Ok(Standing::Held { lease_uid }) => {
+                    tracing::info!("leading");
+                    return format!("{}/{LEASE}/{lease_uid}", self.namespace);
+                }
+                Ok(Standing::HeldBy(holder)) => {
+                    if leader.replace(holder.clone()).as_ref() != Some(&holder) {
+                        tracing::info!(leader = holder, "standing by");
+                    }
+                }
+                Err(error) => tracing::warn!(error = describe(&error), "cannot read or write the leader's Lease"),
+            }
+            tokio::time::sleep(self.lease.renewal_period()).await;
+        }
+    }
+
+    /// Renews the lease, and returns once it may have been lost. What is in memory is then no longer to be trusted.
+    pub async fn keep(&mut self) -> anyhow::Error {
+        loop {
+            tokio::time::sleep(self.lease.renewal_period()).await;
+            if self.fence.check().is_err() {
+                return anyhow!(
+                    "the leader's Lease was not renewed in time; exiting, so that another replica can lead"
+                );
+            }
+            match self.lease.try_hold().await {
+                Ok(Standing::Held { .. }) => {}
+                Ok(Standing::HeldBy(holder)) => return anyhow!("{holder} has taken the leader's Lease; exiting"),
+                Err(error) => tracing::warn!(error = describe(&error), "cannot renew the leader's Lease"),
+            }
+        }
+    }
+
+    pub async fn resign(self) {
+        match self.lease.release().await {
+            Ok(()) => tracing::info!("released the leader's Lease"),
+            Err(error) => tracing::warn!(error = describe(&error), "cannot release the leader's Lease; it will lapse"),
+        }
+    }
+}

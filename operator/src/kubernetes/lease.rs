@@ -1,0 +1,103 @@
+//! A Lease held by compare-and-swap. It lapses by the observer's own clock, so clocks need not agree.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1 as coordination;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::Api;
+
+use super::{post_params, status_code};
+use crate::fence::Fence;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Held { lease_uid: String },
+    HeldBy(String),
+}
+
+pub struct Lease {
+    api: Api<coordination::Lease>,
+    name: &'static str,
+    holder: String,
+    duration: Duration,
+    fence: Fence,
+    /// The rival's record, and when it was first seen.
+    watched: Option<(coordination::LeaseSpec, Instant)>,
+}
+
+impl Lease {
+    pub fn new(
+        api: Api<coordination::Lease>,
+        name: &'static str,
+        holder: String,
+        duration: Duration,
+        fence: Fence,
+    ) -> Self {
+        Self { api, name, holder, duration, fence, watched: None }
+    }
+
+    pub fn renewal_period(&self) -> Duration {
+        self.duration / 6
+    }
+
+    /// Takes or renews the lease if it may, and keeps the fence in step.
+    pub async fn try_hold(&mut self) -> kube::Result<Standing> {
+        let attempt = async {
+            loop {
+                match self.attempt().await {
+                    Err(error) if status_code(&error) == Some(409) => {}
+                    outcome => return outcome,
+                }
+            }
+        };
+        // Only a hung connection takes so long, and a new one may do better.
+        tokio::time::timeout(Duration::from_secs(5), attempt)
+            .await
+            .map_err(|elapsed| kube::Error::Service(elapsed.into()))?
+    }
+
+    async fn attempt(&mut self) -> kube::Result<Standing> {
+        let started = Instant::now();
+        let mut lease = self.api.get_opt(self.name).await?.unwrap_or_default();
+        let spec = lease.spec.get_or_insert_default();
+        if let Some(rival) = self.rival(spec) {
+            self.fence.close();
+            return Ok(Standing::HeldBy(rival));
+        }
+
+        let now = Some(MicroTime(Timestamp::now()));
+        if spec.holder_identity.replace(self.holder.clone()).as_ref() != Some(&self.holder) {
+            spec.acquire_time.clone_from(&now);
+            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
+        }
+        spec.renew_time = now;
+        spec.lease_duration_seconds = self.duration.as_secs().try_into().ok();
+        let written = if lease.metadata.name.replace(self.name.into()).is_some() {
+            self.api.replace(self.name, &post_params(), &lease).await?
+        } else {
+            self.api.create(&post_params(), &lease).await?
+        };
+        // The last third is for writes that are already on their way.
+        self.fence.open_until(started + self.duration * 2 / 3);
+        Ok(Standing::Held { lease_uid: written.metadata.uid.unwrap_or_default() })
+    }
+
+    fn rival(&mut self, spec: &coordination::LeaseSpec) -> Option<String> {
+        let rival = spec.holder_identity.as_ref().filter(|holder| !holder.is_empty() && **holder != self.holder)?;
+        self.watched.take_if(|(watched, _)| watched != spec);
+        let (_, since) = self.watched.get_or_insert_with(|| (spec.clone(), Instant::now()));
+        let seconds = spec.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok());
+        (since.elapsed() < seconds.map_or(self.duration, Duration::from_secs)).then(|| rival.clone())
+    }
+
+    /// Lets a successor start at once.
+    pub async fn release(&self) -> kube::Result<()> {
+        self.fence.close();
+        let Some(mut lease) = self.api.get_opt(self.name).await? else { return Ok(()) };
+        if lease.spec.get_or_insert_default().holder_identity.take().as_ref() == Some(&self.holder) {
+            self.api.replace(self.name, &post_params(), &lease).await?;
+        }
+        Ok(())
+    }
+}

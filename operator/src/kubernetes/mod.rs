@@ -1,0 +1,111 @@
+//! What the management cluster and the workload clusters are both used through.
+
+pub mod lease;
+
+use std::error::Error;
+use std::fmt::Debug;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::StreamExt;
+use http::{Method, Request};
+use kube::api::{ListParams, PatchParams, PostParams};
+use kube::client::Body;
+use kube::runtime::watcher;
+use kube::{Api, Client, Resource};
+use serde::de::DeserializeOwned;
+use tower::{BoxError, service_fn};
+
+use crate::backoff::Backoff;
+use crate::fence::Fence;
+
+pub const FIELD_MANAGER: &str = "drover";
+
+/// How long an API server may take to begin its answer.
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(20);
+
+pub fn patch_params() -> PatchParams {
+    PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() }
+}
+
+pub fn post_params() -> PostParams {
+    PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() }
+}
+
+/// A client whose requests time out, and whose writes are sent only while the fence is open.
+pub fn fenced(client: Client, fence: Fence) -> Client {
+    let namespace = client.default_namespace().to_owned();
+    let send = move |request: Request<Body>| {
+        let (client, fence) = (client.clone(), fence.clone());
+        async move {
+            if request.method() != Method::GET {
+                fence.check()?;
+            }
+            Ok::<_, BoxError>(tokio::time::timeout(RESPONSE_TIMEOUT, client.send(request)).await??)
+        }
+    };
+    Client::new(service_fn(send), namespace)
+}
+
+pub fn status_code(error: &kube::Error) -> Option<u16> {
+    if let kube::Error::Api(status) = error { Some(status.code) } else { None }
+}
+
+/// The API server's own message, or else the innermost cause.
+pub fn describe(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => status.message.clone(),
+        other => causes(other).last().map(ToString::to_string).unwrap_or_default(),
+    }
+}
+
+pub fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&error| error.source())
+}
+
+/// Every match, read from storage and not from any cache, a page at a time.
+pub async fn list<K, T>(api: &Api<K>, params: ListParams, keep: impl Fn(K) -> Option<T>) -> kube::Result<Vec<T>>
+where
+    K: Clone + Debug + DeserializeOwned,
+{
+    let mut params = params.limit(500);
+    let mut kept = Vec::new();
+    loop {
+        let page = api.list(&params).await?;
+        kept.extend(page.items.into_iter().filter_map(&keep));
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(kept);
+        }
+    }
+}
+
+/// Watches for ever, passing on each event or failure.
+pub async fn watch<K>(
+    api: Api<K>,
+    config: watcher::Config,
+    mut handle: impl FnMut(Result<watcher::Event<K>, kube::Error>),
+) where
+    K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
+{
+    use watcher::Error::{InitialListFailed, WatchFailed, WatchStartFailed};
+
+    let mut backoff = Backoff::up_to(Duration::from_secs(5));
+    let mut events = pin!(watcher(api, config));
+    while let Some(event) = events.next().await {
+        match event {
+            Ok(event) => {
+                if !matches!(event, watcher::Event::Init) {
+                    backoff.reset();
+                }
+                handle(Ok(event));
+            }
+            Err(InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error)) => {
+                handle(Err(error));
+                backoff.wait().await;
+            }
+            // Such as an expired resource version, after which the watcher lists again.
+            Err(_) => backoff.wait().await,
+        }
+    }
+}

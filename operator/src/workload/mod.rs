@@ -1,0 +1,14 @@
+//! A workload cluster's Kubernetes API.
+
+mod client;
+pub mod config_maps;
+pub mod eviction;
+pub mod nodes;
+mod token;
+
+pub use client::{connect, diagnose};
+
+/// Where aws-auth is, and so where Drover keeps its own few objects.
+pub const NAMESPACE: &str = "kube-system";
+/// The Lease that keeps two installations from fighting over one cluster.
+pub const LEASE: &str = "drover-installation";
