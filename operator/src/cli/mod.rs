@@ -1,12 +1,15 @@
 //! The command line: one file for each subcommand.
 
+mod bootstrap;
 mod crds;
+mod iam_policy;
 mod run;
 
 use std::io::{ErrorKind, Write};
 
 use anyhow::Result;
 use clap::Parser;
+use drover_core::access::Arn;
 
 /// A Kubernetes operator for EKS node groups and cluster access.
 #[derive(Parser)]
@@ -16,6 +19,10 @@ pub enum Command {
     Run(run::Arguments),
     /// Print the CustomResourceDefinitions, for `kubectl apply --server-side -f -`.
     Crds,
+    /// Print the IAM policy that the operator needs.
+    IamPolicy(iam_policy::Arguments),
+    /// Admit the operator's role to a workload cluster. Run it with the AWS credentials of the cluster's administrator.
+    Bootstrap(bootstrap::Arguments),
 }
 
 impl Command {
@@ -23,6 +30,8 @@ impl Command {
         match self {
             Self::Run(arguments) => run::run(arguments).await,
             Self::Crds => crds::run(),
+            Self::IamPolicy(arguments) => iam_policy::run(&arguments),
+            Self::Bootstrap(arguments) => bootstrap::run(arguments).await,
         }
     }
 }
@@ -33,4 +42,8 @@ fn print(text: &str) -> Result<()> {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
+}
+
+fn partition_of(arn: &Arn) -> String {
+    arn.to_string().split(':').nth(1).unwrap_or_default().into()
 }

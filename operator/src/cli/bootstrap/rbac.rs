@@ -1,0 +1,70 @@
+//! All that the operator may do in a workload cluster.
+
+use drover_core::access::salvage;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams};
+use kube::{Api, Client, ResourceExt};
+use serde_json::{Value, json};
+
+use crate::kubernetes::FIELD_MANAGER;
+use crate::workload::config_maps::{self, AWS_AUTH, LEDGER};
+use crate::workload::{LEASE, NAMESPACE};
+
+/// The Kubernetes group of the operator's role.
+pub const GROUP: &str = "drover:operators";
+/// Not the name of the chart's roles: the management cluster may be a workload cluster too.
+pub const NAME: &str = "drover:workload";
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+pub fn objects() -> [Value; 4] {
+    let leases = "coordination.k8s.io";
+    let to_drain = json!([
+        {"apiGroups": [""], "resources": ["nodes"], "verbs": ["get", "list", "watch", "patch"]},
+        {"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]},
+        {"apiGroups": [""], "resources": ["pods/eviction"], "verbs": ["create"]},
+    ]);
+    let on_config_maps = |names: &[&str], verbs| json!({"apiGroups": [""], "resources": ["configmaps"], "resourceNames": names, "verbs": verbs});
+    let to_keep_access = json!([
+        on_config_maps(&config_maps::ALL, vec!["get", "list", "watch"]),
+        on_config_maps(&[AWS_AUTH], vec!["patch"]),
+        on_config_maps(&[LEDGER, salvage::CONFIG_MAP], vec!["update"]),
+        {"apiGroups": [leases], "resources": ["leases"], "resourceNames": [LEASE], "verbs": ["get", "update"]},
+        // RBAC cannot limit a create to certain names.
+        {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["create"]},
+        {"apiGroups": [leases], "resources": ["leases"], "verbs": ["create"]},
+    ]);
+    let [cluster_role, cluster_binding] = bound("ClusterRole", &json!({"name": NAME}), &to_drain);
+    let [role, binding] = bound("Role", &json!({"name": NAME, "namespace": NAMESPACE}), &to_keep_access);
+    [cluster_role, cluster_binding, role, binding]
+}
+
+/// A role, and its binding to the operator's group.
+fn bound(kind: &str, metadata: &Value, rules: &Value) -> [Value; 2] {
+    let version = format!("{RBAC}/v1");
+    [
+        json!({"apiVersion": version, "kind": kind, "metadata": metadata, "rules": rules}),
+        json!({
+            "apiVersion": version,
+            "kind": format!("{kind}Binding"),
+            "metadata": metadata,
+            "roleRef": {"apiGroup": RBAC, "kind": kind, "name": NAME},
+            "subjects": [{"apiGroup": RBAC, "kind": "Group", "name": GROUP}],
+        }),
+    ]
+}
+
+/// Applies one of the [`objects`], and says what that did.
+pub async fn apply(client: &Client, object: &Value) -> kube::Result<&'static str> {
+    let kind = ApiResource::from_gvk(&GroupVersionKind::gvk(RBAC, "v1", object["kind"].as_str().unwrap_or_default()));
+    let api: Api<DynamicObject> = match object["metadata"]["namespace"].as_str() {
+        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &kind),
+        None => Api::all_with(client.clone(), &kind),
+    };
+    let before = api.get_opt(NAME).await?;
+    let after = api.patch(NAME, &PatchParams::apply(FIELD_MANAGER).force(), &Patch::Apply(object)).await?;
+    Ok(match before {
+        None => "created",
+        Some(before) if before.resource_version() == after.resource_version() => "unchanged",
+        Some(_) => "updated",
+    })
+}
