@@ -27,6 +27,8 @@ test: build tools
 lint: tools
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- --deny warnings
+	cargo deny --locked check licenses bans
+	helm lint --strict --quiet charts/drover --set image.repository=drover
 	shellcheck .ci/run scripts/*.sh
 	ruff check --no-cache --line-length 120 scripts
 	ruff format --no-cache --line-length 120 --check scripts
@@ -41,3 +43,4 @@ build:
 
 tools:
 	@scripts/install-tools.sh $(DROVER_CACHE)
+	@scripts/install-promtool.sh $(DROVER_CACHE)

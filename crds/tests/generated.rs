@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{env, fs};
 
-use drover_crds::manifest;
+use drover_crds::{manifest, reference};
 
 fn assert_current(path: &str, expected: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
@@ -21,6 +21,14 @@ fn assert_current(path: &str, expected: &str) {
 fn the_manifests_are_current() {
     for definition in manifest::definitions() {
         let plural = definition["spec"]["names"]["plural"].as_str().unwrap();
-        assert_current(&format!("{plural}.yaml"), &manifest::to_yaml(&definition));
+        for folder in [".", "../charts/drover/files/crds"] {
+            assert_current(&format!("{folder}/{plural}.yaml"), &manifest::to_yaml(&definition));
+        }
     }
+}
+
+#[test]
+fn the_reference_pages_are_current() {
+    assert_current("../docs/api.md", &reference::api());
+    assert_current("../docs/reasons.md", &reference::reasons());
 }

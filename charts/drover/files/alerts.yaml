@@ -1,0 +1,94 @@
+# A Prometheus rule file. The chart makes a PrometheusRule of it, with its own Service's name as the job.
+# Other operators export controller_runtime_* and leader_election_* too, so every selector names the job.
+groups:
+  - name: drover
+    rules:
+      - alert: DroverResourceStalled
+        expr: |-
+          max by (workload_cluster, kind, resource_namespace, name, reason) (
+            drover_resource_condition{job="drover", type="Stalled", reason!="NodesNotJoining"}
+          ) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.name }} of cluster {{ $labels.workload_cluster }} is stalled: {{ $labels.reason }}."
+          description: Its Ready condition gives the cause and the remedy.
+
+      # The reason appears only after the group's joinTimeout, so there is little more to wait for.
+      - alert: DroverNodesNotJoining
+        expr: |-
+          max by (workload_cluster, resource_namespace, name) (
+            drover_resource_condition{job="drover", type="Stalled", reason="NodesNotJoining"}
+          ) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Nodes of {{ $labels.resource_namespace }}/{{ $labels.name }} are not joining cluster {{ $labels.workload_cluster }}."
+          description: The NodeGroup's Ready condition names the instances to look at.
+
+      - alert: DroverAwsAuthBroken
+        expr: max by (workload_cluster) (drover_resource_condition{job="drover", type="AwsAuthIntact"}) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "A section of aws-auth in cluster {{ $labels.workload_cluster }} failed to parse."
+          description: People may be locked out. The WorkloadCluster's AwsAuthIntact condition says how to mend it.
+
+      # One repair is expected when EKS unmaps a shared role. Three mean another writer.
+      - alert: DroverAwsAuthOverwritten
+        expr: sum by (workload_cluster) (increase(drover_aws_auth_repairs_total{job="drover"}[1h])) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: "Something keeps overwriting aws-auth in cluster {{ $labels.workload_cluster }}."
+          description: Find it in the cluster's audit log. Terraform, Argo CD or Flux must not manage that ConfigMap.
+
+      # This is no stall, since it may pass by itself. Meanwhile nothing guards aws-auth.
+      - alert: DroverClusterUnreachable
+        expr: |-
+          max by (workload_cluster) (
+            drover_resource_condition{job="drover", kind="WorkloadCluster", type="Ready", reason="ClusterUnreachable"}
+          ) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Drover cannot reach cluster {{ $labels.workload_cluster }}."
+          description: Check the route to its endpoint, its security groups and its endpoint access.
+
+      - alert: DroverAwsThrottled
+        expr: |-
+          sum by (service) (rate(drover_aws_requests_total{job="drover", result="throttled"}[10m]))
+            / sum by (service) (rate(drover_aws_requests_total{job="drover"}[10m])) > 0.2
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "AWS is throttling {{ $value | humanizePercentage }} of Drover's calls to {{ $labels.service }}."
+          description: Lower operator.awsRate, or find what else uses up the account's limit.
+
+      - alert: DroverReconcileErrors
+        expr: |-
+          sum by (controller) (rate(controller_runtime_reconcile_errors_total{job="drover"}[10m]))
+            / sum by (controller) (rate(controller_runtime_reconcile_total{job="drover"}[10m])) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Most reconciles of the {{ $labels.controller }} controller fail."
+          description: The leader's log gives each cause.
+
+      # Each WorkloadCluster is reconciled at least once a minute. A replica that has never finished one has no series.
+      - alert: DroverNotReconciling
+        expr: |-
+          count(drover_resource_condition{job="drover", kind="WorkloadCluster", type="Ready"})
+            unless sum(rate(controller_runtime_reconcile_total{job="drover", controller="workloadcluster"}[10m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Drover has a leader, but it reconciles nothing.
+          description: Save the leader's log and delete its pod.
+
+      - alert: DroverNoLeader
+        expr: absent(leader_election_master_status{job="drover"} == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of Drover leads.
+          description: Nodes keep running, but nothing repairs aws-auth. Look at Drover's pods and their logs.

@@ -1,0 +1,256 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: identitymappings.eks.drover.dev
+spec:
+  group: eks.drover.dev
+  names:
+    categories:
+    - drover
+    kind: IdentityMapping
+    plural: identitymappings
+    shortNames:
+    - idm
+    singular: identitymapping
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.cluster
+      name: Cluster
+      type: string
+    - jsonPath: .spec.username
+      name: Username
+      type: string
+    - jsonPath: .spec.arn
+      name: ARN
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Lets an IAM role, user or account sign in to a workload cluster.
+        properties:
+          spec:
+            properties:
+              account:
+                description: >-
+                  An AWS account, instead of `arn`. Its callers sign in under their own ARNs,
+                  with no groups.
+                maxLength: 64
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be the 12 digits of an AWS account, in quotes
+                  rule: self.matches('^[0-9]{12}$')
+              adopt:
+                description: Takes over a principal that someone else has mapped differently.
+                type: boolean
+              arn:
+                description: >-
+                  An IAM role or user. Write it with its path; Drover writes the form that
+                  matches.
+                maxLength: 640
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: is an instance profile, which never signs in; use the ARN of its role
+                  rule: "!self.contains(':instance-profile/')"
+                - message: holds a placeholder or wildcard, which never matches; put in the real value
+                  rule: "!self.matches('[<>${}*]')"
+                - message: has a region, which IAM ARNs never do; remove it
+                  rule: "!self.matches('^arn:[^:]*:iam:[^:]+:')"
+                - message: is an STS session, which never matches; use the role's IAM ARN
+                  rule: "!self.matches('^arn:[^:]*:sts:')"
+                - message: must look like arn:aws:iam::111122223333:role/NAME or ...:user/NAME
+                  rule: >-
+                    self.matches('^arn:aws[a-z-]*:iam::[0-9]{12}:(role|user)(/[A-Za-z0-9_+=,.@-]+)+$')
+              cluster:
+                description: The name of a WorkloadCluster. Immutable.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: must be the metadata.name of a WorkloadCluster
+                  rule: >-
+                    self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                - message: cannot change; make another resource for the other cluster
+                  rule: self == oldSelf
+              deletionPolicy:
+                description: "`Delete`, the default, revokes the grant with the resource; `Orphan` leaves it."
+                enum:
+                - Delete
+                - Orphan
+                - null
+                nullable: true
+                type: string
+              groups:
+                description: The Kubernetes groups.
+                items:
+                  maxLength: 253
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must not be empty, hold control characters, or begin or end with a space
+                    rule: self.matches('^[^\\pC\\pZ]([^\\pC]*[^\\pC\\pZ])?$')
+                  - message: >-
+                      has an unknown template; there are {{AccountID}}, {{SessionName}},
+                      {{SessionNameRaw}}, {{AccessKeyID}} and {{EC2PrivateDNSName}}
+                    rule: >-
+                      self.matches('^([^{}]|[{][{](AccountID|SessionName|SessionNameRaw|AccessKeyID|EC2PrivateDNSName)[}][}])*$')
+                maxItems: 64
+                type: array
+              nodeType:
+                description: >-
+                  Maps the role of nodes that Drover does not make, such as Karpenter's. It may
+                  be shared with node groups.
+                enum:
+                - Linux
+                - Windows
+                - null
+                nullable: true
+                type: string
+              suspend:
+                description: Keeps the grant as it is. Edits and deletion wait until it is resumed.
+                type: boolean
+              username:
+                description: >-
+                  The Kubernetes username, which may hold templates such as `{{SessionName}}`.
+                  Defaults to the ARN.
+                maxLength: 253
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must not be empty, hold control characters, or begin or end with a space
+                  rule: self.matches('^[^\\pC\\pZ]([^\\pC]*[^\\pC\\pZ])?$')
+                - message: >-
+                    has an unknown template; there are {{AccountID}}, {{SessionName}},
+                    {{SessionNameRaw}}, {{AccessKeyID}} and {{EC2PrivateDNSName}}
+                  rule: >-
+                    self.matches('^([^{}]|[{][{](AccountID|SessionName|SessionNameRaw|AccessKeyID|EC2PrivateDNSName)[}][}])*$')
+            required:
+            - cluster
+            type: object
+            x-kubernetes-validations:
+            - message: give either arn or account
+              rule: has(self.arn) != has(self.account)
+            - fieldPath: .account
+              message: >-
+                an account's callers sign in under their own ARNs; remove username, groups and
+                nodeType
+              rule: "!has(self.account) || !(has(self.username) || has(self.groups) || has(self.nodeType))"
+            - fieldPath: .nodeType
+              message: needs a role's ARN and sets the username and groups itself; remove those
+              rule: "!has(self.nodeType) || !(has(self.username) || has(self.groups) || has(self.arn) && self.arn.contains(':user/'))"
+            - fieldPath: .arn
+              message: grants nothing; give username, groups or nodeType
+              rule: "!has(self.arn) || has(self.nodeType) || has(self.username) || has(self.groups) && self.groups.size() > 0"
+          status:
+            default:
+              observedGeneration: -1
+            description: The part of a status that kstatus, Argo CD and Flux read.
+            nullable: true
+            properties:
+              conditions:
+                description: "`Ready` always, with `Reconciling` or `Stalled` while it is not."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              findings:
+                description: Hazards that do not stop it from working, the most severe first.
+                items:
+                  properties:
+                    code:
+                      description: A stable name for the kind of finding.
+                      type: string
+                    message:
+                      description: The cause and the remedy.
+                      type: string
+                    severity:
+                      description: "`error`, `warning` or `info`."
+                      enum:
+                      - error
+                      - warning
+                      - info
+                      type: string
+                  required:
+                  - code
+                  - message
+                  - severity
+                  type: object
+                type: array
+              lastHandledReconcileAt:
+                description: >-
+                  The value of the annotation `eks.drover.dev/reconcile-requested-at` that was
+                  last acted on.
+                nullable: true
+                type: string
+              observedGeneration:
+                default: -1
+                description: >-
+                  The generation that the conditions describe; -1 until Drover has seen the
+                  resource.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: IdentityMapping
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

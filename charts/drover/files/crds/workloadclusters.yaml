@@ -1,0 +1,281 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: workloadclusters.eks.drover.dev
+spec:
+  group: eks.drover.dev
+  names:
+    categories:
+    - drover
+    kind: WorkloadCluster
+    plural: workloadclusters
+    shortNames:
+    - wc
+    singular: workloadcluster
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.region
+      name: Region
+      type: string
+    - jsonPath: .status.version
+      name: Version
+      type: string
+    - jsonPath: .status.arn
+      name: ARN
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Points at an existing EKS cluster. Drover never creates or deletes one.
+        properties:
+          spec:
+            properties:
+              accessBackend:
+                description: >-
+                  Where grants are written. `Auto`, the default, means aws-auth wherever the
+                  cluster reads it.
+                enum:
+                - Auto
+                - null
+                nullable: true
+                type: string
+              allowedNamespaces:
+                description: |-
+                  The namespaces whose resources may name this cluster. Whoever can create one there can become the cluster's
+                  administrator. Removing a namespace freezes its resources and deletes nothing.
+                items:
+                  maxLength: 63
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be a namespace's name; there are no wildcards
+                    rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                maxItems: 256
+                type: array
+              assumeRole:
+                description: >-
+                  A role to assume for everything concerning this cluster, such as one in another
+                  account.
+                nullable: true
+                properties:
+                  arn:
+                    description: The role's ARN.
+                    maxLength: 640
+                    type: string
+                    x-kubernetes-validations:
+                    - message: is an instance profile, which never signs in; use the ARN of its role
+                      rule: "!self.contains(':instance-profile/')"
+                    - message: holds a placeholder or wildcard, which never matches; put in the real value
+                      rule: "!self.matches('[<>${}*]')"
+                    - message: has a region, which IAM ARNs never do; remove it
+                      rule: "!self.matches('^arn:[^:]*:iam:[^:]+:')"
+                    - message: is an STS session, which never matches; use the role's IAM ARN
+                      rule: "!self.matches('^arn:[^:]*:sts:')"
+                    - message: must look like arn:aws:iam::111122223333:role/NAME
+                      rule: self.matches('^arn:aws[a-z-]*:iam::[0-9]{12}:role(/[A-Za-z0-9_+=,.@-]+)+$')
+                  externalID:
+                    description: The value that the role's trust policy expects as `sts:ExternalId`.
+                    maxLength: 1224
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be 2 or more letters, digits and _+=,.@:/-
+                      rule: self.matches('^[A-Za-z0-9_+=,.@:/-]{2,}$')
+                required:
+                - arn
+                type: object
+              cloudFormationRoleARN:
+                description: >-
+                  A service role for CloudFormation, so that Drover itself needs no right to make
+                  IAM or EC2 resources.
+                maxLength: 640
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: is an instance profile, which never signs in; use the ARN of its role
+                  rule: "!self.contains(':instance-profile/')"
+                - message: holds a placeholder or wildcard, which never matches; put in the real value
+                  rule: "!self.matches('[<>${}*]')"
+                - message: has a region, which IAM ARNs never do; remove it
+                  rule: "!self.matches('^arn:[^:]*:iam:[^:]+:')"
+                - message: is an STS session, which never matches; use the role's IAM ARN
+                  rule: "!self.matches('^arn:[^:]*:sts:')"
+                - message: must look like arn:aws:iam::111122223333:role/NAME
+                  rule: self.matches('^arn:aws[a-z-]*:iam::[0-9]{12}:role(/[A-Za-z0-9_+=,.@-]+)+$')
+              name:
+                description: The cluster's name in EKS. Defaults to `metadata.name`. Immutable.
+                maxLength: 100
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be an EKS cluster's name, not its ARN
+                  rule: self.matches('^[0-9A-Za-z][A-Za-z0-9_-]*$')
+              protectedARNs:
+                description: >-
+                  Principals whose access Drover never changes. List the cluster's creator, whom
+                  aws-auth does not show.
+                items:
+                  maxLength: 640
+                  type: string
+                  x-kubernetes-validations:
+                  - message: is an instance profile, which never signs in; use the ARN of its role
+                    rule: "!self.contains(':instance-profile/')"
+                  - message: holds a placeholder or wildcard, which never matches; put in the real value
+                    rule: "!self.matches('[<>${}*]')"
+                  - message: has a region, which IAM ARNs never do; remove it
+                    rule: "!self.matches('^arn:[^:]*:iam:[^:]+:')"
+                  - message: is an STS session, which never matches; use the role's IAM ARN
+                    rule: "!self.matches('^arn:[^:]*:sts:')"
+                  - message: must look like arn:aws:iam::111122223333:role/NAME or ...:user/NAME
+                    rule: >-
+                      self.matches('^arn:aws[a-z-]*:iam::[0-9]{12}:(role|user)(/[A-Za-z0-9_+=,.@-]+)+$')
+                maxItems: 64
+                type: array
+              region:
+                description: The cluster's AWS region. Immutable.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be an AWS region, such as eu-west-1
+                  rule: self.matches('^[a-z]{2,4}(-[a-z]+)+-[0-9]+$')
+                - message: cannot change; make another WorkloadCluster
+                  rule: self == oldSelf
+              suspend:
+                description: >-
+                  Suspends every resource that names this cluster. Grants already made are still
+                  restored.
+                type: boolean
+            required:
+            - allowedNamespaces
+            - region
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: The part of a status that kstatus, Argo CD and Flux read.
+            nullable: true
+            properties:
+              arn:
+                description: The cluster's ARN, recorded when it was first reached.
+                nullable: true
+                type: string
+              authenticationMode:
+                description: "`CONFIG_MAP`, `API_AND_CONFIG_MAP` or `API`."
+                nullable: true
+                type: string
+              conditions:
+                description: "`Ready` always, with `Reconciling` or `Stalled` while it is not."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              findings:
+                description: Hazards that do not stop it from working, the most severe first.
+                items:
+                  properties:
+                    code:
+                      description: A stable name for the kind of finding.
+                      type: string
+                    message:
+                      description: The cause and the remedy.
+                      type: string
+                    severity:
+                      description: "`error`, `warning` or `info`."
+                      enum:
+                      - error
+                      - warning
+                      - info
+                      type: string
+                  required:
+                  - code
+                  - message
+                  - severity
+                  type: object
+                type: array
+              lastHandledReconcileAt:
+                description: >-
+                  The value of the annotation `eks.drover.dev/reconcile-requested-at` that was
+                  last acted on.
+                nullable: true
+                type: string
+              observedGeneration:
+                default: -1
+                description: >-
+                  The generation that the conditions describe; -1 until Drover has seen the
+                  resource.
+                format: int64
+                type: integer
+              version:
+                description: The control plane's Kubernetes version.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: WorkloadCluster
+        type: object
+        x-kubernetes-validations:
+        - message: spec.name cannot change; make another WorkloadCluster
+          rule: "(has(self.spec.name) ? self.spec.name : self.metadata.name) == (has(oldSelf.spec.name) ? oldSelf.spec.name : self.metadata.name)"
+        - message: metadata.name cannot be an EKS cluster's name; set spec.name
+          rule: has(self.spec.name) || self.metadata.name.matches('^[a-z0-9-]{1,100}$')
+    served: true
+    storage: true
+    subresources:
+      status: {}

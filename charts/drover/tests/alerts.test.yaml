@@ -1,0 +1,145 @@
+# promtool test rules charts/drover/tests/alerts.test.yaml
+rule_files: [../files/alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a stall alerts once it lasts, and missing nodes have an alert of their own
+    interval: 1m
+    input_series:
+      - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", resource_namespace="platform", name="failed", type="Stalled", reason="CreateFailed"}
+        values: 1x30
+      - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", resource_namespace="platform", name="mended", type="Stalled", reason="CreateFailed"}
+        values: 1x10 stale
+      - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", resource_namespace="platform", name="short", type="Stalled", reason="NodesNotJoining"}
+        values: 1x30
+      - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", resource_namespace="platform", name="new", type="Reconciling", reason="WaitingForNodes"}
+        values: 1x30
+    alert_rule_test:
+      - {alertname: DroverResourceStalled, eval_time: 10m}
+      - alertname: DroverResourceStalled
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, workload_cluster: dev, kind: NodeGroup, resource_namespace: platform, name: failed, reason: CreateFailed}
+            exp_annotations:
+              summary: "NodeGroup failed of cluster dev is stalled: CreateFailed."
+              description: Its Ready condition gives the cause and the remedy.
+      - alertname: DroverNodesNotJoining
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, workload_cluster: dev, resource_namespace: platform, name: short}
+            exp_annotations:
+              summary: Nodes of platform/short are not joining cluster dev.
+              description: The NodeGroup's Ready condition names the instances to look at.
+
+  - name: a broken aws-auth alerts, and so do repeated repairs but not a single one
+    interval: 1m
+    input_series:
+      - series: drover_resource_condition{job="drover", workload_cluster="dev", type="AwsAuthIntact", reason="AwsAuthUnparsable"}
+        values: 0x60
+      - series: drover_resource_condition{job="drover", workload_cluster="prod", type="AwsAuthIntact", reason="AwsAuthParses"}
+        values: 1x60
+      - series: drover_aws_auth_repairs_total{job="drover", workload_cluster="dev"}
+        values: 0x10 1x10 2x10 3x150
+      - series: drover_aws_auth_repairs_total{job="drover", workload_cluster="prod"}
+        values: 0x10 1x170
+    alert_rule_test:
+      - alertname: DroverAwsAuthBroken
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, workload_cluster: dev}
+            exp_annotations:
+              summary: A section of aws-auth in cluster dev failed to parse.
+              description: People may be locked out. The WorkloadCluster's AwsAuthIntact condition says how to mend it.
+      - {alertname: DroverAwsAuthOverwritten, eval_time: 30m}
+      - alertname: DroverAwsAuthOverwritten
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, workload_cluster: dev}
+            exp_annotations:
+              summary: Something keeps overwriting aws-auth in cluster dev.
+              description: Find it in the cluster's audit log. Terraform, Argo CD or Flux must not manage that ConfigMap.
+      - {alertname: DroverAwsAuthOverwritten, eval_time: 2h}
+
+  - name: an unreachable cluster alerts once, not for each of its resources
+    interval: 1m
+    input_series:
+      - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="WorkloadCluster", type="Ready", reason="ClusterUnreachable"}
+        values: 0x20
+      - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", type="Ready", reason="ClusterUnreachable"}
+        values: 0x20
+    alert_rule_test:
+      - {alertname: DroverClusterUnreachable, eval_time: 5m}
+      - alertname: DroverClusterUnreachable
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, workload_cluster: dev}
+            exp_annotations:
+              summary: Drover cannot reach cluster dev.
+              description: Check the route to its endpoint, its security groups and its endpoint access.
+
+  - name: heavy throttling alerts and light throttling does not
+    interval: 1m
+    input_series:
+      - {series: 'drover_aws_requests_total{job="drover", service="cloudformation", result="ok"}', values: 0+10x30}
+      - {series: 'drover_aws_requests_total{job="drover", service="cloudformation", result="throttled"}', values: 0+10x30}
+      - {series: 'drover_aws_requests_total{job="drover", service="eks", result="ok"}', values: 0+20x30}
+      - {series: 'drover_aws_requests_total{job="drover", service="eks", result="throttled"}', values: 0+1x30}
+    alert_rule_test:
+      - alertname: DroverAwsThrottled
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, service: cloudformation}
+            exp_annotations:
+              summary: AWS is throttling 50% of Drover's calls to cloudformation.
+              description: Lower operator.awsRate, or find what else uses up the account's limit.
+
+  - name: failing reconciles alert, but not another operator's
+    interval: 1m
+    input_series:
+      - {series: 'controller_runtime_reconcile_total{job="drover", controller="nodegroup"}', values: 0+10x30}
+      - {series: 'controller_runtime_reconcile_errors_total{job="drover", controller="nodegroup"}', values: 0+9x30}
+      - {series: 'controller_runtime_reconcile_total{job="drover", controller="identitymapping"}', values: 0+10x30}
+      - {series: 'controller_runtime_reconcile_errors_total{job="drover", controller="identitymapping"}', values: 0+1x30}
+      - {series: 'controller_runtime_reconcile_total{job="karpenter", controller="nodeclass"}', values: 0+10x30}
+      - {series: 'controller_runtime_reconcile_errors_total{job="karpenter", controller="nodeclass"}', values: 0+10x30}
+    alert_rule_test:
+      - alertname: DroverReconcileErrors
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, controller: nodegroup}
+            exp_annotations:
+              summary: Most reconciles of the nodegroup controller fail.
+              description: The leader's log gives each cause.
+
+  - name: a leader that stops reconciling alerts, but only while there is a cluster
+    interval: 1m
+    input_series:
+      - {series: 'drover_resource_condition{job="drover", kind="WorkloadCluster", type="Ready"}', values: 1x45 stale}
+      - {series: 'controller_runtime_reconcile_total{job="drover", controller="workloadcluster"}', values: 0+1x20 20x50}
+    alert_rule_test:
+      - {alertname: DroverNotReconciling, eval_time: 20m}
+      - alertname: DroverNotReconciling
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Drover has a leader, but it reconciles nothing.
+              description: Save the leader's log and delete its pod.
+      - {alertname: DroverNotReconciling, eval_time: 60m}
+
+  - name: a change of leader is quiet, while only standbys or no pods at all alert
+    interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{job="drover", pod="a"}', values: 1x10 stale}
+      - {series: 'leader_election_master_status{job="drover", pod="b"}', values: 0x11 1x8 0x10 stale}
+      - {series: 'leader_election_master_status{job="karpenter"}', values: 1x60}
+    alert_rule_test:
+      - {alertname: DroverNoLeader, eval_time: 11m}
+      - {alertname: DroverNoLeader, eval_time: 18m}
+      - alertname: DroverNoLeader
+        eval_time: 30m
+        exp_alerts: &no-leader
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No replica of Drover leads.
+              description: Nodes keep running, but nothing repairs aws-auth. Look at Drover's pods and their logs.
+      - {alertname: DroverNoLeader, eval_time: 50m, exp_alerts: *no-leader}
