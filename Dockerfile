@@ -1,0 +1,37 @@
+# Needs BuildKit or Buildah. Nothing here names an architecture: it builds for the platform that is asked for.
+
+# Debian with Rust, a C compiler and CARGO_HOME set.
+ARG BUILDER_IMAGE=rust:1.95-bookworm
+# It must have no C library of its own, since the builder's is copied in.
+ARG RUNTIME_IMAGE=scratch
+
+FROM ${BUILDER_IMAGE} AS build
+ARG TARGETARCH
+# `dev` builds several times faster.
+ARG PROFILE=release
+WORKDIR /source
+COPY . .
+# The caches keep the dependencies compiled, so a change to Drover does not build the AWS SDK again.
+# With --workspace they have the features that the tests ran with; only Drover and what it needs is compiled.
+RUN --mount=type=cache,id=drover-registry,target=${CARGO_HOME}/registry,sharing=locked \
+    --mount=type=cache,id=drover-target-${TARGETARCH},target=/target,sharing=locked \
+    cargo build --locked --workspace --bin drover --profile "$PROFILE" --target-dir /target \
+    && install -D --strip "/target/$(echo "$PROFILE" | sed 's/^dev$/debug/')/drover" /image/usr/local/bin/drover
+
+# All that the binary needs beside it: its shared libraries, and the authorities that vouch for AWS.
+# The package records let image scanners see which C library it is.
+RUN ldd /image/usr/local/bin/drover | grep --only-matching '/[^ ]*' \
+    | xargs cp --dereference --parents --target-directory /image /etc/ssl/certs/ca-certificates.crt /etc/os-release \
+    && mkdir -p /image/var/lib/dpkg \
+    && dpkg --status ca-certificates libc6 libgcc-s1 >/image/var/lib/dpkg/status \
+    && install -D --mode 644 LICENSE /image/usr/share/doc/drover/LICENSE
+
+FROM ${RUNTIME_IMAGE}
+LABEL org.opencontainers.image.title="Drover" \
+      org.opencontainers.image.description="A Kubernetes operator for EKS node groups and cluster access" \
+      org.opencontainers.image.licenses="Apache-2.0"
+COPY --from=build /image /
+USER 65532:65532
+EXPOSE 8080
+ENTRYPOINT ["/usr/local/bin/drover"]
+CMD ["run", "--metrics-address=0.0.0.0:8080"]
