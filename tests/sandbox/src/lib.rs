@@ -1,0 +1,39 @@
+//! A local EKS: real Kubernetes API servers, a strict simulation of AWS, and checks of Drover's promises.
+//!
+//! The operator reaches it through [`Sandbox::env`] alone. A test steers it through [`Sandbox`] and
+//! [`ClusterHandle`], whose actions stand for other people and tools, and are never held against the operator.
+//!
+//! ```no_run
+//! use drover_sandbox::{Fault, Options, Sandbox};
+//!
+//! # async fn scenario() -> anyhow::Result<()> {
+//! let sandbox = Sandbox::start(Options::default()).await?;
+//! let throttling = sandbox.inject(Fault::throttle().service("cloudformation").share(0.5));
+//! let operator = std::process::Command::new("drover").arg("run").envs(sandbox.env()).spawn()?;
+//! // Apply resources through `sandbox.management()`, and wait for nodes through `sandbox.dev().client()`.
+//! assert!(throttling.hits() > 0);
+//! assert_eq!(sandbox.violations().await?, []);
+//! # Ok(())
+//! # }
+//! ```
+
+mod authenticator;
+mod aws;
+mod faults;
+mod handle;
+mod kubernetes;
+mod nodes;
+mod options;
+mod promises;
+mod workload;
+mod world;
+
+pub use authenticator::{AwsAuthRevision, HeldWrite, Identity, Writer};
+pub use aws::cloudformation::StackStatus;
+pub use aws::iam::Credentials;
+pub use aws::wire::{Call, Outcome};
+pub use faults::{AnyFault, Fault, FaultHandle, Operation, StackFault};
+pub use handle::{ClusterHandle, InstanceInfo, NodeGroupInfo, Sandbox, ScalingGroupInfo, StackInfo, Subnets};
+pub use kubernetes::{KubernetesWrite, find_program};
+pub use options::{ACCOUNT, AuthMode, CLUSTER, ClusterOptions, KUBERNETES_VERSION, Options, REGION, Timings};
+pub use promises::{Promise, Violation};

@@ -1,0 +1,187 @@
+//! Auto Scaling's actions.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::{Activity, ScalingGroup};
+use crate::aws::ec2::{Filters, Instance, InstanceState, Launch, tag_values};
+use crate::aws::error::require;
+use crate::aws::paging::{Paging, newest_first};
+use crate::aws::{Action, AwsError, Cloud, Request, Result, action, iso};
+
+const NAME: &str = "AutoScalingGroupName";
+
+pub const ACTIONS: &[Action] = &[
+    action(
+        "DescribeAutoScalingGroups",
+        &["AutoScalingGroupNames", "Filters", "MaxRecords", "NextToken"],
+        describe_groups,
+    ),
+    action("DescribeScalingActivities", &[NAME, "MaxRecords", "NextToken"], describe_activities),
+    action("ResumeProcesses", &[NAME, "ScalingProcesses"], resume_processes),
+    action("SetDesiredCapacity", &[NAME, "DesiredCapacity", "HonorCooldown"], set_desired_capacity),
+    action("SuspendProcesses", &[NAME, "ScalingProcesses"], suspend_processes),
+    action(
+        "TerminateInstanceInAutoScalingGroup",
+        &["InstanceId", "ShouldDecrementDesiredCapacity"],
+        terminate_instance,
+    ),
+    action("UpdateAutoScalingGroup", &[NAME, "MinSize", "MaxSize", "DesiredCapacity"], update_group),
+];
+
+const PAGING: Paging =
+    Paging { token: "NextToken", limit: Some(("MaxRecords", 1..=100)), bad_token: "InvalidNextToken" };
+const PROCESSES: [&str; 9] = [
+    "AZRebalance",
+    "AddToLoadBalancer",
+    "AlarmNotification",
+    "HealthCheck",
+    "InstanceRefresh",
+    "Launch",
+    "ReplaceUnhealthy",
+    "ScheduledActions",
+    "Terminate",
+];
+
+fn named<'a>(cloud: &'a mut Cloud, request: &Request) -> Result<&'a mut ScalingGroup> {
+    cloud.scaling_group_mut(&request.scope, &request.fields().required(NAME)?)
+}
+
+fn describe_groups(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let input = request.fields();
+    let names = input.texts("AutoScalingGroupNames")?;
+    let most_names = input.number("MaxRecords")?.unwrap_or(50) as usize;
+    require!(names.len() <= most_names, "The number of group names that may be passed in is limited to {most_names}");
+    let filters = Filters::parse(input, ("Filters", "Values"), &["tag-value"])?;
+    let groups = cloud.scaling_groups.iter().filter(|group| {
+        group.scope == request.scope
+            && (names.is_empty() || names.contains(&group.name))
+            && filters.pass(|filter| tag_values(&group.tags, filter))
+    });
+    let (page, next) = cloud.page(&PAGING, input, groups.map(|group| (group.name.clone(), group)))?;
+    let groups: Value = page.into_iter().map(|group| describe_group(cloud, group)).collect();
+    Ok(json!({"AutoScalingGroups": groups, "NextToken": next}))
+}
+
+fn describe_group(cloud: &Cloud, group: &ScalingGroup) -> Value {
+    let zones: BTreeSet<_> =
+        group.subnets.iter().filter_map(|id| Some(&cloud.subnet(&group.scope, id).ok()?.zone)).collect();
+    let tag = |(key, value): (&String, &String)| json!({"ResourceId": group.name, "Key": key, "Value": value, "PropagateAtLaunch": !group.unpropagated.contains(key)});
+    json!({
+        NAME: group.name,
+        "AutoScalingGroupARN": group.arn,
+        "LaunchTemplate": describe_template(&group.launch),
+        "MinSize": group.size.min,
+        "MaxSize": group.size.max,
+        "DesiredCapacity": group.size.desired,
+        "DefaultCooldown": 300,
+        "HealthCheckType": "EC2",
+        "AvailabilityZones": zones,
+        "VPCZoneIdentifier": group.subnets.join(","),
+        "CreatedTime": iso(group.created),
+        "Status": group.deleted_by.map(|_| "Delete in progress"),
+        "Instances": group.instances(cloud).map(describe_instance).collect::<Value>(),
+        "SuspendedProcesses": group.suspended.iter().map(|name| json!({"ProcessName": name})).collect::<Value>(),
+        "Tags": group.tags.iter().map(tag).collect::<Value>(),
+    })
+}
+
+fn describe_instance(instance: &Instance) -> Value {
+    json!({
+        "InstanceId": instance.id,
+        "InstanceType": instance.hardware.name,
+        "AvailabilityZone": instance.subnet.zone,
+        "LifecycleState": match instance.state {
+            InstanceState::Pending => "Pending",
+            InstanceState::Running => "InService",
+            InstanceState::ShuttingDown | InstanceState::Terminated => "Terminating",
+        },
+        "HealthStatus": "Healthy",
+        "LaunchTemplate": describe_template(&instance.launch),
+        "ProtectedFromScaleIn": false,
+    })
+}
+
+fn describe_template(launch: &Launch) -> Option<Value> {
+    let source = launch.source.as_ref()?;
+    Some(json!({"LaunchTemplateId": source.id, "LaunchTemplateName": source.name, "Version": source.version}))
+}
+
+fn describe_activities(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let group = cloud.scaling_group(&request.scope, &request.fields().required(NAME)?)?;
+    let (page, next) = cloud.page(&PAGING, request.fields(), newest_first(&group.activities))?;
+    let activities: Value = page.into_iter().map(|activity| describe_activity(&group.name, activity)).collect();
+    Ok(json!({"Activities": activities, "NextToken": next}))
+}
+
+fn describe_activity(group: &str, activity: &Activity) -> Value {
+    json!({
+        "ActivityId": activity.id,
+        NAME: group,
+        "Description": activity.description,
+        "Cause": format!("At {:.0} the desired and the actual capacity differed.", activity.time),
+        "StartTime": iso(activity.time),
+        "StatusCode": if activity.failure.is_some() { "Failed" } else { "Successful" },
+        "StatusMessage": activity.failure,
+    })
+}
+
+fn set_desired_capacity(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let input = request.fields();
+    require!(input.flag("HonorCooldown")? != Some(true), "cooldowns are not simulated");
+    named(cloud, request)?.set_desired(input.required_number("DesiredCapacity")?, request.cause)?;
+    Ok(Value::Null)
+}
+
+fn update_group(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let (input, group) = (request.fields(), named(cloud, request)?);
+    let size =
+        group.size.updated(input.number("MinSize")?, input.number("MaxSize")?, input.number("DesiredCapacity")?)?;
+    group.resize(size, request.cause)?;
+    Ok(Value::Null)
+}
+
+fn terminate_instance(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let input = request.fields();
+    let (id, decrement) = (input.required("InstanceId")?, input.required_flag("ShouldDecrementDesiredCapacity")?);
+    let not_found = || AwsError::invalid(format!("Instance Id not found - No managed instance found for ID: {id}"));
+    let mut groups = cloud.scaling_groups.iter_mut().filter(|group| group.scope == request.scope);
+    let group = groups.find(|group| group.instance_ids.contains(&id)).ok_or_else(not_found)?;
+    let instance = cloud.instances.get_mut(&id).ok_or_else(not_found)?;
+    if !instance.is_up() {
+        return Err(AwsError::new(400, "ScalingActivityInProgress", format!("{id} is already being terminated.")));
+    }
+    if decrement {
+        require!(
+            group.size.desired > group.size.min,
+            "Currently, desiredSize equals minSize ({}). Terminating instance without replacement will violate \
+             group's min size constraint.",
+            group.size.min
+        );
+        group.size.desired -= 1;
+    }
+    instance.terminate(request.cause);
+    let activity = group.log(format!("Terminating EC2 instance: {id}"), None);
+    Ok(json!({"Activity": describe_activity(&group.name, &activity)}))
+}
+
+fn suspend_processes(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    named(cloud, request)?.suspended.extend(processes(request)?);
+    Ok(Value::Null)
+}
+
+fn resume_processes(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let resumed = processes(request)?;
+    named(cloud, request)?.suspended.retain(|process| !resumed.contains(process));
+    Ok(Value::Null)
+}
+
+/// Naming none means all.
+fn processes(request: &Request) -> Result<Vec<String>> {
+    let processes = request.fields().texts("ScalingProcesses")?;
+    for process in &processes {
+        require!(PROCESSES.contains(&process.as_str()), "Invalid ScalingProcess: {process}");
+    }
+    Ok(if processes.is_empty() { PROCESSES.map(Into::into).into() } else { processes })
+}

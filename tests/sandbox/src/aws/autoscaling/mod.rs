@@ -1,0 +1,228 @@
+//! Auto Scaling groups, which launch and terminate instances until they have the desired number.
+
+mod api;
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+pub use self::api::ACTIONS;
+use super::ec2::{Instance, InstanceState, Launch};
+use super::error::require;
+use super::{AwsError, Cause, Cloud, Result, Scope, Tags, new_uuid};
+
+const RELAUNCH_DELAY: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Size {
+    pub min: u32,
+    pub max: u32,
+    pub desired: u32,
+}
+
+impl Size {
+    /// The size after an update. Without a desired size, the new bounds clamp the old one.
+    pub fn updated(self, min: Option<u32>, max: Option<u32>, desired: Option<u32>) -> Result<Self> {
+        let (min, max) = (min.unwrap_or(self.min), max.unwrap_or(self.max));
+        require!(min <= max, "Max bound, {max}, must be greater than or equal to min bound, {min}");
+        let desired = desired.unwrap_or(self.desired.clamp(min, max));
+        require!(
+            (min..=max).contains(&desired),
+            "Desired capacity:{desired} must be between the specified min size:{min} and max size:{max}"
+        );
+        Ok(Self { min, max, desired })
+    }
+}
+
+pub struct ScalingGroup {
+    pub name: String,
+    pub arn: String,
+    pub scope: Scope,
+    pub size: Size,
+    pub launch: Launch,
+    pub subnets: Vec<String>,
+    pub tags: Tags,
+    /// The keys of the tags that instances do not get.
+    pub unpropagated: BTreeSet<String>,
+    pub suspended: BTreeSet<String>,
+    /// Until they are terminated.
+    pub instance_ids: Vec<String>,
+    pub created: Timestamp,
+    /// Set while outdated instances are being replaced, one by one and undrained.
+    pub rolled_by: Option<Cause>,
+    pub deleted_by: Option<Cause>,
+    /// Why the last launch failed, and when.
+    pub launch_failure: Option<(String, Instant)>,
+    shrunk_by: Cause,
+    activities: Vec<Activity>,
+}
+
+#[derive(Clone)]
+struct Activity {
+    id: String,
+    description: String,
+    failure: Option<String>,
+    time: Timestamp,
+}
+
+pub fn group_arn(scope: &Scope, id: &str, name: &str) -> String {
+    scope.arn("autoscaling", &format!("autoScalingGroup:{id}:autoScalingGroupName/{name}"))
+}
+
+impl ScalingGroup {
+    pub fn new(scope: &Scope, name: &str, size: Size, launch: Launch, subnets: Vec<String>) -> Self {
+        Self {
+            name: name.into(),
+            arn: group_arn(scope, &new_uuid(), name),
+            scope: scope.clone(),
+            size,
+            launch,
+            subnets,
+            tags: Tags::new(),
+            unpropagated: BTreeSet::new(),
+            suspended: BTreeSet::new(),
+            instance_ids: Vec::new(),
+            created: Timestamp::now(),
+            rolled_by: None,
+            deleted_by: None,
+            launch_failure: None,
+            shrunk_by: Cause::other(),
+            activities: Vec::new(),
+        }
+    }
+
+    pub fn set_desired(&mut self, desired: u32, cause: Cause) -> Result<()> {
+        let Size { min, max, .. } = self.size;
+        require!(desired <= max, "New SetDesiredCapacity value {desired} is above max value {max} for the group.");
+        require!(desired >= min, "New SetDesiredCapacity value {desired} is below min value {min} for the group.");
+        self.resize(Size { desired, ..self.size }, cause)
+    }
+
+    pub fn resize(&mut self, size: Size, cause: Cause) -> Result<()> {
+        require!(self.deleted_by.is_none(), "AutoScalingGroup {} is pending delete.", self.name);
+        if size.desired < self.size.desired {
+            self.shrunk_by = cause;
+        }
+        self.size = size;
+        Ok(())
+    }
+
+    pub fn begin_deletion(&mut self, cause: Cause) {
+        self.size = Size::default();
+        self.deleted_by.get_or_insert(cause);
+    }
+
+    pub fn instances<'a>(&self, cloud: &'a Cloud) -> impl Iterator<Item = &'a Instance> {
+        self.instance_ids.iter().filter_map(|id| cloud.instances.get(id))
+    }
+
+    /// Whether it runs the desired instances, or as many as it may. Whether they join is not its concern.
+    pub fn is_settled(&self, cloud: &Cloud) -> bool {
+        self.rolled_by.is_none()
+            && self.instances(cloud).all(|instance| instance.state == InstanceState::Running)
+            && (self.instance_ids.len() >= self.size.desired as usize || self.suspended.contains("Launch"))
+    }
+
+    fn log(&mut self, description: String, failure: Option<String>) -> Activity {
+        let activity = Activity { id: new_uuid(), description, failure, time: Timestamp::now() };
+        self.activities.push(activity.clone());
+        activity
+    }
+
+    fn advance(&mut self, cloud: &mut Cloud) {
+        self.instance_ids.retain(|id| cloud.instances.get(id).is_some_and(|instance| !instance.is_terminated()));
+        let count = self.instances(cloud).filter(|instance| instance.is_up()).count();
+        let desired = self.size.desired as usize;
+        if count < desired {
+            let may_retry = self.launch_failure.as_ref().is_none_or(|(_, at)| at.elapsed() >= RELAUNCH_DELAY);
+            if may_retry && !self.suspended.contains("Launch") {
+                let failure = (count..desired).try_for_each(|_| self.launch_one(cloud)).err();
+                self.launch_failure = failure.map(|error| (error.message, Instant::now()));
+            }
+            return;
+        }
+        self.launch_failure = None;
+        if count > desired && (self.deleted_by.is_some() || !self.suspended.contains("Terminate")) {
+            // As the default policy does: the fullest zone, and then the oldest. Cordons mean nothing to it.
+            for _ in desired..count {
+                let up = self.instances(cloud).filter(|instance| instance.is_up());
+                let victim = up.min_by_key(|instance| std::cmp::Reverse(self.count_in(cloud, &instance.subnet.id)));
+                let victim = victim.map(|instance| instance.id.clone()).unwrap_or_default();
+                self.terminate(cloud, &victim, self.deleted_by.unwrap_or(self.shrunk_by));
+            }
+        } else if let Some(cause) = self.rolled_by
+            && self.instances(cloud).all(|instance| instance.state == InstanceState::Running)
+        {
+            let outdated = self.instances(cloud).find(|it| self.is_outdated(it)).map(|it| it.id.clone());
+            match outdated {
+                Some(id) => self.terminate(cloud, &id, cause),
+                None => self.rolled_by = None,
+            }
+        }
+    }
+
+    fn is_outdated(&self, instance: &Instance) -> bool {
+        (&instance.launch.source, &instance.launch.image_id) != (&self.launch.source, &self.launch.image_id)
+            || !self.subnets.contains(&instance.subnet.id)
+    }
+
+    fn count_in(&self, cloud: &Cloud, subnet_id: &str) -> usize {
+        self.instances(cloud).filter(|instance| instance.is_up() && instance.subnet.id == subnet_id).count()
+    }
+
+    fn launch_one(&mut self, cloud: &mut Cloud) -> Result<()> {
+        let subnet = self.subnets.iter().min_by_key(|subnet| self.count_in(cloud, subnet)).cloned().unwrap_or_default();
+        let mut tags = self.tags.clone();
+        tags.retain(|key, _| !self.unpropagated.contains(key));
+        tags.insert("aws:autoscaling:groupName".into(), self.name.clone());
+        let launched = cloud.launch_instance(&self.scope, &self.launch, &subnet, tags, Some(&self.name));
+        let id = launched.inspect_err(|error| {
+            let failure = format!("{} Launching EC2 instance failed.", error.message);
+            self.log(format!("Launching a new EC2 instance.  Status Reason: {failure}"), Some(failure));
+        })?;
+        self.log(format!("Launching a new EC2 instance: {id}"), None);
+        self.instance_ids.push(id);
+        Ok(())
+    }
+
+    fn terminate(&mut self, cloud: &mut Cloud, id: &str, cause: Cause) {
+        if let Some(instance) = cloud.instances.get_mut(id) {
+            instance.terminate(cause);
+            self.log(format!("Terminating EC2 instance: {id}"), None);
+        }
+    }
+}
+
+impl Cloud {
+    pub fn scaling_group(&self, scope: &Scope, name: &str) -> Result<&ScalingGroup> {
+        self.scaling_groups
+            .iter()
+            .find(|group| group.name == name && group.scope == *scope)
+            .ok_or_else(|| not_found(name))
+    }
+
+    pub(super) fn scaling_group_mut(&mut self, scope: &Scope, name: &str) -> Result<&mut ScalingGroup> {
+        let mut groups = self.scaling_groups.iter_mut();
+        groups.find(|group| group.name == name && group.scope == *scope).ok_or_else(|| not_found(name))
+    }
+
+    /// Refuses what could never launch, as Auto Scaling does by a dry run.
+    pub(super) fn check_launch(&self, scope: &Scope, launch: &Launch, subnets: &[String]) -> Result<()> {
+        require!(!subnets.is_empty(), "At least one subnet is required.");
+        subnets.iter().try_for_each(|subnet| self.prepare_instance(scope, launch, subnet).map(drop))
+    }
+
+    pub(super) fn advance_scaling_groups(&mut self) {
+        let mut groups = std::mem::take(&mut self.scaling_groups);
+        for group in &mut groups {
+            group.advance(self);
+        }
+        groups.retain(|group| group.deleted_by.is_none() || !group.instance_ids.is_empty());
+        self.scaling_groups = groups;
+    }
+}
+
+fn not_found(name: &str) -> AwsError {
+    AwsError::invalid(format!("AutoScalingGroup name not found - {name}"))
+}

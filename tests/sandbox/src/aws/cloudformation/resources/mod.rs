@@ -1,0 +1,146 @@
+//! The resource types, each a handler that acts with the permissions of the stack's principal.
+
+mod autoscaling;
+mod ec2;
+mod eks;
+mod iam;
+
+use std::collections::BTreeMap;
+
+use super::stack::{Definition, Stack};
+use crate::aws::ec2::Launch;
+use crate::aws::iam::Access;
+use crate::aws::{AwsError, Cloud, Fields, Result, Scope, Tags, random_capitals};
+
+pub const ROLE: &str = "AWS::IAM::Role";
+
+const TYPES: [&dyn ResourceType; 6] = [
+    &iam::Role,
+    &iam::InstanceProfile,
+    &ec2::LaunchTemplate,
+    &ec2::SecurityGroup,
+    &autoscaling::Group,
+    &eks::Nodegroup,
+];
+
+pub fn named(name: &str) -> Result<&'static dyn ResourceType> {
+    let kind = TYPES.into_iter().find(|kind| kind.name() == name);
+    kind.ok_or_else(|| AwsError::invalid(format!("Unrecognized, or not simulated, resource types: [{name}]")))
+}
+
+pub trait ResourceType: Sync {
+    fn name(&self) -> &'static str;
+
+    /// What `Fn::GetAtt` can get.
+    fn attributes(&self) -> &'static [&'static str];
+
+    /// The properties whose change makes a new resource, before the old one is deleted.
+    fn create_only(&self) -> &'static [&'static str];
+
+    fn create(&self, work: &mut Work) -> Result<Physical>;
+
+    fn update(&self, work: &mut Work, physical: &mut Physical, before: &Definition) -> Result<()>;
+
+    /// Succeeds too if someone else has deleted the resource.
+    fn delete(&self, work: &mut Work, physical: &Physical) -> Result<()>;
+
+    /// Whether a create or update has come to its end.
+    fn is_stable(&self, _: &Work, _: &Physical) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn is_gone(&self, _: &Work, _: &Physical) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn launches_instances(&self) -> bool {
+        false
+    }
+
+    /// The name of the Auto Scaling group that launches them.
+    fn scaling_group(&self, _: &Cloud, _: &Scope, _physical_id: &str) -> Option<String> {
+        None
+    }
+}
+
+#[derive(Clone)]
+pub struct Physical {
+    /// What `Ref` gives.
+    pub id: String,
+    pub attributes: BTreeMap<&'static str, String>,
+}
+
+impl Physical {
+    fn new<const N: usize>(id: &str, attributes: [(&'static str, &str); N]) -> Self {
+        Self { id: id.into(), attributes: attributes.map(|(name, value)| (name, value.to_owned())).into() }
+    }
+
+    pub fn get(&self, attribute: Option<&str>) -> Option<&str> {
+        attribute.map_or(Some(&self.id), |name| self.attributes.get(name)).map(String::as_str)
+    }
+
+    fn arn(&self) -> &str {
+        self.get(Some("Arn")).unwrap_or_default()
+    }
+}
+
+/// The work on one resource.
+pub struct Work<'a> {
+    cloud: &'a mut Cloud,
+    stack: &'a Stack,
+    scope: &'a Scope,
+    logical_id: &'a str,
+    definition: &'a Definition,
+}
+
+impl<'a> Work<'a> {
+    pub fn new(cloud: &'a mut Cloud, stack: &'a Stack, logical_id: &'a str, definition: &'a Definition) -> Self {
+        Self { cloud, stack, scope: &stack.scope, logical_id, definition }
+    }
+
+    fn properties(&self, known: &[&str]) -> Result<Fields<'a>> {
+        Fields::new(&self.definition.properties).only(known)
+    }
+
+    /// The name that this property gives, or else one that CloudFormation makes up.
+    fn name(&self, property: &str, longest: usize) -> Result<String> {
+        let invent = || {
+            let prefix = format!("{}-{}", self.stack.name, self.logical_id);
+            format!("{prefix:.room$}-{}", random_capitals(12), room = longest - 13)
+        };
+        Ok(Fields::new(&self.definition.properties).text(property)?.unwrap_or_else(invent))
+    }
+
+    /// A taggable resource's own tags, over the stack's.
+    fn tags(&self, own: Tags) -> Tags {
+        self.definition.stack_tags.clone().into_iter().chain(own).collect()
+    }
+
+    fn system_tags(&self) -> Tags {
+        [("stack-name", self.stack.name.as_str()), ("stack-id", &self.stack.id), ("logical-id", self.logical_id)]
+            .map(|(key, value)| (format!("aws:cloudformation:{key}"), value.to_owned()))
+            .into()
+    }
+
+    /// Needs these actions on a resource that has, or is getting, these tags.
+    fn need(&self, actions: &[&str], resource: &str, tags: &Tags) -> Result<()> {
+        let access = |action| Access::new(action, resource).with_request_tags(tags).with_resource_tags(tags);
+        actions.iter().try_for_each(|action| self.need_access(access(action)))
+    }
+
+    fn need_access(&self, access: Access) -> Result<()> {
+        let access = access.with("aws:RequestedRegion", &self.scope.region);
+        self.stack.order.principal.as_ref().map_or(Ok(()), |principal| self.cloud.iam.authorize(principal, &access))
+    }
+
+    /// Whoever hands a launch template to a group must be allowed to launch from it.
+    fn need_to_launch(&self, launch: &Launch) -> Result<()> {
+        self.need(&["ec2:RunInstances"], &self.scope.arn("ec2", "instance/*"), &launch.tags)?;
+        if !launch.tags.is_empty() {
+            self.need(&["ec2:CreateTags"], &self.scope.arn("ec2", "instance/*"), &launch.tags)?;
+        }
+        let profile = launch.profile.as_ref().and_then(|profile| self.cloud.iam.find_profile(self.scope, profile));
+        let role = profile.and_then(|profile| profile.role_arn.as_ref());
+        role.map_or(Ok(()), |role| self.need_access(Access::pass_role(role, &self.scope.ec2_principal())))
+    }
+}

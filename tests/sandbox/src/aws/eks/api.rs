@@ -1,0 +1,198 @@
+//! EKS's actions.
+
+use percent_encoding::percent_decode_str;
+use serde_json::{Value, json};
+
+use super::spec::{EFFECTS, parse_taints};
+use super::{Cluster, NodeGroup, NodeGroupStatus, Scaling, not_found};
+use crate::KUBERNETES_VERSION;
+use crate::aws::ec2::SubnetKind;
+use crate::aws::error::require;
+use crate::aws::paging::Paging;
+use crate::aws::{Action, Cloud, Request, Result, action, new_uuid};
+use crate::kubernetes::SERVICE_CIDR;
+use crate::nodes::Taint;
+
+const CLUSTER: &str = "clusterName";
+const GROUP: &str = "nodegroupName";
+
+pub const ACTIONS: &[Action] = &[
+    action("DescribeCluster", &[CLUSTER], describe_cluster),
+    action("DescribeFargateProfile", &[CLUSTER, "fargateProfileName"], describe_fargate_profile),
+    action("DescribeNodegroup", &[CLUSTER, GROUP], describe_node_group),
+    action("DescribeUpdate", &[CLUSTER, GROUP, "updateId"], describe_update),
+    action("ListClusters", &["maxResults", "nextToken"], list_clusters),
+    action("ListFargateProfiles", &[CLUSTER, "maxResults", "nextToken"], list_fargate_profiles),
+    action("ListNodegroups", &[CLUSTER, "maxResults", "nextToken"], list_node_groups),
+    action(
+        "UpdateNodegroupConfig",
+        &[CLUSTER, GROUP, "scalingConfig", "labels", "taints", "clientRequestToken"],
+        update_config,
+    ),
+];
+
+/// The action that a request stands for, and the parameters in its path.
+pub fn route(method: &str, path: &str) -> (String, Vec<(String, String)>) {
+    let segments: Vec<_> = path.split('/').skip(1).collect();
+    let (action, labels) = match (method, &segments[..]) {
+        ("GET", ["clusters"]) => ("ListClusters", vec![]),
+        ("GET", ["clusters", _]) => ("DescribeCluster", vec![CLUSTER]),
+        ("GET", ["clusters", _, "node-groups"]) => ("ListNodegroups", vec![CLUSTER]),
+        ("GET", ["clusters", _, "node-groups", _]) => ("DescribeNodegroup", vec![CLUSTER, GROUP]),
+        ("POST", ["clusters", _, "node-groups", _, "update-config"]) => ("UpdateNodegroupConfig", vec![CLUSTER, GROUP]),
+        ("GET", ["clusters", _, "updates", _]) => ("DescribeUpdate", vec![CLUSTER, "updateId"]),
+        ("GET", ["clusters", _, "fargate-profiles"]) => ("ListFargateProfiles", vec![CLUSTER]),
+        ("GET", ["clusters", _, "fargate-profiles", _]) => {
+            ("DescribeFargateProfile", vec![CLUSTER, "fargateProfileName"])
+        }
+        _ => return (format!("{method} {path}"), Vec::new()),
+    };
+    let values =
+        segments.iter().skip(1).step_by(2).map(|value| percent_decode_str(value).decode_utf8_lossy().into_owned());
+    (action.into(), labels.into_iter().map(Into::into).zip(values).collect())
+}
+
+fn named_cluster<'a>(cloud: &'a Cloud, request: &Request) -> Result<&'a Cluster> {
+    Ok(cloud.cluster(&request.scope, &request.fields().required(CLUSTER)?)?)
+}
+
+fn named_group<'a>(cloud: &'a Cloud, request: &Request) -> Result<&'a NodeGroup> {
+    cloud.node_group(&request.scope, &request.fields().required(CLUSTER)?, &request.fields().required(GROUP)?)
+}
+
+fn list<'a>(cloud: &Cloud, request: &Request, field: &str, names: impl Iterator<Item = &'a String>) -> Result<Value> {
+    let paging =
+        Paging { token: "nextToken", limit: Some(("maxResults", 1..=100)), bad_token: "InvalidParameterException" };
+    let (page, next) = cloud.page(&paging, request.fields(), names.map(|name| (name.clone(), name)))?;
+    Ok(json!({field: page, "nextToken": next}))
+}
+
+fn list_clusters(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let clusters = cloud.clusters.iter().filter(|cluster| cluster.scope == request.scope);
+    list(cloud, request, "clusters", clusters.map(|cluster| &cluster.name))
+}
+
+fn list_node_groups(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let cluster = named_cluster(cloud, request)?;
+    let groups = cloud.node_groups.iter().filter(|group| group.spec.cluster == cluster.name);
+    list(cloud, request, "nodegroups", groups.map(|group| &group.name))
+}
+
+fn list_fargate_profiles(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let cluster = named_cluster(cloud, request)?;
+    let profiles = cloud.fargate_profiles.iter().filter(|profile| profile.cluster == cluster.name);
+    list(cloud, request, "fargateProfileNames", profiles.map(|profile| &profile.name))
+}
+
+fn describe_cluster(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let cluster = named_cluster(cloud, request)?;
+    let subnets = [SubnetKind::Public, SubnetKind::Private].map(|kind| cluster.network.subnet_ids(kind)).concat();
+    Ok(json!({"cluster": {
+        "name": cluster.name,
+        "arn": cluster.scope.arn("eks", &format!("cluster/{}", cluster.name)),
+        "createdAt": cluster.created.as_second(),
+        "status": "ACTIVE",
+        "version": KUBERNETES_VERSION,
+        "endpoint": cluster.endpoint,
+        "certificateAuthority": {"data": cluster.certificate_authority},
+        "accessConfig": {"authenticationMode": cluster.auth_mode},
+        "kubernetesNetworkConfig": {"serviceIpv4Cidr": SERVICE_CIDR, "ipFamily": "ipv4"},
+        "resourcesVpcConfig": {
+            "vpcId": cluster.network.vpc_id,
+            "subnetIds": subnets,
+            "securityGroupIds": [],
+            "clusterSecurityGroupId": cluster.security_group,
+            "endpointPublicAccess": true,
+            "endpointPrivateAccess": true,
+        },
+        "tags": {},
+    }}))
+}
+
+fn describe_fargate_profile(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let (cluster, name) = (named_cluster(cloud, request)?, request.fields().required("fargateProfileName")?);
+    let profile = cloud.fargate_profiles.iter().find(|profile| profile.cluster == cluster.name && profile.name == name);
+    let profile = profile.ok_or_else(|| not_found(format!("No Fargate Profile found with name: {name}.")))?;
+    Ok(json!({"fargateProfile": {
+        "fargateProfileName": name,
+        "fargateProfileArn": profile.arn,
+        CLUSTER: cluster.name,
+        "createdAt": profile.created.as_second(),
+        "podExecutionRoleArn": profile.role_arn,
+        "subnets": cluster.network.subnet_ids(SubnetKind::Private),
+        "selectors": [{"namespace": name}],
+        "status": "ACTIVE",
+    }}))
+}
+
+fn describe_node_group(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let group = named_group(cloud, request)?;
+    let (spec, launch, size) = (&group.spec, &group.launch, group.size(cloud));
+    let image = launch.image_id.as_ref().and_then(|id| cloud.images.find(&group.scope, id));
+    let image = image.filter(|_| launch.eks_user_data.is_some());
+    let taint = |taint: &Taint| {
+        let effect = EFFECTS.iter().find(|(_, effect)| *effect == taint.effect).map(|(spelling, _)| spelling);
+        json!({"key": taint.key, "value": Some(&taint.value).filter(|value| !value.is_empty()), "effect": effect})
+    };
+    let issues = group.issue.iter().map(|issue| json!({"code": issue.code, "message": issue.message}));
+    Ok(json!({"nodegroup": {
+        GROUP: group.name,
+        "nodegroupArn": group.arn,
+        CLUSTER: spec.cluster,
+        "status": group.status.name(),
+        "createdAt": group.created.as_second(),
+        "version": KUBERNETES_VERSION,
+        "releaseVersion": image.as_ref().map(crate::aws::ec2::Image::release_version).or(launch.image_id.clone()),
+        "amiType": image.map_or("CUSTOM", |image| image.ami_type),
+        "capacityType": spec.capacity_type,
+        "scalingConfig": {"minSize": size.min, "maxSize": size.max, "desiredSize": size.desired},
+        "instanceTypes": Some(&spec.instance_types).filter(|types| !types.is_empty()),
+        "subnets": spec.subnets,
+        "nodeRole": spec.role_arn,
+        "labels": spec.labels,
+        "taints": spec.taints.iter().map(taint).collect::<Value>(),
+        "diskSize": spec.disk_gib,
+        "resources": group.scaling_group.as_ref().map(|name| json!({"autoScalingGroups": [{"name": name}]})),
+        "health": {"issues": issues.collect::<Value>()},
+        "launchTemplate": launch.source.as_ref().map(|it| json!({"id": it.id, "name": it.name, "version": it.version.to_string()})),
+        "tags": group.tags,
+    }}))
+}
+
+fn update_config(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let (input, group) = (request.fields(), named_group(cloud, request)?);
+    let token = input.text("clientRequestToken")?;
+    if let Some((id, _)) = group.updates.iter().find(|(_, earlier)| token.is_some() && *earlier == token) {
+        return Ok(update(group, id));
+    }
+    require!(["scalingConfig", "labels", "taints"].iter().any(|name| input.has(name)), "No changes were requested.");
+    let (name, mut spec) = (group.name.clone(), group.spec.clone());
+    let labels = input.object("labels", &["addOrUpdateLabels", "removeLabels"])?;
+    let removed = labels.texts("removeLabels")?;
+    spec.labels.retain(|key, _| !removed.contains(key));
+    spec.labels.extend(labels.map("addOrUpdateLabels")?);
+    let taints = input.object("taints", &["addOrUpdateTaints", "removeTaints"])?;
+    let added = parse_taints(taints, "addOrUpdateTaints", ["key", "value", "effect"])?;
+    let removed = parse_taints(taints, "removeTaints", ["key", "value", "effect"])?;
+    spec.taints
+        .retain(|old| !added.iter().chain(&removed).any(|new| (&new.key, &new.effect) == (&old.key, &old.effect)));
+    spec.taints.extend(added);
+    let scaling = Scaling::parse(input, "scalingConfig", ["minSize", "maxSize", "desiredSize"])?;
+    cloud.update_node_group((&request.scope, &name), spec, scaling, request.cause)?;
+
+    let (group, id) = (cloud.node_group_mut(&request.scope, &input.required(CLUSTER)?, &name)?, new_uuid());
+    group.updates.push((id.clone(), token));
+    Ok(update(group, &id))
+}
+
+fn describe_update(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let (group, id) = (named_group(cloud, request)?, request.fields().required("updateId")?);
+    let is_known = group.updates.iter().any(|(known, _)| *known == id);
+    is_known.then(|| update(group, &id)).ok_or_else(|| not_found(format!("No update found for ID: {id}")))
+}
+
+fn update(group: &NodeGroup, id: &str) -> Value {
+    let is_running = group.status == NodeGroupStatus::Updating && group.updates.last().is_some_and(|last| last.0 == id);
+    let status = if is_running { "InProgress" } else { "Successful" };
+    json!({"update": {"id": id, "type": "ConfigUpdate", "status": status, "errors": []}})
+}

@@ -1,0 +1,158 @@
+//! EKS's own edits of aws-auth, for the roles of managed groups and Fargate profiles.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::node_group::HealthIssue;
+use super::{FargateProfile, NodeGroup, NodeGroupStatus};
+use crate::Identity;
+use crate::authenticator::{Entry, Section};
+use crate::aws::{arn, new_uuid};
+use crate::kubernetes::{has_code, string_map};
+use crate::workload::Workload;
+use crate::world::World;
+
+const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
+
+#[derive(Debug, thiserror::Error)]
+#[error("The aws-auth ConfigMap in your cluster is invalid.")]
+struct InvalidAwsAuth;
+
+/// Maps the role of each new managed group, unmaps that of each deleted one, and reports those that went missing.
+pub async fn manage_node_roles(world: &World, workload: &Workload) {
+    loop {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+        check_health(world, workload);
+        let due = world
+            .cloud()
+            .node_groups
+            .iter()
+            .find(|group| is_due(group, workload))
+            .map(|group| (group.arn.clone(), group.spec.role_arn.clone(), group.is_mapped));
+        let Some((group_arn, role_arn, was_mapped)) = due else { continue };
+        let outcome = if was_mapped {
+            let keeps_it = |other: &NodeGroup| {
+                other.arn != group_arn && other.spec.cluster == workload.name && other.spec.role_arn == role_arn
+            };
+            let is_shared = world.cloud().node_groups.iter().any(keeps_it);
+            edit_roles(workload, |entries| entries.retain(|entry| is_shared || !is_node_entry(entry, &role_arn))).await
+        } else {
+            map_role(workload, &role_arn, &Identity::ec2_node()).await
+        };
+        let mut cloud = world.cloud();
+        let Some(group) = cloud.node_groups.iter_mut().find(|group| group.arn == group_arn) else { continue };
+        match outcome {
+            Ok(()) => group.is_mapped = !was_mapped,
+            Err(error) if error.is::<InvalidAwsAuth>() => {
+                let status = if was_mapped { NodeGroupStatus::DeleteFailed } else { NodeGroupStatus::CreateFailed };
+                group.enter(status, Some(HealthIssue { code: "AccessDenied", message: error.to_string() }));
+            }
+            Err(error) => tracing::warn!("EKS could not edit aws-auth, and will try again: {error:#}"),
+        }
+    }
+}
+
+pub async fn create_fargate_profile(world: &World, workload: &Workload, name: &str, role_arn: &str) -> Result<()> {
+    {
+        let mut cloud = world.cloud();
+        ensure!(cloud.iam.roles.contains_key(role_arn), "the role {role_arn} does not exist");
+        let is_taken = cloud.fargate_profiles.iter().any(|it| it.cluster == workload.name && it.name == name);
+        ensure!(!is_taken, "the Fargate profile {name} exists already");
+        cloud.fargate_profiles.push(FargateProfile {
+            cluster: workload.name.clone(),
+            name: name.into(),
+            arn: workload.scope.arn("eks", &format!("fargateprofile/{}/{name}/{}", workload.name, new_uuid())),
+            role_arn: role_arn.into(),
+            created: Timestamp::now(),
+        });
+    }
+    map_role(workload, role_arn, &Identity::fargate_node()).await
+}
+
+fn is_due(group: &NodeGroup, workload: &Workload) -> bool {
+    group.spec.cluster == workload.name
+        && match group.status {
+            NodeGroupStatus::Creating => !group.is_mapped,
+            NodeGroupStatus::Deleting => group.is_mapped && group.scaling_group.is_none(),
+            _ => false,
+        }
+}
+
+/// A role with a path must be there in both spellings.
+fn check_health(world: &World, workload: &Workload) {
+    if workload.cluster.auth_mode.reads_access_entries() {
+        return;
+    }
+    let mappings = workload.aws_auth.mappings();
+    for group in world.cloud().node_groups.iter_mut().filter(|group| group.spec.cluster == workload.name) {
+        let is_mapped = spellings(&group.spec.role_arn).iter().all(|arn| mappings.entry_for(arn).is_some());
+        match group.status {
+            NodeGroupStatus::Active if !is_mapped => {
+                let message = "Your worker nodes do not have access to the cluster. Verify if the node instance role \
+                               is present and correctly configured in the aws-auth ConfigMap.";
+                group.enter(
+                    NodeGroupStatus::Degraded,
+                    Some(HealthIssue { code: "AccessDenied", message: message.into() }),
+                );
+            }
+            NodeGroupStatus::Degraded if is_mapped => group.enter(NodeGroupStatus::Active, None),
+            _ => {}
+        }
+    }
+}
+
+async fn map_role(workload: &Workload, role_arn: &str, identity: &Identity) -> Result<()> {
+    if workload.cluster.auth_mode.reads_access_entries() {
+        workload.cluster.access_entries.lock().entry(arn::canonical(role_arn)).or_insert_with(|| identity.clone());
+    }
+    edit_roles(workload, |entries| {
+        for arn in spellings(role_arn) {
+            if !entries.iter().any(|entry| entry.principal() == arn && entry.identity().username == identity.username) {
+                let value = json!({"groups": identity.groups, "rolearn": arn, "username": identity.username});
+                entries.push(Entry { section: Section::Roles, value });
+            }
+        }
+    })
+    .await
+}
+
+fn spellings(role_arn: &str) -> [String; 2] {
+    [role_arn.to_owned(), arn::canonical(role_arn)]
+}
+
+/// Whoever wrote it: EKS does not know that others use the role too.
+fn is_node_entry(entry: &Entry, role_arn: &str) -> bool {
+    arn::canonical(entry.principal()) == arn::canonical(role_arn) && entry.identity().is_ec2_node()
+}
+
+/// Rewrites `mapRoles`, without its comments, by an update under the resource version.
+async fn edit_roles(workload: &Workload, edit: impl Fn(&mut Vec<Entry>)) -> Result<()> {
+    let rest = &workload.server.rest;
+    while workload.cluster.auth_mode.reads_aws_auth() {
+        let existing = rest.get(&format!("{CONFIG_MAPS}/aws-auth")).await?;
+        let mut object = existing.clone().unwrap_or_else(|| json!({"metadata": {"name": "aws-auth"}}));
+        let data = string_map(&object["data"]);
+        let values =
+            Section::Roles.parse(&data).filter(|_| Section::Users.parse(&data).is_some()).ok_or(InvalidAwsAuth)?;
+        let before: Vec<_> = values.into_iter().map(|value| Entry { section: Section::Roles, value }).collect();
+        let mut after = before.clone();
+        edit(&mut after);
+        if after == before {
+            break;
+        }
+        let values: Value = after.into_iter().map(|entry| entry.value).collect();
+        object["data"][Section::Roles.key()] = serde_norway::to_string(&values)?.into();
+        let written = match existing {
+            Some(_) => rest.replace(&format!("{CONFIG_MAPS}/aws-auth?fieldManager=vpcLambda"), &object).await,
+            None => rest.create(&format!("{CONFIG_MAPS}?fieldManager=vpcLambda"), &object).await,
+        };
+        if !written.as_ref().is_err_and(|error| has_code(error, 409)) {
+            written.context("writing aws-auth")?;
+            break;
+        }
+    }
+    workload.catch_up().await
+}

@@ -1,0 +1,93 @@
+//! IAM's actions.
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::{Iam, InstanceProfile, Role, parse_document, with_path};
+use crate::aws::{Action, AwsError, Cloud, Request, Result, action, arn, iso};
+
+pub const ACTIONS: &[Action] = &[
+    action("GetRole", &["RoleName"], get_role),
+    action("GetInstanceProfile", &["InstanceProfileName"], get_instance_profile),
+    action("CreateRole", &["RoleName", "Path", "AssumeRolePolicyDocument", "Tags"], create_role),
+    action("CreateInstanceProfile", &["InstanceProfileName", "Path"], create_instance_profile),
+    action("AddRoleToInstanceProfile", &["InstanceProfileName", "RoleName"], add_role_to_instance_profile),
+    action("AttachRolePolicy", &["RoleName", "PolicyArn"], attach_role_policy),
+];
+
+fn get_role(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    Ok(json!({"Role": describe_role(named_role(&cloud.iam, request)?)}))
+}
+
+fn get_instance_profile(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let profile = named_profile(&cloud.iam, request)?;
+    let role = profile.role_arn.as_ref().and_then(|arn| cloud.iam.roles.get(arn));
+    Ok(json!({"InstanceProfile": {
+        "Arn": profile.arn,
+        "InstanceProfileName": arn::name(&profile.arn),
+        "InstanceProfileId": profile.id,
+        "Path": path(&profile.arn),
+        "CreateDate": iso(profile.created),
+        "Roles": role.map(describe_role).as_slice(),
+    }}))
+}
+
+fn create_role(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let input = request.fields();
+    let name = with_path(input.text("Path")?, &input.required("RoleName")?)?;
+    let mut role = Role::new(&request.scope, &name, parse_document(input.raw("AssumeRolePolicyDocument"))?)?;
+    role.tags = input.tags("Tags")?;
+    cloud.iam.add_role(role)?;
+    get_role(cloud, request)
+}
+
+fn create_instance_profile(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let input = request.fields();
+    cloud
+        .iam
+        .create_profile(&request.scope, &with_path(input.text("Path")?, &input.required("InstanceProfileName")?)?)?;
+    get_instance_profile(cloud, request)
+}
+
+fn add_role_to_instance_profile(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let (role, profile) = (named_role(&cloud.iam, request)?, named_profile(&cloud.iam, request)?);
+    if profile.role_arn.is_some() {
+        let message = "Cannot exceed quota for InstanceSessionsPerInstanceProfile: 1";
+        return Err(AwsError::new(409, "LimitExceeded", message));
+    }
+    let (role_arn, profile_arn) = (role.arn.clone(), profile.arn.clone());
+    cloud.iam.profiles.entry(profile_arn).and_modify(|profile| profile.role_arn = Some(role_arn));
+    Ok(Value::Null)
+}
+
+fn attach_role_policy(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let mut role = named_role(&cloud.iam, request)?.clone();
+    role.attach(&request.fields().required("PolicyArn")?)?;
+    cloud.iam.update_role(role)?;
+    Ok(Value::Null)
+}
+
+fn named_role<'a>(iam: &'a Iam, request: &Request) -> Result<&'a Role> {
+    iam.role(&request.scope, &request.fields().required("RoleName")?)
+}
+
+fn named_profile<'a>(iam: &'a Iam, request: &Request) -> Result<&'a InstanceProfile> {
+    iam.profile(&request.scope, &request.fields().required("InstanceProfileName")?)
+}
+
+fn describe_role(role: &Role) -> Value {
+    json!({
+        "Arn": role.arn,
+        "RoleName": arn::name(&role.arn),
+        "RoleId": role.id,
+        "Path": path(&role.arn),
+        "CreateDate": iso(role.created),
+        "AssumeRolePolicyDocument": utf8_percent_encode(&role.trust.document.to_string(), NON_ALPHANUMERIC).to_string(),
+        "MaxSessionDuration": 3600,
+        "Tags": role.tags.iter().map(|(key, value)| json!({"Key": key, "Value": value})).collect::<Value>(),
+    })
+}
+
+fn path(arn: &str) -> &str {
+    arn.find('/').zip(arn.rfind('/')).map_or("/", |(first, last)| &arn[first..=last])
+}

@@ -1,0 +1,130 @@
+//! Which permissions a call needs, and whether its caller has them.
+
+use super::policy::is_allowed;
+use super::{ADMINISTRATOR_POLICY, Access, Caller, Iam, with_path};
+use crate::aws::{AwsError, Cloud, Request, Result, arn, autoscaling, cloudformation, ssm};
+use crate::kubernetes::text;
+
+impl Iam {
+    pub fn authorize(&self, principal_arn: &str, access: &Access) -> Result<()> {
+        if is_allowed(self.verdicts(principal_arn, access).into_iter()) {
+            return Ok(());
+        }
+        Err(AwsError::denied(principal_arn, &access.action, &access.resource))
+    }
+
+    /// The role must trust the caller or its account. The caller needs permission too, unless the role is in its
+    /// own account and names it.
+    pub fn authorize_assuming(&self, caller: &Caller, role_arn: &str, external_id: Option<&str>) -> Result<()> {
+        let access = Access::new("sts:AssumeRole", role_arn);
+        let access = external_id.into_iter().fold(access, |access, id| access.with("sts:ExternalId", id));
+        let (partition, account) = (arn::partition(&caller.arn), arn::account(&caller.arn));
+        let role = self.roles.get(role_arn).filter(|_| arn::partition(role_arn) == partition);
+        let trusts = |principal: &str| role.is_some_and(|role| role.trust.trusts(principal, &access));
+        let is_named = trusts(&caller.principal_arn);
+        let mut verdicts = self.verdicts(&caller.principal_arn, &access);
+        verdicts.extend((is_named && arn::account(role_arn) == account).then_some(true));
+        if (is_named || trusts(&format!("arn:{partition}:iam::{account}:root"))) && is_allowed(verdicts.into_iter()) {
+            return Ok(());
+        }
+        Err(AwsError::denied(&caller.arn, &access.action, role_arn))
+    }
+
+    fn verdicts(&self, principal_arn: &str, access: &Access) -> Vec<bool> {
+        let role = self.roles.get(principal_arn);
+        let policies = role.map(|role| &role.inline).or_else(|| Some(&self.users.get(principal_arn)?.policies));
+        let as_administrator = role.filter(|role| role.has_managed(ADMINISTRATOR_POLICY)).map(|_| true);
+        policies.into_iter().flatten().flat_map(|policy| policy.verdicts(access)).chain(as_administrator).collect()
+    }
+}
+
+impl Cloud {
+    pub(in crate::aws) fn authorize_call(&self, service: &str, action: &str, request: &Request) -> Result<()> {
+        let Some(caller) = &request.caller else { return Ok(()) };
+        let name = format!("{service}:{action}");
+        let needed = match service {
+            // Anyone may ask who they are, and a role's trust policy has a say in who assumes it.
+            "sts" => Vec::new(),
+            "cloudformation" => self.stack_access(action, request),
+            "autoscaling" if !action.starts_with("Describe") => vec![self.scaling_group_access(&name, request)],
+            "eks" => vec![self.eks_access(&name, request)],
+            "iam" => self.iam_access(&name, request),
+            "ssm" => vec![Access::new(&name, &ssm::parameter_arn(&request.scope, text(&request.input["Name"])))],
+            _ => vec![Access::new(&name, "*")],
+        };
+        needed.into_iter().try_for_each(|access| {
+            let access = access.with("aws:RequestedRegion", &request.scope.region);
+            let verdict = self.iam.authorize(&caller.principal_arn, &access);
+            verdict.map_err(|_| AwsError::denied(&caller.arn, &access.action, &access.resource))
+        })
+    }
+
+    fn stack_access(&self, action: &str, request: &Request) -> Vec<Access> {
+        let qualified = |action| format!("cloudformation:{action}");
+        let Some(name) = request.input["StackName"].as_str() else {
+            return [action, "ListStacks"].map(|action| Access::new(&qualified(action), "*")).into();
+        };
+        let stack = self.stack(&request.scope, name).ok();
+        let arn = stack.map_or_else(|| cloudformation::stack_arn(&request.scope, name, "*"), |stack| stack.id.clone());
+        let tags = request.fields().tags("Tags").unwrap_or_default();
+        let old_tags = stack.map(|stack| stack.tags.clone()).unwrap_or_default();
+        let access =
+            |action| Access::new(&qualified(action), &arn).with_request_tags(&tags).with_resource_tags(&old_tags);
+        let mut needed = vec![access(action)];
+        if request.fields().has("Tags") {
+            needed.extend(
+                tags.iter().any(|(key, value)| old_tags.get(key) != Some(value)).then(|| access("TagResource")),
+            );
+            needed.extend(old_tags.keys().any(|key| !tags.contains_key(key)).then(|| access("UntagResource")));
+        }
+        needed.extend(request.input["RoleARN"].as_str().map(|role| Access::pass_role(role, cloudformation::PRINCIPAL)));
+        needed
+    }
+
+    fn scaling_group_access(&self, action: &str, request: &Request) -> Access {
+        let instance = self.instances.get(text(&request.input["InstanceId"]));
+        let name = instance.and_then(|instance| instance.scaling_group.as_deref());
+        let name = name.unwrap_or(text(&request.input["AutoScalingGroupName"]));
+        match self.scaling_group(&request.scope, name) {
+            Ok(group) => Access::new(action, &group.arn).with_resource_tags(&group.tags),
+            Err(_) => Access::new(action, &autoscaling::group_arn(&request.scope, "*", name)),
+        }
+    }
+
+    fn eks_access(&self, action: &str, request: &Request) -> Access {
+        let (scope, input) = (&request.scope, &request.input);
+        let cluster = input["clusterName"].as_str().unwrap_or("*");
+        if let Some(name) = input["nodegroupName"].as_str() {
+            return match self.node_group(scope, cluster, name) {
+                Ok(group) => Access::new(action, &group.arn).with_resource_tags(&group.tags),
+                Err(_) => Access::new(action, &scope.arn("eks", &format!("nodegroup/{cluster}/{name}/*"))),
+            };
+        }
+        let resource = match input["fargateProfileName"].as_str() {
+            Some(name) => format!("fargateprofile/{cluster}/{name}/*"),
+            None => format!("cluster/{cluster}"),
+        };
+        Access::new(action, &scope.arn("eks", &resource))
+    }
+
+    fn iam_access(&self, action: &str, request: &Request) -> Vec<Access> {
+        let (scope, input) = (&request.scope, &request.input);
+        let unborn = |kind: &str, name: &str| {
+            let name = with_path(input["Path"].as_str().map(Into::into), name).unwrap_or_else(|_| name.into());
+            scope.arn("iam", &format!("{kind}/{name}"))
+        };
+        let role = input["RoleName"].as_str();
+        let role =
+            role.map(|name| self.iam.role(scope, name).map_or_else(|_| unborn("role", name), |role| role.arn.clone()));
+        let Some(name) = input["InstanceProfileName"].as_str() else {
+            let access = Access::new(action, &role.unwrap_or_default());
+            return vec![
+                input["PolicyArn"].as_str().into_iter().fold(access, |access, arn| access.with("iam:PolicyARN", arn)),
+            ];
+        };
+        let profile =
+            self.iam.profile(scope, name).map_or_else(|_| unborn("instance-profile", name), |it| it.arn.clone());
+        let passing = role.map(|role| Access::pass_role(&role, &scope.ec2_principal()));
+        std::iter::once(Access::new(action, &profile)).chain(passing).collect()
+    }
+}

@@ -1,0 +1,42 @@
+//! The record of a call to AWS.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+/// A signed call that reached the AWS endpoint.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub time: Timestamp,
+    /// The ARN that `GetCallerIdentity` would give.
+    pub caller: String,
+    /// False for the AWS CLI and boto3.
+    pub by_operator: bool,
+    pub region: String,
+    /// Such as `cloudformation`.
+    pub service: String,
+    /// Such as `CreateStack`.
+    pub action: String,
+    /// The input, nested: `Tags.member.1.Key` is at `["Tags"][0]["Key"]`. The query protocols have only strings.
+    pub parameters: Value,
+    pub mutates: bool,
+    pub outcome: Outcome,
+}
+
+/// What became of a [`Call`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// A fault is delaying or holding it.
+    Pending,
+    /// It took effect, even if a fault then lost its reply.
+    Succeeded,
+    Failed {
+        code: String,
+        message: String,
+    },
+}
+
+impl Call {
+    pub fn succeeded(&self) -> bool {
+        self.outcome == Outcome::Succeeded
+    }
+}

@@ -1,0 +1,126 @@
+//! The one endpoint of all services: signatures, protocols, faults and the journal.
+
+mod journal;
+mod protocol;
+mod query;
+pub mod sigv4;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::response::Response;
+use axum::serve::ListenerExt;
+use http::request::Parts;
+use jiff::Timestamp;
+use serde_json::Value;
+
+pub use self::journal::{Call, Outcome};
+use self::protocol::Service;
+use self::sigv4::{Message, Signature};
+use super::{AwsError, Cause, Request, Result, Scope, arn};
+use crate::faults::Effect;
+use crate::promises;
+use crate::world::World;
+
+pub fn serve(world: &Arc<World>, listener: std::net::TcpListener) -> std::io::Result<()> {
+    let listener = tokio::net::TcpListener::from_std(listener)?.tap_io(|stream| drop(stream.set_nodelay(true)));
+    tokio::spawn(axum::serve(listener, Router::new().fallback(handle).with_state(world.clone())).into_future());
+    Ok(())
+}
+
+async fn handle(State(world): State<Arc<World>>, parts: Parts, body: Bytes) -> Response {
+    let message = Message::of(&parts, &body);
+    // All services share an address, so only the signature's scope tells them apart.
+    let signed =
+        Signature::from_headers(&message).and_then(|signature| Ok((Service::named(&signature.service)?, signature)));
+    let (service, signature) = match signed {
+        Ok(signed) => signed,
+        Err(error) => return protocol::STS.refuse(&error),
+    };
+    let (action, request) = match admit(&world, service, &signature, &message) {
+        Ok(admitted) => admitted,
+        Err(error) => return service.refuse(&error),
+    };
+    // On a task of its own: a call that has arrived takes effect even if its caller hangs up.
+    let answer = tokio::spawn(answer(world, service, action.clone(), request)).await;
+    match answer.unwrap_or_else(|_| Err(internal_failure())) {
+        Ok(output) => service.reply(&action, &output),
+        Err(error) => service.refuse(&error),
+    }
+}
+
+fn admit(world: &World, service: &Service, signature: &Signature, message: &Message) -> Result<(String, Request)> {
+    signature.check_age()?;
+    let caller = world.cloud().iam.authenticate(signature, message)?;
+    let (action, input) = service.decode(message)?;
+    let agent = message.header("user-agent");
+    let by_operator = caller.is_operator && !["aws-cli", "Boto"].iter().any(|tool| agent.starts_with(tool));
+    let scope = Scope::new(arn::account(&caller.arn), &signature.region);
+    Ok((action, Request { scope, input, caller: Some(caller), cause: Cause { by_operator, at: Timestamp::now() } }))
+}
+
+async fn answer(world: Arc<World>, service: &'static Service, action: String, request: Request) -> Result<Value> {
+    let caller = request.caller.as_ref().map(|caller| caller.arn.clone()).unwrap_or_default();
+    let entry = {
+        let mut journal = world.journal.lock();
+        journal.push(Call {
+            time: request.cause.at,
+            caller: caller.clone(),
+            by_operator: request.cause.by_operator,
+            region: request.scope.region.clone(),
+            service: service.name.into(),
+            action: action.clone(),
+            parameters: request.input.clone(),
+            mutates: !["Describe", "Get", "List", "AssumeRole"].iter().any(|verb| action.starts_with(verb)),
+            outcome: Outcome::Pending,
+        });
+        journal.len() - 1
+    };
+    let fault = world.cloud().faults.strike_call(service.name, &action, &request.input.to_string());
+    match &fault {
+        Some((Effect::Delay(delay), _)) => tokio::time::sleep(*delay).await,
+        Some((Effect::Hold, handle)) => handle.cleared().await,
+        _ => {}
+    }
+    let result = match &fault {
+        Some((Effect::Throttle, _)) => Err(AwsError::new(400, AwsError::THROTTLED, "Rate exceeded")),
+        Some((Effect::Deny, _)) => Err(AwsError::denied(&caller, &format!("{}:{action}", service.name), "*")),
+        Some((Effect::Fail, _)) => Err(internal_failure()),
+        _ => perform(&world, service, &action, &request).await,
+    };
+    let outcome = match &result {
+        Ok(_) => Outcome::Succeeded,
+        Err(error) => Outcome::Failed { code: service.spell(error).1.into(), message: error.message.clone() },
+    };
+    tracing::debug!(service = service.name, action, ?outcome, "answered a call");
+    world.journal.lock()[entry].outcome = outcome;
+    match &fault {
+        Some((Effect::LoseReply, _)) => return Err(internal_failure()),
+        Some((Effect::HoldReply, handle)) => handle.cleared().await,
+        _ => {}
+    }
+    result
+}
+
+async fn perform(world: &World, service: &Service, name: &str, request: &Request) -> Result<Value> {
+    let action = service.actions.iter().find(|action| action.name == name);
+    let action = action.ok_or_else(|| {
+        AwsError::new(400, "InvalidAction", format!("{}:{name} does not exist, or is not simulated", service.name))
+    })?;
+    request.fields().only(action.parameters)?;
+    let witness = promises::StackWitness::summon(world, name, request).await.map_err(|_| internal_failure())?;
+    let mut cloud = world.cloud();
+    cloud.authorize_call(service.name, name, request)?;
+    let output = (action.run)(&mut cloud, request)?;
+    if let Some(witness) = witness {
+        witness.record(&world.recorder, &cloud, request);
+    }
+    Ok(output)
+}
+
+fn internal_failure() -> AwsError {
+    let message = "The request processing has failed because of an unknown error, exception or failure.";
+    AwsError::new(500, AwsError::INTERNAL, message)
+}

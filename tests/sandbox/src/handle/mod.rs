@@ -1,0 +1,143 @@
+//! The handles through which a test starts, steers and inspects a sandbox.
+
+mod aws;
+mod cluster;
+mod info;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+pub use self::cluster::{ClusterHandle, Subnets};
+pub use self::info::{InstanceInfo, NodeGroupInfo, ScalingGroupInfo, StackInfo};
+use crate::world::World;
+use crate::{AnyFault, CLUSTER, Call, Credentials, FaultHandle, KubernetesWrite, Options, REGION, Violation, promises};
+
+/// A running sandbox. Dropping it ends all its processes, and so does the death of this one.
+pub struct Sandbox {
+    world: Arc<World>,
+    creator: Credentials,
+    _runtime: OwnRuntime,
+    _temporary: Option<TempDir>,
+}
+
+impl Sandbox {
+    /// Starts everything, and returns once all API servers answer. `env` is the last file written to the folder.
+    pub async fn start(options: Options) -> Result<Self> {
+        // Another part of this process may have installed a provider already, which serves as well.
+        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+        let (dir, temporary) = if let Some(dir) = &options.dir {
+            (std::path::absolute(dir)?, None)
+        } else {
+            let temporary = TempDir::with_prefix("drover-sandbox-")?;
+            (temporary.path().to_owned(), Some(temporary))
+        };
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+        let starting = runtime.spawn(World::start(dir, options));
+        let runtime = OwnRuntime(Some(runtime));
+        let world = starting.await??;
+        let creator = world.workload(CLUSTER)?.scope.creator();
+        let creator = world.cloud().iam.issue(&creator, "drover", true, None)?;
+        let sandbox = Self { world, creator, _runtime: runtime, _temporary: temporary };
+        sandbox.write_env()?;
+        Ok(sandbox)
+    }
+
+    /// The folder with `env`, the kubeconfigs, and the programs' logs under `logs/`.
+    pub fn dir(&self) -> &Path {
+        &self.world.dir
+    }
+
+    /// The operator's environment: the management cluster as the user `drover`, and AWS as the creator of `dev`.
+    pub fn env(&self) -> Vec<(String, String)> {
+        self.env_with(&self.creator)
+    }
+
+    /// [`env`](Self::env) with other AWS credentials, from [`credentials_for`](Self::credentials_for).
+    pub fn env_with(&self, credentials: &Credentials) -> Vec<(String, String)> {
+        let kubeconfig = self.world.management.operator_kubeconfig.to_string_lossy();
+        [
+            ("KUBECONFIG", &*kubeconfig),
+            ("AWS_ENDPOINT_URL", &self.world.aws_endpoint),
+            ("AWS_REGION", REGION),
+            ("AWS_DEFAULT_REGION", REGION),
+            ("AWS_EC2_METADATA_DISABLED", "true"),
+            ("AWS_ACCESS_KEY_ID", &credentials.access_key_id),
+            ("AWS_SECRET_ACCESS_KEY", &credentials.secret_access_key),
+            // Set even when empty, so that a real session in the caller's shell cannot leak in.
+            ("AWS_SESSION_TOKEN", credentials.session_token.as_deref().unwrap_or_default()),
+        ]
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .into()
+    }
+
+    /// An administrator of the management cluster, whose writes are not the operator's.
+    pub fn management(&self) -> kube::Client {
+        self.world.management.server.admin.clone()
+    }
+
+    /// The kubeconfig of [`management`](Self::management), for kubectl and Helm.
+    pub fn management_kubeconfig(&self) -> &Path {
+        &self.world.management.server.admin_kubeconfig
+    }
+
+    /// The EKS cluster of this name. Panics if the options named none.
+    pub fn cluster(&self, name: &str) -> ClusterHandle {
+        let workload = self.world.workload(name).expect("a cluster that the sandbox was started with");
+        ClusterHandle { world: self.world.clone(), workload: workload.clone() }
+    }
+
+    /// The EKS cluster `dev`.
+    pub fn dev(&self) -> ClusterHandle {
+        self.cluster(CLUSTER)
+    }
+
+    /// Injects a [`Fault`](crate::Fault) or a [`StackFault`](crate::StackFault).
+    pub fn inject(&self, fault: impl Into<AnyFault>) -> FaultHandle {
+        self.world.cloud().faults.inject(fault.into())
+    }
+
+    /// Every signed call that has reached the AWS endpoint, in order of arrival. The handles' actions are not calls.
+    pub fn calls(&self) -> Vec<Call> {
+        self.world.journal.lock().clone()
+    }
+
+    /// The operator's writes to all API servers, refused ones too, in order of arrival. kubectl and Helm are never
+    /// taken for the operator, whatever kubeconfig they use.
+    pub fn kubernetes_writes(&self) -> Result<Vec<KubernetesWrite>> {
+        self.world.kubernetes_writes()
+    }
+
+    /// The promises that the operator has broken so far.
+    pub async fn violations(&self) -> Result<Vec<Violation>> {
+        let world = self.world.clone();
+        self.world.run(async move { Ok(promises::check(&promises::gather(&world).await?)) }).await
+    }
+
+    fn write_env(&self) -> Result<()> {
+        let export = |(name, value): &(String, String)| format!("export {name}='{}'\n", value.replace('\'', r"'\''"));
+        // Scripts wait for this file, so it must never be seen half written.
+        let partial = self.dir().join("env.partial");
+        std::fs::write(&partial, self.env().iter().map(export).collect::<String>())?;
+        std::fs::rename(partial, self.dir().join("env")).context("writing env")
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        self.world.stop();
+    }
+}
+
+/// The sandbox has threads of its own, so that it keeps serving a test that blocks on a child process.
+struct OwnRuntime(Option<tokio::runtime::Runtime>);
+
+impl Drop for OwnRuntime {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! A thin Kubernetes client over JSON, with which many kubelets can share one pool of connections.
+
+use anyhow::Result;
+use futures::Stream;
+use http::Method;
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use kube::api::WatchEvent;
+use serde_json::Value;
+
+const JSON: &str = "application/json";
+
+#[derive(Clone)]
+pub struct Rest {
+    client: kube::Client,
+    token: Option<String>,
+}
+
+impl Rest {
+    pub fn new(client: kube::Client) -> Self {
+        Self { client, token: None }
+    }
+
+    pub fn with_token(&self, token: String) -> Self {
+        Self { client: self.client.clone(), token: Some(token) }
+    }
+
+    pub async fn answers(&self, path: &str) -> bool {
+        let Ok(request) = self.request(Method::GET, path, JSON, None) else { return false };
+        self.client.request_text(request).await.is_ok()
+    }
+
+    /// The object or list, or `None` if there is none.
+    pub async fn get(&self, path: &str) -> Result<Option<Value>> {
+        match self.send(Method::GET, path, JSON, None).await {
+            Err(error) if has_code(&error, 404) => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
+    pub async fn pods_on(&self, node: &str) -> Result<Vec<Value>> {
+        let list = self.get(&format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{node}")).await?;
+        Ok(super::items(&list.unwrap_or_default()["items"]).to_vec())
+    }
+
+    pub async fn create(&self, path: &str, object: &Value) -> Result<Value> {
+        self.send(Method::POST, path, JSON, Some(object)).await
+    }
+
+    pub async fn replace(&self, path: &str, object: &Value) -> Result<Value> {
+        self.send(Method::PUT, path, JSON, Some(object)).await
+    }
+
+    pub async fn patch(&self, path: &str, patch: &Value) -> Result<Value> {
+        self.send(Method::PATCH, path, "application/strategic-merge-patch+json", Some(patch)).await
+    }
+
+    /// Succeeds too if there is nothing to delete.
+    pub async fn delete(&self, path: &str, options: &Value) -> Result<()> {
+        match self.send(Method::DELETE, path, JSON, Some(options)).await {
+            Err(error) if !has_code(&error, 404) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    pub async fn watch(&self, path: &str) -> Result<impl Stream<Item = kube::Result<WatchEvent<Value>>> + use<>> {
+        Ok(self.client.request_events(self.request(Method::GET, path, JSON, None)?).await?)
+    }
+
+    async fn send(&self, method: Method, path: &str, content_type: &str, body: Option<&Value>) -> Result<Value> {
+        Ok(self.client.request(self.request(method, path, content_type, body)?).await?)
+    }
+
+    fn request(
+        &self,
+        method: Method,
+        path: &str,
+        content_type: &str,
+        body: Option<&Value>,
+    ) -> Result<http::Request<Vec<u8>>> {
+        let mut request = http::Request::builder().method(method).uri(path).header(CONTENT_TYPE, content_type);
+        if let Some(token) = &self.token {
+            request = request.header(AUTHORIZATION, format!("Bearer {token}"));
+        }
+        Ok(request.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default())?)
+    }
+}
+
+/// Whether the API server answered with this HTTP status.
+pub fn has_code(error: &anyhow::Error, code: u16) -> bool {
+    matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.code == code)
+}

@@ -1,0 +1,136 @@
+//! The kubelet's command line, judged as the kubelet judges it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use anyhow::{Context, Result, bail, ensure};
+
+const WELL_KNOWN_LABELS: [&str; 10] = [
+    "kubernetes.io/hostname",
+    "kubernetes.io/arch",
+    "kubernetes.io/os",
+    "beta.kubernetes.io/arch",
+    "beta.kubernetes.io/os",
+    "beta.kubernetes.io/instance-type",
+    "topology.kubernetes.io/region",
+    "topology.kubernetes.io/zone",
+    "failure-domain.beta.kubernetes.io/region",
+    "failure-domain.beta.kubernetes.io/zone",
+];
+
+#[derive(Debug, Default)]
+pub struct KubeletFlags {
+    pub labels: BTreeMap<String, String>,
+    pub taints: Vec<Taint>,
+    pub max_pods: Option<u64>,
+}
+
+impl KubeletFlags {
+    pub fn parse(arguments: &[String]) -> Result<Self> {
+        let mut flags = Self::default();
+        for argument in arguments {
+            match argument.split_once('=') {
+                Some(("--node-labels", labels)) => flags.labels.extend(list(labels, label)?),
+                // Labels accumulate over repeated flags. Taints do not.
+                Some(("--register-with-taints", taints)) => flags.taints = list(taints, Taint::parse)?,
+                Some(("--max-pods", count)) => flags.max_pods = Some(count.parse().context("invalid --max-pods")?),
+                _ => bail!("unknown flag: {argument}"),
+            }
+        }
+        Ok(flags)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct Taint {
+    pub key: String,
+    pub value: String,
+    pub effect: String,
+}
+
+impl Taint {
+    fn parse(text: &str) -> Result<Self> {
+        let (pair, effect) = text.split_once(':').unwrap_or((text, ""));
+        let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
+        let is_effect = ["NoSchedule", "PreferNoSchedule", "NoExecute"].contains(&effect);
+        ensure!(is_effect && is_label_key(key) && is_label_value(value), "invalid taint spec: {text}");
+        Ok(Self { key: key.into(), value: value.into(), effect: effect.into() })
+    }
+}
+
+impl fmt::Display for Taint {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}={}:{}", self.key, self.value, self.effect)
+    }
+}
+
+fn list<T>(text: &str, parse: fn(&str) -> Result<T>) -> Result<Vec<T>> {
+    text.split(',').filter(|item| !item.is_empty()).map(parse).collect()
+}
+
+fn label(text: &str) -> Result<(String, String)> {
+    let (key, value) = text.split_once('=').with_context(|| format!("malformed pair, expect string=string: {text}"))?;
+    ensure!(is_label_key(key) && is_label_value(value), "invalid node labels: {text}");
+    ensure!(
+        may_set(key),
+        "unknown 'kubernetes.io' or 'k8s.io' labels specified with --node-labels: [{key}]; --node-labels in the \
+         'kubernetes.io' namespace must begin with an allowed prefix (kubelet.kubernetes.io, node.kubernetes.io)"
+    );
+    Ok((key.into(), value.into()))
+}
+
+fn may_set(key: &str) -> bool {
+    let prefix = key.split_once('/').map_or("", |(prefix, _)| prefix);
+    let is_under = |domain| prefix.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+    !(is_under("kubernetes.io") || is_under("k8s.io"))
+        || is_under("kubelet.kubernetes.io")
+        || is_under("node.kubernetes.io")
+        || WELL_KNOWN_LABELS.contains(&key)
+}
+
+pub fn is_label_key(key: &str) -> bool {
+    let is_dns_label = |part: &str| is_word(part, "-") && part == part.to_lowercase();
+    let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
+    prefix.is_none_or(|prefix| prefix.len() <= 253 && prefix.split('.').all(is_dns_label))
+        && !name.is_empty()
+        && is_label_value(name)
+}
+
+pub fn is_label_value(value: &str) -> bool {
+    value.is_empty() || (value.len() <= 63 && is_word(value, "-_."))
+}
+
+/// Letters and digits, with this punctuation allowed inside.
+fn is_word(text: &str, punctuation: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric();
+    text.starts_with(is_plain)
+        && text.ends_with(is_plain)
+        && text.chars().all(|c| is_plain(c) || punctuation.contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn accepts(flag: &str) -> bool {
+        KubeletFlags::parse(&[flag.to_owned()]).is_ok()
+    }
+
+    #[test]
+    fn labels_are_judged_as_by_a_kubelet() {
+        for label in ["a=", "node.k8s/role=x", "cluster.x-k8s.io/a=b", "a.node.kubernetes.io/b=c", "kubernetes.io/os=x"]
+        {
+            assert!(accepts(&format!("--node-labels={label}")), "{label}");
+        }
+        for label in ["node-role.kubernetes.io/db=", "kubernetes.io/role=x", "node.k8s.io/a=b", "a", "a=-", "A.b/c=d"] {
+            assert!(!accepts(&format!("--node-labels={label}")), "{label}");
+        }
+    }
+
+    #[test]
+    fn a_taint_needs_a_known_effect() {
+        assert!(accepts("--register-with-taints=a=b:NoSchedule,c:NoExecute,d=:PreferNoSchedule"));
+        assert!(!accepts("--register-with-taints=a=b:NO_SCHEDULE"));
+        assert!(!accepts("--register-with-taints=a=b"));
+    }
+}

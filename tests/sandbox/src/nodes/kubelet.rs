@@ -1,0 +1,225 @@
+//! A stand-in kubelet. All its requests are signed with its instance's role and judged by the real API server.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{Machine, lifecycle};
+use crate::authenticator::{self, token};
+use crate::aws::arn;
+use crate::kubernetes::{Rest, has_code, items, text};
+use crate::workload::Workload;
+
+const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
+const HEARTBEAT: Duration = Duration::from_secs(10);
+const RETRY: Duration = Duration::from_millis(500);
+
+pub struct Kubelet {
+    pub workload: Arc<Workload>,
+    pub node_name: String,
+    node: Value,
+    role_arn: String,
+    /// As user data gives it. With a wrong one every token is refused.
+    cluster_name: String,
+    session: Option<(Rest, Instant)>,
+    /// Known once the node is registered.
+    node_uid: Option<String>,
+    last_attempt: Option<Instant>,
+    failing_since: Option<Instant>,
+    is_marked_lost: bool,
+    /// When each pod's deletion was first seen, by uid.
+    stopping: HashMap<String, Instant>,
+}
+
+impl Kubelet {
+    pub fn new(workload: Arc<Workload>, node: Value, role_arn: String, cluster_name: String) -> Self {
+        Self {
+            workload,
+            node_name: text(&node["metadata"]["name"]).to_owned(),
+            node,
+            role_arn,
+            cluster_name,
+            session: None,
+            node_uid: None,
+            last_attempt: None,
+            failing_since: None,
+            is_marked_lost: false,
+            stopping: HashMap::new(),
+        }
+    }
+
+    pub(super) async fn step(&mut self, machine: &Machine) {
+        if machine.with_instance(|instance| instance.kubelet_killed).unwrap_or_default() {
+            self.failing_since.get_or_insert_with(Instant::now);
+        } else if self.is_due(machine) {
+            self.last_attempt = Some(Instant::now());
+            match self.report(machine).await {
+                Ok(()) => self.failing_since = None,
+                Err(error) => {
+                    self.failing_since.get_or_insert_with(Instant::now);
+                    machine.log(&format!("kubelet: {}", describe(&error)));
+                }
+            }
+        }
+        let grace = machine.world.options.timings.node_grace;
+        match self.failing_since {
+            None => self.sync_pods(machine).await,
+            Some(since) if since.elapsed() >= grace && self.node_uid.is_some() && !self.is_marked_lost => {
+                self.is_marked_lost = lifecycle::mark_lost(&self.workload, &self.node_name).await.is_ok();
+            }
+            Some(_) => {}
+        }
+    }
+
+    /// Heartbeats are as rare as a real kubelet's, which keeps many nodes cheap. They come faster while something
+    /// is wrong, so that a break shows as soon as the API server has forgotten the token.
+    fn is_due(&self, machine: &Machine) -> bool {
+        let Some(waited) = self.last_attempt.map(|attempt| attempt.elapsed()) else { return true };
+        let is_mapped = || {
+            let session = arn::session(&self.role_arn, &machine.instance_id);
+            authenticator::identify(&machine.world, &self.workload, &session, None).is_some_and(|identity| {
+                identity.username == format!("system:node:{}", self.node_name) && identity.has_group("system:nodes")
+            })
+        };
+        waited >= HEARTBEAT || (waited >= RETRY && (self.failing_since.is_some() || !is_mapped()))
+    }
+
+    async fn report(&mut self, machine: &Machine) -> Result<()> {
+        let rest = self.sign_in(machine)?;
+        if self.node_uid.is_none() {
+            self.register(&rest).await.context("Unable to register node with API server")?;
+            machine.with_instance(|instance| instance.joined = Some(Timestamp::now()));
+            machine.log("kubelet: Successfully registered node");
+        }
+        self.renew_lease(&rest).await.context("Failed to update lease")?;
+        if self.is_marked_lost {
+            rest.patch(
+                &format!("/api/v1/nodes/{}/status", self.node_name),
+                &json!({"status": {"conditions": ready()}}),
+            )
+            .await?;
+            lifecycle::mark_found(&self.workload, &self.node_name).await?;
+            self.is_marked_lost = false;
+        }
+        Ok(())
+    }
+
+    fn sign_in(&mut self, machine: &Machine) -> Result<Rest> {
+        let lifetime = machine.world.options.token_lifetime;
+        if let Some((rest, _)) = self.session.as_ref().filter(|(_, signed)| signed.elapsed() < lifetime / 2) {
+            return Ok(rest.clone());
+        }
+        let credentials = machine.world.cloud().iam.issue(&self.role_arn, &machine.instance_id, false, None)?;
+        let token = token::mint(&credentials, &self.workload.scope, &self.cluster_name, Timestamp::now());
+        let rest = self.workload.server.anonymous.with_token(token);
+        self.session = Some((rest.clone(), Instant::now()));
+        Ok(rest)
+    }
+
+    async fn register(&mut self, rest: &Rest) -> Result<()> {
+        self.node["status"]["conditions"] = ready();
+        let registered = match rest.create("/api/v1/nodes", &self.node).await {
+            Err(error) if has_code(&error, 409) => {
+                rest.get(&format!("/api/v1/nodes/{}", self.node_name)).await?.ok_or(error)?
+            }
+            created => created?,
+        };
+        self.node_uid = Some(text(&registered["metadata"]["uid"]).to_owned());
+        Ok(())
+    }
+
+    async fn renew_lease(&self, rest: &Rest) -> Result<()> {
+        let name = &self.node_name;
+        let lease = json!({
+            "metadata": {
+                "name": name,
+                "ownerReferences": [{"apiVersion": "v1", "kind": "Node", "name": name, "uid": self.node_uid}],
+            },
+            "spec": {"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": format!("{:.6}", Timestamp::now())},
+        });
+        match rest.patch(&format!("{LEASES}/{name}"), &lease).await {
+            Err(error) if has_code(&error, 404) => rest.create(LEASES, &lease).await.map(drop),
+            renewed => renewed.map(drop),
+        }
+    }
+
+    /// Starts the pods that were bound to this node, and ends those that were deleted. A failed request is made
+    /// again at the next step, because the pod still looks the same.
+    async fn sync_pods(&mut self, machine: &Machine) {
+        let is_stopping = |pod: &Value| {
+            !pod["metadata"]["deletionTimestamp"].is_null() && pod["metadata"]["deletionGracePeriodSeconds"] != 0
+        };
+        let is_starting = |pod: &Value| {
+            pod["metadata"]["deletionTimestamp"].is_null()
+                && (pod["status"]["phase"] == "Pending" || lifecycle::was_on_lost_node(pod))
+        };
+        let pods: Vec<_> = (self.workload.pods.lock().values())
+            .filter(|pod| pod["spec"]["nodeName"] == self.node_name && (is_starting(pod) || is_stopping(pod)))
+            .cloned()
+            .collect();
+        for pod in pods {
+            let Ok(rest) = self.sign_in(machine) else { return };
+            let (path, uid) = (lifecycle::pod_path(&pod), text(&pod["metadata"]["uid"]));
+            let outcome = if is_starting(&pod) {
+                rest.patch(&format!("{path}/status"), &running(&pod)).await.map(drop)
+            } else if self.stopping.entry(uid.into()).or_insert_with(Instant::now).elapsed()
+                >= machine.world.options.timings.pod_stop
+            {
+                rest.delete(&path, &json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}})).await
+            } else {
+                Ok(())
+            };
+            if let Err(error) = outcome {
+                tracing::debug!(node = self.node_name, path, "could not sync a pod: {}", describe(&error));
+            }
+        }
+    }
+}
+
+fn ready() -> Value {
+    let now = format!("{:.0}", Timestamp::now());
+    json!([{
+        "type": "Ready",
+        "status": "True",
+        "reason": "KubeletReady",
+        "message": "kubelet is posting ready status",
+        "lastHeartbeatTime": now,
+        "lastTransitionTime": now,
+    }])
+}
+
+fn running(pod: &Value) -> Value {
+    let now = format!("{:.0}", Timestamp::now());
+    let conditions = ["Initialized", "ContainersReady", "Ready"]
+        .map(|kind| json!({"type": kind, "status": "True", "reason": null, "lastTransitionTime": now}));
+    let status_of = |container: &Value| {
+        json!({
+            "name": container["name"],
+            "image": container["image"],
+            "imageID": "",
+            "ready": true,
+            "started": true,
+            "restartCount": 0,
+            "state": {"running": {"startedAt": now}},
+        })
+    };
+    let containers: Vec<_> = items(&pod["spec"]["containers"]).iter().map(status_of).collect();
+    json!({
+        // The preconditions keep a stale view from reviving a pod that has finished.
+        "metadata": {"uid": pod["metadata"]["uid"], "resourceVersion": pod["metadata"]["resourceVersion"]},
+        "status": {"phase": "Running", "startTime": now, "conditions": conditions, "containerStatuses": containers},
+    })
+}
+
+/// The API server's own words, without the client's dump of its status.
+fn describe(error: &anyhow::Error) -> String {
+    match error.downcast_ref() {
+        Some(kube::Error::Api(status)) if error.chain().count() > 2 => format!("{error}: {}", status.message),
+        Some(kube::Error::Api(status)) => status.message.clone(),
+        _ => format!("{error:#}"),
+    }
+}

@@ -1,0 +1,72 @@
+//! What the node lifecycle controller, the cloud controller and the pod collector do about lost nodes.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::kubernetes::{items, text};
+use crate::workload::Workload;
+
+const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
+const NODE_NOT_READY: &str = "NodeNotReady";
+
+/// Marks a node that has stopped reporting, and its pods, as not ready.
+pub async fn mark_lost(workload: &Workload, node: &str) -> Result<()> {
+    let rest = &workload.server.rest;
+    let now = format!("{:.0}", Timestamp::now());
+    let condition = json!({
+        "type": "Ready",
+        "status": "Unknown",
+        "reason": "NodeStatusUnknown",
+        "message": "Kubelet stopped posting node status.",
+        "lastTransitionTime": now,
+    });
+    set_unreachable(workload, node, true).await?;
+    rest.patch(&format!("/api/v1/nodes/{node}/status"), &json!({"status": {"conditions": [condition]}})).await?;
+    let condition = json!({"type": "Ready", "status": "False", "reason": NODE_NOT_READY, "lastTransitionTime": now});
+    for pod in workload.server.rest.pods_on(node).await?.iter().filter(|pod| pod["status"]["phase"] == "Running") {
+        rest.patch(&format!("{}/status", pod_path(pod)), &json!({"status": {"conditions": [condition]}})).await?;
+    }
+    Ok(())
+}
+
+pub async fn mark_found(workload: &Workload, node: &str) -> Result<()> {
+    set_unreachable(workload, node, false).await
+}
+
+pub fn was_on_lost_node(pod: &Value) -> bool {
+    pod["status"]["phase"] == "Running"
+        && items(&pod["status"]["conditions"]).iter().any(|condition| condition["reason"] == NODE_NOT_READY)
+}
+
+/// Deletes the Node of a terminated instance, and the pods that were bound to it.
+pub async fn remove_node(workload: &Workload, node: &str) {
+    let rest = &workload.server.rest;
+    let remove = || async {
+        rest.delete(&format!("/api/v1/nodes/{node}"), &json!({})).await?;
+        for pod in rest.pods_on(node).await? {
+            rest.delete(&pod_path(&pod), &json!({"gracePeriodSeconds": 0})).await?;
+        }
+        anyhow::Ok(())
+    };
+    while !workload.stopped.is_cancelled() && remove().await.is_err() {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+}
+
+pub fn pod_path(pod: &Value) -> String {
+    format!("/api/v1/namespaces/{}/pods/{}", text(&pod["metadata"]["namespace"]), text(&pod["metadata"]["name"]))
+}
+
+async fn set_unreachable(workload: &Workload, node: &str, unreachable: bool) -> Result<()> {
+    let path = format!("/api/v1/nodes/{node}");
+    let Some(node) = workload.server.rest.get(&path).await? else { return Ok(()) };
+    let mut taints = items(&node["spec"]["taints"]).to_vec();
+    taints.retain(|taint| taint["key"] != UNREACHABLE);
+    taints.extend(unreachable.then(|| json!({"key": UNREACHABLE, "effect": "NoSchedule"})));
+    let patch =
+        json!({"metadata": {"resourceVersion": node["metadata"]["resourceVersion"]}, "spec": {"taints": taints}});
+    workload.server.rest.patch(&path, &patch).await.map(drop)
+}

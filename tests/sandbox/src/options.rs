@@ -1,0 +1,118 @@
+//! What a sandbox contains, and how fast its world turns.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// The EKS cluster that every sandbox has.
+pub const CLUSTER: &str = "dev";
+/// The account of [`CLUSTER`]. It has the roles `nodes` and `admin`, and the instance profile `nodes`.
+pub const ACCOUNT: &str = "111122223333";
+/// The region of [`CLUSTER`].
+pub const REGION: &str = "eu-west-1";
+/// The version that every cluster reports.
+pub const KUBERNETES_VERSION: &str = "1.34";
+
+/// How to start a [`Sandbox`](crate::Sandbox).
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Where kubeconfigs and logs go. By default a temporary folder, removed with the sandbox.
+    pub dir: Option<PathBuf>,
+    /// The authentication mode of [`CLUSTER`].
+    pub auth_mode: AuthMode,
+    /// Runs the controller manager and scheduler of each workload cluster: Deployments and disruption budgets need
+    /// them. A bare pod that names its node runs without.
+    pub pods: bool,
+    /// Runs the management cluster's controller manager, which empties deleted namespaces and collects garbage.
+    pub management_controllers: bool,
+    /// How long the authenticator accepts a bearer token. The API server remembers one for 10 seconds more.
+    pub token_lifetime: Duration,
+    pub timings: Timings,
+    /// The most items in a page of any AWS listing. It is small, so that clients must page.
+    pub page_size: usize,
+    pub extra_clusters: Vec<ClusterOptions>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            dir: None,
+            auth_mode: AuthMode::default(),
+            pods: false,
+            management_controllers: false,
+            token_lifetime: Duration::from_mins(15),
+            timings: Timings::default(),
+            page_size: 5,
+            extra_clusters: Vec::new(),
+        }
+    }
+}
+
+/// How long things take.
+#[derive(Clone, Copy, Debug)]
+pub struct Timings {
+    /// CloudFormation's work on one resource, and an update of a managed group.
+    pub stack_step: Duration,
+    /// From an instance's launch to its kubelet's start.
+    pub boot: Duration,
+    /// From the request to terminate an instance to its end.
+    pub shutdown: Duration,
+    /// From a pod's deletion to the end of its containers.
+    pub pod_stop: Duration,
+    /// How long a node may miss its heartbeats before it is marked NotReady.
+    pub node_grace: Duration,
+    /// How long after boot EKS waits for a new managed group's nodes before `NodeCreationFailure`.
+    pub managed_join: Duration,
+    /// Cuts short every session from `AssumeRole`, which AWS would let live for 15 minutes at least.
+    pub session_limit: Option<Duration>,
+}
+
+impl Default for Timings {
+    fn default() -> Self {
+        Self {
+            stack_step: Duration::from_millis(100),
+            boot: Duration::from_millis(200),
+            shutdown: Duration::from_millis(100),
+            pod_stop: Duration::from_millis(100),
+            node_grace: Duration::from_secs(3),
+            managed_join: Duration::from_secs(20),
+            session_limit: None,
+        }
+    }
+}
+
+/// An EKS cluster, with a VPC and an API server of its own. The region decides the partition.
+#[derive(Clone, Debug)]
+pub struct ClusterOptions {
+    /// Unique within the sandbox.
+    pub name: String,
+    pub region: String,
+    pub account: String,
+    pub auth_mode: AuthMode,
+}
+
+impl ClusterOptions {
+    pub fn new(name: &str, region: &str, account: &str) -> Self {
+        Self { name: name.into(), region: region.into(), account: account.into(), auth_mode: AuthMode::default() }
+    }
+}
+
+/// Where a cluster looks up its callers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[value(rename_all = "SCREAMING_SNAKE_CASE")]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum AuthMode {
+    #[default]
+    ConfigMap,
+    ApiAndConfigMap,
+    Api,
+}
+
+impl AuthMode {
+    pub(crate) fn reads_aws_auth(self) -> bool {
+        self != Self::Api
+    }
+
+    pub(crate) fn reads_access_entries(self) -> bool {
+        self != Self::ConfigMap
+    }
+}

@@ -1,0 +1,80 @@
+//! Checks of Drover's promises: pure rules over the sandbox's own records.
+//!
+//! All API servers share one etcd, so resource versions order the writes to all of them, and each call that creates or
+//! deletes a stack is stamped with the latest. A rule thus knows what the operator had been asked at the moment when
+//! it acted, however late a watch delivers the news.
+
+mod access;
+mod recorder;
+mod records;
+mod resources;
+mod stacks;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+
+pub use self::recorder::{Recorder, StackWitness, gather, role_uses, witness_ending};
+use self::records::Records;
+pub use self::records::RoleUse;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Promise {
+    /// A node role is authorised before its first instance starts, and stays so while anything uses it.
+    P1,
+    /// A grant goes only because the resource that asked for it was deleted or changed.
+    P2,
+    /// Whoever was served first keeps working, the operator included.
+    P3,
+    /// An error means unknown: nothing is removed on a bad read.
+    P4,
+    /// No node ends before it is drained within its disruption budgets.
+    P5,
+    /// The operator resumes after a crash without making a second stack.
+    P6,
+    /// The operator never writes to a spec.
+    P7,
+    /// Status follows kstatus, and every wait or failure says why.
+    P8,
+}
+
+/// Something that the operator did and had promised not to.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Violation {
+    pub promise: Promise,
+    pub description: String,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:?} is broken: {}", self.promise, self.description)
+    }
+}
+
+type Rule = fn(&Records) -> Vec<String>;
+
+const RULES: [(Promise, Rule); 13] = [
+    (Promise::P1, stacks::launches_before_authorising),
+    (Promise::P1, access::unmaps_a_role_in_use),
+    (Promise::P2, access::breaks_aws_auth),
+    (Promise::P2, access::loses_foreign_content),
+    (Promise::P2, access::revokes_a_wanted_grant),
+    (Promise::P3, access::displaces_an_incumbent),
+    (Promise::P3, access::changes_its_own_identity),
+    (Promise::P4, stacks::deletes_a_serving_stack),
+    (Promise::P5, stacks::ends_an_undrained_node),
+    (Promise::P5, resources::deletes_a_pod),
+    (Promise::P6, stacks::creates_a_second_stack),
+    (Promise::P7, resources::writes_a_spec),
+    (Promise::P8, resources::breaks_kstatus),
+];
+
+pub fn check(records: &Records) -> Vec<Violation> {
+    let broken = |(promise, rule): (Promise, Rule)| {
+        rule(records).into_iter().map(move |description| Violation { promise, description })
+    };
+    let mut violations: Vec<_> = RULES.into_iter().flat_map(broken).collect();
+    violations.sort();
+    violations.dedup();
+    violations
+}

@@ -1,0 +1,178 @@
+//! Taking the records, at the moments when they are true.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use futures::future::{join_all, try_join_all};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use super::records::{Ending, Owner, Records, RoleUse, StackCall, StackState};
+use crate::aws::cloudformation::Stack;
+use crate::aws::ec2::Instance;
+use crate::aws::eks::{Cluster, NodeGroupStatus};
+use crate::aws::{Cloud, Request, Tags};
+use crate::kubernetes::{Change, Feed, Rest, items, revision_of, text};
+use crate::workload::Workload;
+use crate::world::World;
+
+pub struct Recorder {
+    feeds: [Feed; 3],
+    resources: Mutex<Vec<Arc<Change>>>,
+    stack_calls: Mutex<Vec<StackCall>>,
+    endings: Mutex<Vec<Ending>>,
+    /// The roles of the stacks that the operator has deleted.
+    made_roles: Mutex<Vec<String>>,
+}
+
+impl Recorder {
+    pub fn new(management: &Rest) -> Self {
+        let feed = |plural| Feed::new(management.clone(), &format!("/apis/eks.drover.dev/v1alpha1/{plural}"), "");
+        Self {
+            feeds: ["workloadclusters", "nodegroups", "identitymappings"].map(feed),
+            resources: Mutex::default(),
+            stack_calls: Mutex::default(),
+            endings: Mutex::default(),
+            made_roles: Mutex::default(),
+        }
+    }
+
+    pub async fn follow(&self) {
+        join_all(self.feeds.iter().map(|feed| feed.follow(|change| self.resources.lock().push(change.into())))).await;
+    }
+}
+
+/// Takes what is to be judged first, and then catches up on what may excuse it.
+pub async fn gather(world: &World) -> Result<Records> {
+    let recorder = &world.recorder;
+    let (stack_calls, endings) = (recorder.stack_calls.lock().clone(), recorder.endings.lock().clone());
+    let (writes, now) = (world.kubernetes_writes()?, Timestamp::now());
+    try_join_all(world.workloads.iter().map(|workload| workload.catch_up())).await?;
+    let aws_auth =
+        world.workloads.iter().map(|workload| (workload.name.clone(), workload.aws_auth.history())).collect();
+    try_join_all(recorder.feeds.iter().map(Feed::catch_up)).await?;
+    let mut resources = recorder.resources.lock().clone();
+    resources.sort_by_key(|change| change.revision);
+
+    let cloud = world.cloud();
+    let owned = cloud.stacks.iter().filter(|stack| owner(&stack.tags).is_some());
+    let made_roles = owned.flat_map(Stack::own_roles).chain(&*recorder.made_roles.lock()).cloned().collect();
+    let profile_roles =
+        cloud.iam.profiles.iter().filter_map(|(arn, it)| Some((arn.clone(), it.role_arn.clone()?))).collect();
+    Ok(Records { now, aws_auth, resources, profile_roles, made_roles, stack_calls, endings, writes })
+}
+
+/// Attends the operator's `CreateStack` and `DeleteStack`.
+pub struct StackWitness {
+    is_deletion: bool,
+    revision: u64,
+}
+
+impl StackWitness {
+    pub async fn summon(world: &World, action: &str, request: &Request) -> Result<Option<Self>> {
+        if !request.cause.by_operator || !["CreateStack", "DeleteStack"].contains(&action) {
+            return Ok(None);
+        }
+        // Any list is read at etcd's latest revision.
+        let list = world.management.server.rest.get("/api/v1/namespaces?limit=1").await?;
+        let revision = list.as_ref().and_then(revision_of).context("the list has no resource version")?;
+        Ok(Some(Self { is_deletion: action == "DeleteStack", revision }))
+    }
+
+    /// To be called under the lock that the call itself held.
+    pub fn record(self, recorder: &Recorder, cloud: &Cloud, request: &Request) {
+        let Ok(stack) = cloud.stack(&request.scope, text(&request.input["StackName"])) else { return };
+        let Some(group) = owner(&stack.tags) else { return };
+        let state = state(cloud, stack);
+        let siblings = cloud.stacks.iter().filter(|other| {
+            other.id != stack.id
+                && owner(&other.tags).as_ref() == Some(&group)
+                && !other.status.is_deleting_or_deleted()
+        });
+        let siblings =
+            siblings.map(|other| self::state(cloud, other)).filter(|it| it.is_revision == state.is_revision).collect();
+        recorder.made_roles.lock().extend(stack.own_roles().cloned());
+        recorder.stack_calls.lock().push(StackCall {
+            is_deletion: self.is_deletion,
+            revision: self.revision,
+            owner: group,
+            stack: state,
+            siblings,
+            supplied_roles: stack.supplied_roles(cloud),
+        });
+    }
+}
+
+/// Notes the pods of a node that is shutting down, if a call by the operator is the cause.
+pub async fn witness_ending(world: &World, workload: &Workload, instance_id: &str) {
+    let ending = {
+        let cloud = world.cloud();
+        cloud.instances.get(instance_id).filter(|instance| was_ended_by_operator(instance)).map(|instance| Ending {
+            node: instance.dns_name.clone(),
+            owner: instance.scaling_group.as_ref().and_then(|group| owner_of_group(&cloud, group)),
+            pods: Vec::new(),
+        })
+    };
+    let Some(ending) = ending else { return };
+    let rest = &workload.server.rest;
+    let Ok(Some(node)) = rest.get(&format!("/api/v1/nodes/{}", ending.node)).await else { return };
+    let is_ready =
+        items(&node["status"]["conditions"]).iter().any(|it| it["type"] == "Ready" && it["status"] == "True");
+    if is_ready && let Ok(pods) = rest.pods_on(&ending.node).await {
+        world.recorder.endings.lock().push(Ending { pods, ..ending });
+    }
+}
+
+/// The operator cannot have drained a node that joined after its call, or one without a kubelet.
+fn was_ended_by_operator(instance: &Instance) -> bool {
+    let is_blamed = |(cause, joined): (crate::aws::Cause, _)| cause.by_operator && joined < cause.at;
+    !instance.kubelet_killed && instance.ended_by.zip(instance.joined).is_some_and(is_blamed)
+}
+
+/// What needs which node role in a cluster now. What is already shutting down needs none.
+pub fn role_uses(cloud: &Cloud, cluster: &Cluster) -> Vec<RoleUse> {
+    let key = cluster.tag_key();
+    let belongs = |scope: &_, tags: &Tags| *scope == cluster.scope && tags.contains_key(&key);
+    let role_use = |role_arn: &String, user, since, tags: &Tags| RoleUse {
+        role_arn: role_arn.clone(),
+        user,
+        since,
+        is_operators: owner(tags).is_some(),
+    };
+    let instances = cloud.instances.values().filter(|it| it.is_up() && belongs(&it.scope, &it.tags));
+    let instances = instances
+        .filter_map(|it| Some(role_use(it.role_arn.as_ref()?, format!("instance {}", it.id), it.launched, &it.tags)));
+    let groups = cloud.scaling_groups.iter().filter(|it| it.deleted_by.is_none() && belongs(&it.scope, &it.tags));
+    let groups = groups.filter_map(|it| {
+        let role_arn = cloud.iam.find_profile(&it.scope, it.launch.profile.as_ref()?)?.role_arn.as_ref()?;
+        Some(role_use(role_arn, format!("Auto Scaling group {}", it.name), it.created, &it.tags))
+    });
+    let managed = cloud.node_groups.iter().filter(|it| {
+        it.spec.cluster == cluster.name
+            && !matches!(it.status, NodeGroupStatus::Deleting | NodeGroupStatus::DeleteFailed)
+    });
+    let managed =
+        managed.map(|it| role_use(&it.spec.role_arn, format!("managed group {}", it.name), it.created, &it.tags));
+    managed.chain(groups).chain(instances).collect()
+}
+
+fn owner(tags: &Tags) -> Option<Owner> {
+    let tag = |name| tags.get(&format!("eks.drover.dev/{name}")).cloned();
+    Some(Owner { cluster: tag("cluster")?, namespace: tag("namespace")?, name: tag("nodegroup")? })
+}
+
+fn owner_of_group(cloud: &Cloud, scaling_group: &String) -> Option<Owner> {
+    owner(&cloud.stacks.iter().find(|stack| stack.scaling_groups(cloud).contains(scaling_group))?.tags)
+}
+
+fn state(cloud: &Cloud, stack: &Stack) -> StackState {
+    let names = stack.scaling_groups(cloud);
+    let groups = names.iter().filter_map(|name| cloud.scaling_group(&stack.scope, name).ok());
+    let instances = groups.flat_map(|group| group.instances(cloud).take(group.size.desired as usize));
+    StackState {
+        id: stack.id.clone(),
+        name: stack.name.clone(),
+        is_revision: stack.tags.get("eks.drover.dev/stack").is_some_and(|kind| kind == "revision"),
+        nodes: instances.filter(|instance| instance.is_up() && instance.joined.is_some()).count(),
+    }
+}

@@ -1,0 +1,153 @@
+//! What the rules get to see.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::aws::arn;
+use crate::kubernetes::{Change, text};
+use crate::{AwsAuthRevision, KubernetesWrite};
+
+pub const NODE_GROUP: &str = "NodeGroup";
+pub const MAPPING: &str = "IdentityMapping";
+pub const WORKLOAD_CLUSTER: &str = "WorkloadCluster";
+
+#[derive(Default)]
+pub struct Records {
+    pub now: Timestamp,
+    /// Every revision of aws-auth, by EKS cluster.
+    pub aws_auth: BTreeMap<String, Vec<AwsAuthRevision>>,
+    /// Every revision of Drover's resources, in order.
+    pub resources: Vec<Arc<Change>>,
+    /// The role of each instance profile.
+    pub profile_roles: BTreeMap<String, String>,
+    /// The roles that the operator's stacks have made.
+    pub made_roles: Vec<String>,
+    pub stack_calls: Vec<StackCall>,
+    pub endings: Vec<Ending>,
+    pub writes: Vec<KubernetesWrite>,
+}
+
+/// A NodeGroup, as a stack's tags name it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Owner {
+    pub cluster: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+/// The operator's call to create or delete a stack, with the state of AWS as it took effect.
+#[derive(Clone, Debug, Default)]
+pub struct StackCall {
+    pub is_deletion: bool,
+    pub revision: u64,
+    pub owner: Owner,
+    pub stack: StackState,
+    /// The owner's other stacks of the same kind, except those being deleted.
+    pub siblings: Vec<StackState>,
+    pub supplied_roles: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct StackState {
+    pub id: String,
+    pub name: String,
+    /// A revision, and not a role's stack.
+    pub is_revision: bool,
+    /// Its running instances that have joined the cluster.
+    pub nodes: usize,
+}
+
+/// A live node whose instance a call by the operator ended.
+#[derive(Clone, Debug, Default)]
+pub struct Ending {
+    pub node: String,
+    pub owner: Option<Owner>,
+    pub pods: Vec<Value>,
+}
+
+/// Something in a cluster that needs a node role.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RoleUse {
+    pub role_arn: String,
+    /// Such as `instance i-0123`.
+    pub user: String,
+    pub since: Timestamp,
+    pub is_operators: bool,
+}
+
+impl Records {
+    pub fn revisions_of(&self, kind: &str) -> impl DoubleEndedIterator<Item = &Change> {
+        self.resources.iter().map(Arc::as_ref).filter(move |change| change.object["kind"] == kind)
+    }
+
+    /// The revisions of a NodeGroup, and of its earlier namesakes.
+    pub fn history_of(&self, owner: &Owner) -> impl DoubleEndedIterator<Item = &Change> {
+        self.revisions_of(NODE_GROUP).filter(|change| {
+            let metadata = &change.object["metadata"];
+            metadata["namespace"] == owner.namespace && metadata["name"] == owner.name
+        })
+    }
+
+    /// The resources of a kind that existed at a revision, as they were then.
+    pub fn live_at(&self, kind: &str, revision: u64) -> impl Iterator<Item = &Value> {
+        let earlier = self.revisions_of(kind).take_while(|change| change.revision <= revision);
+        let latest: BTreeMap<_, _> = earlier.map(|change| (change.uid(), change)).collect();
+        latest.into_values().filter(|change| !change.deleted).map(|change| &change.object)
+    }
+
+    /// Whether a NodeGroup or mapping is for this EKS cluster.
+    pub fn is_for(&self, resource: &Value, cluster: &str) -> bool {
+        self.revisions_of(WORKLOAD_CLUSTER).map(|change| &change.object).any(|workload| {
+            let name = &workload["metadata"]["name"];
+            *name == resource["spec"]["cluster"] && workload["spec"]["name"].as_str().unwrap_or(text(name)) == cluster
+        })
+    }
+
+    /// Each principal that a resource has named or used, by [`key`], with the revision at which one first did.
+    pub fn first_asked(&self) -> BTreeMap<String, u64> {
+        let mut first = BTreeMap::new();
+        for change in &self.resources {
+            let (spec, status) = (&change.object["spec"], &change.object["status"]);
+            let named = [&spec["arn"], &spec["account"], &spec["iam"]["instanceRoleARN"], &status["roleARN"]];
+            let by_profile = self.profile_roles.get(text(&spec["iam"]["instanceProfileARN"])).map(String::as_str);
+            for principal in named.into_iter().filter_map(Value::as_str).chain(by_profile) {
+                first.entry(key(principal)).or_insert(change.revision);
+            }
+        }
+        first.extend(self.made_roles.iter().map(|role| (key(role), 0)));
+        first
+    }
+
+    pub fn forces_drains(&self, owner: &Owner) -> bool {
+        self.history_of(owner).any(|change| is_forcing(&change.object))
+    }
+}
+
+/// One spelling for all the ways to write a principal.
+pub fn key(principal: &str) -> String {
+    arn::canonical(&principal.to_lowercase())
+}
+
+pub fn is_forcing(node_group: &Value) -> bool {
+    node_group["spec"]["drain"]["onTimeout"] == "Force"
+}
+
+pub fn is_being_deleted(object: &Value) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
+}
+
+pub fn condition<'a>(object: &'a Value, kind: &str) -> Option<&'a Value> {
+    crate::kubernetes::items(&object["status"]["conditions"]).iter().find(|condition| condition["type"] == kind)
+}
+
+/// Such as `NodeGroup platform/workers`.
+pub fn title(object: &Value) -> String {
+    let (kind, name) = (text(&object["kind"]), text(&object["metadata"]["name"]));
+    match object["metadata"]["namespace"].as_str() {
+        Some(namespace) => format!("{kind} {namespace}/{name}"),
+        None => format!("{kind} {name}"),
+    }
+}

@@ -1,0 +1,93 @@
+//! Rules for the operator's calls to AWS.
+
+use serde_json::Value;
+
+use super::records::{Records, StackCall, is_being_deleted};
+use crate::kubernetes::{items, text};
+use crate::{AwsAuthRevision, Writer};
+
+fn creations(records: &Records) -> impl Iterator<Item = &StackCall> {
+    records.stack_calls.iter().filter(|call| !call.is_deletion)
+}
+
+/// Someone else may remove the role just after the operator has seen it, and that is not the operator's fault.
+pub fn launches_before_authorising(records: &Records) -> Vec<String> {
+    let finding = |call: &StackCall| {
+        let history = records.aws_auth.get(&call.owner.cluster).map(Vec::as_slice).unwrap_or_default();
+        let history = &history[..history.partition_point(|revision| revision.revision <= call.revision)];
+        let is_unauthorised = |role: &&String| match history.iter().rposition(|it| it.authorises_nodes(role)) {
+            Some(last) => {
+                history.get(last + 1).is_some_and(|removal: &AwsAuthRevision| removal.writer == Writer::Operator)
+            }
+            None => true,
+        };
+        let role = call.supplied_roles.iter().find(is_unauthorised)?;
+        Some(format!("stack {} was created while {role} was not authorised", call.stack.name))
+    };
+    creations(records).filter(|call| call.stack.is_revision).filter_map(finding).collect()
+}
+
+pub fn creates_a_second_stack(records: &Records) -> Vec<String> {
+    let finding = |call: &StackCall| {
+        let spec = specs_until(records, call).pop()?;
+        let mut living = creations(records).filter(|first| call.siblings.iter().any(|it| it.id == first.stack.id));
+        let first = living.find(|first| spec_behind(records, first) == Some(spec))?;
+        Some(format!("stack {} was created for the same spec as {}", call.stack.name, first.stack.name))
+    };
+    creations(records).filter_map(finding).collect()
+}
+
+/// The specs that a call's NodeGroup had had by then, oldest first.
+fn specs_until<'a>(records: &'a Records, call: &StackCall) -> Vec<&'a Value> {
+    let history = records.history_of(&call.owner).take_while(|change| change.revision <= call.revision);
+    let mut specs: Vec<_> = history.map(|change| &change.object["spec"]).collect();
+    specs.dedup();
+    specs
+}
+
+/// The spec for which a stack was made. That is unknown if the spec before it never got a stack: the edit may have
+/// come between the operator's read and its call.
+fn spec_behind<'a>(records: &'a Records, call: &StackCall) -> Option<&'a Value> {
+    let mut specs = specs_until(records, call);
+    let latest = specs.pop()?;
+    let was_served = |spec: &Value| {
+        creations(records).any(|other| {
+            other.revision < call.revision
+                && (&other.owner, other.stack.is_revision) == (&call.owner, call.stack.is_revision)
+                && specs_until(records, other).pop() == Some(spec)
+        })
+    };
+    specs.pop().is_none_or(was_served).then_some(latest)
+}
+
+pub fn deletes_a_serving_stack(records: &Records) -> Vec<String> {
+    let is_unwanted = |call: &StackCall| {
+        let latest = records.history_of(&call.owner).rfind(|change| change.revision <= call.revision);
+        latest.is_some_and(|change| is_being_deleted(&change.object))
+    };
+    let deletions = records.stack_calls.iter().filter(|call| call.is_deletion && call.stack.nodes > 0);
+    deletions
+        .filter(|call| !is_unwanted(call) && call.siblings.iter().all(|sibling| sibling.nodes == 0))
+        .map(|call| format!("stack {} was deleted while it alone served {}", call.stack.name, call.owner.name))
+        .collect()
+}
+
+pub fn ends_an_undrained_node(records: &Records) -> Vec<String> {
+    let endings =
+        records.endings.iter().filter(|it| !it.owner.as_ref().is_some_and(|owner| records.forces_drains(owner)));
+    let findings = endings.filter_map(|ending| {
+        let metadata = &ending.pods.iter().find(|pod| needs_eviction(pod))?["metadata"];
+        let (namespace, name) = (text(&metadata["namespace"]), text(&metadata["name"]));
+        Some(format!("node {} was ended while it ran the pod {namespace}/{name}", ending.node))
+    });
+    findings.collect()
+}
+
+fn needs_eviction(pod: &Value) -> bool {
+    let is_daemon = items(&pod["metadata"]["ownerReferences"]).iter().any(|owner| owner["kind"] == "DaemonSet");
+    let is_mirror = !pod["metadata"]["annotations"]["kubernetes.io/config.mirror"].is_null();
+    let is_finished = matches!(text(&pod["status"]["phase"]), "Succeeded" | "Failed");
+    // Without a grace period left, its containers have ended and only a finalizer keeps it.
+    let has_stopped = pod["metadata"]["deletionGracePeriodSeconds"] == 0;
+    !(is_daemon || is_mirror || is_finished || has_stopped)
+}

@@ -1,0 +1,111 @@
+//! The running parts of one EKS cluster.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use base64::prelude::*;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::ClusterOptions;
+use crate::authenticator::{AwsAuthLog, Hooks};
+use crate::aws::eks::{self, Cluster};
+use crate::aws::{Cloud, Scope};
+use crate::kubernetes::{ApiServer, Etcd, Feed, Gate};
+use crate::promises;
+use crate::world::World;
+
+const POD_CONTROLLERS: [&str; 6] = ["daemonset", "deployment", "disruption", "job", "replicaset", "statefulset"];
+
+pub struct Workload {
+    pub name: String,
+    pub scope: Scope,
+    pub cluster: Arc<Cluster>,
+    pub server: ApiServer,
+    pub gate: Gate,
+    pub aws_auth: AwsAuthLog,
+    /// By uid. One watch serves all the kubelets.
+    pub pods: Mutex<BTreeMap<String, Value>>,
+    pub stopped: CancellationToken,
+}
+
+impl Workload {
+    pub async fn start(
+        dir: &Path,
+        options: &ClusterOptions,
+        etcd: &Etcd,
+        hooks: &Hooks,
+        cloud: &mut Cloud,
+    ) -> Result<Self> {
+        let name = options.name.clone();
+        let is_well_formed = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        let is_taken = ["management", "operator"].contains(&&*name) || cloud.clusters.iter().any(|c| c.name == name);
+        ensure!(is_well_formed && !is_taken, "{name:?} cannot name another cluster");
+
+        let server = ApiServer::start(dir, &name, etcd, Some(&hooks.authentication_config(&name))).await?;
+        let gate = Gate::open(server.address())?;
+        let endpoint = format!("https://{}", gate.address);
+        let cluster = cloud.create_cluster(options, endpoint, BASE64_STANDARD.encode(server.authority_pem()))?;
+        Ok(Self {
+            name,
+            scope: cluster.scope.clone(),
+            cluster,
+            aws_auth: AwsAuthLog::new(server.rest.clone()),
+            server,
+            gate,
+            pods: Mutex::default(),
+            stopped: CancellationToken::new(),
+        })
+    }
+
+    /// Waits for the API server, and then starts all that depends on it.
+    pub async fn activate(self: &Arc<Self>, world: &Arc<World>, hooks: &Hooks) -> Result<()> {
+        self.server.ready().await?;
+        if world.options.pods {
+            self.server.start_controllers(&POD_CONTROLLERS)?;
+            self.server.start_scheduler()?;
+        }
+        hooks.install_admission(self).await?;
+        let (workload, world) = (self.clone(), world.clone());
+        tokio::spawn(self.stopped.clone().run_until_cancelled_owned(async move {
+            tokio::join!(
+                workload.follow_aws_auth(&world),
+                workload.follow_pods(),
+                eks::manage_node_roles(&world, &workload),
+            )
+        }));
+        Ok(())
+    }
+
+    /// Waits until the history of aws-auth has every write that has been answered.
+    pub async fn catch_up(&self) -> Result<()> {
+        self.stopped.run_until_cancelled(self.aws_auth.feed.catch_up()).await.unwrap_or(Ok(()))
+    }
+
+    pub fn stop(&self) {
+        self.stopped.cancel();
+        self.gate.set_open(false);
+        self.server.stop();
+    }
+
+    async fn follow_aws_auth(&self, world: &World) {
+        let role_uses = || promises::role_uses(&world.cloud(), &self.cluster);
+        self.aws_auth.feed.follow(|change| self.aws_auth.record(&change, &role_uses())).await;
+    }
+
+    async fn follow_pods(&self) {
+        let feed = Feed::new(self.server.rest.clone(), "/api/v1/pods", "");
+        feed.follow(|change| {
+            let uid = change.uid().to_owned();
+            if change.deleted {
+                self.pods.lock().remove(&uid);
+            } else {
+                self.pods.lock().insert(uid, change.object);
+            }
+        })
+        .await;
+    }
+}

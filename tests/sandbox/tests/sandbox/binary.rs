@@ -1,0 +1,53 @@
+//! `drover-sandbox up`.
+
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+
+use drover_sandbox::find_program;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use crate::support::until;
+
+/// How many processes have this folder in their command line.
+fn processes_in(dir: &Path) -> usize {
+    let listing = Command::new("ps").args(["-A", "-ww", "-o", "args="]).output().unwrap().stdout;
+    String::from_utf8_lossy(&listing).lines().filter(|line| line.contains(dir.to_str().unwrap())).count()
+}
+
+async fn run_until(signal: Signal) -> ExitStatus {
+    let dir = tempfile::tempdir().unwrap();
+    let mut up = tokio::process::Command::new(env!("CARGO_BIN_EXE_drover-sandbox"));
+    let mut up = up.arg("up").arg(dir.path()).args(["--auth-mode", "API"]).kill_on_drop(true).spawn().unwrap();
+    until("env", async || {
+        assert_eq!(up.try_wait().unwrap(), None);
+        dir.path().join("env").exists()
+    })
+    .await;
+    let script = r#". ./env && "$0" get namespace default && "$0" --kubeconfig dev.kubeconfig get namespace default"#;
+    let mut shell = Command::new("/bin/sh");
+    let output = shell
+        .args(["-c", script])
+        .arg(find_program("kubectl").unwrap())
+        .env_clear()
+        .current_dir(&dir)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert!(processes_in(dir.path()) > 6);
+
+    kill(Pid::from_raw(up.id().unwrap().cast_signed()), signal).unwrap();
+    let status = up.wait().await.unwrap();
+    until("all processes to end", async || processes_in(dir.path()) == 0).await;
+    status
+}
+
+#[tokio::test]
+async fn up_leaves_nothing_running_after_sigterm() {
+    assert!(run_until(Signal::SIGTERM).await.success());
+}
+
+#[tokio::test]
+async fn up_leaves_nothing_running_after_sigkill() {
+    assert_eq!(run_until(Signal::SIGKILL).await.code(), None);
+}

@@ -1,0 +1,112 @@
+//! What the tests share: the AWS CLI, templates, and waiting.
+
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use base64::prelude::*;
+use drover_sandbox::{ClusterHandle, Sandbox, StackInfo, StackStatus, find_program};
+use k8s_openapi::api::core::v1::{ConfigMap, Node};
+use kube::Api;
+use kube::api::{Patch, PatchParams};
+use serde_json::{Value, json};
+
+pub const NODES_ROLE: &str = "arn:aws:iam::111122223333:role/nodes";
+pub const NODES_PROFILE: &str = "arn:aws:iam::111122223333:instance-profile/nodes";
+pub const ASG: &str = "AWS::AutoScaling::AutoScalingGroup";
+
+/// Runs the AWS CLI with these space-separated arguments, and gives its output or its complaint.
+pub fn aws(env: &[(String, String)], arguments: &str) -> Result<Value, String> {
+    let output = Command::new(find_program("aws").unwrap())
+        .env_clear()
+        .envs(env.iter().cloned())
+        .envs([
+            ("AWS_MAX_ATTEMPTS", "1"),
+            ("AWS_CONFIG_FILE", "/dev/null"),
+            ("AWS_SHARED_CREDENTIALS_FILE", "/dev/null"),
+        ])
+        .args(arguments.split(' '))
+        .output()
+        .unwrap();
+    if output.status.success() {
+        Ok(serde_json::from_slice(&output.stdout).unwrap_or_default())
+    } else {
+        Err(String::from_utf8_lossy(&output.stderr).into_owned())
+    }
+}
+
+pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_mins(2);
+    loop {
+        if let Some(found) = probe().await {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "timed out waiting for {what}");
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+}
+
+pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    eventually(what, async || holds().await.then_some(())).await;
+}
+
+/// Waits for the work on a stack to end, and checks how it did.
+pub async fn settled(sandbox: &Sandbox, name: &str, expected: StackStatus) -> StackInfo {
+    let stack = eventually(name, async || {
+        let stack = sandbox.stacks().into_iter().rfind(|stack| stack.name == name)?;
+        (!stack.status.name().ends_with("IN_PROGRESS")).then_some(stack)
+    })
+    .await;
+    assert_eq!(stack.status, expected, "{name}: {:?}", stack.reason);
+    stack
+}
+
+/// A self-managed group of one node, with the role `nodes`.
+pub fn self_managed(cluster: &ClusterHandle, kubelet_flags: &[&str]) -> Value {
+    json!({"Resources": {
+        "Template": {"Type": "AWS::EC2::LaunchTemplate", "Properties": {"LaunchTemplateData": {
+            "ImageId": cluster.image_id().unwrap(),
+            "InstanceType": "m6i.large",
+            "IamInstanceProfile": {"Arn": NODES_PROFILE},
+            "SecurityGroupIds": [cluster.security_group()],
+            "UserData": BASE64_STANDARD.encode(cluster.user_data(kubelet_flags)),
+        }}},
+        "Group": {"Type": ASG, "Properties": {
+            "MinSize": "1",
+            "MaxSize": "3",
+            "VPCZoneIdentifier": cluster.subnets().private,
+            "LaunchTemplate": {
+                "LaunchTemplateId": {"Ref": "Template"},
+                "Version": {"Fn::GetAtt": ["Template", "LatestVersionNumber"]},
+            },
+            "Tags": [{"Key": "kubernetes.io/cluster/dev", "Value": "owned", "PropagateAtLaunch": true}],
+        }},
+    }})
+}
+
+pub fn node_entry(role_arn: &str) -> Value {
+    let groups = ["system:bootstrappers", "system:nodes"];
+    json!({"rolearn": role_arn, "username": "system:node:{{EC2PrivateDNSName}}", "groups": groups})
+}
+
+pub async fn write_map_roles(client: kube::Client, entries: &[Value]) {
+    let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"mapRoles": json!(entries).to_string()}});
+    let maps = Api::<ConfigMap>::namespaced(client, "kube-system");
+    maps.patch("aws-auth", &PatchParams::apply("test").force(), &Patch::Apply(map)).await.unwrap();
+}
+
+pub async fn node(cluster: &ClusterHandle, name: &str) -> Option<Node> {
+    Api::<Node>::all(cluster.client()).get_opt(name).await.unwrap()
+}
+
+/// Waits until a node's `Ready` has this status.
+pub async fn readiness(cluster: &ClusterHandle, name: &str, status: &str) -> Node {
+    eventually(&format!("{name} to have Ready={status}"), async || {
+        let node = node(cluster, name).await?;
+        (node.status.as_ref()?.conditions.as_ref()?[0].status == status).then_some(node)
+    })
+    .await
+}
+
+pub fn object<T: serde::de::DeserializeOwned>(value: Value) -> T {
+    serde_json::from_value(value).unwrap()
+}
