@@ -53,14 +53,14 @@ pub fn admit(
     guarded: Guarded,
 ) -> Result<(), Report> {
     let principal = &claim.principal;
-    let grant = incumbent.grant.filter(|grant| grant.phase != Phase::Removed);
+    // A role that was just dropped stays closed to people until the second look: it may have to come back.
+    let grant = incumbent.grant.filter(|grant| grant.phase != Phase::Removed || !claim.is_for_nodes());
     let is_holder = grant.is_some_and(|grant| grant.claimants.contains(claimant));
     // Mapping an account for the first time takes nothing from anyone.
     let is_new_account = matches!(principal, Principal::Account(_)) && !aws_auth.mentions(principal);
     let changes_nothing = is_holder && grant.is_some_and(|grant| serves(grant, claim));
     if let Some(why) = guarded.why(principal, aws_auth).filter(|_| !changes_nothing && !is_new_account) {
-        let message = format!("Drover never changes the access of {principal}, because {why}; use another principal");
-        return Err(Report::stalled(Reason::ProtectedPrincipal, message));
+        return Err(protected(principal, why));
     }
 
     let answers = aws_auth.answers(&principal.key());
@@ -87,6 +87,11 @@ pub fn admit(
         )),
         _ => Ok(()),
     }
+}
+
+pub fn protected(principal: &Principal, why: &str) -> Report {
+    let message = format!("Drover never changes the access of {principal}, because {why}; use another principal");
+    Report::stalled(Reason::ProtectedPrincipal, message)
 }
 
 fn serves(grant: &Grant, claim: &Claim) -> bool {

@@ -86,6 +86,8 @@ impl AwsAuth {
     /// Removes every duplicate, so that no older, stronger entry is uncovered. Kubelets' entries are never a person's.
     pub fn revoke(&mut self, principal: &Principal) {
         let key = principal.key();
+        // An entry left in broken text would come back, unrecorded, when someone mends that.
+        self.section_mut(self.section_for(principal).name()).replace_if_broken();
         for name in SectionName::ALL {
             let section = self.section_mut(name);
             let owned = section.entries_of(&key).filter(|(_, entry)| !entry.identity.is_any_node());

@@ -20,10 +20,14 @@ pub struct Ledger {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Seen {
     pub arn: String,
     #[serde(flatten)]
     pub identity: Identity,
+    /// The ARN does not tell: a role works in mapUsers, and a user in mapRoles.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub in_map_users: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +45,9 @@ pub struct Grant {
     /// A second spelling to keep: a managed group is reported to degrade without its role's full ARN.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub with_path: Option<Arn>,
+    /// Someone else wrote that spelling, so it outlives the grant.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub path_was_there: bool,
     /// What was using the role when its last claimant left.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kept_for: Option<String>,
@@ -69,6 +76,10 @@ pub enum Phase {
     },
     #[default]
     Granted,
+    /// Drover's copy is gaining the Windows group. Only the copies that are like it and lack that are counted.
+    Widening {
+        copies: usize,
+    },
     Removing {
         copies: usize,
     },
@@ -89,6 +100,7 @@ impl Grant {
             before,
             phase: Phase::Granted,
             with_path: None,
+            path_was_there: false,
             kept_for: None,
         }
     }
@@ -97,9 +109,10 @@ impl Grant {
         self.identity.is_ec2_node()
     }
 
-    /// How many bytes it takes in the ledger.
+    /// How many bytes it takes in the ledger, where a node role is also among the entries last seen.
     pub(super) fn size(&self) -> usize {
-        to_lines([self]).len()
+        let seen = || Seen { arn: self.principal.to_string(), identity: self.identity.clone(), in_map_users: false };
+        to_lines([self]).len() + to_lines(&self.is_for_nodes().then(seen)).len()
     }
 }
 

@@ -3,6 +3,8 @@
 //! The last duplicate wins, and eksctl counts references by duplicates. So Drover adds one copy of its own, keeps the
 //! effective one right, and takes away one copy only.
 
+use drover_crds::NodeType;
+
 use super::ledger::{Before, Phase};
 use super::usage::User;
 use super::{Entry, Grant, Identity, Key, Section};
@@ -42,7 +44,11 @@ impl<'a> NodeGrant<'a> {
             Phase::Adding { copies } if now <= copies => Phase::Adding { copies: now },
             Phase::Removing { copies } if now < copies => Phase::Removed,
             Phase::Removed => Phase::Removed,
-            Phase::Adding { .. } | Phase::Removing { .. } | Phase::Granted => Phase::Granted,
+            Phase::Widening { copies } if this.copies_like_ours() < copies => {
+                this.grant.identity.add_groups_of(&Identity::node(NodeType::Windows));
+                Phase::Granted
+            }
+            Phase::Adding { .. } | Phase::Widening { .. } | Phase::Removing { .. } | Phase::Granted => Phase::Granted,
         };
         this
     }
@@ -52,6 +58,7 @@ impl<'a> NodeGrant<'a> {
         let is_new = self.grant.phase != Phase::Granted;
         let was_effective = self.effective().is_some_and(|effective| effective.covers(needed));
         let widens = !self.grant.identity.covers(needed);
+        let mut narrower = None;
         if is_new {
             self.grant.phase = Phase::Adding { copies: self.copies().count() };
             // Our copy comes last, so it must not take the Windows group from someone else's nodes.
@@ -60,8 +67,11 @@ impl<'a> NodeGrant<'a> {
             }
             self.append(needed);
         } else if !was_effective && !self.promote(needed) {
-            if let Some(narrower) = self.own_copy() {
-                self.roles.remove(narrower);
+            if let Some(own) = self.own_copy() {
+                // Until the edit lands the ledger must describe the old copy, or a successor would not know it.
+                let phase = Phase::Widening { copies: self.copies_like_ours() };
+                narrower = Some(Grant { phase, ..self.grant.clone() });
+                self.roles.remove(own);
             }
             self.append(needed);
         }
@@ -69,10 +79,11 @@ impl<'a> NodeGrant<'a> {
             && self.roles.entries_of(&Key::of(&arn)).next().is_none()
         {
             self.roles.append(&arn, &self.grant.identity);
+            self.grant.path_was_there = false;
         }
         Outcome {
             after_write: Some(Grant { phase: Phase::Granted, ..self.grant.clone() }),
-            before_write: self.grant,
+            before_write: narrower.unwrap_or(self.grant),
             restored: !is_new && !was_effective && !widens,
         }
     }
@@ -80,6 +91,10 @@ impl<'a> NodeGrant<'a> {
     /// Gives up a role that nothing claims. `users` is what AWS says uses it, or `None` while that is unknown.
     pub fn release(mut self, users: Option<&[User]>) -> Outcome {
         let needed = self.grant.identity.clone();
+        if matches!(self.grant.phase, Phase::Adding { .. }) && self.grant.kept_for.is_some() {
+            // The second look found a user, and putting the role back did not land. It must look again.
+            self.grant.phase = Phase::Removed;
+        }
         let is_removed = self.grant.phase == Phase::Removed;
         if matches!(self.grant.phase, Phase::Adding { .. }) || (is_removed && self.effective().is_some()) {
             return Outcome::ended(self.grant);
@@ -123,6 +138,10 @@ impl<'a> NodeGrant<'a> {
         !entry.has_other_fields && entry.identity.means(&self.grant.identity)
     }
 
+    fn copies_like_ours(&self) -> usize {
+        self.copies().filter(|(_, entry)| self.is_like_ours(entry)).count()
+    }
+
     fn own_copy(&self) -> Option<usize> {
         self.copies().rfind(|(_, entry)| self.is_like_ours(entry)).map(|(position, _)| position)
     }
@@ -155,8 +174,10 @@ impl<'a> NodeGrant<'a> {
     }
 
     fn remove_spelling_with_path(&mut self) {
-        let Some(arn) = &self.grant.with_path else { return };
-        let own = self.roles.entries_of(&Key::of(&arn.to_string())).rfind(|(_, entry)| self.is_like_ours(entry));
+        let Some(arn) = self.grant.with_path.as_ref().filter(|_| !self.grant.path_was_there) else { return };
+        // It may date from before the grant was widened.
+        let is_ours = |entry: &Entry| !entry.has_other_fields && self.grant.identity.covers(&entry.identity);
+        let own = self.roles.entries_of(&Key::of(&arn.to_string())).rfind(|(_, entry)| is_ours(entry));
         if let Some((position, _)) = own {
             self.roles.remove(position);
         }

@@ -67,6 +67,12 @@ impl Claim {
                            nodes, set spec.nodeType instead";
             return Err(invalid(message.into()));
         }
+        // A node role's entry is shared and never narrowed, so any other group could not be taken back.
+        let is_usual = [NodeType::Linux, NodeType::Windows].iter().any(|type_| identity.means(&Identity::node(*type_)));
+        if identity.is_ec2_node() && !is_usual {
+            let message = "spec.username is that of EC2 nodes, but spec.groups are not; set spec.nodeType instead";
+            return Err(invalid(message.into()));
+        }
         Ok(Self { principal, identity, adopt: spec.adopt, managed_role: None })
     }
 

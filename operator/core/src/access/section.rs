@@ -193,6 +193,11 @@ impl Section {
         self.edited |= self.slots[position].item.take().is_some();
     }
 
+    /// Has text that does not parse replaced, even if nothing is added.
+    pub fn replace_if_broken(&mut self) {
+        self.edited |= self.is_broken();
+    }
+
     /// Makes an entry the effective one of its principal.
     pub fn move_to_end(&mut self, position: usize) {
         if let Some(item) = self.slots[position].item.take() {

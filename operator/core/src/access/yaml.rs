@@ -29,13 +29,15 @@ pub enum Scalars {
 
 /// The first document, as JSON.
 pub fn read(text: &str, scalars: Scalars) -> Result<Value, Error> {
+    let open_end = (!text.trim_end_matches(' ').ends_with('\n')).then_some(text.len() as u64);
     // The scanner panics at some ends of input. A closing comment, which means nothing, keeps it from meeting them.
     let text = format!("{text}{}#\n", if text.ends_with('\n') { "" } else { "\n" });
     let parse = || {
         let mut parser = Parser::new();
         parser.set_input(text.as_bytes());
-        Reader { parser, scalars, anchors: HashMap::new(), aliased_bytes: 0, line: 1 }.document()
+        Reader { parser, scalars, anchors: HashMap::new(), aliased_bytes: 0, line: 1, open_end }.document()
     };
+    // It also panics at a tag that runs into a comma, as in `[!a, b]`, which go-yaml may read.
     catch_unwind(parse).unwrap_or(Err(Error::PastLimit("the YAML reader failed on it")))
 }
 
@@ -45,6 +47,8 @@ struct Reader<'a> {
     anchors: HashMap<String, Value>,
     aliased_bytes: usize,
     line: u64,
+    /// Where the text ended, if that was in the middle of a line.
+    open_end: Option<u64>,
 }
 
 impl Reader<'_> {
@@ -60,11 +64,18 @@ impl Reader<'_> {
     }
 
     fn next(&mut self) -> Result<EventData, Error> {
-        let event = self.parser.parse().map_err(|error| Error::Syntax {
+        let mut event = self.parser.parse().map_err(|error| Error::Syntax {
             line: error.problem_mark().map_or(self.line, |mark| mark.line + 1),
             problem: error.problem().into(),
         })?;
         self.line = event.start_mark.line + 1;
+        // A block scalar on the last line must not keep the line break that came with the closing comment.
+        if let EventData::Scalar { value, style: ScalarStyle::Literal | ScalarStyle::Folded, .. } = &mut event.data
+            && self.open_end.is_some_and(|end| event.end_mark.index > end)
+            && value.ends_with('\n')
+        {
+            value.pop();
+        }
         Ok(event.data)
     }
 

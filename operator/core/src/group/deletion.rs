@@ -90,7 +90,9 @@ impl Planner<'_> {
 /// Deleting in the middle of a create would end nodes that have joined and not been drained.
 fn await_deletable(stack: &Stack) -> Rule {
     match stack.status.phase() {
-        Phase::Creating | Phase::RollingBack | Phase::Updating | Phase::Deleting => Err(in_progress(stack).into()),
+        Phase::Creating | Phase::RollingBack | Phase::Updating | Phase::Deleting | Phase::Deleted => {
+            Err(in_progress(stack).into())
+        }
         _ => Ok(()),
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use drover_crds::{PendingStack, Reason, RoleClaim, keys};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::decision::{Planner, Rule, Step, Stop, later};
 use super::lifecycle::await_settled;
@@ -21,7 +21,10 @@ impl Planner<'_> {
     pub fn launch(&mut self, cluster: &Cluster) -> Rule<Step> {
         let lookups = self.facts.lookups.as_ref().ok_or(Need::Lookups)?;
         let found = resolve::resolve(self.spec, cluster, lookups).map_err(|refusal| {
-            self.claim_only(None);
+            // A stack that may yet appear needs its role.
+            if self.status.pending_stack.as_ref().is_none_or(|pending| self.facts.now >= settles_at(pending)) {
+                self.claim_only(None);
+            }
             Step::report(refusal).until(self.after(self.facts.first_retry))
         })?;
         let role = match found.role {
@@ -88,6 +91,10 @@ impl Planner<'_> {
         let mut stacks = facts.revisions.iter().map(|revision| &revision.stack).chain(&facts.role_stacks);
         if stacks.any(|stack| stack.name == *name) {
             self.status.pending_stack = None;
+            // If a repeated request was refused, that was because the first had got through.
+            if let Some(failure) = &mut self.status.failure {
+                failure.retry_at = None;
+            }
             return Ok(());
         }
         let wanted = [facts.id.revision_name(&Shape::of(self.spec)), facts.id.role_stack_name(self.spec.type_)];
@@ -98,8 +105,8 @@ impl Planner<'_> {
     }
 
     fn outwait_pending_stack(&mut self) -> Result<(), Stop> {
-        if let Some(PendingStack { name, requested_at }) = &self.status.pending_stack {
-            let settled = later(requested_at.0, CREATE_SETTLES_WITHIN);
+        if let Some(pending) = &self.status.pending_stack {
+            let (name, settled) = (&pending.name, settles_at(pending));
             if self.facts.now < settled {
                 let message = format!("waiting until {settled} to be sure that stack {name} was never created");
                 return Err(Step::report(Report::waiting(Reason::CreatingStack, message)).until(settled).into());
@@ -108,4 +115,8 @@ impl Planner<'_> {
         self.status.pending_stack = None;
         Ok(())
     }
+}
+
+fn settles_at(pending: &PendingStack) -> Timestamp {
+    later(pending.requested_at.0, CREATE_SETTLES_WITHIN)
 }

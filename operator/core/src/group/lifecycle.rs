@@ -37,7 +37,7 @@ impl<'a> Planner<'a> {
     /// Deletes a stack that never served, or that someone else's deletion left half gone, so that it can be made again.
     pub fn clear_if_failed(&mut self, stack: &Stack, revision: Option<&Revision>) -> Rule {
         let reason = match stack.status.phase() {
-            Phase::Deleting => return Err(in_progress(stack).into()),
+            Phase::Deleting | Phase::Deleted => return Err(in_progress(stack).into()),
             Phase::RollingBack => {
                 let message = format!("stack {} is rolling back: {}", stack.name, self.cause(stack)?.message);
                 return Err(Report::waiting(Reason::CreatingStack, message).into());
@@ -93,7 +93,7 @@ pub(super) fn in_progress(stack: &Stack) -> Report {
     let (reason, done) = match stack.status.phase() {
         Phase::Creating => (Reason::CreatingStack, "be created"),
         Phase::RollingBack => (Reason::CreatingStack, "roll back"),
-        Phase::Deleting => (Reason::DeletingStack, "be deleted"),
+        Phase::Deleting | Phase::Deleted => (Reason::DeletingStack, "be deleted"),
         _ => (Reason::UpdatingStack, "be updated"),
     };
     Report::waiting(reason, format!("waiting for stack {} to {done}", stack.name))

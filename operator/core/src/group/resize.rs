@@ -9,16 +9,13 @@ use jiff::SignedDuration;
 use super::decision::{Planner, Rule, Step};
 use super::{Action, Capacity, Instance, Revision, Scaler};
 use crate::report::Report;
-use crate::stack::Settings;
+use crate::stack::{Phase, Settings};
 
 impl<'a> Planner<'a> {
     pub fn resize(&mut self, revision: &Revision, live: &'a Capacity) -> Rule {
         let Settings { min_size: min, max_size, desired_capacity, .. } = Settings::of(self.spec);
         let record = &revision.deployed.record;
-        // A failed update means that the size was set and only recording it is outstanding.
-        let is_unrecorded =
-            self.status.failure.is_some() && revision.stack.status.phase() == crate::stack::Phase::UpdateUndone;
-        let asked = desired_capacity.filter(|_| desired_capacity != record.settings.desired_capacity && !is_unrecorded);
+        let asked = desired_capacity.filter(|&desired| self.is_still_to_apply(desired, revision, live));
         let target = asked.unwrap_or(live.desired).clamp(min, max_size);
         let active = u32::try_from(live.active().count()).unwrap_or(u32::MAX);
 
@@ -45,6 +42,16 @@ impl<'a> Planner<'a> {
             return Err(Step::report(report).until(self.after(SignedDuration::from_secs(2))).into());
         }
         Ok(())
+    }
+
+    /// Whether `desiredCapacity` has changed since it was last applied.
+    fn is_still_to_apply(&self, desired: u32, revision: &Revision, live: &Capacity) -> bool {
+        // A shrink is recorded only once it is over, so one that is called off half-way looks like no change.
+        let calls_off_shrink = self.status.drain_deadline.is_some() && desired > live.desired;
+        // An update that was refused or undone means that the size was set and only recording it is outstanding.
+        let is_undone = revision.stack.status.phase() == Phase::UpdateUndone;
+        let is_unrecorded = self.status.failure.as_ref().is_some_and(|failure| is_undone || failure.retry_at.is_some());
+        calls_off_shrink || (revision.deployed.record.settings.desired_capacity != Some(desired) && !is_unrecorded)
     }
 
     fn shed(&mut self, live: &'a Capacity, count: usize, report: Report) -> Rule {

@@ -111,7 +111,10 @@ fn subnets(spec: &NodeGroupSpec, cluster: &Cluster, in_vpc: &[Subnet]) -> Result
     for id in &spec.subnets {
         match (in_vpc.iter().find(|subnet| subnet.id == *id), spec.private_networking) {
             (None, _) => {
-                return refuse(format!("the cluster's VPC {} has no subnet {id}; correct spec.subnets", cluster.vpc_id));
+                return refuse(format!(
+                    "the cluster's VPC {} has no subnet {id}; correct spec.subnets",
+                    cluster.vpc_id
+                ));
             }
             (Some(subnet), Some(private)) if subnet.is_public == private => {
                 return refuse(format!(

@@ -49,8 +49,8 @@ impl<'a> Planner<'a> {
             let cause = self.cause(stack)?;
             let message = format!("stack {} is {}: {}", stack.name, stack.status, cause.message);
             let mut failure = next_failure(self.status.failure.as_ref(), &message, facts);
-            let is_of_older_spec =
-                self.status.failure.is_none() && !cause.request_token.starts_with(&token_prefix(facts));
+            let is_of_older_spec = self.status.failure.as_ref().is_none_or(|failure| failure.count == 0)
+                && !cause.request_token.starts_with(&token_prefix(facts));
             if is_of_older_spec {
                 (failure.count, failure.retry_at) = (0, None);
             }

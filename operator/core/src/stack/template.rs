@@ -66,8 +66,8 @@ impl Deployed {
         let stored = &template["Resources"]["NodeGroup"]["Metadata"]["Drover"];
         let record: Record = match (stored["Version"].as_str(), stored["Record"].as_str()) {
             (Some(RECORD_VERSION), Some(record)) => serde_json::from_str(record).map_err(|error| error.to_string())?,
+            (None, _) | (Some(RECORD_VERSION), None) => return Err("its template has no record".into()),
             (Some(version), _) => return Err(format!("its record has version {version}, from a newer Drover")),
-            (None, _) => return Err("its template has no record".into()),
         };
         let scaling = &template["Resources"]["NodeGroup"]["Properties"]["ScalingConfig"];
         if !is_whole || scaling.is_object() != (record.type_ == GroupType::Managed) {

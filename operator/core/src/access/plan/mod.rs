@@ -1,0 +1,178 @@
+//! The merge: every request, the ledger and the live aws-auth, folded into one write.
+
+mod admit;
+mod conclude;
+mod settle;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use drover_crds::{Finding, Reason, keys};
+
+use super::admission::Guarded;
+use super::aws_auth::untouchable;
+use super::ledger::Seen;
+use super::usage::User;
+use super::{
+    Arn, AwsAuth, Claim, Claimant, Data, Grant, Health, Key, Ledger, Principal, Request, SectionName, Verdicts, salvage,
+};
+use crate::report::Report;
+
+#[derive(Clone, Copy)]
+pub struct Inputs<'a> {
+    /// One for every resource that names the cluster.
+    pub requests: &'a [Request],
+    /// Empty if the ConfigMap does not exist.
+    pub aws_auth: &'a Data,
+    pub ledger: &'a Ledger,
+    pub salvage: &'a Data,
+    pub operator: Option<&'a Arn>,
+    pub protected: &'a [Arn],
+    /// What AWS said when asked about a role, since its grant last changed. A role that is not here is unknown.
+    pub usage: &'a BTreeMap<Key, Vec<User>>,
+    /// Why AWS has not answered, if asking failed.
+    pub usage_error: Option<&'a str>,
+    pub is_paused: bool,
+    pub is_suspended: bool,
+    pub cluster_reads_aws_auth: bool,
+}
+
+/// The writes, in the order in which they must land, and what is true once they have.
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub salvage: Data,
+    /// Has every new grant, and still has every one that is being revoked.
+    pub ledger_before: Ledger,
+    /// The new text of each section that changes.
+    pub edits: Data,
+    pub ledger_after: Ledger,
+    pub verdicts: Verdicts,
+    pub restored: Vec<Restored>,
+    /// Roles to ask AWS about now, since something waits for the answer.
+    pub questions: BTreeSet<Key>,
+    /// Roles that are kept only for others' nodes, to ask about now and then.
+    pub retained: BTreeSet<Key>,
+    pub findings: Vec<Finding>,
+    /// The first section that does not parse, or whose saved text awaits review.
+    pub damage: Option<Report>,
+    /// What keeps the cluster from being Ready.
+    pub obstacle: Option<Report>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Restored {
+    pub principal: Principal,
+    pub claimants: BTreeSet<Claimant>,
+}
+
+impl Restored {
+    fn of(grant: &Grant) -> Self {
+        Self { principal: grant.principal.clone(), claimants: grant.claimants.clone() }
+    }
+}
+
+pub fn plan(inputs: Inputs) -> Result<Plan, Report> {
+    let aws_auth = AwsAuth::read(inputs.aws_auth);
+    for section in aws_auth.sections() {
+        if let (Health::PastLimit(why), true) = (section.health(), inputs.cluster_reads_aws_auth) {
+            return Err(untouchable(section, why));
+        }
+    }
+    let mut merge = Merge {
+        inputs,
+        requests: inputs.requests.iter().map(|request| (&request.claimant, request)).collect(),
+        aws_auth,
+        grants: inputs.ledger.grants.clone(),
+        refusals: BTreeMap::new(),
+        served: BTreeMap::new(),
+        plan: Plan { salvage: inputs.salvage.clone(), ..Plan::default() },
+    };
+    if !inputs.cluster_reads_aws_auth {
+        merge.stand_aside();
+    } else if inputs.is_paused {
+        merge.pause();
+    } else {
+        merge.rebuild_lost_sections();
+        merge.admit_claims();
+        merge.settle_grants();
+        merge.record_writes()?;
+    }
+    Ok(merge.conclude())
+}
+
+struct Merge<'a> {
+    inputs: Inputs<'a>,
+    requests: BTreeMap<&'a Claimant, &'a Request>,
+    aws_auth: AwsAuth,
+    /// The ledger's grants, with those admitted so far.
+    grants: BTreeMap<Key, Grant>,
+    refusals: BTreeMap<(&'a Claimant, Key), Report>,
+    served: BTreeMap<Key, Vec<&'a Claim>>,
+    plan: Plan,
+}
+
+impl<'a> Merge<'a> {
+    /// The cluster ignores aws-auth, so nothing in it is in effect and nothing needs revoking.
+    fn stand_aside(&mut self) {
+        self.plan.obstacle = Some(super::entries_required());
+        let mut ledger = self.inputs.ledger.clone();
+        ledger.grants.retain(|key, grant| {
+            grant.claimants.retain(|claimant| !self.releases(claimant, key));
+            !grant.claimants.is_empty()
+        });
+        (self.plan.ledger_before, self.plan.ledger_after) = (ledger.clone(), ledger);
+    }
+
+    fn pause(&mut self) {
+        let message = format!("aws-auth has the annotation {}, so Drover does not write it; remove that", keys::PAUSED);
+        self.plan.obstacle = Some(Report::waiting(Reason::AwsAuthPaused, message));
+        (self.plan.ledger_before, self.plan.ledger_after) = (self.inputs.ledger.clone(), self.inputs.ledger.clone());
+    }
+
+    /// Never people: the edit that broke the section may have been revoking one.
+    fn rebuild_lost_sections(&mut self) {
+        let mut rebuilt = BTreeSet::new();
+        for seen in &self.inputs.ledger.last_seen {
+            let name = if seen.in_map_users { SectionName::Users } else { SectionName::Roles };
+            let section = self.aws_auth.section_mut(name);
+            if matches!(section.health(), Health::Absent | Health::Broken { .. }) {
+                section.append(&seen.arn, &seen.identity);
+                rebuilt.insert(Key::of(&seen.arn));
+            }
+        }
+        self.plan.restored.extend(rebuilt.iter().filter_map(|key| self.grants.get(key)).map(Restored::of));
+    }
+
+    fn record_writes(&mut self) -> Result<(), Report> {
+        let operator = self.inputs.operator.map(Arn::key);
+        let roles = self.aws_auth.roles.entries().map(|entry| (entry, false));
+        let entries = roles.chain(self.aws_auth.users.entries().map(|entry| (entry, true)));
+        self.plan.ledger_after.last_seen = entries
+            .filter(|(entry, _)| entry.identity.is_any_node() || Some(Key::of(&entry.principal)) == operator)
+            .map(|(entry, in_map_users)| Seen {
+                arn: entry.principal.clone(),
+                identity: entry.identity.clone(),
+                in_map_users,
+            })
+            .collect();
+        self.plan.ledger_before.last_seen.clone_from(&self.inputs.ledger.last_seen);
+        self.plan.edits = self.aws_auth.edits()?;
+        if self.plan.edits.is_empty() {
+            self.plan.ledger_before = self.plan.ledger_after.clone();
+        }
+        self.plan.salvage = salvage::with_replaced(self.inputs.salvage, self.inputs.aws_auth, &self.aws_auth);
+        Ok(())
+    }
+
+    /// A claimant that has vanished neither holds nor releases.
+    fn holds(&self, claimant: &Claimant, key: &Key) -> bool {
+        self.requests.get(claimant).is_some_and(|request| !request.releases(key))
+    }
+
+    fn releases(&self, claimant: &Claimant, key: &Key) -> bool {
+        self.requests.get(claimant).is_some_and(|request| request.releases(key))
+    }
+
+    fn guarded(&self) -> Guarded<'a> {
+        Guarded { operator: self.inputs.operator, protected: self.inputs.protected }
+    }
+}
