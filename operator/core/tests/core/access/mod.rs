@@ -1,0 +1,10 @@
+mod editing;
+mod ledger;
+mod merging;
+mod node_roles;
+mod people;
+mod reading;
+mod repair;
+mod requests;
+mod site;
+mod usage;

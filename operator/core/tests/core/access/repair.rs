@@ -1,0 +1,188 @@
+//! When aws-auth is broken, deleted, or not Drover's to write.
+
+use drover_core::access::Stance;
+use drover_core::access::usage::User;
+use drover_crds::Reason;
+
+use super::site::{Answers, Site, codes, fargate, linux, maps, nodes_on, person};
+use crate::support::{arn, assert_stalled, assert_waiting, iam};
+
+/// A group and a mapping of Drover's, among others' nodes and people.
+fn busy() -> Site {
+    let mut site = Site::default();
+    site.operator = Some(arn("role/drover"));
+    site.stranger_appends("role/drover", &person("drover"));
+    site.stranger_appends("role/eksctl", &linux());
+    site.stranger_appends("role/eksctl", &linux());
+    site.stranger_appends("role/fargate", &fargate());
+    site.stranger_appends("role/contractor", &person("contractor"));
+    site.stranger_appends("user/bo", &person("bo"));
+    site.group("workers", nodes_on("role/nodes"));
+    site.mapping("admins", maps("role/admin", person("ada")));
+    site.settle();
+    site
+}
+
+fn break_section(site: &mut Site, name: &str) -> String {
+    let broken = format!("{}\tgroups: []\n", site.aws_auth[name]);
+    site.write(name, &broken);
+    broken
+}
+
+fn copies(site: &Site) -> [usize; 6] {
+    ["drover", "eksctl", "fargate", "nodes", "admin", "contractor"]
+        .map(|name| site.entries(&format!("role/{name}")).len())
+}
+
+#[test]
+fn starting_with_no_resources_changes_nothing_in_aws_auth() {
+    let mut site = Site::default();
+    site.aws_auth = busy().aws_auth;
+    let plan = site.pass();
+    assert!(plan.edits.is_empty());
+    assert_eq!(codes(&plan.findings), ["node-role-unclaimed"; 2]);
+}
+
+#[test]
+fn a_broken_section_is_saved_and_gets_back_claims_and_nodes_but_no_other_person() {
+    let mut site = busy();
+    let broken = break_section(&mut site, "mapRoles");
+    let plan = site.pass();
+    assert_eq!(copies(&site), [1, 2, 1, 1, 1, 0]);
+    assert_eq!(plan.edits.keys().collect::<Vec<_>>(), ["mapRoles"]);
+    assert_eq!(site.salvage.values().collect::<Vec<_>>(), [&broken]);
+    assert_eq!((plan.answer("workers"), &plan.obstacle), (Ok(()), &None));
+
+    let line = format!("mapRoles of aws-auth failed to parse at line {}", broken.lines().count());
+    assert_stalled(&site.settle().damage.unwrap(), Reason::AwsAuthUnparsable, &line);
+    site.salvage.clear();
+    assert_eq!(site.settle().damage, None);
+}
+
+#[test]
+fn a_deleted_config_map_is_rebuilt_and_each_claimant_is_told() {
+    let mut site = busy();
+    site.aws_auth.clear();
+    let plan = site.pass();
+    assert_eq!(copies(&site), [1, 2, 1, 1, 1, 0]);
+    assert!(site.salvage.is_empty() && site.entries("user/bo").is_empty());
+    let restored: Vec<_> = plan.restored.iter().map(|restored| restored.principal.to_string()).collect();
+    assert_eq!(restored, [iam("role/nodes"), iam("role/admin")]);
+}
+
+#[test]
+fn a_strangers_node_role_that_was_removed_on_purpose_does_not_come_back() {
+    let mut site = busy();
+    site.stranger_strips("role/eksctl");
+    site.settle();
+    site.aws_auth.clear();
+    site.settle();
+    assert_eq!(copies(&site), [1, 0, 1, 1, 1, 0]);
+}
+
+#[test]
+fn an_entry_in_the_other_section_is_put_back_there_and_only_when_that_is_lost() {
+    for (section, field, operator) in [("mapUsers", "userarn", "role/drover"), ("mapRoles", "rolearn", "user/drover")] {
+        let mut site = Site::default();
+        site.operator = Some(arn(operator));
+        let text = format!("- {field}: {}\n  username: drover\n", iam(operator));
+        site.write(section, &text);
+        let before = site.aws_auth.clone();
+        site.settle();
+        assert_eq!(site.aws_auth, before);
+
+        break_section(&mut site, section);
+        site.settle();
+        assert_eq!(site.aws_auth, before);
+    }
+}
+
+#[test]
+fn a_broken_section_with_nothing_to_restore_is_left_for_a_person() {
+    let mut site = busy();
+    let broken = break_section(&mut site, "mapUsers");
+    let plan = site.settle();
+    assert_stalled(plan.obstacle.as_ref().unwrap(), Reason::AwsAuthUnparsable, "mend it by hand");
+    assert_eq!((&site.aws_auth["mapUsers"], plan.answer("workers")), (&broken, Ok(())));
+}
+
+#[test]
+fn a_revoked_entry_is_not_left_in_broken_text_to_come_back_when_that_is_mended() {
+    let mut site = Site::default();
+    site.mapping("ada", maps("user/ada", person("ada")));
+    site.settle();
+    let broken = break_section(&mut site, "mapUsers");
+    site.delete("ada");
+    site.settle();
+    assert_eq!(site.aws_auth["mapUsers"], "[]\n");
+    assert_eq!(site.salvage.values().collect::<Vec<_>>(), [&broken]);
+}
+
+#[test]
+fn earlier_salvage_gives_way_only_when_there_is_no_room() {
+    let mut site = busy();
+    let mut breaks = |padding: usize| {
+        site.write("mapRoles", &format!("\t{}", "x".repeat(padding)));
+        site.pass();
+        let mut sizes: Vec<_> = site.salvage.values().map(|text| text.len() - 1).collect();
+        sizes.sort_unstable();
+        sizes
+    };
+    assert_eq!(breaks(10), [10]);
+    assert_eq!(breaks(600_000), [10, 600_000]);
+    assert_eq!(breaks(500_000), [10, 500_000]);
+}
+
+#[test]
+fn a_section_past_the_readers_limits_is_never_replaced() {
+    let mut site = busy();
+    site.write("mapRoles", &("[".repeat(99) + &"]".repeat(99)));
+    assert_stalled(&site.plan().unwrap_err(), Reason::AwsAuthUnparsable, "simplify it by hand");
+}
+
+#[test]
+fn while_paused_nothing_is_written_and_whoever_waits_is_told_why() {
+    let mut site = busy();
+    site.is_paused = true;
+    site.stranger_strips("role/nodes");
+    site.delete("admins");
+    let before = (site.aws_auth.clone(), site.ledger.clone());
+    let plan = site.settle();
+    assert_eq!((site.aws_auth.clone(), site.ledger.clone()), before);
+    assert_waiting(&plan.refusal("workers"), Reason::AwsAuthPaused, "eks.drover.dev/paused");
+    assert_waiting(&plan.verdict("admins").on_release().unwrap_err(), Reason::AwsAuthPaused, "remove that");
+
+    site.is_paused = false;
+    site.settle();
+    assert_eq!(copies(&site), [1, 2, 1, 1, 0, 1]);
+}
+
+#[test]
+fn a_suspended_cluster_restores_its_grants_and_drops_none() {
+    let mut site = busy();
+    site.used_by("role/nodes", User::Instance("i-1".into()));
+    site.delete("workers");
+    site.settle();
+    site.is_suspended = true;
+    site.request("admins").stance = Stance::Frozen;
+    site.in_use.clear();
+    site.stranger_strips("role/admin");
+    site.settle();
+    assert_eq!(copies(&site), [1, 2, 1, 1, 1, 1]);
+
+    site.is_suspended = false;
+    site.settle();
+    assert!(site.entries("role/nodes").is_empty());
+}
+
+#[test]
+fn in_api_mode_nothing_is_in_effect_and_deletions_still_finish() {
+    let mut site = busy();
+    site.ignores_aws_auth = true;
+    site.write("mapAccounts", &"[".repeat(99));
+    site.delete("admins");
+    let before = site.aws_auth.clone();
+    let plan = site.settle();
+    assert_stalled(&plan.refusal("workers"), Reason::AccessEntriesRequired, "mode is API");
+    assert_eq!((site.has("admins"), site.aws_auth), (false, before));
+}

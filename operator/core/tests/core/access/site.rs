@@ -1,0 +1,253 @@
+//! One cluster's access, driven as the operator drives it: plan, write in order, ask AWS, and plan again.
+
+use std::collections::BTreeMap;
+
+use drover_core::access::usage::User;
+use drover_core::access::{
+    self, Arn, AwsAuth, Claim, Claimant, ClaimantKind, Data, Identity, Inputs, Key, Ledger, Plan, Request, Section,
+    SectionName, Stance,
+};
+use drover_core::report::Report;
+use drover_crds::{GroupType, NodeType};
+use serde_json::{Value, json};
+
+use crate::support::{arn, at, iam, identity_mapping};
+
+/// The salvage, the ledger, aws-auth and the ledger again.
+pub const WRITES: usize = 4;
+
+#[derive(Clone, Debug, Default)]
+pub struct Site {
+    pub requests: Vec<Request>,
+    pub aws_auth: Data,
+    pub ledger: Data,
+    pub salvage: Data,
+    pub operator: Option<Arn>,
+    pub protected: Vec<Arn>,
+    /// What AWS says if it is asked.
+    pub in_use: BTreeMap<Key, Vec<User>>,
+    pub aws_error: Option<&'static str>,
+    pub is_paused: bool,
+    pub is_suspended: bool,
+    pub ignores_aws_auth: bool,
+    answers: BTreeMap<Key, Vec<User>>,
+}
+
+pub fn linux() -> Identity {
+    Identity::node(NodeType::Linux)
+}
+
+pub fn windows() -> Identity {
+    Identity::node(NodeType::Windows)
+}
+
+pub fn fargate() -> Identity {
+    let groups = ["system:bootstrappers", "system:nodes", "system:node-proxier"];
+    Identity { username: "system:node:{{SessionName}}".into(), groups: groups.map(Into::into).into() }
+}
+
+/// Someone of this name, in a group of the same name.
+pub fn person(name: &str) -> Identity {
+    Identity { username: name.into(), groups: vec![name.into()] }
+}
+
+pub fn key(resource: &str) -> Key {
+    Key::of(&iam(resource))
+}
+
+pub fn nodes_on(role: &str) -> Claim {
+    Claim::for_nodes(&arn(role), GroupType::SelfManaged)
+}
+
+pub fn managed_nodes_on(role: &str) -> Claim {
+    Claim::for_nodes(&arn(role), GroupType::Managed)
+}
+
+pub fn maps(resource: &str, identity: Identity) -> Claim {
+    Claim { principal: (&arn(resource)).into(), identity, adopt: false, managed_role: None }
+}
+
+pub fn maps_account(id: &str) -> Claim {
+    Claim::for_mapping(&identity_mapping(json!({"spec": {"arn": null, "account": id}})).spec).unwrap()
+}
+
+pub fn codes(findings: &[drover_crds::Finding]) -> Vec<&str> {
+    findings.iter().map(|finding| finding.code.as_str()).collect()
+}
+
+impl Site {
+    pub fn group(&mut self, name: &str, claim: Claim) -> &mut Request {
+        self.apply(ClaimantKind::NodeGroup, name, Stance::Claims(vec![claim]))
+    }
+
+    pub fn mapping(&mut self, name: &str, claim: Claim) -> &mut Request {
+        self.apply(ClaimantKind::IdentityMapping, name, Stance::Claims(vec![claim]))
+    }
+
+    /// Edits the resource of this name, or makes it as the newest.
+    pub fn apply(&mut self, kind: ClaimantKind, name: &str, stance: Stance) -> &mut Request {
+        if !self.has(name) {
+            let claimant = Claimant { kind, namespace: "platform".into(), name: name.into() };
+            let created =
+                self.requests.last().map_or(at(0), |last| at(last.created.duration_since(at(0)).as_secs() + 1));
+            let uid = format!("uid-{name}");
+            self.requests.push(Request {
+                claimant,
+                uid,
+                generation: 1,
+                created,
+                stance: Stance::Frozen,
+                upcoming: None,
+            });
+        }
+        let request = self.request(name);
+        request.stance = stance;
+        request
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.requests.iter().any(|request| request.claimant.name == name)
+    }
+
+    pub fn request(&mut self, name: &str) -> &mut Request {
+        self.requests.iter_mut().find(|request| request.claimant.name == name).unwrap()
+    }
+
+    /// It stays, as a finalizer would keep it, until it is released.
+    pub fn delete(&mut self, name: &str) {
+        self.request(name).stance = Stance::Leaving;
+    }
+
+    pub fn orphan(&mut self, name: &str) {
+        self.requests.retain(|request| request.claimant.name != name);
+    }
+
+    pub fn used_by(&mut self, role: &str, user: User) {
+        self.in_use.entry(key(role)).or_default().push(user);
+    }
+
+    pub fn stranger_appends(&mut self, resource: &str, identity: &Identity) {
+        let name = if resource.starts_with("user/") { SectionName::Users } else { SectionName::Roles };
+        self.edit(name, |section| section.append(&iam(resource), identity));
+    }
+
+    /// As EKS does with the last managed group.
+    pub fn stranger_strips(&mut self, role: &str) {
+        self.remove_first(role, usize::MAX);
+    }
+
+    pub fn eksctl_removes_a_copy(&mut self, role: &str) {
+        self.remove_first(role, 1);
+    }
+
+    fn remove_first(&mut self, role: &str, count: usize) {
+        self.edit(SectionName::Roles, |section| {
+            let positions: Vec<_> = section.entries_of(&key(role)).map(|(position, _)| position).take(count).collect();
+            for position in positions {
+                section.remove(position);
+            }
+        });
+    }
+
+    fn edit(&mut self, name: SectionName, edit: impl FnOnce(&mut Section)) {
+        let mut section = Section::read(name, self.aws_auth.get(name.as_str()).map(String::as_str));
+        edit(&mut section);
+        self.write(name.as_str(), &section.render().unwrap());
+    }
+
+    pub fn write(&mut self, section: &str, text: &str) {
+        self.aws_auth.insert(section.into(), text.into());
+    }
+
+    /// The identities written for exactly this spelling, in order.
+    pub fn entries(&self, resource: &str) -> Vec<Identity> {
+        let aws_auth = AwsAuth::read(&self.aws_auth);
+        let entries = aws_auth.sections().into_iter().flat_map(|section| section.entries_of(&key(resource)));
+        entries.map(|(_, entry)| entry.identity.clone()).collect()
+    }
+
+    /// Every item of every section, in order.
+    pub fn items(&self) -> Vec<Value> {
+        AwsAuth::read(&self.aws_auth).sections().into_iter().flat_map(Section::values).cloned().collect()
+    }
+
+    pub fn ledger(&self) -> Ledger {
+        Ledger::read(&self.ledger).unwrap()
+    }
+
+    pub fn plan(&self) -> Result<Plan, Report> {
+        access::plan(Inputs {
+            requests: &self.requests,
+            aws_auth: &self.aws_auth,
+            ledger: &self.ledger(),
+            salvage: &self.salvage,
+            operator: self.operator.as_ref(),
+            protected: &self.protected,
+            usage: &self.answers,
+            usage_error: self.aws_error,
+            is_paused: self.is_paused,
+            is_suspended: self.is_suspended,
+            cluster_reads_aws_auth: !self.ignores_aws_auth,
+        })
+    }
+
+    /// A pass that is killed after this many of its writes.
+    pub fn crash_after(&mut self, writes: usize) -> Plan {
+        let plan = self.plan().unwrap();
+        for write in 0..writes {
+            match write {
+                0 => self.salvage = plan.salvage.clone(),
+                1 => self.ledger = plan.ledger_before.to_data(),
+                2 => self.aws_auth.extend(plan.edits.clone()),
+                _ => self.ledger = plan.ledger_after.to_data(),
+            }
+        }
+        self.answers.clear();
+        plan
+    }
+
+    /// A whole pass. The next one has AWS's answers, as they were at the end of this one.
+    pub fn pass(&mut self) -> Plan {
+        let plan = self.crash_after(WRITES);
+        if self.aws_error.is_none() {
+            let answer = |role: &Key| (role.clone(), self.in_use.get(role).cloned().unwrap_or_default());
+            self.answers = plan.questions.union(&plan.retained).map(answer).collect();
+        }
+        self.requests.retain(|request| plan.verdicts[&request.claimant].release != Some(Ok(())));
+        plan
+    }
+
+    /// Passes until two in a row change nothing, and gives the last.
+    pub fn settle(&mut self) -> Plan {
+        let mut quiet = 0;
+        for _ in 0..12 {
+            let before = (self.ledger.clone(), self.requests.len());
+            let plan = self.pass();
+            let is_quiet = plan.edits.is_empty() && before == (self.ledger.clone(), self.requests.len());
+            quiet = if is_quiet { quiet + 1 } else { 0 };
+            if quiet == 2 {
+                return plan;
+            }
+        }
+        panic!("it never settles: {self:#?}");
+    }
+}
+
+pub trait Answers {
+    fn verdict(&self, name: &str) -> &access::Verdict;
+
+    /// The answer to a resource's only claim.
+    fn answer(&self, name: &str) -> Result<(), Report> {
+        self.verdict(name).claims.values().next().unwrap().clone()
+    }
+
+    fn refusal(&self, name: &str) -> Report {
+        self.answer(name).unwrap_err()
+    }
+}
+
+impl Answers for Plan {
+    fn verdict(&self, name: &str) -> &access::Verdict {
+        self.verdicts.iter().find(|(claimant, _)| claimant.name == name).unwrap().1
+    }
+}

@@ -1,0 +1,75 @@
+//! Whether a resource may be worked on at all.
+
+use drover_core::gate::{self, AsTenant, Gate, Sweep};
+use drover_core::report::{Report, State};
+use drover_crds::{Reason, keys};
+use serde_json::{Value, json};
+
+use crate::support::{assert_report, assert_stalled, assert_waiting, at, merged, node_group, workload_cluster};
+
+fn check(group: Value, cluster: Option<Value>, swept_since: Option<i64>) -> Gate {
+    let sweep = swept_since.map(|since| Sweep { of: "namespace platform".into(), since: at(since) });
+    gate::check(node_group(group).tenant(), cluster.map(workload_cluster).as_ref(), sweep.as_ref())
+}
+
+fn deleted(patch: Value) -> Value {
+    merged(json!({"metadata": {"deletionTimestamp": at(10)}}), patch)
+}
+
+#[track_caller]
+fn closed(gate: Gate) -> Report {
+    let Gate::Closed(report) = gate else { panic!("the gate is {gate:?}") };
+    report
+}
+
+#[test]
+fn a_resource_needs_a_cluster_that_allows_its_namespace() {
+    assert_eq!(check(json!({}), Some(json!({})), None), Gate::Open);
+    for group in [json!({}), deleted(json!({}))] {
+        assert_waiting(&closed(check(group.clone(), None, None)), Reason::ClusterNotFound, "WorkloadCluster dev");
+        let narrowed = json!({"spec": {"allowedNamespaces": ["other"]}});
+        assert_stalled(&closed(check(group, Some(narrowed), None)), Reason::NamespaceNotAllowed, "namespace platform");
+    }
+}
+
+#[test]
+fn suspending_either_one_holds_edits_and_deletion() {
+    let suspended = || json!({"spec": {"suspend": true}});
+    let orphaned = json!({"spec": {"suspend": true, "deletionPolicy": "Orphan"}});
+    for (group, cluster, words) in [
+        (suspended(), json!({}), "nothing changes until spec.suspend is unset"),
+        (deleted(suspended()), json!({}), "deletion waits"),
+        (deleted(orphaned), json!({}), "deletion waits"),
+        (deleted(json!({})), suspended(), "deletion waits until spec.suspend of WorkloadCluster dev"),
+    ] {
+        assert_report(&closed(check(group, Some(cluster), None)), State::Suspended, Reason::Suspended, words);
+    }
+}
+
+#[test]
+fn an_orphan_or_a_resource_that_never_began_goes_even_without_its_cluster() {
+    assert_eq!(check(deleted(json!({"spec": {"deletionPolicy": "Orphan"}})), None, Some(0)), Gate::Abandon);
+    assert_eq!(check(deleted(json!({"metadata": {"finalizers": ["other"]}})), None, None), Gate::Abandon);
+}
+
+#[test]
+fn removing_a_namespace_destroys_nothing_unless_that_is_confirmed_or_was_already_asked_for() {
+    let annotated = |value: &str| deleted(json!({"metadata": {"annotations": {keys::CONFIRM_DELETE: value}}}));
+    for group in [deleted(json!({})), annotated("yes")] {
+        assert_stalled(&closed(check(group, Some(json!({})), Some(10))), Reason::DeletionHeld, keys::CONFIRM_DELETE);
+    }
+    assert_eq!(check(annotated("true"), Some(json!({})), Some(10)), Gate::Open);
+    assert_eq!(check(deleted(json!({})), Some(json!({})), Some(11)), Gate::Open);
+}
+
+#[test]
+fn a_strangers_resource_cannot_hold_up_a_clusters_deletion() {
+    for (patch, holds) in [
+        (json!({"metadata": {"finalizers": []}}), true),
+        (json!({"metadata": {"namespace": "since-refused"}}), true),
+        (json!({"metadata": {"namespace": "strangers", "finalizers": []}}), false),
+        (json!({"spec": {"cluster": "prod"}}), false),
+    ] {
+        assert_eq!(node_group(patch.clone()).tenant().depends_on(&workload_cluster(json!({}))), holds, "{patch}");
+    }
+}

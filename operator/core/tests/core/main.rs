@@ -1,0 +1,8 @@
+//! The decisions, tested through the crate's public API. They share one binary because linking is slow.
+
+mod access;
+mod cluster;
+mod gate;
+mod group;
+mod stack;
+mod support;

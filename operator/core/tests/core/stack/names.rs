@@ -1,0 +1,78 @@
+//! Users' accounts hold these names. If one of the pinned values changes, an upgrade loses or replaces their nodes.
+
+use drover_core::stack::{GroupId, Kind, Shape, Stack, Status};
+use drover_crds::GroupType;
+use serde_json::{Value, json};
+
+use crate::support::{group_id, iam, spec};
+
+fn name(patch: Value) -> String {
+    group_id().revision_name(&Shape::of(&spec(patch)))
+}
+
+#[test]
+fn stack_names_never_change() {
+    let every_field = json!({
+        "type": "Managed",
+        "instanceType": "m7g.large",
+        "iam": {"instanceRoleARN": iam("role/nodes"), "instanceProfileARN": iam("instance-profile/nodes")},
+        "subnets": ["subnet-b", "subnet-a"],
+        "privateNetworking": true,
+        "volumeSize": 100,
+    });
+    assert_eq!(name(json!({})), "drover-dev-platform-workers-v1-96222b960d");
+    assert_eq!(name(every_field), "drover-dev-platform-workers-v1-c6c42852ec");
+    assert_eq!(group_id().role_stack_name(GroupType::SelfManaged), "drover-dev-platform-workers-role-a06daccf2e");
+    assert_eq!(group_id().role_stack_name(GroupType::Managed), "drover-dev-platform-workers-role-4854be1313");
+}
+
+#[test]
+fn neither_writing_out_a_default_nor_what_changes_in_place_renames_a_stack() {
+    for patch in [
+        json!({"instanceType": "m5.large", "volumeSize": 80, "amiFamily": "AmazonLinux2023", "iam": {}, "subnets": []}),
+        json!({"minSize": 1, "maxSize": 9, "desiredCapacity": 3}),
+        json!({"labels": {"a": "b"}, "taints": [{"key": "a", "effect": "NoSchedule"}]}),
+        json!({"drain": {"timeout": "1m"}, "rollout": {"joinTimeout": "1m"}, "deletionPolicy": "Orphan", "suspend": true}),
+    ] {
+        assert_eq!(name(patch), name(json!({})));
+    }
+    assert_eq!(name(json!({"subnets": ["b", "a", "b"]})), name(json!({"subnets": ["a", "b"]})));
+}
+
+#[test]
+fn groups_whose_names_read_alike_get_different_names_that_eks_accepts() {
+    let long = "n".repeat(62);
+    let names = [("a-b", "c"), ("a", "b-c"), ("a", "b.c"), (&long, "1"), (&long, "2")].map(|(namespace, name)| {
+        GroupId { cluster: "my_cluster".into(), namespace: namespace.into(), name: name.into() }
+            .revision_name(&Shape::default())
+    });
+    for (index, name) in names.iter().enumerate() {
+        assert!(name.len() <= 63 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'), "{name}");
+        assert!(!names[..index].contains(name), "{name}");
+    }
+}
+
+#[test]
+fn a_stack_belongs_to_a_group_only_by_all_four_tags() {
+    let tags = json!({
+        "eks.drover.dev/cluster": "dev",
+        "eks.drover.dev/namespace": "platform",
+        "eks.drover.dev/nodegroup": "workers",
+        "eks.drover.dev/stack": "revision",
+    });
+    let stack = Stack {
+        id: "id".into(),
+        name: name(json!({})),
+        status: Status("CREATE_COMPLETE".into()),
+        updated: None,
+        tags: group_id().tags(Kind::Revision),
+        outputs: [].into(),
+    };
+    assert_eq!(json!(stack.tags), tags);
+    assert_eq!(stack.owner(), Some((group_id(), Kind::Revision)));
+    for key in stack.tags.keys() {
+        let mut untagged = stack.clone();
+        untagged.tags.remove(key);
+        assert_eq!(untagged.owner(), None, "without {key}");
+    }
+}
