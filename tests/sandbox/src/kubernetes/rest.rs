@@ -50,8 +50,8 @@ impl Rest {
         self.send(Method::PUT, path, JSON, Some(object)).await
     }
 
-    pub async fn patch(&self, path: &str, patch: &Value) -> Result<Value> {
-        self.send(Method::PATCH, path, "application/strategic-merge-patch+json", Some(patch)).await
+    pub async fn patch(&self, path: &str, changes: &Value) -> Result<Value> {
+        self.send(Method::PATCH, path, "application/strategic-merge-patch+json", Some(changes)).await
     }
 
     /// Succeeds too if there is nothing to delete.

@@ -66,7 +66,7 @@ async fn set_unreachable(workload: &Workload, node: &str, unreachable: bool) -> 
     let mut taints = items(&node["spec"]["taints"]).to_vec();
     taints.retain(|taint| taint["key"] != UNREACHABLE);
     taints.extend(unreachable.then(|| json!({"key": UNREACHABLE, "effect": "NoSchedule"})));
-    let patch =
+    let changes =
         json!({"metadata": {"resourceVersion": node["metadata"]["resourceVersion"]}, "spec": {"taints": taints}});
-    workload.server.rest.patch(&path, &patch).await.map(drop)
+    workload.server.rest.patch(&path, &changes).await.map(drop)
 }

@@ -11,8 +11,9 @@ use crate::support::until;
 
 /// How many processes have this folder in their command line.
 fn processes_in(dir: &Path) -> usize {
-    let listing = Command::new("ps").args(["-A", "-ww", "-o", "args="]).output().unwrap().stdout;
-    String::from_utf8_lossy(&listing).lines().filter(|line| line.contains(dir.to_str().unwrap())).count()
+    let command_lines =
+        std::fs::read_dir("/proc").unwrap().filter_map(|entry| std::fs::read(entry.ok()?.path().join("cmdline")).ok());
+    command_lines.filter(|line| String::from_utf8_lossy(line).contains(dir.to_str().unwrap())).count()
 }
 
 async fn run_until(signal: Signal) -> ExitStatus {

@@ -1,7 +1,9 @@
 //! Nodes join, run pods and fail as real ones do.
 
 use drover_sandbox::{Identity, Options, Sandbox, StackStatus, Writer};
+use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{Node, Pod};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::{DeleteParams, ListParams, PostParams};
 use kube::{Api, ResourceExt};
 use serde_json::json;
@@ -81,9 +83,6 @@ async fn eks_breaks_the_nodes_that_share_a_role_with_fargate_or_a_managed_group(
 
 #[tokio::test]
 async fn deployments_are_scheduled_and_budgets_hold() {
-    use k8s_openapi::api::apps::v1::Deployment;
-    use k8s_openapi::api::policy::v1::PodDisruptionBudget;
-
     let sandbox = Sandbox::start(Options { pods: true, ..Options::default() }).await.unwrap();
     let (dev, create) = (sandbox.dev(), PostParams::default());
     dev.create_managed_group("theirs", NODES_ROLE, 2).await.unwrap();

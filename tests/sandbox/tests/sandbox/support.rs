@@ -89,7 +89,8 @@ pub fn node_entry(role_arn: &str) -> Value {
 }
 
 pub async fn write_map_roles(client: kube::Client, entries: &[Value]) {
-    let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"mapRoles": json!(entries).to_string()}});
+    let data = json!({"mapRoles": json!(entries).to_string()});
+    let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "aws-auth"}, "data": data});
     let maps = Api::<ConfigMap>::namespaced(client, "kube-system");
     maps.patch("aws-auth", &PatchParams::apply("test").force(), &Patch::Apply(map)).await.unwrap();
 }

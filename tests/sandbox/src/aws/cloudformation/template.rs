@@ -142,17 +142,16 @@ pub fn evaluate(value: &Value, lookup: Lookup) -> Result<Value> {
             let elements = elements.iter().map(|element| evaluate(element, lookup));
             elements.filter(|element| !matches!(element, Ok(Value::Null))).collect::<Result<_>>()?
         }
-        Value::Object(fields) => match fields.iter().find(|(key, _)| *key == "Ref" || key.starts_with("Fn::")) {
-            Some((function, argument)) => {
+        Value::Object(fields) => {
+            if let Some((function, argument)) = fields.iter().find(|(key, _)| *key == "Ref" || key.starts_with("Fn::"))
+            {
                 require!(fields.len() == 1, "{function} must be the only key of its object");
                 call(function, argument, lookup)?
-            }
-            None => {
+            } else {
                 let fields = fields.iter().map(|(key, value)| Ok((key.clone(), evaluate(value, lookup)?)));
                 fields.filter(|field| !matches!(field, Ok((_, Value::Null)))).collect::<Result<_>>()?
             }
-        },
-        Value::Null => return Ok(Value::Null),
+        }
         scalar => scalar.clone(),
     };
     require!(!text(&evaluated).contains("{{resolve:"), "dynamic references are not simulated: {evaluated}");

@@ -74,9 +74,9 @@ impl InstanceType {
         (self.interfaces * (self.addresses_per_interface - 1) + 2).into()
     }
 
-    fn new(family: &str, architecture: Architecture, size: Size, memory_gib: u32) -> Self {
+    fn new(family: &str, architecture: Architecture, size: Size, gib: u32) -> Self {
         let (size, vcpus, interfaces, addresses_per_interface) = size;
-        let (name, memory_mib) = (format!("{family}.{size}"), memory_gib * 1024);
+        let (name, memory_mib) = (format!("{family}.{size}"), gib * 1024);
         Self { name, architecture, vcpus, memory_mib, interfaces, addresses_per_interface, has_gpu: family == "g5" }
     }
 }

@@ -122,7 +122,11 @@ impl NodeGroup {
             failure("AsgInstanceLaunchFailures", message)
         } else if group.is_settled(cloud) && group.instances(cloud).all(|instance| instance.joined.is_some()) {
             return self.enter(NodeGroupStatus::Active, None);
-        } else if self.since.elapsed() > cloud.timings.boot.saturating_add(cloud.timings.managed_join) {
+        } else if group.instances(cloud).any(|instance| instance.console.is_empty()) {
+            // The wait for nodes begins once they have booted, however long a test makes that take.
+            self.since = Instant::now();
+            return;
+        } else if self.since.elapsed() > cloud.timings.managed_join {
             failure("NodeCreationFailure", "Instances failed to join the kubernetes cluster")
         } else {
             return;
