@@ -9,6 +9,7 @@ pub mod manifest;
 mod node_group;
 mod node_group_status;
 mod reason;
+pub mod reference;
 mod rules;
 mod status;
 mod workload_cluster;

@@ -65,7 +65,7 @@ impl Context {
         let groups = self.stores.groups.clone();
         let poller = pollers.get(target).and_then(Weak::upgrade).unwrap_or_else(|| {
             Arc::new(Poller::start(account, self.settings.sweep_interval, move |id| {
-                groups.wake_in(&id.namespace, &id.name)
+                groups.wake_in(&id.namespace, &id.name);
             }))
         });
         pollers.insert(target.clone(), Arc::downgrade(&poller));

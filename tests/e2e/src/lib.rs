@@ -1,0 +1,17 @@
+//! What the scenarios are written with: the real `drover` binary, a sandbox, and ways to wait for conditions.
+
+mod aws_auth;
+mod operator;
+mod pods;
+mod resource;
+mod tools;
+mod wait;
+mod world;
+
+pub use aws_auth::{AwsAuth, entry, node_entry};
+pub use operator::{Operator, drover};
+pub use pods::Pods;
+pub use resource::{Resource, merged};
+pub use tools::{Output, repository, run};
+pub use wait::{eventually, until};
+pub use world::{ADMIN_ROLE, NAMESPACE, NODE_PROFILE, NODE_ROLE, World, role};

@@ -29,7 +29,10 @@ impl Planner<'_> {
         })?;
         let role = match found.role {
             Some(supplied) => supplied,
-            None => self.own_role(cluster)?,
+            None => {
+                template::check_settings(cluster, &self.facts.id, self.spec)?;
+                self.own_role(cluster)?
+            }
         };
         let resolved =
             Resolved { role: role.clone(), profile: found.profile, image: found.image, subnets: found.subnets };

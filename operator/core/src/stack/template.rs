@@ -5,7 +5,7 @@ use drover_crds::{GroupType, NodeGroupSpec, Reason, TaintEffect};
 use serde_json::{Value, json};
 
 use super::labels::eks_may_set;
-use super::{GroupId, Record, al2023};
+use super::{GroupId, Record, Settings, al2023};
 use crate::cluster::Cluster;
 use crate::report::Report;
 
@@ -48,6 +48,14 @@ pub fn revision(cluster: &Cluster, id: &GroupId, spec: &NodeGroupSpec, record: &
     });
     write_settings(&mut template, cluster, id, record)?;
     to_text(template)
+}
+
+/// Refuses labels and taints that no revision could hold, so that no role is made in vain.
+pub fn check_settings(cluster: &Cluster, id: &GroupId, spec: &NodeGroupSpec) -> Result<(), Report> {
+    if spec.type_ == GroupType::Managed {
+        return Ok(());
+    }
+    check_size("user data", al2023::user_data(cluster, id, &Settings::of(spec)).len(), MAX_USER_DATA_BYTES)
 }
 
 /// A revision's template as it is in AWS. Updates patch it, so a newer Drover's rendering never reaches old nodes.

@@ -88,7 +88,7 @@ async fn maintain(subject: &mut Subject<'_, WorkloadCluster>, connection: &mut C
     };
     // The ARN is stored first: only a recorded cluster can later be known to be gone.
     if status.arn.as_deref() != subject.object.recorded_arn() {
-        subject.store(&status).await?;
+        subject.store(&WorkloadClusterStatus { arn: status.arn.clone(), ..subject.object.status() }).await?;
     }
     link.publish(context, &name);
     subject.report_with(status, &overriding(&subject.object, context).unwrap_or(report)).await?;

@@ -132,7 +132,7 @@ impl<'a> Observer<'a> {
         match (need, self.session()) {
             (Need::Survey, _) => facts.survey = Some(self.site.surveyor.survey().await?),
             (Need::Cause { stack_id }, _) => {
-                _ = facts.causes.insert(stack_id.clone(), self.site.account().cause(&stack_id).await?)
+                _ = facts.causes.insert(stack_id.clone(), self.site.account().cause(&stack_id).await?);
             }
             (Need::Lookups, Some(session)) => facts.lookups = Some(self.look_up(facts, session).await?),
             (Need::Access, Some(session)) => {

@@ -1,0 +1,71 @@
+#!/usr/bin/env bash
+# Shows the main job on a local EKS. With --stay, it then stays up until interrupted. Run it with `make demo`.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+dir=$(mktemp -d)
+sandbox='' operator=''
+stop() {
+  local status=$?
+  [[ $status == 0 || ! -f $dir/operator.log ]] || tail -n 20 "$dir/operator.log" >&2
+  [[ -z $operator ]] || { kill "$operator" && wait "$operator"; } || status=1
+  # The sandbox fails if it saw a promise broken.
+  [[ -z $sandbox ]] || { kill "$sandbox" && wait "$sandbox"; } || { status=1 && cat "$dir/sandbox.log" >&2; }
+  rm -rf "$dir"
+  exit "$status"
+}
+trap stop EXIT
+
+say() { printf '\n== %s\n' "$1"; }
+show() { printf '$ %s\n' "$*" && "$@"; }
+dev() { kubectl --kubeconfig "$dir/dev.kubeconfig" "$@"; }
+show_dev() { printf '$ kubectl %s   # in dev\n' "$*" && dev "$@"; }
+show_roles() { show_dev get configmap aws-auth -n kube-system -o 'jsonpath={.data.mapRoles}'; }
+
+say "Starting a local EKS: real Kubernetes API servers, simulated AWS"
+# Each has a process group of its own, so that Ctrl-C reaches only this script, which stops them in order.
+set -m
+drover-sandbox up "$dir" >"$dir/sandbox.log" 2>&1 &
+sandbox=$!
+set +m
+until [[ -f $dir/env ]]; do
+  kill -0 "$sandbox"
+  sleep 0.2
+done
+# shellcheck source=/dev/null
+source "$dir/env"
+
+say "Installing the CRDs and starting the operator"
+drover crds | kubectl apply --server-side -f -
+kubectl wait crd --all --for condition=Established >/dev/null
+set -m
+drover run --metrics-address 127.0.0.1:0 2>"$dir/operator.log" &
+operator=$!
+set +m
+
+say "Two node groups that share a role"
+show kubectl apply -f examples/
+kubectl wait drover --all -n platform --for condition=Ready --timeout 3m >/dev/null
+show kubectl get nodegroups -n platform
+show_dev get nodes
+show_roles
+
+say "Deleting one of them"
+show kubectl delete nodegroup batch -n platform --timeout 3m
+
+say "The other keeps its role: a new node can still join"
+show kubectl scale nodegroup workers -n platform --replicas 3
+kubectl wait nodegroup workers -n platform --for 'jsonpath={.status.readyNodes}=3' --timeout 3m >/dev/null
+kubectl wait nodegroup workers -n platform --for condition=Ready --timeout 3m >/dev/null
+show kubectl get nodegroups -n platform
+show_dev get nodes
+show_roles
+
+if [[ ${1:-} == --stay ]]; then
+  say "Staying up until Ctrl-C. In another terminal:"
+  echo "  source $dir/env && export PATH=$(dirname "$(command -v kubectl)"):\$PATH"
+  echo "  kubectl get drover -A"
+  echo "  kubectl --kubeconfig $dir/dev.kubeconfig get nodes"
+  trap 'exit 0' INT TERM
+  wait "$operator"
+fi

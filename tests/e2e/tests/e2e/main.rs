@@ -1,0 +1,18 @@
+//! Scenarios: the real binary against the sandbox, which checks the promises throughout each.
+//!
+//! "Field report" names a fault that users of other tools have met; docs/testing.md lists them.
+
+#![expect(clippy::too_many_lines, reason = "a scenario is one story, and each pays for a sandbox of its own")]
+
+mod access;
+mod availability;
+mod bad_input;
+mod clusters;
+mod deletion;
+mod five_failures;
+mod gitops_health;
+mod groups;
+mod install;
+mod outside_tools;
+mod repair;
+mod stacks;
