@@ -9,6 +9,10 @@ pub const FINALIZER: &str = "eks.drover.dev/finalizer";
 pub const RECONCILE_NOW: &str = "eks.drover.dev/reconcile-requested-at";
 /// On a resource, set to `true`: lets the removal of its namespace or CRD delete what it made.
 pub const CONFIRM_DELETE: &str = "eks.drover.dev/confirm-delete";
+/// On a NodeGroup: no further node is replaced while it is there. Not a field, so that a GitOps self-heal leaves it.
+pub const ROLLOUT_PAUSED: &str = "eks.drover.dev/rollout-paused";
+/// On a NodeGroup: a new value replaces every node.
+pub const RESTARTED_AT: &str = "eks.drover.dev/restarted-at";
 /// On aws-auth: stops Drover's writes, for a person mending it by hand.
 pub const PAUSED: &str = "eks.drover.dev/paused";
 
@@ -29,3 +33,7 @@ pub const OWNED_KEYS: &str = "eks.drover.dev/owned-keys";
 pub const DRAINING_SINCE: &str = "eks.drover.dev/draining-since";
 /// Node annotation: it was cordoned before Drover began to drain it, and stays so if the drain is called off.
 pub const WAS_CORDONED: &str = "eks.drover.dev/was-cordoned";
+/// Node annotation: Drover set [`NO_SCALE_DOWN`], and removes it when the roll is over.
+pub const SHIELDED: &str = "eks.drover.dev/shielded";
+/// Node annotation of cluster-autoscaler's, which keeps it from reaping a new node that is still empty.
+pub const NO_SCALE_DOWN: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";

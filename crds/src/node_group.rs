@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Duration, NodeGroupStatus, rules};
+use crate::{Duration, NodeGroupStatus, Rollout, rules};
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -42,6 +42,15 @@ pub struct NodeGroupSpec {
     /// The operating system. Defaults to `AmazonLinux2023`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ami_family: Option<AmiFamily>,
+    /// The nodes' Kubernetes version, such as `"1.34"`. Defaults to the cluster's when the group is made, and then stays.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::Version>")]
+    pub version: Option<String>,
+    /// The image's release, such as `1.34.2-20260108`, or `Latest` to replace nodes whenever AWS publishes one. Defaults
+    /// to the latest when the group is made or its version changes, and then stays.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::ReleaseVersion>")]
+    pub release_version: Option<String>,
     /// The fewest nodes. Defaults to `desiredCapacity`, or else to 2.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>", range(min = 0, max = 10_000))]
@@ -79,7 +88,7 @@ pub struct NodeGroupSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>", range(min = 20, max = 16_384))]
     pub volume_size: Option<u32>,
-    /// How new nodes are brought in.
+    /// How nodes are replaced, after an edit that needs new ones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<Rollout>,
     /// How nodes are emptied before they end.
@@ -157,14 +166,6 @@ pub struct Iam {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Rollout {
-    /// How long nodes may be missing before the group stalls. Defaults to `15m`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub join_timeout: Option<Duration>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
 pub struct Drain {
     /// How long a node may take to drain. Defaults to `30m`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -202,6 +203,10 @@ impl NodeGroupSpec {
 
     pub fn supplies_role(&self) -> bool {
         self.role_arn().is_some() || self.profile_arn().is_some()
+    }
+
+    pub fn follows_releases(&self) -> bool {
+        self.release_version.as_deref() == Some("Latest")
     }
 
     pub fn join_timeout(&self) -> SignedDuration {

@@ -2,7 +2,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{GroupType, Progress};
+use crate::{GroupType, Progress, RolloutStatus};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -20,9 +20,15 @@ pub struct NodeGroupStatus {
     #[serde(default)]
     #[schemars(with = "i32")]
     pub ready_nodes: u32,
-    /// The stacks that hold the nodes.
+    /// The stacks that hold the nodes, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub revisions: Vec<RevisionStatus>,
+    /// The release that AWS now recommends for the nodes' version and architecture.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub available_release: Option<String>,
+    /// Present while nodes are being replaced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<RolloutStatus>,
     /// Every role that this group needs authorised. Absent means not yet known, and releases nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claims: Option<Vec<RoleClaim>>,

@@ -110,10 +110,22 @@ reasons! {
     SubnetNotFound,
     /// The region has no such instance type. Correct `instanceType`.
     InstanceTypeNotFound,
-    /// AWS publishes no image for this Kubernetes version and architecture. Choose another instance type.
+    /// AWS publishes no such image. Correct `version`, `releaseVersion` or `instanceType`.
     ImageNotFound,
-    /// The edit needs new nodes. Revert it, or make another NodeGroup and delete this one.
-    ReplacementRequired,
+    /// The nodes would be newer than the control plane, or too far behind it. Correct `version`, or upgrade the cluster.
+    VersionSkew,
+    /// The edit would also change the nodes' Kubernetes version. Set `version` to confirm that.
+    VersionRequired,
+    /// Nodes are being replaced. `status.rollout` has the progress.
+    RollingOut,
+    /// Replacing nodes is paused. Run `drover rollout resume`.
+    RolloutPaused,
+    /// Other groups are replacing their nodes. Wait, or raise the cluster's `maxConcurrentRollouts`.
+    RolloutQueued,
+    /// Replacing nodes waits for one of the cluster's `maintenanceWindows`.
+    WaitingForWindow,
+    /// Someone deleted the stack or its group, or changed its bounds, and Drover is putting that right.
+    Drifted,
     /// A stack is being created.
     CreatingStack,
     /// A stack is being updated.

@@ -68,6 +68,9 @@ fn type_of(field: &Value) -> String {
             .collect::<Vec<_>>()
             .join(" or ");
     }
+    if field["x-kubernetes-int-or-string"] == true {
+        return "count or percentage".into();
+    }
     let at_most = |limit: &Value| limit.as_u64().map(|limit| format!(" (at most {limit})")).unwrap_or_default();
     match (text(&field["type"]).as_str(), field["minimum"].as_f64().zip(field["maximum"].as_f64())) {
         ("array", _) => format!("list of {}s{}", type_of(&field["items"]), at_most(&field["maxItems"])),

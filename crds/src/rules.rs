@@ -52,6 +52,12 @@ string_schemas! {
     ];
     InstanceType: 64, [matching("[a-z][a-z0-9-]*[.][a-z0-9-]+", "must be one EC2 instance type, such as m6i.large")];
     SubnetId: 64, [matching("subnet-[0-9a-f]{8,17}", "must be a subnet id, such as subnet-0123456789abcdef0")];
+    Version: 16, [matching("1[.][1-9][0-9]{1,2}", "must be a Kubernetes minor version in quotes, such as \"1.34\"")];
+    ReleaseVersion: 32, [matching(
+        "(Latest|1[.][1-9][0-9]{1,2}[.][0-9]{1,3}-[0-9]{8})",
+        "must be Latest, or a release such as 1.34.2-20260108",
+    )];
+    TimeOfDay: 16, [matching("([01][0-9]|2[0-3]):[0-5][0-9]", "must be a time of day in quotes, such as \"22:00\"")];
     LabelValue: 63, [matching(
         &format!("({LABEL_NAME})?"),
         "must be empty, or letters, digits, '-', '_' and '.' that begin and end with a letter or digit",
@@ -145,6 +151,12 @@ pub fn node_group() -> Vec<Rule> {
         at_most("minSize", "maxSize"),
         at_most("minSize", "desiredCapacity"),
         at_most("desiredCapacity", "maxSize"),
+        rule(
+            "!has(self.version) || !has(self.releaseVersion) || self.releaseVersion == 'Latest' || \
+             self.releaseVersion.startsWith(self.version + '.')",
+            "is a release of another Kubernetes version than spec.version; make them agree",
+        )
+        .field_path(".releaseVersion"),
         when_managed(
             "self.maxSize >= 1",
             "maxSize",
@@ -156,6 +168,14 @@ pub fn node_group() -> Vec<Rule> {
             "EKS takes keys of up to 63 characters; shorten the key or use type SelfManaged",
         ),
     ]
+}
+
+pub fn rollout() -> [Rule; 1] {
+    [rule(
+        "!has(self.maxSurge) || !(self.maxSurge == 0 || self.maxSurge == '0%') || \
+         has(self.maxUnavailable) && !(self.maxUnavailable == 0 || self.maxUnavailable == '0%')",
+        "with a maxSurge of 0 no node could ever be replaced; set maxUnavailable to 1 or more",
+    )]
 }
 
 pub fn identity_mapping() -> [Rule; 4] {

@@ -2,7 +2,7 @@ use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Progress, rules};
+use crate::{MaintenanceWindow, Progress, rules};
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -45,6 +45,14 @@ pub struct WorkloadClusterSpec {
     /// Where grants are written. `Auto`, the default, means aws-auth wherever the cluster reads it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub access_backend: Option<AccessBackend>,
+    /// When nodes may be replaced. Defaults to always. When a window closes, the nodes begun on are finished.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub maintenance_windows: Vec<MaintenanceWindow>,
+    /// How many groups may replace their nodes at once. Defaults to 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i32>", range(min = 1, max = 1000))]
+    pub max_concurrent_rollouts: Option<u32>,
     /// Suspends every resource that names this cluster. Grants already made are still restored.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub suspend: bool,

@@ -1,5 +1,7 @@
-use aws_sdk_autoscaling::types::AutoScalingGroup;
-use drover_core::group::{Capacity, Instance};
+use std::collections::BTreeMap;
+
+use aws_sdk_autoscaling::types::{AutoScalingGroup, Tag};
+use drover_core::group::{AUTOSCALER_TAGS, Capacity, Instance};
 
 use super::{Account, Error, count, signed};
 
@@ -35,6 +37,33 @@ impl Account {
         self.caller.call("autoscaling:SuspendProcesses", || request.clone().send()).await.map(drop)
     }
 
+    pub async fn resume_launches(&self, name: &str) -> Result<(), Error> {
+        let request = self.autoscaling.resume_processes().auto_scaling_group_name(name).scaling_processes("Launch");
+        self.caller.call("autoscaling:ResumeProcesses", || request.clone().send()).await.map(drop)
+    }
+
+    /// Removes first, since a group takes only so many tags.
+    pub async fn tag_scaling_group(
+        &self,
+        name: &str,
+        set: &BTreeMap<String, String>,
+        remove: &[String],
+    ) -> Result<(), Error> {
+        let tag = |key: &String| Tag::builder().resource_id(name).resource_type("auto-scaling-group").key(key);
+        if !remove.is_empty() {
+            let request =
+                self.autoscaling.delete_tags().set_tags(Some(remove.iter().map(|key| tag(key).build()).collect()));
+            self.caller.call("autoscaling:DeleteTags", || request.clone().send()).await?;
+        }
+        if !set.is_empty() {
+            let tags =
+                set.iter().map(|(key, value)| tag(key).value(value).propagate_at_launch(false).build()).collect();
+            let request = self.autoscaling.create_or_update_tags().set_tags(Some(tags));
+            self.caller.call("autoscaling:CreateOrUpdateTags", || request.clone().send()).await?;
+        }
+        Ok(())
+    }
+
     pub async fn terminate_and_shrink(&self, instance_id: &str) -> Result<(), Error> {
         let request = self.autoscaling.terminate_instance_in_auto_scaling_group().instance_id(instance_id);
         let request = request.should_decrement_desired_capacity(true);
@@ -53,12 +82,14 @@ fn to_capacity(group: AutoScalingGroup) -> Capacity {
     });
     let mut instances: Vec<_> = instances.collect();
     instances.sort();
+    let tags = group.tags.into_iter().flatten().filter_map(|tag| Some((tag.key?, tag.value.unwrap_or_default())));
     Capacity {
         name: group.auto_scaling_group_name.unwrap_or_default(),
         min: count(group.min_size),
         max: count(group.max_size),
         desired: count(group.desired_capacity),
         instances,
+        tags: tags.filter(|(key, _)| key.starts_with(AUTOSCALER_TAGS)).collect(),
         suspended: group.suspended_processes.into_iter().flatten().filter_map(|process| process.process_name).collect(),
     }
 }

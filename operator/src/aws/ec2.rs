@@ -5,14 +5,18 @@ use super::error::OrAbsent;
 use super::{Account, Error};
 
 impl Account {
-    pub(super) async fn architecture(&self, instance_type: &str) -> Result<Option<Architecture>, Error> {
+    /// The type's architecture, and whether it has GPUs.
+    pub(super) async fn hardware(&self, instance_type: &str) -> Result<Option<(Architecture, bool)>, Error> {
         let send = || self.ec2.describe_instance_types().instance_types(InstanceType::from(instance_type)).send();
         let described = self.caller.call("ec2:DescribeInstanceTypes", send).await.absent_on("InvalidInstanceType")?;
-        let processor = described.and_then(|described| described.instance_types?.pop()?.processor_info);
-        Ok(processor.map(|processor| match processor.supported_architectures() {
-            supported if supported.contains(&ArchitectureType::X8664) => Architecture::X86,
-            supported if supported.contains(&ArchitectureType::Arm64) => Architecture::Arm,
-            _ => Architecture::Other,
+        Ok(described.and_then(|described| {
+            let info = described.instance_types?.pop()?;
+            let architecture = match info.processor_info?.supported_architectures() {
+                supported if supported.contains(&ArchitectureType::X8664) => Architecture::X86,
+                supported if supported.contains(&ArchitectureType::Arm64) => Architecture::Arm,
+                _ => Architecture::Other,
+            };
+            Some((architecture, info.gpu_info.is_some()))
         }))
     }
 

@@ -59,6 +59,17 @@ impl Inventory {
         self.0.lock().entry(id.clone()).or_default().is_stale = true;
     }
 
+    /// Marks every group that has a revision as out of date, and returns them.
+    pub fn invalidate_all(&self) -> Vec<GroupId> {
+        let mut entries = self.0.lock();
+        let read = entries.iter_mut().filter(|(_, entry)| entry.read.is_some());
+        read.map(|(id, entry)| {
+            entry.is_stale = true;
+            id.clone()
+        })
+        .collect()
+    }
+
     /// Says whether the group is waiting for something to happen in AWS. Returns whether it has just begun to.
     pub fn set_awaited(&self, id: &GroupId, is_awaited: bool) -> bool {
         self.0

@@ -1,5 +1,6 @@
 use drover_core::access::Arn;
 use drover_core::cluster::Cluster;
+use drover_core::group::ImageChoice;
 use drover_core::group::resolve::Lookups;
 use drover_crds::NodeGroupSpec;
 
@@ -7,15 +8,20 @@ use super::{Account, Error};
 
 impl Account {
     /// Asks AWS about everything that a spec names.
-    pub async fn look_up(&self, spec: &NodeGroupSpec, cluster: &Cluster) -> Result<Lookups, Error> {
+    pub async fn look_up(
+        &self,
+        spec: &NodeGroupSpec,
+        cluster: &Cluster,
+        image: &ImageChoice,
+    ) -> Result<Lookups, Error> {
+        let hardware = self.hardware(spec.instance_type()).await?;
         let mut lookups = Lookups {
-            architecture: self.architecture(spec.instance_type()).await?,
+            architecture: hardware.map(|(architecture, _)| architecture),
+            has_gpus: hardware.is_some_and(|(_, has_gpus)| has_gpus),
             subnets: self.subnets(&cluster.vpc_id).await?,
             ..Lookups::default()
         };
-        if let Some(folder) =
-            lookups.architecture.and_then(|architecture| architecture.image_parameters(&cluster.version))
-        {
+        if let Some(folder) = lookups.architecture.and_then(|architecture| architecture.image_parameters(image)) {
             lookups.image_id = self.parameter(&format!("{folder}/image_id")).await?;
             lookups.release_version = self.parameter(&format!("{folder}/release_version")).await?;
         }

@@ -10,6 +10,7 @@ mod iam;
 pub mod inventory;
 mod lookups;
 pub mod poller;
+mod releases;
 mod ssm;
 mod sts;
 pub mod survey;
@@ -45,6 +46,7 @@ pub struct Account {
     pub id: String,
     /// As `GetCallerIdentity` gives it.
     pub caller_arn: String,
+    releases: releases::Releases,
     config: SdkConfig,
     caller: Caller,
     autoscaling: aws_sdk_autoscaling::Client,
@@ -71,6 +73,7 @@ impl Account {
             id,
             caller_arn,
             config,
+            releases: releases::Releases::default(),
         })
     }
 }

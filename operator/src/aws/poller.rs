@@ -39,7 +39,16 @@ impl Poller {
             let (account, inventory, hurry) = (account.clone(), inventory.clone(), hurry.clone());
             async move {
                 let mut pace = Backoff::up_to(BUSY_INTERVAL.min(idle_interval));
+                let mut releases_read = Instant::now();
                 loop {
+                    if releases_read.elapsed() >= idle_interval {
+                        releases_read = Instant::now();
+                        match account.refresh_releases().await {
+                            Ok(true) => inventory.invalidate_all().iter().for_each(&wake),
+                            Ok(false) => {}
+                            Err(error) => tracing::warn!(%error, "cannot look for new images"),
+                        }
+                    }
                     let began = Instant::now();
                     let outcome = sweep(&account, &inventory, began).await;
                     match &outcome {

@@ -27,6 +27,7 @@ pub struct Context {
     pub links: Mutex<HashMap<String, Link>>,
     pub clusters: cluster::Connections,
     pub lookups: group::LookupCache,
+    pub roll_slots: group::Slots,
     limiters: Limiters,
     pollers: Mutex<HashMap<Target, Weak<Poller>>>,
 }
@@ -46,6 +47,7 @@ impl Context {
             links: Mutex::default(),
             clusters: cluster::Connections::default(),
             lookups: group::LookupCache::default(),
+            roll_slots: group::Slots::default(),
             pollers: Mutex::default(),
         }
     }

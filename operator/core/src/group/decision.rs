@@ -2,12 +2,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use drover_crds::condition::READY;
-use drover_crds::{NodeGroupSpec, NodeGroupStatus, RevisionStatus, RoleClaim};
+use drover_crds::{NodeGroupSpec, NodeGroupStatus, Reason, RevisionStatus, RoleClaim};
 use jiff::{SignedDuration, Timestamp};
 
 use super::drain::Pod;
 use super::{Facts, Need, NodePatch, Revision};
-use crate::report::Report;
+use crate::report::{Report, State};
 use crate::text::some_of;
 
 /// One change to the world. Sizes are absolute and stacks are named by id, so doing one twice is harmless.
@@ -36,6 +36,14 @@ pub enum Action {
         scaling_group: String,
         processes: Vec<&'static str>,
     },
+    ResumeLaunches {
+        scaling_group: String,
+    },
+    TagScalingGroup {
+        scaling_group: String,
+        set: BTreeMap<String, String>,
+        remove: Vec<String>,
+    },
     Evict(Vec<Pod>),
     /// Ends one drained instance and lowers the size with it.
     Terminate {
@@ -54,6 +62,8 @@ impl fmt::Display for Action {
             Self::Resize { min, max, desired: None, .. } => write!(f, "bound to {min}-{max}"),
             Self::Resize { min, max, desired: Some(desired), .. } => write!(f, "resize to {desired} in {min}-{max}"),
             Self::SuspendProcesses { processes, .. } => write!(f, "suspend {}", processes.join(", ")),
+            Self::ResumeLaunches { scaling_group } => write!(f, "resume launches of {scaling_group}"),
+            Self::TagScalingGroup { scaling_group, .. } => write!(f, "tag {scaling_group}"),
             Self::Evict(pods) => write!(f, "evict {}", some_of(pods)),
             Self::Terminate { instance_id } => write!(f, "terminate {instance_id}"),
             Self::RemoveFinalizer => f.write_str("remove the finalizer"),
@@ -79,14 +89,22 @@ pub struct Decision {
 }
 
 impl Decision {
+    /// Whether it waits for something in AWS, and not for a person, a clock or another group.
+    pub fn awaits_aws(&self) -> bool {
+        self.report.state == State::Reconciling
+            && ![Reason::RolloutPaused, Reason::RolloutQueued, Reason::WaitingForWindow].contains(&self.report.reason)
+    }
+
     /// Whether it must be made again on a direct read before it is carried out. Only reports and evictions rest on caches.
     pub fn needs_direct_read(&self, facts: &Facts) -> bool {
         let old = facts.group.status.clone().unwrap_or_default();
         let new = &self.status;
+        let sizes = |status: &NodeGroupStatus| status.rollout.as_ref().map(|it| (it.target_size, it.accounted_size));
         let was_ready = old.progress.holds(READY, Some(facts.generation()));
         self.action.as_ref().is_some_and(|action| !matches!(action, Action::Evict(_)))
             || self.node_patches.iter().any(|patch| patch.cordon.is_some())
             || (&new.claims, &new.pending_stack, &new.failure) != (&old.claims, &old.pending_stack, &old.failure)
+            || sizes(new) != sizes(&old)
             || (was_ready && !self.report.is_ready())
             || facts.has_unexplained_node()
             // No sweep notices when these change.
@@ -154,6 +172,7 @@ impl From<Need> for Stop {
 pub(super) struct Planner<'a> {
     pub facts: &'a Facts,
     pub spec: &'a NodeGroupSpec,
+    pub target: Option<&'a Revision>,
     pub status: NodeGroupStatus,
     /// The nodes to be drained, by name. `None` until a rule has considered it, so that no drain is called off by chance.
     pub draining: Option<BTreeSet<&'a str>>,
@@ -163,19 +182,26 @@ impl<'a> Planner<'a> {
     fn new(facts: &'a Facts) -> Self {
         let mut status = facts.group.status.clone().unwrap_or_default();
         status.failure = status.failure.filter(|failure| failure.generation == facts.generation());
+        if let Some(rollout) = &mut status.rollout {
+            rollout.blocked_by = None;
+        }
         for claim in facts.revisions.iter().map(claim_of) {
             let claims = status.claims.get_or_insert_default();
             if !claims.contains(&claim) {
                 claims.push(claim);
             }
         }
-        Self { facts, spec: &facts.group.spec, status, draining: None }
+        Self { facts, spec: &facts.group.spec, target: facts.target(), status, draining: None }
     }
 
     /// Gives up every role but those of the revisions and of the one about to be made.
     pub fn claim_only(&mut self, upcoming: Option<RoleClaim>) {
-        let mut claims: Vec<_> = self.facts.revisions.iter().map(claim_of).chain(upcoming).collect();
-        claims.dedup();
+        let mut claims = Vec::new();
+        for claim in self.facts.revisions.iter().map(claim_of).chain(upcoming) {
+            if !claims.contains(&claim) {
+                claims.push(claim);
+            }
+        }
         self.status.claims = Some(claims);
     }
 
@@ -187,7 +213,9 @@ impl<'a> Planner<'a> {
         let facts = self.facts;
         let node_patches = self.node_patches();
         let status = &mut self.status;
-        status.role_arn = status.claims.iter().flatten().next_back().map(|claim| claim.role_arn.clone());
+        let role = self.target.map(claim_of).or_else(|| status.claims.as_ref()?.last().cloned());
+        status.role_arn = role.map(|claim| claim.role_arn);
+        status.available_release = self.target.or(facts.base()).and_then(|revision| revision.available_release.clone());
         status.revisions = facts.revisions.iter().map(describe).collect();
         status.size =
             facts.revisions.iter().flat_map(|revision| &revision.capacity).map(|capacity| capacity.desired).sum();

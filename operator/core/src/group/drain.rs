@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use drover_crds::Reason;
+use drover_crds::{BlockedBy, NodeGroupStatus, Reason};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1 as k8s;
 
 use super::decision::{Planner, Rule, Step, later};
-use super::{Action, Need, Node, NodeHealth};
+use super::{Action, Facts, Need, Node, NodeHealth};
 use crate::report::{Report, stored};
 use crate::text::some_of;
 
@@ -57,10 +57,20 @@ impl Pod {
 }
 
 /// Adds the API server's reasons for refusing evictions, which name the budgets.
-pub fn explain_refusals(report: &mut Report, refusals: &[(Pod, String)]) {
-    if !refusals.is_empty() {
-        let refusals = some_of(refusals.iter().map(|(pod, why)| format!("{pod} ({why})")));
-        report.message = format!("{}; eviction was refused for {refusals}", report.message);
+pub fn explain_refusals(facts: &Facts, refusals: &[(Pod, String)], status: &mut NodeGroupStatus, report: &mut Report) {
+    let Some((pod, why)) = refusals.first() else { return };
+    let all = some_of(refusals.iter().map(|(pod, why)| format!("{pod} ({why})")));
+    report.message = format!("{}; eviction was refused for {all}", report.message);
+
+    let node = facts.nodes.iter().find(|node| facts.pods.get(&node.name).is_some_and(|pods| pods.contains(pod)));
+    if let Some((rollout, node)) = status.rollout.as_mut().zip(node) {
+        let budget = why.strip_prefix("The disruption budget ").and_then(|rest| rest.split(' ').next());
+        rollout.blocked_by = Some(BlockedBy {
+            node: node.name.clone(),
+            pod: pod.to_string(),
+            budget: budget.map(String::from),
+            since: stored(node.draining_since().unwrap_or(facts.now)),
+        });
     }
 }
 
@@ -105,7 +115,12 @@ impl<'a> Planner<'a> {
         let mut remaining: Vec<(&Node, &Pod)> = Vec::new();
         for &node in nodes {
             let mut pods = facts.pods[&node.name].iter().filter(|pod| pod.holds_up(node, now)).peekable();
-            if pods.peek().is_none() || (self.spec.forces_drain() && now >= deadline(node)) {
+            let is_late = now >= deadline(node);
+            if pods.peek().is_none() && node.is_detaching && node.health != NodeHealth::Lost && !is_late {
+                // Ending the instance now would leave the pod's successor waiting minutes for its volume.
+                let message = format!("waiting for volumes to detach from {}", node.name);
+                progress.next = Some(Step::report(Report::waiting(Reason::Draining, message)).until(deadline(node)));
+            } else if pods.peek().is_none() || (self.spec.forces_drain() && is_late) {
                 progress.emptied.push(&node.name);
             } else {
                 remaining.extend(pods.map(|pod| (node, pod)));

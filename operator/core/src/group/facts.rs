@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use drover_crds::{NodeGroup, keys};
+use drover_crds::{MaintenanceWindow, NodeGroup, keys};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1 as k8s;
 
@@ -21,6 +21,7 @@ pub struct Facts {
     pub id: GroupId,
     /// `None` when EKS has said that it is gone.
     pub cluster: Option<Arc<Cluster>>,
+    pub windows: Vec<MaintenanceWindow>,
     pub now: Timestamp,
     /// The wait after a first failure.
     pub first_retry: SignedDuration,
@@ -35,6 +36,8 @@ pub struct Facts {
     pub lookups: Option<Lookups>,
     pub access: Option<Access>,
     pub survey: Option<Arc<Survey>>,
+    /// The groups whose rolls this one's must wait for. If there are none, it has been given its turn.
+    pub rolling_ahead: Option<Vec<String>>,
     /// By node name.
     pub pods: BTreeMap<String, Vec<Pod>>,
     /// By stack id.
@@ -47,6 +50,7 @@ pub enum Need {
     Lookups,
     Access,
     Survey,
+    RollSlot,
     Pods { nodes: Vec<String> },
     Cause { stack_id: String },
 }
@@ -64,6 +68,8 @@ pub struct Revision {
     pub deployed: Arc<Deployed>,
     pub capacity: Option<Capacity>,
     pub managed: Option<ManagedGroup>,
+    /// The release that AWS recommends for its version and architecture.
+    pub available_release: Option<String>,
 }
 
 /// An Auto Scaling group: a self-managed revision's own, or the one that EKS keeps under a managed one.
@@ -75,6 +81,8 @@ pub struct Capacity {
     pub desired: u32,
     pub instances: Vec<Instance>,
     pub suspended: BTreeSet<String>,
+    /// Only cluster-autoscaler's.
+    pub tags: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -129,9 +137,12 @@ pub struct Node {
     pub instance_id: String,
     pub health: NodeHealth,
     pub is_cordoned: bool,
+    pub offers_gpus: bool,
+    /// A volume that no pod uses is still attached, so no other node can have it yet.
+    pub is_detaching: bool,
     pub labels: BTreeMap<String, String>,
     pub taints: Vec<k8s::Taint>,
-    /// Only Drover's.
+    /// Only those that Drover sets.
     pub annotations: BTreeMap<String, String>,
 }
 
@@ -150,12 +161,20 @@ impl From<k8s::Node> for Node {
         let health = NodeHealth::of(&node);
         let spec = node.spec.unwrap_or_default();
         let mut annotations = node.metadata.annotations.unwrap_or_default();
-        annotations.retain(|key, _| key.starts_with(keys::PREFIX));
+        annotations.retain(|key, _| key.starts_with(keys::PREFIX) || key == keys::NO_SCALE_DOWN);
+        let status = node.status.unwrap_or_default();
+        let in_use = status.volumes_in_use.unwrap_or_default();
         Self {
             name: node.metadata.name.unwrap_or_default(),
             instance_id: spec.provider_id.as_deref().and_then(|id| id.rsplit('/').next()).unwrap_or_default().into(),
             health,
             is_cordoned: spec.unschedulable.unwrap_or(false),
+            offers_gpus: status
+                .allocatable
+                .iter()
+                .flatten()
+                .any(|(name, amount)| name.ends_with("/gpu") && amount.0 != "0"),
+            is_detaching: status.volumes_attached.iter().flatten().any(|volume| !in_use.contains(&volume.name)),
             labels: node.metadata.labels.unwrap_or_default(),
             taints: spec.taints.unwrap_or_default(),
             annotations,

@@ -7,26 +7,24 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::decision::{Planner, Rule, Step, Stop, later};
 use super::lifecycle::await_settled;
-use super::{Action, Need, resolve};
+use super::resolve::{self, Found};
+use super::{Action, Need};
 use crate::access::{self, Arn, AwsAuth};
 use crate::cluster::Cluster;
 use crate::gate::AsTenant;
 use crate::report::{Report, stored};
-use crate::stack::{Kind, Record, Resolved, Shape, template};
+use crate::stack::{Kind, Record, Resolved, template};
 
 /// Longer than any `CreateStack` can be in flight, whether this process sent it or a former leader did.
 const CREATE_SETTLES_WITHIN: SignedDuration = SignedDuration::from_secs(90);
 
 impl Planner<'_> {
     pub fn launch(&mut self, cluster: &Cluster) -> Rule<Step> {
-        let lookups = self.facts.lookups.as_ref().ok_or(Need::Lookups)?;
-        let found = resolve::resolve(self.spec, cluster, lookups).map_err(|refusal| {
-            // A stack that may yet appear needs its role.
-            if self.status.pending_stack.as_ref().is_none_or(|pending| self.facts.now >= settles_at(pending)) {
-                self.claim_only(None);
-            }
-            Step::report(refusal).until(self.after(self.facts.first_retry))
-        })?;
+        if self.status.rollout.is_some() {
+            self.track_size();
+        }
+        let found = self.look_up(cluster)?;
+        let roll_size = self.facts.base().map(|_| self.begin_roll()).transpose()?;
         let role = match found.role {
             Some(supplied) => supplied,
             None => {
@@ -34,9 +32,14 @@ impl Planner<'_> {
                 self.own_role(cluster)?
             }
         };
-        let resolved =
-            Resolved { role: role.clone(), profile: found.profile, image: found.image, subnets: found.subnets };
-        let record = Record::new(self.spec, resolved);
+        let resolved = Resolved {
+            role: role.clone(),
+            profile: found.profile,
+            image: found.image,
+            subnets: found.subnets,
+            has_gpus: found.has_gpus,
+        };
+        let record = self.record(resolved, roll_size);
         let template = template::revision(cluster, &self.facts.id, self.spec, &record)?;
 
         self.claim_only(Some(RoleClaim { role_arn: role.to_string(), type_: self.spec.type_ }));
@@ -44,6 +47,37 @@ impl Planner<'_> {
         let mut tags = self.facts.id.tags(Kind::Revision);
         tags.insert(keys::ROLE.into(), role.as_caller().to_string());
         self.create(self.facts.id.revision_name(&record.shape), template, tags)
+    }
+
+    fn look_up(&mut self, cluster: &Cluster) -> Rule<Found> {
+        let facts = self.facts;
+        let found = match facts.image_choice(cluster) {
+            Ok(choice) => {
+                let base = facts.base().map(|base| &base.deployed.record);
+                resolve::resolve(self.spec, cluster, facts.lookups.as_ref().ok_or(Need::Lookups)?, &choice, base)
+            }
+            Err(refusal) => Err(refusal),
+        };
+        found.map_err(|refusal| {
+            // A stack that may yet appear needs its role.
+            if self.status.pending_stack.as_ref().is_none_or(|pending| facts.now >= settles_at(pending)) {
+                self.claim_only(None);
+            }
+            Step::report(refusal).until(self.after(facts.first_retry)).into()
+        })
+    }
+
+    fn record(&self, resolved: Resolved, roll_size: Option<u32>) -> Record {
+        let mut shape = self.facts.shape();
+        if self.spec.follows_releases() {
+            shape = shape.with_release(&resolved.image.release_version);
+        }
+        let record = Record { shape, ..Record::new(self.spec, resolved) };
+        let newest = self.facts.revisions.iter().map(|revision| revision.deployed.record.sequence).max();
+        match newest.zip(roll_size) {
+            Some((newest, size)) => record.for_roll(self.spec, newest.saturating_add(1), size),
+            None => record,
+        }
     }
 
     fn own_role(&mut self, cluster: &Cluster) -> Rule<Arn> {
@@ -80,6 +114,11 @@ impl Planner<'_> {
         if self.status.pending_stack.as_ref().is_some_and(|pending| pending.name != name) {
             self.outwait_pending_stack()?;
         }
+        // Two reads of the recommended release, made moments apart, can disagree.
+        if self.facts.revisions.iter().any(|revision| revision.stack.name == name) {
+            let report = Report::waiting(Reason::RollingOut, "waiting for AWS to settle on the latest release");
+            return Ok(Step::report(report).until(self.after(self.facts.first_retry)));
+        }
         self.await_retry(Reason::CreateFailed, None)?;
         self.status.pending_stack = Some(PendingStack { name: name.clone(), requested_at: stored(self.facts.now) });
         let report = Report::waiting(Reason::CreatingStack, format!("waiting for stack {name} to be created"));
@@ -100,7 +139,7 @@ impl Planner<'_> {
             }
             return Ok(());
         }
-        let wanted = [facts.id.revision_name(&Shape::of(self.spec)), facts.id.role_stack_name(self.spec.type_)];
+        let wanted = [facts.id.revision_name(&facts.shape()), facts.id.role_stack_name(self.spec.type_)];
         if facts.group.metadata.deletion_timestamp.is_none() && wanted.contains(name) {
             return Ok(());
         }

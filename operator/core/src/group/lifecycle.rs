@@ -1,37 +1,96 @@
 //! The rules for a group that is meant to exist, in order.
 
-use drover_crds::{GroupType, Reason};
+use drover_crds::Reason;
 
 use super::decision::{Planner, Rule, Step};
-use super::{Action, Capacity, Revision};
+use super::{Action, Capacity, Revision, scaling_group};
 use crate::cluster::Cluster;
 use crate::report::Report;
-use crate::stack::{Phase, Settings, Shape, Stack};
+use crate::stack::{Phase, Settings, Stack};
 
 impl<'a> Planner<'a> {
     pub fn converge(&mut self) -> Rule<Step> {
         let gone = || Report::stalled(Reason::ClusterGone, "the EKS cluster has been deleted; delete this resource");
         let cluster = self.facts.cluster.as_deref().ok_or_else(gone)?;
         self.await_pending_stack()?;
-        for revision in &self.facts.revisions {
-            self.clear_if_failed(&revision.stack, Some(revision))?;
+        self.notice_deleted_stack()?;
+        let is_retiring = |revision: &&Revision| self.target.is_none_or(|target| target.stack.id != revision.stack.id);
+        let retiring: Vec<_> = self.facts.revisions.iter().filter(is_retiring).collect();
+        match (self.target, retiring.as_slice()) {
+            (Some(target), []) => self.serve(cluster, target),
+            (Some(target), _) => self.roll(cluster, target, &retiring),
+            (None, &[current]) if self.status.rollout.is_none() => {
+                // The roll may be days off. A stack that takes no more updates can still be rolled off.
+                let is_stuck = match current.stack.status.phase() {
+                    Phase::CreateFailed | Phase::DeleteFailed => self.has_nodes(current),
+                    phase => matches!(phase, Phase::Stuck(_)),
+                };
+                if !is_stuck {
+                    self.maintain(cluster, current)?;
+                }
+                self.launch(cluster)
+            }
+            (None, _) => self.launch(cluster),
         }
-        let Some(revision) = self.current_revision() else { return self.launch(cluster) };
-
-        self.claim_only(None);
-        await_settled(&revision.stack)?;
-        let capacity = capacity_of(revision)?;
-        stop_rebalancing(revision, capacity)?;
-        self.resize(revision, capacity)?;
-        self.update_template(cluster, revision)?;
-        self.refuse_replacement(revision)?;
-        self.facts.verdict.on_claim(&revision.deployed.record.resolved.role.key())?;
-        Ok(self.readiness(revision, capacity))
     }
 
-    fn current_revision(&self) -> Option<&'a Revision> {
-        let (revisions, shape) = (&self.facts.revisions, Shape::of(self.spec));
-        revisions.iter().find(|revision| revision.deployed.record.shape == shape).or(revisions.first())
+    fn serve(&mut self, cluster: &Cluster, revision: &'a Revision) -> Rule<Step> {
+        let live = self.maintain(cluster, revision)?;
+        self.facts.verdict.on_claim(&revision.deployed.record.resolved.role.key())?;
+        self.await_nodes(revision, live)?;
+        self.delete_former_role(revision)?;
+        Ok(Step::report(self.ready(live)))
+    }
+
+    /// Everything that changes in place, for a group with one revision.
+    fn maintain(&mut self, cluster: &Cluster, revision: &'a Revision) -> Rule<&'a Capacity> {
+        self.clear_if_failed(&revision.stack, Some(revision))?;
+        self.claim_only(None);
+        await_settled(&revision.stack)?;
+        let live = self.capacity_of(revision)?;
+        scaling_group::set_processes(revision, live)?;
+        if self.status.rollout.is_some() {
+            self.track_size();
+        }
+        self.resize(revision, live)?;
+        self.status.rollout = None;
+        self.update_template(cluster, revision, self.settings_for(revision))?;
+        self.tag_for_autoscaler(revision, live)?;
+        Ok(live)
+    }
+
+    fn has_nodes(&self, revision: &Revision) -> bool {
+        revision.instances().any(|instance| self.facts.node_of(instance).is_some())
+    }
+
+    /// Says so once, before the stack is made again.
+    fn notice_deleted_stack(&mut self) -> Rule {
+        let is_missing = self.facts.revisions.is_empty();
+        self.status.rollout.take_if(|_| is_missing);
+        match self.status.revisions.first().filter(|_| is_missing && self.status.failure.is_none()) {
+            Some(gone) => {
+                let message = format!("stack {} has been deleted; making it again", gone.stack_name);
+                Err(Step::report(Report::waiting(Reason::Drifted, message)).until(self.facts.now).into())
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// A stack whose group someone has deleted serves nothing, and CloudFormation would never notice.
+    pub fn capacity_of(&mut self, revision: &'a Revision) -> Rule<&'a Capacity> {
+        let Revision { stack, capacity, .. } = revision;
+        if let Some(live) = capacity {
+            return Ok(live);
+        }
+        let drifted = |then: &str| {
+            Report::waiting(Reason::Drifted, format!("the group of stack {} has been deleted; {then}", stack.name))
+        };
+        if self.facts.has_unexplained_node() {
+            return Err(drifted("waiting for its nodes to go").into());
+        }
+        self.await_retry(Reason::DeleteFailed, None)?;
+        Err(Step::act(Action::DeleteStack { id: stack.id.clone() }, drifted("deleting the stack to make it again"))
+            .into())
     }
 
     /// Deletes a stack that never served, or that someone else's deletion left half gone, so that it can be made again.
@@ -46,10 +105,10 @@ impl<'a> Planner<'a> {
             Phase::DeleteFailed => Reason::DeleteFailed,
             _ => return Ok(()),
         };
-        if revision.into_iter().flat_map(Revision::instances).any(|instance| self.facts.node_of(instance).is_some()) {
+        if revision.is_some_and(|revision| self.has_nodes(revision)) {
             let message = format!(
-                "stack {} is {} and still has nodes, so Drover will not delete it to recover; make another NodeGroup, \
-                 then delete this one, which drains them",
+                "stack {} is {} and still has nodes, so Drover will not delete it to recover; run `drover rollout \
+                 restart`, which replaces them",
                 stack.name, stack.status
             );
             return Err(Report::stalled(Reason::StackStuck, message).into());
@@ -60,32 +119,20 @@ impl<'a> Planner<'a> {
             .into())
     }
 
-    /// Comes after resizing, so the new bounds already hold and CloudFormation ends no node.
-    fn update_template(&mut self, cluster: &Cluster, Revision { stack, deployed, .. }: &Revision) -> Rule {
-        let settings = Settings::of(self.spec);
+    /// The bounds in `settings` must hold the live size, so that CloudFormation ends no node.
+    pub fn update_template(&mut self, cluster: &Cluster, revision: &Revision, settings: Settings) -> Rule {
+        let Revision { stack, deployed, .. } = revision;
         if settings == deployed.record.settings && !deployed.has_size() {
             return Ok(());
         }
         let template = deployed.patched(cluster, &self.facts.id, &deployed.record.with_settings(settings))?;
+        let report = Report::waiting(Reason::UpdatingStack, format!("waiting for stack {} to be updated", stack.name));
+        self.await_eks(revision, &report)?;
         self.await_retry(
             Reason::UpdateFailed,
             Some(stack).filter(|stack| stack.status.phase() == Phase::UpdateUndone),
         )?;
-        let report = Report::waiting(Reason::UpdatingStack, format!("waiting for stack {} to be updated", stack.name));
         Err(Step::act(Action::UpdateStack { id: stack.id.clone(), template }, report).into())
-    }
-
-    fn refuse_replacement(&self, revision: &Revision) -> Rule {
-        let differences = revision.deployed.record.shape.differences(&Shape::of(self.spec));
-        if differences.is_empty() {
-            return Ok(());
-        }
-        let message = format!(
-            "changing {} needs new nodes, and Drover does not replace them; revert it, or make another NodeGroup and \
-             delete this one",
-            differences.join(" and ")
-        );
-        Err(Report::stalled(Reason::ReplacementRequired, message).into())
     }
 }
 
@@ -109,30 +156,4 @@ pub(super) fn await_settled(stack: &Stack) -> Rule {
     };
     let message = format!("stack {name} is {status} and takes no update; mend the cause in its events, {remedy}");
     Err(Report::stalled(Reason::StackStuck, message).into())
-}
-
-fn capacity_of(revision: &Revision) -> Result<&Capacity, Report> {
-    revision.capacity.as_ref().ok_or_else(|| {
-        let message = format!(
-            "the node group of stack {} was deleted outside CloudFormation; delete the stack, and Drover makes it again",
-            revision.stack.name
-        );
-        Report::stalled(Reason::StackStuck, message)
-    })
-}
-
-/// Rebalancing between zones ends nodes undrained, and no template property turns it off.
-fn stop_rebalancing(revision: &Revision, capacity: &Capacity) -> Rule {
-    if revision.deployed.record.type_ == GroupType::Managed {
-        return Ok(());
-    }
-    suspend(capacity, &["AZRebalance"], Report::waiting(Reason::Resizing, "turning off rebalancing between zones"))
-}
-
-pub(super) fn suspend(capacity: &Capacity, processes: &[&'static str], report: Report) -> Rule {
-    if processes.iter().all(|process| capacity.suspended.contains(*process)) {
-        return Ok(());
-    }
-    let action = Action::SuspendProcesses { scaling_group: capacity.name.clone(), processes: processes.to_vec() };
-    Err(Step::act(action, report).into())
 }

@@ -14,7 +14,14 @@ mod readiness;
 mod resize;
 pub mod resolve;
 pub mod retry;
+mod roll_size;
+mod rollout;
+mod scaling_group;
+mod target;
+pub mod window;
 
 pub use decision::{Action, Decision, Scaler, decide};
 pub use facts::{Access, Capacity, Facts, Instance, ManagedGroup, Need, Node, NodeHealth, Revision};
 pub use node_sync::NodePatch;
+pub use scaling_group::AUTOSCALER_TAGS;
+pub use target::ImageChoice;

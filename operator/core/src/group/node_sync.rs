@@ -6,8 +6,8 @@ use drover_crds::{Taint, keys};
 use k8s_openapi::api::core::v1 as k8s;
 use serde::{Deserialize, Serialize};
 
-use super::Node;
 use super::decision::Planner;
+use super::{Node, Revision};
 use crate::report::stored;
 use crate::stack::Record;
 
@@ -42,6 +42,7 @@ impl Planner<'_> {
             let record = self.record_of(node).filter(|_| !is_deleted);
             let mut patch = record.map(|record| self.sync(node, record)).unwrap_or_default();
             self.cordon(node, &mut patch);
+            self.shield(node, &mut patch);
             NodePatch { name: node.name.clone(), ..patch }
         });
         patches
@@ -49,8 +50,8 @@ impl Planner<'_> {
             .collect()
     }
 
-    pub fn is_synced(&self, node: &Node, record: &Record) -> bool {
-        !self.sync(node, record).changes_scheduling()
+    pub fn is_synced(&self, node: &Node) -> bool {
+        self.record_of(node).is_none_or(|record| !self.sync(node, record).changes_scheduling())
     }
 
     /// By instance, never by label: a kubelet may give itself a group's labels, and must not gain its protected ones.
@@ -105,6 +106,20 @@ impl Planner<'_> {
         }
         patch.taints = Some(taints).filter(|taints| *taints != node.taints);
         patch
+    }
+
+    /// A surged node is empty until an old one is drained, which is just what cluster-autoscaler removes.
+    fn shield(&self, node: &Node, patch: &mut NodePatch) {
+        let is_new =
+            self.target.into_iter().flat_map(Revision::instances).any(|instance| instance.id == node.instance_id);
+        let is_wanted = is_new && self.status.rollout.is_some();
+        let (is_set, is_ours) =
+            (node.annotations.contains_key(keys::NO_SCALE_DOWN), node.annotations.contains_key(keys::SHIELDED));
+        if if is_wanted { !is_set } else { is_ours } {
+            patch
+                .annotations
+                .extend([keys::NO_SCALE_DOWN, keys::SHIELDED].map(|key| (key, is_wanted.then(|| "true".into()))));
+        }
     }
 
     fn cordon(&self, node: &Node, patch: &mut NodePatch) {

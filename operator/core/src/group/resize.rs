@@ -11,37 +11,51 @@ use super::{Action, Capacity, Instance, Revision, Scaler};
 use crate::report::Report;
 use crate::stack::{Phase, Settings};
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Sizes {
+    pub min: u32,
+    pub max: u32,
+    pub desired: u32,
+}
+
+pub(super) fn count<T>(items: impl IntoIterator<Item = T>) -> u32 {
+    items.into_iter().count().try_into().unwrap_or(u32::MAX)
+}
+
 impl<'a> Planner<'a> {
     pub fn resize(&mut self, revision: &Revision, live: &'a Capacity) -> Rule {
-        let Settings { min_size: min, max_size, desired_capacity, .. } = Settings::of(self.spec);
-        let record = &revision.deployed.record;
-        let asked = desired_capacity.filter(|&desired| self.is_still_to_apply(desired, revision, live));
-        let target = asked.unwrap_or(live.desired).clamp(min, max_size);
-        let active = u32::try_from(live.active().count()).unwrap_or(u32::MAX);
+        let settings = self.settings_for(revision);
+        let Settings { min_size: min, max_size: max, desired_capacity, .. } = settings;
+        let after_roll = self.status.rollout.as_ref().map(|rollout| rollout.target_size);
+        let asked = after_roll.or(desired_capacity.filter(|&desired| self.is_still_to_apply(desired, revision, live)));
+        let target = asked.unwrap_or(live.desired).clamp(min, max);
+
+        let recorded = &revision.deployed.record.settings;
+        let has_drifted = asked.is_none()
+            && (min, max) == (recorded.min_size, recorded.max_size)
+            && self.status.drain_deadline.is_none();
+        let report = if has_drifted && (min, max) != (live.min, live.max) {
+            let message = format!(
+                "someone changed the bounds to {} to {}; setting them back to {min} to {max}",
+                live.min, live.max
+            );
+            Report::waiting(Reason::Drifted, message)
+        } else {
+            Report::waiting(Reason::Resizing, format!("resizing to {target}, within {min} to {max}"))
+        };
 
         // The size may drop by the places that no instance has filled. The maximum follows it down.
-        let desired = target.max(active.min(live.desired));
-        let max = max_size.max(desired);
-        let report = Report::waiting(Reason::Resizing, format!("resizing to {target}, within {min} to {max_size}"));
-        if (min, max, desired) != (live.min, live.max, live.desired) {
-            if revision.managed.as_ref().is_some_and(|group| group.is_updating) {
-                return Err(Step::report(report).until(self.after(SignedDuration::from_secs(2))).into());
-            }
-            let scaler = match record.type_ {
-                GroupType::SelfManaged => Scaler::ScalingGroup(live.name.clone()),
-                GroupType::Managed => Scaler::ManagedGroup(revision.stack.name.clone()),
-            };
-            let desired = Some(desired).filter(|desired| *desired != live.desired);
-            return Err(Step::act(Action::Resize { scaler, min, max, desired }, report).into());
-        }
-        self.shed(live, (live.desired - target) as usize, report)?;
-        if revision.managed.as_ref().is_some_and(|group| group.is_updating)
-            && Settings::of(self.spec) != record.settings
-        {
-            let report = Report::waiting(Reason::Resizing, "waiting for EKS to finish updating the node group");
-            return Err(Step::report(report).until(self.after(SignedDuration::from_secs(2))).into());
-        }
-        Ok(())
+        let desired = target.max(count(live.active()).min(live.desired));
+        self.set_sizes(revision, live, Sizes { min, max: max.max(desired), desired }, report.clone())?;
+        let mut victims = self.in_order_of_leaving(live.active().collect(), &[]);
+        victims.truncate((live.desired - target) as usize);
+        self.end_when_drained(&victims, report)
+    }
+
+    /// The spec's settings, as a revision of this type can take them.
+    pub fn settings_for(&self, revision: &Revision) -> Settings {
+        let settings = Settings::of(self.spec);
+        Settings { max_size: settings.max_size.max(lowest_max(revision)), ..settings }
     }
 
     /// Whether `desiredCapacity` has changed since it was last applied.
@@ -54,34 +68,64 @@ impl<'a> Planner<'a> {
         calls_off_shrink || (revision.deployed.record.settings.desired_capacity != Some(desired) && !is_unrecorded)
     }
 
-    fn shed(&mut self, live: &'a Capacity, count: usize, report: Report) -> Rule {
-        let victims = self.victims(live, count);
+    pub fn set_sizes(&mut self, revision: &Revision, live: &Capacity, sizes: Sizes, report: Report) -> Rule {
+        let Sizes { min, max, desired } = Sizes { max: sizes.max.max(lowest_max(revision)), ..sizes };
+        if (min, max, desired) == (live.min, live.max, live.desired) {
+            return Ok(());
+        }
+        self.await_eks(revision, &report)?;
+        let scaler = match revision.deployed.record.type_ {
+            GroupType::SelfManaged => Scaler::ScalingGroup(live.name.clone()),
+            GroupType::Managed => Scaler::ManagedGroup(revision.stack.name.clone()),
+        };
+        self.account_for_removing(live.desired.saturating_sub(desired));
+        let desired = Some(desired).filter(|desired| *desired != live.desired);
+        Err(Step::act(Action::Resize { scaler, min, max, desired }, report).into())
+    }
+
+    /// EKS takes one update of a managed group at a time.
+    pub fn await_eks(&self, revision: &Revision, report: &Report) -> Rule {
+        if revision.managed.as_ref().is_some_and(|group| group.is_updating) {
+            return Err(Step::report(report.clone()).until(self.after(SignedDuration::from_secs(1))).into());
+        }
+        Ok(())
+    }
+
+    pub fn end_when_drained(&mut self, victims: &[&Instance], report: Report) -> Rule {
         let nodes: Vec<_> = victims.iter().filter_map(|instance| self.facts.node_of(instance)).collect();
         let drain = self.drain(&nodes)?;
         let is_empty = |instance: &&&Instance| self.facts.node_of(instance).is_none_or(|node| drain.has_emptied(node));
-        match victims.iter().find(is_empty) {
-            Some(instance) => Err(Step::act(Action::Terminate { instance_id: instance.id.clone() }, report).into()),
-            None => drain.finish(),
-        }
+        let Some(instance) = victims.iter().find(is_empty) else { return drain.finish() };
+        self.account_for_removing(1);
+        Err(Step::act(Action::Terminate { instance_id: instance.id.clone() }, report).into())
     }
 
-    /// Those already being drained, then those that serve nothing, then from the fullest zone.
-    fn victims(&self, live: &'a Capacity, count: usize) -> Vec<&'a Instance> {
-        let mut left: Vec<&Instance> = live.active().collect();
-        let mut victims = Vec::new();
-        while victims.len() < count {
-            let mut per_zone = BTreeMap::<&str, usize>::new();
-            for instance in &left {
-                *per_zone.entry(&instance.zone).or_default() += 1;
-            }
-            let rank = |instance: &'a Instance| {
-                let node = self.facts.node_of(instance);
-                let is_draining = node.is_some_and(|node| node.draining_since().is_some());
-                (!is_draining, node.map(|node| node.health), Reverse(per_zone[instance.zone.as_str()]), &instance.id)
-            };
-            let Some(next) = (0..left.len()).min_by_key(|&index| rank(left[index])) else { break };
-            victims.push(left.swap_remove(next));
+    /// Those already being drained, then those that serve nothing, then from the fullest zone that has a successor:
+    /// a pod's EBS volume cannot follow it to another.
+    pub fn in_order_of_leaving(&self, instances: Vec<&'a Instance>, successors: &[&Instance]) -> Vec<&'a Instance> {
+        let mut per_zone = BTreeMap::<&str, usize>::new();
+        for successor in successors {
+            *per_zone.entry(&successor.zone).or_default() += 1;
         }
-        victims
+        let with_successors = per_zone.clone();
+        let standing = |instance: &Instance| {
+            let node = self.facts.node_of(instance);
+            (node.is_none_or(|node| node.draining_since().is_none()), node.map(|node| node.health))
+        };
+        let mut ranked: Vec<_> = instances.into_iter().map(|instance| (standing(instance), instance)).collect();
+        // From the last to go, so that each learns how full its zone will be when its turn comes.
+        ranked.sort_by_key(|(standing, instance)| Reverse((*standing, &instance.id)));
+        let ranked = ranked.into_iter().map(|(standing, instance)| {
+            let fullness = per_zone.entry(&instance.zone).and_modify(|count| *count += 1).or_insert(1);
+            (standing, !with_successors.contains_key(instance.zone.as_str()), Reverse(*fullness), instance)
+        });
+        let mut ranked: Vec<_> = ranked.collect();
+        ranked.sort();
+        ranked.into_iter().map(|(.., instance)| instance).collect()
     }
+}
+
+/// EKS refuses a maximum of 0.
+fn lowest_max(revision: &Revision) -> u32 {
+    (revision.deployed.record.type_ == GroupType::Managed).into()
 }

@@ -2,15 +2,17 @@
 
 use drover_crds::{GroupType, NodeGroupSpec, Reason};
 
+use super::target::{ImageChoice, date_of};
 use crate::access::Arn;
 use crate::cluster::Cluster;
 use crate::report::Report;
-use crate::stack::Image;
+use crate::stack::{Image, Record, Shape};
 
 /// AWS's answers about what a spec names. `None` means that AWS said there is no such thing.
 #[derive(Clone, Debug, Default)]
 pub struct Lookups {
     pub architecture: Option<Architecture>,
+    pub has_gpus: bool,
     pub image_id: Option<String>,
     pub release_version: Option<String>,
     /// Every subnet in the cluster's VPC.
@@ -46,15 +48,25 @@ pub(super) struct Found {
     pub profile: Option<Arn>,
     pub image: Image,
     pub subnets: Vec<String>,
+    pub has_gpus: bool,
 }
 
 impl Architecture {
+    pub fn of(image: &Image) -> Self {
+        if Self::Arm.names().is_some_and(|(_, ami_type)| ami_type == image.ami_type) { Self::Arm } else { Self::X86 }
+    }
+
     /// The SSM folder that holds `image_id` and `release_version`.
-    pub fn image_parameters(self, kubernetes_version: &str) -> Option<String> {
+    pub fn image_parameters(
+        self,
+        ImageChoice { kubernetes_version: version, release }: &ImageChoice,
+    ) -> Option<String> {
         let (folder, _) = self.names()?;
-        Some(format!(
-            "/aws/service/eks/optimized-ami/{kubernetes_version}/amazon-linux-2023/{folder}/standard/recommended"
-        ))
+        let pinned = release
+            .as_deref()
+            .map(|release| format!("amazon-eks-node-al2023-{folder}-standard-{version}-v{}", date_of(release)));
+        let release = pinned.as_deref().unwrap_or("recommended");
+        Some(format!("/aws/service/eks/optimized-ami/{version}/amazon-linux-2023/{folder}/standard/{release}"))
     }
 
     fn names(self) -> Option<(&'static str, &'static str)> {
@@ -66,7 +78,14 @@ impl Architecture {
     }
 }
 
-pub(super) fn resolve(spec: &NodeGroupSpec, cluster: &Cluster, lookups: &Lookups) -> Result<Found, Report> {
+/// What the spec has not changed is inherited from `base`.
+pub(super) fn resolve(
+    spec: &NodeGroupSpec,
+    cluster: &Cluster,
+    lookups: &Lookups,
+    choice: &ImageChoice,
+    base: Option<&Record>,
+) -> Result<Found, Report> {
     if cluster.service_cidr.contains(':') {
         return Err(Report::stalled(
             Reason::InvalidSpec,
@@ -75,34 +94,52 @@ pub(super) fn resolve(spec: &NodeGroupSpec, cluster: &Cluster, lookups: &Lookups
     }
     let profile = lookups.profile.as_ref().filter(|_| spec.type_ == GroupType::SelfManaged);
     Ok(Found {
-        image: image(spec, cluster, lookups)?,
-        subnets: subnets(spec, cluster, &lookups.subnets)?,
+        image: image(spec, lookups, choice, base)?,
+        subnets: match base.filter(|base| base.shape.has_network_of(&Shape::of(spec))) {
+            Some(base) => base.resolved.subnets.clone(),
+            None => subnets(spec, cluster, &lookups.subnets)?,
+        },
+        has_gpus: lookups.has_gpus,
         role: supplied_role(spec, cluster, lookups)?,
         profile: profile.map(|profile| profile.arn.clone()),
     })
 }
 
-fn image(spec: &NodeGroupSpec, cluster: &Cluster, lookups: &Lookups) -> Result<Image, Report> {
-    let (instance_type, version) = (spec.instance_type(), &cluster.version);
+fn image(
+    spec: &NodeGroupSpec,
+    lookups: &Lookups,
+    choice: &ImageChoice,
+    base: Option<&Record>,
+) -> Result<Image, Report> {
+    let (instance_type, version) = (spec.instance_type(), &choice.kubernetes_version);
     let architecture = lookups.architecture.ok_or_else(|| {
         let message = format!("the cluster's region has no instance type {instance_type}; correct spec.instanceType");
         Report::stalled(Reason::InstanceTypeNotFound, message)
     })?;
-    match (architecture.names(), &lookups.image_id, &lookups.release_version) {
-        (Some((_, ami_type)), Some(id), Some(release_version)) => Ok(Image {
-            id: id.clone(),
-            ami_type: ami_type.into(),
+    let ami_type = architecture.names().map(|(_, ami_type)| ami_type);
+    let is_chosen = |image: &Image| {
+        Some(&*image.ami_type) == ami_type
+            && choice.release.as_ref().is_none_or(|release| *release == image.release_version)
+    };
+    let published = || {
+        Some(Image {
+            id: lookups.image_id.clone()?,
+            ami_type: ami_type?.into(),
             kubernetes_version: version.clone(),
-            release_version: release_version.clone(),
-        }),
-        _ => Err(Report::stalled(
-            Reason::ImageNotFound,
-            format!(
-                "AWS publishes no Amazon Linux 2023 image of Kubernetes {version} for {instance_type}; choose another \
-                 spec.instanceType, or upgrade the cluster"
-            ),
-        )),
-    }
+            release_version: lookups.release_version.clone()?,
+        })
+    };
+    // The image that the nodes run stays good even if AWS no longer lists it.
+    let inherited =
+        base.map(|base| base.resolved.image.clone()).filter(|image| choice.release.is_some() && is_chosen(image));
+    inherited.or_else(|| published().filter(is_chosen)).ok_or_else(|| {
+        let release = choice.release.as_ref().unwrap_or(version);
+        let message = format!(
+            "AWS publishes no Amazon Linux 2023 image of Kubernetes {release} for {instance_type}; correct spec.version, \
+             spec.releaseVersion or spec.instanceType"
+        );
+        Report::stalled(Reason::ImageNotFound, message)
+    })
 }
 
 fn subnets(spec: &NodeGroupSpec, cluster: &Cluster, in_vpc: &[Subnet]) -> Result<Vec<String>, Report> {

@@ -13,6 +13,10 @@ pub const NAME_PREFIX: &str = "drover-";
 /// A revision's name is also its managed node group's, and EKS allows no more.
 const MAX_NAME_LENGTH: usize = 63;
 
+const VERSION: &str = "version";
+const RELEASE: &str = "releaseVersion";
+const RESTART: &str = "restartedAt";
+
 /// A group as AWS knows it. There is no UID in it, so a resource restored from Git finds its stacks.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GroupId {
@@ -96,7 +100,7 @@ impl Shape {
         )
     }
 
-    fn fields(spec: &NodeGroupSpec) -> [(&'static str, Value); 8] {
+    fn fields(spec: &NodeGroupSpec) -> [(&'static str, Value); 10] {
         [
             ("type", json!(spec.type_)),
             ("instanceType", json!(spec.instance_type())),
@@ -106,14 +110,34 @@ impl Shape {
             ("subnets", json!(spec.subnets.iter().collect::<std::collections::BTreeSet<_>>())),
             ("privateNetworking", json!(spec.private_networking)),
             ("volumeSize", json!(spec.volume_size())),
+            (VERSION, json!(spec.version)),
+            (RELEASE, json!(spec.release_version)),
         ]
     }
 
-    /// Each field that differs, with the value that it has here.
+    pub fn with_restart(mut self, token: Option<&str>) -> Self {
+        self.0.extend(token.map(|token| (RESTART.into(), short_hash(token).into())));
+        self
+    }
+
+    /// Following `Latest` is the standing request for a new revision with each release, so the release names it.
+    pub fn with_release(mut self, release: &str) -> Self {
+        self.0.insert(RELEASE.into(), release.into());
+        self
+    }
+
+    pub fn has_restart(&self, token: &str) -> bool {
+        self.0.get(RESTART).is_some_and(|stored| *stored == short_hash(token))
+    }
+
+    pub fn has_network_of(&self, other: &Self) -> bool {
+        ["subnets", "privateNetworking"].iter().all(|field| self.0.get(*field) == other.0.get(*field))
+    }
+
+    /// The fields that differ, but for pins, which are to be compared with what the nodes run.
     pub fn differences(&self, other: &Self) -> Vec<String> {
-        let fields: std::collections::BTreeSet<_> = self.0.keys().chain(other.0.keys()).collect();
-        let differing = fields.into_iter().filter(|field| self.0.get(*field) != other.0.get(*field));
-        let was = |field: &String| self.0.get(field).map_or("its default".into(), Value::to_string);
-        differing.map(|field| format!("spec.{field} (was {})", was(field))).collect()
+        let fields: std::collections::BTreeSet<_> = self.0.keys().chain(other.0.keys()).map(String::as_str).collect();
+        let fields = fields.into_iter().filter(|field| ![VERSION, RELEASE, RESTART].contains(field));
+        fields.filter(|field| self.0.get(*field) != other.0.get(*field)).map(|field| format!("spec.{field}")).collect()
     }
 }

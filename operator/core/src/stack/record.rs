@@ -17,6 +17,12 @@ pub struct Record {
     #[serde(rename = "type")]
     pub type_: GroupType,
     pub shape: Shape,
+    /// Higher than that of every revision that the group had when this one was made.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sequence: u32,
+    /// If it was made empty, to replace others: the group's size then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub roll_size: Option<u32>,
     pub resolved: Resolved,
     pub settings: Settings,
     /// Label keys that it once had. A node that was booting just then still joins with them.
@@ -36,6 +42,8 @@ pub struct Resolved {
     pub profile: Option<Arn>,
     pub image: Image,
     pub subnets: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_gpus: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,6 +66,10 @@ pub struct Settings {
     pub desired_capacity: Option<u32>,
     pub labels: BTreeMap<String, String>,
     pub taints: BTreeSet<Taint>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl Settings {
@@ -86,12 +98,23 @@ impl Record {
         Self {
             type_: spec.type_,
             shape: Shape::of(spec),
+            sequence: 0,
+            roll_size: None,
             resolved,
             former_labels: BTreeSet::new(),
             former_taints: BTreeSet::new(),
             constant_taints: settings.taints.clone(),
             settings,
         }
+    }
+
+    /// The same revision, made empty so that it can be grown node by node.
+    pub fn for_roll(self, spec: &NodeGroupSpec, sequence: u32, size: u32) -> Self {
+        Self { sequence, roll_size: Some(size), settings: Settings { min_size: 0, ..Settings::of(spec) }, ..self }
+    }
+
+    pub fn initial_size(&self) -> u32 {
+        self.settings.desired_capacity.filter(|_| self.roll_size.is_none()).unwrap_or(self.settings.min_size)
     }
 
     pub fn with_settings(&self, settings: Settings) -> Self {

@@ -25,6 +25,12 @@ pub enum Phase {
     Deleted,
 }
 
+impl Phase {
+    pub fn is_in_progress(self) -> bool {
+        matches!(self, Self::Creating | Self::RollingBack | Self::Updating | Self::Deleting | Self::Deleted)
+    }
+}
+
 impl Status {
     pub fn phase(&self) -> Phase {
         match self.0.as_str() {

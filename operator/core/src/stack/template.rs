@@ -144,7 +144,7 @@ fn add_scaling_group(resources: &mut Value, name: &str, cluster: &Cluster, spec:
 }
 
 fn add_managed_group(resources: &mut Value, name: &str, cluster: &Cluster, spec: &NodeGroupSpec, record: &Record) {
-    let Record { resolved, settings, .. } = record;
+    let resolved = &record.resolved;
     resources["NodeGroup"] = json!({"Type": "AWS::EKS::Nodegroup", "Properties": {
         "ClusterName": cluster.name,
         "NodegroupName": name,
@@ -155,7 +155,7 @@ fn add_managed_group(resources: &mut Value, name: &str, cluster: &Cluster, spec:
         "Version": resolved.image.kubernetes_version,
         "ReleaseVersion": resolved.image.release_version,
         "LaunchTemplate": {"Id": {"Ref": "LaunchTemplate"}, "Version": latest_version()},
-        "ScalingConfig": {"DesiredSize": settings.desired_capacity.unwrap_or(settings.min_size)},
+        "ScalingConfig": {"DesiredSize": record.initial_size()},
     }});
 }
 

@@ -1,4 +1,4 @@
-use drover_core::group::drain::{self, Pod};
+use drover_core::group::drain::Pod;
 use drover_core::group::{Action, Facts, NodePatch, Scaler, retry};
 use drover_core::report::Report;
 use drover_crds::NodeGroupStatus;
@@ -21,8 +21,9 @@ pub async fn patch_nodes(observer: &Observer<'_>, facts: &Facts, patches: &[Node
     Ok(())
 }
 
-pub async fn evict(observer: &Observer<'_>, pods: &[Pod], report: &mut Report) -> Result<(), Fault> {
-    let Some(session) = observer.session() else { return Ok(()) };
+/// Returns the pods that were refused, each with the reason.
+pub async fn evict(observer: &Observer<'_>, pods: &[Pod]) -> Result<Vec<(Pod, String)>, Fault> {
+    let Some(session) = observer.session() else { return Ok(Vec::new()) };
     let mut refusals = Vec::new();
     for pod in pods {
         if let Some(why) = eviction::evict(&session.client, pod).await.map_err(|error| session.fault(&error))? {
@@ -31,8 +32,7 @@ pub async fn evict(observer: &Observer<'_>, pods: &[Pod], report: &mut Report) -
             tracing::info!(%pod, "evicted");
         }
     }
-    drain::explain_refusals(report, &refusals);
-    Ok(())
+    Ok(refusals)
 }
 
 /// Sends the action to AWS. If CloudFormation refuses it outright, notes that in `status` and returns the report.
@@ -63,6 +63,10 @@ pub async fn change_aws(
         }
         Action::SuspendProcesses { scaling_group, processes } => {
             account.suspend_processes(scaling_group, processes).await
+        }
+        Action::ResumeLaunches { scaling_group } => account.resume_launches(scaling_group).await,
+        Action::TagScalingGroup { scaling_group, set, remove } => {
+            account.tag_scaling_group(scaling_group, set, remove).await
         }
         Action::Terminate { instance_id } => account.terminate_and_shrink(instance_id).await,
         Action::Evict(_) | Action::RemoveFinalizer => Ok(()),

@@ -2,17 +2,18 @@
 
 mod act;
 mod observe;
+mod slots;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_core::group::{Action, Decision};
-use drover_core::report::State;
+use drover_core::group::{Action, Decision, drain};
 use drover_crds::NodeGroup;
 use jiff::Timestamp;
 
 pub use self::observe::LookupCache;
 use self::observe::Observer;
+pub use self::slots::Slots;
 use super::context::Context;
 use super::fault::Fault;
 use super::resource::Subject;
@@ -29,6 +30,9 @@ pub async fn reconcile(group: Arc<NodeGroup>, context: Arc<Context>) -> Outcome 
     let Some(link) = tenant::enter(&mut subject).await? else { return Ok(None) };
     let Some(observer) = Observer::new(&context, &subject.object, link) else { return Ok(None) };
     let outcome = step(&mut subject, &observer).await;
+    if subject.object.status.as_ref().is_none_or(|status| status.rollout.is_none()) {
+        context.roll_slots.give_back(&subject.object);
+    }
     // A passing error says nothing against a group that was working.
     if let Err(fault @ Fault::Failed(report)) = &outcome
         && !(fault.is_transient() && subject.is_ready())
@@ -40,6 +44,7 @@ pub async fn reconcile(group: Arc<NodeGroup>, context: Arc<Context>) -> Outcome 
 
 async fn step(subject: &mut Subject<'_, NodeGroup>, observer: &Observer<'_>) -> Outcome {
     let (facts, decision) = observer.decide(subject).await?;
+    let awaits_aws = decision.awaits_aws();
     let Decision { mut status, node_patches, action, mut report, recheck_at } = decision;
     act::patch_nodes(observer, &facts, &node_patches).await?;
 
@@ -55,7 +60,9 @@ async fn step(subject: &mut Subject<'_, NodeGroup>, observer: &Observer<'_>) -> 
             observer.forget();
             return Ok(None);
         }
-        Some(Action::Evict(pods)) => act::evict(observer, pods, &mut report).await?,
+        Some(Action::Evict(pods)) => {
+            drain::explain_refusals(&facts, &act::evict(observer, pods).await?, &mut status, &mut report);
+        }
         Some(action) => {
             // What the action may bring about is on record before it is sent.
             subject.store(&status).await?;
@@ -65,7 +72,7 @@ async fn step(subject: &mut Subject<'_, NodeGroup>, observer: &Observer<'_>) -> 
             wait = AFTER_ACTING;
         }
     }
-    observer.await_changes(report.state == State::Reconciling);
+    observer.await_changes(awaits_aws);
     subject.report_with(status, &report).await?;
     Ok(Some(wait))
 }

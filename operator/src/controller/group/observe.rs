@@ -5,11 +5,11 @@ use std::time::Instant;
 use drover_core::access::Ledger;
 use drover_core::gate::AsTenant;
 use drover_core::group::resolve::Lookups;
-use drover_core::group::{self, Access, Decision, Facts, Need, Revision};
+use drover_core::group::{self, Access, Decision, Facts, ImageChoice, Need, Revision};
 use drover_core::report::Report;
 use drover_core::stack::template::Deployed;
 use drover_core::stack::{GroupId, Kind, Shape, Stack};
-use drover_crds::{GroupType, NodeGroup, Reason};
+use drover_crds::{GroupType, NodeGroup, Reason, keys};
 use futures::TryFutureExt;
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -24,8 +24,8 @@ use crate::controller::resource::Subject;
 use crate::workload::config_maps::{AWS_AUTH, LEDGER, Stored};
 use crate::workload::{eviction, nodes};
 
-/// A resource's UID and generation.
-type SpecVersion = (Option<String>, i64);
+/// A resource's UID and generation, and the image that it wants.
+type SpecVersion = (Option<String>, i64, ImageChoice);
 
 /// A group reconciles several times on its way to a stack, and need not ask each time.
 #[derive(Default)]
@@ -64,7 +64,7 @@ impl<'a> Observer<'a> {
 
         if let Some(holdings) = poller.inventory.cached(&self.id).filter(|_| !subject.is_nudged()) {
             let mut facts = self.facts(subject, holdings);
-            let is_cheap = |need: &Need| matches!(need, Need::Lookups | Need::Pods { .. });
+            let is_cheap = |need: &Need| matches!(need, Need::Lookups | Need::RollSlot | Need::Pods { .. });
             if let Some(decision) =
                 self.complete(&mut facts, is_cheap).await?.filter(|decision| !decision.needs_direct_read(&facts))
             {
@@ -73,7 +73,7 @@ impl<'a> Observer<'a> {
         }
 
         subject.confirm_current().await?;
-        let mut facts = self.facts(subject, self.read_holdings(&subject.object).await?);
+        let mut facts = self.facts(subject, self.read_holdings(&subject.object, subject.is_nudged()).await?);
         if let Some(session) = self.session() {
             facts.nodes =
                 nodes::read(&session.client, &self.id, &facts.nodes).await.map_err(|error| session.fault(&error))?;
@@ -95,11 +95,13 @@ impl<'a> Observer<'a> {
 
     fn facts(&self, subject: &Subject<NodeGroup>, Holdings { role_stacks, revisions }: Holdings) -> Facts {
         let group = subject.object.clone();
+        let resource = self.context.stores.cluster(&group.spec.cluster);
         let instances: BTreeSet<_> =
             revisions.iter().flat_map(Revision::instances).map(|instance| instance.id.as_str()).collect();
         Facts {
             id: self.id.clone(),
             cluster: self.session().map(|session| session.cluster.clone()),
+            windows: resource.map(|resource| resource.spec.maintenance_windows.clone()).unwrap_or_default(),
             now: Timestamp::now(),
             first_retry: self.context.settings.first_retry.try_into().unwrap_or_default(),
             is_nudged: subject.is_nudged(),
@@ -111,6 +113,7 @@ impl<'a> Observer<'a> {
             lookups: None,
             access: None,
             survey: None,
+            rolling_ahead: None,
             pods: BTreeMap::new(),
             causes: BTreeMap::new(),
         }
@@ -130,6 +133,9 @@ impl<'a> Observer<'a> {
 
     async fn fetch(&self, need: Need, facts: &mut Facts) -> Result<(), Fault> {
         match (need, self.session()) {
+            (Need::RollSlot, _) => {
+                facts.rolling_ahead = Some(self.context.roll_slots.take(&self.context.stores, &facts.group))
+            }
             (Need::Survey, _) => facts.survey = Some(self.site.surveyor.survey().await?),
             (Need::Cause { stack_id }, _) => {
                 _ = facts.causes.insert(stack_id.clone(), self.site.account().cause(&stack_id).await?);
@@ -155,24 +161,26 @@ impl<'a> Observer<'a> {
     }
 
     async fn look_up(&self, facts: &Facts, session: &Session) -> Result<Lookups, Fault> {
-        let (cache, key) = (&self.context.lookups.0, (facts.group.uid(), facts.generation()));
+        let image = facts.image_choice(&session.cluster)?;
+        let (cache, key) = (&self.context.lookups.0, (facts.group.uid(), facts.generation(), image.clone()));
         cache.lock().retain(|_, (at, _)| at.elapsed() < self.context.settings.first_retry);
         if let Some((_, lookups)) = cache.lock().get(&key).filter(|_| !facts.is_nudged) {
             return Ok(lookups.clone());
         }
-        let lookups = self.site.account().look_up(&facts.group.spec, &session.cluster).await?;
+        let lookups = self.site.account().look_up(&facts.group.spec, &session.cluster, &image).await?;
         cache.lock().insert(key, (Instant::now(), lookups.clone()));
         Ok(lookups)
     }
 
     /// Reads each stack that could be the group's: those that sweeps found by tag, those in its status, and the next.
-    async fn read_holdings(&self, group: &NodeGroup) -> Result<Holdings, Fault> {
+    async fn read_holdings(&self, group: &NodeGroup, is_nudged: bool) -> Result<Holdings, Fault> {
         let (inventory, began) = (&self.site.poller.inventory, Instant::now());
         let (mut names, last) = inventory.leads(&self.id);
         let status = group.status.iter();
         names.extend(status.clone().flat_map(|status| &status.revisions).map(|revision| revision.stack_name.clone()));
         names.extend(status.flat_map(|status| &status.pending_stack).map(|pending| pending.name.clone()));
-        let mut next = vec![self.id.revision_name(&Shape::of(&group.spec))];
+        let restart = group.annotations().get(keys::RESTARTED_AT).map(String::as_str);
+        let mut next = vec![self.id.revision_name(&Shape::of(&group.spec).with_restart(restart))];
         next.extend((!group.spec.supplies_role()).then(|| self.id.role_stack_name(group.spec.type_)));
         names.extend(next.iter().cloned());
         names.sort();
@@ -183,18 +191,21 @@ impl<'a> Observer<'a> {
             let Some(stack) = self.site.account().stack(name).await? else { continue };
             match stack.owner().filter(|(owner, _)| *owner == self.id) {
                 Some((_, Kind::Role)) => holdings.role_stacks.push(stack),
-                Some((_, Kind::Revision)) => holdings.revisions.push(self.read_revision(stack, &last).await?),
+                Some((_, Kind::Revision)) => {
+                    holdings.revisions.push(self.read_revision(stack, &last, is_nudged).await?)
+                }
                 None if next.contains(name) && group.metadata.deletion_timestamp.is_none() => {
                     return Err(conflict(name, "it lacks this group's tags"));
                 }
                 None => {}
             }
         }
+        holdings.revisions.sort_by_key(|revision| revision.deployed.record.sequence);
         inventory.record(&self.id, &names, holdings.clone(), began);
         Ok(holdings)
     }
 
-    async fn read_revision(&self, stack: Stack, last: &Holdings) -> Result<Revision, Fault> {
+    async fn read_revision(&self, stack: Stack, last: &Holdings, is_nudged: bool) -> Result<Revision, Fault> {
         let account = self.site.account();
         let deployed = match last.deployed(&stack) {
             Some(deployed) => deployed,
@@ -213,7 +224,8 @@ impl<'a> Observer<'a> {
             Some(name) => account.scaling_groups(Some(&name)).await?.pop(),
             None => None,
         };
-        Ok(Revision { stack, deployed, capacity, managed })
+        let available_release = account.recommended_release(&deployed.record.resolved.image, is_nudged).await?;
+        Ok(Revision { stack, deployed, capacity, managed, available_release })
     }
 }
 

@@ -1,0 +1,171 @@
+//! Replacing nodes: grow the target revision by the surge, wait for Ready, drain old nodes and end them, and repeat.
+//!
+//! Every other revision is retiring, however it came to be. So a rollback or a change of mind is the same roll with
+//! another target, within the same budget.
+
+use drover_crds::{Reason, keys};
+use jiff::SignedDuration;
+
+use super::decision::{Planner, Rule, Step};
+use super::lifecycle::await_settled;
+use super::resize::{Sizes, count};
+use super::roll_size::Budget;
+use super::scaling_group::{self, suspend};
+use super::{Capacity, Instance, Need, NodeHealth, Revision, window};
+use crate::cluster::Cluster;
+use crate::report::Report;
+use crate::stack::{Phase, Settings};
+use crate::text::some_of;
+
+/// Nothing announces that another group's roll has ended.
+const SLOT_POLL: SignedDuration = SignedDuration::from_secs(5);
+
+impl<'a> Planner<'a> {
+    /// Waits for the roll's turn, unless it has begun. Returns the group's size.
+    pub fn begin_roll(&mut self) -> Rule<u32> {
+        if self.status.rollout.is_none() {
+            self.hold().map_or(Ok(()), Err)?;
+            let others = self.facts.rolling_ahead.as_ref().ok_or(Need::RollSlot)?;
+            if !others.is_empty() {
+                let message =
+                    format!("waiting for {} to finish, by the cluster's spec.maxConcurrentRollouts", some_of(others));
+                return Err(Step::report(Report::waiting(Reason::RolloutQueued, message))
+                    .until(self.after(SLOT_POLL))
+                    .into());
+            }
+        }
+        Ok(self.track_size())
+    }
+
+    pub fn roll(&mut self, cluster: &Cluster, target: &'a Revision, retiring: &[&'a Revision]) -> Rule<Step> {
+        let size = self.track_size();
+        self.note_progress(target, retiring);
+        self.claim_only(None);
+        self.clear_if_failed(&target.stack, Some(target))?;
+        await_settled(&target.stack)?;
+        let new = self.capacity_of(target)?;
+        let settings = Settings::of(self.spec);
+        let settings = Settings { min_size: 0, max_size: settings.max_size.max(new.desired), ..settings };
+        scaling_group::set_processes(target, new)?;
+        self.update_template(cluster, target, settings)?;
+        self.tag_for_autoscaler(target, new)?;
+        self.facts.verdict.on_claim(&target.deployed.record.resolved.role.key())?;
+
+        retiring.iter().try_for_each(|old| self.retire(old))?;
+        let hold = self.hold();
+        // With no budget, what was surged is paid back and what was ended is replaced, and nothing else begins.
+        let budget = if hold.is_some() { Budget::default() } else { Budget::of(self.spec, size) };
+        self.grow(target, new, retiring, size, budget)?;
+        let victims = self.replaceable(new, retiring, size, budget);
+        self.end_when_drained(&victims, self.rolling())?;
+        self.await_nodes(target, new)?;
+
+        if let Some(emptied) = retiring.first().filter(|_| retiring.iter().all(|old| old.instances().next().is_none()))
+            && !self.facts.has_unexplained_node()
+        {
+            return self.delete_stack(&emptied.stack);
+        }
+        Ok(hold.unwrap_or_else(|| Step::report(self.rolling())))
+    }
+
+    /// Why no further node may be started on, if there is a reason.
+    fn hold(&self) -> Option<Step> {
+        if self.facts.group.metadata.annotations.as_ref().is_some_and(|all| all.contains_key(keys::ROLLOUT_PAUSED)) {
+            let message = "replacing nodes is paused; run `drover rollout resume`";
+            return Some(Step::report(Report::waiting(Reason::RolloutPaused, message)));
+        }
+        match window::next_opening(&self.facts.windows, self.facts.now) {
+            Err(invalid) => Some(Step::report(invalid)),
+            Ok(opening) => opening.map(|opening| {
+                let message = format!("replacing nodes waits for the maintenance window that opens at {opening}");
+                Step::report(Report::waiting(Reason::WaitingForWindow, message)).until(opening)
+            }),
+        }
+    }
+
+    /// Keeps an old revision from growing, and deletes it once it is empty.
+    fn retire(&mut self, old: &Revision) -> Rule {
+        let phase = old.stack.status.phase();
+        if phase.is_in_progress() {
+            return Ok(());
+        }
+        if let Some(live) = &old.capacity {
+            // Launches stop first. If the autoscaler slips in before the maximum does, it then takes no node with it.
+            suspend(live, &["AZRebalance", "Launch"], self.rolling())?;
+            let size = live.desired.min(active(old));
+            if live.desired > 0 {
+                self.set_sizes(old, live, Sizes { min: 0, max: size, desired: size }, self.rolling())?;
+            }
+        }
+        if old.instances().next().is_none() && phase != Phase::DeleteFailed && !self.facts.has_unexplained_node() {
+            return Err(self.delete_stack(&old.stack)?.into());
+        }
+        Ok(())
+    }
+
+    /// An instance that is still shutting down counts: reserved capacity is not free until it has gone.
+    fn grow(&mut self, target: &Revision, new: &Capacity, retiring: &[&Revision], size: u32, budget: Budget) -> Rule {
+        let leaving = new.instances.iter().filter(|instance| instance.is_leaving);
+        let others = count(retiring.iter().flat_map(|old| old.instances()).chain(leaving));
+        let room_within = |size: u32| (size + budget.surge).saturating_sub(others).min(size).max(new.desired);
+        let sizes = Sizes { min: 0, max: room_within(Settings::of(self.spec).max_size), desired: room_within(size) };
+        if sizes.desired > new.desired {
+            self.status.short_since = None;
+        }
+        self.set_sizes(target, new, sizes, self.rolling())
+    }
+
+    /// The old instances that can go now: those begun on, then those that serve nothing, then where a successor is.
+    fn replaceable(
+        &self,
+        new: &'a Capacity,
+        retiring: &[&'a Revision],
+        size: u32,
+        budget: Budget,
+    ) -> Vec<&'a Instance> {
+        let facts = self.facts;
+        let successors: Vec<_> = new.active().filter(|instance| self.is_serving(instance)).collect();
+        let old = retiring.iter().flat_map(|old| &old.capacity).flat_map(Capacity::active);
+        let is_ready =
+            |instance: &Instance| facts.node_of(instance).is_some_and(|node| node.health == NodeHealth::Ready);
+        let candidates = self.in_order_of_leaving(old.collect(), &successors);
+
+        let mut all = count(successors.iter().chain(&candidates));
+        let mut ready = count(&successors) + count(candidates.iter().filter(|instance| is_ready(instance)));
+        let mut victims = Vec::new();
+        for instance in candidates {
+            let is_begun = facts.node_of(instance).is_some_and(|node| node.draining_since().is_some());
+            let floor = size.saturating_sub(if is_begun { Budget::of(self.spec, size) } else { budget }.unavailable);
+            // Even a node that is not Ready waits for a successor, or an outage would have them all replaced at once.
+            if (if is_ready(instance) { ready } else { all }) > floor {
+                (all, ready) = (all - 1, ready - u32::from(is_ready(instance)));
+                victims.push(instance);
+            }
+        }
+        victims
+    }
+
+    fn note_progress(&mut self, target: &Revision, retiring: &[&Revision]) {
+        let new = target.capacity.iter().flat_map(Capacity::active);
+        let new_nodes = count(new.filter(|instance| self.is_serving(instance)));
+        if let Some(rollout) = &mut self.status.rollout {
+            (rollout.new_nodes, rollout.old_nodes) = (new_nodes, retiring.iter().map(|old| active(old)).sum());
+        }
+    }
+
+    pub fn rolling(&self) -> Report {
+        let rollout = self.status.rollout.clone().unwrap_or_default();
+        let causes =
+            self.facts.revisions.iter().map(|revision| self.facts.differences(revision)).find(|all| !all.is_empty());
+        let cause = causes.map(|causes| format!(" for {}", some_of(causes))).unwrap_or_default();
+        let message = format!(
+            "replacing nodes{cause}: {} of {} new ones are Ready, and {} old ones are left",
+            rollout.new_nodes, rollout.target_size, rollout.old_nodes
+        );
+        Report::waiting(Reason::RollingOut, message)
+    }
+}
+
+fn active(revision: &Revision) -> u32 {
+    count(revision.capacity.iter().flat_map(Capacity::active))
+}

@@ -1,0 +1,121 @@
+//! Which revision the spec asks for, and which image a new one gets.
+
+use drover_crds::{GroupType, NodeGroupSpec, Reason, keys};
+
+use super::{Facts, NodeHealth, Revision};
+use crate::cluster::Cluster;
+use crate::report::Report;
+use crate::stack::{Image, Shape};
+
+/// A kubelet may be this many minor versions behind its API server, and none ahead.
+const MAX_SKEW: u32 = 3;
+
+/// The image that a new revision is to have.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ImageChoice {
+    pub kubernetes_version: String,
+    /// `None` is whichever AWS recommends.
+    pub release: Option<String>,
+}
+
+impl Facts {
+    /// The spec's shape, with the token of a restart.
+    pub fn shape(&self) -> Shape {
+        Shape::of(&self.group.spec).with_restart(self.restart_token())
+    }
+
+    /// The revision whose nodes are as the spec asks. If several are, the one made for this very spec, so that
+    /// reverting an edit rolls back; otherwise the newest.
+    pub fn target(&self) -> Option<&Revision> {
+        let shape = self.shape();
+        let fitting = self.revisions.iter().filter(|revision| self.differences(revision).is_empty());
+        fitting.max_by_key(|revision| (revision.deployed.record.shape == shape, revision.deployed.record.sequence))
+    }
+
+    /// Why the revision's nodes will not do. A pin is compared with what they run, so pinning that replaces nothing,
+    /// and neither does losing the restart annotation.
+    pub fn differences(&self, revision: &Revision) -> Vec<String> {
+        let (spec, record) = (&self.group.spec, &revision.deployed.record);
+        let image = &record.resolved.image;
+        let is_wrong_release = if spec.follows_releases() {
+            revision.available_release.as_ref().is_some_and(|latest| date_of(latest) > date_of(&image.release_version))
+        } else {
+            spec.release_version.as_ref().is_some_and(|release| *release != image.release_version)
+        };
+        let pins = [
+            ("spec.version", spec.version.as_ref().is_some_and(|version| *version != image.kubernetes_version)),
+            ("spec.releaseVersion", is_wrong_release),
+            ("a restart", self.restart_token().is_some_and(|token| !record.shape.has_restart(token))),
+        ];
+        let mut differences = record.shape.differences(&Shape::of(spec));
+        differences.extend(pins.into_iter().filter(|(_, differs)| *differs).map(|(pin, _)| pin.into()));
+        differences
+    }
+
+    /// The revision that a new one inherits from: the one that serves most, not one that never worked.
+    pub fn base(&self) -> Option<&Revision> {
+        self.revisions.iter().max_by_key(|revision| {
+            let nodes = revision.instances().filter_map(|instance| self.node_of(instance));
+            let ready = nodes.filter(|node| node.health == NodeHealth::Ready).count();
+            (ready, std::cmp::Reverse(revision.deployed.record.sequence))
+        })
+    }
+
+    pub fn image_choice(&self, cluster: &Cluster) -> Result<ImageChoice, Report> {
+        choose_image(&self.group.spec, cluster, self.base().map(|base| &base.deployed.record.resolved.image))
+    }
+
+    fn restart_token(&self) -> Option<&str> {
+        self.group.metadata.annotations.as_ref()?.get(keys::RESTARTED_AT).map(String::as_str)
+    }
+}
+
+/// The version changes only when `spec.version` says so.
+fn choose_image(spec: &NodeGroupSpec, cluster: &Cluster, inherited: Option<&Image>) -> Result<ImageChoice, Report> {
+    let pinned = spec.release_version.as_deref().filter(|_| !spec.follows_releases());
+    let of_release = pinned.and_then(|release| Some(release.rsplit_once('.')?.0));
+    let running = inherited.map(|image| image.kubernetes_version.as_str());
+    let version = spec.version.as_deref().or(running).or(of_release).unwrap_or(&cluster.version);
+    let control_plane = &cluster.version;
+
+    let refuse = |reason, message: String| Err(Report::stalled(reason, message));
+    if let Some(implied) = of_release.filter(|implied| *implied != version) {
+        let message = format!(
+            "spec.releaseVersion would change the nodes from {version} to {implied}; to confirm, set spec.version to \"{implied}\""
+        );
+        return refuse(Reason::VersionRequired, message);
+    }
+    match minor(control_plane).checked_sub(minor(version)) {
+        None => {
+            let message = format!(
+                "nodes of {version} may not be newer than the control plane, {control_plane}; upgrade that first, or lower spec.version"
+            );
+            return refuse(Reason::VersionSkew, message);
+        }
+        Some(behind) if behind > MAX_SKEW || (behind > 0 && spec.type_ == GroupType::Managed) => {
+            let rule = if behind > MAX_SKEW {
+                "a kubelet may be at most three versions behind"
+            } else {
+                "EKS makes managed groups only at the version of"
+            };
+            let message = format!(
+                "new nodes cannot run {version}: {rule} the control plane, {control_plane}; set spec.version to \"{control_plane}\""
+            );
+            return refuse(if spec.version.is_some() { Reason::VersionSkew } else { Reason::VersionRequired }, message);
+        }
+        Some(_) => {}
+    }
+
+    let kept = inherited.filter(|image| image.kubernetes_version == version && !spec.follows_releases());
+    let release = pinned.or(kept.map(|image| image.release_version.as_str()));
+    Ok(ImageChoice { kubernetes_version: version.into(), release: release.map(String::from) })
+}
+
+fn minor(version: &str) -> u32 {
+    version.split('.').nth(1).and_then(|minor| minor.parse().ok()).unwrap_or_default()
+}
+
+/// The date in a release such as `1.34.2-20260108`, which sorts as text.
+pub(super) fn date_of(release: &str) -> &str {
+    release.rsplit('-').next().unwrap_or_default()
+}
