@@ -1,6 +1,7 @@
 //! What the scenarios are written with: the real `drover` binary, a sandbox, and ways to wait for conditions.
 
 mod aws_auth;
+mod capacity;
 mod operator;
 mod pods;
 mod resource;
@@ -9,6 +10,7 @@ mod wait;
 mod world;
 
 pub use aws_auth::{AwsAuth, entry, node_entry};
+pub use capacity::LowWater;
 pub use operator::{Operator, drover};
 pub use pods::Pods;
 pub use resource::{Resource, merged};

@@ -2,7 +2,9 @@ use std::ffi::OsStr;
 use std::fs;
 use std::ops::Deref;
 
-use drover_sandbox::{ACCOUNT, Call, Options, REGION, Sandbox, ScalingGroupInfo, StackInfo, find_program};
+use drover_sandbox::{
+    ACCOUNT, Call, InstanceInfo, Options, REGION, Sandbox, ScalingGroupInfo, StackInfo, find_program,
+};
 use k8s_openapi::api::core::v1::{Namespace, Node};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Api;
@@ -216,6 +218,31 @@ impl World {
         let managed = self.node_groups().into_iter().find(|managed| managed.name == stack);
         let name = managed.and_then(|managed| managed.scaling_group).unwrap_or(stack);
         self.scaling_groups().into_iter().find(|group| group.name == name).unwrap()
+    }
+
+    /// Every instance that the group ever had, oldest first.
+    pub fn instances_of(&self, group: &str) -> Vec<InstanceInfo> {
+        let mut instances = self.instances();
+        instances.retain(|instance| instance.tags.get("eks.drover.dev/nodegroup").is_some_and(|name| name == group));
+        instances
+    }
+
+    pub fn live_instances_of(&self, group: &str) -> Vec<InstanceInfo> {
+        self.instances_of(group).into_iter().filter(|instance| !instance.is_terminated()).collect()
+    }
+
+    /// The most instances that the group had at once, since it had launched `earlier` of them.
+    pub fn most_instances(&self, group: &str, earlier: usize) -> usize {
+        let all = self.instances_of(group);
+        let beside =
+            |launched: &InstanceInfo| all.iter().filter(|other| launched.launched_beside.contains(&other.id)).count();
+        all[earlier..].iter().map(|launched| 1 + beside(launched)).max().unwrap()
+    }
+
+    /// One of `drover`'s commands for people, as an administrator of the management cluster.
+    pub async fn drover(&self, arguments: &[&str]) -> Output {
+        let mut command = self.command(drover());
+        run(command.env("KUBECONFIG", self.management_kubeconfig()).args(arguments).args(["-n", NAMESPACE]), "").await
     }
 
     /// The operator's calls of this action that took effect.

@@ -213,35 +213,6 @@ async fn labels_and_taints_change_in_place_and_others_are_left_alone() {
     world.finish().await;
 }
 
-/// Field report: change ignored.
-#[tokio::test]
-async fn an_edit_that_needs_new_nodes_stalls_and_names_the_field() {
-    let world = World::start().await;
-    let group = world.apply_group("workers", json!({})).await;
-    group.ready().await;
-    let (original, writes) = (group.get().await["spec"].take(), world.aws_writes());
-    for (field, edit) in [
-        ("type", json!({"type": "Managed"})),
-        ("instanceType", json!({"instanceType": "c6i.large"})),
-        ("volumeSize", json!({"volumeSize": 100})),
-        ("subnets", json!({"subnets": world.dev().subnets().public})),
-        ("privateNetworking", json!({"privateNetworking": false})),
-        ("iam.instanceRoleARN", json!({"iam": {"instanceRoleARN": NODE_ROLE}})),
-        ("iam.instanceProfileARN", json!({"iam": {"instanceProfileARN": NODE_PROFILE}})),
-    ] {
-        group.try_apply(&drover_e2e::merged(original.clone(), edit)).await.unwrap();
-        group.stalls("ReplacementRequired", &format!("changing spec.{field} (was")).await;
-    }
-    // Writing out a default is no edit.
-    group
-        .try_apply(&drover_e2e::merged(original, json!({"volumeSize": 80, "amiFamily": "AmazonLinux2023"})))
-        .await
-        .unwrap();
-    group.ready_with(1).await;
-    assert_eq!(world.aws_writes(), writes);
-    world.finish().await;
-}
-
 #[tokio::test]
 async fn ready_does_not_flap_beside_an_autoscaler_but_lost_nodes_show() {
     let world = World::start().await;

@@ -15,4 +15,6 @@ mod groups;
 mod install;
 mod outside_tools;
 mod repair;
+mod rollout;
+mod rollout_control;
 mod stacks;

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::{InstanceInfo, NodeGroupInfo, Sandbox, ScalingGroupInfo, StackInfo};
+use crate::aws::autoscaling::ScalingGroup;
 use crate::aws::iam::{Policy, Role};
 use crate::aws::{Cause, Request, Scope, cloudformation};
 use crate::{ACCOUNT, Credentials, REGION, StackStatus};
@@ -84,10 +85,33 @@ impl Sandbox {
 
     /// Sets the desired size of any Auto Scaling group as cluster-autoscaler does. It fails outside the bounds.
     pub fn autoscale(&self, scaling_group: &str, desired: u32) -> Result<()> {
+        self.change_scaling_group(scaling_group, |group| Ok(group.set_desired(desired, Cause::other())?))
+    }
+
+    /// Raises the desired size by one in a single step, so that it undoes no change made meanwhile.
+    pub fn autoscale_up(&self, scaling_group: &str) -> Result<()> {
+        self.change_scaling_group(scaling_group, |group| Ok(group.set_desired(group.size.desired + 1, Cause::other())?))
+    }
+
+    /// Sets an Auto Scaling group's bounds, as a person in the console does.
+    pub fn set_bounds(&self, scaling_group: &str, min: u32, max: u32) -> Result<()> {
+        self.change_scaling_group(scaling_group, |group| {
+            Ok(group.resize(group.size.updated(Some(min), Some(max), None)?, Cause::other())?)
+        })
+    }
+
+    /// Starts to delete an Auto Scaling group with its instances, behind its stack's back.
+    pub fn delete_scaling_group(&self, scaling_group: &str) -> Result<()> {
+        self.change_scaling_group(scaling_group, |group| {
+            group.begin_deletion(Cause::other());
+            Ok(())
+        })
+    }
+
+    fn change_scaling_group(&self, name: &str, change: impl FnOnce(&mut ScalingGroup) -> Result<()>) -> Result<()> {
         let mut cloud = self.world.cloud();
-        let group = cloud.scaling_groups.iter_mut().find(|group| group.name == scaling_group);
-        let group = group.with_context(|| format!("no Auto Scaling group is named {scaling_group}"))?;
-        Ok(group.set_desired(desired, Cause::other())?)
+        let group = cloud.scaling_groups.iter_mut().find(|group| group.name == name);
+        change(group.with_context(|| format!("no Auto Scaling group is named {name}"))?)
     }
 
     /// Publishes a new release of every image, which SSM then recommends, and returns its date, like `20260108`.

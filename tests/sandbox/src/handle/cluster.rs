@@ -172,6 +172,12 @@ impl ClusterHandle {
         Ok(())
     }
 
+    /// Upgrades the control plane, as far as EKS's API is concerned.
+    pub fn upgrade(&self, version: &str) -> Result<()> {
+        *self.world.cloud().cluster(&self.workload.scope, self.name())?.version.lock() = version.into();
+        Ok(())
+    }
+
     /// Cuts or restores the network path to the endpoint that `DescribeCluster` gives. Open connections break.
     /// Nodes, EKS itself and [`client`](Self::client) take another path.
     pub fn set_reachable(&self, reachable: bool) {

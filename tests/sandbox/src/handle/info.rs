@@ -61,6 +61,8 @@ pub struct InstanceInfo {
     /// What `GetConsoleOutput` returns, which says why a boot failed.
     pub console: String,
     pub launched: Timestamp,
+    /// The instances that were not yet terminated when this one was launched.
+    pub launched_beside: Vec<String>,
     pub joined: bool,
 }
 
@@ -79,6 +81,7 @@ impl InstanceInfo {
             user_data: String::from_utf8_lossy(&instance.launch.user_data).into_owned(),
             console: instance.console.clone(),
             launched: instance.launched,
+            launched_beside: instance.launched_beside.clone(),
             joined: instance.joined.is_some(),
         }
     }

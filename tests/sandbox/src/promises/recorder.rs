@@ -99,6 +99,7 @@ impl StackWitness {
             stack: state,
             siblings,
             supplied_roles: stack.supplied_roles(cloud),
+            releases: cloud.images.later_releases(),
         });
     }
 }

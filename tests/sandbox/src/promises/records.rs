@@ -48,6 +48,8 @@ pub struct StackCall {
     /// The owner's other stacks of the same kind, except those being deleted.
     pub siblings: Vec<StackState>,
     pub supplied_roles: Vec<String>,
+    /// How many images had been published by then.
+    pub releases: i32,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -6,6 +6,9 @@ use super::records::{Records, StackCall, is_being_deleted};
 use crate::kubernetes::{items, text};
 use crate::{AwsAuthRevision, Writer};
 
+/// What a NodeGroup asks for: its spec, and its request for a restart.
+type Asked<'a> = (&'a Value, &'a Value);
+
 fn creations(records: &Records) -> impl Iterator<Item = &StackCall> {
     records.stack_calls.iter().filter(|call| !call.is_deletion)
 }
@@ -31,26 +34,32 @@ pub fn creates_a_second_stack(records: &Records) -> Vec<String> {
     let finding = |call: &StackCall| {
         let spec = specs_until(records, call).pop()?;
         let mut living = creations(records).filter(|first| call.siblings.iter().any(|it| it.id == first.stack.id));
-        let first = living.find(|first| spec_behind(records, first) == Some(spec))?;
+        let is_for_new_image =
+            |first: &StackCall| spec.0["releaseVersion"] == "Latest" && first.releases < call.releases;
+        let first = living.find(|first| spec_behind(records, first) == Some(spec) && !is_for_new_image(first))?;
         Some(format!("stack {} was created for the same spec as {}", call.stack.name, first.stack.name))
     };
     creations(records).filter_map(finding).collect()
 }
 
 /// The specs that a call's NodeGroup had had by then, oldest first.
-fn specs_until<'a>(records: &'a Records, call: &StackCall) -> Vec<&'a Value> {
+fn specs_until<'a>(records: &'a Records, call: &StackCall) -> Vec<Asked<'a>> {
     let history = records.history_of(&call.owner).take_while(|change| change.revision <= call.revision);
-    let mut specs: Vec<_> = history.map(|change| &change.object["spec"]).collect();
+    let mut specs: Vec<_> = history
+        .map(|change| {
+            (&change.object["spec"], &change.object["metadata"]["annotations"]["eks.drover.dev/restarted-at"])
+        })
+        .collect();
     specs.dedup();
     specs
 }
 
 /// The spec for which a stack was made. That is unknown if the spec before it never got a stack: the edit may have
 /// come between the operator's read and its call.
-fn spec_behind<'a>(records: &'a Records, call: &StackCall) -> Option<&'a Value> {
+fn spec_behind<'a>(records: &'a Records, call: &StackCall) -> Option<Asked<'a>> {
     let mut specs = specs_until(records, call);
     let latest = specs.pop()?;
-    let was_served = |spec: &Value| {
+    let was_served = |spec: Asked| {
         creations(records).any(|other| {
             other.revision < call.revision
                 && (&other.owner, other.stack.is_revision) == (&call.owner, call.stack.is_revision)

@@ -7,12 +7,15 @@ use serde_json::{Value, json};
 use super::{Activity, ScalingGroup};
 use crate::aws::ec2::{Filters, Instance, InstanceState, Launch, tag_values};
 use crate::aws::error::require;
+use crate::aws::fields::{Fields, check_tags};
 use crate::aws::paging::{Paging, newest_first};
 use crate::aws::{Action, AwsError, Cloud, Request, Result, action, iso};
 
 const NAME: &str = "AutoScalingGroupName";
 
 pub const ACTIONS: &[Action] = &[
+    action("CreateOrUpdateTags", &["Tags"], create_or_update_tags),
+    action("DeleteTags", &["Tags"], delete_tags),
     action(
         "DescribeAutoScalingGroups",
         &["AutoScalingGroupNames", "Filters", "MaxRecords", "NextToken"],
@@ -30,6 +33,7 @@ pub const ACTIONS: &[Action] = &[
     action("UpdateAutoScalingGroup", &[NAME, "MinSize", "MaxSize", "DesiredCapacity"], update_group),
 ];
 
+const TAG_FIELDS: [&str; 5] = ["ResourceId", "ResourceType", "Key", "Value", "PropagateAtLaunch"];
 const PAGING: Paging =
     Paging { token: "NextToken", limit: Some(("MaxRecords", 1..=100)), bad_token: "InvalidNextToken" };
 const PROCESSES: [&str; 9] = [
@@ -164,6 +168,36 @@ fn terminate_instance(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     instance.terminate(request.cause);
     let activity = group.log(format!("Terminating EC2 instance: {id}"), None);
     Ok(json!({"Activity": describe_activity(&group.name, &activity)}))
+}
+
+fn create_or_update_tags(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    for tag in request.fields().objects("Tags", &TAG_FIELDS)? {
+        let (group, key) = (tagged(cloud, request, tag)?, tag.required("Key")?);
+        let mut tags = group.tags.clone();
+        tags.insert(key.clone(), tag.text("Value")?.unwrap_or_default());
+        check_tags(&tags)?;
+        if tag.required_flag("PropagateAtLaunch")? {
+            group.unpropagated.remove(&key);
+        } else {
+            group.unpropagated.insert(key);
+        }
+        group.tags = tags;
+    }
+    Ok(Value::Null)
+}
+
+fn delete_tags(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    for tag in request.fields().objects("Tags", &TAG_FIELDS)? {
+        tagged(cloud, request, tag)?.tags.remove(&tag.required("Key")?);
+    }
+    Ok(Value::Null)
+}
+
+fn tagged<'a>(cloud: &'a mut Cloud, request: &Request, tag: Fields) -> Result<&'a mut ScalingGroup> {
+    require!(tag.required("ResourceType")? == "auto-scaling-group", "ResourceType must be auto-scaling-group");
+    let name = tag.required("ResourceId")?;
+    require!(request.input["Tags"][0]["ResourceId"] == name, "tagging several groups at once is not simulated");
+    cloud.scaling_group_mut(&request.scope, &name)
 }
 
 fn suspend_processes(cloud: &mut Cloud, request: &Request) -> Result<Value> {

@@ -75,6 +75,10 @@ impl Images {
         (FIRST_RELEASE + self.later_releases.weeks()).strftime("%Y%m%d").to_string()
     }
 
+    pub fn later_releases(&self) -> i32 {
+        self.later_releases
+    }
+
     /// The images of a region, newest first.
     pub fn all(&self, scope: &Scope) -> impl Iterator<Item = Image> {
         let releases = (0..=self.later_releases).rev().map(|release| FIRST_RELEASE + release.weeks());

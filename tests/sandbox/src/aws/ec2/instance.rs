@@ -44,6 +44,7 @@ pub struct Instance {
     pub tags: Tags,
     pub scaling_group: Option<String>,
     pub launched: Timestamp,
+    pub launched_beside: Vec<String>,
     pub console: String,
     /// When its node registered.
     pub joined: Option<Timestamp>,
@@ -136,6 +137,7 @@ impl Cloud {
             tags: launch.tags.clone(),
             scaling_group: None,
             launched: Timestamp::now(),
+            launched_beside: self.instances.values().filter(|it| !it.is_terminated()).map(|it| it.id.clone()).collect(),
             console: String::new(),
             joined: None,
             kubelet_killed: false,

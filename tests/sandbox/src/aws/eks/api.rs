@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 
 use super::spec::{EFFECTS, parse_taints};
 use super::{Cluster, NodeGroup, NodeGroupStatus, Scaling, not_found};
-use crate::KUBERNETES_VERSION;
 use crate::aws::ec2::SubnetKind;
 use crate::aws::error::require;
 use crate::aws::paging::Paging;
@@ -92,7 +91,7 @@ fn describe_cluster(cloud: &mut Cloud, request: &Request) -> Result<Value> {
         "arn": cluster.scope.arn("eks", &format!("cluster/{}", cluster.name)),
         "createdAt": cluster.created.as_second(),
         "status": "ACTIVE",
-        "version": KUBERNETES_VERSION,
+        "version": *cluster.version.lock(),
         "endpoint": cluster.endpoint,
         "certificateAuthority": {"data": cluster.certificate_authority},
         "accessConfig": {"authenticationMode": cluster.auth_mode},
@@ -141,7 +140,7 @@ fn describe_node_group(cloud: &mut Cloud, request: &Request) -> Result<Value> {
         CLUSTER: spec.cluster,
         "status": group.status.name(),
         "createdAt": group.created.as_second(),
-        "version": KUBERNETES_VERSION,
+        "version": image.as_ref().map(|image| image.version),
         "releaseVersion": image.as_ref().map(crate::aws::ec2::Image::release_version).or(launch.image_id.clone()),
         "amiType": image.map_or("CUSTOM", |image| image.ami_type),
         "capacityType": spec.capacity_type,

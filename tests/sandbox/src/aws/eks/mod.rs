@@ -27,6 +27,8 @@ pub struct Cluster {
     /// In base64.
     pub certificate_authority: String,
     pub auth_mode: AuthMode,
+    /// What EKS reports and holds node groups to. The API server itself stays as it is.
+    pub version: Mutex<String>,
     pub network: Network,
     pub security_group: String,
     /// The entries that EKS makes for the roles of managed groups and Fargate profiles, by canonical ARN.
@@ -65,6 +67,7 @@ impl Cloud {
             endpoint,
             certificate_authority: authority,
             auth_mode: options.auth_mode,
+            version: Mutex::new(crate::KUBERNETES_VERSION.into()),
             security_group: new_id("sg"),
             access_entries: Mutex::default(),
             created: Timestamp::now(),

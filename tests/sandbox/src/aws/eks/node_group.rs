@@ -173,6 +173,7 @@ impl Cloud {
         require!(role.is_some(), "The provided nodeRole {} is invalid, or cannot be found.", spec.role_arn);
         let service = scope.ec2_principal();
         require!(role.is_some_and(|role| role.trusts_service(&service)), "The nodeRole does not trust {service}");
+        spec.check_version(cluster)?;
         let (size, mut launch, id) = (spec.scaling.initial()?, spec.launch(self, cluster, name)?, new_uuid());
         launch.profile = Some(self.iam.create_profile_of(&format!("eks-{id}"), &spec.role_arn)?);
         let arn = scope.arn("eks", &format!("nodegroup/{}/{name}/{id}", spec.cluster));
@@ -218,6 +219,9 @@ impl Cloud {
         let kept =
             image.filter(|_| !rolls && group.launch.eks_user_data.is_some()).map(|image| image.release_version());
         let resolved = NodeGroupSpec { release_version: kept.or(spec.release_version.clone()), ..spec.clone() };
+        if spec.version != group.spec.version {
+            spec.check_version(self.cluster(scope, &spec.cluster)?)?;
+        }
         let launch = resolved.launch(self, self.cluster(scope, &spec.cluster)?, name)?;
         let launch = Launch { profile: group.launch.profile.clone(), ..launch };
         let shape = |launch: &Launch| (launch.source.as_ref().map(|it| it.id.clone()), launch.eks_user_data.is_some());

@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use super::Cluster;
-use crate::KUBERNETES_VERSION;
 use crate::aws::autoscaling::Size;
 use crate::aws::ec2::{Launch, TemplateChoice};
 use crate::aws::error::require;
@@ -181,9 +180,18 @@ impl NodeGroupSpec {
         Ok(launch)
     }
 
+    /// A group keeps its version when the control plane moves on, but can only be made at, or moved to, the cluster's.
+    pub fn check_version(&self, cluster: &Cluster) -> Result<()> {
+        let own = cluster.version.lock().clone();
+        require!(
+            self.version.as_ref().is_none_or(|version| *version == own),
+            "Nodegroup Kubernetes version should be equal to {own}"
+        );
+        Ok(())
+    }
+
     fn image_id(&self, cloud: &Cloud, cluster: &Cluster) -> Result<String> {
-        let version = self.version.as_deref().unwrap_or(KUBERNETES_VERSION);
-        require!(version == KUBERNETES_VERSION, "Nodegroup Kubernetes version should be equal to {KUBERNETES_VERSION}");
+        let version = &self.version.clone().unwrap_or_else(|| cluster.version.lock().clone());
         let (kind, release) =
             (self.ami_type.as_deref().unwrap_or("AL2023_x86_64_STANDARD"), self.release_version.as_deref());
         let image = cloud.images.release(&cluster.scope, version, kind, release).map(|image| image.id);

@@ -1,0 +1,75 @@
+use std::collections::BTreeSet;
+use std::pin::pin;
+
+use futures::{FutureExt, StreamExt, TryStreamExt};
+use k8s_openapi::api::core::v1::{Node, Pod};
+use kube::api::{WatchEvent, WatchParams};
+use kube::{Api, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+
+/// The fewest objects that were ever in service at once, from a watch that misses no change.
+pub struct LowWater {
+    stop: oneshot::Sender<()>,
+    task: JoinHandle<usize>,
+}
+
+impl LowWater {
+    /// A group's nodes that are Ready and not cordoned.
+    pub async fn of_nodes(client: kube::Client, group: &str) -> Self {
+        Self::of(Api::<Node>::all(client), format!("eks.drover.dev/nodegroup={group}"), |node| {
+            let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
+            conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
+                && node.spec.as_ref().is_some_and(|spec| spec.unschedulable != Some(true))
+        })
+        .await
+    }
+
+    /// An app's pods that run and are not terminating.
+    pub async fn of_pods(client: kube::Client, app: &str) -> Self {
+        Self::of(Api::<Pod>::all(client), format!("app={app}"), |pod| {
+            pod.metadata.deletion_timestamp.is_none()
+                && pod.status.as_ref().is_some_and(|status| status.phase.as_deref() == Some("Running"))
+        })
+        .await
+    }
+
+    async fn of<K>(api: Api<K>, selector: String, serves: fn(&K) -> bool) -> Self
+    where
+        K: Resource + Clone + DeserializeOwned + std::fmt::Debug + Send + Sync + 'static,
+    {
+        let list = api.list(&kube::api::ListParams::default().labels(&selector)).await.unwrap();
+        let mut serving: BTreeSet<_> = list.iter().filter(|object| serves(object)).map(ResourceExt::name_any).collect();
+        let events = api
+            .watch(&WatchParams::default().labels(&selector), &list.metadata.resource_version.unwrap())
+            .await
+            .unwrap();
+        let (stop, stopped) = oneshot::channel();
+        let task = tokio::spawn(async move {
+            let mut lowest = serving.len();
+            let mut events = pin!(events.take_until(stopped.map(drop)));
+            while let Some(event) = events.try_next().await.unwrap() {
+                match event {
+                    WatchEvent::Added(object) | WatchEvent::Modified(object) if serves(&object) => {
+                        serving.insert(object.name_any())
+                    }
+                    WatchEvent::Added(object) | WatchEvent::Modified(object) | WatchEvent::Deleted(object) => {
+                        serving.remove(&object.name_any())
+                    }
+                    WatchEvent::Bookmark(_) => continue,
+                    WatchEvent::Error(status) => panic!("{status}"),
+                };
+                lowest = lowest.min(serving.len());
+            }
+            assert!(events.is_stopped(), "the watch ended early");
+            lowest
+        });
+        Self { stop, task }
+    }
+
+    pub async fn lowest(self) -> usize {
+        _ = self.stop.send(());
+        self.task.await.unwrap()
+    }
+}
