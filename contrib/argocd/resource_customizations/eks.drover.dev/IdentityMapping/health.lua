@@ -1,0 +1,23 @@
+-- The same for each of Drover's kinds. It follows their conditions: Ready, Reconciling and Stalled.
+local status = obj.status or {}
+local conditions = {}
+for _, condition in ipairs(status.conditions or {}) do
+  conditions[condition.type] = condition
+end
+local ready, stalled = conditions.Ready, conditions.Stalled
+
+-- Conditions of an earlier generation say nothing about this one.
+if ready == nil or status.observedGeneration ~= obj.metadata.generation then
+  return {status = "Progressing", message = "waiting for Drover to see this generation"}
+end
+-- By reason, since a resource is also suspended when its WorkloadCluster is.
+if ready.reason == "Suspended" then
+  return {status = "Suspended", message = ready.message}
+end
+if stalled ~= nil and stalled.status == "True" then
+  return {status = "Degraded", message = stalled.message}
+end
+if ready.status == "True" then
+  return {status = "Healthy", message = ready.message}
+end
+return {status = "Progressing", message = ready.message}

@@ -1,0 +1,22 @@
+tests:
+- healthStatus:
+    status: Healthy
+    message: 1 of 1 nodes are Ready
+  inputPath: testdata/healthy.yaml
+- healthStatus:
+    status: Progressing
+    message: cluster dev does not answer at https://127.0.0.1:35831 (tls handshake eof); check Drover's route to
+      it, its security groups and its endpoint access
+  inputPath: testdata/progressing.yaml
+- healthStatus:
+    status: Degraded
+    message: WorkloadCluster dev does not allow namespace platform; add it to spec.allowedNamespaces there
+  inputPath: testdata/degraded.yaml
+- healthStatus:
+    status: Suspended
+    message: nothing changes until spec.suspend of WorkloadCluster dev is unset
+  inputPath: testdata/suspended.yaml
+- healthStatus:
+    status: Progressing
+    message: waiting for Drover to see this generation
+  inputPath: testdata/outdated.yaml
