@@ -5,9 +5,9 @@ mod statements;
 use anyhow::{Result, bail};
 use clap::Args;
 use drover_core::access::Arn;
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use self::statements::Partition;
+use self::statements::{Partition, Statement};
 use super::partition_of;
 
 const PARTITIONS: [&str; 8] =
@@ -36,12 +36,20 @@ pub struct Arguments {
     assume_role_arn: Vec<Arn>,
 }
 
+/// A struct, to keep the order: IAM's "legacy parsing" refuses some policies whose version does not come first.
+#[derive(Serialize)]
+#[serde(rename_all = "PascalCase")]
+struct Policy {
+    version: &'static str,
+    statement: Vec<Statement>,
+}
+
 pub fn run(arguments: &Arguments) -> Result<()> {
-    super::print(&format!("{:#}\n", arguments.policy()?))
+    super::print(&(serde_json::to_string_pretty(&arguments.policy()?)? + "\n"))
 }
 
 impl Arguments {
-    fn policy(&self) -> Result<Value> {
+    fn policy(&self) -> Result<Policy> {
         let partition = self.partition()?;
         let statements = if !self.assume_role_arn.is_empty() {
             statements::assuming(&self.assume_role_arn)
@@ -54,7 +62,7 @@ impl Arguments {
         } else {
             [partition.reads(), partition.writes(), statements::delegating(&self.cloudformation_role_arn)].concat()
         };
-        Ok(json!({"Version": "2012-10-17", "Statement": statements}))
+        Ok(Policy { version: "2012-10-17", statement: statements })
     }
 
     fn partition(&self) -> Result<Partition> {
@@ -77,6 +85,7 @@ mod tests {
     use std::fs;
 
     use clap::Parser;
+    use serde_json::{Value, json};
 
     use super::*;
     use crate::cli::Command;
@@ -85,7 +94,7 @@ mod tests {
 
     fn policy(flags: &[&str]) -> Result<Value> {
         match Command::try_parse_from(["drover", "iam-policy"].iter().chain(flags))? {
-            Command::IamPolicy(arguments) => arguments.policy(),
+            Command::IamPolicy(arguments) => Ok(json!(arguments.policy()?)),
             _ => unreachable!(),
         }
     }

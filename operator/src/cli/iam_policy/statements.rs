@@ -2,17 +2,29 @@
 
 use drover_core::access::Arn;
 use drover_core::stack::NAME_PREFIX;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 /// What the template of a node role attaches, and so all that Drover may.
 const NODE_POLICIES: [&str; 3] =
     ["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly", "AmazonEKS_CNI_Policy"];
 
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Statement {
+    sid: &'static str,
+    effect: &'static str,
+    action: Vec<&'static str>,
+    resource: Vec<String>,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    condition: Value,
+}
+
 pub struct Partition(pub String);
 
 impl Partition {
     /// Others' stacks, groups and instances are read too: a role stays mapped while any of them uses it.
-    pub fn reads(&self) -> Vec<Value> {
+    pub fn reads(&self) -> Vec<Statement> {
         let listings = [
             "autoscaling:DescribeAutoScalingGroups",
             "cloudformation:DescribeStacks",
@@ -36,7 +48,7 @@ impl Partition {
     }
 
     /// The changes that Drover makes by its own calls.
-    pub fn writes(&self) -> Vec<Value> {
+    pub fn writes(&self) -> Vec<Statement> {
         let stacks = [
             "cloudformation:CreateStack",
             "cloudformation:DeleteStack",
@@ -58,7 +70,7 @@ impl Partition {
     /// What CloudFormation does inside the stacks: as Drover, unless it has a service role.
     ///
     /// These are the permissions that the resource types' schemas list, less those of features that no template uses.
-    pub fn stack_contents(&self, node_roles: &[Arn]) -> Vec<Value> {
+    pub fn stack_contents(&self, node_roles: &[Arn]) -> Vec<Statement> {
         let lookups = ["autoscaling:Describe*", "ec2:Describe*", "iam:GetRole", "iam:ListAttachedRolePolicies"];
         let linked = ["autoscaling.amazonaws.com", "eks-nodegroup.amazonaws.com"];
         let link = allow("LinkServices", &["iam:CreateServiceLinkedRole"], [self.iam("role/aws-service-role/")]);
@@ -70,7 +82,7 @@ impl Partition {
     }
 
     /// There is no right to put an inline policy or to change a trust policy, so no role can be given more than a node's.
-    fn node_roles(&self, supplied: &[Arn]) -> Vec<Value> {
+    fn node_roles(&self, supplied: &[Arn]) -> Vec<Statement> {
         let made = self.iam(&format!("role/{NAME_PREFIX}"));
         let roles = ["iam:CreateRole", "iam:DeleteRole", "iam:ListRolePolicies", "iam:TagRole", "iam:UntagRole"];
         let attach = allow("AttachNodePolicies", &["iam:AttachRolePolicy", "iam:DetachRolePolicy"], [&made]);
@@ -97,7 +109,7 @@ impl Partition {
     }
 
     /// A launch template's ARN holds its id and not its name, so these cannot be limited to Drover's own.
-    fn launch_templates(&self) -> Vec<Value> {
+    fn launch_templates(&self) -> Vec<Statement> {
         let ec2 = |kind: &str| self.arn(&format!("ec2:*:*:{kind}/*"));
         let templates = [
             "ec2:CreateLaunchTemplate",
@@ -113,7 +125,7 @@ impl Partition {
         ]
     }
 
-    fn groups(&self) -> Vec<Value> {
+    fn groups(&self) -> Vec<Statement> {
         let self_managed = [
             "autoscaling:CreateAutoScalingGroup",
             "autoscaling:CreateOrUpdateTags",
@@ -159,25 +171,24 @@ impl Partition {
     }
 }
 
-pub fn delegating(service_roles: &[Arn]) -> Vec<Value> {
+pub fn delegating(service_roles: &[Arn]) -> Vec<Statement> {
     vec![pass_roles("PassServiceRole", service_roles, &["cloudformation.amazonaws.com"])]
 }
 
 /// A Pod Identity session has tags that pass on to the next role.
-pub fn assuming(roles: &[Arn]) -> Vec<Value> {
+pub fn assuming(roles: &[Arn]) -> Vec<Statement> {
     vec![allow("AssumeClusterRoles", &["sts:AssumeRole", "sts:TagSession"], roles)]
 }
 
-fn pass_roles(sid: &str, roles: impl IntoIterator<Item: ToString>, services: &[&str]) -> Value {
+fn pass_roles(sid: &'static str, roles: impl IntoIterator<Item: ToString>, services: &[&str]) -> Statement {
     only_if(json!({"StringEquals": {"iam:PassedToService": services}}), allow(sid, &["iam:PassRole"], roles))
 }
 
-fn allow(sid: &str, actions: &[&str], resources: impl IntoIterator<Item: ToString>) -> Value {
-    let resources: Vec<_> = resources.into_iter().map(|resource| resource.to_string()).collect();
-    json!({"Sid": sid, "Effect": "Allow", "Action": actions, "Resource": resources})
+fn allow(sid: &'static str, actions: &[&'static str], resources: impl IntoIterator<Item: ToString>) -> Statement {
+    let resource = resources.into_iter().map(|resource| resource.to_string()).collect();
+    Statement { sid, effect: "Allow", action: actions.into(), resource, condition: Value::Null }
 }
 
-fn only_if(condition: Value, mut statement: Value) -> Value {
-    statement["Condition"] = condition;
-    statement
+fn only_if(condition: Value, statement: Statement) -> Statement {
+    Statement { condition, ..statement }
 }
