@@ -90,7 +90,8 @@ fn node(instance: &Instance, flags: KubeletFlags, max_pods: u64) -> serde_json::
     for (key, value) in well_known {
         labels.entry(key.into()).or_insert_with(|| value.into());
     }
-    let capacity = json!({"cpu": kind.vcpus.to_string(), "memory": format!("{}Mi", kind.memory_mib), "pods": max_pods.to_string()});
+    let memory = format!("{}Mi", kind.memory_mib);
+    let capacity = json!({"cpu": kind.vcpus.to_string(), "memory": memory, "pods": max_pods.to_string()});
     json!({
         "metadata": {"name": instance.dns_name, "labels": labels},
         "spec": {"providerID": format!("aws:///{zone}/{}", instance.id), "taints": flags.taints},

@@ -133,13 +133,13 @@ impl Kubelet {
     }
 
     async fn renew_lease(&self, rest: &Rest) -> Result<()> {
-        let name = &self.node_name;
+        let (name, now) = (&self.node_name, format!("{:.6}", Timestamp::now()));
         let lease = json!({
             "metadata": {
                 "name": name,
                 "ownerReferences": [{"apiVersion": "v1", "kind": "Node", "name": name, "uid": self.node_uid}],
             },
-            "spec": {"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": format!("{:.6}", Timestamp::now())},
+            "spec": {"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": now},
         });
         match rest.patch(&format!("{LEASES}/{name}"), &lease).await {
             Err(error) if has_code(&error, 404) => rest.create(LEASES, &lease).await.map(drop),

@@ -167,7 +167,8 @@ fn the_operator_may_mend_aws_auth_but_not_break_or_delete_it() {
 #[test]
 fn a_ready_mapping_keeps_its_grant_until_it_changes() {
     let revoked_at = |generation: u32| {
-        let status = json!({"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "True", "observedGeneration": 1}]});
+        let ready = json!({"type": "Ready", "status": "True", "observedGeneration": 1});
+        let status = json!({"observedGeneration": 1, "conditions": [ready]});
         let mapping =
             json!({"metadata": {"generation": generation}, "spec": {"arn": ROLE, "username": "a"}, "status": status});
         Story::new().resource("IdentityMapping", mapping).roles(Operator, &[person("a")]).roles(Operator, &[])
@@ -249,7 +250,11 @@ fn specs_are_not_written() {
 #[test]
 fn status_follows_kstatus() {
     let status = |observed: i32, conditions: &[(&str, &str, &str)]| {
-        let condition = |(kind, status, message): &(&str, &str, &str)| json!({"type": kind, "status": status, "message": message, "observedGeneration": 1});
+        let condition = |(kind, status, message): &(&str, &str, &str)| {
+            let mut condition = json!({"type": kind, "status": status, "message": message});
+            condition["observedGeneration"] = 1.into();
+            condition
+        };
         let conditions: Value = conditions.iter().map(condition).collect();
         Story::new()
             .resource("NodeGroup", json!({"status": {"observedGeneration": observed, "conditions": conditions}}))

@@ -35,7 +35,8 @@ async fn an_assumed_role_has_just_its_own_permissions_in_its_own_account() {
     assert_eq!(aws(&env, "eks list-clusters").unwrap()["clusters"], json!(["prod"]));
     assert!(aws(&env, "eks describe-cluster --name prod").unwrap_err().contains("AccessDeniedException"));
 
-    let trust = json!({"Statement": {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": "ec2.amazonaws.com"}}});
+    let ec2 = json!({"Service": "ec2.amazonaws.com"});
+    let trust = json!({"Statement": {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": ec2}});
     let template =
         json!({"Resources": {"Role": {"Type": "AWS::IAM::Role", "Properties": {"AssumeRolePolicyDocument": trust}}}});
     let create = |name| {

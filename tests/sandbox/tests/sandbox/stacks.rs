@@ -16,9 +16,8 @@ async fn the_cli_creates_scales_and_describes_a_self_managed_group() {
     let aws = |arguments: &str| aws(&env, arguments);
     assert_eq!(aws("eks describe-cluster --name dev").unwrap()["cluster"]["arn"], dev.arn());
     assert!(aws("eks describe-cluster --name dev --region us-east-1").unwrap_err().contains("ResourceNotFound"));
-    let image = aws(
-        "ssm get-parameter --name /aws/service/eks/optimized-ami/1.34/amazon-linux-2023/x86_64/standard/recommended/image_id",
-    );
+    let parameter = "/aws/service/eks/optimized-ami/1.34/amazon-linux-2023/x86_64/standard/recommended/image_id";
+    let image = aws(&format!("ssm get-parameter --name {parameter}"));
     assert_eq!(image.unwrap()["Parameter"]["Value"], dev.image_id().unwrap());
 
     let mut template = self_managed(&dev, &[]);

@@ -207,7 +207,7 @@ fn tags(input: Fields) -> Result<Tags> {
     Ok(tags)
 }
 
-/// What must change for an update to be one. Outputs, policies, the description and the template's own metadata do not count.
+/// What must change for an update to be one. Outputs, policies, description and template metadata do not count.
 fn substance(template: &Template) -> Vec<(&String, [&Value; 3])> {
     let resources = template.json["Resources"].as_object().into_iter().flatten();
     let mut substance: Vec<_> =

@@ -78,9 +78,8 @@ pub fn describe_resources(cloud: &mut Cloud, request: &Request) -> Result<Value>
 
 pub fn get_template(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     request.fields().choice("TemplateStage", &["Original", "Processed"])?;
-    Ok(
-        json!({"TemplateBody": ascii(&named(cloud, request)?.template.body), "StagesAvailable": ["Original", "Processed"]}),
-    )
+    let body = ascii(&named(cloud, request)?.template.body);
+    Ok(json!({"TemplateBody": body, "StagesAvailable": ["Original", "Processed"]}))
 }
 
 fn summary(stack: &Stack, description_field: &str) -> Value {

@@ -214,7 +214,11 @@ mod tests {
 
     #[test]
     fn resources_follow_what_they_refer_to() {
-        let resources = json!({"A": role(&json!({"Fn::Sub": "${B.Arn}"})), "B": role(&json!({"Ref": "C"})), "C": role(&json!("/"))});
+        let resources = json!({
+            "A": role(&json!({"Fn::Sub": "${B.Arn}"})),
+            "B": role(&json!({"Ref": "C"})),
+            "C": role(&json!("/")),
+        });
         assert_eq!(parse(&resources).unwrap(), ["C", "B", "A"]);
     }
 

@@ -154,7 +154,9 @@ fn describe_node_group(cloud: &mut Cloud, request: &Request) -> Result<Value> {
         "diskSize": spec.disk_gib,
         "resources": group.scaling_group.as_ref().map(|name| json!({"autoScalingGroups": [{"name": name}]})),
         "health": {"issues": issues.collect::<Value>()},
-        "launchTemplate": launch.source.as_ref().map(|it| json!({"id": it.id, "name": it.name, "version": it.version.to_string()})),
+        "launchTemplate": launch.source.as_ref().map(|source| {
+            json!({"id": source.id, "name": source.name, "version": source.version.to_string()})
+        }),
         "tags": group.tags,
     }}))
 }

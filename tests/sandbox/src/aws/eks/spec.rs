@@ -162,7 +162,7 @@ impl NodeGroupSpec {
                 self.ami_type.as_deref().is_none_or(|kind| kind == "CUSTOM")
                     && self.version.is_none()
                     && self.release_version.is_none(),
-                "You cannot specify an AMI type, a version or a release version with an image id in the launch template."
+                "An AMI type, a version or a release version cannot go with an image id in the launch template."
             );
         } else {
             let image_id = self.image_id(cloud, cluster)?;
