@@ -67,8 +67,10 @@ fn describe_groups(cloud: &mut Cloud, request: &Request) -> Result<Value> {
 fn describe_group(cloud: &Cloud, group: &ScalingGroup) -> Value {
     let zones: BTreeSet<_> =
         group.subnets.iter().filter_map(|id| Some(&cloud.subnet(&group.scope, id).ok()?.zone)).collect();
-    let tag = |(key, value): (&String, &String)| let propagates = !group.unpropagated.contains(key);
-        json!({"ResourceId": group.name, "Key": key, "Value": value, "PropagateAtLaunch": propagates});
+    let tag = |(key, value): (&String, &String)| {
+        let propagates = !group.unpropagated.contains(key);
+        json!({"ResourceId": group.name, "Key": key, "Value": value, "PropagateAtLaunch": propagates})
+    };
     json!({
         NAME: group.name,
         "AutoScalingGroupARN": group.arn,
