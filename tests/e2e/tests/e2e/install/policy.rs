@@ -1,0 +1,170 @@
+//! The operator with no more than what `drover iam-policy` prints and `drover bootstrap` grants.
+
+use drover_e2e::{AwsAuth, NAMESPACE, Operator, Pods, Resource, World, drover, merged, run, until};
+use drover_sandbox::{ACCOUNT, ClusterOptions, Options, Outcome, StackInfo};
+use serde_json::{Value, json};
+
+use super::drover_as;
+
+const FAR_ACCOUNT: &str = "444455556666";
+const FAR_REGION: &str = "us-east-1";
+const EXTERNAL_ID: &str = "management-1";
+
+#[tokio::test]
+async fn a_bootstrapped_role_in_another_account_does_the_main_job_with_the_printed_policy() {
+    let mut world = two_accounts().await;
+    let role = start_operator_behind(&mut world, "").await;
+    let cluster = apply_cluster(&world, json!({"assumeRole": {"arn": role}})).await;
+    cluster.stalls("CredentialsUnavailable", "sts:AssumeRole").await;
+
+    cluster.edit(json!({"assumeRole": {"externalID": EXTERNAL_ID}})).await;
+    let unknown = cluster.stalls("ClusterUnauthorized", "(401)").await;
+    follow_remedy(&world, &unknown).await;
+    cluster.ready().await;
+    main_job(&world, &world.cluster("prod").create_role("eks/workers").unwrap()).await;
+
+    let mut kubectl = world.tool("kubectl");
+    let bindings = ["--namespace", "kube-system", "delete", "clusterrolebinding,rolebinding", "drover:workload"];
+    run(kubectl.env("KUBECONFIG", world.cluster("prod").kubeconfig()).args(bindings), "").await.success();
+    let denied = eventually_forbidden(&cluster).await;
+    assert_eq!(follow_remedy(&world, &denied).await.matches("Binding drover:workload: created").count(), 2);
+    cluster.ready().await;
+    cluster.remove().await;
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn with_a_service_role_the_operator_makes_nothing_itself_and_nodes_get_only_the_named_roles() {
+    let mut world = two_accounts().await;
+    let prod = world.cluster("prod");
+    let (named, other) = (prod.create_role("eks/workers").unwrap(), prod.create_role("other").unwrap());
+    let policy = printed(&world, &format!("--for-cloudformation --node-role-arn {named}")).await;
+    let service_role =
+        world.create_role_with_policy(FAR_ACCOUNT, "stacks", &policy, "cloudformation.amazonaws.com", None).unwrap();
+    let role = start_operator_behind(&mut world, &format!("--cloudformation-role-arn {service_role}")).await;
+    let cluster = bootstrapped(&world, &role).await;
+
+    let unaided = world.apply_group("unaided", json!({"cluster": "prod"})).await;
+    unaided.stalls("CreateFailed", "not authorized to perform: iam:").await;
+    cluster.edit(json!({"cloudFormationRoleARN": service_role})).await;
+    unaided.remove().await;
+
+    main_job(&world, &named).await;
+    let stranger = world.apply_group_on(&other, "stranger", json!({"cluster": "prod"})).await;
+    stranger.stalls("CreateFailed", "iam:PassRole").await;
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn with_the_read_only_policy_it_connects_and_changes_nothing_in_aws() {
+    let mut world = two_accounts().await;
+    let role = start_operator_behind(&mut world, "--read-only").await;
+    bootstrapped(&world, &role).await;
+    world
+        .apply_group("workers", json!({"cluster": "prod"}))
+        .await
+        .stalls("CreateFailed", "cloudformation:CreateStack")
+        .await;
+    assert_eq!(world.stacks(), []);
+    world.finish().await;
+}
+
+/// Each type on a made and on a supplied role: create, resize, relabel, drain and delete. Nothing may be denied.
+async fn main_job(world: &World, supplied: &str) {
+    let (prod, since) = (world.cluster("prod"), world.calls().len());
+    let (aws_auth, pods) = (AwsAuth(prod.clone()), Pods(prod.client()));
+    let life = async |name: &str, type_: &str, iam: Value| {
+        let group = world.apply_group(name, json!({"cluster": "prod", "type": type_, "iam": iam})).await;
+        let role = group.ready_with(1).await["roleARN"].take();
+        assert!(role.as_str().unwrap().contains(FAR_ACCOUNT), "{role}");
+        group.edit(json!({"desiredCapacity": 2, "maxSize": 4, "labels": {"node-role.kubernetes.io/worker": "", "team": "a"}})).await;
+        group.ready_with(2).await;
+        group.edit(json!({"desiredCapacity": 1})).await;
+        group.ready_with(1).await;
+
+        let instances = world.scaling_group_of(name).instance_ids;
+        let node =
+            world.instances().into_iter().find(|it| instances.contains(&it.id) && it.state == "running").unwrap();
+        pods.run_on(&node.node_name, name).await;
+        group.remove().await;
+        assert!(world.stacks_of(name).iter().all(StackInfo::is_deleted));
+        let writes = world.kubernetes_writes().unwrap();
+        assert!(writes.iter().any(|write| write.resource == "pods" && write.name == name && write.succeeded()));
+    };
+    let profile = world.create_instance_profile("workers", supplied).unwrap();
+    tokio::join!(
+        life("own-made", "SelfManaged", Value::Null),
+        life("own-supplied", "SelfManaged", json!({"instanceRoleARN": supplied})),
+        life("own-profile", "SelfManaged", json!({"instanceProfileARN": profile})),
+        life("managed-made", "Managed", Value::Null),
+    );
+    // On its own, since EKS unmaps the role when it goes.
+    life("managed-supplied", "Managed", json!({"instanceRoleARN": supplied})).await;
+
+    // Repairing a broken section writes the third ConfigMap.
+    let team = format!("arn:aws:iam::{FAR_ACCOUNT}:user/team");
+    let mapping = world.apply_mapping("team", json!({"cluster": "prod", "arn": team})).await;
+    mapping.ready().await;
+    for broken in ["- [", "- {"] {
+        aws_auth.set("mapUsers", broken).await;
+        until("the mapping is restored", async || aws_auth.username(&team).await.as_deref() == Some("team")).await;
+    }
+    mapping.remove().await;
+    assert_eq!(aws_auth.identity(&team).await, None);
+
+    let calls = world.calls().split_off(since);
+    let is_denial =
+        |outcome: &Outcome| matches!(outcome, Outcome::Failed { message, .. } if message.contains("not authorized"));
+    let denied: Vec<_> = calls.iter().filter(|call| is_denial(&call.outcome)).collect();
+    assert!(denied.is_empty(), "{denied:#?}");
+    assert!(calls.iter().filter(|call| call.mutates).all(|call| call.caller.contains("assumed-role/eks-drover/")));
+    let created = calls.iter().filter(|call| call.action == "CreateStack" && call.succeeded());
+    assert_eq!(created.count(), 7, "two role stacks and five revisions, each at the first attempt");
+}
+
+async fn two_accounts() -> World {
+    let prod = ClusterOptions::new("prod", FAR_REGION, FAR_ACCOUNT);
+    World::installed(Options { extra_clusters: vec![prod], ..Options::default() }).await
+}
+
+async fn printed(world: &World, flags: &str) -> Value {
+    let policy = run(world.command(drover()).arg("iam-policy").args(flags.split_whitespace()), "").await.success();
+    serde_json::from_str(&policy).unwrap()
+}
+
+/// Starts the operator as a role that can only assume another, which has the policy of these flags. Returns that one.
+async fn start_operator_behind(world: &mut World, flags: &str) -> String {
+    let far = format!("arn:aws:iam::{FAR_ACCOUNT}:role/eks-drover");
+    let (assuming, main) = (printed(world, &format!("--assume-role-arn {far}")).await, printed(world, flags).await);
+    let own = world.create_role_with_policy(ACCOUNT, "pod", &assuming, "pods.eks.amazonaws.com", None).unwrap();
+    assert_eq!(world.create_role_with_policy(FAR_ACCOUNT, "eks-drover", &main, &own, Some(EXTERNAL_ID)).unwrap(), far);
+    let environment = world.env_with(&world.credentials_for(&own).unwrap());
+    world.operator = Some(Operator::spawn(world.operator_command(&[]).envs(environment), world.dir()));
+    far
+}
+
+async fn apply_cluster(world: &World, more: Value) -> Resource {
+    let spec = merged(json!({"region": FAR_REGION, "allowedNamespaces": [NAMESPACE]}), more);
+    world.workload_cluster("prod").apply(&spec).await
+}
+
+async fn bootstrapped(world: &World, role: &str) -> Resource {
+    let words = format!("bootstrap --cluster prod --region {FAR_REGION} --role-arn {role}");
+    drover_as(world, &world.cluster("prod").creator_arn(), &words).await.success();
+    let cluster = apply_cluster(world, json!({"assumeRole": {"arn": role, "externalID": EXTERNAL_ID}})).await;
+    cluster.ready().await;
+    cluster
+}
+
+/// Runs the command that a status message gives, as the cluster's creator.
+async fn follow_remedy(world: &World, message: &str) -> String {
+    let words = message.split('`').find_map(|part| part.strip_prefix("drover ")).unwrap();
+    drover_as(world, &world.cluster("prod").creator_arn(), words).await.success()
+}
+
+/// Open watches outlive their permission, and the API server notices a removed binding a moment late.
+async fn eventually_forbidden(cluster: &Resource) -> String {
+    until("the cluster denies Drover", async || cluster.reconciled().await.to_string().contains("ClusterForbidden"))
+        .await;
+    cluster.stalls("ClusterForbidden", "(403: ").await
+}
