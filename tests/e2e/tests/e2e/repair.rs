@@ -48,7 +48,7 @@ async fn a_managed_groups_role_keeps_both_spellings_and_its_health_shows() {
     assert!(aws_auth.copies(&role("pathed")).await >= 1 && aws_auth.copies(&with_path).await == 1);
 
     aws_auth.edit(|map| _ = map.annotations_mut().insert("eks.drover.dev/paused".into(), "true".into())).await;
-    aws_auth.strip(&role("pathed")).await;
+    aws_auth.strip(&with_path).await;
     until("EKS notices", async || world.node_groups()[0].issue.is_some()).await;
     group.reconciled().await;
     group.stalls("NodeGroupUnhealthy", "AccessDenied").await;
