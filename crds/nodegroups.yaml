@@ -203,8 +203,18 @@ spec:
                   where the cluster has them.
                 nullable: true
                 type: boolean
+              releaseVersion:
+                description: |-
+                  The image's release, such as `1.34.2-20260108`, or `Latest` to replace nodes whenever AWS publishes one. Defaults
+                  to the latest when the group is made or its version changes, and then stays.
+                maxLength: 32
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be Latest, or a release such as 1.34.2-20260108
+                  rule: self.matches('^(Latest|1[.][1-9][0-9]{1,2}[.][0-9]{1,3}-[0-9]{8})$')
               rollout:
-                description: How new nodes are brought in.
+                description: How nodes are replaced, after an edit that needs new ones.
                 nullable: true
                 properties:
                   joinTimeout:
@@ -215,7 +225,30 @@ spec:
                     x-kubernetes-validations:
                     - message: must be hours, minutes and seconds, such as 90s, 15m or 1h30m
                       rule: self != '' && self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$')
+                  maxSurge:
+                    description: |-
+                      How many instances there may be above the group's size while nodes are replaced. A percentage is rounded up.
+                      Defaults to 1.
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number of nodes up to 10000, or a percentage such as 25%
+                      rule: "type(self) == int ? self >= 0 && self <= 10000 : self.matches('^(100|[1-9]?[0-9])%$')"
+                  maxUnavailable:
+                    description: |-
+                      How many Ready nodes there may be below the group's size while nodes are replaced. A percentage is rounded
+                      down, but to 1 if there is no surge. Defaults to 0.
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number of nodes up to 10000, or a percentage such as 25%
+                      rule: "type(self) == int ? self >= 0 && self <= 10000 : self.matches('^(100|[1-9]?[0-9])%$')"
                 type: object
+                x-kubernetes-validations:
+                - message: >-
+                    with a maxSurge of 0 no node could ever be replaced; set maxUnavailable to 1 or
+                    more
+                  rule: "!has(self.maxSurge) || !(self.maxSurge == 0 || self.maxSurge == '0%') || has(self.maxUnavailable) && !(self.maxUnavailable == 0 || self.maxUnavailable == '0%')"
               subnets:
                 description: Subnet ids in the cluster's VPC. Defaults to the cluster's own subnets.
                 items:
@@ -279,6 +312,16 @@ spec:
                 - SelfManaged
                 - Managed
                 type: string
+              version:
+                description: >-
+                  The nodes' Kubernetes version, such as `"1.34"`. Defaults to the cluster's when
+                  the group is made, and then stays.
+                maxLength: 16
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a Kubernetes minor version in quotes, such as "1.34"
+                  rule: self.matches('^1[.][1-9][0-9]{1,2}$')
               volumeSize:
                 description: The size in GiB of the root volume, which is encrypted gp3. Defaults to 80.
                 format: int32
@@ -300,6 +343,9 @@ spec:
             - fieldPath: .desiredCapacity
               message: desiredCapacity is above maxSize; lower the first or raise the second
               rule: "!has(self.desiredCapacity) || !has(self.maxSize) || self.desiredCapacity <= self.maxSize"
+            - fieldPath: .releaseVersion
+              message: is a release of another Kubernetes version than spec.version; make them agree
+              rule: "!has(self.version) || !has(self.releaseVersion) || self.releaseVersion == 'Latest' || self.releaseVersion.startsWith(self.version + '.')"
             - fieldPath: .maxSize
               message: EKS needs at least 1; set desiredCapacity to 0 for an empty group
               rule: self.type != 'Managed' || !has(self.maxSize) || self.maxSize >= 1
@@ -314,6 +360,10 @@ spec:
             description: The part of a status that kstatus, Argo CD and Flux read.
             nullable: true
             properties:
+              availableRelease:
+                description: The release that AWS now recommends for the nodes' version and architecture.
+                nullable: true
+                type: string
               claims:
                 description: >-
                   Every role that this group needs authorised. Absent means not yet known, and
@@ -473,12 +523,48 @@ spec:
                 format: int32
                 type: integer
               revisions:
-                description: The stacks that hold the nodes.
+                description: The stacks that hold the nodes, oldest first.
                 items:
                   properties:
+                    nodes:
+                      description: Its instances, those whose state is not `Ready` first.
+                      items:
+                        properties:
+                          name:
+                            description: The Node's name, or the instance's id while there is no Node.
+                            type: string
+                          state:
+                            description: "`Starting` has not been Ready yet, `NotReady` was or has stopped reporting, and `Leaving` is being terminated."
+                            enum:
+                            - NotReady
+                            - Draining
+                            - Starting
+                            - Leaving
+                            - Ready
+                            type: string
+                          zone:
+                            description: The availability zone.
+                            type: string
+                        required:
+                        - name
+                        - state
+                        - zone
+                        type: object
+                      maxItems: 100
+                      type: array
+                    readyNodes:
+                      default: 0
+                      description: How many of its nodes are Ready, including any being drained.
+                      format: int32
+                      type: integer
                     releaseVersion:
                       description: The release of the nodes' image.
                       type: string
+                    size:
+                      default: 0
+                      description: How many nodes AWS is asked for in this revision.
+                      format: int32
+                      type: integer
                     stackName:
                       description: The stack's name.
                       type: string
@@ -499,6 +585,64 @@ spec:
                 description: The nodes' role.
                 nullable: true
                 type: string
+              rollout:
+                description: Present while nodes are being replaced.
+                nullable: true
+                properties:
+                  accountedSize:
+                    description: >-
+                      The revisions' total size as Drover left it. Any difference is the autoscaler's
+                      doing.
+                    format: int32
+                    type: integer
+                  blockedBy:
+                    description: The first pod whose eviction is being refused.
+                    nullable: true
+                    properties:
+                      budget:
+                        description: The PodDisruptionBudget, if the API server names one.
+                        nullable: true
+                        type: string
+                      node:
+                        description: The node being drained.
+                        type: string
+                      pod:
+                        description: The pod, as `namespace/name`.
+                        type: string
+                      since:
+                        description: When the node's drain began.
+                        format: date-time
+                        type: string
+                    required:
+                    - node
+                    - pod
+                    - since
+                    type: object
+                  desiredCapacity:
+                    description: The `desiredCapacity` that `targetSize` has taken in.
+                    format: int32
+                    nullable: true
+                    type: integer
+                  newNodes:
+                    description: How many new nodes are Ready.
+                    format: int32
+                    type: integer
+                  oldNodes:
+                    description: How many old instances are left.
+                    format: int32
+                    type: integer
+                  targetSize:
+                    description: >-
+                      The size that the group has without its surge, and ends with. It follows the
+                      autoscaler.
+                    format: int32
+                    type: integer
+                required:
+                - accountedSize
+                - newNodes
+                - oldNodes
+                - targetSize
+                type: object
               shortSince:
                 description: Since when nodes have been missing, with none joining.
                 format: date-time

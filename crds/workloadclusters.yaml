@@ -113,6 +113,58 @@ spec:
                   rule: "!self.matches('^arn:[^:]*:sts:')"
                 - message: must look like arn:aws:iam::111122223333:role/NAME
                   rule: self.matches('^arn:aws[a-z-]*:iam::[0-9]{12}:role(/[A-Za-z0-9_+=,.@-]+)+$')
+              maintenanceWindows:
+                description: >-
+                  When nodes may be replaced. Defaults to always. When a window closes, the nodes
+                  begun on are finished.
+                items:
+                  properties:
+                    days:
+                      description: The days on which it opens. Defaults to every day.
+                      items:
+                        enum:
+                        - Monday
+                        - Tuesday
+                        - Wednesday
+                        - Thursday
+                        - Friday
+                        - Saturday
+                        - Sunday
+                        type: string
+                      maxItems: 7
+                      type: array
+                    duration:
+                      description: How long it stays open, up to a week.
+                      maxLength: 20
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be hours, minutes and seconds, such as 90s, 15m or 1h30m
+                        rule: self != '' && self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$')
+                    start:
+                      description: When it opens, such as `22:00`.
+                      maxLength: 16
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a time of day in quotes, such as "22:00"
+                        rule: self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]$')
+                    timeZone:
+                      description: An IANA time zone, such as `Europe/London`. Defaults to `UTC`.
+                      maxLength: 64
+                      nullable: true
+                      type: string
+                  required:
+                  - duration
+                  - start
+                  type: object
+                maxItems: 32
+                type: array
+              maxConcurrentRollouts:
+                description: How many groups may replace their nodes at once. Defaults to 1.
+                format: int32
+                maximum: 1000.0
+                minimum: 1.0
+                nullable: true
+                type: integer
               name:
                 description: The cluster's name in EKS. Defaults to `metadata.name`. Immutable.
                 maxLength: 100

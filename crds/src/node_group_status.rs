@@ -57,6 +57,43 @@ pub struct RevisionStatus {
     pub version: String,
     /// The release of the nodes' image.
     pub release_version: String,
+    /// How many nodes AWS is asked for in this revision.
+    #[serde(default)]
+    #[schemars(with = "i32")]
+    pub size: u32,
+    /// How many of its nodes are Ready, including any being drained.
+    #[serde(default)]
+    #[schemars(with = "i32")]
+    pub ready_nodes: u32,
+    /// Its instances, those whose state is not `Ready` first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = RevisionStatus::MAX_NODES))]
+    pub nodes: Vec<NodeStatus>,
+}
+
+impl RevisionStatus {
+    /// Keeps the resource small however large the group.
+    pub const MAX_NODES: usize = 100;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct NodeStatus {
+    /// The Node's name, or the instance's id while there is no Node.
+    pub name: String,
+    /// The availability zone.
+    pub zone: String,
+    /// `Starting` has not been Ready yet, `NotReady` was or has stopped reporting, and `Leaving` is being terminated.
+    pub state: NodeState,
+}
+
+// In the order in which they are listed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum NodeState {
+    NotReady,
+    Draining,
+    Starting,
+    Leaving,
+    Ready,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

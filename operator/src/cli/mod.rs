@@ -3,7 +3,10 @@
 mod bootstrap;
 mod crds;
 mod iam_policy;
+mod management;
+mod rollout;
 mod run;
+mod status;
 
 use std::io::{ErrorKind, Write};
 
@@ -23,6 +26,10 @@ pub enum Command {
     IamPolicy(iam_policy::Arguments),
     /// Admit the operator's role to a workload cluster. Run it with the AWS credentials of the cluster's administrator.
     Bootstrap(bootstrap::Arguments),
+    /// Show node groups, or one group's revisions and nodes.
+    Status(status::Arguments),
+    /// Pause, resume or restart the replacing of a group's nodes.
+    Rollout(rollout::Arguments),
 }
 
 impl Command {
@@ -32,6 +39,8 @@ impl Command {
             Self::Crds => crds::run(),
             Self::IamPolicy(arguments) => iam_policy::run(&arguments),
             Self::Bootstrap(arguments) => bootstrap::run(arguments).await,
+            Self::Status(arguments) => status::run(arguments).await,
+            Self::Rollout(arguments) => rollout::run(arguments).await,
         }
     }
 }

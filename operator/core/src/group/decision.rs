@@ -2,11 +2,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use drover_crds::condition::READY;
-use drover_crds::{NodeGroupSpec, NodeGroupStatus, Reason, RevisionStatus, RoleClaim};
+use drover_crds::{NodeGroupSpec, NodeGroupStatus, NodeState, NodeStatus, Reason, RevisionStatus, RoleClaim};
 use jiff::{SignedDuration, Timestamp};
 
 use super::drain::Pod;
-use super::{Facts, Need, NodePatch, Revision};
+use super::resize::count;
+use super::{Capacity, Facts, Instance, Need, NodeHealth, NodePatch, Revision};
 use crate::report::{Report, State};
 use crate::text::some_of;
 
@@ -216,7 +217,7 @@ impl<'a> Planner<'a> {
         let role = self.target.map(claim_of).or_else(|| status.claims.as_ref()?.last().cloned());
         status.role_arn = role.map(|claim| claim.role_arn);
         status.available_release = self.target.or(facts.base()).and_then(|revision| revision.available_release.clone());
-        status.revisions = facts.revisions.iter().map(describe).collect();
+        status.revisions = facts.revisions.iter().map(|revision| describe(facts, revision)).collect();
         status.size =
             facts.revisions.iter().flat_map(|revision| &revision.capacity).map(|capacity| capacity.desired).sum();
         status.ready_nodes = super::readiness::ready_nodes(facts);
@@ -239,12 +240,33 @@ fn claim_of(revision: &Revision) -> RoleClaim {
     RoleClaim { role_arn: record.resolved.role.to_string(), type_: record.type_ }
 }
 
-fn describe(Revision { stack, deployed, .. }: &Revision) -> RevisionStatus {
+fn describe(facts: &Facts, revision: &Revision) -> RevisionStatus {
+    let Revision { stack, deployed, capacity, .. } = revision;
     let image = &deployed.record.resolved.image;
+    let joined = capacity.iter().flat_map(Capacity::active).filter_map(|instance| facts.node_of(instance));
+    let mut nodes: Vec<_> = revision.instances().map(|instance| describe_instance(facts, instance)).collect();
+    // The order is total, so that the same facts never rewrite the status.
+    nodes.sort_by(|a, b| (a.state, &a.name).cmp(&(b.state, &b.name)));
+    nodes.truncate(RevisionStatus::MAX_NODES);
     RevisionStatus {
         stack_name: stack.name.clone(),
         stack_status: stack.status.to_string(),
         version: image.kubernetes_version.clone(),
         release_version: image.release_version.clone(),
+        size: capacity.as_ref().map_or(0, |capacity| capacity.desired),
+        ready_nodes: count(joined.filter(|node| node.health == NodeHealth::Ready)),
+        nodes,
     }
+}
+
+fn describe_instance(facts: &Facts, instance: &Instance) -> NodeStatus {
+    let node = facts.node_of(instance);
+    let state = match node.map(|node| node.health) {
+        _ if instance.is_leaving => NodeState::Leaving,
+        _ if node.is_some_and(|node| node.draining_since().is_some()) => NodeState::Draining,
+        None | Some(NodeHealth::Starting) => NodeState::Starting,
+        Some(NodeHealth::Lost) => NodeState::NotReady,
+        Some(NodeHealth::Ready) => NodeState::Ready,
+    };
+    NodeStatus { name: node.map_or(&instance.id, |node| &node.name).clone(), zone: instance.zone.clone(), state }
 }

@@ -1,0 +1,149 @@
+//! Reaching the management cluster as kubectl would, and saying why that failed.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Error, Result, anyhow};
+use clap::Args;
+use drover_crds::NodeGroup;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Api, Client, Config};
+
+use crate::kubernetes::describe;
+
+#[derive(Args)]
+#[command(next_help_heading = "Management cluster")]
+pub struct Flags {
+    /// The kubeconfig file. [default: $KUBECONFIG, or ~/.kube/config]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context. [default: the current one]
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// The namespace. [default: the context's]
+    #[arg(short, long, global = true, value_parser = object_name)]
+    namespace: Option<String>,
+}
+
+pub struct Management {
+    client: Client,
+    place: Place,
+}
+
+/// Where the command looked, for its errors.
+struct Place {
+    server: String,
+    namespace: String,
+}
+
+impl Flags {
+    pub async fn connect(&self) -> Result<Management> {
+        let config = self.config().await?;
+        let place = Place {
+            server: config.cluster_url.to_string(),
+            namespace: self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone()),
+        };
+        let client = Client::try_from(config).context("cannot use the management cluster's kubeconfig")?;
+        Ok(Management { client, place })
+    }
+
+    async fn config(&self) -> Result<Config> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let config = match (&self.kubeconfig, &self.context) {
+            (Some(path), _) => {
+                async { Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await }.await
+            }
+            (None, Some(_)) => Config::from_kubeconfig(&options).await,
+            // Only when nothing was asked for by name may a pod's own cluster stand in.
+            (None, None) => Config::from_kubeconfig(&options).await.or_else(|error| Config::incluster().or(Err(error))),
+        };
+        config.map_err(|error| {
+            anyhow!("cannot find the management cluster ({error}); check KUBECONFIG, --kubeconfig and --context")
+        })
+    }
+}
+
+impl Management {
+    pub fn namespace(&self) -> &str {
+        &self.place.namespace
+    }
+
+    pub fn groups(&self) -> Api<NodeGroup> {
+        Api::namespaced(self.client.clone(), self.namespace())
+    }
+
+    pub fn groups_everywhere(&self) -> Api<NodeGroup> {
+        Api::all(self.client.clone())
+    }
+
+    pub fn explain(&self, error: &kube::Error) -> Error {
+        self.place.explain(error)
+    }
+}
+
+impl Place {
+    fn explain(&self, error: &kube::Error) -> Error {
+        let (Self { server, namespace }, cause) = (self, describe(error));
+        let status = match error {
+            kube::Error::Api(status) => status,
+            kube::Error::SerdeError(_) => {
+                return anyhow!(
+                    "cannot read the answer of {server} ({cause}); use the drover of the operator's version"
+                );
+            }
+            _ => return anyhow!("cannot reach {server} ({cause}); check the network, --kubeconfig and --context"),
+        };
+        // A 404 names the object only if its kind exists.
+        let object = status.details.as_ref().map(|details| &details.name).filter(|name| !name.is_empty());
+        match (status.code, object) {
+            (404, Some(name)) => anyhow!(
+                "there is no node group {name} in namespace {namespace}; `drover status -A` lists them all, and -n \
+                 chooses the namespace"
+            ),
+            (404, None) => anyhow!(
+                "Drover's CRDs are not installed at {server}; choose the management cluster with --context, or run \
+                 `drover crds | kubectl apply --server-side -f -`"
+            ),
+            (401, _) => {
+                anyhow!("{server} does not accept your credentials; sign in again, or choose another --context")
+            }
+            (403, _) => anyhow!("{cause}; ask for that right, or choose another namespace or --context"),
+            _ => anyhow!("{server} failed the request: {cause}"),
+        }
+    }
+}
+
+/// Names go into URLs and selectors as they are.
+pub fn object_name(text: &str) -> Result<String, &'static str> {
+    let is_word = |character: char| character.is_ascii_lowercase() || character.is_ascii_digit();
+    let is_valid = text.starts_with(is_word) && text.chars().all(|it| is_word(it) || matches!(it, '-' | '.'));
+    is_valid.then(|| text.into()).ok_or("give a bare name, of lower-case letters, digits, '-' and '.'")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn explained(status: Value) -> String {
+        let place = Place { server: "https://management/".into(), namespace: "platform".into() };
+        place.explain(&kube::Error::Api(serde_json::from_value(status).unwrap())).to_string()
+    }
+
+    #[test]
+    fn a_missing_group_is_told_from_missing_crds() {
+        let no_group = explained(json!({"code": 404, "details": {"name": "workers", "kind": "nodegroups"}}));
+        assert!(no_group.starts_with("there is no node group workers in namespace platform;"), "{no_group}");
+        for no_crds in [json!({"code": 404}), json!({"code": 404, "details": {}})] {
+            assert!(explained(no_crds).starts_with("Drover's CRDs are not installed at https://management/;"));
+        }
+    }
+
+    #[test]
+    fn a_name_that_would_change_the_url_is_refused() {
+        assert_eq!(object_name("gpu-2.large").as_deref(), Ok("gpu-2.large"));
+        for name in ["", "..", "platform/workers", "a?watch=1", "a,b", "Workers"] {
+            assert!(object_name(name).is_err(), "{name}");
+        }
+    }
+}

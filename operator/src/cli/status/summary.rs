@@ -1,0 +1,83 @@
+//! What is shown of a group. It is also the JSON output, so scripts rely on its fields.
+
+use drover_crds::condition::{READY, RECONCILING, STALLED};
+use drover_crds::{Finding, GroupType, NodeGroup, RevisionStatus, RolloutStatus, keys};
+use kube::ResourceExt;
+use serde::Serialize;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    pub namespace: String,
+    pub name: String,
+    pub cluster: String,
+    #[serde(rename = "type")]
+    pub type_: GroupType,
+    pub state: State,
+    pub reason: Option<String>,
+    pub message: String,
+    pub paused: bool,
+    pub size: u32,
+    pub ready_nodes: u32,
+    pub available_release: Option<String>,
+    pub rollout: Option<RolloutStatus>,
+    pub revisions: Vec<RevisionStatus>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum State {
+    /// The conditions are from before the latest edit or request.
+    Pending,
+    Reconciling,
+    Ready,
+    Stalled,
+    Suspended,
+    Deleting,
+    /// Seen only by a watch.
+    Deleted,
+}
+
+impl Summary {
+    pub fn of(group: &NodeGroup) -> Self {
+        let status = group.status.clone().unwrap_or_default();
+        let (progress, generation) = (&status.progress, group.metadata.generation);
+        let request = group.annotations().get(keys::RECONCILE_NOW);
+        let is_current = Some(progress.observed_generation) == generation
+            && (request.is_none() || request == progress.last_handled_reconcile_at.as_ref());
+        let ready = progress.condition(READY).filter(|_| is_current);
+        let state = match ready {
+            None => State::Pending,
+            _ if progress.holds(STALLED, generation) => State::Stalled,
+            _ if group.metadata.deletion_timestamp.is_some() => State::Deleting,
+            _ if progress.holds(READY, generation) => State::Ready,
+            _ if progress.holds(RECONCILING, generation) => State::Reconciling,
+            _ => State::Suspended,
+        };
+        let unseen = "waiting for the operator to see the latest change; if this lasts, check that it runs";
+        Self {
+            namespace: group.namespace().unwrap_or_default(),
+            name: group.name_any(),
+            cluster: group.spec.cluster.clone(),
+            type_: group.spec.type_,
+            state,
+            reason: ready.map(|ready| ready.reason.clone()),
+            message: ready.map_or(unseen, |ready| &ready.message).into(),
+            paused: group.annotations().contains_key(keys::ROLLOUT_PAUSED),
+            size: status.size,
+            ready_nodes: status.ready_nodes,
+            available_release: status.available_release,
+            rollout: status.rollout,
+            revisions: status.revisions,
+            findings: status.progress.findings,
+        }
+    }
+
+    pub fn deleted(&self) -> Self {
+        Self { state: State::Deleted, reason: None, message: "the resource is gone".into(), ..self.clone() }
+    }
+
+    pub fn id(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+}
