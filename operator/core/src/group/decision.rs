@@ -218,8 +218,10 @@ impl<'a> Planner<'a> {
         status.role_arn = role.map(|claim| claim.role_arn);
         status.available_release = self.target.or(facts.base()).and_then(|revision| revision.available_release.clone());
         status.revisions = facts.revisions.iter().map(|revision| describe(facts, revision)).collect();
-        status.size =
-            facts.revisions.iter().flat_map(|revision| &revision.capacity).map(|capacity| capacity.desired).sum();
+        // A roll needs the total from before its last request until EKS has carried that out.
+        if status.rollout.is_none() || facts.being_resized().is_none() {
+            status.size = facts.total_size();
+        }
         status.ready_nodes = super::readiness::ready_nodes(facts);
         if facts.verdict.is_about(&facts.group.metadata) {
             status.progress.findings.clone_from(&facts.verdict.findings);

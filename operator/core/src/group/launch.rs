@@ -20,9 +20,6 @@ const CREATE_SETTLES_WITHIN: SignedDuration = SignedDuration::from_secs(90);
 
 impl Planner<'_> {
     pub fn launch(&mut self, cluster: &Cluster) -> Rule<Step> {
-        if self.status.rollout.is_some() {
-            self.track_size();
-        }
         let found = self.look_up(cluster)?;
         let roll_size = self.facts.base().map(|_| self.begin_roll()).transpose()?;
         let role = match found.role {
@@ -62,6 +59,8 @@ impl Planner<'_> {
             // A stack that may yet appear needs its role.
             if self.status.pending_stack.as_ref().is_none_or(|pending| facts.now >= settles_at(pending)) {
                 self.claim_only(None);
+                // A roll that cannot begin must hold neither its turn nor the changes that are made in place.
+                self.status.rollout.take_if(|_| facts.revisions.len() == 1);
             }
             Step::report(refusal).until(self.after(facts.first_retry)).into()
         })
@@ -140,7 +139,7 @@ impl Planner<'_> {
             return Ok(());
         }
         let wanted = [facts.id.revision_name(&facts.shape()), facts.id.role_stack_name(self.spec.type_)];
-        if facts.group.metadata.deletion_timestamp.is_none() && wanted.contains(name) {
+        if facts.group.metadata.deletion_timestamp.is_none() && self.target.is_none() && wanted.contains(name) {
             return Ok(());
         }
         self.outwait_pending_stack()

@@ -6,12 +6,13 @@ use super::decision::{Planner, Rule, Step};
 use super::{Action, Capacity, Revision, scaling_group};
 use crate::cluster::Cluster;
 use crate::report::Report;
-use crate::stack::{Phase, Settings, Stack};
+use crate::stack::{Phase, Record, Settings, Stack};
 
 impl<'a> Planner<'a> {
     pub fn converge(&mut self) -> Rule<Step> {
         let gone = || Report::stalled(Reason::ClusterGone, "the EKS cluster has been deleted; delete this resource");
         let cluster = self.facts.cluster.as_deref().ok_or_else(gone)?;
+        self.track_size();
         self.await_pending_stack()?;
         self.notice_deleted_stack()?;
         let is_retiring = |revision: &&Revision| self.target.is_none_or(|target| target.stack.id != revision.stack.id);
@@ -50,11 +51,11 @@ impl<'a> Planner<'a> {
         let live = self.capacity_of(revision)?;
         scaling_group::set_processes(revision, live)?;
         if self.status.rollout.is_some() {
-            self.track_size();
+            self.await_sizes()?;
         }
         self.resize(revision, live)?;
         self.status.rollout = None;
-        self.update_template(cluster, revision, self.settings_for(revision))?;
+        self.update_template(cluster, revision, self.settings_for(revision), None)?;
         self.tag_for_autoscaler(revision, live)?;
         Ok(live)
     }
@@ -120,12 +121,19 @@ impl<'a> Planner<'a> {
     }
 
     /// The bounds in `settings` must hold the live size, so that CloudFormation ends no node.
-    pub fn update_template(&mut self, cluster: &Cluster, revision: &Revision, settings: Settings) -> Rule {
+    pub fn update_template(
+        &mut self,
+        cluster: &Cluster,
+        revision: &Revision,
+        settings: Settings,
+        roll_size: Option<u32>,
+    ) -> Rule {
         let Revision { stack, deployed, .. } = revision;
-        if settings == deployed.record.settings && !deployed.has_size() {
+        if settings == deployed.record.settings && roll_size == deployed.record.roll_size && !deployed.has_size() {
             return Ok(());
         }
-        let template = deployed.patched(cluster, &self.facts.id, &deployed.record.with_settings(settings))?;
+        let record = Record { roll_size, ..deployed.record.with_settings(settings) };
+        let template = deployed.patched(cluster, &self.facts.id, &record)?;
         let report = Report::waiting(Reason::UpdatingStack, format!("waiting for stack {} to be updated", stack.name));
         self.await_eks(revision, &report)?;
         self.await_retry(

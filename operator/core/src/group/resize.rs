@@ -7,7 +7,7 @@ use drover_crds::{GroupType, Reason};
 use jiff::SignedDuration;
 
 use super::decision::{Planner, Rule, Step};
-use super::{Action, Capacity, Instance, Revision, Scaler};
+use super::{Action, Capacity, Instance, NodeHealth, Revision, Scaler};
 use crate::report::Report;
 use crate::stack::{Phase, Settings};
 
@@ -78,7 +78,7 @@ impl<'a> Planner<'a> {
             GroupType::SelfManaged => Scaler::ScalingGroup(live.name.clone()),
             GroupType::Managed => Scaler::ManagedGroup(revision.stack.name.clone()),
         };
-        self.account_for_removing(live.desired.saturating_sub(desired));
+        self.account_for(desired, live.desired);
         let desired = Some(desired).filter(|desired| *desired != live.desired);
         Err(Step::act(Action::Resize { scaler, min, max, desired }, report).into())
     }
@@ -86,7 +86,9 @@ impl<'a> Planner<'a> {
     /// EKS takes one update of a managed group at a time.
     pub fn await_eks(&self, revision: &Revision, report: &Report) -> Rule {
         if revision.managed.as_ref().is_some_and(|group| group.is_updating) {
-            return Err(Step::report(report.clone()).until(self.after(SignedDuration::from_secs(1))).into());
+            let message = format!("{}; waiting for EKS to finish updating {}", report.message, revision.stack.name);
+            let report = Report { message, ..report.clone() };
+            return Err(Step::report(report).until(self.after(SignedDuration::from_secs(1))).into());
         }
         Ok(())
     }
@@ -96,11 +98,11 @@ impl<'a> Planner<'a> {
         let drain = self.drain(&nodes)?;
         let is_empty = |instance: &&&Instance| self.facts.node_of(instance).is_none_or(|node| drain.has_emptied(node));
         let Some(instance) = victims.iter().find(is_empty) else { return drain.finish() };
-        self.account_for_removing(1);
+        self.account_for(0, 1);
         Err(Step::act(Action::Terminate { instance_id: instance.id.clone() }, report).into())
     }
 
-    /// Those already being drained, then those that serve nothing, then from the fullest zone that has a successor:
+    /// Those that serve nothing, then those already being drained, then from the fullest zone that has a successor:
     /// a pod's EBS volume cannot follow it to another.
     pub fn in_order_of_leaving(&self, instances: Vec<&'a Instance>, successors: &[&Instance]) -> Vec<&'a Instance> {
         let mut per_zone = BTreeMap::<&str, usize>::new();
@@ -110,7 +112,8 @@ impl<'a> Planner<'a> {
         let with_successors = per_zone.clone();
         let standing = |instance: &Instance| {
             let node = self.facts.node_of(instance);
-            (node.is_none_or(|node| node.draining_since().is_none()), node.map(|node| node.health))
+            let health = node.map(|node| node.health);
+            (health == Some(NodeHealth::Ready), node.is_none_or(|node| node.draining_since().is_none()), health)
         };
         let mut ranked: Vec<_> = instances.into_iter().map(|instance| (standing(instance), instance)).collect();
         // From the last to go, so that each learns how full its zone will be when its turn comes.

@@ -1,9 +1,11 @@
 //! How large a group is while it rolls, with an autoscaler changing its revisions' sizes at the same time.
 
-use drover_crds::{Amount, NodeGroupSpec, RolloutStatus};
+use drover_crds::{Amount, NodeGroupSpec, Reason, RolloutStatus};
 
-use super::decision::Planner;
-use crate::stack::Settings;
+use super::decision::{Planner, Rule};
+use super::{Facts, Revision};
+use crate::report::Report;
+use crate::stack::{Phase, Settings};
 
 /// How far a roll may stray from the group's size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,47 +23,93 @@ impl Budget {
     }
 }
 
-impl Planner<'_> {
-    /// Records the group's size, before anything is surged, and from then on keeps it up with the autoscaler.
-    pub fn track_size(&mut self) -> u32 {
-        let facts = self.facts;
-        let sizes = || facts.revisions.iter().flat_map(|revision| &revision.capacity).map(|capacity| capacity.desired);
-        let total: u32 = sizes().sum();
-        let mut rollout = self.status.rollout.take().unwrap_or_else(|| self.first_record(total));
-        let mut size = rollout.target_size;
+impl Facts {
+    pub(super) fn total_size(&self) -> u32 {
+        self.revisions.iter().flat_map(|revision| &revision.capacity).map(|capacity| capacity.desired).sum()
+    }
 
-        // EKS applies a size late, and until it has, our own change would pass for the autoscaler's.
-        if !facts.revisions.iter().flat_map(|revision| &revision.managed).any(|group| group.is_updating) {
-            // While one revision has all the nodes, none of them is surge.
-            let surge = Budget::of(self.spec, size).surge.min(total - sizes().max().unwrap_or(0));
-            size += total.saturating_sub(rollout.accounted_size).min(total.saturating_sub(size + surge));
-            size = size.saturating_sub(rollout.accounted_size.saturating_sub(total));
+    /// A revision whose size cannot be believed yet: EKS applies a new one late.
+    pub(super) fn being_resized(&self) -> Option<&Revision> {
+        self.revisions.iter().find(|revision| {
+            revision.managed.as_ref().is_some_and(|group| group.is_updating)
+                && !matches!(revision.stack.status.phase(), Phase::Creating | Phase::RollingBack | Phase::Deleting)
+        })
+    }
+}
+
+impl Planner<'_> {
+    /// The group's size, which is recorded before anything is surged.
+    pub fn roll_size(&mut self) -> Rule<u32> {
+        if self.status.rollout.is_none() {
+            self.await_sizes()?;
+            self.status.rollout = Some(self.first_record());
+            self.track_size();
+        }
+        Ok(self.status.rollout.as_ref().map_or(0, |rollout| rollout.target_size))
+    }
+
+    /// Keeps the recorded size up with the autoscaler and the spec.
+    pub fn track_size(&mut self) {
+        let Some(mut rollout) = self.status.rollout.take() else { return };
+        let (mut size, deleted) = (rollout.target_size, self.newly_deleted());
+        self.status.size = self.status.size.saturating_sub(deleted);
+        rollout.accounted_size = rollout.accounted_size.saturating_sub(deleted);
+        if self.facts.being_resized().is_none() {
+            // Our last request may have been lost, so any total from the one before it to the one after is our doing.
+            let (total, before, after) = (self.facts.total_size(), self.status.size, rollout.accounted_size);
+            // Up to the group's size, the autoscaler only fills a gap that the roll has made.
+            size += total.saturating_sub(before.max(after).max(size));
+            size = size.saturating_sub(before.min(after).saturating_sub(total));
             rollout.accounted_size = total;
         }
         let Settings { min_size, max_size, desired_capacity, .. } = Settings::of(self.spec);
         let asked = desired_capacity.filter(|_| desired_capacity != rollout.desired_capacity);
         rollout.target_size = asked.unwrap_or(size).clamp(min_size, max_size);
         rollout.desired_capacity = desired_capacity;
-        self.status.rollout.insert(rollout).target_size
+        self.status.rollout = Some(rollout);
     }
 
-    /// The action about to be sent lowers the total, which must not pass for the autoscaler's doing.
-    pub fn account_for_removing(&mut self, count: u32) {
+    /// One change of size at a time, or ours could not be told from the autoscaler's.
+    pub fn await_sizes(&self) -> Rule {
+        let Some(revision) = self.facts.being_resized() else { return Ok(()) };
+        let is_begun = self.status.rollout.is_some();
+        let report = if is_begun { self.rolling() } else { Report::waiting(Reason::RollingOut, "replacing nodes") };
+        self.await_eks(revision, &report)
+    }
+
+    /// The action about to be sent changes the total, which must not pass for the autoscaler's doing.
+    pub fn account_for(&mut self, added: u32, removed: u32) {
         if let Some(rollout) = &mut self.status.rollout {
-            rollout.accounted_size = rollout.accounted_size.saturating_sub(count);
+            rollout.accounted_size = (rollout.accounted_size + added).saturating_sub(removed);
         }
     }
 
-    /// With several revisions already there, the status was lost mid-roll, and the newest remembers the size.
-    fn first_record(&self, total: u32) -> RolloutStatus {
-        let newest =
-            self.facts.revisions.iter().map(|revision| &revision.deployed.record).max_by_key(|record| record.sequence);
-        let remembered = newest.and_then(|record| record.roll_size).filter(|_| self.facts.revisions.len() > 1);
+    /// Nodes that go because someone deleted their stack or group are to be replaced, not given up.
+    fn newly_deleted(&self) -> u32 {
+        let lost = self.status.revisions.iter().map(|known| {
+            let revision = self.facts.revisions.iter().find(|revision| revision.stack.name == known.stack_name);
+            match revision.and_then(|revision| Some((revision.stack.status.phase(), revision.capacity.as_ref()?))) {
+                None => known.size,
+                Some((Phase::Deleting, live)) => known.size.saturating_sub(live.desired),
+                Some(_) => 0,
+            }
+        });
+        lost.sum()
+    }
+
+    /// With several revisions already there, the status was lost mid-roll, and the last target remembers the size.
+    fn first_record(&mut self) -> RolloutStatus {
+        let (revisions, total) = (&self.facts.revisions, self.facts.total_size());
+        let newest = revisions.iter().max_by_key(|revision| revision.deployed.record.sequence);
+        let last = self.target.filter(|target| target.deployed.record.roll_size.is_some()).or(newest);
+        let record = last.map(|revision| &revision.deployed.record);
+        let remembered = record.and_then(|record| record.roll_size).filter(|_| revisions.len() > 1);
         let target_size = remembered.map_or(total, |size| {
             let budget = Budget::of(self.spec, size);
             size.clamp(total.saturating_sub(budget.surge), total + budget.unavailable)
         });
-        let desired_capacity = newest.and_then(|record| record.settings.desired_capacity);
+        let desired_capacity = record.and_then(|record| record.settings.desired_capacity);
+        self.status.size = total;
         RolloutStatus { target_size, accounted_size: total, desired_capacity, ..RolloutStatus::default() }
     }
 }

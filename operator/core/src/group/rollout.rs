@@ -34,11 +34,11 @@ impl<'a> Planner<'a> {
                     .into());
             }
         }
-        Ok(self.track_size())
+        self.roll_size()
     }
 
     pub fn roll(&mut self, cluster: &Cluster, target: &'a Revision, retiring: &[&'a Revision]) -> Rule<Step> {
-        let size = self.track_size();
+        let size = self.roll_size()?;
         self.note_progress(target, retiring);
         self.claim_only(None);
         self.clear_if_failed(&target.stack, Some(target))?;
@@ -47,10 +47,11 @@ impl<'a> Planner<'a> {
         let settings = Settings::of(self.spec);
         let settings = Settings { min_size: 0, max_size: settings.max_size.max(new.desired), ..settings };
         scaling_group::set_processes(target, new)?;
-        self.update_template(cluster, target, settings)?;
+        self.update_template(cluster, target, settings.clone(), target.deployed.record.roll_size)?;
         self.tag_for_autoscaler(target, new)?;
         self.facts.verdict.on_claim(&target.deployed.record.resolved.role.key())?;
 
+        self.await_sizes()?;
         retiring.iter().try_for_each(|old| self.retire(old))?;
         let hold = self.hold();
         // With no budget, what was surged is paid back and what was ended is replaced, and nothing else begins.
@@ -58,12 +59,14 @@ impl<'a> Planner<'a> {
         self.grow(target, new, retiring, size, budget)?;
         let victims = self.replaceable(new, retiring, size, budget);
         self.end_when_drained(&victims, self.rolling())?;
-        self.await_nodes(target, new)?;
 
-        if let Some(emptied) = retiring.first().filter(|_| retiring.iter().all(|old| old.instances().next().is_none()))
-            && !self.facts.has_unexplained_node()
-        {
-            return self.delete_stack(&emptied.stack);
+        // What follows can wait, and must not hold up the nodes if it fails or the autoscaler never rests.
+        self.delete_emptied(retiring, |phase| phase != Phase::DeleteFailed)?;
+        self.update_template(cluster, target, settings, Some(size))?;
+        self.await_nodes(target, new)?;
+        if retiring.iter().all(|old| old.instances().next().is_none()) {
+            self.delete_emptied(retiring, |phase| phase == Phase::DeleteFailed)?;
+            retiring.iter().try_for_each(|old| await_settled(&old.stack))?;
         }
         Ok(hold.unwrap_or_else(|| Step::report(self.rolling())))
     }
@@ -83,11 +86,13 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Keeps an old revision from growing, and deletes it once it is empty.
+    /// Keeps an old revision from growing.
     fn retire(&mut self, old: &Revision) -> Rule {
-        let phase = old.stack.status.phase();
-        if phase.is_in_progress() {
-            return Ok(());
+        match old.stack.status.phase() {
+            // It has nodes, and until the update is over CloudFormation may put its bounds back.
+            Phase::Updating => return await_settled(&old.stack),
+            phase if phase.is_in_progress() => return Ok(()),
+            _ => {}
         }
         if let Some(live) = &old.capacity {
             // Launches stop first. If the autoscaler slips in before the maximum does, it then takes no node with it.
@@ -97,10 +102,21 @@ impl<'a> Planner<'a> {
                 self.set_sizes(old, live, Sizes { min: 0, max: size, desired: size }, self.rolling())?;
             }
         }
-        if old.instances().next().is_none() && phase != Phase::DeleteFailed && !self.facts.has_unexplained_node() {
-            return Err(self.delete_stack(&old.stack)?.into());
-        }
         Ok(())
+    }
+
+    fn delete_emptied(&mut self, retiring: &[&Revision], is_due: impl Fn(Phase) -> bool) -> Rule {
+        let is_emptied = |old: &&&Revision| {
+            let phase = old.stack.status.phase();
+            is_due(phase) && !phase.is_in_progress() && old.instances().next().is_none()
+        };
+        let Some(old) = retiring.iter().find(is_emptied) else { return Ok(()) };
+        // Labels can be set by anyone, so they count only when there is no Auto Scaling group to ask.
+        if old.capacity.is_none() && self.facts.has_unexplained_node() {
+            let message = format!("the group of stack {} is gone; waiting for its nodes to go", old.stack.name);
+            return Err(Report::waiting(Reason::RollingOut, message).into());
+        }
+        Err(self.delete_stack(&old.stack)?.into())
     }
 
     /// An instance that is still shutting down counts: reserved capacity is not free until it has gone.
@@ -115,7 +131,7 @@ impl<'a> Planner<'a> {
         self.set_sizes(target, new, sizes, self.rolling())
     }
 
-    /// The old instances that can go now: those begun on, then those that serve nothing, then where a successor is.
+    /// The old instances that can go now. One that was begun on is finished even if the roll has since been held.
     fn replaceable(
         &self,
         new: &'a Capacity,
@@ -125,7 +141,9 @@ impl<'a> Planner<'a> {
     ) -> Vec<&'a Instance> {
         let facts = self.facts;
         let successors: Vec<_> = new.active().filter(|instance| self.is_serving(instance)).collect();
-        let old = retiring.iter().flat_map(|old| &old.capacity).flat_map(Capacity::active);
+        // The nodes of a stack that someone is deleting cannot be counted on.
+        let old = retiring.iter().filter(|old| old.stack.status.phase() != Phase::Deleting);
+        let old = old.flat_map(|old| &old.capacity).flat_map(Capacity::active);
         let is_ready =
             |instance: &Instance| facts.node_of(instance).is_some_and(|node| node.health == NodeHealth::Ready);
         let candidates = self.in_order_of_leaving(old.collect(), &successors);
@@ -149,6 +167,8 @@ impl<'a> Planner<'a> {
         let new = target.capacity.iter().flat_map(Capacity::active);
         let new_nodes = count(new.filter(|instance| self.is_serving(instance)));
         if let Some(rollout) = &mut self.status.rollout {
+            // A long drain may follow, in which nothing else looks at the join timeout.
+            self.status.short_since.take_if(|_| new_nodes > rollout.new_nodes);
             (rollout.new_nodes, rollout.old_nodes) = (new_nodes, retiring.iter().map(|old| active(old)).sum());
         }
     }

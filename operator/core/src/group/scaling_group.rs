@@ -52,8 +52,10 @@ impl Planner<'_> {
         let wanted = discovery.into_iter().chain(taints).chain(labels).filter(|(key, _)| key.len() <= MAX_KEY_LENGTH);
         let mut set: BTreeMap<String, String> = wanted.take(MAX_TAGS).collect();
 
-        let labels = record.former_labels.iter().chain(record.settings.labels.keys()).map(|key| label(key));
-        let ours = labels.chain(record.former_taints.iter().map(|it| taint(&it.key)));
+        let own_labels = id.labels();
+        let labels = record.former_labels.iter().chain(record.settings.labels.keys()).chain(own_labels.keys());
+        let taints = record.former_taints.union(&record.settings.taints);
+        let ours = labels.map(|key| label(key)).chain(taints.map(|it| taint(&it.key)));
         let remove: Vec<_> = ours.filter(|key| live.tags.contains_key(key) && !set.contains_key(key)).collect();
         set.retain(|key, value| live.tags.get(key) != Some(value));
         if set.is_empty() && remove.is_empty() {

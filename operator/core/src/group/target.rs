@@ -24,12 +24,14 @@ impl Facts {
         Shape::of(&self.group.spec).with_restart(self.restart_token())
     }
 
-    /// The revision whose nodes are as the spec asks. If several are, the one made for this very spec, so that
-    /// reverting an edit rolls back; otherwise the newest.
+    /// The revision whose nodes are as the spec asks. If several are, one made with the spec's pins, so that
+    /// reverting an edit rolls back; otherwise the newest, so that losing the restart annotation does not.
     pub fn target(&self) -> Option<&Revision> {
-        let shape = self.shape();
         let fitting = self.revisions.iter().filter(|revision| self.differences(revision).is_empty());
-        fitting.max_by_key(|revision| (revision.deployed.record.shape == shape, revision.deployed.record.sequence))
+        fitting.max_by_key(|revision| {
+            let record = &revision.deployed.record;
+            (record.shape.has_pins_of(&self.group.spec), record.sequence)
+        })
     }
 
     /// Why the revision's nodes will not do. A pin is compared with what they run, so pinning that replaces nothing,

@@ -130,6 +130,13 @@ impl Shape {
         self.0.get(RESTART).is_some_and(|stored| *stored == short_hash(token))
     }
 
+    /// Under `Latest` a shape holds the release of its day, so any will do.
+    pub fn has_pins_of(&self, spec: &NodeGroupSpec) -> bool {
+        let pin = |field| self.0.get(field).and_then(Value::as_str);
+        pin(VERSION) == spec.version.as_deref()
+            && (spec.follows_releases() || pin(RELEASE) == spec.release_version.as_deref())
+    }
+
     pub fn has_network_of(&self, other: &Self) -> bool {
         ["subnets", "privateNetworking"].iter().all(|field| self.0.get(*field) == other.0.get(*field))
     }

@@ -20,7 +20,7 @@ pub struct Record {
     /// Higher than that of every revision that the group had when this one was made.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sequence: u32,
-    /// If it was made empty, to replace others: the group's size then.
+    /// While it replaces others: the group's size, in case the status is lost.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub roll_size: Option<u32>,
     pub resolved: Resolved,

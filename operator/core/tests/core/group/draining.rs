@@ -76,9 +76,9 @@ fn a_blocked_drain_stalls_at_a_deadline_that_outlives_the_status_and_keeps_tryin
     world.group().status = None;
     world.wait(1);
     let mut late = world.step_in_vain();
-    assert_eq!((late.did().as_str(), late.status.drain_deadline.unwrap().0), ("evict apps/web", at(600)));
+    assert_eq!((late.did().as_str(), late.status.drain_deadline.clone().unwrap().0), ("evict apps/web", at(600)));
 
-    explain_refusals(&mut late.report, &[(pod("web"), "budget web needs 2".into())]);
+    explain_refusals(&world.facts, &[(pod("web"), "budget web needs 2".into())], &mut late.status, &mut late.report);
     assert_stalled(
         &late.report,
         Reason::DrainTimedOut,
@@ -99,7 +99,9 @@ fn force_gives_up_on_the_pods_only_at_the_deadline() {
 #[test]
 fn a_node_that_joins_late_is_drained_too() {
     let mut world = draining(Vec::new());
+    let suspended = std::mem::take(&mut world.capacity().suspended);
     world.autoscale(3);
+    world.capacity().suspended = suspended;
     world.pods.insert("node-3".into(), vec![pod("late")]);
     assert_eq!(world.run()[..2], ["evict apps/late", "delete revision"]);
 }

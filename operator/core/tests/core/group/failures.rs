@@ -83,7 +83,7 @@ fn an_edit_tries_again_at_once_with_one_delete_and_one_create() {
     let mut world = failed();
     world.step();
     world.edit(json!({"instanceType": "m6i.large"}));
-    assert_eq!(world.run(), ["delete revision", "create revision", "suspend AZRebalance"]);
+    assert_eq!(world.run(), ["delete revision", "create revision", "suspend AZRebalance", "tag"]);
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn a_create_that_was_refused_because_the_first_got_through_holds_nothing_up() {
     let first = world.step_in_vain().action.unwrap();
     world.step_refused("already exists");
     world.carry_out(&first);
-    assert_eq!(world.run(), ["suspend AZRebalance", "resize to 3 in 1-3", "update revision"]);
+    assert_eq!(world.run(), ["suspend AZRebalance", "resize to 3 in 1-3", "update revision", "tag"]);
 }
 
 #[test]
@@ -128,10 +128,8 @@ fn an_update_that_was_rolled_back_is_retried_after_a_wait_or_forgotten_on_a_reve
 }
 
 #[test]
-fn a_scaling_group_deleted_by_hand_and_a_deleted_cluster_are_reported() {
+fn a_deleted_cluster_is_reported() {
     let mut world = World::ready(json!({}));
-    world.facts.revisions[0].capacity = None;
-    assert_stalled(&world.decide().report, Reason::StackStuck, "deleted outside CloudFormation");
     world.facts.cluster = None;
     assert_stalled(&world.decide().report, Reason::ClusterGone, "delete this resource");
 }

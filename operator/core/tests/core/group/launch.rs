@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use drover_core::access::Ledger;
 use drover_core::group::resolve::{Architecture, Profile};
-use drover_core::group::{self, Need};
+use drover_core::group::{self, ImageChoice, Need};
 use drover_core::report::Report;
 use drover_crds::{Reason, keys};
 use serde_json::{Value, json};
@@ -19,8 +19,8 @@ fn claimed(world: &World) -> Vec<&str> {
 #[test]
 fn a_new_group_gets_a_role_and_then_nodes_and_then_writes_nothing() {
     for (type_, steps) in [
-        ("SelfManaged", &["suspend AZRebalance", "resize to 3 in 1-5", "update revision"][..]),
-        ("Managed", &["update revision"]),
+        ("SelfManaged", &["suspend AZRebalance", "resize to 3 in 1-5", "update revision", "tag"][..]),
+        ("Managed", &["update revision", "tag"]),
     ] {
         let mut world =
             World::new(json!({"type": type_, "iam": null, "minSize": 1, "desiredCapacity": 3, "maxSize": 5}));
@@ -171,7 +171,11 @@ fn an_arm_instance_type_gets_the_arm_image() {
     world.run();
     assert_eq!(world.record().resolved.image.ami_type, "AL2023_ARM_64_STANDARD");
     let folder = "/aws/service/eks/optimized-ami/1.34/amazon-linux-2023/arm64/standard/recommended";
-    assert_eq!(Architecture::Arm.image_parameters("1.34").unwrap(), folder);
+    let mut choice = ImageChoice { kubernetes_version: "1.34".into(), release: None };
+    assert_eq!(Architecture::Arm.image_parameters(&choice).unwrap(), folder);
+    choice.release = Some("1.34.1-20260101".into());
+    let pinned = folder.replace("recommended", "amazon-eks-node-al2023-arm64-standard-1.34-v20260101");
+    assert_eq!(Architecture::Arm.image_parameters(&choice).unwrap(), pinned);
 }
 
 #[test]
@@ -211,28 +215,4 @@ fn a_group_restored_from_git_finds_its_stack_and_resets_nothing() {
     assert_eq!(world.sizes(), [1, 7, 9]);
     assert_eq!(claimed(&world), [iam("role/nodes")]);
     assert!(world.decide().report.is_ready());
-}
-
-#[test]
-fn each_edit_that_needs_new_nodes_is_refused_by_name_until_it_is_reverted() {
-    for (patch, field) in [
-        (json!({"type": "Managed"}), "spec.type (was its default)"),
-        (json!({"instanceType": "m6i.large"}), "spec.instanceType"),
-        (json!({"iam": {"instanceRoleARN": iam("role/other")}}), "spec.iam.instanceRoleARN (was \"arn:"),
-        (json!({"iam": null}), "spec.iam.instanceRoleARN"),
-        (json!({"iam": {"instanceProfileARN": iam("instance-profile/p")}}), "spec.iam.instanceProfileARN"),
-        (json!({"subnets": ["subnet-public"]}), "spec.subnets"),
-        (json!({"privateNetworking": true}), "spec.privateNetworking"),
-        (json!({"volumeSize": 100}), "spec.volumeSize"),
-    ] {
-        let mut world = World::ready(json!({}));
-        let original = world.facts.group.spec.clone();
-        world.edit(patch);
-        assert!(world.run().is_empty(), "{field}");
-        assert_stalled(&world.decide().report, Reason::ReplacementRequired, field);
-        assert_eq!(claimed(&world), [iam("role/nodes")]);
-
-        world.group().spec = original;
-        assert!(world.decide().report.is_ready());
-    }
 }

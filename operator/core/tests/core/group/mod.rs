@@ -1,8 +1,14 @@
+mod autoscaler;
 mod deletion;
 mod draining;
+mod drift;
 mod failures;
+mod holds;
+mod images;
 mod launch;
 mod nodes;
 mod readiness;
+mod rolling;
+mod simulation;
 mod sizing;
 mod world;

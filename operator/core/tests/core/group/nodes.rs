@@ -32,6 +32,7 @@ fn a_label_that_a_kubelet_may_not_set_is_put_on_before_the_group_is_ready() {
     let mut world = World::authorised(json!({"labels": {DB: ""}}));
     world.step();
     world.step();
+    world.step();
     world.fill();
     assert_waiting(&world.step().report, Reason::UpdatingNodes, "labels");
     assert_eq!(labels(&mut world, "node-1"), json!({DB: ""}));
@@ -43,7 +44,7 @@ fn labels_change_in_place_and_others_labels_stay() {
     let mut world = World::ready(json!({"labels": {"team": "a", "old": "x", DB: ""}}));
     world.node("node-1").labels.insert("theirs".into(), "x".into());
     world.edit(json!({"labels": {"team": "b", "old": null, "new": "x"}}));
-    assert_eq!(world.run(), ["update revision"]);
+    assert_eq!(world.run(), ["update revision", "tag"]);
     let expected = json!({"team": "b", "new": "x", DB: "", "theirs": "x"});
     assert_eq!(labels(&mut world, "node-1"), expected);
 

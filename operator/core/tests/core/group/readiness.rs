@@ -5,14 +5,13 @@ use drover_core::report::State;
 use drover_crds::Reason;
 use serde_json::json;
 
-use super::world::World;
+use super::world::{Did, World};
 use crate::support::{assert_report, assert_stalled, assert_waiting, at};
 
 /// Of three nodes, one has not joined, one is starting and one is not launched.
 fn joining() -> World {
     let mut world = World::authorised(json!({"desiredCapacity": 3}));
-    world.step();
-    world.step();
+    assert_eq!([world.step(), world.step(), world.step()][2].did(), "tag");
     world.autoscale(2);
     world.capacity().desired = 3;
     world.facts.nodes.remove(0);

@@ -84,7 +84,7 @@ fn a_managed_group_is_resized_through_eks_and_not_while_eks_is_busy() {
     let scaler = Scaler::ManagedGroup(world.facts.revisions[0].stack.name.clone());
     assert_eq!(world.step().action, Some(Action::Resize { scaler, min: 3, max: 3, desired: Some(3) }));
     world.managed().is_updating = true;
-    assert_waiting(&world.step().report, Reason::Resizing, "waiting for EKS");
+    assert_waiting(&world.step().report, Reason::UpdatingStack, "waiting for EKS");
 }
 
 #[test]
@@ -120,7 +120,18 @@ fn the_victims_are_those_that_serve_nothing_and_then_those_of_the_fullest_zone()
     world.facts.nodes.retain(|node| node.name != "node-5");
     world.node("node-3").health = NodeHealth::Lost;
     world.edit(json!({"desiredCapacity": 3}));
-    assert_eq!(world.run(), ["terminate i-3", "terminate i-2", "terminate i-5", "update revision"]);
+    assert_eq!(world.run(), ["terminate i-3", "terminate i-5", "terminate i-2", "update revision"]);
+}
+
+#[test]
+fn a_node_being_drained_is_kept_if_another_stops_serving() {
+    let mut world = of_size(3);
+    world.edit(json!({"desiredCapacity": 2}));
+    world.step();
+    assert_eq!(world.cordoned(), ["node-1"]);
+    world.node("node-2").health = NodeHealth::Lost;
+    assert_eq!(world.run(), ["terminate i-2", "update revision"]);
+    assert_eq!(world.cordoned(), ["node-2"]);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use drover_core::group::drain::Pod;
 use drover_core::group::resolve::{Architecture, Lookups, Subnet};
 use drover_core::group::{
     self, Access, Action, Capacity, Decision, Facts, Instance, ManagedGroup, Need, Node, NodeHealth, NodePatch,
-    Revision, retry,
+    Revision, Scaler, retry,
 };
 use drover_core::report::Report;
 use drover_core::stack::template::{Deployed, ROLE_ARN};
@@ -23,6 +23,8 @@ use serde_json::{Value, json};
 use crate::support::{arn, at, cluster, group_id, iam, merged, node_group, spec, workload_cluster};
 
 pub const OWN_ROLE: &str = "role/made-by-drover";
+/// The one that it makes while the first is still there.
+pub const SECOND_ROLE: &str = "role/made-next";
 
 pub struct World {
     pub facts: Facts,
@@ -31,6 +33,9 @@ pub struct World {
     pub survey: Survey,
     /// By node name.
     pub pods: BTreeMap<String, Vec<Pod>>,
+    /// What AWS has published, oldest first.
+    pub releases: Vec<&'static str>,
+    pub rolling_ahead: Vec<String>,
     /// The last stack operation's.
     token: String,
     launched: usize,
@@ -49,7 +54,8 @@ impl World {
         let lookups = Lookups {
             architecture: Some(Architecture::X86),
             image_id: Some("ami-1".into()),
-            release_version: Some("1.34.1-20260101".into()),
+            release_version: None,
+            has_gpus: false,
             subnets: subnets.map(|name| Subnet { id: format!("subnet-{name}"), is_public: name == "public" }).into(),
             role: Some(arn("role/nodes")),
             profile: None,
@@ -58,6 +64,7 @@ impl World {
             group: Arc::new(group),
             id: group_id(),
             cluster: Some(Arc::new(cluster())),
+            windows: Vec::new(),
             now: at(0),
             first_retry: SignedDuration::from_secs(30),
             is_nudged: false,
@@ -68,11 +75,14 @@ impl World {
             lookups: None,
             access: None,
             survey: None,
+            rolling_ahead: None,
             pods: BTreeMap::new(),
             causes: BTreeMap::new(),
         };
-        let (access, survey) = Default::default();
-        Self { facts, lookups, access, survey, pods: BTreeMap::new(), token: String::new(), launched: 0 }
+        let (access, survey, pods, rolling_ahead) = Default::default();
+        let releases =
+            vec!["1.30.9-20260101", "1.31.7-20260101", "1.33.5-20260101", "1.34.1-20260101", "1.35.0-20260101"];
+        Self { facts, lookups, access, survey, pods, releases, rolling_ahead, token: String::new(), launched: 0 }
     }
 
     /// Its role is authorised, and the next step creates its revision.
@@ -91,6 +101,23 @@ impl World {
         world
     }
 
+    /// Three old nodes in 1-9, and a roll whose first request for new ones has just been carried out.
+    pub fn surging(patch: Value) -> Self {
+        let mut world = Self::ready(merged(json!({"minSize": 1, "desiredCapacity": 3, "maxSize": 9}), patch));
+        world.edit(json!({"volumeSize": 100}));
+        world.run_to("resize");
+        world
+    }
+
+    /// The size that the roll is to end with.
+    pub fn target_size(&self) -> u32 {
+        self.status().rollout.as_ref().unwrap().target_size
+    }
+
+    pub fn node_names(&self) -> Vec<&str> {
+        self.facts.nodes.iter().map(|node| node.name.as_str()).collect()
+    }
+
     pub fn group(&mut self) -> &mut NodeGroup {
         Arc::make_mut(&mut self.facts.group)
     }
@@ -103,6 +130,16 @@ impl World {
         let group = self.group();
         group.spec = spec(merged(json!(group.spec), patch));
         group.metadata.generation = group.metadata.generation.map(|generation| generation + 1);
+    }
+
+    pub fn annotate(&mut self, key: &str, value: Option<&str>) {
+        let annotations = self.group().metadata.annotations.get_or_insert_default();
+        annotations.remove(key);
+        annotations.extend(value.map(|value| (key.into(), value.into())));
+    }
+
+    pub fn upgrade_control_plane(&mut self, version: &str) {
+        Arc::make_mut(self.facts.cluster.as_mut().unwrap()).version = version.into();
     }
 
     pub fn delete(&mut self) {
@@ -123,7 +160,28 @@ impl World {
     }
 
     pub fn capacity(&mut self) -> &mut Capacity {
-        self.facts.revisions[0].capacity.as_mut().unwrap()
+        self.capacity_of(0)
+    }
+
+    /// Revisions are numbered from the oldest.
+    pub fn capacity_of(&mut self, revision: usize) -> &mut Capacity {
+        self.facts.revisions[revision].capacity.as_mut().unwrap()
+    }
+
+    pub fn capacities(&self) -> impl Iterator<Item = &Capacity> {
+        self.facts.revisions.iter().flat_map(|revision| &revision.capacity)
+    }
+
+    /// The revision that has this name or id, or this instance.
+    pub fn revision(&mut self, key: &str) -> &mut Revision {
+        let has_key = |revision: &&mut Revision| {
+            revision.stack.name == key || revision.stack.id == key || revision.instances().any(|it| it.id == key)
+        };
+        self.facts.revisions.iter_mut().find(has_key).unwrap()
+    }
+
+    fn scaling_group(&mut self, key: &str) -> &mut Capacity {
+        self.revision(key).capacity.as_mut().unwrap()
     }
 
     pub fn managed(&mut self) -> &mut ManagedGroup {
@@ -149,24 +207,58 @@ impl World {
         self.fill();
     }
 
-    /// Launches what is missing, in two zones by turns. Each node joins at once, with the record's labels and taints.
+    /// Launches what is missing. Each node joins at once.
     pub fn fill(&mut self) {
-        while self.capacity().active().count() < self.capacity().desired as usize {
-            self.launched += 1;
-            let (number, settings) = (self.launched, self.record().settings.clone());
-            let instance = Instance { id: format!("i-{number}"), zone: (number % 2).to_string(), is_leaving: false };
-            let mut labels = group_id().labels();
-            labels.extend(settings.labels.into_iter().filter(|(key, _)| !key.contains("kubernetes.io/")));
-            self.facts.nodes.push(Arc::new(Node {
-                name: format!("node-{number}"),
-                instance_id: instance.id.clone(),
-                health: NodeHealth::Ready,
-                labels,
-                taints: serde_json::from_value::<Vec<k8s::Taint>>(json!(settings.taints)).unwrap(),
-                ..Node::default()
-            }));
-            self.capacity().instances.push(instance);
+        let nodes = self.launch();
+        self.facts.nodes.extend(nodes.into_iter().map(Arc::new));
+    }
+
+    /// Launches what is missing, in two zones by turns. Gives the nodes to be, with the record's labels and taints.
+    pub fn launch(&mut self) -> Vec<Node> {
+        let mut nodes = Vec::new();
+        for Revision { capacity, deployed, .. } in &mut self.facts.revisions {
+            let Some(capacity) = capacity.as_mut().filter(|it| !it.suspended.contains("Launch")) else { continue };
+            while capacity.active().count() < capacity.desired as usize {
+                self.launched += 1;
+                let (number, settings) = (self.launched, deployed.record.settings.clone());
+                let instance =
+                    Instance { id: format!("i-{number}"), zone: (number % 2).to_string(), is_leaving: false };
+                let mut labels = group_id().labels();
+                labels.extend(settings.labels.into_iter().filter(|(key, _)| !key.contains("kubernetes.io/")));
+                nodes.push(Node {
+                    name: format!("node-{number}"),
+                    instance_id: instance.id.clone(),
+                    health: NodeHealth::Ready,
+                    labels,
+                    taints: serde_json::from_value::<Vec<k8s::Taint>>(json!(settings.taints)).unwrap(),
+                    ..Node::default()
+                });
+                capacity.instances.push(instance);
+            }
         }
+        nodes
+    }
+
+    /// The instance has shut down, and its node goes with it.
+    pub fn remove_instance(&mut self, id: &str) {
+        for capacity in self.facts.revisions.iter_mut().flat_map(|revision| &mut revision.capacity) {
+            capacity.instances.retain(|instance| instance.id != id);
+        }
+        self.facts.nodes.retain(|node| node.instance_id != id);
+    }
+
+    fn published(&self, version: &str, release: Option<&str>) -> Option<String> {
+        let mut releases = self.releases.iter().filter(|it| it.starts_with(version));
+        releases.rfind(|it| release.is_none_or(|release| release == **it)).map(ToString::to_string)
+    }
+
+    fn look_up(&self, facts: &Facts) -> Lookups {
+        let choice = facts.image_choice(facts.cluster.as_ref().unwrap()).unwrap();
+        let release_version = self.published(&choice.kubernetes_version, choice.release.as_deref());
+        let image_id =
+            self.lookups.image_id.as_ref().zip(release_version.as_ref()).map(|(id, it)| format!("{id}-{it}"));
+        let role = self.lookups.role.as_ref().and_then(|_| facts.group.spec.role_arn()?.parse().ok());
+        Lookups { image_id, release_version, role, ..self.lookups.clone() }
     }
 
     /// The real access reconciler's pass, in which nothing else uses any role.
@@ -195,10 +287,15 @@ impl World {
     /// Decides, fetching whatever the decision needs, and changes nothing.
     pub fn decide(&self) -> Decision {
         let mut facts = self.facts.clone();
-        for _ in 0..5 {
+        for revision in &mut facts.revisions {
+            revision.available_release =
+                self.published(&revision.deployed.record.resolved.image.kubernetes_version, None);
+        }
+        for _ in 0..6 {
             match group::decide(&facts) {
                 Ok(decision) => return decision,
-                Err(Need::Lookups) => facts.lookups = Some(self.lookups.clone()),
+                Err(Need::Lookups) => facts.lookups = Some(self.look_up(&facts)),
+                Err(Need::RollSlot) => facts.rolling_ahead = Some(self.rolling_ahead.clone()),
                 Err(Need::Access) => facts.access = Some(self.access.clone()),
                 Err(Need::Survey) => facts.survey = Some(Arc::new(self.survey.clone())),
                 Err(Need::Pods { nodes }) => {
@@ -245,19 +342,39 @@ impl World {
     pub fn run(&mut self) -> Vec<String> {
         let (mut actions, mut quiet) = (Vec::new(), 0);
         while quiet < 3 {
-            assert!(actions.len() < 30, "it never settles: {actions:#?}");
+            assert!(actions.len() < 80, "it never settles: {actions:#?}");
             let action = self.step().action;
             quiet = if action.is_some() { 0 } else { quiet + 1 };
             actions.extend(action.as_ref().map(summary));
             if action == Some(Action::RemoveFinalizer) {
                 break;
             }
-            self.access_pass();
-            if self.facts.revisions.iter().any(|revision| revision.capacity.is_some()) {
-                self.fill();
-            }
+            self.pass_time();
         }
         actions
+    }
+
+    /// Like [`Self::run`], but stops straight after the action that begins with these words.
+    pub fn run_to(&mut self, words: &str) {
+        for _ in 0..80 {
+            if self.step().did().starts_with(words) {
+                return;
+            }
+            self.pass_time();
+        }
+        panic!("it never came to {words:?}: {:?}", self.decide().report);
+    }
+
+    /// Outside a roll an ended instance lingers, so that a test can see what became of its node.
+    pub fn pass_time(&mut self) {
+        self.access_pass();
+        self.fill();
+        if self.facts.revisions.len() > 1 {
+            let leaving = self.capacities().flat_map(|it| &it.instances).filter(|it| it.is_leaving);
+            for id in leaving.map(|it| it.id.clone()).collect::<Vec<_>>() {
+                self.remove_instance(&id);
+            }
+        }
     }
 
     fn store(&mut self, mut status: NodeGroupStatus, report: &Report) {
@@ -283,27 +400,43 @@ impl World {
         }
         match action {
             Action::CreateStack { name, template, tags } => self.create(name, template, tags),
-            Action::UpdateStack { template, .. } => {
-                self.facts.revisions[0].deployed = Arc::new(Deployed::read(template).unwrap());
-                self.stack_is("UPDATE_COMPLETE");
+            Action::UpdateStack { id, template } => {
+                let revision = self.revision(id);
+                revision.deployed = Arc::new(Deployed::read(template).unwrap());
+                revision.stack.status = Status("UPDATE_COMPLETE".into());
             }
             Action::DeleteStack { id } => {
-                self.facts.role_stacks.retain(|stack| stack.id != *id);
-                self.facts.revisions.retain(|revision| revision.stack.id != *id);
-                self.facts.nodes.clear();
+                let Facts { role_stacks, revisions, nodes, .. } = &mut self.facts;
+                role_stacks.retain(|stack| stack.id != *id);
+                for revision in revisions.extract_if(.., |revision| revision.stack.id == *id) {
+                    nodes.retain(|node| revision.instances().all(|instance| instance.id != node.instance_id));
+                }
             }
-            &Action::Resize { min, max, desired, .. } => {
-                let capacity = self.capacity();
+            &Action::Resize {
+                scaler: Scaler::ScalingGroup(ref name) | Scaler::ManagedGroup(ref name),
+                min,
+                max,
+                desired,
+            } => {
+                let capacity = self.scaling_group(name);
                 (capacity.min, capacity.max, capacity.desired) = (min, max, desired.unwrap_or(capacity.desired));
                 assert!((min..=max).contains(&capacity.desired), "EKS refuses bounds that exclude the size");
                 assert!(capacity.active().count() <= capacity.desired as usize, "AWS would end a node undrained");
             }
-            Action::SuspendProcesses { processes, .. } => {
-                self.capacity().suspended.extend(processes.iter().map(ToString::to_string));
+            Action::SuspendProcesses { scaling_group, processes } => {
+                self.scaling_group(scaling_group).suspended.extend(processes.iter().map(ToString::to_string));
+            }
+            Action::ResumeLaunches { scaling_group } => {
+                _ = self.scaling_group(scaling_group).suspended.remove("Launch")
+            }
+            Action::TagScalingGroup { scaling_group, set, remove } => {
+                let tags = &mut self.scaling_group(scaling_group).tags;
+                tags.retain(|key, _| !remove.contains(key));
+                tags.extend(set.clone());
             }
             Action::Evict(evicted) => self.pods.values_mut().for_each(|pods| pods.retain(|pod| !evicted.contains(pod))),
             Action::Terminate { instance_id } => {
-                let capacity = self.capacity();
+                let capacity = self.scaling_group(instance_id);
                 assert!(capacity.desired > capacity.min, "AWS refuses to go below the minimum");
                 capacity.desired -= 1;
                 capacity.instances.iter_mut().find(|instance| instance.id == *instance_id).unwrap().is_leaving = true;
@@ -328,16 +461,17 @@ impl World {
             outputs: BTreeMap::new(),
         };
         if stack.owner() == Some((group_id(), Kind::Role)) {
-            stack.outputs.insert(ROLE_ARN.into(), iam(OWN_ROLE));
+            let is_taken = self.facts.role_stacks.iter().any(|other| other.outputs[ROLE_ARN] == iam(OWN_ROLE));
+            stack.outputs.insert(ROLE_ARN.into(), iam(if is_taken { SECOND_ROLE } else { OWN_ROLE }));
             return self.facts.role_stacks.push(stack);
         }
         let deployed = Arc::new(Deployed::read(template).unwrap());
         let settings = &deployed.record.settings;
         let managed = (deployed.record.type_ == GroupType::Managed).then(ManagedGroup::default);
-        let desired = settings.desired_capacity.filter(|_| managed.is_some()).unwrap_or(settings.min_size);
+        let desired = if managed.is_some() { deployed.record.initial_size() } else { settings.min_size };
         let (min, max) = (settings.min_size, settings.max_size);
-        let capacity = Some(Capacity { name: "scaling-group".into(), min, max, desired, ..Capacity::default() });
-        self.facts.revisions.push(Revision { stack, deployed, capacity, managed });
+        let capacity = Some(Capacity { name: name.into(), min, max, desired, ..Capacity::default() });
+        self.facts.revisions.push(Revision { stack, deployed, capacity, managed, available_release: None });
     }
 }
 
@@ -346,6 +480,8 @@ fn summary(action: &Action) -> String {
     let text = action.to_string();
     match text.split_once(" stack ") {
         Some((verb, name)) => format!("{verb} {}", if name.contains("-role-") { "role" } else { "revision" }),
+        None if text.starts_with("tag ") => "tag".into(),
+        None if text.starts_with("resume ") => "resume launches".into(),
         None => text,
     }
 }

@@ -27,12 +27,27 @@ fn stack_names_never_change() {
 }
 
 #[test]
+fn the_names_of_pinned_and_restarted_revisions_never_change() {
+    let shape = |patch| Shape::of(&spec(patch));
+    for (shape, hash) in [
+        (shape(json!({"version": "1.34"})), "13a40dd800"),
+        (shape(json!({"releaseVersion": "1.34.1-20260101"})), "a32b85ebc7"),
+        (shape(json!({"version": "1.34", "releaseVersion": "1.34.1-20260101"})), "ceda103c2a"),
+        (shape(json!({"releaseVersion": "Latest"})).with_release("1.34.2-20260201"), "a6cf039c7b"),
+        (shape(json!({})).with_restart(Some("2026-01-01T00:00:00Z")), "70c48d9297"),
+        (shape(json!({})).with_restart(None), "96222b960d"),
+    ] {
+        assert_eq!(group_id().revision_name(&shape), format!("drover-dev-platform-workers-v1-{hash}"), "{shape:?}");
+    }
+}
+
+#[test]
 fn neither_writing_out_a_default_nor_what_changes_in_place_renames_a_stack() {
     for patch in [
         json!({"instanceType": "m5.large", "volumeSize": 80, "amiFamily": "AmazonLinux2023", "iam": {}, "subnets": []}),
         json!({"minSize": 1, "maxSize": 9, "desiredCapacity": 3}),
         json!({"labels": {"a": "b"}, "taints": [{"key": "a", "effect": "NoSchedule"}]}),
-        json!({"drain": {"timeout": "1m"}, "rollout": {"joinTimeout": "1m"}, "deletionPolicy": "Orphan", "suspend": true}),
+        json!({"drain": {"timeout": "1m"}, "rollout": {"joinTimeout": "1m", "maxSurge": 2}, "deletionPolicy": "Orphan", "suspend": true}),
     ] {
         assert_eq!(name(patch), name(json!({})));
     }

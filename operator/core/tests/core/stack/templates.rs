@@ -36,7 +36,10 @@ fn record(spec: &NodeGroupSpec) -> Record {
         release_version: "1.34.1-20260101".into(),
     };
     let profile = spec.profile_arn().map(|profile| profile.parse().unwrap());
-    Record::new(spec, Resolved { role: arn("role/eks/nodes"), profile, image, subnets: vec!["subnet-a".into()] })
+    Record::new(
+        spec,
+        Resolved { role: arn("role/eks/nodes"), profile, image, subnets: vec!["subnet-a".into()], has_gpus: false },
+    )
 }
 
 fn render(spec: &NodeGroupSpec) -> Result<String, Report> {

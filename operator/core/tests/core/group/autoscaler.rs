@@ -1,0 +1,138 @@
+//! Beside cluster-autoscaler: its tags, and its sizes during a roll.
+
+use drover_core::group::{AUTOSCALER_TAGS, Action};
+use drover_crds::{Reason, keys};
+use serde_json::{Value, json};
+
+use super::world::{Did, World};
+use crate::support::assert_waiting;
+
+fn tags(world: &mut World) -> Value {
+    world.capacity().tags.iter().map(|(key, value)| (key.replace(AUTOSCALER_TAGS, ""), value.clone())).collect()
+}
+
+fn shielded(world: &World) -> Vec<&str> {
+    let nodes = world.facts.nodes.iter().filter(|node| node.annotations.contains_key(keys::NO_SCALE_DOWN));
+    nodes.map(|node| node.name.as_str()).collect()
+}
+
+#[track_caller]
+fn final_size(world: &mut World) -> u32 {
+    world.run();
+    assert!(world.decide().report.is_ready() && world.facts.revisions.len() == 1);
+    world.capacity().desired
+}
+
+#[test]
+fn both_types_get_tags_that_follow_the_spec_and_others_tags_stay() {
+    for type_ in ["SelfManaged", "Managed"] {
+        let taint = |key: &str| json!([{"key": key, "value": "x", "effect": "NoSchedule"}]);
+        let mut world = World::ready(json!({"type": type_, "labels": {"old": "a"}, "taints": taint("old")}));
+        world.capacity().tags.insert(format!("{AUTOSCALER_TAGS}node-template/label/theirs"), "x".into());
+        let too_long = format!("{}.example.com/{}", "a".repeat(50), "b".repeat(50));
+        world.edit(json!({"labels": {"old": null, "new": "b", too_long: "c"}, "taints": taint("new")}));
+        world.run();
+        let expected = json!({
+            "enabled": "true",
+            "dev": "owned",
+            "node-template/label/eks.drover.dev/namespace": "platform",
+            "node-template/label/eks.drover.dev/nodegroup": "workers",
+            "node-template/label/new": "b",
+            "node-template/label/theirs": "x",
+            "node-template/taint/new": "x:NoSchedule",
+        });
+        assert_eq!(tags(&mut world), expected);
+    }
+}
+
+#[test]
+fn tags_that_no_longer_fit_make_room_for_those_that_do() {
+    let taints = |prefixes: &[&str]| {
+        let keys = prefixes.iter().flat_map(|prefix| (0..25).map(move |number| format!("{prefix}{number}")));
+        json!({"taints": keys.map(|key| json!({"key": key, "effect": "NoSchedule"})).collect::<Value>()})
+    };
+    let mut world = World::ready(taints(&["z"]));
+    world.edit(taints(&["a", "z"]));
+    world.run();
+    assert_eq!(world.capacity().tags.len(), 35);
+}
+
+#[test]
+fn new_nodes_are_shielded_from_scale_down_during_the_roll_and_others_shields_stay() {
+    let mut world = World::surging(json!({"rollout": {"maxSurge": 2}}));
+    world.fill();
+    world.node("node-5").annotations.insert(keys::NO_SCALE_DOWN.into(), "true".into());
+    world.step();
+    assert_eq!(shielded(&world), ["node-4", "node-5"]);
+    world.run();
+    assert_eq!(shielded(&world), ["node-5"]);
+}
+
+#[test]
+fn the_old_revision_cannot_grow_and_the_new_one_can_up_to_the_groups_maximum() {
+    let mut world = World::surging(json!({}));
+    assert!(world.capacity().suspended.contains("Launch"));
+    assert_eq!((world.sizes(), world.capacity_of(1).max), ([0, 3, 3], 7));
+}
+
+#[test]
+fn a_node_added_between_one_surge_and_the_next_is_not_taken_for_the_surge() {
+    let mut world = World::surging(json!({}));
+    world.run_to("terminate");
+    world.step();
+    world.capacity_of(1).desired += 1;
+    assert_eq!(final_size(&mut world), 4);
+}
+
+#[test]
+fn a_node_added_for_the_pods_that_the_roll_displaced_does_not_enlarge_the_group() {
+    let mut world = World::surging(json!({"rollout": {"maxSurge": 0, "maxUnavailable": 1}}));
+    world.run_to("terminate");
+    world.step();
+    world.capacity_of(1).desired += 1;
+    assert_eq!(final_size(&mut world), 3);
+}
+
+#[test]
+fn an_old_node_that_the_autoscaler_removes_is_not_replaced() {
+    let mut world = World::surging(json!({}));
+    world.step();
+    world.carry_out(&Action::Terminate { instance_id: "i-1".into() });
+    assert_eq!(final_size(&mut world), 2);
+}
+
+#[test]
+fn a_lost_request_does_not_pass_for_the_autoscaler() {
+    let mut world = World::surging(json!({"desiredCapacity": 6}));
+    world.edit(json!({"desiredCapacity": 2}));
+    for _ in 0..60 {
+        world.step_in_vain();
+        world.step();
+        world.pass_time();
+    }
+    assert_eq!(final_size(&mut world), 2);
+}
+
+#[test]
+fn a_size_that_eks_applies_late_or_never_does_not_pass_for_the_autoscaler() {
+    for is_applied in [true, false] {
+        let mut world = World::surging(json!({"type": "Managed"}));
+        world.capacity_of(1).desired = 0;
+        world.facts.revisions[1].managed.as_mut().unwrap().is_updating = true;
+        assert!(world.run().is_empty());
+        assert_waiting(&world.decide().report, Reason::RollingOut, "waiting for EKS to finish updating drover-");
+        world.capacity_of(1).desired = is_applied.into();
+        world.facts.revisions[1].managed.as_mut().unwrap().is_updating = false;
+        assert_eq!(final_size(&mut world), 3);
+    }
+}
+
+#[test]
+fn the_autoscalers_size_survives_a_restore_from_git_in_mid_roll() {
+    let mut world = World::surging(json!({}));
+    world.capacity_of(1).desired += 3;
+    assert_eq!((world.step().did().as_str(), world.target_size()), ("update revision", 6));
+    world.run_to("terminate");
+    world.group().status = None;
+    assert_eq!(final_size(&mut world), 6);
+}

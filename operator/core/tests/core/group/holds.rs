@@ -1,0 +1,144 @@
+//! When a roll may go on: pauses, maintenance windows and turns.
+
+use drover_core::group::window::next_opening;
+use drover_crds::{MaintenanceWindow, Reason, keys};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::world::{World, pod};
+use crate::support::{assert_stalled, assert_waiting, at};
+
+fn windows(list: Value) -> Vec<MaintenanceWindow> {
+    serde_json::from_value(list).unwrap()
+}
+
+/// Times are such as `03-29T01:00`, in UTC in 2026. `open` means that there is nothing to wait for.
+#[track_caller]
+fn assert_openings(list: Value, rows: &[(&str, &str)]) {
+    let time = |text: &str| format!("2026-{text}:00Z").parse::<Timestamp>().unwrap();
+    let windows = windows(list);
+    for &(now, opening) in rows {
+        assert_eq!(next_opening(&windows, time(now)), Ok((opening != "open").then(|| time(opening))), "at {now}");
+    }
+}
+
+#[test]
+fn a_window_opens_on_its_days_and_may_run_past_midnight() {
+    // The 2nd of January is a Friday.
+    let rows = [
+        ("01-02T21:59", "01-02T22:00"),
+        ("01-02T22:00", "open"),
+        ("01-03T01:59", "open"),
+        ("01-03T02:00", "01-04T22:00"),
+        ("01-05T02:00", "01-09T22:00"),
+    ];
+    assert_openings(json!([{"days": ["Friday", "Sunday"], "start": "22:00", "duration": "4h"}]), &rows);
+}
+
+#[test]
+fn the_soonest_of_several_windows_counts_and_none_means_always() {
+    let both = json!([{"start": "20:00", "duration": "1h"}, {"start": "05:00", "duration": "1h"}]);
+    assert_openings(both, &[("01-02T04:00", "01-02T05:00"), ("01-02T05:30", "open"), ("01-02T06:00", "01-02T20:00")]);
+    assert_openings(json!([]), &[("01-02T04:00", "open")]);
+    assert_openings(json!([{"days": ["Monday"], "start": "00:00", "duration": "168h"}]), &[("01-04T23:59", "open")]);
+}
+
+#[test]
+fn a_windows_day_and_time_are_local_and_follow_daylight_saving() {
+    let sydney = json!([{"days": ["Monday"], "start": "02:00", "duration": "1h", "timeZone": "Australia/Sydney"}]);
+    assert_openings(sydney, &[("01-02T00:00", "01-04T15:00")]);
+    let rows = [
+        ("03-28T00:00", "03-28T01:30"),
+        // 02:30 is skipped on the 29th of March, and comes twice on the 25th of October.
+        ("03-29T00:00", "03-29T01:30"),
+        ("03-30T00:00", "03-30T00:30"),
+        ("10-25T00:00", "10-25T00:30"),
+        ("10-25T01:30", "10-26T01:30"),
+    ];
+    assert_openings(json!([{"start": "02:30", "duration": "30m", "timeZone": "Europe/Berlin"}]), &rows);
+}
+
+#[test]
+fn a_bad_window_is_refused_by_name_and_stops_only_rolls() {
+    for (window, field) in [
+        (json!({"start": "02:00", "duration": "1h", "timeZone": "Europe/Atlantis"}), "timeZone"),
+        (json!({"start": "25:00", "duration": "1h"}), "start"),
+        (json!({"start": "02:00", "duration": "169h"}), "duration"),
+    ] {
+        let mut world = World::new(json!({}));
+        world.facts.windows = windows(json!([{"start": "00:00", "duration": "24h"}, window]));
+        world.run();
+        assert!(world.decide().report.is_ready());
+        world.edit(json!({"volumeSize": 100}));
+        assert!(world.run().is_empty());
+        assert_stalled(&world.decide().report, Reason::InvalidSpec, &format!("maintenanceWindows[1].{field}"));
+    }
+}
+
+#[test]
+fn a_roll_waits_for_its_window_while_changes_in_place_go_on() {
+    // Time 0 is 08:00.
+    let mut world = World::ready(json!({}));
+    world.facts.windows = windows(json!([{"start": "09:00", "duration": "1h"}]));
+    world.edit(json!({"volumeSize": 100, "maxSize": 5}));
+    assert_eq!(world.run(), ["bound to 2-5", "update revision"]);
+    let waiting = world.decide();
+    assert_waiting(&waiting.report, Reason::WaitingForWindow, "opens at 2027-01-15T09:00:00Z");
+    assert!(!waiting.awaits_aws());
+    assert_eq!((waiting.recheck_at, waiting.status.rollout), (Some(at(3600)), None));
+    world.wait(3600);
+    assert_eq!(world.run()[0], "create revision");
+}
+
+#[test]
+fn a_pause_or_a_closing_window_finishes_the_current_node_and_starts_no_other() {
+    for rollout in [json!({}), json!({"maxSurge": 0, "maxUnavailable": 1})] {
+        for reason in [Reason::RolloutPaused, Reason::WaitingForWindow] {
+            let mut world = World::ready(json!({"rollout": rollout}));
+            world.pods.insert("node-1".into(), vec![pod("web")]);
+            world.edit(json!({"volumeSize": 100}));
+            world.run_to("evict");
+            if reason == Reason::RolloutPaused {
+                world.annotate(keys::ROLLOUT_PAUSED, Some("true"));
+            } else {
+                world.facts.windows = windows(json!([{"start": "09:00", "duration": "1h"}]));
+            }
+            world.run();
+            assert_waiting(&world.decide().report, reason, "replacing nodes");
+            assert_eq!((world.node_names(), world.cordoned().len()), (vec!["node-2", "node-3"], 0));
+
+            world.annotate(keys::ROLLOUT_PAUSED, None);
+            world.wait(3600);
+            world.run();
+            assert_eq!(world.node_names(), ["node-3", "node-4"]);
+        }
+    }
+}
+
+#[test]
+fn a_roll_waits_for_its_turn_and_keeps_it_once_begun() {
+    let mut world = World::ready(json!({}));
+    world.rolling_ahead = vec!["platform/other".into()];
+    world.edit(json!({"volumeSize": 100}));
+    assert!(world.run().is_empty() && world.status().rollout.is_none());
+    let queued = world.decide();
+    assert_waiting(&queued.report, Reason::RolloutQueued, "platform/other");
+    assert_eq!(queued.recheck_at, Some(at(5)));
+
+    let ahead = std::mem::take(&mut world.rolling_ahead);
+    world.run_to("create");
+    world.rolling_ahead = ahead;
+    world.run();
+    assert!(world.decide().report.is_ready());
+}
+
+#[test]
+fn a_roll_that_is_refused_before_it_has_a_stack_gives_its_turn_back() {
+    let mut world = World::ready(json!({}));
+    world.edit(json!({"iam": null}));
+    world.run_to("create role");
+    assert_eq!(world.target_size(), 2);
+    world.edit(json!({"version": "1.35", "maxSize": 5}));
+    assert_eq!(world.run(), ["bound to 2-5", "update revision"]);
+    assert_eq!(world.status().rollout, None);
+}
