@@ -22,12 +22,11 @@ impl Planner<'_> {
     pub fn launch(&mut self, cluster: &Cluster) -> Rule<Step> {
         let found = self.look_up(cluster)?;
         let roll_size = self.facts.base().map(|_| self.begin_roll()).transpose()?;
-        let role = match found.role {
-            Some(supplied) => supplied,
-            None => {
-                template::check_settings(cluster, &self.facts.id, self.spec)?;
-                self.own_role(cluster)?
-            }
+        let role = if let Some(supplied) = found.role {
+            supplied
+        } else {
+            template::check_settings(cluster, &self.facts.id, self.spec)?;
+            self.own_role(cluster)?
         };
         let resolved = Resolved {
             role: role.clone(),

@@ -54,8 +54,12 @@ impl<'a> Planner<'a> {
             self.await_sizes()?;
         }
         self.resize(revision, live)?;
-        self.status.rollout = None;
-        self.update_template(cluster, revision, self.settings_for(revision), None)?;
+        let recorded = self.update_template(cluster, revision, self.settings_for(revision), None);
+        // Only the roll knows that it has applied a new `desiredCapacity`, until the stack or a failure says so.
+        if recorded.is_ok() || self.status.failure.as_ref().is_some_and(|failure| failure.retry_at.is_some()) {
+            self.status.rollout = None;
+        }
+        recorded?;
         self.tag_for_autoscaler(revision, live)?;
         Ok(live)
     }

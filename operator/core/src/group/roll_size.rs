@@ -91,6 +91,9 @@ impl Planner<'_> {
             match revision.and_then(|revision| Some((revision.stack.status.phase(), revision.capacity.as_ref()?))) {
                 None => known.size,
                 Some((Phase::Deleting, live)) => known.size.saturating_sub(live.desired),
+                Some((Phase::DeleteFailed, live)) if known.stack_status != "DELETE_FAILED" => {
+                    known.size.saturating_sub(live.desired)
+                }
                 Some(_) => 0,
             }
         });

@@ -128,6 +128,24 @@ fn a_size_that_eks_applies_late_or_never_does_not_pass_for_the_autoscaler() {
 }
 
 #[test]
+fn a_size_asked_for_as_the_roll_ends_is_applied_once_even_if_recording_it_fails() {
+    for is_refused in [false, true] {
+        let mut world = World::surging(json!({}));
+        world.run_to("delete revision");
+        world.edit(json!({"desiredCapacity": 4}));
+        world.run_to("resize to 4");
+        if is_refused {
+            world.step_refused("denied");
+        }
+        world.step_in_vain();
+        assert_eq!(world.status().rollout.is_none(), is_refused, "a stalled update holds no turn");
+        world.autoscale(6);
+        world.wait(30);
+        assert_eq!(final_size(&mut world), 6);
+    }
+}
+
+#[test]
 fn the_autoscalers_size_survives_a_restore_from_git_in_mid_roll() {
     let mut world = World::surging(json!({}));
     world.capacity_of(1).desired += 3;

@@ -67,14 +67,16 @@ fn either_stack_deleted_in_mid_roll_leaves_the_group_its_size() {
 
 #[test]
 fn an_old_stack_that_someone_is_deleting_has_its_nodes_replaced() {
-    let mut world = World::surging(json!({}));
-    world.step();
-    world.stack_is("DELETE_IN_PROGRESS");
-    world.capacity().desired = 0;
-    for id in ["i-1", "i-2", "i-3"] {
-        world.remove_instance(id);
+    for status in ["DELETE_IN_PROGRESS", "DELETE_FAILED"] {
+        let mut world = World::surging(json!({}));
+        world.step();
+        world.stack_is(status);
+        world.capacity().desired = 0;
+        for id in ["i-1", "i-2", "i-3"] {
+            world.remove_instance(id);
+        }
+        assert_eq!(world.step().did(), "resize to 3 in 0-9", "{status}");
     }
-    assert_eq!(world.step().did(), "resize to 3 in 0-9");
 }
 
 #[test]

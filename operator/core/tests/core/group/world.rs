@@ -427,7 +427,7 @@ impl World {
                 self.scaling_group(scaling_group).suspended.extend(processes.iter().map(ToString::to_string));
             }
             Action::ResumeLaunches { scaling_group } => {
-                _ = self.scaling_group(scaling_group).suspended.remove("Launch")
+                _ = self.scaling_group(scaling_group).suspended.remove("Launch");
             }
             Action::TagScalingGroup { scaling_group, set, remove } => {
                 let tags = &mut self.scaling_group(scaling_group).tags;

@@ -1,6 +1,6 @@
 //! The user, the autoscaler and bad luck.
 
-use drover_core::group::Action;
+use drover_core::group::{Action, Capacity};
 use drover_core::stack::Phase;
 use drover_crds::{GroupType, NodeGroupSpec, keys};
 use serde_json::json;
@@ -23,6 +23,7 @@ impl Simulation {
             }
             11..=15 => self.scale_up(),
             16..=19 => self.scale_down(),
+            20 => self.interrupt_instance(),
             _ => {}
         }
     }
@@ -68,12 +69,18 @@ impl Simulation {
     /// As in a restore from Git. The size survives exactly if it is on record and AWS's total bears it out.
     fn lose_status(&mut self) {
         let (facts, total, (surge, unavailable)) = (&self.world.facts, self.total(), self.budget());
-        let record = facts.target().map(|target| &target.deployed.record);
+        let settled = facts.target().filter(|target| target.stack.status.phase() == Phase::Settled);
+        let record = settled.map(|target| &target.deployed.record);
         let is_on_record = record.is_some_and(|record| {
             record.roll_size == Some(self.size) && record.settings.desired_capacity == facts.group.spec.desired_capacity
         });
-        let survives = match facts.revisions.len() {
-            1 => total == self.size && self.is_desired_capacity_recorded(),
+        let staying = facts.revisions.iter().filter(|revision| revision.stack.status.phase() != Phase::Deleting);
+        let survives = match staying.count() {
+            1 => {
+                total == self.size
+                    && self.is_desired_capacity_recorded()
+                    && (is_on_record || facts.revisions.len() == 1)
+            }
             _ => is_on_record && total <= self.size + surge && total + unavailable >= self.size,
         };
         if !survives || self.has_unseen_change || self.is_eks_busy() {
@@ -82,6 +89,16 @@ impl Simulation {
         self.has_unseen_change = true;
         self.world.group().status = None;
         self.note("lose the status");
+    }
+
+    /// As when EC2 takes back a spot instance: the size stays.
+    fn interrupt_instance(&mut self) {
+        let ids: Vec<_> = self.world.capacities().flat_map(Capacity::active).map(|it| it.id.clone()).collect();
+        let Some(id) = self.dice.pick(&ids) else { return };
+        let instances = &mut self.world.revision(&id).capacity.as_mut().unwrap().instances;
+        instances.iter_mut().filter(|it| it.id == id).for_each(|it| it.is_leaving = true);
+        self.note(format_args!("EC2 ends {id}"));
+        self.later(Event::Ended(id));
     }
 
     fn scale_up(&mut self) {
