@@ -176,15 +176,18 @@ fn terminate_instance(cloud: &mut Cloud, request: &Request) -> Result<Value> {
 fn create_or_update_tags(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     for tag in request.fields().objects("Tags", &TAG_FIELDS)? {
         let (group, key) = (tagged(cloud, request, tag)?, tag.required("Key")?);
-        let mut tags = group.tags.clone();
-        tags.insert(key.clone(), tag.text("Value")?.unwrap_or_default());
-        check_tags(&tags)?;
+        let value = tag.text("Value")?.unwrap_or_default();
+        // AWS's own tags count towards no limit.
+        let mut users = group.tags.clone();
+        users.retain(|key, _| !key.starts_with("aws:"));
+        users.insert(key.clone(), value.clone());
+        check_tags(&users)?;
+        group.tags.insert(key.clone(), value);
         if tag.required_flag("PropagateAtLaunch")? {
             group.unpropagated.remove(&key);
         } else {
             group.unpropagated.insert(key);
         }
-        group.tags = tags;
     }
     Ok(Value::Null)
 }
