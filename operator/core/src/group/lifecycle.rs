@@ -49,10 +49,10 @@ impl<'a> Planner<'a> {
         self.claim_only(None);
         await_settled(&revision.stack)?;
         let live = self.capacity_of(revision)?;
-        scaling_group::set_processes(revision, live)?;
         if self.status.rollout.is_some() {
             self.await_sizes()?;
         }
+        scaling_group::set_processes(revision, live)?;
         self.resize(revision, live)?;
         let recorded = self.update_template(cluster, revision, self.settings_for(revision), None);
         // Only the roll knows that it has applied a new `desiredCapacity`, until the stack or a failure says so.

@@ -23,7 +23,7 @@ const SLOT_POLL: SignedDuration = SignedDuration::from_secs(5);
 impl<'a> Planner<'a> {
     /// Waits for the roll's turn, unless it has begun. Returns the group's size.
     pub fn begin_roll(&mut self) -> Rule<u32> {
-        if self.status.rollout.is_none() {
+        if self.status.rollout.is_none() && self.facts.revisions.len() == 1 {
             self.hold().map_or(Ok(()), Err)?;
             let others = self.facts.rolling_ahead.as_ref().ok_or(Need::RollSlot)?;
             if !others.is_empty() {
@@ -44,6 +44,7 @@ impl<'a> Planner<'a> {
         self.clear_if_failed(&target.stack, Some(target))?;
         await_settled(&target.stack)?;
         let new = self.capacity_of(target)?;
+        self.await_sizes()?;
         let settings = Settings::of(self.spec);
         let settings = Settings { min_size: 0, max_size: settings.max_size.max(new.desired), ..settings };
         scaling_group::set_processes(target, new)?;
@@ -51,7 +52,6 @@ impl<'a> Planner<'a> {
         self.tag_for_autoscaler(target, new)?;
         self.facts.verdict.on_claim(&target.deployed.record.resolved.role.key())?;
 
-        self.await_sizes()?;
         retiring.iter().try_for_each(|old| self.retire(old))?;
         let hold = self.hold();
         // With no budget, what was surged is paid back and what was ended is replaced, and nothing else begins.

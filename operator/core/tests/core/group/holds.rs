@@ -133,6 +133,18 @@ fn a_roll_waits_for_its_turn_and_keeps_it_once_begun() {
 }
 
 #[test]
+fn a_roll_that_is_restored_from_git_does_not_queue_again() {
+    for edit in [json!({}), json!({"volumeSize": 200})] {
+        let mut world = World::surging(json!({}));
+        world.rolling_ahead = vec!["platform/other".into()];
+        world.group().status = None;
+        world.edit(edit.clone());
+        world.run();
+        assert!(world.decide().report.is_ready() && world.sizes() == [1, 3, 9], "{edit}");
+    }
+}
+
+#[test]
 fn a_roll_that_is_refused_before_it_has_a_stack_gives_its_turn_back() {
     let mut world = World::ready(json!({}));
     world.edit(json!({"iam": null}));

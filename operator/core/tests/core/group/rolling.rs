@@ -234,6 +234,16 @@ fn a_revert_puts_the_node_being_drained_back_in_service() {
 }
 
 #[test]
+fn a_revert_resumes_launches_only_once_eks_has_applied_the_last_size() {
+    let mut world = World::surging(json!({"type": "Managed"}));
+    world.managed().is_updating = true;
+    world.edit(json!({"volumeSize": null}));
+    assert_eq!(world.step().did(), "nothing");
+    world.managed().is_updating = false;
+    assert_eq!(world.step().did(), "resume launches");
+}
+
+#[test]
 fn a_second_edit_gives_up_the_surge_that_never_joined_before_it_asks_for_another() {
     let mut world = World::surging(json!({}));
     world.launch();
