@@ -244,6 +244,15 @@ fn a_revert_resumes_launches_only_once_eks_has_applied_the_last_size() {
 }
 
 #[test]
+fn a_maximum_that_follows_a_managed_group_down_is_sent_with_the_size() {
+    for (type_, next) in [("SelfManaged", "bound to 0-2"), ("Managed", "resize to 2 in 0-2")] {
+        let mut world = World::surging(json!({"type": type_}));
+        world.run_to("terminate");
+        assert_eq!(world.decide().did(), next);
+    }
+}
+
+#[test]
 fn a_second_edit_gives_up_the_surge_that_never_joined_before_it_asks_for_another() {
     let mut world = World::surging(json!({}));
     world.launch();

@@ -105,7 +105,9 @@ impl World {
     pub fn surging(patch: Value) -> Self {
         let mut world = Self::ready(merged(json!({"minSize": 1, "desiredCapacity": 3, "maxSize": 9}), patch));
         world.edit(json!({"volumeSize": 100}));
-        world.run_to("resize");
+        while world.capacities().nth(1).is_none_or(|new| new.desired == 0) {
+            world.run_to("resize");
+        }
         world
     }
 

@@ -53,7 +53,7 @@ impl Simulation {
             Some(rollout) => rollout.target_size,
             // Until it is recorded, a new `desiredCapacity` is being applied.
             None => match self.world.facts.group.spec.desired_capacity {
-                Some(asked) if self.world.record().settings.desired_capacity != Some(asked) && self.slack > 0 => asked,
+                Some(asked) if self.world.record().settings.desired_capacity != Some(asked) => asked,
                 _ => self.total().clamp(MIN_SIZE, MAX_SIZE),
             },
         };
