@@ -11,6 +11,9 @@ export AWS_ACCESS_KEY_ID := none
 export AWS_SECRET_ACCESS_KEY := none
 unexport AWS_PROFILE AWS_SESSION_TOKEN
 
+# Each scenario has API servers of its own, which take a gigabyte and mostly wait.
+export RUST_TEST_THREADS ?= 4
+
 # Always the whole workspace: one package alone has other features, and would build the AWS SDK again.
 CARGO_FLAGS := --workspace --locked
 

@@ -91,6 +91,18 @@ pub struct Sweep {
     pub since: Timestamp,
 }
 
+impl Sweep {
+    /// The removal of a namespace or CRD that concerns the tenant. `metadata` is `None` if it does not exist.
+    pub fn of(what: &str, metadata: Option<&ObjectMeta>, tenant: Tenant) -> Option<Self> {
+        // Someone may have forced a held removal through, and even have made it again. That confirms nothing.
+        let was_forced =
+            metadata.is_none_or(|metadata| metadata.creation_timestamp > tenant.metadata.deletion_timestamp);
+        let since =
+            if was_forced && tenant.is_deleted() { Timestamp::MIN } else { metadata?.deletion_timestamp.as_ref()?.0 };
+        Some(Self { of: what.into(), since })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Gate {
     Open,

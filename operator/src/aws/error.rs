@@ -4,8 +4,9 @@ use std::fmt::Display;
 
 use aws_credential_types::provider::error::CredentialsError;
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
-use aws_smithy_runtime_api::client::result::SdkError;
-use aws_smithy_types::error::metadata::ProvideErrorMetadata;
+use aws_smithy_runtime_api::client::result::{ConnectorError, SdkError};
+use aws_smithy_types::error::metadata::{ErrorMetadata, ProvideErrorMetadata};
+use drover_core::access::Arn;
 use drover_core::report::Report;
 use drover_crds::Reason;
 
@@ -86,18 +87,25 @@ impl Error {
             action,
             kind,
             code: code.into(),
-            message: format!("{code}: {}", error.message().unwrap_or("no message")),
+            message: format!("{code}: {}", steady(error.message().unwrap_or("no message"))),
         }
     }
 
     pub(super) fn of_credentials(action: &'static str, error: &CredentialsError) -> Self {
-        // STS's own words are last but for a dump of the response's metadata, whose request id differs every time.
+        let answer = causes(error).find_map(|cause| cause.downcast_ref::<ErrorMetadata>());
+        let code = answer.and_then(ErrorMetadata::code);
+        let is_unanswered = causes(error).any(|cause| {
+            cause.is::<ConnectorError>() || matches!(cause.downcast_ref(), Some(CredentialsError::ProviderTimedOut(_)))
+        });
+        let kind = match code {
+            Some(code) if THROTTLED.contains(&code) => ErrorKind::Throttled,
+            None if is_unanswered => ErrorKind::Unknown,
+            _ => ErrorKind::Credentials,
+        };
+        // The last cause may be a dump of the response, whose request id differs every time.
         let cause = causes(error).map(ToString::to_string).filter(|cause| !cause.contains("request_id")).last();
-        let with_metadata =
-            causes(error).find_map(|cause| cause.downcast_ref::<aws_smithy_types::error::ErrorMetadata>());
-        let explained =
-            with_metadata.and_then(|metadata| Some(format!("{}: {}", metadata.code()?, metadata.message()?)));
-        Self::new(action, ErrorKind::Credentials, explained.or(cause).unwrap_or_default())
+        let explained = answer.and_then(|answer| Some(format!("{}: {}", code?, answer.message()?)));
+        Self::new(action, kind, steady(&explained.or(cause).unwrap_or_default()))
     }
 
     pub fn is_transient(&self) -> bool {
@@ -127,6 +135,18 @@ impl Error {
     }
 }
 
+/// Leaves out what differs each time the same thing fails, since a status that changes brings another attempt at once.
+fn steady(message: &str) -> String {
+    let message = message.split(" Encoded authorization failure message").next().unwrap_or(message);
+    let without_session = |word| match word {
+        arn if str::contains(arn, ":assumed-role/") => {
+            Arn::of_caller(arn).map_or_else(|| arn.into(), |role| role.to_string())
+        }
+        other => String::from(other),
+    };
+    message.split(' ').map(without_session).collect::<Vec<_>>().join(" ")
+}
+
 /// Turns the one error that means "there is no such thing" into `None`. Any other means unknown.
 pub(super) trait OrAbsent<T> {
     fn absent_if(self, means_absent: impl Fn(&Error) -> bool) -> Result<Option<T>, Error>;
@@ -145,5 +165,24 @@ impl<T> OrAbsent<T> for Result<T, Error> {
             Err(error) if error.kind == ErrorKind::Refused && means_absent(&error) => Ok(None),
             outcome => outcome.map(Some),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_same_failure_always_reads_the_same() {
+        let denial = "User: arn:aws:sts::111122223333:assumed-role/drover/web-identity-token-1798 is not authorized. \
+                      Encoded authorization failure message: Xy12";
+        assert_eq!(steady(denial), "User: arn:aws:iam::111122223333:role/drover is not authorized.");
+    }
+
+    #[test]
+    fn credentials_that_time_out_are_not_taken_for_missing() {
+        let kind = |error| Error::of_credentials("sts:AssumeRole", &error).kind;
+        assert_eq!(kind(CredentialsError::provider_timed_out(std::time::Duration::ZERO)), ErrorKind::Unknown);
+        assert_eq!(kind(CredentialsError::not_loaded("no providers")), ErrorKind::Credentials);
     }
 }

@@ -2,12 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use drover_core::group::{Capacity, Revision};
 use drover_core::stack::template::Deployed;
 use drover_core::stack::{GroupId, Stack};
 use parking_lot::Mutex;
+
+/// No sweep shows a managed group's health, so it is read again after this long.
+const HEALTH_LASTS: Duration = Duration::from_hours(1);
+const HEALTH_LASTS_WHILE_AWAITED: Duration = Duration::from_secs(30);
 
 /// A group's stacks.
 #[derive(Clone, Debug, Default)]
@@ -133,7 +137,10 @@ impl Entry {
         self.is_stale |= !new.is_empty();
         self.discovered.extend(new);
         let mut has_changed = false;
-        if let Some((holdings, _)) = self.read.as_mut().filter(|(_, read_at)| *read_at < began) {
+        if let Some((holdings, read_at)) = self.read.as_mut().filter(|(_, read_at)| *read_at < began) {
+            let health_lasts = if self.is_awaited { HEALTH_LASTS_WHILE_AWAITED } else { HEALTH_LASTS };
+            self.is_stale |=
+                began - *read_at > health_lasts && holdings.revisions.iter().any(|revision| revision.managed.is_some());
             // Pages can shift under a sweep, so what it lacks is only in doubt, not gone.
             self.is_stale |= holdings.stacks().any(|stack| stacks.get(&stack.name) != Some(stack));
             for revision in &mut holdings.revisions {

@@ -28,6 +28,7 @@ pub struct Context {
     pub clusters: cluster::Connections,
     pub lookups: group::LookupCache,
     pub roll_slots: group::Slots,
+    pub setbacks: group::Setbacks,
     limiters: Limiters,
     pollers: Mutex<HashMap<Target, Weak<Poller>>>,
 }
@@ -48,6 +49,7 @@ impl Context {
             clusters: cluster::Connections::default(),
             lookups: group::LookupCache::default(),
             roll_slots: group::Slots::default(),
+            setbacks: group::Setbacks::default(),
             pollers: Mutex::default(),
         }
     }

@@ -1,5 +1,7 @@
 //! Leader election. Even one replica overlaps with its successor during an upgrade.
 
+use std::time::Duration;
+
 use anyhow::anyhow;
 use kube::{Api, Client};
 
@@ -9,6 +11,9 @@ use crate::kubernetes::describe;
 use crate::kubernetes::lease::{Lease, Standing};
 
 pub const LEASE: &str = "drover";
+
+/// Short, so that there is time for another attempt before the lead is in doubt.
+const AFTER_FAILED_RENEWAL: Duration = Duration::from_millis(200);
 
 pub struct Election {
     lease: Lease,
@@ -46,17 +51,21 @@ impl Election {
 
     /// Renews the lease, and returns once it may have been lost. What is in memory is then no longer to be trusted.
     pub async fn keep(&mut self) -> anyhow::Error {
+        let mut pause = self.lease.renewal_period();
         loop {
-            tokio::time::sleep(self.lease.renewal_period()).await;
+            tokio::time::sleep(pause).await;
             if self.fence.check().is_err() {
                 return anyhow!(
                     "the leader's Lease was not renewed in time; exiting, so that another replica can lead"
                 );
             }
             match self.lease.try_hold().await {
-                Ok(Standing::Held { .. }) => {}
+                Ok(Standing::Held { .. }) => pause = self.lease.renewal_period(),
                 Ok(Standing::HeldBy(holder)) => return anyhow!("{holder} has taken the leader's Lease; exiting"),
-                Err(error) => tracing::warn!(error = describe(&error), "cannot renew the leader's Lease"),
+                Err(error) => {
+                    tracing::warn!(error = describe(&error), "cannot renew the leader's Lease");
+                    pause = AFTER_FAILED_RENEWAL;
+                }
             }
         }
     }

@@ -19,9 +19,6 @@ use super::stores::Watched;
 use crate::backoff::Backoff;
 use crate::metrics;
 
-/// Long enough for a watch to deliver the version that was missed.
-const AFTER_STALE_READ: Duration = Duration::from_millis(100);
-
 /// When to reconcile again if nothing wakes it sooner.
 pub type Outcome = Result<Option<Duration>, Fault>;
 
@@ -64,12 +61,14 @@ pub async fn run<K, F>(
                     failing.remove(&uid);
                     wait.map_or_else(Action::await_change, Action::requeue)
                 }
-                Err(Fault::Stale) => Action::requeue(AFTER_STALE_READ),
-                Err(Fault::Failed(report)) => {
-                    tracing::warn!(reason = %report.reason, error = report.message, "the reconcile failed");
+                Err(fault) => {
                     let mut backoff = failing.get(&uid).map_or(Backoff::up_to(longest_wait), |last| last.backoff);
-                    let wait = backoff.next_wait();
-                    let not_before = Instant::now() + if K::HOLDS_OFF_AFTER_FAILURE { wait } else { Duration::ZERO };
+                    let (wait, mut not_before) = (backoff.next_wait(), Instant::now());
+                    // After a stale read, the version that was missed is welcome at once.
+                    if let Fault::Failed(report) = fault {
+                        tracing::warn!(reason = %report.reason, error = report.message, "the reconcile failed");
+                        not_before += if K::HOLDS_OFF_AFTER_FAILURE { wait } else { Duration::ZERO };
+                    }
                     failing.insert(uid, Failing { backoff, not_before, version });
                     Action::requeue(wait)
                 }

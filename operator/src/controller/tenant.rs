@@ -1,9 +1,10 @@
 //! How the reconcile of a NodeGroup and of an IdentityMapping both begin.
 
-use drover_core::gate::{self, AsTenant, Gate, Sweep};
+use drover_core::gate::{self, AsTenant, Gate, Sweep, Tenant};
 use drover_core::report::Report;
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::api::ObjectMeta;
 use kube::{Api, Client};
 
 use super::fault::Fault;
@@ -15,7 +16,11 @@ use super::resource::{Kind, Subject};
 pub async fn enter<K: Kind + AsTenant>(subject: &mut Subject<'_, K>) -> Result<Option<Link>, Fault> {
     let (context, object) = (subject.context, subject.object.clone());
     let tenant = object.tenant();
-    let sweep = if tenant.is_deleted() { sweep_of::<K>(&context.client, tenant.namespace()).await? } else { None };
+    let sweep = if tenant.is_deleted() {
+        Homes::read::<K>(&context.client, tenant.namespace()).await?.sweep(tenant)
+    } else {
+        None
+    };
     let report = match gate::check(tenant, context.stores.cluster(tenant.cluster).as_deref(), sweep.as_ref()) {
         Gate::Abandon => return subject.set_finalizer(false).await.map(|()| None),
         Gate::Closed(report) => report,
@@ -39,14 +44,25 @@ pub async fn enter<K: Kind + AsTenant>(subject: &mut Subject<'_, K>) -> Result<O
     subject.report(&report).await.map(|()| None)
 }
 
-/// The earlier of the namespace's and the CRD's removal, if either is under way. Never cached: they began just before.
-pub async fn sweep_of<K: Kind>(client: &Client, namespace: &str) -> Result<Option<Sweep>, Fault> {
-    let crd = format!("{}.{}", K::plural(&()), K::group(&()));
-    let (namespaces, crds) =
-        (Api::<Namespace>::all(client.clone()), Api::<CustomResourceDefinition>::all(client.clone()));
-    let (of_namespace, of_crd) = tokio::try_join!(namespaces.get_metadata(namespace), crds.get_metadata(&crd))?;
-    let sweeps = [(format!("namespace {namespace}"), of_namespace.metadata), (format!("CRD {crd}"), of_crd.metadata)];
-    let sweeps =
-        sweeps.into_iter().filter_map(|(of, metadata)| Some(Sweep { of, since: metadata.deletion_timestamp?.0 }));
-    Ok(sweeps.min_by_key(|sweep| sweep.since))
+/// A resource's namespace and CRD, either of which takes it along when it is removed.
+pub struct Homes([(String, Option<ObjectMeta>); 2]);
+
+impl Homes {
+    /// Never cached: their removal began only just before the resource's.
+    pub async fn read<K: Kind>(client: &Client, namespace: &str) -> Result<Self, Fault> {
+        let crd = format!("{}.{}", K::plural(&()), K::group(&()));
+        let (namespaces, crds) =
+            (Api::<Namespace>::all(client.clone()), Api::<CustomResourceDefinition>::all(client.clone()));
+        let (of_namespace, of_crd) =
+            tokio::try_join!(namespaces.get_metadata_opt(namespace), crds.get_metadata_opt(&crd))?;
+        Ok(Self([
+            (format!("namespace {namespace}"), of_namespace.map(|found| found.metadata)),
+            (format!("CRD {crd}"), of_crd.map(|found| found.metadata)),
+        ]))
+    }
+
+    pub fn sweep(&self, tenant: Tenant) -> Option<Sweep> {
+        let sweeps = self.0.iter().filter_map(|(what, metadata)| Sweep::of(what, metadata.as_ref(), tenant));
+        sweeps.min_by_key(|sweep| sweep.since)
+    }
 }

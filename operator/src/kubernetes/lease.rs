@@ -43,6 +43,8 @@ impl Lease {
 
     /// Takes or renews the lease if it may, and keeps the fence in step.
     pub async fn try_hold(&mut self) -> kube::Result<Standing> {
+        // Only a hung connection takes so long, and a new one may do better.
+        let limit = self.duration / 4;
         let attempt = async {
             loop {
                 match self.attempt().await {
@@ -51,10 +53,7 @@ impl Lease {
                 }
             }
         };
-        // Only a hung connection takes so long, and a new one may do better.
-        tokio::time::timeout(Duration::from_secs(5), attempt)
-            .await
-            .map_err(|elapsed| kube::Error::Service(elapsed.into()))?
+        tokio::time::timeout(limit, attempt).await.map_err(|elapsed| kube::Error::Service(elapsed.into()))?
     }
 
     async fn attempt(&mut self) -> kube::Result<Standing> {

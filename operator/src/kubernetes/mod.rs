@@ -8,7 +8,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures::StreamExt;
-use http::{Method, Request};
+use http::{Method, Request, Response};
 use kube::api::{ListParams, PatchParams, PostParams};
 use kube::client::Body;
 use kube::runtime::watcher;
@@ -21,7 +21,7 @@ use crate::fence::Fence;
 
 pub const FIELD_MANAGER: &str = "drover";
 
-/// How long an API server may take to begin its answer.
+/// How long an API server may take to answer.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub fn patch_params() -> PatchParams {
@@ -41,10 +41,17 @@ pub fn fenced(client: Client, fence: Fence) -> Client {
             if request.method() != Method::GET {
                 fence.check()?;
             }
-            Ok::<_, BoxError>(tokio::time::timeout(RESPONSE_TIMEOUT, client.send(request)).await??)
+            Ok::<_, BoxError>(tokio::time::timeout(RESPONSE_TIMEOUT, answer(&client, request)).await??)
         }
     };
     Client::new(service_fn(send), namespace)
+}
+
+/// The whole answer, so that a connection that dies half-way hangs nothing; of a watch, only its start.
+async fn answer(client: &Client, request: Request<Body>) -> kube::Result<Response<Body>> {
+    let is_watch = request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair == "watch=true"));
+    let (head, body) = client.send(request).await?.into_parts();
+    Ok(Response::from_parts(head, if is_watch { body } else { body.collect_bytes().await?.into() }))
 }
 
 pub fn status_code(error: &kube::Error) -> Option<u16> {

@@ -9,7 +9,8 @@ use tokio::sync::Mutex;
 
 use crate::aws::{self, Account, ErrorKind};
 
-/// A token lasts 15 minutes; the rest allows for clocks that disagree.
+const LIFETIME: Duration = Duration::from_mins(15);
+/// The rest allows for clocks that disagree.
 const REUSE_FOR: Duration = Duration::from_mins(9);
 const EXPIRY_MARGIN: Duration = Duration::from_mins(1);
 /// A cluster that refuses every token must not cause an `AssumeRole` for every request.
@@ -34,6 +35,11 @@ impl Token {
         let is_expiring = self.credentials_expire_at.is_some_and(|expiry| expiry <= now + EXPIRY_MARGIN);
         age < if was_refused || is_expiring { REUSE_AT_LEAST } else { REUSE_FOR }
     }
+
+    /// Replacing it early leaves some minutes in which STS may be down.
+    fn may_still_work(&self, now: SystemTime) -> bool {
+        now < self.signed_at + LIFETIME && self.credentials_expire_at.is_none_or(|expiry| now < expiry)
+    }
 }
 
 impl Tokens {
@@ -48,7 +54,13 @@ impl Tokens {
         if let Some(token) = current.as_ref().filter(|token| token.is_usable(now, refused == Some(&token.header))) {
             return Ok(token.header.clone());
         }
-        let (url, credentials_expire_at) = self.account.presign_identity(&self.cluster).await?;
+        let (url, credentials_expire_at) = match self.account.presign_identity(&self.cluster).await {
+            Ok(signed) => signed,
+            Err(error) => {
+                let old = current.as_ref().filter(|token| refused.is_none() && token.may_still_work(now));
+                return old.map(|token| token.header.clone()).ok_or(error);
+            }
+        };
         let header = HeaderValue::try_from(format!("Bearer k8s-aws-v1.{}", BASE64_URL_SAFE_NO_PAD.encode(url)));
         let mut header =
             header.map_err(|error| aws::Error::new("sts:GetCallerIdentity", ErrorKind::Credentials, error))?;

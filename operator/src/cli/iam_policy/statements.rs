@@ -55,15 +55,21 @@ impl Partition {
             "cloudformation:TagResource",
             "cloudformation:UpdateStack",
         ];
-        let (suspend, terminate) = ("autoscaling:SuspendProcesses", "autoscaling:TerminateInstanceInAutoScalingGroup");
-        let scaling = [suspend, terminate, "autoscaling:UpdateAutoScalingGroup"];
+        let of_both_types = [
+            "autoscaling:CreateOrUpdateTags",
+            "autoscaling:DeleteTags",
+            "autoscaling:ResumeProcesses",
+            "autoscaling:SuspendProcesses",
+            "autoscaling:TerminateInstanceInAutoScalingGroup",
+        ];
+        let scaling = [&of_both_types[..], &["autoscaling:UpdateAutoScalingGroup"]].concat();
         // EKS names a managed group's Auto Scaling group itself, and tags it with the group's name.
         let under_ours = json!({"StringLike": {"aws:ResourceTag/eks:nodegroup-name": format!("{NAME_PREFIX}*")}});
         vec![
             allow("DriveStacks", &stacks, [self.stacks(NAME_PREFIX)]),
             allow("ResizeSelfManagedGroups", &scaling, [self.scaling_groups(NAME_PREFIX)]),
             allow("ResizeManagedGroups", &["eks:UpdateNodegroupConfig"], [self.managed_groups()]),
-            only_if(under_ours, allow("EndDrainedManagedNodes", &[suspend, terminate], [self.scaling_groups("")])),
+            only_if(under_ours, allow("RollManagedGroups", &of_both_types, [self.scaling_groups("")])),
         ]
     }
 

@@ -2,6 +2,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use drover_core::access::{Request, Stance, salvage};
+use drover_core::gate::AsTenant;
 use drover_crds::{IdentityMapping, NodeGroup, WorkloadCluster};
 use kube::api::ListParams;
 use kube::core::DeserializeGuard;
@@ -12,7 +13,7 @@ use crate::controller::context::Context;
 use crate::controller::fault::Fault;
 use crate::controller::resource::Kind;
 use crate::controller::stores::decoded;
-use crate::controller::tenant::sweep_of;
+use crate::controller::tenant::Homes;
 use crate::kubernetes;
 use crate::workload::config_maps::{AWS_AUTH, LEDGER, Stored};
 
@@ -61,16 +62,16 @@ async fn requests(
     groups.retain(|group| group.spec.cluster == name);
     mappings.retain(|mapping| mapping.spec.cluster == name);
     let mut requests: Vec<_> = groups.iter().map(|group| Request::of_group(group, resource)).collect();
-    let mut sweeps = HashMap::new();
+    let mut homes = HashMap::new();
     for mapping in &mappings {
         let mut request = Request::of_mapping(mapping, resource, None);
         if request.stance == Stance::Leaving {
             let namespace = request.claimant.namespace.clone();
-            if !sweeps.contains_key(&namespace) {
-                sweeps.insert(namespace.clone(), sweep_of::<IdentityMapping>(&context.client, &namespace).await);
+            if !homes.contains_key(&namespace) {
+                homes.insert(namespace.clone(), Homes::read::<IdentityMapping>(&context.client, &namespace).await);
             }
-            request = match &sweeps[&namespace] {
-                Ok(sweep) => Request::of_mapping(mapping, resource, sweep.as_ref()),
+            request = match &homes[&namespace] {
+                Ok(homes) => Request::of_mapping(mapping, resource, homes.sweep(mapping.tenant()).as_ref()),
                 // Unknown, so nothing is revoked. It must not hold up the others.
                 Err(_) => Request { stance: Stance::Frozen, ..request },
             };

@@ -193,10 +193,10 @@ impl Shared {
     async fn watch_config_map(self: Arc<Self>, name: &'static str) {
         let api = Api::<ConfigMap>::default_namespaced(self.client.clone());
         let only_this = Config::default().fields(&format!("metadata.name={name}"));
-        kubernetes::watch(api, only_this, |event| {
-            if matches!(event, Ok(Event::Apply(_) | Event::Delete(_) | Event::InitDone)) {
-                self.wake();
-            }
+        kubernetes::watch(api, only_this, |event| match event {
+            Ok(Event::Init | Event::InitApply(_)) => {}
+            // While the watch is down, each of its retries stands in for an event.
+            Ok(_) | Err(_) => self.wake(),
         })
         .await;
     }
@@ -216,6 +216,7 @@ impl Shared {
                     }
                 }
                 Err(error) => {
+                    tracing::warn!(cluster = self.resource, error = kubernetes::describe(&error), "cannot watch Nodes");
                     if self.node_watch_error.lock().replace(self.diagnose(&error)).is_none() {
                         self.wake();
                     }

@@ -2,17 +2,20 @@
 
 mod act;
 mod observe;
+mod setbacks;
 mod slots;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use drover_core::group::{Action, Decision, drain};
-use drover_crds::NodeGroup;
+use drover_core::report::Report;
+use drover_crds::{NodeGroup, Reason};
 use jiff::Timestamp;
 
 pub use self::observe::LookupCache;
 use self::observe::Observer;
+pub use self::setbacks::Setbacks;
 pub use self::slots::Slots;
 use super::context::Context;
 use super::fault::Fault;
@@ -20,24 +23,38 @@ use super::resource::Subject;
 use super::runner::Outcome;
 use super::tenant;
 
-/// Sweeps and watches notice nearly everything. This is for what they cannot see, such as a managed group's health.
+/// In case a wake-up was lost.
 const RESYNC: Duration = Duration::from_hours(1);
 /// Lets a write show in the next read.
 const AFTER_ACTING: Duration = Duration::from_millis(200);
+/// How many times `--retry-after` a group stays Ready while it cannot be looked at.
+const PATIENCE: u32 = 10;
+/// EKS accepts an update before it tries it, so one that fails shows only by being needed again.
+const MAX_REPEATS: u32 = 5;
 
 pub async fn reconcile(group: Arc<NodeGroup>, context: Arc<Context>) -> Outcome {
-    let mut subject = Subject { context: &context, object: group };
-    let Some(link) = tenant::enter(&mut subject).await? else { return Ok(None) };
-    let Some(observer) = Observer::new(&context, &subject.object, link) else { return Ok(None) };
+    let mut subject = Subject { context: &context, object: group.clone() };
+    let entered = tenant::enter(&mut subject).await?;
+    let Some(observer) = entered.and_then(|link| Observer::new(&context, &group, link)) else {
+        context.setbacks.clear(&group);
+        let observer = context.link(&group.spec.cluster).and_then(|link| Observer::new(&context, &group, link));
+        observer.inspect(|observer| observer.await_changes(false));
+        return Ok(None);
+    };
     let outcome = step(&mut subject, &observer).await;
     if subject.object.status.as_ref().is_none_or(|status| status.rollout.is_none()) {
-        context.roll_slots.give_back(&subject.object);
+        context.roll_slots.give_back(&group);
     }
-    // A passing error says nothing against a group that was working.
-    if let Err(fault @ Fault::Failed(report)) = &outcome
-        && !(fault.is_transient() && subject.is_ready())
-    {
-        subject.report(report).await?;
+    match &outcome {
+        Ok(None) => context.setbacks.clear(&group),
+        Err(fault @ Fault::Failed(report)) => {
+            // A passing error says nothing against a group that was working.
+            let is_brief = context.setbacks.note_failure(&group) < context.settings.first_retry * PATIENCE;
+            if !(is_brief && fault.is_transient() && subject.is_ready()) {
+                subject.report(report).await?;
+            }
+        }
+        Ok(Some(_)) | Err(Fault::Stale) => {}
     }
     outcome
 }
@@ -54,6 +71,7 @@ async fn step(subject: &mut Subject<'_, NodeGroup>, observer: &Observer<'_>) -> 
         wait = wait.min(AFTER_ACTING);
     }
     match &action {
+        None if report.is_ready() => observer.context.setbacks.clear(&facts.group),
         None => {}
         Some(Action::RemoveFinalizer) => {
             subject.set_finalizer(false).await?;
@@ -68,6 +86,14 @@ async fn step(subject: &mut Subject<'_, NodeGroup>, observer: &Observer<'_>) -> 
             subject.store(&status).await?;
             if let Some(refusal) = act::change_aws(observer, &facts, action, &mut status).await? {
                 report = refusal;
+            } else if matches!(action, Action::Resize { .. })
+                && observer.context.setbacks.note_sent(&facts.group, action) > MAX_REPEATS
+            {
+                let message = format!(
+                    "AWS keeps accepting the request to {action}, and it does not hold; see `aws eks list-updates` for \
+                     a managed group, or stop whatever else sets these sizes"
+                );
+                return Err(Report::stalled(Reason::AwsError, message).into());
             }
             wait = AFTER_ACTING;
         }

@@ -134,7 +134,7 @@ impl<'a> Observer<'a> {
     async fn fetch(&self, need: Need, facts: &mut Facts) -> Result<(), Fault> {
         match (need, self.session()) {
             (Need::RollSlot, _) => {
-                facts.rolling_ahead = Some(self.context.roll_slots.take(&self.context.stores, &facts.group))
+                facts.rolling_ahead = Some(self.context.roll_slots.take(&self.context.stores, &facts.group));
             }
             (Need::Survey, _) => facts.survey = Some(self.site.surveyor.survey().await?),
             (Need::Cause { stack_id }, _) => {
@@ -192,7 +192,7 @@ impl<'a> Observer<'a> {
             match stack.owner().filter(|(owner, _)| *owner == self.id) {
                 Some((_, Kind::Role)) => holdings.role_stacks.push(stack),
                 Some((_, Kind::Revision)) => {
-                    holdings.revisions.push(self.read_revision(stack, &last, is_nudged).await?)
+                    holdings.revisions.push(self.read_revision(stack, &last, is_nudged).await?);
                 }
                 None if next.contains(name) && group.metadata.deletion_timestamp.is_none() => {
                     return Err(conflict(name, "it lacks this group's tags"));

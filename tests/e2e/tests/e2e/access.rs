@@ -102,9 +102,9 @@ async fn the_incumbent_wins() {
 async fn installing_removes_nothing_even_while_a_list_has_not_loaded() {
     let mut world = World::installed(Options::default()).await;
     let aws_auth = world.aws_auth();
-    let theirs: String = (0..10)
-        .map(|n| format!("# team {n}\n- {{rolearn: '{}', username: u{n}, ticket: T-{n}}}\n", role(&format!("r{n}"))))
-        .collect();
+    let annotated =
+        |n| format!("# team {n}\n- {{rolearn: '{}', username: u{n}, ticket: T-{n}}}\n", role(&format!("r{n}")));
+    let theirs = (0..10).map(annotated).collect::<Vec<_>>().concat();
     aws_auth.set("mapRoles", &theirs).await;
     aws_auth.set("notes", "theirs").await;
     world.apply_cluster(json!({})).await;

@@ -33,6 +33,14 @@ async fn the_api_server_refuses_what_the_spec_alone_shows_to_be_wrong() {
         (json!({"instanceType": "{{resolve:ssm:x}}"}), "spec.instanceType", "one EC2 instance type"),
         (json!({"amiFamily": "Bottlerocket"}), "spec.amiFamily", "AmazonLinux2023"),
         (json!({"subnets": ["private-a"]}), "spec.subnets[0]", "subnet id"),
+        (json!({"version": 1.30}), "spec.version", "expected string"),
+        (json!({"version": "v1.34"}), "spec.version", "minor version"),
+        (json!({"releaseVersion": "latest"}), "spec.releaseVersion", "must be Latest"),
+        (json!({"version": "1.33", "releaseVersion": "1.34.1-20260101"}), "spec.releaseVersion", "make them agree"),
+        (json!({"rollout": {"maxSurge": 0}}), "spec.rollout", "set maxUnavailable"),
+        (json!({"rollout": {"maxSurge": "0%", "maxUnavailable": 0}}), "spec.rollout", "set maxUnavailable"),
+        (json!({"rollout": {"maxSurge": "2"}}), "spec.rollout.maxSurge", "such as 25%"),
+        (json!({"rollout": {"maxUnavailable": -1}}), "spec.rollout.maxUnavailable", "such as 25%"),
         (json!({"drain": {"timeout": "10"}}), "spec.drain.timeout", "such as 90s"),
         (iam("arn:aws:iam:eu-west-1:111122223333:role/nodes"), "spec.iam.instanceRoleARN", "has a region"),
         (iam("arn:aws:sts::111122223333:assumed-role/nodes/i-1"), "spec.iam.instanceRoleARN", "STS session"),
@@ -93,6 +101,12 @@ async fn the_api_server_refuses_what_the_spec_alone_shows_to_be_wrong() {
     let cases = vec![
         (json!({"allowedNamespaces": null}), "spec.allowedNamespaces", "Required"),
         (json!({"allowedNamespaces": ["*"]}), "spec.allowedNamespaces[0]", "no wildcards"),
+        (
+            json!({"maintenanceWindows": [{"start": "10pm", "duration": "1h"}]}),
+            "spec.maintenanceWindows[0].start",
+            "22:00",
+        ),
+        (json!({"maxConcurrentRollouts": 0}), "spec.maxConcurrentRollouts", "greater than or equal to 1"),
         (json!({"region": "eu-west-1a"}), "spec.region", "AWS region"),
         (json!({"name": "arn:aws:eks:eu-west-1:111122223333:cluster/dev"}), "spec.name", "not its ARN"),
     ];

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use drover_e2e::{NAMESPACE, NODE_PROFILE, NODE_ROLE, World, node_entry, until};
-use drover_sandbox::{Fault, Operation, Options, StackFault, StackInfo};
+use drover_sandbox::{Fault, KubernetesWrite, Operation, Options, StackFault, StackInfo};
+use jiff::Timestamp;
 use serde_json::json;
 
 /// Field reports: drain hang, delete order.
@@ -75,7 +76,7 @@ async fn a_node_that_joins_during_the_drain_is_drained_and_a_dead_one_holds_up_n
     let evicted =
         world.kubernetes_writes().unwrap().into_iter().filter(|write| write.subresource.as_deref() == Some("eviction"));
     assert_eq!(
-        evicted.filter(|write| write.succeeded()).map(|write| write.name).collect::<Vec<_>>(),
+        evicted.filter(KubernetesWrite::succeeded).map(|write| write.name).collect::<Vec<_>>(),
         ["latecomer", "stranded"]
     );
     world.finish().await;
@@ -194,6 +195,20 @@ async fn removing_the_namespace_or_a_crd_destroys_nothing_until_it_is_confirmed(
     doomed.stalls("DeletionHeld", "eks.drover.dev/confirm-delete=true").await;
     world.workload_cluster("dev").reconciled().await;
     assert_eq!((world.aws_writes(), world.aws_auth().data().await), before);
+
+    // The usual cure for a namespace that will not go, and then a sync that brings it back.
+    let finalize = ["replace", "--raw", "/api/v1/namespaces/platform/finalize", "-f", "-"];
+    let bare =
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}, "spec": {"finalizers": []}});
+    world.kubectl(&finalize, &bare.to_string()).await.success();
+    let deleted: Timestamp = doomed.get().await["metadata"]["deletionTimestamp"].as_str().unwrap().parse().unwrap();
+    until("the clock, which counts in seconds, has moved on", async || {
+        Timestamp::now().as_second() > deleted.as_second()
+    })
+    .await;
+    world.create_namespace(NAMESPACE).await;
+    assert_eq!(doomed.reconciled().await["conditions"][0]["reason"], "DeletionHeld");
+    assert_eq!(world.aws_writes(), before.0);
 
     kept.edit(json!({"deletionPolicy": "Orphan"})).await;
     doomed.annotate("eks.drover.dev/confirm-delete", "true").await;

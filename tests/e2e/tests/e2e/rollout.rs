@@ -34,7 +34,10 @@ async fn roll_under_fire(world: &mut World, group: &Resource, edit: Value, seed:
     let is_old = |instance: &InstanceInfo| before.iter().any(|old| old.id == instance.id);
     while world.live_instances_of("workers").iter().any(is_old) {
         let left = world.live_instances_of("workers").into_iter().filter(is_old).count();
-        let has_progressed = async || world.aws_writes() >= next_kill || world.live_instances_of("workers").into_iter().filter(is_old).count() < left;
+        let has_progressed = async || {
+            world.aws_writes() >= next_kill
+                || world.live_instances_of("workers").into_iter().filter(is_old).count() < left
+        };
         until("the roll goes on", has_progressed).await;
         if world.aws_writes() >= next_kill {
             world.restart_operator().await;
@@ -48,11 +51,17 @@ async fn roll_under_fire(world: &mut World, group: &Resource, edit: Value, seed:
 
     // A node that is added just when the surge has been paid back serves as the next surge.
     let (size, added) = (usize::try_from(group.ready().await["size"].as_u64().unwrap()).unwrap(), added.unwrap());
-    assert!(kills > 0 && (before.len()..=before.len() + added).contains(&size), "{kills} kills, {added} added, size {size}");
+    assert!(
+        kills > 0 && (before.len()..=before.len() + added).contains(&size),
+        "{kills} kills, {added} added, size {size}"
+    );
     assert_eq!(nodes.lowest().await, before.len());
     assert!(pods.lowest().await >= 3);
     assert!(world.most_instances("workers", earlier) <= before.len() + added + 1);
-    assert_eq!(world.stacks_of("workers").iter().filter(|stack| !stack.is_deleted()).count(), 1 + usize::from(group.get().await["spec"]["iam"].is_null()));
+    assert_eq!(
+        world.stacks_of("workers").iter().filter(|stack| !stack.is_deleted()).count(),
+        1 + usize::from(group.get().await["spec"]["iam"].is_null())
+    );
     world.pods().running("web", 4).await;
 }
 
@@ -101,7 +110,9 @@ async fn nodes_that_do_not_join_stall_the_roll_and_reverting_or_editing_again_go
     let group = world.apply_group_on(NODE_ROLE, "workers", json!({"desiredCapacity": SIZE})).await;
     group.ready_with(3).await;
     let (first, nodes) = (world.revision_of("workers").id, LowWater::of_nodes(world.dev().client(), "workers").await);
-    let types = || world.live_instances_of("workers").into_iter().map(|instance| instance.instance_type).collect::<BTreeSet<_>>();
+    let types = || {
+        world.live_instances_of("workers").into_iter().map(|instance| instance.instance_type).collect::<BTreeSet<_>>()
+    };
 
     world.set_boot_delay(Duration::from_hours(1));
     let originals = world.node_names("workers").await;
@@ -130,17 +141,27 @@ async fn nodes_that_do_not_join_stall_the_roll_and_reverting_or_editing_again_go
         let blocked_by = &status["rollout"]["blockedBy"];
         let budget = blocked_by["budget"].as_str().unwrap().to_owned();
         assert_eq!(blocked_by["pod"], format!("default/{budget}"));
-        assert!(blocked_by["since"].is_string() && world.pods().nodes_of(&budget).await == [blocked_by["node"].as_str().unwrap()]);
+        assert!(
+            blocked_by["since"].is_string()
+                && world.pods().nodes_of(&budget).await == [blocked_by["node"].as_str().unwrap()]
+        );
         budget
     };
     group.edit(json!({"instanceType": "c6i.large"})).await;
     let unblocked = blocker().await;
     world.pods().drop_budget(&unblocked).await;
-    group.when("is blocked on a second node", |status| status["rollout"]["oldNodes"] == 2 && status["rollout"]["blockedBy"].is_object()).await;
+    group
+        .when("is blocked on a second node", |status| {
+            status["rollout"]["oldNodes"] == 2 && status["rollout"]["blockedBy"].is_object()
+        })
+        .await;
     assert!(world.drover(&["status", "workers"]).await.success().contains("Draining"));
     group.edit(json!({"instanceType": "m6i.large"})).await;
     group.ready_with(3).await;
-    assert_eq!((types(), group.status().await["revisions"].as_array().unwrap().len()), (["m6i.large".into()].into(), 1));
+    assert_eq!(
+        (types(), group.status().await["revisions"].as_array().unwrap().len()),
+        (["m6i.large".into()].into(), 1)
+    );
     assert!(world.stacks().iter().any(|stack| stack.id == first && !stack.is_deleted()));
 
     group.edit(json!({"instanceType": "c6i.large"})).await;
@@ -151,7 +172,10 @@ async fn nodes_that_do_not_join_stall_the_roll_and_reverting_or_editing_again_go
         world.pods().drop_budget(&budget).await;
     }
     group.ready_with(3).await;
-    assert_eq!((types(), nodes.lowest().await, world.most_instances("workers", SIZE)), (["r6i.large".into()].into(), 3, 4));
+    assert_eq!(
+        (types(), nodes.lowest().await, world.most_instances("workers", SIZE)),
+        (["r6i.large".into()].into(), 3, 4)
+    );
     world.finish().await;
 }
 
@@ -197,7 +221,11 @@ async fn every_field_is_applied_in_place_rolls_or_is_refused_and_ends_as_a_fresh
     ];
     let crd = world.kubectl(&["get", "crd", "nodegroups.eks.drover.dev", "-o", "json"], "").await.success();
     let crd: Value = serde_json::from_str(&crd).unwrap();
-    for field in crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"].as_object().unwrap().keys() {
+    for field in crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]
+        .as_object()
+        .unwrap()
+        .keys()
+    {
         assert!(edits.iter().any(|(edit, _)| edit.get(field).is_some()), "no edit covers spec.{field}");
     }
 
@@ -205,7 +233,10 @@ async fn every_field_is_applied_in_place_rolls_or_is_refused_and_ends_as_a_fresh
     for (edit, expected) in edits {
         let before = world.live_instances_of("edited").remove(0).id;
         let effect = if let Err(message) = group.try_apply(&merged(spec.clone(), edit.clone())).await {
-            assert!(edit.as_object().unwrap().keys().all(|field| message.contains(&format!("spec.{field}"))), "{message}");
+            assert!(
+                edit.as_object().unwrap().keys().all(|field| message.contains(&format!("spec.{field}"))),
+                "{message}"
+            );
             Refused
         } else {
             spec = merged(spec, edit.clone());
@@ -221,7 +252,12 @@ async fn every_field_is_applied_in_place_rolls_or_is_refused_and_ends_as_a_fresh
         let mut resources = world.revision_of(name).template["Resources"].take();
         resources["NodeGroup"]["Metadata"].take();
         resources["LaunchTemplate"]["Properties"]["LaunchTemplateData"]["UserData"].take();
-        let mut node = world.nodes_of(name).await.into_iter().find(|node| node.metadata.name.as_ref() == Some(&instance.node_name)).unwrap();
+        let mut node = world
+            .nodes_of(name)
+            .await
+            .into_iter()
+            .find(|node| node.metadata.name.as_ref() == Some(&instance.node_name))
+            .unwrap();
         node.metadata.labels.as_mut().unwrap().remove("kubernetes.io/hostname");
         let mut tags = scaling.tags;
         tags.retain(|key, _| !key.starts_with("aws:"));

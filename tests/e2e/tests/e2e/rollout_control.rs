@@ -17,7 +17,9 @@ async fn a_new_image_or_control_plane_rolls_only_the_groups_that_ask() {
     let managed = world.apply_group("managed", json!({"type": "Managed"})).await;
     let latest = world.apply_group_on(NODE_ROLE, "latest", json!({"releaseVersion": "Latest"})).await;
     tokio::join!(own.ready(), managed.ready(), latest.ready());
-    let runs = |status: &Value, release: &str| status["revisions"][1].is_null() && status["revisions"][0]["releaseVersion"] == release;
+    let runs = |status: &Value, release: &str| {
+        status["revisions"][1].is_null() && status["revisions"][0]["releaseVersion"] == release
+    };
 
     let release = format!("1.34.1-{}", world.publish_image());
     latest.when("has followed", |status| runs(status, &release)).await;
@@ -74,7 +76,8 @@ async fn windows_turns_and_a_pause_hold_a_roll_between_nodes() {
     // The autoscaler can neither regrow the old revision nor reap the surge.
     let old = world.stacks_of("first").remove(0).name;
     assert!(world.autoscale_up(&old).is_err());
-    let shielded = async || world.nodes_of("first").await.iter().filter(|node| node.annotations().contains_key(SHIELD)).count();
+    let shielded =
+        async || world.nodes_of("first").await.iter().filter(|node| node.annotations().contains_key(SHIELD)).count();
     assert_eq!(shielded().await, 1);
 
     cluster.edit(window(5)).await;
@@ -145,11 +148,20 @@ async fn both_types_are_tagged_for_the_autoscaler_and_drift_is_reported_and_mend
         group.ready().await;
         let scaling = world.scaling_group_of(name);
         let tag = |key: &str| scaling.tags.get(&format!("k8s.io/cluster-autoscaler/{key}")).map(String::as_str);
-        let keys = ["enabled", "dev", "node-template/taint/dedicated", "node-template/label/node-role.kubernetes.io/new", "node-template/label/old"];
+        let keys = [
+            "enabled",
+            "dev",
+            "node-template/taint/dedicated",
+            "node-template/label/node-role.kubernetes.io/new",
+            "node-template/label/old",
+        ];
         assert_eq!(keys.map(tag), [Some("true"), Some("owned"), Some("batch:NoSchedule"), Some(""), None]);
 
         let reports = async |text: &str| {
-            until(&format!("an event says {text}"), async || group.events("Drifted").await.iter().any(|note| note.contains(text))).await;
+            until(&format!("an event says {text}"), async || {
+                group.events("Drifted").await.iter().any(|note| note.contains(text))
+            })
+            .await;
             group.ready_with(1).await;
         };
         world.set_bounds(&scaling.name, 0, 50).unwrap();
