@@ -25,6 +25,7 @@ demo: build tools
 
 ## Runs every test, or those whose names contain ONLY.
 test: build tools
+	@scripts/install-promtool.sh $(DROVER_CACHE)
 	cargo test $(CARGO_FLAGS) --no-fail-fast -- $(ONLY)
 
 lint: tools
@@ -46,4 +47,3 @@ build:
 
 tools:
 	@scripts/install-tools.sh $(DROVER_CACHE)
-	@scripts/install-promtool.sh $(DROVER_CACHE)

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use drover_e2e::{NODE_PROFILE, NODE_ROLE, World, eventually, node_entry, until};
+use drover_e2e::{NODE_PROFILE, NODE_ROLE, World, eventually, node_entry, run, until};
 use drover_sandbox::{Fault, Operation, Options, StackFault, StackStatus, Timings, Writer};
 use k8s_openapi::api::core::v1::Node;
 use kube::api::ListParams;
@@ -106,7 +106,8 @@ async fn fargate_on_the_nodes_role_does_not_rename_their_kubelets() {
     let victim = world.instances().into_iter().find(|found| found.id == instance).unwrap().node_name;
     until("the unguarded node is Ready", async || is_ready(&world, &victim).await).await;
 
-    dev.create_fargate_profile("apps", NODE_ROLE).await.unwrap();
+    let create = "eks create-fargate-profile --cluster-name dev --fargate-profile-name apps --pod-execution-role-arn";
+    run(world.tool("aws").args(create.split(' ')).arg(NODE_ROLE), "").await.success();
     dev.create_fargate_profile("others", &unguarded).await.unwrap();
     until("the unguarded node is lost", async || !is_ready(&world, &victim).await).await;
 

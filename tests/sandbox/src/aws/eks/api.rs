@@ -16,6 +16,11 @@ const CLUSTER: &str = "clusterName";
 const GROUP: &str = "nodegroupName";
 
 pub const ACTIONS: &[Action] = &[
+    action(
+        "CreateFargateProfile",
+        &[CLUSTER, "fargateProfileName", "podExecutionRoleArn", "selectors", "clientRequestToken"],
+        create_fargate_profile,
+    ),
     action("DescribeCluster", &[CLUSTER], describe_cluster),
     action("DescribeFargateProfile", &[CLUSTER, "fargateProfileName"], describe_fargate_profile),
     action("DescribeNodegroup", &[CLUSTER, GROUP], describe_node_group),
@@ -40,6 +45,7 @@ pub fn route(method: &str, path: &str) -> (String, Vec<(String, String)>) {
         ("GET", ["clusters", _, "node-groups", _]) => ("DescribeNodegroup", vec![CLUSTER, GROUP]),
         ("POST", ["clusters", _, "node-groups", _, "update-config"]) => ("UpdateNodegroupConfig", vec![CLUSTER, GROUP]),
         ("GET", ["clusters", _, "updates", _]) => ("DescribeUpdate", vec![CLUSTER, "updateId"]),
+        ("POST", ["clusters", _, "fargate-profiles"]) => ("CreateFargateProfile", vec![CLUSTER]),
         ("GET", ["clusters", _, "fargate-profiles"]) => ("ListFargateProfiles", vec![CLUSTER]),
         ("GET", ["clusters", _, "fargate-profiles", _]) => {
             ("DescribeFargateProfile", vec![CLUSTER, "fargateProfileName"])
@@ -108,6 +114,13 @@ fn describe_cluster(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     }}))
 }
 
+fn create_fargate_profile(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let input = request.fields();
+    let (cluster, name) = (input.required(CLUSTER)?, input.required("fargateProfileName")?);
+    cloud.add_fargate_profile(&request.scope, &cluster, &name, &input.required("podExecutionRoleArn")?)?;
+    describe_fargate_profile(cloud, request)
+}
+
 fn describe_fargate_profile(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     let (cluster, name) = (named_cluster(cloud, request)?, request.fields().required("fargateProfileName")?);
     let profile = cloud.fargate_profiles.iter().find(|profile| profile.cluster == cluster.name && profile.name == name);
@@ -120,7 +133,7 @@ fn describe_fargate_profile(cloud: &mut Cloud, request: &Request) -> Result<Valu
         "podExecutionRoleArn": profile.role_arn,
         "subnets": cluster.network.subnet_ids(SubnetKind::Private),
         "selectors": [{"namespace": name}],
-        "status": "ACTIVE",
+        "status": if profile.is_mapped { "ACTIVE" } else { "CREATING" },
     }}))
 }
 

@@ -49,6 +49,8 @@ pub struct FargateProfile {
     arn: String,
     role_arn: String,
     created: Timestamp,
+    /// It is active once EKS has put its role in aws-auth.
+    is_mapped: bool,
 }
 
 impl Cloud {

@@ -10,7 +10,8 @@ use super::node_group::HealthIssue;
 use super::{FargateProfile, NodeGroup, NodeGroupStatus};
 use crate::Identity;
 use crate::authenticator::{Entry, Section};
-use crate::aws::{arn, new_uuid};
+use crate::aws::error::require;
+use crate::aws::{self, AwsError, Cloud, Scope, arn, new_uuid};
 use crate::kubernetes::{has_code, string_map};
 use crate::workload::Workload;
 use crate::world::World;
@@ -26,6 +27,9 @@ pub async fn manage_node_roles(world: &World, workload: &Workload) {
     loop {
         tokio::time::sleep(Duration::from_millis(50)).await;
         check_health(world, workload);
+        if let Err(error) = map_fargate_roles(world, workload).await {
+            tracing::debug!("EKS could not map a Fargate role, and will try again: {error:#}");
+        }
         let due = world
             .cloud()
             .node_groups
@@ -55,21 +59,50 @@ pub async fn manage_node_roles(world: &World, workload: &Workload) {
     }
 }
 
-pub async fn create_fargate_profile(world: &World, workload: &Workload, name: &str, role_arn: &str) -> Result<()> {
-    {
-        let mut cloud = world.cloud();
-        ensure!(cloud.iam.roles.contains_key(role_arn), "the role {role_arn} does not exist");
-        let is_taken = cloud.fargate_profiles.iter().any(|it| it.cluster == workload.name && it.name == name);
-        ensure!(!is_taken, "the Fargate profile {name} exists already");
-        cloud.fargate_profiles.push(FargateProfile {
-            cluster: workload.name.clone(),
+impl Cloud {
+    pub(super) fn add_fargate_profile(
+        &mut self,
+        scope: &Scope,
+        cluster: &str,
+        name: &str,
+        role_arn: &str,
+    ) -> aws::Result<()> {
+        self.cluster(scope, cluster)?;
+        require!(self.iam.roles.contains_key(role_arn), "the role {role_arn} does not exist");
+        if self.fargate_profiles.iter().any(|it| it.cluster == cluster && it.name == name) {
+            return Err(AwsError::new(
+                409,
+                "ResourceInUseException",
+                format!("the Fargate profile {name} exists already"),
+            ));
+        }
+        self.fargate_profiles.push(FargateProfile {
+            cluster: cluster.into(),
             name: name.into(),
-            arn: workload.scope.arn("eks", &format!("fargateprofile/{}/{name}/{}", workload.name, new_uuid())),
+            arn: scope.arn("eks", &format!("fargateprofile/{cluster}/{name}/{}", new_uuid())),
             role_arn: role_arn.into(),
             created: Timestamp::now(),
+            is_mapped: false,
         });
+        Ok(())
     }
-    map_role(workload, role_arn, &Identity::fargate_node()).await
+}
+
+pub async fn create_fargate_profile(world: &World, workload: &Workload, name: &str, role_arn: &str) -> Result<()> {
+    world.cloud().add_fargate_profile(&workload.scope, &workload.name, name, role_arn)?;
+    map_fargate_roles(world, workload).await
+}
+
+async fn map_fargate_roles(world: &World, workload: &Workload) -> Result<()> {
+    let is_due = |profile: &FargateProfile| profile.cluster == workload.name && !profile.is_mapped;
+    loop {
+        let due = world.cloud().fargate_profiles.iter().find(|profile| is_due(profile)).map(|it| it.role_arn.clone());
+        let Some(role_arn) = due else { return Ok(()) };
+        map_role(workload, &role_arn, &Identity::fargate_node()).await?;
+        for profile in world.cloud().fargate_profiles.iter_mut().filter(|it| is_due(it) && it.role_arn == role_arn) {
+            profile.is_mapped = true;
+        }
+    }
 }
 
 fn is_due(group: &NodeGroup, workload: &Workload) -> bool {
