@@ -54,10 +54,10 @@ impl<'a> Planner<'a> {
 
         retiring.iter().try_for_each(|old| self.retire(old))?;
         let hold = self.hold();
-        // With no budget, what was surged is paid back and what was ended is replaced, and nothing else begins.
-        let budget = if hold.is_some() { Budget::default() } else { Budget::of(self.spec, size) };
-        self.grow(target, new, retiring, size, budget)?;
-        let victims = self.replaceable(new, retiring, size, budget);
+        // While it is held, nodes that were begun on are finished and replaced, and nothing else begins.
+        let surge = if hold.is_some() { 0 } else { Budget::of(self.spec, size).surge };
+        self.grow(target, new, retiring, size, surge)?;
+        let victims = self.replaceable(new, retiring, size, hold.is_some());
         self.end_when_drained(&victims, self.rolling())?;
 
         // What follows can wait, and must not hold up the nodes if it fails or the autoscaler never rests.
@@ -68,7 +68,7 @@ impl<'a> Planner<'a> {
             self.delete_emptied(retiring, |phase| phase == Phase::DeleteFailed)?;
             retiring.iter().try_for_each(|old| await_settled(&old.stack))?;
         }
-        Ok(hold.unwrap_or_else(|| Step::report(self.rolling())))
+        Ok(hold.unwrap_or_else(|| Step::report(self.awaiting_departures())))
     }
 
     /// Why no further node may be started on, if there is a reason.
@@ -120,10 +120,10 @@ impl<'a> Planner<'a> {
     }
 
     /// An instance that is still shutting down counts: reserved capacity is not free until it has gone.
-    fn grow(&mut self, target: &Revision, new: &Capacity, retiring: &[&Revision], size: u32, budget: Budget) -> Rule {
+    fn grow(&mut self, target: &Revision, new: &Capacity, retiring: &[&Revision], size: u32, surge: u32) -> Rule {
         let leaving = new.instances.iter().filter(|instance| instance.is_leaving);
         let others = count(retiring.iter().flat_map(|old| old.instances()).chain(leaving));
-        let room_within = |size: u32| (size + budget.surge).saturating_sub(others).min(size).max(new.desired);
+        let room_within = |size: u32| (size + surge).saturating_sub(others).min(size).max(new.desired);
         let sizes = Sizes { min: 0, max: room_within(Settings::of(self.spec).max_size), desired: room_within(size) };
         if sizes.desired > new.desired {
             self.status.short_since = None;
@@ -132,13 +132,7 @@ impl<'a> Planner<'a> {
     }
 
     /// The old instances that can go now. One that was begun on is finished even if the roll has since been held.
-    fn replaceable(
-        &self,
-        new: &'a Capacity,
-        retiring: &[&'a Revision],
-        size: u32,
-        budget: Budget,
-    ) -> Vec<&'a Instance> {
+    fn replaceable(&self, new: &'a Capacity, retiring: &[&'a Revision], size: u32, is_held: bool) -> Vec<&'a Instance> {
         let facts = self.facts;
         let successors: Vec<_> = new.active().filter(|instance| self.is_serving(instance)).collect();
         // The nodes of a stack that someone is deleting cannot be counted on.
@@ -150,12 +144,12 @@ impl<'a> Planner<'a> {
 
         let mut all = count(successors.iter().chain(&candidates));
         let mut ready = count(&successors) + count(candidates.iter().filter(|instance| is_ready(instance)));
+        let floor = size.saturating_sub(Budget::of(self.spec, size).unavailable);
         let mut victims = Vec::new();
         for instance in candidates {
             let is_begun = facts.node_of(instance).is_some_and(|node| node.draining_since().is_some());
-            let floor = size.saturating_sub(if is_begun { Budget::of(self.spec, size) } else { budget }.unavailable);
             // Even a node that is not Ready waits for a successor, or an outage would have them all replaced at once.
-            if (if is_ready(instance) { ready } else { all }) > floor {
+            if (is_begun || !is_held) && (if is_ready(instance) { ready } else { all }) > floor {
                 (all, ready) = (all - 1, ready - u32::from(is_ready(instance)));
                 victims.push(instance);
             }
@@ -171,6 +165,17 @@ impl<'a> Planner<'a> {
             self.status.short_since.take_if(|_| new_nodes > rollout.new_nodes);
             (rollout.new_nodes, rollout.old_nodes) = (new_nodes, retiring.iter().map(|old| active(old)).sum());
         }
+    }
+
+    /// An instance that someone has put on standby never leaves by itself, so it is named.
+    fn awaiting_departures(&self) -> Report {
+        let mut report = self.rolling();
+        let leaving = self.facts.revisions.iter().flat_map(Revision::instances).filter(|instance| instance.is_leaving);
+        let leaving = some_of(leaving.map(|instance| &instance.id));
+        if !leaving.is_empty() {
+            report.message = format!("{}; waiting for {leaving} to end, or to leave standby", report.message);
+        }
+        report
     }
 
     pub fn rolling(&self) -> Report {

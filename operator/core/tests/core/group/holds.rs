@@ -116,6 +116,17 @@ fn a_pause_or_a_closing_window_finishes_the_current_node_and_starts_no_other() {
 }
 
 #[test]
+fn a_pause_starts_on_no_node_even_if_its_successor_has_been_launched() {
+    let mut world = World::ready(json!({"rollout": {"maxSurge": "100%"}}));
+    world.edit(json!({"volumeSize": 100}));
+    world.run_to("resize to 2");
+    world.annotate(keys::ROLLOUT_PAUSED, Some("true"));
+    world.run();
+    assert_waiting(&world.decide().report, Reason::RolloutPaused, "paused");
+    assert_eq!((world.node_names().len(), world.cordoned().len()), (4, 0));
+}
+
+#[test]
 fn a_roll_waits_for_its_turn_and_keeps_it_once_begun() {
     let mut world = World::ready(json!({}));
     world.rolling_ahead = vec!["platform/other".into()];
