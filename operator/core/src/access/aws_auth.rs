@@ -130,6 +130,7 @@ impl AwsAuth {
 }
 
 pub(super) fn untouchable(section: &Section, why: &str) -> Report {
-    let message = format!("Drover leaves aws-auth alone because of {}: {why}; simplify it by hand", section.name());
+    let message =
+        format!("Drover changes no grant because of {} in aws-auth: {why}; simplify it by hand", section.name());
     Report::stalled(Reason::AwsAuthUnparsable, message)
 }

@@ -10,7 +10,8 @@ use drover_crds::{Finding, Reason, keys};
 
 use super::admission::Guarded;
 use super::aws_auth::untouchable;
-use super::ledger::Seen;
+use super::ledger::{Phase, Seen};
+use super::node_grant::NodeGrant;
 use super::usage::User;
 use super::{
     Arn, AwsAuth, Claim, Claimant, Data, Grant, Health, Key, Ledger, Principal, Request, SectionName, Verdicts, salvage,
@@ -72,11 +73,10 @@ impl Restored {
 
 pub fn plan(inputs: Inputs) -> Result<Plan, Report> {
     let aws_auth = AwsAuth::read(inputs.aws_auth);
-    for section in aws_auth.sections() {
-        if let (Health::PastLimit(why), true) = (section.health(), inputs.cluster_reads_aws_auth) {
-            return Err(untouchable(section, why));
-        }
-    }
+    let past_limit = aws_auth.sections().into_iter().find_map(|section| match section.health() {
+        Health::PastLimit(why) => Some((section.name(), untouchable(section, why))),
+        _ => None,
+    });
     let mut merge = Merge {
         inputs,
         requests: inputs.requests.iter().map(|request| (&request.claimant, request)).collect(),
@@ -90,6 +90,11 @@ pub fn plan(inputs: Inputs) -> Result<Plan, Report> {
         merge.stand_aside();
     } else if inputs.is_paused {
         merge.pause();
+    } else if let Some((section, obstacle)) = past_limit {
+        if section == SectionName::Roles {
+            return Err(obstacle);
+        }
+        merge.keep_only_node_roles(obstacle)?;
     } else {
         merge.rebuild_lost_sections();
         merge.admit_claims();
@@ -124,7 +129,22 @@ impl<'a> Merge<'a> {
 
     fn pause(&mut self) {
         let message = format!("aws-auth has the annotation {}, so Drover does not write it; remove that", keys::PAUSED);
-        self.plan.obstacle = Some(Report::waiting(Reason::AwsAuthPaused, message));
+        self.stand_still(Report::waiting(Reason::AwsAuthPaused, message));
+    }
+
+    /// With a section unread, nobody's standing is known for certain. But mapRoles is searched first, so nodes' is.
+    fn keep_only_node_roles(&mut self, obstacle: Report) -> Result<(), Report> {
+        self.stand_still(obstacle);
+        self.rebuild_lost_sections();
+        for grant in self.grants.values().filter(|grant| grant.is_for_nodes() && grant.phase == Phase::Granted) {
+            let outcome = NodeGrant::resume(&mut self.aws_auth.roles, grant.clone()).hold(&grant.identity);
+            self.plan.restored.extend(outcome.restored.then(|| Restored::of(grant)));
+        }
+        self.record_edits()
+    }
+
+    fn stand_still(&mut self, obstacle: Report) {
+        self.plan.obstacle = Some(obstacle);
         (self.plan.ledger_before, self.plan.ledger_after) = (self.inputs.ledger.clone(), self.inputs.ledger.clone());
     }
 
@@ -155,10 +175,15 @@ impl<'a> Merge<'a> {
             })
             .collect();
         self.plan.ledger_before.last_seen.clone_from(&self.inputs.ledger.last_seen);
-        self.plan.edits = self.aws_auth.edits()?;
+        self.record_edits()?;
         if self.plan.edits.is_empty() {
             self.plan.ledger_before = self.plan.ledger_after.clone();
         }
+        Ok(())
+    }
+
+    fn record_edits(&mut self) -> Result<(), Report> {
+        self.plan.edits = self.aws_auth.edits()?;
         self.plan.salvage = salvage::with_replaced(self.inputs.salvage, self.inputs.aws_auth, &self.aws_auth);
         Ok(())
     }

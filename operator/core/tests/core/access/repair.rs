@@ -141,6 +141,20 @@ fn a_section_past_the_readers_limits_is_never_replaced() {
 }
 
 #[test]
+fn node_roles_are_restored_even_while_map_users_is_past_the_readers_limits() {
+    let (mut site, unreadable) = (busy(), "[".repeat(99) + &"]".repeat(99));
+    site.write("mapUsers", &unreadable);
+    site.stranger_strips("role/nodes");
+    site.delete("admins");
+    let ledger = site.ledger.clone();
+    let plan = site.settle();
+    assert_eq!((&site.ledger, &site.aws_auth["mapUsers"]), (&ledger, &unreadable));
+    assert!(plan.verdict("workers").claims.values().all(Result::is_ok));
+    assert!(site.aws_auth["mapRoles"].contains("role/nodes\n"));
+    assert_stalled(&plan.verdict("admins").on_release().unwrap_err(), Reason::AwsAuthUnparsable, "mapUsers");
+}
+
+#[test]
 fn while_paused_nothing_is_written_and_whoever_waits_is_told_why() {
     let mut site = busy();
     site.is_paused = true;
