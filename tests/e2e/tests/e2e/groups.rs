@@ -45,7 +45,7 @@ async fn a_group_becomes_ready_stays_quiet_and_leaves_nothing_behind() {
         "{metrics}"
     );
 
-    // Neither a new image nor a restart is a reason to write. The nudges themselves are echoed, once each.
+    // A new image is only offered, and a restart is no reason to write. The nudges themselves are echoed, once each.
     let all = [world.workload_cluster("dev"), own.clone(), managed.clone(), mapping];
     let writes = |world: &World| {
         let all = world.kubernetes_writes().unwrap().into_iter();
@@ -53,8 +53,11 @@ async fn a_group_becomes_ready_stays_quiet_and_leaves_nothing_behind() {
     };
     managed.announces("NodesReady").await;
     all[3].announces("Granted").await;
-    let (aws_writes, earlier) = (world.aws_writes(), writes(&world).len());
-    world.publish_image();
+    let (aws_writes, release) = (world.aws_writes(), format!("1.34.1-{}", world.publish_image()));
+    for group in [&own, &managed] {
+        group.when("offers the new image", |status| status["availableRelease"] == release).await;
+    }
+    let earlier = writes(&world).len();
     world.restart_operator().await;
     for resource in &all {
         resource.reconciled().await;
