@@ -1,6 +1,7 @@
 """Install the programs that the sandbox and the checks need from conda-forge, without conda or root."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -29,3 +30,5 @@ async def install_into(prefix: Path, downloads: Path) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install_into(prefix=Path(sys.argv[1]), downloads=Path(sys.argv[2])))
+    # rattler's threads can still call into Python while it shuts down, which crashes it.
+    os._exit(0)
