@@ -205,8 +205,8 @@ spec:
                 type: boolean
               releaseVersion:
                 description: |-
-                  The image's release, such as `1.34.2-20260108`, or `Latest` to replace nodes whenever AWS publishes one. Defaults
-                  to the latest when the group is made or its version changes, and then stays.
+                  The image's release, such as `1.34.2-20260108`, or `Latest` to replace nodes whenever AWS publishes one.
+                  Defaults to the latest when the group is made or its version changes, and then stays.
                 maxLength: 32
                 nullable: true
                 type: string
@@ -313,9 +313,9 @@ spec:
                 - Managed
                 type: string
               version:
-                description: >-
-                  The nodes' Kubernetes version, such as `"1.34"`. Defaults to the cluster's when
-                  the group is made, and then stays.
+                description: |-
+                  The nodes' Kubernetes version, such as `"1.34"`. Defaults to the cluster's when the group is made, and then
+                  stays.
                 maxLength: 16
                 nullable: true
                 type: string

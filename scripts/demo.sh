@@ -63,7 +63,7 @@ show_roles
 
 if [[ ${1:-} == --stay ]]; then
   say "Staying up until Ctrl-C. In another terminal:"
-  echo "  source $dir/env && export PATH=$(dirname "$(command -v kubectl)"):\$PATH"
+  echo "  source $dir/env && export PATH=$(dirname "$(command -v kubectl)"):$(dirname "$(command -v drover)"):\$PATH"
   echo "  kubectl get drover -A"
   echo "  kubectl --kubeconfig $dir/dev.kubeconfig get nodes"
   trap 'exit 0' INT TERM

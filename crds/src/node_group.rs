@@ -42,12 +42,13 @@ pub struct NodeGroupSpec {
     /// The operating system. Defaults to `AmazonLinux2023`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ami_family: Option<AmiFamily>,
-    /// The nodes' Kubernetes version, such as `"1.34"`. Defaults to the cluster's when the group is made, and then stays.
+    /// The nodes' Kubernetes version, such as `"1.34"`. Defaults to the cluster's when the group is made, and then
+    /// stays.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<rules::Version>")]
     pub version: Option<String>,
-    /// The image's release, such as `1.34.2-20260108`, or `Latest` to replace nodes whenever AWS publishes one. Defaults
-    /// to the latest when the group is made or its version changes, and then stays.
+    /// The image's release, such as `1.34.2-20260108`, or `Latest` to replace nodes whenever AWS publishes one.
+    /// Defaults to the latest when the group is made or its version changes, and then stays.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<rules::ReleaseVersion>")]
     pub release_version: Option<String>,

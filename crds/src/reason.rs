@@ -112,7 +112,8 @@ reasons! {
     InstanceTypeNotFound,
     /// AWS publishes no such image. Correct `version`, `releaseVersion` or `instanceType`.
     ImageNotFound,
-    /// The nodes would be newer than the control plane, or too far behind it. Correct `version`, or upgrade the cluster.
+    /// The nodes would be newer than the control plane, or too far behind it. Correct `version`, or upgrade the
+    /// cluster.
     VersionSkew,
     /// The edit would also change the nodes' Kubernetes version. Set `version` to confirm that.
     VersionRequired,

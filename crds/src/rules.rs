@@ -116,7 +116,8 @@ pub fn label_keys() -> [Rule; 2] {
     [
         rule(&format!("self.all(key, {})", is_qualified_name("key")), &format!("each key {QUALIFIED_NAME}")),
         rule(
-            "self.all(key, !key.matches('^(eks[.]drover[.]dev/|eks[.]amazonaws[.]com/|kubernetes[.]io/(hostname|os|arch)$)'))",
+            "self.all(key, !key.matches('^(eks[.]drover[.]dev/|eks[.]amazonaws[.]com/|\
+             kubernetes[.]io/(hostname|os|arch)$)'))",
             "keys under eks.drover.dev/ and eks.amazonaws.com/, and kubernetes.io/hostname, os and arch, are set for \
              you; remove them",
         ),
@@ -187,7 +188,8 @@ pub fn identity_mapping() -> [Rule; 4] {
         )
         .field_path(".account"),
         rule(
-            "!has(self.nodeType) || !(has(self.username) || has(self.groups) || has(self.arn) && self.arn.contains(':user/'))",
+            "!has(self.nodeType) || \
+             !(has(self.username) || has(self.groups) || has(self.arn) && self.arn.contains(':user/'))",
             "needs a role's ARN and sets the username and groups itself; remove those",
         )
         .field_path(".nodeType"),

@@ -17,7 +17,7 @@ metrics! {
     RECONCILES: IntCounterVec =
         register_int_counter_vec!("controller_runtime_reconcile_total", "Reconciles.", &["controller", "result"]);
     RECONCILE_ERRORS: IntCounterVec =
-        register_int_counter_vec!("controller_runtime_reconcile_errors_total", "Reconciles that failed.", &["controller"]);
+        register_int_counter_vec!("controller_runtime_reconcile_errors_total", "Failed reconciles.", &["controller"]);
     RECONCILE_SECONDS: HistogramVec =
         register_histogram_vec!("controller_runtime_reconcile_time_seconds", "Time per reconcile.", &["controller"]);
     ACTIVE_WORKERS: IntGaugeVec =

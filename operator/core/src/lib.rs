@@ -1,7 +1,7 @@
 //! Drover's decisions, as pure functions: values in, a value out. There is no client, clock or async here.
 //!
 //! - [`access`] folds a cluster's claims and its live aws-auth into one write.
-//! - [`group`] finds a node group's next step.
+//! - [`group`] finds a node group's next step, and [`mapping`] an IdentityMapping's.
 //! - [`stack`] names and renders CloudFormation stacks.
 //! - [`gate`] says whether a resource may be worked on at all, and [`report`] turns an outcome into conditions.
 
@@ -9,6 +9,7 @@ pub mod access;
 pub mod cluster;
 pub mod gate;
 pub mod group;
+pub mod mapping;
 pub mod report;
 pub mod stack;
 

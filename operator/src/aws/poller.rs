@@ -85,7 +85,12 @@ impl Poller {
         }
         self.hurry();
         let (mut last, asked) = (self.last.clone(), Instant::now());
-        let is_answer = |last: &LastSweep| matches!(last, Some((began, outcome)) if *began >= if outcome.is_ok() { time } else { asked });
+        let is_answer = |last: &LastSweep| match last {
+            Some((began, Ok(()))) => *began >= time,
+            // An old failure may have passed since.
+            Some((began, Err(_))) => *began >= asked,
+            None => false,
+        };
         let answer = last.wait_for(is_answer).await.expect("the task lives as long as the poller");
         answer.clone().map_or(Ok(()), |(_, outcome)| outcome)
     }

@@ -3,7 +3,7 @@ use std::net::SocketAddr;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::{Args, ValueEnum};
 use jiff::SignedDuration;
 use kube::{Client, Config};
@@ -54,8 +54,9 @@ enum LogFormat {
 
 pub async fn run(arguments: Arguments) -> Result<()> {
     start_logging(arguments.log_level, arguments.log_format);
+    let config = Config::infer().await;
     let config =
-        Config::infer().await.context("cannot find the management cluster; set KUBECONFIG, or run in a pod")?;
+        config.map_err(|error| anyhow!("{error}; set KUBECONFIG to the management cluster's, or run in a pod"))?;
     let settings = Settings {
         metrics_address: arguments.metrics_address,
         identity: arguments.identity.unwrap_or_else(|| format!("drover-{:x}", fastrand::u64(..))),

@@ -44,7 +44,9 @@ pub async fn run<K, F>(
     let failing = Arc::new(Mutex::new(HashMap::<Option<String>, Failing>::new()));
     let reconcile = |object: Arc<K>, context: Arc<Context>| {
         let (name, failing) = (name.clone(), failing.clone());
-        let span = tracing::info_span!("reconcile", kind = %K::kind(&()), namespace = object.namespace(), name = object.name_any());
+        // Not `name`, which in a JSON log is the span's own.
+        let (namespace, resource) = (object.namespace(), object.name_any());
+        let span = tracing::info_span!("reconcile", kind = %K::kind(&()), namespace, resource);
         async move {
             let (uid, version) = (object.uid(), (object.meta().generation, nudge(&*object).cloned()));
             let not_before =

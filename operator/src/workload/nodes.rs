@@ -82,7 +82,11 @@ pub async fn patch(client: &Client, seen: &Node, patch: &NodePatch) -> kube::Res
     let api = Api::<k8s::Node>::all(client.clone());
     let Some(live) = api.get_opt(&patch.name).await? else { return Ok(()) };
     let mut body = json!({
-        "metadata": {"resourceVersion": live.metadata.resource_version, "labels": patch.labels, "annotations": patch.annotations},
+        "metadata": {
+            "resourceVersion": live.metadata.resource_version,
+            "labels": patch.labels,
+            "annotations": patch.annotations,
+        },
         "spec": {},
     });
     if Node::from(live) != *seen {

@@ -45,7 +45,9 @@ impl AwsAuth {
             let mut map = api.get_opt("aws-auth").await.unwrap().unwrap_or_default();
             let exists = map.metadata.name.replace("aws-auth".into()).is_some();
             change(&mut map);
-            match if exists { api.replace("aws-auth", &params, &map).await } else { api.create(&params, &map).await } {
+            let written =
+                if exists { api.replace("aws-auth", &params, &map).await } else { api.create(&params, &map).await };
+            match written {
                 Err(kube::Error::Api(status)) if status.code == 409 => {}
                 written => return drop(written.unwrap()),
             }

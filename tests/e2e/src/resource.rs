@@ -35,7 +35,12 @@ impl Resource {
 
     /// Fails with the API server's message.
     pub async fn try_apply(&self, spec: &Value) -> Result<(), String> {
-        let object = json!({"apiVersion": "eks.drover.dev/v1alpha1", "kind": self.kind, "metadata": {"name": self.name}, "spec": spec});
+        let object = json!({
+            "apiVersion": "eks.drover.dev/v1alpha1",
+            "kind": self.kind,
+            "metadata": {"name": self.name},
+            "spec": spec,
+        });
         let params = PatchParams::apply("a-user").force().validation_strict();
         match self.api.patch(&self.name, &params, &Patch::Apply(object)).await {
             Ok(_) => Ok(()),

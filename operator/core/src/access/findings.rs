@@ -67,7 +67,8 @@ pub fn of_grant(
             ("duplicate-conflicting", format!("{rival}, which has no effect"))
         };
         let message = format!(
-            "{principal} is also mapped for {loser}: Drover keeps it as {}, which came first; give one of them another role",
+            "{principal} is also mapped for {loser}: Drover keeps it as {}, which came first; give one of them \
+             another role",
             grant.identity
         );
         findings.push(finding(Severity::Error, code, &message));

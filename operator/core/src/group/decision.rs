@@ -96,20 +96,22 @@ impl Decision {
             && ![Reason::RolloutPaused, Reason::RolloutQueued, Reason::WaitingForWindow].contains(&self.report.reason)
     }
 
-    /// Whether it must be made again on a direct read before it is carried out. Only reports and evictions rest on caches.
+    /// Whether it must be made again on a direct read first. Only reports and evictions may rest on caches.
     pub fn needs_direct_read(&self, facts: &Facts) -> bool {
         let old = facts.group.status.clone().unwrap_or_default();
         let new = &self.status;
         let sizes = |status: &NodeGroupStatus| status.rollout.as_ref().map(|it| (it.target_size, it.accounted_size));
         let was_ready = old.progress.holds(READY, Some(facts.generation()));
+        // No sweep notices when these change.
+        let mut managed = facts.revisions.iter().flat_map(|revision| &revision.managed);
+        let is_unsettled = managed.any(|group| group.is_updating || !group.issues.is_empty());
         self.action.as_ref().is_some_and(|action| !matches!(action, Action::Evict(_)))
             || self.node_patches.iter().any(|patch| patch.cordon.is_some())
             || (&new.claims, &new.pending_stack, &new.failure) != (&old.claims, &old.pending_stack, &old.failure)
             || sizes(new) != sizes(&old)
             || (was_ready && !self.report.is_ready())
             || facts.has_unexplained_node()
-            // No sweep notices when these change.
-            || facts.revisions.iter().flat_map(|revision| &revision.managed).any(|group| group.is_updating || !group.issues.is_empty())
+            || is_unsettled
     }
 }
 
@@ -175,7 +177,7 @@ pub(super) struct Planner<'a> {
     pub spec: &'a NodeGroupSpec,
     pub target: Option<&'a Revision>,
     pub status: NodeGroupStatus,
-    /// The nodes to be drained, by name. `None` until a rule has considered it, so that no drain is called off by chance.
+    /// The nodes to drain, by name. `None` until a rule has considered it, so that no drain is called off by chance.
     pub draining: Option<BTreeSet<&'a str>>,
 }
 

@@ -115,7 +115,7 @@ impl Planner<'_> {
         let is_wanted = is_new && self.status.rollout.is_some();
         let (is_set, is_ours) =
             (node.annotations.contains_key(keys::NO_SCALE_DOWN), node.annotations.contains_key(keys::SHIELDED));
-        if if is_wanted { !is_set } else { is_ours } {
+        if (is_wanted && !is_set) || (!is_wanted && is_ours) {
             patch
                 .annotations
                 .extend([keys::NO_SCALE_DOWN, keys::SHIELDED].map(|key| (key, is_wanted.then(|| "true".into()))));

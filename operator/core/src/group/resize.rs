@@ -1,4 +1,4 @@
-//! Changing a revision's size and bounds by API. Auto Scaling would pick its own victims, so Drover drains and ends them.
+//! Changing a revision's size and bounds by API. Auto Scaling would pick its own victims, so Drover ends them itself.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -79,7 +79,7 @@ impl<'a> Planner<'a> {
             GroupType::Managed => Scaler::ManagedGroup(revision.stack.name.clone()),
         };
         self.account_for(desired, live.desired);
-        // EKS learns late of an instance that was ended directly, and until then refuses a maximum that has followed it.
+        // EKS learns late of an instance ended directly, and until then refuses a maximum that has followed it.
         let is_following = matches!(scaler, Scaler::ManagedGroup(_)) && max < live.max && max == desired;
         let desired = Some(desired).filter(|desired| *desired != live.desired || is_following);
         Err(Step::act(Action::Resize { scaler, min, max, desired }, report).into())

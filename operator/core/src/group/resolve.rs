@@ -135,8 +135,8 @@ fn image(
     inherited.or_else(|| published().filter(is_chosen)).ok_or_else(|| {
         let release = choice.release.as_ref().unwrap_or(version);
         let message = format!(
-            "AWS publishes no Amazon Linux 2023 image of Kubernetes {release} for {instance_type}; correct spec.version, \
-             spec.releaseVersion or spec.instanceType"
+            "AWS publishes no Amazon Linux 2023 image of Kubernetes {release} for {instance_type}; correct \
+             spec.version, spec.releaseVersion or spec.instanceType"
         );
         Report::stalled(Reason::ImageNotFound, message)
     })

@@ -83,14 +83,16 @@ fn choose_image(spec: &NodeGroupSpec, cluster: &Cluster, inherited: Option<&Imag
     let refuse = |reason, message: String| Err(Report::stalled(reason, message));
     if let Some(implied) = of_release.filter(|implied| *implied != version) {
         let message = format!(
-            "spec.releaseVersion would change the nodes from {version} to {implied}; to confirm, set spec.version to \"{implied}\""
+            "spec.releaseVersion would change the nodes from {version} to {implied}; to confirm, set spec.version \
+             to \"{implied}\""
         );
         return refuse(Reason::VersionRequired, message);
     }
     match minor(control_plane).checked_sub(minor(version)) {
         None => {
             let message = format!(
-                "nodes of {version} may not be newer than the control plane, {control_plane}; upgrade that first, or lower spec.version"
+                "nodes of {version} may not be newer than the control plane, {control_plane}; upgrade that first, or \
+                 lower spec.version"
             );
             return refuse(Reason::VersionSkew, message);
         }
@@ -101,7 +103,8 @@ fn choose_image(spec: &NodeGroupSpec, cluster: &Cluster, inherited: Option<&Imag
                 "EKS makes managed groups only at the version of"
             };
             let message = format!(
-                "new nodes cannot run {version}: {rule} the control plane, {control_plane}; set spec.version to \"{control_plane}\""
+                "new nodes cannot run {version}: {rule} the control plane, {control_plane}; set spec.version to \
+                 \"{control_plane}\""
             );
             return refuse(if spec.version.is_some() { Reason::VersionSkew } else { Reason::VersionRequired }, message);
         }

@@ -115,7 +115,11 @@ fn launch_template(name: &str, id: &GroupId, spec: &NodeGroupSpec) -> Value {
                 "Ebs": {"VolumeType": "gp3", "VolumeSize": spec.volume_size(), "Encrypted": true},
             }],
             // If an account's default turned metadata tags on, tag keys with a slash would fail the launch.
-            "MetadataOptions": {"HttpTokens": "required", "HttpPutResponseHopLimit": 2, "InstanceMetadataTags": "disabled"},
+            "MetadataOptions": {
+                "HttpTokens": "required",
+                "HttpPutResponseHopLimit": 2,
+                "InstanceMetadataTags": "disabled",
+            },
             "TagSpecifications": [{"ResourceType": "instance", "Tags": tags}, {"ResourceType": "volume", "Tags": tags}],
         },
     }})
@@ -139,7 +143,9 @@ fn add_scaling_group(resources: &mut Value, name: &str, cluster: &Cluster, spec:
         "AutoScalingGroupName": name,
         "VPCZoneIdentifier": resolved.subnets,
         "LaunchTemplate": {"LaunchTemplateId": {"Ref": "LaunchTemplate"}, "Version": latest_version()},
-        "Tags": [{"Key": format!("kubernetes.io/cluster/{}", cluster.name), "Value": "owned", "PropagateAtLaunch": true}],
+        "Tags": [
+            {"Key": format!("kubernetes.io/cluster/{}", cluster.name), "Value": "owned", "PropagateAtLaunch": true},
+        ],
     }});
 }
 
@@ -207,7 +213,7 @@ fn eks_effect(effect: TaintEffect) -> &'static str {
 fn to_text(mut template: Value) -> Result<String, Report> {
     template.sort_all_objects();
     let text = template.to_string();
-    // The CRD's rules let neither through. CloudFormation would resolve the one with its own rights, and garble the other.
+    // The CRD's rules let neither through. CloudFormation would resolve the one, and garble the other.
     if text.contains("{{resolve:") || !text.is_ascii() {
         let message = "the spec holds {{resolve: or text that is not ASCII; remove it, and apply Drover's current CRDs";
         return Err(Report::stalled(Reason::InvalidSpec, message));

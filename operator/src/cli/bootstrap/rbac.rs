@@ -23,7 +23,14 @@ pub fn objects() -> [Value; 4] {
         {"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]},
         {"apiGroups": [""], "resources": ["pods/eviction"], "verbs": ["create"]},
     ]);
-    let on_config_maps = |names: &[&str], verbs| json!({"apiGroups": [""], "resources": ["configmaps"], "resourceNames": names, "verbs": verbs});
+    let on_config_maps = |names: &[&str], verbs| {
+        json!({
+            "apiGroups": [""],
+            "resources": ["configmaps"],
+            "resourceNames": names,
+            "verbs": verbs,
+        })
+    };
     let to_keep_access = json!([
         on_config_maps(&config_maps::ALL, vec!["get", "list", "watch"]),
         on_config_maps(&[AWS_AUTH], vec!["patch"]),

@@ -87,7 +87,7 @@ impl Partition {
         [shared, self.node_roles(node_roles), self.launch_templates(), self.groups()].concat()
     }
 
-    /// There is no right to put an inline policy or to change a trust policy, so no role can be given more than a node's.
+    /// There is no right to put an inline policy or to change a trust policy, so no role gets more than a node's.
     fn node_roles(&self, supplied: &[Arn]) -> Vec<Statement> {
         let made = self.iam(&format!("role/{NAME_PREFIX}"));
         let roles = ["iam:CreateRole", "iam:DeleteRole", "iam:ListRolePolicies", "iam:TagRole", "iam:UntagRole"];

@@ -22,7 +22,7 @@ pub enum Failure {
     Other(Fault),
 }
 
-/// The order makes it safe to be killed between any two: the ledger knows of a grant for as long as it may be in effect.
+/// It is safe to be killed between any two writes: the ledger knows of a grant for as long as it may be in effect.
 pub async fn write(
     context: &Context,
     resource: &WorkloadCluster,

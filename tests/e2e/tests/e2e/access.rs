@@ -186,7 +186,8 @@ async fn four_other_writers_lose_none_of_their_hundred_entries_while_mappings_ch
 async fn a_role_shared_with_eksctl_keeps_eksctls_count() {
     let world = World::start().await;
     let aws_auth = world.aws_auth();
-    let template = json!({"Resources": {"NodeInstanceProfile": {"Type": "AWS::IAM::InstanceProfile", "Properties": {"Roles": ["nodes"]}}}});
+    let profile = json!({"Type": "AWS::IAM::InstanceProfile", "Properties": {"Roles": ["nodes"]}});
+    let template = json!({"Resources": {"NodeInstanceProfile": profile}});
     let tags = [("alpha.eksctl.io/cluster-name", "dev"), ("alpha.eksctl.io/nodegroup-name", "old")];
     world.create_stack("eksctl-dev-nodegroup-old", &template, &tags).unwrap();
     aws_auth.append(&node_entry(NODE_ROLE)).await;

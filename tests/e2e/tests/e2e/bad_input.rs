@@ -132,7 +132,10 @@ async fn the_api_server_refuses_what_the_spec_alone_shows_to_be_wrong() {
 async fn what_aws_does_not_have_is_reported_before_any_stack_and_holds_up_no_other() {
     let world = World::start().await;
     let subnets = world.dev().subnets();
-    let iam = |role: &str, profile: Option<&str>| json!({"iam": merged(json!({"instanceRoleARN": role}), json!({"instanceProfileARN": profile}))});
+    let iam = |role: &str, profile: Option<&str>| {
+        let iam = merged(json!({"instanceRoleARN": role}), json!({"instanceProfileARN": profile}));
+        json!({"iam": iam})
+    };
     let long_labels: serde_json::Map<_, _> =
         (0..100).map(|n| (format!("{}.example.com/{n}", "a".repeat(120)), json!("b".repeat(63)))).collect();
     let cases = [

@@ -177,7 +177,10 @@ fn self_managed_with_label(world: &World) -> Value {
             "MinSize": "1",
             "MaxSize": "1",
             "VPCZoneIdentifier": dev.subnets().private,
-            "LaunchTemplate": {"LaunchTemplateId": {"Ref": "Template"}, "Version": {"Fn::GetAtt": ["Template", "LatestVersionNumber"]}},
+            "LaunchTemplate": {
+                "LaunchTemplateId": {"Ref": "Template"},
+                "Version": {"Fn::GetAtt": ["Template", "LatestVersionNumber"]},
+            },
             "Tags": [{"Key": "kubernetes.io/cluster/dev", "Value": "owned", "PropagateAtLaunch": true}],
         }},
     }})

@@ -81,10 +81,7 @@ async fn a_role_is_supplied_by_its_arn_its_profile_or_both_and_subnets_by_id_or_
     let subnets = world.dev().subnets();
     let groups = [
         ("by-role", json!({"iam": {"instanceRoleARN": NODE_ROLE}, "subnets": [subnets.private[1]]})),
-        (
-            "by-profile",
-            json!({"iam": {"instanceProfileARN": NODE_PROFILE}, "privateNetworking": false, "instanceType": "c7g.large"}),
-        ),
+        ("by-profile", json!({"iam": {"instanceProfileARN": NODE_PROFILE}, "privateNetworking": false})),
         ("by-both", json!({"iam": {"instanceRoleARN": NODE_ROLE, "instanceProfileARN": NODE_PROFILE}})),
         ("managed", json!({"iam": {"instanceProfileARN": NODE_PROFILE}, "type": "Managed"})),
     ];
@@ -132,7 +129,8 @@ async fn the_size_belongs_to_the_autoscaler_until_desired_capacity_changes() {
         world.kubectl(&["scale", "ng", name, "-n", NAMESPACE, "--replicas=3"], "").await.success();
         group.ready_with(3).await;
         assert_eq!(sizes(), (0, 3, 12));
-        let spec = json!({"cluster": "dev", "type": type_, "instanceType": "m6i.large", "minSize": 0, "maxSize": 12, "desiredCapacity": 3});
+        let spec = json!({"cluster": "dev", "type": type_, "instanceType": "m6i.large"});
+        let spec = drover_e2e::merged(spec, json!({"minSize": 0, "maxSize": 12, "desiredCapacity": 3}));
         assert_eq!(group.get().await["spec"], spec);
     };
     tokio::join!(story("own", "SelfManaged"), story("eks", "Managed"));

@@ -12,7 +12,8 @@ use tokio::process::Child;
 #[tokio::test]
 async fn every_template_passes_cfn_lint_and_the_aws_cli_sees_the_stacks() {
     let world = World::start().await;
-    let extras = json!({"labels": {"team": "a"}, "taints": [{"key": "a", "effect": "NoSchedule"}, {"key": "b", "value": "c", "effect": "NoExecute"}]});
+    let taints = json!([{"key": "a", "effect": "NoSchedule"}, {"key": "b", "value": "c", "effect": "NoExecute"}]);
+    let extras = json!({"labels": {"team": "a"}, "taints": taints});
     let groups = [
         world.apply_group("own", json!({})).await,
         world

@@ -77,7 +77,8 @@ async fn main_job(world: &World, supplied: &str) {
         let group = world.apply_group(name, json!({"cluster": "prod", "type": type_, "iam": iam})).await;
         let role = group.ready_with(1).await["roleARN"].take();
         assert!(role.as_str().unwrap().contains(FAR_ACCOUNT), "{role}");
-        group.edit(json!({"desiredCapacity": 2, "maxSize": 4, "labels": {"node-role.kubernetes.io/worker": "", "team": "a"}})).await;
+        let labels = json!({"node-role.kubernetes.io/worker": "", "team": "a"});
+        group.edit(json!({"desiredCapacity": 2, "maxSize": 4, "labels": labels})).await;
         group.ready_with(2).await;
         group.edit(json!({"desiredCapacity": 1})).await;
         group.ready_with(1).await;
