@@ -181,7 +181,7 @@ mod tests {
 
     #[test]
     fn credentials_that_time_out_are_not_taken_for_missing() {
-        let kind = |error| Error::of_credentials("sts:AssumeRole", &error).kind;
+        let kind = |error| Error::of_credentials("eks:DescribeCluster", &error).kind;
         assert_eq!(kind(CredentialsError::provider_timed_out(std::time::Duration::ZERO)), ErrorKind::Unknown);
         assert_eq!(kind(CredentialsError::not_loaded("no providers")), ErrorKind::Credentials);
     }

@@ -10,6 +10,7 @@ use drover_crds::{
     WorkloadClusterStatus, keys,
 };
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::api::Patch;
 use kube::runtime::events::{Event, EventType};
 use kube::{Api, Client, Resource, ResourceExt};
@@ -146,7 +147,12 @@ impl<K: Kind> Subject<'_, K> {
         let findings: Vec<_> = new.findings.iter().filter(is_news).map(|finding| finding.message.clone()).collect();
         self.store(&status).await?;
 
-        if old.condition(READY).is_none_or(|ready| ready.reason != report.reason.as_str()) {
+        // Most messages change with mere progress, but each drift is something that someone did.
+        let is_same = |ready: &Condition| {
+            ready.reason == report.reason.as_str()
+                && (report.reason != Reason::Drifted || ready.message == report.message)
+        };
+        if !old.condition(READY).is_some_and(is_same) {
             let type_ = if report.state == State::Stalled { EventType::Warning } else { EventType::Normal };
             announce(self.context, &*self.object, type_, report.reason, &report.message).await;
         }

@@ -164,8 +164,14 @@ impl Resource {
         events.into_iter().filter_map(|event| event.note).collect()
     }
 
+    /// Waits for an event with this text. Unlike a status, it cannot pass unseen.
+    pub async fn announces_that(&self, reason: &str, text: &str) {
+        let is_announced = async || self.events(reason).await.iter().any(|note| note.contains(text));
+        until(&format!("{} has an event {reason} {text:?}", self.name), is_announced).await;
+    }
+
     pub async fn announces(&self, reason: &str) {
-        until(&format!("{} has an event {reason}", self.name), async || !self.events(reason).await.is_empty()).await;
+        self.announces_that(reason, "").await;
     }
 }
 

@@ -3,8 +3,9 @@ use std::fs;
 use std::ops::Deref;
 
 use drover_sandbox::{
-    ACCOUNT, Call, InstanceInfo, Options, REGION, Sandbox, ScalingGroupInfo, StackInfo, find_program,
+    ACCOUNT, Call, InstanceInfo, KubernetesWrite, Options, REGION, Sandbox, ScalingGroupInfo, StackInfo, find_program,
 };
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Namespace, Node};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Api;
@@ -248,6 +249,13 @@ impl World {
     /// The operator's calls of this action that took effect.
     pub fn calls_of(&self, action: &str) -> Vec<Call> {
         self.calls().into_iter().filter(|call| call.by_operator && call.action == action && call.succeeded()).collect()
+    }
+
+    /// The operator's successful writes to Kubernetes since then, but for leases.
+    pub fn writes_since(&self, time: Timestamp) -> Vec<KubernetesWrite> {
+        let mut writes = self.kubernetes_writes().unwrap();
+        writes.retain(|write| write.time > time && write.resource != "leases" && write.succeeded());
+        writes
     }
 
     /// How many times the operator has tried to change anything in AWS.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use drover_e2e::{NAMESPACE, NODE_ROLE, World, role, until};
 use drover_sandbox::{ACCOUNT, Fault, Options, REGION, Timings};
+use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::Api;
 use kube::api::{Patch, PatchParams};
@@ -41,15 +42,16 @@ async fn killing_or_freezing_the_leader_in_the_middle_of_a_create_gives_one_stac
     until("the request is on its way", async || in_flight.hits() == 1).await;
     second.signal(Signal::SIGSTOP);
     frozen.ready_with(2).await;
-    let writes = (world.aws_writes(), world.kubernetes_writes().unwrap().len());
+    frozen.reconciled().await;
+    let (aws_writes, thawed) = (world.aws_writes(), Timestamp::now());
     in_flight.clear();
     second.signal(Signal::SIGCONT);
     assert_eq!(second.exited().await.code(), Some(1));
     assert!(second.log().contains("Lease"));
 
-    assert_eq!(world.aws_writes(), writes.0);
-    let later = world.kubernetes_writes().unwrap().split_off(writes.1);
-    assert!(later.iter().all(|write| ["leases", "events"].contains(&&*write.resource)), "{later:#?}");
+    assert_eq!(world.aws_writes(), aws_writes);
+    let later = world.writes_since(thawed);
+    assert!(later.iter().all(|write| write.resource == "events"), "{later:#?}");
     assert_eq!((world.stacks_of("killed").len(), world.stacks_of("frozen").len()), (1, 1));
     world.finish().await;
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use drover_e2e::{NAMESPACE, NODE_PROFILE, NODE_ROLE, World, until};
 use drover_sandbox::Options;
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use kube::api::{Patch, PatchParams};
 use kube::{Api, ResourceExt};
@@ -47,22 +48,19 @@ async fn a_group_becomes_ready_stays_quiet_and_leaves_nothing_behind() {
 
     // A new image is only offered, and a restart is no reason to write. The nudges themselves are echoed, once each.
     let all = [world.workload_cluster("dev"), own.clone(), managed.clone(), mapping];
-    let writes = |world: &World| {
-        let all = world.kubernetes_writes().unwrap().into_iter();
-        all.filter(|write| write.resource != "leases" && write.succeeded()).collect::<Vec<_>>()
-    };
     managed.announces("NodesReady").await;
     all[3].announces("Granted").await;
     let (aws_writes, release) = (world.aws_writes(), format!("1.34.1-{}", world.publish_image()));
     for group in [&own, &managed] {
         group.when("offers the new image", |status| status["availableRelease"] == release).await;
     }
-    let earlier = writes(&world).len();
+    let converged = Timestamp::now();
     world.restart_operator().await;
     for resource in &all {
         resource.reconciled().await;
     }
-    let later = writes(&world).split_off(earlier);
+    until("the audit log has caught up", async || world.writes_since(converged).len() >= all.len()).await;
+    let later = world.writes_since(converged);
     assert!(later.iter().all(|write| write.request.to_string().contains("lastHandledReconcileAt")), "{later:#?}");
     assert_eq!((world.aws_writes(), later.len()), (aws_writes, all.len()));
 

@@ -32,13 +32,9 @@ async fn roll_under_fire(world: &mut World, group: &Resource, edit: Value, seed:
 
     group.edit(edit).await;
     let is_old = |instance: &InstanceInfo| before.iter().any(|old| old.id == instance.id);
-    while world.live_instances_of("workers").iter().any(is_old) {
-        let left = world.live_instances_of("workers").into_iter().filter(is_old).count();
-        let has_progressed = async || {
-            world.aws_writes() >= next_kill
-                || world.live_instances_of("workers").into_iter().filter(is_old).count() < left
-        };
-        until("the roll goes on", has_progressed).await;
+    let old_left = |world: &World| world.live_instances_of("workers").into_iter().filter(is_old).count();
+    while let left @ 1.. = old_left(world) {
+        until("the roll goes on", async || world.aws_writes() >= next_kill || old_left(world) < left).await;
         if world.aws_writes() >= next_kill {
             world.restart_operator().await;
             (next_kill, kills) = (world.aws_writes() + dice.usize(2..8), kills + 1);

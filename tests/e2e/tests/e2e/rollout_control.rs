@@ -158,10 +158,7 @@ async fn both_types_are_tagged_for_the_autoscaler_and_drift_is_reported_and_mend
         assert_eq!(keys.map(tag), [Some("true"), Some("owned"), Some("batch:NoSchedule"), Some(""), None]);
 
         let reports = async |text: &str| {
-            until(&format!("an event says {text}"), async || {
-                group.events("Drifted").await.iter().any(|note| note.contains(text))
-            })
-            .await;
+            group.announces_that("Drifted", text).await;
             group.ready_with(1).await;
         };
         world.set_bounds(&scaling.name, 0, 50).unwrap();

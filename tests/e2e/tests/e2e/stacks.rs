@@ -33,14 +33,14 @@ async fn failures_that_pass_are_retried_after_a_back_off() {
     world.inject(StackFault::fail("-role-", Operation::Create, "AWS::IAM::Role", "too many roles").times(1));
     let denial = world.inject(Fault::deny().action("CreateStack").containing("-v1-"));
     let group = world.apply_group("workers", json!({})).await;
-    group.stalls("CreateFailed", "too many roles").await;
+    group.announces_that("CreateFailed", "too many roles").await;
     group.stalls("CreateFailed", "cloudformation:CreateStack").await;
     denial.clear();
     group.ready().await;
 
     world.inject(StackFault::fail("-v1-", Operation::Update, SCALING_GROUP, "try later").times(1));
     group.edit(json!({"maxSize": 7})).await;
-    group.stalls("UpdateFailed", "try later").await;
+    group.announces_that("UpdateFailed", "try later").await;
     group.ready().await;
     assert_eq!(world.scaling_group_of("workers").max, 7);
 
@@ -49,7 +49,8 @@ async fn failures_that_pass_are_retried_after_a_back_off() {
         world.inject(StackFault::fail("-v1-", Operation::Delete, "AWS::EC2::LaunchTemplate", blocker).times(2));
     let (revision, other) = (world.revision_of("workers").id, world.apply_group("other", json!({})).await);
     group.delete().await;
-    assert!(group.stalls("DeleteFailed", blocker).await.contains("LaunchTemplate"));
+    group.announces_that("DeleteFailed", blocker).await;
+    assert!(group.events("DeleteFailed").await[0].contains("LaunchTemplate"));
     other.ready().await;
     group.gone().await;
     let attempts = world.calls_of("DeleteStack").into_iter().filter(|call| call.parameters["StackName"] == revision);

@@ -69,7 +69,7 @@ async fn with_the_read_only_policy_it_connects_and_changes_nothing_in_aws() {
     world.finish().await;
 }
 
-/// Each type on a made and on a supplied role: create, resize, relabel, drain and delete. Nothing may be denied.
+/// Each type on a made and on a supplied role: create, resize, relabel, roll, drain and delete. Nothing may be denied.
 async fn main_job(world: &World, supplied: &str) {
     let (prod, since) = (world.cluster("prod"), world.calls().len());
     let (aws_auth, pods) = (AwsAuth(prod.clone()), Pods(prod.client()));
@@ -80,8 +80,12 @@ async fn main_job(world: &World, supplied: &str) {
         let labels = json!({"node-role.kubernetes.io/worker": "", "team": "a"});
         group.edit(json!({"desiredCapacity": 2, "maxSize": 4, "labels": labels})).await;
         group.ready_with(2).await;
-        group.edit(json!({"desiredCapacity": 1})).await;
+        group.edit(json!({"desiredCapacity": 1, "labels": {"team": null}})).await;
         group.ready_with(1).await;
+        if name.ends_with("made") {
+            group.edit(json!({"instanceType": "m7g.large"})).await;
+            group.ready_with(1).await;
+        }
 
         let instances = world.scaling_group_of(name).instance_ids;
         let node =
