@@ -33,8 +33,13 @@ impl Pods {
 
     /// Runs a pod that no controller owns, and waits for it.
     pub async fn run_on(&self, node: &str, app: &str) {
-        self.apply::<Pod>(app, crate::merged(pod_spec(), json!({"nodeName": node}))).await;
+        self.place_on(node, app).await;
         self.running(app, 1).await;
+    }
+
+    /// The same without waiting, for a node on which it may be evicted at once.
+    pub async fn place_on(&self, node: &str, app: &str) {
+        self.apply::<Pod>(app, crate::merged(pod_spec(), json!({"nodeName": node}))).await;
     }
 
     /// The nodes of the app's running pods.

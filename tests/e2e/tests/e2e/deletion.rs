@@ -67,18 +67,18 @@ async fn a_node_that_joins_during_the_drain_is_drained_and_a_dead_one_holds_up_n
     world.set_boot_delay(Duration::ZERO);
     until("it has joined", async || world.nodes_of("workers").await.len() == 2).await;
     let late = world.node_names("workers").await.into_iter().find(|node| *node != dead).unwrap();
-    world.pods().run_on(&late, "latecomer").await;
-    world.pods().running("latecomer", 0).await;
+    let evicted = || {
+        let writes = world.kubernetes_writes().unwrap().into_iter().filter(KubernetesWrite::succeeded);
+        let evictions = writes.filter(|write| write.subresource.as_deref() == Some("eviction"));
+        evictions.map(|write| write.name).collect::<Vec<_>>()
+    };
+    world.pods().place_on(&late, "latecomer").await;
+    until("the pod on the late node is evicted", async || evicted() == ["latecomer"]).await;
     world.pods().drop_budget("stranded").await;
 
     group.gone().await;
     assert_eq!(world.instances().len(), 2, "nothing was launched once the deletion had begun");
-    let evicted =
-        world.kubernetes_writes().unwrap().into_iter().filter(|write| write.subresource.as_deref() == Some("eviction"));
-    assert_eq!(
-        evicted.filter(KubernetesWrite::succeeded).map(|write| write.name).collect::<Vec<_>>(),
-        ["latecomer", "stranded"]
-    );
+    assert_eq!(evicted(), ["latecomer", "stranded"]);
     world.finish().await;
 }
 
