@@ -17,7 +17,7 @@ export RUST_TEST_THREADS ?= 4
 # Always the whole workspace: one package alone has other features, and would build the AWS SDK again.
 CARGO_FLAGS := --workspace --locked
 
-.PHONY: demo test lint generate build tools
+.PHONY: demo test lint generate build tools claim-target
 
 ## Shows the main job on a local EKS. With STAY=1 it stays up for your own kubectl.
 demo: build tools
@@ -28,7 +28,7 @@ test: build tools
 	@scripts/install-promtool.sh $(DROVER_CACHE)
 	cargo test $(CARGO_FLAGS) --no-fail-fast -- $(ONLY)
 
-lint: tools
+lint: tools claim-target
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- --deny warnings
 	cargo deny --locked check licenses bans
@@ -39,11 +39,16 @@ lint: tools
 	mypy --strict --cache-dir $(DROVER_CACHE)/mypy scripts
 
 ## Rewrites the files that are made from the API types.
-generate:
+generate: claim-target
 	DROVER_GENERATE=1 cargo test $(CARGO_FLAGS) --test generated
 
-build:
+build: claim-target
 	cargo build $(CARGO_FLAGS) --bins
 
 tools:
 	@scripts/install-tools.sh $(DROVER_CACHE)
+
+# Cargo goes by modification times, so what another checkout built could pass for fresh.
+claim-target:
+	@[ "$$(cat "$(CARGO_TARGET_DIR)/checkout" 2>/dev/null)" = "$(CURDIR)" ] || { \
+		cargo clean --quiet --workspace && mkdir -p "$(CARGO_TARGET_DIR)" && echo "$(CURDIR)" >"$(CARGO_TARGET_DIR)/checkout"; }

@@ -124,7 +124,7 @@ async fn main_job(world: &World, supplied: &str) {
     assert!(denied.is_empty(), "{denied:#?}");
     assert!(calls.iter().filter(|call| call.mutates).all(|call| call.caller.contains("assumed-role/eks-drover/")));
     let created = calls.iter().filter(|call| call.action == "CreateStack" && call.succeeded());
-    assert_eq!(created.count(), 7, "two role stacks and five revisions, each at the first attempt");
+    assert_eq!(created.count(), 9, "two role stacks and seven revisions, each at the first attempt");
 }
 
 async fn two_accounts() -> World {
