@@ -13,6 +13,7 @@ pub mod reference;
 mod rollout;
 mod rules;
 mod status;
+pub mod validation;
 mod workload_cluster;
 
 pub use duration::Duration;

@@ -2,7 +2,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{GroupType, Progress, RolloutStatus};
+use crate::{GroupType, NodeType, Progress, RolloutStatus};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -104,6 +104,9 @@ pub struct RoleClaim {
     /// The type of the nodes that use it.
     #[serde(rename = "type")]
     pub type_: GroupType,
+    /// Their operating system. Absent means `Linux`.
+    #[serde(rename = "nodeType", skip_serializing_if = "Option::is_none")]
+    pub node_type: Option<NodeType>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

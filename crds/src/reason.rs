@@ -106,12 +106,23 @@ reasons! {
 
     /// The supplied role or instance profile does not exist, or they disagree. Correct `iam`.
     RoleNotFound,
-    /// A subnet does not exist or does not fit. Correct `subnets` or `privateNetworking`.
+    /// A subnet does not exist or does not fit. Correct `subnets`, `availabilityZones` or `privateNetworking`.
     SubnetNotFound,
-    /// The region has no such instance type. Correct `instanceType`.
+    /// The region has no such instance type, or none that the selector describes. Correct the field that is named.
     InstanceTypeNotFound,
-    /// AWS publishes no such image. Correct `version`, `releaseVersion` or `instanceType`.
+    /// There is no such image. Correct `ami`, `amiFamily`, `version`, `releaseVersion` or the instance type.
     ImageNotFound,
+    /// The instance types do not suit each other or the image. Split the group, or choose others.
+    ArchitectureMismatch,
+    /// The launch template or its version does not exist. Correct `launchTemplate`.
+    LaunchTemplateNotFound,
+    /// The cluster is not prepared for Windows nodes. Do what the message says.
+    WindowsNotEnabled,
+    /// The stack in `adopt.stackName` is missing, is another group's, or is not an eksctl node group of this cluster.
+    /// Correct the name.
+    AdoptionRefused,
+    /// Adopting the stack would replace its nodes. Make the named fields match, adopt it, and edit them afterwards.
+    AdoptionMismatch,
     /// The nodes would be newer than the control plane, or too far behind it. Correct `version`, or upgrade the
     /// cluster.
     VersionSkew,
@@ -152,8 +163,31 @@ reasons! {
     UpdatingNodes,
     /// Nodes are starting.
     WaitingForNodes,
-    /// Nodes have been missing for longer than `rollout.joinTimeout`. Look at the instances that the message names.
+    /// Nodes have been missing for longer than `rollout.joinTimeout`. No cause was found; the message lists what was
+    /// checked.
     NodesNotJoining,
+    /// EC2 has no capacity for the instance type. Allow more types or zones, or wait.
+    InsufficientCapacity,
+    /// An EC2 quota refuses more instances. Raise it in Service Quotas.
+    QuotaExceeded,
+    /// Auto Scaling may not use the volumes' KMS key. Enable it, and admit `AWSServiceRoleForAutoScaling`.
+    KmsKeyUnusable,
+    /// EC2 refuses to launch for another reason, which the message quotes.
+    LaunchRefused,
+    /// The cluster does not take the nodes' role for a node's. Remove what overrides its grant.
+    RoleNotAuthorised,
+    /// The nodes' role lacks a policy that nodes need. Attach the one that the message names.
+    RoleLacksPolicy,
+    /// A subnet has no way out. Give it a NAT gateway, public addresses or VPC endpoints.
+    SubnetHasNoRoute,
+    /// A subnet has no free addresses. Free some, or choose other `subnets`.
+    SubnetFull,
+    /// Nodes have no path to the API server. Mend the security group or the endpoint access that the message names.
+    ControlPlaneUnreachable,
+    /// An instance's bootstrap failed. The message quotes its console.
+    BootstrapFailed,
+    /// Nodes have joined and are not Ready. The message gives the kubelet's reason.
+    NodesNotReady,
     /// EKS reports a health issue with the managed group. Mend what the message names.
     NodeGroupUnhealthy,
     /// Pods are being evicted.

@@ -21,7 +21,7 @@ async fn main() -> ExitCode {
     // It fails only if there already is one.
     _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     match command.run().await {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(exit) => exit.into(),
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE

@@ -7,6 +7,8 @@
 
 pub mod access;
 pub mod cluster;
+pub mod document;
+pub mod eksctl;
 pub mod gate;
 pub mod group;
 pub mod mapping;

@@ -1,5 +1,6 @@
 //! AWS, through the official SDK. Each service's file turns its answers into `drover_core`'s types.
 
+pub mod access_entries;
 mod autoscaling;
 mod call;
 mod cloudformation;
@@ -10,6 +11,7 @@ mod iam;
 pub mod inventory;
 mod lookups;
 pub mod poller;
+pub mod principals;
 mod releases;
 mod ssm;
 mod sts;

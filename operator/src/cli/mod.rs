@@ -1,17 +1,25 @@
 //! The command line: one file for each subcommand.
 
+mod access;
+mod audit;
 mod bootstrap;
 mod crds;
+mod diagnose;
 mod iam_policy;
+mod import;
 mod management;
+mod plan;
+mod render;
 mod rollout;
 mod run;
 mod status;
 
 use std::io::{ErrorKind, Write};
 
+use std::process::ExitCode;
+
 use anyhow::Result;
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 use drover_core::access::Arn;
 
 /// A Kubernetes operator for EKS node groups and cluster access.
@@ -30,11 +38,52 @@ pub enum Command {
     Status(status::Arguments),
     /// Pause, resume or restart the replacing of a group's nodes.
     Rollout(rollout::Arguments),
+    /// Check, cause by cause, why a group's nodes are missing.
+    Diagnose(diagnose::Arguments),
+    /// Say what applying manifests would do. It only reads.
+    Plan(plan::Arguments),
+    /// Print the CloudFormation templates of manifests.
+    Render(render::Arguments),
+    /// Print manifests that adopt a cluster's eksctl stacks and aws-auth entries. It only reads.
+    Import(import::Arguments),
+    /// Show who can sign in to a cluster, and why.
+    Access(access::Arguments),
+    /// Find what is wrong with an aws-auth, live or in a file.
+    Audit(audit::Arguments),
+}
+
+/// How a command that ran to its end went. A failure exits with 1, and wrong usage with 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Success,
+    Findings,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        match exit {
+            Exit::Success => Self::SUCCESS,
+            Exit::Findings => Self::from(3),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
 }
 
 impl Command {
-    pub async fn run(self) -> Result<()> {
+    pub async fn run(self) -> Result<Exit> {
         match self {
+            Self::Diagnose(arguments) => return diagnose::run(arguments).await,
+            Self::Plan(arguments) => return plan::run(arguments).await,
+            Self::Render(arguments) => return render::run(arguments).await,
+            Self::Import(arguments) => return import::run(arguments).await,
+            Self::Access(arguments) => return access::run(arguments).await,
+            Self::Audit(arguments) => return audit::run(arguments).await,
             Self::Run(arguments) => run::run(arguments).await,
             Self::Crds => crds::run(),
             Self::IamPolicy(arguments) => iam_policy::run(&arguments),
@@ -42,6 +91,7 @@ impl Command {
             Self::Status(arguments) => status::run(arguments).await,
             Self::Rollout(arguments) => rollout::run(arguments).await,
         }
+        .map(|()| Exit::Success)
     }
 }
 

@@ -41,9 +41,9 @@ pub struct Claim {
 }
 
 impl Claim {
-    pub fn for_nodes(role: &Arn, type_: GroupType) -> Self {
+    pub fn for_nodes(role: &Arn, type_: GroupType, nodes: NodeType) -> Self {
         let managed_role = (type_ == GroupType::Managed).then(|| role.clone());
-        Self { principal: role.into(), identity: Identity::node(NodeType::Linux), adopt: false, managed_role }
+        Self { principal: role.into(), identity: Identity::node(nodes), adopt: false, managed_role }
     }
 
     pub fn for_mapping(spec: &IdentityMappingSpec) -> Result<Self, Report> {
@@ -128,7 +128,10 @@ impl Request {
         let tenant = group.tenant();
         let is_open = gate::check(tenant, Some(cluster), None) == Gate::Open;
         let claims = group.status.as_ref().and_then(|status| status.claims.as_ref()).and_then(|claims| {
-            let claims = claims.iter().map(|claim| Some(Claim::for_nodes(&claim.role_arn.parse().ok()?, claim.type_)));
+            let claims = claims.iter().map(|claim| {
+                let nodes = claim.node_type.unwrap_or(NodeType::Linux);
+                Some(Claim::for_nodes(&claim.role_arn.parse().ok()?, claim.type_, nodes))
+            });
             claims.collect::<Option<Vec<_>>>()
         });
         let has_claimed = claims.as_ref().is_some_and(|claims| !claims.is_empty());

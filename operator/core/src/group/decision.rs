@@ -241,7 +241,7 @@ pub(super) fn later(time: Timestamp, wait: SignedDuration) -> Timestamp {
 
 fn claim_of(revision: &Revision) -> RoleClaim {
     let record = &revision.deployed.record;
-    RoleClaim { role_arn: record.resolved.role.to_string(), type_: record.type_ }
+    RoleClaim { role_arn: record.resolved.role.to_string(), type_: record.type_, node_type: None }
 }
 
 fn describe(facts: &Facts, revision: &Revision) -> RevisionStatus {

@@ -10,9 +10,9 @@ use k8s_openapi::api::core::v1 as k8s;
 use super::drain::Pod;
 use super::resolve::Lookups;
 use crate::access::usage::Survey;
-use crate::access::{Data, Ledger, Verdict};
+use crate::access::{Arn, Standing, Verdict};
 use crate::cluster::Cluster;
-use crate::stack::template::Deployed;
+use crate::stack::template::{self, Deployed};
 use crate::stack::{Cause, GroupId, Stack};
 
 #[derive(Clone, Debug)]
@@ -34,7 +34,7 @@ pub struct Facts {
     pub verdict: Verdict,
 
     pub lookups: Option<Lookups>,
-    pub access: Option<Access>,
+    pub access: Option<Standing>,
     pub survey: Option<Arc<Survey>>,
     /// The groups whose rolls this one's must wait for. If there are none, it has been given its turn.
     pub rolling_ahead: Option<Vec<String>>,
@@ -53,13 +53,6 @@ pub enum Need {
     RollSlot,
     Pods { nodes: Vec<String> },
     Cause { stack_id: String },
-}
-
-/// An uncached read of the ledger and, after it, of aws-auth.
-#[derive(Clone, Debug, Default)]
-pub struct Access {
-    pub ledger: Ledger,
-    pub aws_auth: Data,
 }
 
 #[derive(Clone, Debug)]
@@ -116,6 +109,18 @@ impl Revision {
 impl Facts {
     pub fn generation(&self) -> i64 {
         self.group.metadata.generation.unwrap_or_default()
+    }
+
+    /// The roles that the group has claimed, and the one that its spec names or its role stacks hold.
+    pub fn roles(&self) -> Vec<Arn> {
+        let claims = self.group.status.iter().flat_map(|status| status.claims.iter().flatten());
+        let made = self.role_stacks.iter().filter_map(|stack| stack.outputs.get(template::ROLE_ARN));
+        let written = claims.map(|claim| &claim.role_arn).chain(made).filter_map(|arn| arn.parse().ok());
+        let used = self.revisions.iter().map(|revision| revision.deployed.record.resolved.role.clone());
+        let mut roles: Vec<Arn> = written.chain(used).collect();
+        roles.sort_by_key(Arn::key);
+        roles.dedup();
+        roles
     }
 
     pub fn node_of(&self, instance: &Instance) -> Option<&Node> {

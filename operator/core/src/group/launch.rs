@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use drover_crds::{PendingStack, Reason, RoleClaim, keys};
+use drover_crds::{NodeType, PendingStack, Reason, RoleClaim, keys};
 use jiff::{SignedDuration, Timestamp};
 
 use super::decision::{Planner, Rule, Step, Stop, later};
 use super::lifecycle::await_settled;
 use super::resolve::{self, Found};
 use super::{Action, Need};
-use crate::access::{self, Arn, AwsAuth};
+use crate::access::{self, Arn};
 use crate::cluster::Cluster;
 use crate::gate::AsTenant;
 use crate::report::{Report, stored};
@@ -38,7 +38,7 @@ impl Planner<'_> {
         let record = self.record(resolved, roll_size);
         let template = template::revision(cluster, &self.facts.id, self.spec, &record)?;
 
-        self.claim_only(Some(RoleClaim { role_arn: role.to_string(), type_: self.spec.type_ }));
+        self.claim_only(Some(RoleClaim { role_arn: role.to_string(), type_: self.spec.type_, node_type: None }));
         self.await_grant(&role)?;
         let mut tags = self.facts.id.tags(Kind::Revision);
         tags.insert(keys::ROLE.into(), role.as_caller().to_string());
@@ -82,9 +82,6 @@ impl Planner<'_> {
         let id = &self.facts.id;
         let name = id.role_stack_name(self.spec.type_);
         let Some(stack) = self.facts.role_stacks.iter().find(|stack| stack.name == name) else {
-            if !cluster.reads_aws_auth() {
-                return Err(access::entries_required().into());
-            }
             return Err(self.create(name, template::role(cluster, id)?, id.tags(Kind::Role))?.into());
         };
         self.clear_if_failed(stack, None)?;
@@ -102,7 +99,7 @@ impl Planner<'_> {
         self.facts.verdict.on_claim(&key)?;
         let access = self.facts.access.as_ref().ok_or(Need::Access)?;
         let claimant = self.facts.group.tenant().claimant();
-        if access.ledger.secures(&key, &claimant) && AwsAuth::read(&access.aws_auth).node_identity(&key).is_some() {
+        if access.authorises(role, NodeType::Linux, &claimant) {
             return Ok(());
         }
         Err(Step::report(access::awaited(&key)).until(self.after(SignedDuration::from_secs(1))).into())

@@ -21,7 +21,7 @@ mod target;
 pub mod window;
 
 pub use decision::{Action, Decision, Scaler, decide};
-pub use facts::{Access, Capacity, Facts, Instance, ManagedGroup, Need, Node, NodeHealth, Revision};
+pub use facts::{Capacity, Facts, Instance, ManagedGroup, Need, Node, NodeHealth, Revision};
 pub use node_sync::NodePatch;
 pub use scaling_group::AUTOSCALER_TAGS;
 pub use target::ImageChoice;

@@ -2,6 +2,8 @@
 
 mod access;
 mod cluster;
+mod document;
+mod eksctl;
 mod gate;
 mod group;
 mod stack;

@@ -1,5 +1,7 @@
 //! The statements of the policies. They hold in whichever account they are attached, and in all its regions.
 
+mod access;
+
 use drover_core::access::Arn;
 use drover_core::stack::NAME_PREFIX;
 use serde::Serialize;
@@ -40,11 +42,12 @@ impl Partition {
             "iam:GetRole",
         ];
         let stacks = ["cloudformation:DescribeStackEvents", "cloudformation:GetTemplate"];
-        vec![
+        let own = vec![
             allow("Survey", &listings, ["*"]),
             allow("ReadStacks", &stacks, [self.stacks(NAME_PREFIX), self.stacks("eksctl-")]),
             allow("FindImages", &["ssm:GetParameter"], [self.arn("ssm:*::parameter/aws/service/eks/*")]),
-        ]
+        ];
+        [own, self.access_reads()].concat()
     }
 
     /// The changes that Drover makes by its own calls.
@@ -65,12 +68,13 @@ impl Partition {
         let scaling = [&of_both_types[..], &["autoscaling:UpdateAutoScalingGroup"]].concat();
         // EKS names a managed group's Auto Scaling group itself, and tags it with the group's name.
         let under_ours = json!({"StringLike": {"aws:ResourceTag/eks:nodegroup-name": format!("{NAME_PREFIX}*")}});
-        vec![
+        let own = vec![
             allow("DriveStacks", &stacks, [self.stacks(NAME_PREFIX)]),
             allow("ResizeSelfManagedGroups", &scaling, [self.scaling_groups(NAME_PREFIX)]),
             allow("ResizeManagedGroups", &["eks:UpdateNodegroupConfig"], [self.managed_groups()]),
             only_if(under_ours, allow("RollManagedGroups", &of_both_types, [self.scaling_groups("")])),
-        ]
+        ];
+        [own, self.access_writes()].concat()
     }
 
     /// What CloudFormation does inside the stacks: as Drover, unless it has a service role.

@@ -10,6 +10,7 @@ use drover_core::access::{self, Arn, Inputs, Ledger, Plan, Request};
 use drover_crds::{Finding, WorkloadCluster, keys};
 
 use self::observe::Live;
+pub use self::observe::read_standing;
 use self::questions::Questions;
 use super::cluster::Session;
 use super::context::Context;

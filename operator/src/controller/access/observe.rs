@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use drover_core::access::{Request, Stance, salvage};
+use drover_core::access::{Arn, Ledger, Request, Stance, Standing, salvage};
 use drover_core::gate::AsTenant;
 use drover_crds::{IdentityMapping, NodeGroup, WorkloadCluster};
 use kube::api::ListParams;
@@ -30,6 +30,12 @@ impl Live {
         let (aws_auth, ledger, salvage) = all.map_err(|error| session.fault(&error))?;
         Ok(Self { aws_auth, ledger, salvage })
     }
+}
+
+/// For a node group that is about to rely on its roles' grants.
+pub async fn read_standing(session: &Session, _roles: &[Arn]) -> Result<Standing, Fault> {
+    let read = async |name| Stored::read(&session.client, name).await.map_err(|error| session.fault(&error));
+    Ok(Standing { ledger: Ledger::read(&read(LEDGER).await?.data)?, aws_auth: read(AWS_AUTH).await?.data })
 }
 
 pub async fn cached_requests(context: &Context, resource: &WorkloadCluster) -> Vec<Request> {

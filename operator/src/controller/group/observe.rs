@@ -2,26 +2,24 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Instant;
 
-use drover_core::access::Ledger;
 use drover_core::gate::AsTenant;
 use drover_core::group::resolve::Lookups;
-use drover_core::group::{self, Access, Decision, Facts, ImageChoice, Need, Revision};
+use drover_core::group::{self, Decision, Facts, ImageChoice, Need, Revision};
 use drover_core::report::Report;
 use drover_core::stack::template::Deployed;
 use drover_core::stack::{GroupId, Kind, Shape, Stack};
 use drover_crds::{GroupType, NodeGroup, Reason, keys};
-use futures::TryFutureExt;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use parking_lot::Mutex;
 
 use crate::aws::inventory::Holdings;
+use crate::controller::access::read_standing;
 use crate::controller::cluster::{Session, Site};
 use crate::controller::context::Context;
 use crate::controller::fault::Fault;
 use crate::controller::link::Link;
 use crate::controller::resource::Subject;
-use crate::workload::config_maps::{AWS_AUTH, LEDGER, Stored};
 use crate::workload::{eviction, nodes};
 
 /// A resource's UID and generation, and the image that it wants.
@@ -141,13 +139,7 @@ impl<'a> Observer<'a> {
                 _ = facts.causes.insert(stack_id.clone(), self.site.account().cause(&stack_id).await?);
             }
             (Need::Lookups, Some(session)) => facts.lookups = Some(self.look_up(facts, session).await?),
-            (Need::Access, Some(session)) => {
-                let read = |name| Stored::read(&session.client, name).map_err(|error| session.fault(&error));
-                facts.access = Some(Access {
-                    ledger: Ledger::read(&read(LEDGER).await?.data)?,
-                    aws_auth: read(AWS_AUTH).await?.data,
-                });
-            }
+            (Need::Access, Some(session)) => facts.access = Some(read_standing(session, &facts.roles()).await?),
             (Need::Pods { nodes }, Some(session)) => {
                 for node in nodes {
                     let pods =

@@ -5,10 +5,12 @@
 #![expect(clippy::too_many_lines, reason = "a scenario is one story, and each pays for a sandbox of its own")]
 
 mod access;
+mod access_entries;
 mod availability;
 mod bad_input;
 mod clusters;
 mod deletion;
+mod files;
 mod five_failures;
 mod gitops_health;
 mod groups;

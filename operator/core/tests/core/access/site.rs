@@ -56,11 +56,11 @@ pub fn key(resource: &str) -> Key {
 }
 
 pub fn nodes_on(role: &str) -> Claim {
-    Claim::for_nodes(&arn(role), GroupType::SelfManaged)
+    Claim::for_nodes(&arn(role), GroupType::SelfManaged, drover_crds::NodeType::Linux)
 }
 
 pub fn managed_nodes_on(role: &str) -> Claim {
-    Claim::for_nodes(&arn(role), GroupType::Managed)
+    Claim::for_nodes(&arn(role), GroupType::Managed, drover_crds::NodeType::Linux)
 }
 
 pub fn maps(resource: &str, identity: Identity) -> Claim {

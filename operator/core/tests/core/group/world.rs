@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use drover_core::access::usage::Survey;
-use drover_core::access::{self, Data, Inputs, Request, Verdict};
+use drover_core::access::{self, Data, Inputs, Request, Standing, Verdict};
 use drover_core::group::drain::Pod;
 use drover_core::group::resolve::{Architecture, Lookups, Subnet};
 use drover_core::group::{
-    self, Access, Action, Capacity, Decision, Facts, Instance, ManagedGroup, Need, Node, NodeHealth, NodePatch,
-    Revision, Scaler, retry,
+    self, Action, Capacity, Decision, Facts, Instance, ManagedGroup, Need, Node, NodeHealth, NodePatch, Revision,
+    Scaler, retry,
 };
 use drover_core::report::Report;
 use drover_core::stack::template::{Deployed, ROLE_ARN};
@@ -29,7 +29,7 @@ pub const SECOND_ROLE: &str = "role/made-next";
 pub struct World {
     pub facts: Facts,
     pub lookups: Lookups,
-    pub access: Access,
+    pub access: Standing,
     pub survey: Survey,
     /// By node name.
     pub pods: BTreeMap<String, Vec<Pod>>,
@@ -266,7 +266,7 @@ impl World {
     /// The real access reconciler's pass, in which nothing else uses any role.
     pub fn access_pass(&mut self) {
         let requests = [Request::of_group(&self.facts.group, &workload_cluster(json!({})))];
-        let Access { ledger, aws_auth } = &mut self.access;
+        let Standing { ledger, aws_auth, .. } = &mut self.access;
         let plan = access::plan(Inputs {
             requests: &requests,
             aws_auth,

@@ -1,0 +1,1 @@
+//! The roles and users that grants name.
