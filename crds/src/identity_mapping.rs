@@ -41,6 +41,11 @@ pub struct IdentityMappingSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<rules::GroupName>", length(max = 64))]
     pub groups: Vec<String>,
+    /// EKS access policies, which add to what RBAC allows. They need an access entry, which is made wherever the
+    /// cluster's authentication mode has them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 20), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["policyARN"]))]
+    pub access_policies: Vec<AccessPolicy>,
     /// Maps the role of nodes that Drover does not make, such as Karpenter's. It may be shared with node groups.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_type: Option<NodeType>,
@@ -53,6 +58,36 @@ pub struct IdentityMappingSpec {
     /// Keeps the grant as it is. Edits and deletion wait until it is resumed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub suspend: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AccessPolicy {
+    /// Such as `arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy`.
+    #[serde(rename = "policyARN")]
+    #[schemars(with = "rules::AccessPolicyArn")]
+    pub policy_arn: String,
+    /// Where the policy applies.
+    pub access_scope: AccessScope,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = rules::access_scope()))]
+pub struct AccessScope {
+    /// `cluster` or `namespace`.
+    #[serde(rename = "type")]
+    pub type_: AccessScopeType,
+    /// For the type `namespace`: their names, which may hold `*`, as in `dev-*`. They need not exist.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<rules::NamespacePattern>", length(max = 64))]
+    pub namespaces: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum AccessScopeType {
+    Cluster,
+    Namespace,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

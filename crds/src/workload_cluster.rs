@@ -42,7 +42,8 @@ pub struct WorkloadClusterSpec {
     #[serde(rename = "protectedARNs", default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<rules::PrincipalArn>", length(max = 64))]
     pub protected_arns: Vec<String>,
-    /// Where grants are written. `Auto`, the default, means aws-auth wherever the cluster reads it.
+    /// Where grants are written. `Auto`, the default, means aws-auth wherever the cluster reads it, and access entries
+    /// otherwise. `Both` adds an access entry to each grant; `AccessEntries` then takes the grants out of aws-auth.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub access_backend: Option<AccessBackend>,
     /// When nodes may be replaced. Defaults to always. When a window closes, the nodes begun on are finished.
@@ -69,9 +70,12 @@ pub struct AssumeRole {
     pub external_id: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum AccessBackend {
+    #[default]
     Auto,
+    Both,
+    AccessEntries,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

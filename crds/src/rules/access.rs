@@ -9,6 +9,12 @@ string_schemas! {
     AccountId: 64, [matching("[0-9]{12}", "must be the 12 digits of an AWS account, in quotes")];
     Username: 253, identity_text();
     GroupName: 253, identity_text();
+    AccessPolicyArn: 200, [matching(
+        "arn:aws[a-z-]*:eks::aws:cluster-access-policy/[A-Za-z0-9]+",
+        "must be an EKS access policy, not an IAM one, such as \
+         arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy",
+    )];
+    NamespacePattern: 63, [matching("[-a-z0-9*]+", "must be a namespace's name, or a pattern such as dev-*")];
 }
 
 fn identity_text() -> [Rule; 2] {
@@ -26,7 +32,7 @@ fn identity_text() -> [Rule; 2] {
     ]
 }
 
-pub fn identity_mapping() -> [Rule; 4] {
+pub fn identity_mapping() -> [Rule; 5] {
     [
         rule("has(self.arn) != has(self.account)", "give either arn or account"),
         rule(
@@ -41,9 +47,23 @@ pub fn identity_mapping() -> [Rule; 4] {
         )
         .field_path(".nodeType"),
         rule(
-            "!has(self.arn) || has(self.nodeType) || has(self.username) || has(self.groups) && self.groups.size() > 0",
-            "grants nothing; give username, groups or nodeType",
+            "!has(self.accessPolicies) || self.accessPolicies.size() == 0 || !(has(self.account) || has(self.nodeType))",
+            "cannot be given to an account or to nodes; remove them",
+        )
+        .field_path(".accessPolicies"),
+        rule(
+            "!has(self.arn) || has(self.nodeType) || has(self.username) || has(self.groups) && self.groups.size() > 0 \
+             || has(self.accessPolicies) && self.accessPolicies.size() > 0",
+            "grants nothing; give username, groups, accessPolicies or nodeType",
         )
         .field_path(".arn"),
     ]
+}
+
+pub fn access_scope() -> [Rule; 1] {
+    [rule(
+        "(self.type == 'namespace') == (has(self.namespaces) && self.namespaces.size() > 0)",
+        "the type namespace needs at least one, and the type cluster takes none",
+    )
+    .field_path(".namespaces")]
 }
