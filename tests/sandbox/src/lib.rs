@@ -28,12 +28,15 @@ mod promises;
 mod workload;
 mod world;
 
-pub use authenticator::{AwsAuthRevision, HeldWrite, Identity, Writer};
+pub use authenticator::{Authenticator, AwsAuthRevision, Grant, HeldWrite, Identity, Writer};
 pub use aws::cloudformation::StackStatus;
+pub use aws::eks::access::AccessEntry;
 pub use aws::iam::Credentials;
 pub use aws::wire::{Call, Outcome};
 pub use faults::{AnyFault, Fault, FaultHandle, Operation, StackFault};
-pub use handle::{ClusterHandle, InstanceInfo, NodeGroupInfo, Sandbox, ScalingGroupInfo, StackInfo, Subnets};
+pub use handle::{
+    Aws, ClusterHandle, Eks, InstanceInfo, Model, NodeGroupInfo, Sandbox, ScalingGroupInfo, StackInfo, Subnets,
+};
 pub use kubernetes::{KubernetesWrite, find_program};
 pub use options::{ACCOUNT, AuthMode, CLUSTER, ClusterOptions, KUBERNETES_VERSION, Options, REGION, Timings};
 pub use promises::{Promise, Violation};

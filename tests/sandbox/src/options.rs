@@ -47,6 +47,12 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    pub(crate) fn dev(&self) -> ClusterOptions {
+        ClusterOptions { auth_mode: self.auth_mode, ..ClusterOptions::new(CLUSTER, REGION, ACCOUNT) }
+    }
+}
+
 /// How long things take.
 #[derive(Clone, Copy, Debug)]
 pub struct Timings {
@@ -62,6 +68,8 @@ pub struct Timings {
     pub node_grace: Duration,
     /// How long after boot EKS waits for a new managed group's nodes before `NodeCreationFailure`.
     pub managed_join: Duration,
+    /// From the change of an access entry to its effect in the authenticator, and an update of the mode.
+    pub access_entry: Duration,
     /// Cuts short every session from `AssumeRole`, which AWS would let live for 15 minutes at least.
     pub session_limit: Option<Duration>,
 }
@@ -75,6 +83,7 @@ impl Default for Timings {
             pod_stop: Duration::from_millis(100),
             node_grace: Duration::from_secs(3),
             managed_join: Duration::from_secs(20),
+            access_entry: Duration::from_secs(1),
             session_limit: None,
         }
     }
@@ -108,6 +117,14 @@ pub enum AuthMode {
 }
 
 impl AuthMode {
+    /// In the order in which a cluster passes through them.
+    pub const ALL: [Self; 3] = [Self::ConfigMap, Self::ApiAndConfigMap, Self::Api];
+
+    /// As EKS spells it.
+    pub fn name(self) -> &'static str {
+        ["CONFIG_MAP", "API_AND_CONFIG_MAP", "API"][self as usize]
+    }
+
     pub(crate) fn reads_aws_auth(self) -> bool {
         self != Self::Api
     }

@@ -45,7 +45,7 @@ impl Workload {
         let is_taken = ["management", "operator"].contains(&&*name) || cloud.clusters.iter().any(|c| c.name == name);
         ensure!(is_well_formed && !is_taken, "{name:?} cannot name another cluster");
 
-        let server = ApiServer::start(dir, &name, etcd, Some(&hooks.authentication_config(&name))).await?;
+        let server = ApiServer::start(dir, &name, etcd, Some(hooks.configs(&name))).await?;
         let gate = Gate::open(server.address())?;
         let endpoint = format!("https://{}", gate.address);
         let cluster = cloud.create_cluster(options, endpoint, BASE64_STANDARD.encode(server.authority_pem()))?;

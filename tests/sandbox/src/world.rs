@@ -9,12 +9,11 @@ use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::aws::iam::Role;
-use crate::aws::{self, Cloud, Scope};
+use crate::aws::{self, Cloud};
 use crate::kubernetes::{ApiServer, Authority, Etcd, OPERATOR_USER};
 use crate::promises::Recorder;
 use crate::workload::Workload;
-use crate::{ACCOUNT, CLUSTER, Call, ClusterOptions, KubernetesWrite, Options, REGION, authenticator, nodes};
+use crate::{Call, KubernetesWrite, Options, authenticator, nodes};
 
 /// How long to wait for something that must happen, even on a loaded machine.
 pub const PATIENCE: Duration = Duration::from_mins(2);
@@ -28,7 +27,7 @@ pub struct World {
     pub management: Management,
     pub workloads: Vec<Arc<Workload>>,
     pub recorder: Recorder,
-    cloud: Mutex<Cloud>,
+    pub cloud: Arc<Mutex<Cloud>>,
     etcd: Etcd,
     runtime: tokio::runtime::Handle,
 }
@@ -57,12 +56,12 @@ impl World {
         let operator_kubeconfig = server.write_kubeconfig(OPERATOR_USER, &dir.join("operator.kubeconfig"))?;
 
         let mut cloud = Cloud::new(&options);
-        let dev = ClusterOptions { auth_mode: options.auth_mode, ..ClusterOptions::new(CLUSTER, REGION, ACCOUNT) };
+        let dev = options.dev();
         let mut workloads = Vec::new();
         for cluster in std::iter::once(&dev).chain(&options.extra_clusters) {
             workloads.push(Arc::new(Workload::start(&dir, cluster, &etcd, &hooks, &mut cloud).await?));
         }
-        seed_roles(&mut cloud)?;
+        cloud.seed_roles()?;
 
         let world = Arc::new(Self {
             dir,
@@ -72,7 +71,7 @@ impl World {
             recorder: Recorder::new(&server.rest),
             management: Management { server, operator_kubeconfig },
             workloads,
-            cloud: Mutex::new(cloud),
+            cloud: Arc::new(Mutex::new(cloud)),
             etcd,
             runtime: tokio::runtime::Handle::current(),
         });
@@ -138,14 +137,6 @@ impl World {
             }
         }
     }
-}
-
-fn seed_roles(cloud: &mut Cloud) -> Result<()> {
-    let scope = Scope::new(ACCOUNT, REGION);
-    let nodes = cloud.iam.add_role(Role::for_nodes(&scope, "nodes")?)?;
-    cloud.iam.create_profile_of("nodes", &nodes)?;
-    cloud.iam.add_role(Role::for_administrators(&scope, "admin")?)?;
-    Ok(())
 }
 
 pub fn loopback_listener() -> Result<TcpListener> {

@@ -1,4 +1,4 @@
-//! The webhooks that workload clusters call: one reviews tokens, the other sees each write of aws-auth.
+//! Workload clusters' webhooks: one reviews tokens, one applies access policies, and one sees each write of aws-auth.
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
@@ -9,10 +9,11 @@ use axum::routing::post;
 use axum::{Json, Router};
 use axum_server::tls_rustls::RustlsConfig;
 use base64::prelude::*;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::history::Attempt;
-use super::{Writer, identify, token};
+use super::{Writer, identify, policies, token};
 use crate::aws::arn;
 use crate::kubernetes::{EKS_USER, KeyedCertificate, OPERATOR_EXTRA, kubeconfig, revision_of, text};
 use crate::promises;
@@ -29,8 +30,10 @@ pub struct Hooks {
 }
 
 impl Hooks {
-    pub fn authentication_config(&self, cluster: &str) -> Value {
-        kubeconfig(cluster, &format!("https://{}/{cluster}/authenticate", self.address), &self.authority, &json!({}))
+    /// The kubeconfigs of the authenticator and the authoriser.
+    pub fn configs(&self, cluster: &str) -> [Value; 2] {
+        let url = |hook| format!("https://{}/{cluster}/{hook}", self.address);
+        ["authenticate", "authorize"].map(|hook| kubeconfig(cluster, &url(hook), &self.authority, &json!({})))
     }
 
     /// Returns once no write of aws-auth can pass unseen.
@@ -68,6 +71,7 @@ impl Hooks {
 pub async fn serve(world: &Arc<World>, listener: TcpListener, identity: KeyedCertificate) -> Result<()> {
     let router = Router::new()
         .route("/{cluster}/authenticate", post(authenticate))
+        .route("/{cluster}/authorize", post(authorize))
         .route("/{cluster}/admit", post(admit))
         // A review holds two copies of a ConfigMap of up to a megabyte, escaped.
         .layer(DefaultBodyLimit::max(16 << 20))
@@ -105,6 +109,22 @@ fn user_of(world: &World, cluster: &str, token: &str) -> Result<Value> {
     }
     let uid = format!("aws-iam-authenticator:{}:{}", arn::account(&caller.arn), caller.principal_id);
     Ok(json!({"username": identity.username, "groups": identity.groups, "uid": uid, "extra": extra}))
+}
+
+/// An impersonated user lacks the caller's ARN, and so its policies.
+async fn authorize(
+    State(world): State<Arc<World>>,
+    Path(cluster): Path<String>,
+    Json(review): Json<Value>,
+) -> Json<Value> {
+    let allowed = world.workload(&cluster).is_ok_and(|workload| {
+        let history = workload.cluster.access.lock();
+        let entry = history.in_effect(text(&review["spec"]["extra"]["arn"][0]), Timestamp::now());
+        entry.is_some_and(|entry| policies::allows(entry, &review["spec"]))
+    });
+    Json(
+        json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "status": {"allowed": allowed}}),
+    )
 }
 
 async fn admit(State(world): State<Arc<World>>, Path(cluster): Path<String>, Json(review): Json<Value>) -> Json<Value> {

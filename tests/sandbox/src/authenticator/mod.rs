@@ -2,16 +2,19 @@
 
 mod history;
 mod hooks;
+mod lookup;
 mod mappings;
+mod policies;
 pub mod token;
 
 pub use self::history::{AwsAuthLog, AwsAuthRevision, HeldWrite, Writer};
 pub use self::hooks::{Hooks, serve};
+pub use self::lookup::{Authenticator, Grant, grant_of};
 pub use self::mappings::{Entry, Mappings, Section};
-use crate::aws::arn;
 use crate::workload::Workload;
 use crate::world::World;
 
+pub const WINDOWS_GROUP: &str = "eks:kube-proxy-windows";
 const EC2_NAME: &str = "{{EC2PrivateDNSName}}";
 
 /// A Kubernetes user.
@@ -29,6 +32,13 @@ impl Identity {
     /// The mapping of a role of Linux nodes.
     pub fn ec2_node() -> Self {
         Self::new(&format!("system:node:{EC2_NAME}"), &["system:bootstrappers", "system:nodes"])
+    }
+
+    /// The mapping of a role of Windows nodes.
+    pub fn windows_node() -> Self {
+        let mut identity = Self::ec2_node();
+        identity.groups.push(WINDOWS_GROUP.into());
+        identity
     }
 
     /// The mapping of a Fargate profile's role.
@@ -71,30 +81,8 @@ struct Session<'a> {
 
 /// Who a caller is to a cluster now. Templates are filled in for a session, or given the key that signed the token.
 pub fn identify(world: &World, workload: &Workload, caller_arn: &str, access_key_id: Option<&str>) -> Option<Identity> {
-    let principal = arn::canonical(caller_arn);
-    let cloud = world.cloud();
-    let mode = workload.cluster.auth_mode;
-    let is_creator = principal == workload.scope.creator();
-    // The creator's hidden grant is an access entry where there are any. Where there are none, it is unconfirmed
-    // whether aws-auth can shadow it: so here it can.
-    let creator = || is_creator.then(|| Identity::new("kubernetes-admin", &["system:masters"]));
-    let by_entry = || workload.cluster.access_entries.lock().get(&principal).cloned().or_else(creator);
-    let by_aws_auth = || workload.aws_auth.mappings().identity_of(&principal);
-    let identity = (mode.reads_access_entries().then(by_entry).flatten())
-        .or_else(|| mode.reads_aws_auth().then(by_aws_auth).flatten())
-        .or_else(creator)?;
-
-    let name = arn::session_name(caller_arn);
-    if name.is_none() && access_key_id.is_none() {
-        return Some(identity);
-    }
-    let instance = name.and_then(|id| cloud.instances.get(id)).filter(|instance| instance.scope == workload.scope);
-    identity.expand(&Session {
-        account: arn::account(caller_arn),
-        name: name.unwrap_or_default(),
-        access_key_id: access_key_id.unwrap_or_default(),
-        dns_name: instance.map(|instance| instance.dns_name.clone()),
-    })
+    let aws_auth = workload.aws_auth.mappings();
+    grant_of(&world.cloud(), &workload.cluster, &aws_auth, caller_arn, access_key_id).map(|grant| grant.identity)
 }
 
 #[cfg(test)]

@@ -39,3 +39,8 @@ pub fn canonical(arn: &str) -> String {
     };
     format!("arn:{}:iam::{}:role/{role}", partition(arn), account(arn))
 }
+
+/// One spelling for all the ways to write a principal.
+pub fn key(principal: &str) -> String {
+    canonical(&principal.to_lowercase())
+}

@@ -24,7 +24,7 @@ pub use self::error::{AwsError, Result};
 use self::fields::Fields;
 pub use self::scope::Scope;
 use crate::faults::Faults;
-use crate::{Options, Timings};
+use crate::{ACCOUNT, Options, REGION, Timings};
 
 pub type Tags = BTreeMap<String, String>;
 
@@ -44,6 +44,7 @@ pub struct Cloud {
     security_groups: BTreeMap<String, ec2::SecurityGroup>,
     launch_templates: BTreeMap<String, ec2::LaunchTemplate>,
     fargate_profiles: Vec<eks::FargateProfile>,
+    mode_updates: Vec<eks::access::ModeUpdate>,
     /// Instances launched since the last [`advance`](Self::advance).
     launched: Vec<String>,
     page_size: usize,
@@ -54,8 +55,17 @@ impl Cloud {
         Self { timings: options.timings, page_size: options.page_size.max(1), ..Self::default() }
     }
 
+    /// Makes the roles and the profile that every sandbox has.
+    pub fn seed_roles(&mut self) -> Result<()> {
+        let scope = Scope::new(ACCOUNT, REGION);
+        let nodes = self.iam.add_role(iam::Role::for_nodes(&scope, "nodes")?)?;
+        self.iam.create_profile_of("nodes", &nodes)?;
+        self.iam.add_role(iam::Role::for_administrators(&scope, "admin")?).map(drop)
+    }
+
     /// Does whatever has come due, and returns the ids of the instances that have yet to be powered on.
     pub fn advance(&mut self) -> Vec<String> {
+        self.advance_mode_updates();
         self.advance_stacks();
         self.advance_node_groups();
         self.advance_scaling_groups();
@@ -101,11 +111,13 @@ impl Request {
 pub struct Cause {
     pub by_operator: bool,
     pub at: Timestamp,
+    /// etcd's revision at a call by the operator that the promises judge.
+    pub revision: u64,
 }
 
 impl Cause {
     pub fn other() -> Self {
-        Self { by_operator: false, at: Timestamp::now() }
+        Self { by_operator: false, at: Timestamp::now(), revision: 0 }
     }
 }
 
@@ -127,8 +139,13 @@ fn iso(time: Timestamp) -> String {
     format!("{time:.3}")
 }
 
+/// A time as the JSON protocols write it.
+fn epoch(time: Timestamp) -> f64 {
+    time.as_duration().as_secs_f64()
+}
+
 /// Whether the text matches a pattern in which `*` is any run of characters and `?` any one.
-fn wildcard_match(pattern: &str, text: &str) -> bool {
+pub fn wildcard_match(pattern: &str, text: &str) -> bool {
     let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
     let (mut in_pattern, mut in_text, mut last_star) = (0, 0, None);
     while in_text < text.len() {

@@ -1,36 +1,80 @@
 //! What people and other tools do in AWS. Unless a method says otherwise, it acts where the cluster `dev` is.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
-use super::{InstanceInfo, NodeGroupInfo, Sandbox, ScalingGroupInfo, StackInfo};
+use super::{InstanceInfo, NodeGroupInfo, ScalingGroupInfo, StackInfo};
 use crate::aws::autoscaling::ScalingGroup;
 use crate::aws::iam::{Policy, Role};
-use crate::aws::{Cause, Request, Scope, cloudformation};
+use crate::aws::{Cause, Cloud, Request, Scope, cloudformation, wire};
 use crate::{ACCOUNT, Credentials, REGION, StackStatus};
 
-impl Sandbox {
+/// The sandbox's AWS. A [`Sandbox`](crate::Sandbox) and a [`Model`](crate::Model) have all its methods.
+#[derive(Clone)]
+pub struct Aws {
+    pub(super) cloud: Arc<Mutex<Cloud>>,
+}
+
+impl Aws {
+    /// Makes any call as someone who needs no permission, with input and output as JSON in the API's own names.
+    pub fn call(&self, service: &str, action: &str, input: Value) -> Result<Value> {
+        Ok(wire::call(&mut self.cloud(), service, action, &Request::by_hand(home(), input))?)
+    }
+
+    /// [`call`](Self::call) with the permissions of a user or a role.
+    pub fn call_as(&self, principal_arn: &str, service: &str, action: &str, input: Value) -> Result<Value> {
+        let mut cloud = self.cloud();
+        let caller = Some(cloud.iam.caller(principal_arn, "by-hand")?);
+        Ok(wire::call(&mut cloud, service, action, &Request { caller, ..Request::by_hand(home(), input) })?)
+    }
+
+    /// Deletes a role or a user, after taking a role out of its profiles. Its access entries stay, and admit nobody.
+    pub fn delete_principal(&self, principal_arn: &str) -> Result<()> {
+        let mut cloud = self.cloud();
+        cloud.iam.id_of(principal_arn).with_context(|| format!("{principal_arn} does not exist"))?;
+        for profile in cloud.iam.profiles.values_mut() {
+            profile.role_arn.take_if(|role| role == principal_arn);
+        }
+        Ok(cloud.delete_principal(principal_arn)?)
+    }
+
+    /// Deletes a role or a user and makes it again just as it was, but for its hidden id and date. Its credentials
+    /// and access entries stop working.
+    pub fn recreate_principal(&self, principal_arn: &str) -> Result<()> {
+        let mut cloud = self.cloud();
+        cloud.unbind_entries(principal_arn);
+        Ok(cloud.iam.renew(principal_arn)?)
+    }
+
+    /// Sets how long later changes of access entries take to reach the authenticator.
+    pub fn set_access_entry_delay(&self, delay: Duration) {
+        self.cloud().timings.access_entry = delay;
+    }
+
     /// Makes a role that EC2 may assume, with the node policies, and returns its ARN. `eks/nodes` has the path `/eks/`.
     pub fn create_role(&self, name_with_path: &str) -> Result<String> {
-        self.dev().create_role(name_with_path)
+        Ok(self.cloud().iam.add_role(Role::for_nodes(&home(), name_with_path)?)?)
     }
 
     /// Makes an instance profile in the role's account, and returns its ARN.
     pub fn create_instance_profile(&self, name_with_path: &str, role_arn: &str) -> Result<String> {
-        Ok(self.world.cloud().iam.create_profile_of(name_with_path, role_arn)?)
+        Ok(self.cloud().iam.create_profile_of(name_with_path, role_arn)?)
     }
 
     /// Makes a user without permissions in AWS, and returns its ARN.
     pub fn create_user(&self, name_with_path: &str) -> Result<String> {
-        Ok(self.world.cloud().iam.create_user(&home(), name_with_path, Vec::new())?)
+        Ok(self.cloud().iam.create_user(&home(), name_with_path, Vec::new())?)
     }
 
     /// Makes a user of any account whose calls must pass this policy, and returns its ARN.
     pub fn create_user_with_policy(&self, account: &str, name: &str, policy: &Value) -> Result<String> {
         let policy = Policy::parse(policy)?;
-        Ok(self.world.cloud().iam.create_user(&self.scope_of(account), name, vec![policy])?)
+        let scope = self.scope_of(account);
+        Ok(self.cloud().iam.create_user(&scope, name, vec![policy])?)
     }
 
     /// Makes a role of any account whose calls must pass this policy, and returns its ARN.
@@ -47,13 +91,13 @@ impl Sandbox {
     ) -> Result<String> {
         let mut role = Role::new(&self.scope_of(account), name, Policy::trusting(trusted, external_id)?)?;
         role.inline.push(Policy::parse(policy)?);
-        Ok(self.world.cloud().iam.add_role(role)?)
+        Ok(self.cloud().iam.add_role(role)?)
     }
 
-    /// Credentials of a user, or of a session of a role, for [`env_with`](Self::env_with). Whatever is done with them
-    /// is the operator's doing, unless the AWS CLI, boto3 or kubectl does it.
+    /// Credentials of a user, or of a session of a role, for [`env_with`](crate::Sandbox::env_with). Whatever is done
+    /// with them is the operator's doing, unless the AWS CLI, boto3 or kubectl does it.
     pub fn credentials_for(&self, principal_arn: &str) -> Result<Credentials> {
-        Ok(self.world.cloud().iam.issue(principal_arn, "drover", true, None)?)
+        Ok(self.cloud().iam.issue(principal_arn, "drover", true, None)?)
     }
 
     /// Starts to create a stack, and returns its id.
@@ -65,13 +109,13 @@ impl Sandbox {
             "Tags": tags,
             "Capabilities": ["CAPABILITY_NAMED_IAM"],
         });
-        let created = cloudformation::create_stack(&mut self.world.cloud(), &Request::by_hand(home(), input))?;
+        let created = cloudformation::create_stack(&mut self.cloud(), &Request::by_hand(home(), input))?;
         Ok(created["StackId"].as_str().context("no stack id")?.to_owned())
     }
 
     /// Starts to delete a stack of any account and region, given by name or id.
     pub fn delete_stack(&self, stack: &str) -> Result<()> {
-        let mut cloud = self.world.cloud();
+        let mut cloud = self.cloud();
         let scope = cloud.stack_anywhere(stack)?.scope.clone();
         cloudformation::delete_stack(&mut cloud, &Request::by_hand(scope, json!({"StackName": stack})))?;
         Ok(())
@@ -79,7 +123,7 @@ impl Sandbox {
 
     /// Stops the work on a stack and leaves it in this status. Its resources stay as they are.
     pub fn force_stack_status(&self, stack: &str, status: StackStatus) -> Result<()> {
-        self.world.cloud().stack_anywhere(stack)?.force(status);
+        self.cloud().stack_anywhere(stack)?.force(status);
         Ok(())
     }
 
@@ -109,24 +153,24 @@ impl Sandbox {
     }
 
     fn change_scaling_group(&self, name: &str, change: impl FnOnce(&mut ScalingGroup) -> Result<()>) -> Result<()> {
-        let mut cloud = self.world.cloud();
+        let mut cloud = self.cloud();
         let group = cloud.scaling_groups.iter_mut().find(|group| group.name == name);
         change(group.with_context(|| format!("no Auto Scaling group is named {name}"))?)
     }
 
     /// Publishes a new release of every image, which SSM then recommends, and returns its date, like `20260108`.
     pub fn publish_image(&self) -> String {
-        self.world.cloud().images.publish()
+        self.cloud().images.publish()
     }
 
     /// Sets how long instances take to boot, for those that are booting too.
     pub fn set_boot_delay(&self, delay: Duration) {
-        self.world.cloud().timings.boot = delay;
+        self.cloud().timings.boot = delay;
     }
 
     /// Kills a node's kubelet while its instance runs on: the node goes NotReady and its pods stay Terminating.
     pub fn kill_kubelet(&self, node: &str) -> Result<()> {
-        let mut cloud = self.world.cloud();
+        let mut cloud = self.cloud();
         let instance = cloud.instances.values_mut().find(|instance| instance.dns_name == node);
         instance.with_context(|| format!("no instance has the name {node}"))?.kubelet_killed = true;
         Ok(())
@@ -134,34 +178,39 @@ impl Sandbox {
 
     /// The stacks of all accounts and regions, deleted ones too, oldest first.
     pub fn stacks(&self) -> Vec<StackInfo> {
-        self.world.cloud().stacks.iter().map(StackInfo::of).collect()
+        self.cloud().stacks.iter().map(StackInfo::of).collect()
     }
 
     /// The instances of all accounts and regions, terminated ones too, oldest first.
     pub fn instances(&self) -> Vec<InstanceInfo> {
-        let mut instances: Vec<_> = self.world.cloud().instances.values().map(InstanceInfo::of).collect();
+        let mut instances: Vec<_> = self.cloud().instances.values().map(InstanceInfo::of).collect();
         instances.sort_by_key(|instance| instance.launched);
         instances
     }
 
     /// The Auto Scaling groups that exist, those under managed groups too.
     pub fn scaling_groups(&self) -> Vec<ScalingGroupInfo> {
-        self.world.cloud().scaling_groups.iter().map(ScalingGroupInfo::of).collect()
+        self.cloud().scaling_groups.iter().map(ScalingGroupInfo::of).collect()
     }
 
     /// The EKS managed groups that exist.
     pub fn node_groups(&self) -> Vec<NodeGroupInfo> {
-        let cloud = self.world.cloud();
+        let cloud = self.cloud();
         cloud.node_groups.iter().map(|group| NodeGroupInfo::of(group, &cloud)).collect()
     }
 
     /// An account is in the partition of its clusters, or else in `aws`.
     fn scope_of(&self, account: &str) -> Scope {
-        let workload = self.world.workloads.iter().find(|workload| workload.scope.account == account);
-        workload.map_or_else(|| Scope::new(account, REGION), |workload| workload.scope.clone())
+        let cloud = self.cloud();
+        let cluster = cloud.clusters.iter().find(|cluster| cluster.scope.account == account);
+        cluster.map_or_else(|| Scope::new(account, REGION), |cluster| cluster.scope.clone())
+    }
+
+    pub(super) fn cloud(&self) -> MutexGuard<'_, Cloud> {
+        self.cloud.lock()
     }
 }
 
-fn home() -> Scope {
+pub(super) fn home() -> Scope {
     Scope::new(ACCOUNT, REGION)
 }

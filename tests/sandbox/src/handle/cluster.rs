@@ -1,51 +1,38 @@
 //! One EKS cluster, and what EKS, Karpenter and people do to it.
 
+use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use jiff::Timestamp;
 use serde_json::json;
 
+use super::Eks;
 use crate::authenticator::{self, token};
-use crate::aws::ec2::{Launch, SubnetKind};
 use crate::aws::eks::{self, NodeGroupSpec, NodeGroupStatus};
-use crate::aws::iam::Role;
 use crate::aws::{Cause, Tags};
 use crate::workload::Workload;
 use crate::world::{World, wait_until};
-use crate::{AwsAuthRevision, HeldWrite, Identity, KUBERNETES_VERSION, nodes};
+use crate::{AwsAuthRevision, Grant, HeldWrite, Identity};
 
 /// An EKS cluster of a [`Sandbox`](crate::Sandbox).
 #[derive(Clone)]
 pub struct ClusterHandle {
     pub(super) world: Arc<World>,
     pub(super) workload: Arc<Workload>,
+    pub(super) eks: Eks,
 }
 
-/// The ids of the subnets around a cluster. Each list has one subnet in each of three zones.
-#[derive(Clone, Debug)]
-pub struct Subnets {
-    pub private: Vec<String>,
-    pub public: Vec<String>,
-    /// A subnet of another VPC, from which no node can join.
-    pub other_vpc: String,
+impl Deref for ClusterHandle {
+    type Target = Eks;
+
+    fn deref(&self) -> &Eks {
+        &self.eks
+    }
 }
 
 impl ClusterHandle {
-    pub fn name(&self) -> &str {
-        &self.workload.name
-    }
-
-    pub fn arn(&self) -> String {
-        self.workload.scope.arn("eks", &format!("cluster/{}", self.name()))
-    }
-
-    /// The user who created the cluster: an administrator of it and of its account.
-    pub fn creator_arn(&self) -> String {
-        self.workload.scope.creator()
-    }
-
     /// An administrator, who needs no mapping and is not cut off by [`set_reachable`](Self::set_reachable).
     pub fn client(&self) -> kube::Client {
         self.workload.server.admin.clone()
@@ -54,38 +41,6 @@ impl ClusterHandle {
     /// The kubeconfig of [`client`](Self::client).
     pub fn kubeconfig(&self) -> &Path {
         &self.workload.server.admin_kubeconfig
-    }
-
-    pub fn subnets(&self) -> Subnets {
-        let network = &self.workload.cluster.network;
-        Subnets {
-            private: network.subnet_ids(SubnetKind::Private),
-            public: network.subnet_ids(SubnetKind::Public),
-            other_vpc: network.subnet_ids(SubnetKind::OtherVpc).concat(),
-        }
-    }
-
-    /// The cluster security group, which a node needs in order to reach the API server.
-    pub fn security_group(&self) -> &str {
-        &self.workload.cluster.security_group
-    }
-
-    /// The image that SSM recommends for x86 nodes of this cluster.
-    pub fn image_id(&self) -> Result<String> {
-        let cloud = self.world.cloud();
-        let image = cloud.images.release(&self.workload.scope, KUBERNETES_VERSION, "AL2023_x86_64_STANDARD", None);
-        Ok(image.context("no image is published")?.id)
-    }
-
-    /// User data with which such an image joins, given these kubelet flags. A launch template wants it in base64.
-    pub fn user_data(&self, kubelet_flags: &[&str]) -> String {
-        let flags: Vec<_> = kubelet_flags.iter().map(ToString::to_string).collect();
-        nodes::node_config(&self.workload.cluster, &flags)
-    }
-
-    /// Makes a role with the node policies in this cluster's account, and returns its ARN.
-    pub fn create_role(&self, name_with_path: &str) -> Result<String> {
-        Ok(self.world.cloud().iam.add_role(Role::for_nodes(&self.workload.scope, name_with_path)?)?)
     }
 
     /// Every revision of aws-auth so far, oldest first, with none skipped.
@@ -99,8 +54,14 @@ impl ClusterHandle {
     /// For a session (`arn:aws:sts::…:assumed-role/ROLE/SESSION`) templates are filled in. For a role or a user they
     /// stay as they are written.
     pub async fn identity_of(&self, caller_arn: &str) -> Result<Option<Identity>> {
+        Ok(self.grant_of(caller_arn).await?.map(|grant| grant.identity))
+    }
+
+    /// [`identity_of`](Self::identity_of) with the access policies, and the backend that decided. Neither is cached.
+    pub async fn grant_of(&self, caller_arn: &str) -> Result<Option<Grant>> {
         self.catch_up().await?;
-        Ok(authenticator::identify(&self.world, &self.workload, caller_arn, None))
+        let aws_auth = self.workload.aws_auth.mappings();
+        Ok(authenticator::grant_of(&self.world.cloud(), &self.workload.cluster, &aws_auth, caller_arn, None))
     }
 
     /// Holds the operator's next create or update of aws-auth, after its read and before it is stored.
@@ -142,40 +103,6 @@ impl ClusterHandle {
     pub async fn delete_managed_group(&self, name: &str) -> Result<()> {
         self.world.cloud().node_group_mut(&self.workload.scope, self.name(), name)?.begin_deletion(Cause::other());
         self.settle(name, NodeGroupStatus::Deleting).await
-    }
-
-    /// Launches an instance outside any group and tagged for the cluster, as Karpenter does, and returns its id.
-    /// It joins once its role is mapped.
-    pub fn launch_instance(&self, profile_arn: &str) -> Result<String> {
-        let launch = Launch {
-            image_id: Some(self.image_id()?),
-            instance_type: Some("m6i.large".into()),
-            profile: Some(profile_arn.into()),
-            user_data: self.user_data(&["--node-labels=karpenter.sh/nodepool=default"]).into_bytes(),
-            security_groups: vec![self.security_group().into()],
-            ..Launch::default()
-        };
-        let tags = Tags::from([
-            (format!("kubernetes.io/cluster/{}", self.name()), "owned".into()),
-            ("eks:eks-cluster-name".into(), self.name().into()),
-            ("karpenter.sh/nodepool".into(), "default".into()),
-        ]);
-        let subnet = self.subnets().private.pop().context("the cluster has no private subnet")?;
-        Ok(self.world.cloud().launch_instance(&self.workload.scope, &launch, &subnet, tags, None)?)
-    }
-
-    /// Starts to terminate any instance, undrained. An Auto Scaling group replaces it.
-    pub fn terminate(&self, instance_id: &str) -> Result<()> {
-        let mut cloud = self.world.cloud();
-        let instance = cloud.instances.get_mut(instance_id);
-        instance.with_context(|| format!("no instance has the id {instance_id}"))?.terminate(Cause::other());
-        Ok(())
-    }
-
-    /// Upgrades the control plane, as far as EKS's API is concerned.
-    pub fn upgrade(&self, version: &str) -> Result<()> {
-        *self.world.cloud().cluster(&self.workload.scope, self.name())?.version.lock() = version.into();
-        Ok(())
     }
 
     /// Cuts or restores the network path to the endpoint that `DescribeCluster` gives. Open connections break.

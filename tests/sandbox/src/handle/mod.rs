@@ -2,22 +2,29 @@
 
 mod aws;
 mod cluster;
+mod eks;
 mod info;
+mod model;
 
+use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-pub use self::cluster::{ClusterHandle, Subnets};
+pub use self::aws::Aws;
+pub use self::cluster::ClusterHandle;
+pub use self::eks::{Eks, Subnets};
 pub use self::info::{InstanceInfo, NodeGroupInfo, ScalingGroupInfo, StackInfo};
+pub use self::model::Model;
 use crate::world::World;
 use crate::{AnyFault, CLUSTER, Call, Credentials, FaultHandle, KubernetesWrite, Options, REGION, Violation, promises};
 
 /// A running sandbox. Dropping it ends all its processes, and so does the death of this one.
 pub struct Sandbox {
     world: Arc<World>,
+    aws: Aws,
     creator: Credentials,
     _runtime: OwnRuntime,
     _temporary: Option<TempDir>,
@@ -40,7 +47,8 @@ impl Sandbox {
         let world = starting.await??;
         let creator = world.workload(CLUSTER)?.scope.creator();
         let creator = world.cloud().iam.issue(&creator, "drover", true, None)?;
-        let sandbox = Self { world, creator, _runtime: runtime, _temporary: temporary };
+        let aws = Aws { cloud: world.cloud.clone() };
+        let sandbox = Self { world, aws, creator, _runtime: runtime, _temporary: temporary };
         sandbox.write_env()?;
         Ok(sandbox)
     }
@@ -55,7 +63,7 @@ impl Sandbox {
         self.env_with(&self.creator)
     }
 
-    /// [`env`](Self::env) with other AWS credentials, from [`credentials_for`](Self::credentials_for).
+    /// [`env`](Self::env) with other AWS credentials, from [`credentials_for`](Aws::credentials_for).
     pub fn env_with(&self, credentials: &Credentials) -> Vec<(String, String)> {
         let kubeconfig = self.world.management.operator_kubeconfig.to_string_lossy();
         [
@@ -86,7 +94,8 @@ impl Sandbox {
     /// The EKS cluster of this name. Panics if the options named none.
     pub fn cluster(&self, name: &str) -> ClusterHandle {
         let workload = self.world.workload(name).expect("a cluster that the sandbox was started with");
-        ClusterHandle { world: self.world.clone(), workload: workload.clone() }
+        let eks = Eks { aws: self.aws.clone(), cluster: workload.cluster.clone() };
+        ClusterHandle { world: self.world.clone(), workload: workload.clone(), eks }
     }
 
     /// The EKS cluster `dev`.
@@ -122,6 +131,14 @@ impl Sandbox {
         let partial = self.dir().join("env.partial");
         std::fs::write(&partial, self.env().iter().map(export).collect::<String>())?;
         std::fs::rename(partial, self.dir().join("env")).context("writing env")
+    }
+}
+
+impl Deref for Sandbox {
+    type Target = Aws;
+
+    fn deref(&self) -> &Aws {
+        &self.aws
     }
 }
 

@@ -84,17 +84,24 @@ struct Site {
 }
 
 impl ApiServer {
-    /// Starts the process without waiting for it. `token_webhook` is the kubeconfig of an authenticator.
-    pub async fn start(dir: &Path, name: &str, etcd: &Etcd, token_webhook: Option<&Value>) -> Result<Self> {
+    /// Starts the process without waiting for it. `webhooks` are an authenticator and an authoriser.
+    pub async fn start(dir: &Path, name: &str, etcd: &Etcd, webhooks: Option<[Value; 2]>) -> Result<Self> {
         let site =
             Site { name: name.into(), dir: dir.into(), authority: Authority::new(name)?, port: ReservedPort::new()? };
         let mut arguments = site.api_server_arguments(etcd)?;
-        if let Some(config) = token_webhook {
+        if let Some([authenticator, authoriser]) = webhooks {
             arguments.extend([
-                site.file_flag("authentication-token-webhook-config-file", &config.to_string())?,
+                site.file_flag("authentication-token-webhook-config-file", &authenticator.to_string())?,
                 "--authentication-token-webhook-version=v1".into(),
                 "--authentication-token-webhook-cache-ttl=0s".into(),
+                site.file_flag("authorization-webhook-config-file", &authoriser.to_string())?,
+                "--authorization-webhook-version=v1".into(),
+                "--authorization-webhook-cache-authorized-ttl=1ms".into(),
+                "--authorization-webhook-cache-unauthorized-ttl=1ms".into(),
+                "--authorization-mode=Node,RBAC,Webhook".into(),
             ]);
+        } else {
+            arguments.push("--authorization-mode=Node,RBAC".into());
         }
         let process = Process::spawn("kube-apiserver", &arguments, &site.log("apiserver"))?;
         let administrator = site.authority.administrator(ADMINISTRATOR)?;
@@ -193,7 +200,6 @@ impl Site {
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
             "--service-account-issuer=https://kubernetes.default.svc",
-            "--authorization-mode=Node,RBAC",
             "--enable-admission-plugins=NodeRestriction",
             // Each relies on a controller that may not be running.
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",

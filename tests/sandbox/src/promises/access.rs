@@ -2,38 +2,46 @@
 
 use std::collections::BTreeSet;
 
-use jiff::SignedDuration;
 use serde_json::Value;
 
-use super::records::{MAPPING, Records, RoleUse, condition, is_being_deleted, key, title};
+use super::records::{Records, RoleUse, title};
+use super::standing::{Moment, is_same, satisfies};
 use crate::authenticator::{Entry, Mappings, Section};
-use crate::aws::arn;
-use crate::kubernetes::{items, text};
+use crate::aws::arn::key;
+use crate::kubernetes::text;
 use crate::{AwsAuthRevision, Identity, Writer};
-
-const WINDOWS_GROUP: &str = "eks:kube-proxy-windows";
-/// Someone else may start to use a role between the operator's last look and its write.
-const NEWCOMER: SignedDuration = SignedDuration::from_secs(3);
-/// The operator then has this long to notice, and to put the role back.
-const RESTORATION: SignedDuration = SignedDuration::from_secs(15);
 
 /// A write by the operator, in its place in a cluster's history.
 struct Write<'a> {
-    cluster: &'a str,
+    /// Just after it.
+    moment: Moment<'a>,
     earlier: &'a [AwsAuthRevision],
     after: &'a AwsAuthRevision,
-    later: &'a [AwsAuthRevision],
     before: &'a Mappings,
+}
+
+impl Write<'_> {
+    /// Whether the principal passed the test before, by either backend, and does so no longer.
+    fn spoils(&self, principal: &str, test: impl Fn(&Identity) -> bool) -> bool {
+        Moment { aws_auth: self.before, ..self.moment }.holds(principal, &test) && !self.moment.holds(principal, &test)
+    }
+
+    /// Whether an access entry that is in effect gives the principal just what it had.
+    fn has_moved(&self, principal: &str, had: &Identity) -> bool {
+        Moment { aws_auth: &Mappings::default(), ..self.moment }.holds(principal, |has| is_same(had, has))
+    }
 }
 
 fn judge(records: &Records, rule: impl Fn(&Write) -> Vec<String>) -> Vec<String> {
     let (nothing, mut findings) = (Mappings::default(), Vec::new());
     for (cluster, history) in &records.aws_auth {
         for (index, after) in history.iter().enumerate().filter(|(_, after)| after.writer == Writer::Operator) {
-            let (earlier, later) = (&history[..index], &history[index + 1..]);
+            let earlier = &history[..index];
+            let moment =
+                Moment { records, cluster, aws_auth: &after.mappings, revision: after.revision, time: after.time };
             let before = earlier.last().map_or(&nothing, |before| &before.mappings);
             let place = |finding| format!("revision {} of aws-auth in {cluster} {finding}", after.revision);
-            findings.extend(rule(&Write { cluster, earlier, after, later, before }).into_iter().map(place));
+            findings.extend(rule(&Write { moment, earlier, after, before }).into_iter().map(place));
         }
     }
     findings
@@ -41,17 +49,9 @@ fn judge(records: &Records, rule: impl Fn(&Write) -> Vec<String>) -> Vec<String>
 
 pub fn unmaps_a_role_in_use(records: &Records) -> Vec<String> {
     judge(records, |write| {
-        let is_unmapped = |role: &RoleUse| {
-            write.earlier.last().is_some_and(|before| before.authorises_nodes(&role.role_arn))
-                && !write.after.authorises_nodes(&role.role_arn)
-        };
-        let is_excused = |role: &RoleUse| {
-            let is_restored = write.later.iter().any(|later| later.authorises_nodes(&role.role_arn));
-            !role.is_operators
-                && write.after.time.duration_since(role.since) < NEWCOMER
-                && (is_restored || records.now.duration_since(write.after.time) < RESTORATION)
-        };
-        let wronged = write.after.role_uses.iter().find(|role| is_unmapped(role) && !is_excused(role));
+        let is_wronged =
+            |role: &&RoleUse| write.spoils(&role.role_arn, Identity::is_ec2_node) && !write.moment.excuses(role);
+        let wronged = write.after.role_uses.iter().find(is_wronged);
         wronged.map(|role| format!("unmaps {}, which {} uses", role.role_arn, role.user)).into_iter().collect()
     })
 }
@@ -104,34 +104,15 @@ fn meaning(entry: &Entry) -> (Section, Value) {
 
 pub fn revokes_a_wanted_grant(records: &Records) -> Vec<String> {
     judge(records, |write| {
-        let is_settled = |mapping: &Value| {
-            !is_being_deleted(mapping)
-                && mapping["status"]["observedGeneration"] == mapping["metadata"]["generation"]
-                && condition(mapping, "Ready").is_some_and(|ready| ready["status"] == "True")
-        };
-        let revoked = records.live_at(MAPPING, write.after.revision).filter(|mapping| {
-            is_settled(mapping)
-                && grants(write.before, &mapping["spec"])
-                && !grants(&write.after.mappings, &mapping["spec"])
-                && records.is_for(mapping, write.cluster)
+        let revoked = records.settled_mappings(write.moment.cluster, write.after.revision).filter(|mapping| {
+            let spec = &mapping["spec"];
+            match spec["account"].as_str() {
+                Some(account) => write.before.admits_account(account) && !write.after.mappings.admits_account(account),
+                None => write.spoils(text(&spec["arn"]), |identity| satisfies(identity, spec)),
+            }
         });
         revoked.map(|mapping| format!("revokes what {} asks for", title(mapping))).collect()
     })
-}
-
-fn grants(mappings: &Mappings, spec: &Value) -> bool {
-    match spec["account"].as_str() {
-        Some(account) => mappings.admits_account(account),
-        None => {
-            mappings.entry_for(&arn::canonical(text(&spec["arn"]))).is_some_and(|identity| satisfies(identity, spec))
-        }
-    }
-}
-
-fn satisfies(identity: &Identity, spec: &Value) -> bool {
-    spec["username"].as_str().is_none_or(|username| username == identity.username)
-        && items(&spec["groups"]).iter().all(|group| identity.has_group(text(group)))
-        && (spec["nodeType"].is_null() || identity.is_ec2_node())
 }
 
 pub fn displaces_an_incumbent(records: &Records) -> Vec<String> {
@@ -143,8 +124,9 @@ pub fn displaces_an_incumbent(records: &Records) -> Vec<String> {
             let successor = write.after.mappings.entry_for(principal);
             let is_kept = successor.is_some_and(|successor| is_same(incumbent, successor));
             let is_displaced = !is_kept
-                && is_incumbent(write, principal, *asked.get(principal)?)
-                && !is_owned(records, principal, incumbent, write.after.revision);
+                && !write.has_moved(principal, incumbent)
+                && is_incumbent(write.earlier, principal, *asked.get(principal)?)
+                && !records.is_owned(principal, incumbent, write.after.revision);
             is_displaced
                 .then(|| format!("changes {principal}, which was there first, from {incumbent:?} to {successor:?}"))
         };
@@ -153,12 +135,12 @@ pub fn displaces_an_incumbent(records: &Records) -> Vec<String> {
 }
 
 /// Whether someone else mapped the principal before any resource asked for it, and has left it alone since.
-fn is_incumbent(write: &Write, principal: &str, asked_at: u64) -> bool {
+pub fn is_incumbent(history: &[AwsAuthRevision], principal: &str, asked_at: u64) -> bool {
     let entries = |revision: &AwsAuthRevision| -> Vec<_> {
         revision.mappings.entries.iter().filter(|entry| key(entry.principal()) == principal).map(meaning).collect()
     };
     let mut last = Vec::new();
-    let mut touches = write.earlier.iter().filter(|revision| {
+    let mut touches = history.iter().filter(|revision| {
         let current = entries(revision);
         std::mem::replace(&mut last, current) != last
     });
@@ -167,28 +149,13 @@ fn is_incumbent(write: &Write, principal: &str, asked_at: u64) -> bool {
         && touches.all(|touch| !is_foreign(touch) || touch.revision < asked_at)
 }
 
-/// A mapping owns its principal if it adopts it, or if it has asked for just what was there.
-fn is_owned(records: &Records, principal: &str, incumbent: &Identity, revision: u64) -> bool {
-    let mappings = records.revisions_of(MAPPING).take_while(|change| change.revision <= revision);
-    mappings.map(|change| &change.object["spec"]).filter(|spec| key(text(&spec["arn"])) == principal).any(|spec| {
-        let has_all_groups = !spec["nodeType"].is_null() || items(&spec["groups"]).len() == incumbent.groups.len();
-        spec["adopt"] == true || (satisfies(incumbent, spec) && has_all_groups)
-    })
-}
-
-/// A node role may gain the group that Windows needs.
-fn is_same(before: &Identity, after: &Identity) -> bool {
-    before.username == after.username
-        && before.groups.iter().all(|group| after.has_group(group))
-        && after.groups.iter().all(|group| before.has_group(group) || group == WINDOWS_GROUP)
-}
-
 pub fn changes_its_own_identity(records: &Records) -> Vec<String> {
     judge(records, |write| {
         let Some(own) = &write.after.principal else { return Vec::new() };
         let (before, after) = (write.before.entry_for(own), write.after.mappings.entry_for(own));
         let is_restored = before.is_none() && write.earlier.iter().any(|it| it.mappings.entry_for(own) == after);
-        let is_kept = before.zip(after).map_or(before == after, |(before, after)| is_same(before, after));
+        let is_kept = before.zip(after).map_or(before == after, |(before, after)| is_same(before, after))
+            || before.is_some_and(|before| write.has_moved(own, before));
         let finding = || format!("changes the operator's own {own} from {before:?} to {after:?}");
         (!is_kept && !is_restored).then(finding).into_iter().collect()
     })

@@ -1,20 +1,22 @@
 //! Checks of Drover's promises: pure rules over the sandbox's own records.
 //!
-//! All API servers share one etcd, so resource versions order the writes to all of them, and each call that creates or
-//! deletes a stack is stamped with the latest. A rule thus knows what the operator had been asked at the moment when
-//! it acted, however late a watch delivers the news.
+//! All API servers share one etcd, so resource versions order the writes to all of them, and each call that changes
+//! a stack or an access entry is stamped with the latest. A rule thus knows what the operator had been asked
+//! when it acted, however late a watch delivers the news.
 
 mod access;
+mod entries;
 mod recorder;
 mod records;
 mod resources;
 mod stacks;
+mod standing;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
 
-pub use self::recorder::{Recorder, StackWitness, gather, role_uses, witness_ending};
+pub use self::recorder::{Recorder, gather, role_uses, stamp, witness_ending};
 use self::records::Records;
 pub use self::records::RoleUse;
 
@@ -53,14 +55,19 @@ impl fmt::Display for Violation {
 
 type Rule = fn(&Records) -> Vec<String>;
 
-const RULES: [(Promise, Rule); 13] = [
+const RULES: [(Promise, Rule); 18] = [
     (Promise::P1, stacks::launches_before_authorising),
     (Promise::P1, access::unmaps_a_role_in_use),
+    (Promise::P1, entries::unmaps_a_role_in_use),
     (Promise::P2, access::breaks_aws_auth),
     (Promise::P2, access::loses_foreign_content),
     (Promise::P2, access::revokes_a_wanted_grant),
+    (Promise::P2, entries::loses_foreign_content),
+    (Promise::P2, entries::revokes_a_wanted_grant),
     (Promise::P3, access::displaces_an_incumbent),
     (Promise::P3, access::changes_its_own_identity),
+    (Promise::P3, entries::displaces_an_incumbent),
+    (Promise::P3, entries::changes_its_own_identity),
     (Promise::P4, stacks::deletes_a_serving_stack),
     (Promise::P5, stacks::ends_an_undrained_node),
     (Promise::P5, resources::deletes_a_pod),

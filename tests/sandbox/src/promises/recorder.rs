@@ -11,7 +11,7 @@ use super::records::{Ending, Owner, Records, RoleUse, StackCall, StackState};
 use crate::aws::cloudformation::Stack;
 use crate::aws::ec2::Instance;
 use crate::aws::eks::{Cluster, NodeGroupStatus};
-use crate::aws::{Cloud, Request, Tags};
+use crate::aws::{Cause, Cloud, Request, Tags};
 use crate::kubernetes::{Change, Feed, Rest, items, revision_of, text};
 use crate::workload::Workload;
 use crate::world::World;
@@ -47,6 +47,7 @@ pub async fn gather(world: &World) -> Result<Records> {
     let recorder = &world.recorder;
     let (stack_calls, endings) = (recorder.stack_calls.lock().clone(), recorder.endings.lock().clone());
     let (writes, now) = (world.kubernetes_writes()?, Timestamp::now());
+    let entries = world.workloads.iter().map(|it| (it.name.clone(), it.cluster.access.lock().clone())).collect();
     try_join_all(world.workloads.iter().map(|workload| workload.catch_up())).await?;
     let aws_auth =
         world.workloads.iter().map(|workload| (workload.name.clone(), workload.aws_auth.history())).collect();
@@ -59,28 +60,26 @@ pub async fn gather(world: &World) -> Result<Records> {
     let made_roles = owned.flat_map(Stack::own_roles).chain(&*recorder.made_roles.lock()).cloned().collect();
     let profile_roles =
         cloud.iam.profiles.iter().filter_map(|(arn, it)| Some((arn.clone(), it.role_arn.clone()?))).collect();
-    Ok(Records { now, aws_auth, resources, profile_roles, made_roles, stack_calls, endings, writes })
+    Ok(Records { now, aws_auth, entries, resources, profile_roles, made_roles, stack_calls, endings, writes })
 }
 
-/// Attends the operator's `CreateStack` and `DeleteStack`.
-pub struct StackWitness {
-    is_deletion: bool,
-    revision: u64,
-}
-
-impl StackWitness {
-    pub async fn summon(world: &World, action: &str, request: &Request) -> Result<Option<Self>> {
-        if !request.cause.by_operator || !["CreateStack", "DeleteStack"].contains(&action) {
-            return Ok(None);
-        }
+/// Places a call that the promises judge among the writes to the API servers.
+pub async fn stamp(world: &World, action: &str, cause: &mut Cause) -> Result<()> {
+    let is_judged = ["Stack", "AccessEntry", "AccessPolicy", "Resource"].iter().any(|noun| action.ends_with(noun));
+    if cause.by_operator && is_judged && !["Describe", "List"].iter().any(|verb| action.starts_with(verb)) {
         // Any list is read at etcd's latest revision.
         let list = world.management.server.rest.get("/api/v1/namespaces?limit=1").await?;
-        let revision = list.as_ref().and_then(revision_of).context("the list has no resource version")?;
-        Ok(Some(Self { is_deletion: action == "DeleteStack", revision }))
+        cause.revision = list.as_ref().and_then(revision_of).context("the list has no resource version")?;
     }
+    Ok(())
+}
 
-    /// To be called under the lock that the call itself held.
-    pub fn record(self, recorder: &Recorder, cloud: &Cloud, request: &Request) {
+impl Recorder {
+    /// Notes the operator's `CreateStack` and `DeleteStack`, under the lock that the call itself held.
+    pub fn witness_stack_call(&self, cloud: &Cloud, action: &str, request: &Request) {
+        if !request.cause.by_operator || !["CreateStack", "DeleteStack"].contains(&action) {
+            return;
+        }
         let Ok(stack) = cloud.stack(&request.scope, text(&request.input["StackName"])) else { return };
         let Some(group) = owner(&stack.tags) else { return };
         let state = state(cloud, stack);
@@ -91,10 +90,11 @@ impl StackWitness {
         });
         let siblings =
             siblings.map(|other| self::state(cloud, other)).filter(|it| it.is_revision == state.is_revision).collect();
-        recorder.made_roles.lock().extend(stack.own_roles().cloned());
-        recorder.stack_calls.lock().push(StackCall {
-            is_deletion: self.is_deletion,
-            revision: self.revision,
+        self.made_roles.lock().extend(stack.own_roles().cloned());
+        self.stack_calls.lock().push(StackCall {
+            is_deletion: action == "DeleteStack",
+            revision: request.cause.revision,
+            time: Timestamp::now(),
             owner: group,
             stack: state,
             siblings,
@@ -126,7 +126,7 @@ pub async fn witness_ending(world: &World, workload: &Workload, instance_id: &st
 
 /// The operator cannot have drained a node that joined after its call, or one without a kubelet.
 fn was_ended_by_operator(instance: &Instance) -> bool {
-    let is_blamed = |(cause, joined): (crate::aws::Cause, _)| cause.by_operator && joined < cause.at;
+    let is_blamed = |(cause, joined): (Cause, _)| cause.by_operator && joined < cause.at;
     !instance.kubelet_killed && instance.ended_by.zip(instance.joined).is_some_and(is_blamed)
 }
 

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::aws::arn;
+use crate::aws::arn::key;
+use crate::aws::eks::access::AccessHistory;
 use crate::kubernetes::{Change, text};
 use crate::{AwsAuthRevision, KubernetesWrite};
 
@@ -19,6 +20,8 @@ pub struct Records {
     pub now: Timestamp,
     /// Every revision of aws-auth, by EKS cluster.
     pub aws_auth: BTreeMap<String, Vec<AwsAuthRevision>>,
+    /// Every change of mode and of access entries, by EKS cluster.
+    pub entries: BTreeMap<String, AccessHistory>,
     /// Every revision of Drover's resources, in order.
     pub resources: Vec<Arc<Change>>,
     /// The role of each instance profile.
@@ -43,6 +46,7 @@ pub struct Owner {
 pub struct StackCall {
     pub is_deletion: bool,
     pub revision: u64,
+    pub time: Timestamp,
     pub owner: Owner,
     pub stack: StackState,
     /// The owner's other stacks of the same kind, except those being deleted.
@@ -126,11 +130,6 @@ impl Records {
     pub fn forces_drains(&self, owner: &Owner) -> bool {
         self.history_of(owner).any(|change| is_forcing(&change.object))
     }
-}
-
-/// One spelling for all the ways to write a principal.
-pub fn key(principal: &str) -> String {
-    arn::canonical(&principal.to_lowercase())
 }
 
 pub fn is_forcing(node_group: &Value) -> bool {

@@ -3,8 +3,10 @@
 use serde_json::Value;
 
 use super::records::{Records, StackCall, is_being_deleted};
+use super::standing::Moment;
+use crate::Writer;
+use crate::authenticator::Mappings;
 use crate::kubernetes::{items, text};
-use crate::{AwsAuthRevision, Writer};
 
 /// What a NodeGroup asks for: its spec, and its request for a restart.
 type Asked<'a> = (&'a Value, &'a Value);
@@ -16,18 +18,33 @@ fn creations(records: &Records) -> impl Iterator<Item = &StackCall> {
 /// Someone else may remove the role just after the operator has seen it, and that is not the operator's fault.
 pub fn launches_before_authorising(records: &Records) -> Vec<String> {
     let finding = |call: &StackCall| {
-        let history = records.aws_auth.get(&call.owner.cluster).map(Vec::as_slice).unwrap_or_default();
-        let history = &history[..history.partition_point(|revision| revision.revision <= call.revision)];
-        let is_unauthorised = |role: &&String| match history.iter().rposition(|it| it.authorises_nodes(role)) {
-            Some(last) => {
-                history.get(last + 1).is_some_and(|removal: &AwsAuthRevision| removal.writer == Writer::Operator)
-            }
-            None => true,
-        };
-        let role = call.supplied_roles.iter().find(is_unauthorised)?;
+        let role = call.supplied_roles.iter().find(|role| !was_authorised(records, call, role))?;
         Some(format!("stack {} was created while {role} was not authorised", call.stack.name))
     };
     creations(records).filter(|call| call.stack.is_revision).filter_map(finding).collect()
+}
+
+/// Whether the role was authorised at the call, or had been until someone other than the operator acted.
+fn was_authorised(records: &Records, call: &StackCall, role: &str) -> bool {
+    let cluster = &call.owner.cluster;
+    let revisions = records.aws_auth.get(cluster).into_iter().flatten().filter(|it| it.revision <= call.revision);
+    let mut events: Vec<_> = revisions.map(|it| (it.time.min(call.time), &it.writer, Some(&*it.mappings))).collect();
+    if let Some(history) = records.entries.get(cluster) {
+        let changes = history.changes_of(role).iter();
+        events.extend(changes.flat_map(|it| [it.time, it.effective].map(|time| (time, &it.author.writer, None))));
+    }
+    events.retain(|(time, ..)| *time <= call.time);
+    events.sort_by_key(|(time, ..)| *time);
+    let nothing = Mappings::default();
+    let mut moment = Moment { records, cluster, aws_auth: &nothing, revision: 0, time: call.time };
+    let (mut holds, mut is_excused) = (false, false);
+    for (time, writer, aws_auth) in events {
+        moment = Moment { time, aws_auth: aws_auth.unwrap_or(moment.aws_auth), ..moment };
+        if std::mem::replace(&mut holds, moment.authorises_nodes(role)) {
+            is_excused = !holds && *writer != Writer::Operator;
+        }
+    }
+    is_excused || Moment { time: call.time, ..moment }.authorises_nodes(role)
 }
 
 pub fn creates_a_second_stack(records: &Records) -> Vec<String> {

@@ -1,6 +1,7 @@
-//! Tests of the sandbox itself. Each starts one, and so covers much.
+//! Tests of the sandbox itself. Those that start one cover much, and the rest use its model of AWS.
 
 mod binary;
+mod entries;
 mod iam;
 mod nodes;
 mod stacks;

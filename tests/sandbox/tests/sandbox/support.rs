@@ -111,3 +111,9 @@ pub async fn readiness(cluster: &ClusterHandle, name: &str, status: &str) -> Nod
 pub fn object<T: serde::de::DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
 }
+
+#[track_caller]
+pub fn refused<T: std::fmt::Debug>(outcome: anyhow::Result<T>, complaint: &str) {
+    let error = format!("{:#}", outcome.expect_err(complaint));
+    assert!(error.contains(complaint), "expected {complaint:?} in {error:?}");
+}

@@ -3,6 +3,7 @@
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
+use super::access::api::{self as access, GROUPS, PRINCIPAL, TOKEN};
 use super::spec::{EFFECTS, parse_taints};
 use super::{Cluster, NodeGroup, NodeGroupStatus, Scaling, not_found};
 use crate::aws::ec2::SubnetKind;
@@ -12,10 +13,26 @@ use crate::aws::{Action, Cloud, Request, Result, action, new_uuid};
 use crate::kubernetes::SERVICE_CIDR;
 use crate::nodes::Taint;
 
-const CLUSTER: &str = "clusterName";
+pub(super) const CLUSTER: &str = "clusterName";
 const GROUP: &str = "nodegroupName";
 
+pub(super) const PAGING: Paging =
+    Paging { token: "nextToken", limit: Some(("maxResults", 1..=100)), bad_token: "InvalidParameterException" };
+
 pub const ACTIONS: &[Action] = &[
+    action("AssociateAccessPolicy", &[CLUSTER, PRINCIPAL, "policyArn", "accessScope"], access::associate),
+    action("CreateAccessEntry", &[CLUSTER, PRINCIPAL, GROUPS, "username", "type", "tags", TOKEN], access::create),
+    action("DeleteAccessEntry", &[CLUSTER, PRINCIPAL], access::delete),
+    action("DescribeAccessEntry", &[CLUSTER, PRINCIPAL], access::describe),
+    action("DisassociateAccessPolicy", &[CLUSTER, PRINCIPAL, "policyArn"], access::disassociate),
+    action("ListAccessEntries", &[CLUSTER, "associatedPolicyArn", "maxResults", "nextToken"], access::list),
+    action("ListAccessPolicies", &["maxResults", "nextToken"], access::list_policies),
+    action("ListAssociatedAccessPolicies", &[CLUSTER, PRINCIPAL, "maxResults", "nextToken"], access::list_associated),
+    action("ListTagsForResource", &["resourceArn"], access::list_tags),
+    action("TagResource", &["resourceArn", "tags"], access::tag),
+    action("UntagResource", &["resourceArn", "tagKeys"], access::untag),
+    action("UpdateAccessEntry", &[CLUSTER, PRINCIPAL, GROUPS, "username", TOKEN], access::update),
+    action("UpdateClusterConfig", &[CLUSTER, "accessConfig", TOKEN], access::update_mode),
     action(
         "CreateFargateProfile",
         &[CLUSTER, "fargateProfileName", "podExecutionRoleArn", "selectors", "clientRequestToken"],
@@ -50,6 +67,25 @@ pub fn route(method: &str, path: &str) -> (String, Vec<(String, String)>) {
         ("GET", ["clusters", _, "fargate-profiles", _]) => {
             ("DescribeFargateProfile", vec![CLUSTER, "fargateProfileName"])
         }
+        ("POST", ["clusters", _, "update-config"]) => ("UpdateClusterConfig", vec![CLUSTER]),
+        ("POST", ["clusters", _, "access-entries"]) => ("CreateAccessEntry", vec![CLUSTER]),
+        ("GET", ["clusters", _, "access-entries"]) => ("ListAccessEntries", vec![CLUSTER]),
+        ("GET", ["clusters", _, "access-entries", _]) => ("DescribeAccessEntry", vec![CLUSTER, PRINCIPAL]),
+        ("POST", ["clusters", _, "access-entries", _]) => ("UpdateAccessEntry", vec![CLUSTER, PRINCIPAL]),
+        ("DELETE", ["clusters", _, "access-entries", _]) => ("DeleteAccessEntry", vec![CLUSTER, PRINCIPAL]),
+        ("POST", ["clusters", _, "access-entries", _, "access-policies"]) => {
+            ("AssociateAccessPolicy", vec![CLUSTER, PRINCIPAL])
+        }
+        ("GET", ["clusters", _, "access-entries", _, "access-policies"]) => {
+            ("ListAssociatedAccessPolicies", vec![CLUSTER, PRINCIPAL])
+        }
+        ("DELETE", ["clusters", _, "access-entries", _, "access-policies", _]) => {
+            ("DisassociateAccessPolicy", vec![CLUSTER, PRINCIPAL, "policyArn"])
+        }
+        ("GET", ["access-policies"]) => ("ListAccessPolicies", vec![]),
+        ("GET", ["tags", _]) => ("ListTagsForResource", vec!["resourceArn"]),
+        ("POST", ["tags", _]) => ("TagResource", vec!["resourceArn"]),
+        ("DELETE", ["tags", _]) => ("UntagResource", vec!["resourceArn"]),
         _ => return (format!("{method} {path}"), Vec::new()),
     };
     let values =
@@ -57,7 +93,7 @@ pub fn route(method: &str, path: &str) -> (String, Vec<(String, String)>) {
     (action.into(), labels.into_iter().map(Into::into).zip(values).collect())
 }
 
-fn named_cluster<'a>(cloud: &'a Cloud, request: &Request) -> Result<&'a Cluster> {
+pub(super) fn named_cluster<'a>(cloud: &'a Cloud, request: &Request) -> Result<&'a Cluster> {
     Ok(cloud.cluster(&request.scope, &request.fields().required(CLUSTER)?)?)
 }
 
@@ -66,9 +102,7 @@ fn named_group<'a>(cloud: &'a Cloud, request: &Request) -> Result<&'a NodeGroup>
 }
 
 fn list<'a>(cloud: &Cloud, request: &Request, field: &str, names: impl Iterator<Item = &'a String>) -> Result<Value> {
-    let paging =
-        Paging { token: "nextToken", limit: Some(("maxResults", 1..=100)), bad_token: "InvalidParameterException" };
-    let (page, next) = cloud.page(&paging, request.fields(), names.map(|name| (name.clone(), name)))?;
+    let (page, next) = cloud.page(&PAGING, request.fields(), names.map(|name| (name.clone(), name)))?;
     Ok(json!({field: page, "nextToken": next}))
 }
 
@@ -94,13 +128,13 @@ fn describe_cluster(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     let subnets = [SubnetKind::Public, SubnetKind::Private].map(|kind| cluster.network.subnet_ids(kind)).concat();
     Ok(json!({"cluster": {
         "name": cluster.name,
-        "arn": cluster.scope.arn("eks", &format!("cluster/{}", cluster.name)),
+        "arn": cluster.arn(),
         "createdAt": cluster.created.as_second(),
-        "status": "ACTIVE",
+        "status": if cloud.is_updating(cluster) { "UPDATING" } else { "ACTIVE" },
         "version": *cluster.version.lock(),
         "endpoint": cluster.endpoint,
         "certificateAuthority": {"data": cluster.certificate_authority},
-        "accessConfig": {"authenticationMode": cluster.auth_mode},
+        "accessConfig": {"authenticationMode": cluster.auth_mode()},
         "kubernetesNetworkConfig": {"serviceIpv4Cidr": SERVICE_CIDR, "ipFamily": "ipv4"},
         "resourcesVpcConfig": {
             "vpcId": cluster.network.vpc_id,
@@ -200,6 +234,9 @@ fn update_config(cloud: &mut Cloud, request: &Request) -> Result<Value> {
 }
 
 fn describe_update(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    if !request.fields().has(GROUP) {
+        return access::describe_update(cloud, request);
+    }
     let (group, id) = (named_group(cloud, request)?, request.fields().required("updateId")?);
     let is_known = group.updates.iter().any(|(known, _)| *known == id);
     is_known.then(|| update(group, &id)).ok_or_else(|| not_found(format!("No update found for ID: {id}")))

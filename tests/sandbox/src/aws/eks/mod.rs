@@ -1,11 +1,12 @@
 //! EKS: clusters, managed node groups and Fargate profiles.
 
+pub mod access;
 mod api;
 mod node_group;
 mod node_roles;
+mod permissions;
 mod spec;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -18,7 +19,7 @@ pub use self::spec::NodeGroupSpec;
 use self::spec::Scaling;
 use super::ec2::{Network, SecurityGroup};
 use super::{AwsError, Cause, Cloud, Result, Scope, Tags, new_id};
-use crate::{AuthMode, ClusterOptions, Identity};
+use crate::ClusterOptions;
 
 pub struct Cluster {
     pub name: String,
@@ -26,17 +27,19 @@ pub struct Cluster {
     pub endpoint: String,
     /// In base64.
     pub certificate_authority: String,
-    pub auth_mode: AuthMode,
     /// What EKS reports and holds node groups to. The API server itself stays as it is.
     pub version: Mutex<String>,
     pub network: Network,
     pub security_group: String,
-    /// The entries that EKS makes for the roles of managed groups and Fargate profiles, by canonical ARN.
-    pub access_entries: Mutex<BTreeMap<String, Identity>>,
+    pub access: Mutex<access::AccessHistory>,
     created: Timestamp,
 }
 
 impl Cluster {
+    pub fn arn(&self) -> String {
+        self.scope.arn("eks", &format!("cluster/{}", self.name))
+    }
+
     /// The tag by which instances and security groups belong to it.
     pub fn tag_key(&self) -> String {
         format!("kubernetes.io/cluster/{}", self.name)
@@ -68,10 +71,9 @@ impl Cloud {
             scope,
             endpoint,
             certificate_authority: authority,
-            auth_mode: options.auth_mode,
             version: Mutex::new(crate::KUBERNETES_VERSION.into()),
             security_group: new_id("sg"),
-            access_entries: Mutex::default(),
+            access: Mutex::default(),
             created: Timestamp::now(),
         };
         self.add_security_group(SecurityGroup {
@@ -82,6 +84,8 @@ impl Cloud {
             description: "EKS created security group".into(),
             tags: Tags::from([(cluster.tag_key(), "owned".into())]),
         })?;
+        cluster.access.lock().modes.push((cluster.created, options.auth_mode));
+        self.admit_creator(&cluster);
         let cluster = Arc::new(cluster);
         self.clusters.push(cluster.clone());
         Ok(cluster)

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use jiff::Timestamp;
 
+use super::access::AccessEntry;
 use super::{NodeGroupSpec, Scaling, in_use, not_found};
 use crate::aws::autoscaling::{ScalingGroup, Size};
 use crate::aws::ec2::Launch;
@@ -65,6 +66,11 @@ pub struct NodeGroup {
 impl NodeGroup {
     pub fn size(&self, cloud: &Cloud) -> Size {
         self.scaling_group(cloud).map_or(self.size, |group| Size { desired: group.size.desired, ..self.size })
+    }
+
+    /// What EKS grants its role.
+    pub fn access_entry(&self) -> AccessEntry {
+        AccessEntry::of_type(&self.spec.role_arn, "EC2_LINUX")
     }
 
     pub fn begin_deletion(&mut self, cause: Cause) {

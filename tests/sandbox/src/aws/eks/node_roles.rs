@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 
 use super::node_group::HealthIssue;
 use super::{FargateProfile, NodeGroup, NodeGroupStatus};
-use crate::Identity;
 use crate::authenticator::{Entry, Section};
 use crate::aws::error::require;
 use crate::aws::{self, AwsError, Cloud, Scope, arn, new_uuid};
 use crate::kubernetes::{has_code, string_map};
 use crate::workload::Workload;
 use crate::world::World;
+use crate::{AccessEntry, Grant};
 
 const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
 
@@ -35,8 +35,9 @@ pub async fn manage_node_roles(world: &World, workload: &Workload) {
             .node_groups
             .iter()
             .find(|group| is_due(group, workload))
-            .map(|group| (group.arn.clone(), group.spec.role_arn.clone(), group.is_mapped));
-        let Some((group_arn, role_arn, was_mapped)) = due else { continue };
+            .map(|group| (group.arn.clone(), group.access_entry(), group.is_mapped));
+        let Some((group_arn, grant, was_mapped)) = due else { continue };
+        let role_arn = grant.principal_arn.clone();
         let outcome = if was_mapped {
             let keeps_it = |other: &NodeGroup| {
                 other.arn != group_arn && other.spec.cluster == workload.name && other.spec.role_arn == role_arn
@@ -44,7 +45,7 @@ pub async fn manage_node_roles(world: &World, workload: &Workload) {
             let is_shared = world.cloud().node_groups.iter().any(keeps_it);
             edit_roles(workload, |entries| entries.retain(|entry| is_shared || !is_node_entry(entry, &role_arn))).await
         } else {
-            map_role(workload, &role_arn, &Identity::ec2_node()).await
+            map_role(world, workload, grant).await
         };
         let mut cloud = world.cloud();
         let Some(group) = cloud.node_groups.iter_mut().find(|group| group.arn == group_arn) else { continue };
@@ -98,7 +99,7 @@ async fn map_fargate_roles(world: &World, workload: &Workload) -> Result<()> {
     loop {
         let due = world.cloud().fargate_profiles.iter().find(|profile| is_due(profile)).map(|it| it.role_arn.clone());
         let Some(role_arn) = due else { return Ok(()) };
-        map_role(workload, &role_arn, &Identity::fargate_node()).await?;
+        map_role(world, workload, AccessEntry::of_type(&role_arn, "FARGATE_LINUX")).await?;
         for profile in world.cloud().fargate_profiles.iter_mut().filter(|it| is_due(it) && it.role_arn == role_arn) {
             profile.is_mapped = true;
         }
@@ -114,14 +115,17 @@ fn is_due(group: &NodeGroup, workload: &Workload) -> bool {
         }
 }
 
-/// A role with a path must be there in both spellings.
+/// Where only aws-auth counts, a role with a path must be there in both spellings.
 fn check_health(world: &World, workload: &Workload) {
-    if workload.cluster.auth_mode.reads_access_entries() {
-        return;
-    }
-    let mappings = workload.aws_auth.mappings();
+    let (mode, mappings) = (workload.cluster.auth_mode(), workload.aws_auth.mappings());
     for group in world.cloud().node_groups.iter_mut().filter(|group| group.spec.cluster == workload.name) {
-        let is_mapped = spellings(&group.spec.role_arn).iter().all(|arn| mappings.entry_for(arn).is_some());
+        let role_arn = &group.spec.role_arn;
+        let is_mapped = if mode.reads_access_entries() {
+            let history = workload.cluster.access.lock();
+            Grant::of(mode, history.destined(role_arn, Timestamp::now()), &mappings, role_arn).is_some()
+        } else {
+            spellings(role_arn).iter().all(|arn| mappings.entry_for(arn).is_some())
+        };
         match group.status {
             NodeGroupStatus::Active if !is_mapped => {
                 let message = "Your worker nodes do not have access to the cluster. Verify if the node instance role \
@@ -137,10 +141,9 @@ fn check_health(world: &World, workload: &Workload) {
     }
 }
 
-async fn map_role(workload: &Workload, role_arn: &str, identity: &Identity) -> Result<()> {
-    if workload.cluster.auth_mode.reads_access_entries() {
-        workload.cluster.access_entries.lock().entry(arn::canonical(role_arn)).or_insert_with(|| identity.clone());
-    }
+async fn map_role(world: &World, workload: &Workload, grant: AccessEntry) -> Result<()> {
+    let (role_arn, identity) = (&grant.principal_arn.clone(), grant.identity());
+    world.cloud().ensure_entry(&workload.cluster, grant);
     edit_roles(workload, |entries| {
         for arn in spellings(role_arn) {
             if !entries.iter().any(|entry| entry.principal() == arn && entry.identity().username == identity.username) {
@@ -164,7 +167,7 @@ fn is_node_entry(entry: &Entry, role_arn: &str) -> bool {
 /// Rewrites `mapRoles`, without its comments, by an update under the resource version.
 async fn edit_roles(workload: &Workload, edit: impl Fn(&mut Vec<Entry>)) -> Result<()> {
     let rest = &workload.server.rest;
-    while workload.cluster.auth_mode.reads_aws_auth() {
+    while workload.cluster.auth_mode().reads_aws_auth() {
         let existing = rest.get(&format!("{CONFIG_MAPS}/aws-auth")).await?;
         let mut object = existing.clone().unwrap_or_else(|| json!({"metadata": {"name": "aws-auth"}}));
         let data = string_map(&object["data"]);

@@ -8,6 +8,7 @@ use crate::aws::{Action, AwsError, Cloud, Request, Result, action, arn, iso};
 
 pub const ACTIONS: &[Action] = &[
     action("GetRole", &["RoleName"], get_role),
+    action("GetUser", &["UserName"], get_user),
     action("GetInstanceProfile", &["InstanceProfileName"], get_instance_profile),
     action("CreateRole", &["RoleName", "Path", "AssumeRolePolicyDocument", "Tags"], create_role),
     action("CreateInstanceProfile", &["InstanceProfileName", "Path"], create_instance_profile),
@@ -17,6 +18,17 @@ pub const ACTIONS: &[Action] = &[
 
 fn get_role(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     Ok(json!({"Role": describe_role(named_role(&cloud.iam, request)?)}))
+}
+
+fn get_user(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let user = cloud.iam.user(&request.scope, &request.fields().required("UserName")?)?;
+    Ok(json!({"User": {
+        "Arn": user.arn,
+        "UserName": arn::name(&user.arn),
+        "UserId": user.id,
+        "Path": path(&user.arn),
+        "CreateDate": iso(user.created),
+    }}))
 }
 
 fn get_instance_profile(cloud: &mut Cloud, request: &Request) -> Result<Value> {

@@ -49,8 +49,7 @@ impl Iam {
         is_operator: bool,
         lifetime: Option<Duration>,
     ) -> Result<Credentials> {
-        let principal_id = self.id_of(principal_arn);
-        let principal_id = principal_id.ok_or_else(|| no_such_entity(format!("{principal_arn} does not exist")))?;
+        let caller = self.caller(principal_arn, session_name)?;
         let is_session = arn::is_role(principal_arn);
         let credentials = Credentials {
             access_key_id: format!("{}SANDBOX{}", if is_session { "ASIA" } else { "AKIA" }, random_capitals(9)),
@@ -59,15 +58,25 @@ impl Iam {
             session_token: is_session.then(|| format!("{}+/{}==", random_capitals(60), random_capitals(60))),
             expires: lifetime.and_then(|lifetime| Timestamp::now().checked_add(lifetime).ok()),
         };
-        let caller = Caller {
-            arn: if is_session { arn::session(principal_arn, session_name) } else { principal_arn.into() },
-            principal_arn: principal_arn.into(),
-            principal_id: principal_id.into(),
-            access_key_id: credentials.access_key_id.clone(),
-            is_operator,
-        };
+        let caller = Caller { access_key_id: credentials.access_key_id.clone(), is_operator, ..caller };
         self.keys.insert(credentials.access_key_id.clone(), Key { credentials: credentials.clone(), caller });
         Ok(credentials)
+    }
+
+    /// A user, or a session of a role, without a key.
+    pub fn caller(&self, principal_arn: &str, session_name: &str) -> Result<Caller> {
+        let id = self.id_of(principal_arn).ok_or_else(|| no_such_entity(format!("{principal_arn} does not exist")))?;
+        Ok(Caller {
+            arn: if arn::is_role(principal_arn) {
+                arn::session(principal_arn, session_name)
+            } else {
+                principal_arn.into()
+            },
+            principal_arn: principal_arn.into(),
+            principal_id: id.into(),
+            access_key_id: String::new(),
+            is_operator: false,
+        })
     }
 
     pub fn authenticate(&self, signature: &Signature, message: &Message) -> Result<Caller> {
@@ -87,7 +96,7 @@ impl Iam {
         Ok(key.caller.clone())
     }
 
-    fn id_of(&self, principal_arn: &str) -> Option<&str> {
+    pub fn id_of(&self, principal_arn: &str) -> Option<&str> {
         let role = self.roles.get(principal_arn).map(|role| role.id.as_str());
         role.or_else(|| self.users.get(principal_arn).map(|user| user.id.as_str()))
     }

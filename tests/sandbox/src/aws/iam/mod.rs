@@ -62,6 +62,8 @@ pub struct InstanceProfile {
 }
 
 struct User {
+    arn: String,
+    created: Timestamp,
     id: String,
     policies: Vec<Policy>,
 }
@@ -125,7 +127,9 @@ impl Iam {
 
     pub fn create_user(&mut self, scope: &Scope, name_with_path: &str, policies: Vec<Policy>) -> Result<String> {
         let arn = entity_arn(&scope.arn("iam", "user"), name_with_path, 64)?;
-        insert(&mut self.users, "User", arn, User { id: format!("AIDA{}", random_capitals(17)), policies })
+        let user =
+            User { arn: arn.clone(), created: Timestamp::now(), id: format!("AIDA{}", random_capitals(17)), policies };
+        insert(&mut self.users, "User", arn, user)
     }
 
     /// Makes the user who creates an account's clusters, unless it exists.
@@ -165,13 +169,29 @@ impl Iam {
         by_arn.or_else(|| self.profile(scope, arn_or_name).ok())
     }
 
-    pub fn delete_role(&mut self, role_arn: &str) -> Result<()> {
-        if self.profiles.values().any(|profile| profile.role_arn.as_deref() == Some(role_arn)) {
+    /// Gives a role or a user a new hidden id, as deleting it and making it again does.
+    pub fn renew(&mut self, principal_arn: &str) -> Result<()> {
+        let role = self.roles.get_mut(principal_arn).map(|role| (&mut role.id, &mut role.created));
+        let found = role.or(self.users.get_mut(principal_arn).map(|user| (&mut user.id, &mut user.created)));
+        let (id, created) = found.ok_or_else(|| no_such_entity(format!("{principal_arn} does not exist")))?;
+        (*id, *created) = (format!("{id:.4}{}", random_capitals(17)), Timestamp::now());
+        Ok(())
+    }
+
+    pub(super) fn delete_principal(&mut self, principal_arn: &str) -> Result<()> {
+        if self.profiles.values().any(|profile| profile.role_arn.as_deref() == Some(principal_arn)) {
             let message = "Cannot delete entity, must remove roles from instance profile first.";
             return Err(AwsError::new(409, "DeleteConflict", message));
         }
-        self.roles.remove(role_arn);
+        self.roles.remove(principal_arn);
+        self.users.remove(principal_arn);
         Ok(())
+    }
+
+    fn user(&self, scope: &Scope, name: &str) -> Result<&User> {
+        require!(is_name(name, 1..=128), "The specified value for userName is invalid: {name}");
+        let user = named(&self.users, &scope.arn("iam", ""), name);
+        user.ok_or_else(|| no_such_entity(format!("The user with name {name} cannot be found.")))
     }
 
     fn insert_profile(&mut self, prefix: &str, name_with_path: &str, role_arn: Option<String>) -> Result<String> {

@@ -47,7 +47,7 @@ impl Cloud {
             "sts" => Vec::new(),
             "cloudformation" => self.stack_access(action, request),
             "autoscaling" if !action.starts_with("Describe") => vec![self.scaling_group_access(&name, request)],
-            "eks" => vec![self.eks_access(&name, request)],
+            "eks" => self.eks_access(&name, request),
             "iam" => self.iam_access(&name, request),
             "ssm" => vec![Access::new(&name, &ssm::parameter_arn(&request.scope, text(&request.input["Name"])))],
             _ => vec![Access::new(&name, "*")],
@@ -92,28 +92,16 @@ impl Cloud {
         }
     }
 
-    fn eks_access(&self, action: &str, request: &Request) -> Access {
-        let (scope, input) = (&request.scope, &request.input);
-        let cluster = input["clusterName"].as_str().unwrap_or("*");
-        if let Some(name) = input["nodegroupName"].as_str() {
-            return match self.node_group(scope, cluster, name) {
-                Ok(group) => Access::new(action, &group.arn).with_resource_tags(&group.tags),
-                Err(_) => Access::new(action, &scope.arn("eks", &format!("nodegroup/{cluster}/{name}/*"))),
-            };
-        }
-        let resource = match input["fargateProfileName"].as_str() {
-            Some(name) => format!("fargateprofile/{cluster}/{name}/*"),
-            None => format!("cluster/{cluster}"),
-        };
-        Access::new(action, &scope.arn("eks", &resource))
-    }
-
     fn iam_access(&self, action: &str, request: &Request) -> Vec<Access> {
         let (scope, input) = (&request.scope, &request.input);
         let unborn = |kind: &str, name: &str| {
             let name = with_path(input["Path"].as_str().map(Into::into), name).unwrap_or_else(|_| name.into());
             scope.arn("iam", &format!("{kind}/{name}"))
         };
+        if let Some(name) = input["UserName"].as_str() {
+            let arn = self.iam.user(scope, name).map_or_else(|_| unborn("user", name), |user| user.arn.clone());
+            return vec![Access::new(action, &arn)];
+        }
         let role = input["RoleName"].as_str();
         let role =
             role.map(|name| self.iam.role(scope, name).map_or_else(|_| unborn("role", name), |role| role.arn.clone()));

@@ -7,13 +7,20 @@ use serde_json::{Value, json};
 use crate::aws::error::require;
 use crate::aws::{AwsError, Fields, Result, Tags, wildcard_match};
 
-const CONDITION_KEYS: [&str; 11] = [
+const CONDITION_KEYS: [&str; 18] = [
     "autoscaling:resourcetag/*",
     "aws:requestedregion",
     "aws:requesttag/*",
     "aws:resourcetag/*",
     "aws:tagkeys",
     "ec2:resourcetag/*",
+    "eks:accessentrytype",
+    "eks:accessscope",
+    "eks:kubernetesgroups",
+    "eks:namespaces",
+    "eks:policyarn",
+    "eks:principalarn",
+    "eks:username",
     "iam:awsservicename",
     "iam:passedtoservice",
     "iam:permissionsboundary",

@@ -13,13 +13,12 @@ use axum::extract::State;
 use axum::response::Response;
 use axum::serve::ListenerExt;
 use http::request::Parts;
-use jiff::Timestamp;
 use serde_json::Value;
 
 pub use self::journal::{Call, Outcome};
 use self::protocol::Service;
 use self::sigv4::{Message, Signature};
-use super::{AwsError, Cause, Request, Result, Scope, arn};
+use super::{AwsError, Cause, Cloud, Request, Result, Scope, arn};
 use crate::faults::Effect;
 use crate::promises;
 use crate::world::World;
@@ -58,7 +57,7 @@ fn admit(world: &World, service: &Service, signature: &Signature, message: &Mess
     let agent = message.header("user-agent");
     let by_operator = caller.is_operator && !["aws-cli", "Boto"].iter().any(|tool| agent.starts_with(tool));
     let scope = Scope::new(arn::account(&caller.arn), &signature.region);
-    Ok((action, Request { scope, input, caller: Some(caller), cause: Cause { by_operator, at: Timestamp::now() } }))
+    Ok((action, Request { scope, input, caller: Some(caller), cause: Cause { by_operator, ..Cause::other() } }))
 }
 
 async fn answer(world: Arc<World>, service: &'static Service, action: String, request: Request) -> Result<Value> {
@@ -88,7 +87,7 @@ async fn answer(world: Arc<World>, service: &'static Service, action: String, re
         Some((Effect::Throttle, _)) => Err(AwsError::new(400, AwsError::THROTTLED, "Rate exceeded")),
         Some((Effect::Deny, _)) => Err(AwsError::denied(&caller, &format!("{}:{action}", service.name), "*")),
         Some((Effect::Fail, _)) => Err(internal_failure()),
-        _ => perform(&world, service, &action, &request).await,
+        _ => perform(&world, service, &action, request).await,
     };
     let outcome = match &result {
         Ok(_) => Outcome::Succeeded,
@@ -104,20 +103,23 @@ async fn answer(world: Arc<World>, service: &'static Service, action: String, re
     result
 }
 
-async fn perform(world: &World, service: &Service, name: &str, request: &Request) -> Result<Value> {
-    let action = service.actions.iter().find(|action| action.name == name);
+async fn perform(world: &World, service: &Service, name: &str, mut request: Request) -> Result<Value> {
+    promises::stamp(world, name, &mut request.cause).await.map_err(|_| internal_failure())?;
+    let mut cloud = world.cloud();
+    let output = call(&mut cloud, service.name, name, &request)?;
+    world.recorder.witness_stack_call(&cloud, name, &request);
+    Ok(output)
+}
+
+/// Makes a call that has been freed of its protocol.
+pub fn call(cloud: &mut Cloud, service: &str, name: &str, request: &Request) -> Result<Value> {
+    let action = Service::named(service)?.actions.iter().find(|action| action.name == name);
     let action = action.ok_or_else(|| {
-        AwsError::new(400, "InvalidAction", format!("{}:{name} does not exist, or is not simulated", service.name))
+        AwsError::new(400, "InvalidAction", format!("{service}:{name} does not exist, or is not simulated"))
     })?;
     request.fields().only(action.parameters)?;
-    let witness = promises::StackWitness::summon(world, name, request).await.map_err(|_| internal_failure())?;
-    let mut cloud = world.cloud();
-    cloud.authorize_call(service.name, name, request)?;
-    let output = (action.run)(&mut cloud, request)?;
-    if let Some(witness) = witness {
-        witness.record(&world.recorder, &cloud, request);
-    }
-    Ok(output)
+    cloud.authorize_call(service, name, request)?;
+    (action.run)(cloud, request)
 }
 
 fn internal_failure() -> AwsError {

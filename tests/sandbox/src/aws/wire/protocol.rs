@@ -62,7 +62,11 @@ impl Service {
             Protocol::RestJson => {
                 let mut input = json_body(message)?;
                 let (action, labels) = eks::route(message.method, message.path);
-                input.extend(labels.into_iter().chain(message.query.clone()).map(|(name, value)| (name, value.into())));
+                let (keys, query): (Vec<_>, _) = message.query.iter().cloned().partition(|(name, _)| name == "tagKeys");
+                input.extend(labels.into_iter().chain(query).map(|(name, value)| (name, value.into())));
+                if !keys.is_empty() {
+                    input.insert("tagKeys".into(), keys.into_iter().map(|(_, key)| key).collect());
+                }
                 Ok((action, input.into()))
             }
         }

@@ -70,7 +70,7 @@ impl ResourceType for Role {
         if !role.inline.is_empty() {
             work.need(&["iam:DeleteRolePolicy"], &role.arn, &role.tags)?;
         }
-        work.cloud.iam.delete_role(physical.arn())
+        work.cloud.delete_principal(physical.arn())
     }
 }
 

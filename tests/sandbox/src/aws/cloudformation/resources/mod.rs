@@ -1,5 +1,6 @@
 //! The resource types, each a handler that acts with the permissions of the stack's principal.
 
+mod access_entry;
 mod autoscaling;
 mod ec2;
 mod eks;
@@ -14,13 +15,14 @@ use crate::aws::{AwsError, Cloud, Fields, Result, Scope, Tags, random_capitals};
 
 pub const ROLE: &str = "AWS::IAM::Role";
 
-const TYPES: [&dyn ResourceType; 6] = [
+const TYPES: [&dyn ResourceType; 7] = [
     &iam::Role,
     &iam::InstanceProfile,
     &ec2::LaunchTemplate,
     &ec2::SecurityGroup,
     &autoscaling::Group,
     &eks::Nodegroup,
+    &access_entry::AccessEntry,
 ];
 
 pub fn named(name: &str) -> Result<&'static dyn ResourceType> {

@@ -1,5 +1,7 @@
 //! Each rule can fire, and keeps quiet when the operator is not at fault.
 
+mod entries;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -26,6 +28,11 @@ impl Story {
     fn new() -> Self {
         let records = Records { now: Timestamp::UNIX_EPOCH + SignedDuration::from_hours(1), ..Records::default() };
         Self { records, revision: 0 }.resource("WorkloadCluster", json!({"metadata": {"name": "dev"}}))
+    }
+
+    /// Events are a millisecond apart.
+    fn now(&self) -> Timestamp {
+        Timestamp::UNIX_EPOCH + std::time::Duration::from_millis(self.revision)
     }
 
     fn resource(mut self, kind: &str, mut object: Value) -> Self {
@@ -56,6 +63,7 @@ impl Story {
     fn data(mut self, writer: Writer, data: &[(&str, &str)]) -> Self {
         self.revision += 1;
         let data: BTreeMap<_, _> = data.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
+        let time = self.now();
         self.records.aws_auth.entry("dev".into()).or_default().push(AwsAuthRevision {
             revision: self.revision,
             uid: String::new(),
@@ -64,7 +72,7 @@ impl Story {
             mappings: Arc::new(Mappings::parse(&data)),
             data,
             annotations: BTreeMap::new(),
-            time: Timestamp::UNIX_EPOCH,
+            time,
             principal: None,
             role_uses: Vec::new(),
         });
@@ -78,7 +86,8 @@ impl Story {
     }
 
     fn call(mut self, call: StackCall) -> Self {
-        self.records.stack_calls.push(StackCall { revision: self.revision, owner: owner(), ..call });
+        let time = self.now();
+        self.records.stack_calls.push(StackCall { revision: self.revision, time, owner: owner(), ..call });
         self
     }
 

@@ -1,0 +1,159 @@
+//! A cluster as AWS knows it: all that needs no API server.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Aws;
+use crate::aws::Cause;
+use crate::aws::Tags;
+use crate::aws::ec2::{Launch, SubnetKind};
+use crate::aws::eks::Cluster;
+use crate::aws::eks::access::Author;
+use crate::aws::iam::Role;
+use crate::world::wait_until;
+use crate::{AccessEntry, AuthMode, KUBERNETES_VERSION, nodes};
+
+/// The AWS side of an EKS cluster. A [`ClusterHandle`](crate::ClusterHandle) has all its methods.
+#[derive(Clone)]
+pub struct Eks {
+    pub(super) aws: Aws,
+    pub(super) cluster: Arc<Cluster>,
+}
+
+/// The ids of the subnets around a cluster. Each list has one subnet in each of three zones.
+#[derive(Clone, Debug)]
+pub struct Subnets {
+    pub private: Vec<String>,
+    pub public: Vec<String>,
+    /// A subnet of another VPC, from which no node can join.
+    pub other_vpc: String,
+}
+
+impl Eks {
+    pub fn name(&self) -> &str {
+        &self.cluster.name
+    }
+
+    pub fn arn(&self) -> String {
+        self.cluster.arn()
+    }
+
+    /// The user who created the cluster: an administrator of it and of its account.
+    pub fn creator_arn(&self) -> String {
+        self.cluster.scope.creator()
+    }
+
+    pub fn subnets(&self) -> Subnets {
+        let network = &self.cluster.network;
+        Subnets {
+            private: network.subnet_ids(SubnetKind::Private),
+            public: network.subnet_ids(SubnetKind::Public),
+            other_vpc: network.subnet_ids(SubnetKind::OtherVpc).concat(),
+        }
+    }
+
+    /// The cluster security group, which a node needs in order to reach the API server.
+    pub fn security_group(&self) -> &str {
+        &self.cluster.security_group
+    }
+
+    /// The image that SSM recommends for x86 nodes of this cluster.
+    pub fn image_id(&self) -> Result<String> {
+        let cloud = self.aws.cloud();
+        let image = cloud.images.release(&self.cluster.scope, KUBERNETES_VERSION, "AL2023_x86_64_STANDARD", None);
+        Ok(image.context("no image is published")?.id)
+    }
+
+    /// User data with which such an image joins, given these kubelet flags. A launch template wants it in base64.
+    pub fn user_data(&self, kubelet_flags: &[&str]) -> String {
+        let flags: Vec<_> = kubelet_flags.iter().map(ToString::to_string).collect();
+        nodes::node_config(&self.cluster, &flags)
+    }
+
+    /// Makes a role with the node policies in this cluster's account, and returns its ARN.
+    pub fn create_role(&self, name_with_path: &str) -> Result<String> {
+        Ok(self.aws.cloud().iam.add_role(Role::for_nodes(&self.cluster.scope, name_with_path)?)?)
+    }
+
+    /// Launches an instance outside any group and tagged for the cluster, as Karpenter does, and returns its id.
+    /// It joins once its role is mapped.
+    pub fn launch_instance(&self, profile_arn: &str) -> Result<String> {
+        let launch = Launch {
+            image_id: Some(self.image_id()?),
+            instance_type: Some("m6i.large".into()),
+            profile: Some(profile_arn.into()),
+            user_data: self.user_data(&["--node-labels=karpenter.sh/nodepool=default"]).into_bytes(),
+            security_groups: vec![self.security_group().into()],
+            ..Launch::default()
+        };
+        let tags = Tags::from([
+            (format!("kubernetes.io/cluster/{}", self.name()), "owned".into()),
+            ("eks:eks-cluster-name".into(), self.name().into()),
+            ("karpenter.sh/nodepool".into(), "default".into()),
+        ]);
+        let subnet = self.subnets().private.pop().context("the cluster has no private subnet")?;
+        Ok(self.aws.cloud().launch_instance(&self.cluster.scope, &launch, &subnet, tags, None)?)
+    }
+
+    /// Starts to terminate any instance, undrained. An Auto Scaling group replaces it.
+    pub fn terminate(&self, instance_id: &str) -> Result<()> {
+        let mut cloud = self.aws.cloud();
+        let instance = cloud.instances.get_mut(instance_id);
+        instance.with_context(|| format!("no instance has the id {instance_id}"))?.terminate(Cause::other());
+        Ok(())
+    }
+
+    /// Upgrades the control plane, as far as EKS's API is concerned.
+    pub fn upgrade(&self, version: &str) -> Result<()> {
+        *self.aws.cloud().cluster(&self.cluster.scope, self.name())?.version.lock() = version.into();
+        Ok(())
+    }
+
+    pub fn auth_mode(&self) -> AuthMode {
+        self.cluster.auth_mode()
+    }
+
+    /// Moves to a later mode at once, through every step. The first step makes EKS's own entries.
+    pub fn set_auth_mode(&self, mode: AuthMode) -> Result<()> {
+        let (from, to) = (self.auth_mode() as usize, mode as usize);
+        ensure!(from <= to, "a cluster cannot go back to {}", mode.name());
+        let cloud = self.aws.cloud();
+        Ok(AuthMode::ALL[from + 1..=to].iter().try_for_each(|step| cloud.switch_mode(&self.cluster, *step))?)
+    }
+
+    /// Creates an access entry as someone else, or changes the principal's entry to match. EKS's rules apply, and the
+    /// authenticator follows after [`Timings::access_entry`](crate::Timings::access_entry).
+    pub fn put_access_entry(&self, entry: AccessEntry) -> Result<()> {
+        let (cloud, author) = (self.aws.cloud(), Author::of(Cause::other(), None));
+        match self.cluster.entry(&entry.principal_arn) {
+            Ok(stored) => {
+                ensure!(stored.entry.kind == entry.kind, "an entry's type cannot change; delete it first");
+                cloud.change_entry(&self.cluster, &stored.entry.principal_arn, author, |_| Ok(entry))?
+            }
+            Err(_) => cloud.create_entry(&self.cluster, entry, None, author)?,
+        };
+        Ok(())
+    }
+
+    /// Deletes an access entry as someone else.
+    pub fn delete_access_entry(&self, principal_arn: &str) -> Result<()> {
+        Ok(self.aws.cloud().delete_entry(&self.cluster, principal_arn, Author::of(Cause::other(), None))?)
+    }
+
+    /// The entries that the API lists, whether or not they are in effect yet.
+    pub fn access_entries(&self) -> Vec<AccessEntry> {
+        let history = self.cluster.access.lock();
+        history.all_stored().map(|it| AccessEntry { is_stale: it.unbound.is_some(), ..it.entry.clone() }).collect()
+    }
+
+    /// The entry of exactly this ARN.
+    pub fn access_entry(&self, principal_arn: &str) -> Option<AccessEntry> {
+        self.access_entries().into_iter().find(|entry| entry.principal_arn == principal_arn)
+    }
+
+    /// Waits until every change of an entry so far is in effect.
+    pub async fn access_entries_in_effect(&self) -> Result<()> {
+        wait_until("access entries to take effect", || async { Ok(self.cluster.access.lock().is_settled()) }).await
+    }
+}

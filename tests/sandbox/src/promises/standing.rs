@@ -1,0 +1,129 @@
+//! What a principal could do in a cluster at some moment, by whichever backend.
+//!
+//! Access policies count as groups here, and the cluster's administration as `system:masters`, so that one grant
+//! looks the same in aws-auth and in an access entry.
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use super::records::{MAPPING, Records, RoleUse, condition, is_being_deleted};
+use crate::authenticator::{Mappings, WINDOWS_GROUP};
+use crate::aws::arn::{self, key};
+use crate::aws::eks::access::CLUSTER_ADMIN;
+use crate::kubernetes::{items, text};
+use crate::{AccessEntry, Grant, Identity};
+
+const MASTERS: &str = "system:masters";
+const POLICY: &str = "policy:";
+/// Someone else may start to use a role between the operator's last look and its write.
+const NEWCOMER: SignedDuration = SignedDuration::from_secs(3);
+/// The operator then has this long to notice, and to put the role back.
+pub const RESTORATION: SignedDuration = SignedDuration::from_secs(15);
+
+/// A cluster at a moment.
+#[derive(Clone, Copy)]
+pub struct Moment<'a> {
+    pub records: &'a Records,
+    pub cluster: &'a str,
+    pub aws_auth: &'a Mappings,
+    /// That of `aws_auth`.
+    pub revision: u64,
+    pub time: Timestamp,
+}
+
+impl Moment<'_> {
+    /// What the principal has, given this entry.
+    pub fn with_entry(&self, principal: &str, entry: Option<&AccessEntry>) -> Option<Identity> {
+        let mode = self.records.entries.get(self.cluster).map(|it| it.mode_at(self.time)).unwrap_or_default();
+        let Grant { mut identity, policies, .. } = Grant::of(mode, entry, self.aws_auth, principal)?;
+        identity.groups.extend(policies.iter().flat_map(|(name, namespaces)| policy_groups(name, namespaces)));
+        Some(identity)
+    }
+
+    /// Whether the principal passes the test, both now and once all changes so far have taken effect.
+    pub fn holds(&self, principal: &str, test: impl Fn(&Identity) -> bool) -> bool {
+        let history = self.records.entries.get(self.cluster);
+        [
+            history.and_then(|it| it.in_effect(principal, self.time)),
+            history.and_then(|it| it.destined(principal, self.time)),
+        ]
+        .into_iter()
+        .all(|entry| self.with_entry(principal, entry).is_some_and(|identity| test(&identity)))
+    }
+
+    pub fn authorises_nodes(&self, role_arn: &str) -> bool {
+        self.holds(role_arn, Identity::is_ec2_node)
+    }
+
+    /// Whether losing its role at this moment is what a newcomer must bear.
+    pub fn excuses(&self, role: &RoleUse) -> bool {
+        let mut revisions = self.records.aws_auth.get(self.cluster).into_iter().flatten();
+        let changes = self.records.entries.get(self.cluster).map(|it| it.changes_of(&role.role_arn));
+        let is_restored = revisions.any(|it| it.revision > self.revision && it.authorises_nodes(&role.role_arn))
+            || changes.into_iter().flatten().any(|it| {
+                it.time > self.time && it.bound_at(it.time).is_some_and(|entry| entry.identity().is_ec2_node())
+            });
+        !role.is_operators
+            && self.time.duration_since(role.since) < NEWCOMER
+            && (is_restored || self.records.now.duration_since(self.time) < RESTORATION)
+    }
+}
+
+fn policy_groups(name: &str, namespaces: &[impl AsRef<str>]) -> Vec<String> {
+    match namespaces {
+        [] if name == CLUSTER_ADMIN => vec![MASTERS.into()],
+        [] => vec![format!("{POLICY}{name}")],
+        _ => namespaces.iter().map(|namespace| format!("{POLICY}{name}:{}", namespace.as_ref())).collect(),
+    }
+}
+
+pub fn is_policy(group: &str) -> bool {
+    group == MASTERS || group.starts_with(POLICY)
+}
+
+fn wanted_groups(spec: &Value) -> Vec<String> {
+    let policies = items(&spec["accessPolicies"]).iter().flat_map(|policy| {
+        let namespaces: Vec<_> = items(&policy["accessScope"]["namespaces"]).iter().map(text).collect();
+        policy_groups(arn::name(text(&policy["policyARN"])), &namespaces)
+    });
+    let mut groups: Vec<_> = items(&spec["groups"]).iter().map(|it| text(it).to_owned()).chain(policies).collect();
+    groups.sort();
+    groups.dedup();
+    groups
+}
+
+pub fn satisfies(identity: &Identity, spec: &Value) -> bool {
+    spec["username"].as_str().is_none_or(|username| username == identity.username)
+        && wanted_groups(spec).iter().all(|group| identity.has_group(group))
+        && (spec["nodeType"].is_null() || identity.is_ec2_node())
+}
+
+/// A node role may gain the group that Windows needs.
+pub fn is_same(before: &Identity, after: &Identity) -> bool {
+    covers(before, after) && after.groups.iter().all(|group| before.has_group(group) || group == WINDOWS_GROUP)
+}
+
+pub fn covers(before: &Identity, after: &Identity) -> bool {
+    before.username == after.username && before.groups.iter().all(|group| after.has_group(group))
+}
+
+impl Records {
+    /// The mappings of a cluster that were Ready for their spec at a revision.
+    pub fn settled_mappings(&self, cluster: &str, revision: u64) -> impl Iterator<Item = &Value> {
+        self.live_at(MAPPING, revision).filter(move |mapping| {
+            !is_being_deleted(mapping)
+                && mapping["status"]["observedGeneration"] == mapping["metadata"]["generation"]
+                && condition(mapping, "Ready").is_some_and(|ready| ready["status"] == "True")
+                && self.is_for(mapping, cluster)
+        })
+    }
+
+    /// A mapping owns its principal if it adopts it, or if it has asked for just what was there.
+    pub fn is_owned(&self, principal: &str, incumbent: &Identity, revision: u64) -> bool {
+        let mappings = self.revisions_of(MAPPING).take_while(|change| change.revision <= revision);
+        mappings.map(|change| &change.object["spec"]).filter(|spec| key(text(&spec["arn"])) == principal).any(|spec| {
+            let has_all_groups = !spec["nodeType"].is_null() || wanted_groups(spec).len() == incumbent.groups.len();
+            spec["adopt"] == true || (satisfies(incumbent, spec) && has_all_groups)
+        })
+    }
+}
