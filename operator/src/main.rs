@@ -13,17 +13,15 @@ mod workload;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 #[tokio::main]
 async fn main() -> ExitCode {
-    let command = cli::Command::parse();
+    let command = cli::Command::of_process();
     // It fails only if there already is one.
     _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     match command.run().await {
         Ok(exit) => exit.into(),
         Err(error) => {
-            eprintln!("error: {error:#}");
+            cli::report_failure(&error);
             ExitCode::FAILURE
         }
     }

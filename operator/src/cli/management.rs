@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Error, Result, anyhow};
-use clap::Args;
-use drover_crds::NodeGroup;
+use anyhow::{Context, Error, Result, anyhow, bail};
+use clap::{Args, ValueHint};
+use drover_crds::{NodeGroup, validation};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
 
@@ -14,13 +14,13 @@ use crate::kubernetes::describe;
 #[command(next_help_heading = "Management cluster")]
 pub struct Flags {
     /// The kubeconfig file. [default: $KUBECONFIG, or ~/.kube/config]
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
     kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context. [default: the current one]
     #[arg(long, global = true, value_name = "NAME")]
     context: Option<String>,
     /// The namespace. [default: the context's]
-    #[arg(short, long, global = true, value_parser = object_name)]
+    #[arg(short, long, global = true, value_parser = namespace_name)]
     namespace: Option<String>,
 }
 
@@ -44,6 +44,26 @@ impl Flags {
         };
         let client = Client::try_from(config).context("cannot use the management cluster's kubeconfig")?;
         Ok(Management { client, place })
+    }
+
+    /// For a command that reaches no cluster, and so must work without a kubeconfig too.
+    pub fn namespace(&self) -> Result<String> {
+        if let Some(namespace) = &self.namespace {
+            return Ok(namespace.clone());
+        }
+        let config = match self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
+            Err(_) if self.kubeconfig.is_none() && self.context.is_none() => Kubeconfig::default(),
+            read => {
+                read.map_err(|error| anyhow!("cannot read the kubeconfig ({error}); give the namespace with -n"))?
+            }
+        };
+        let name = self.context.as_ref().or(config.current_context.as_ref());
+        let context = config.contexts.iter().find(|context| Some(&context.name) == name);
+        if let (Some(name), None) = (&self.context, context) {
+            bail!("the kubeconfig has no context {name}; `kubectl config get-contexts` lists them");
+        }
+        let namespace = context.and_then(|it| it.context.as_ref()?.namespace.clone());
+        Ok(namespace.filter(|it| !it.is_empty()).unwrap_or_else(|| "default".into()))
     }
 
     async fn config(&self) -> Result<Config> {
@@ -117,6 +137,10 @@ pub fn object_name(text: &str) -> Result<String, &'static str> {
     let is_word = |character: char| character.is_ascii_lowercase() || character.is_ascii_digit();
     let is_valid = text.starts_with(is_word) && text.chars().all(|it| is_word(it) || matches!(it, '-' | '.'));
     is_valid.then(|| text.into()).ok_or("give a bare name, of lower-case letters, digits, '-' and '.'")
+}
+
+fn namespace_name(text: &str) -> Result<String, &'static str> {
+    validation::is_namespace(text).then(|| text.into()).ok_or("give up to 63 lower-case letters, digits and '-'")
 }
 
 #[cfg(test)]

@@ -3,24 +3,31 @@
 mod access;
 mod audit;
 mod bootstrap;
+mod completions;
 mod crds;
 mod diagnose;
 mod iam_policy;
 mod import;
+mod input;
 mod management;
+mod output;
 mod plan;
 mod render;
 mod rollout;
 mod run;
 mod status;
+mod validate;
 
+use std::env;
 use std::io::{ErrorKind, Write};
-
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, ValueEnum};
+use clap::{CommandFactory, FromArgMatches, Parser, ValueEnum};
 use drover_core::access::Arn;
+
+pub use self::output::report_failure;
 
 /// A Kubernetes operator for EKS node groups and cluster access.
 #[derive(Parser)]
@@ -29,7 +36,7 @@ pub enum Command {
     /// Run the operator.
     Run(run::Arguments),
     /// Print the CustomResourceDefinitions, for `kubectl apply --server-side -f -`.
-    Crds,
+    Crds(crds::Arguments),
     /// Print the IAM policy that the operator needs.
     IamPolicy(iam_policy::Arguments),
     /// Admit the operator's role to a workload cluster. Run it with the AWS credentials of the cluster's administrator.
@@ -40,6 +47,8 @@ pub enum Command {
     Rollout(rollout::Arguments),
     /// Check, cause by cause, why a group's nodes are missing.
     Diagnose(diagnose::Arguments),
+    /// Check manifests by the API server's rules, without a cluster.
+    Validate(validate::Arguments),
     /// Say what applying manifests would do. It only reads.
     Plan(plan::Arguments),
     /// Print the CloudFormation templates of manifests.
@@ -50,6 +59,11 @@ pub enum Command {
     Access(access::Arguments),
     /// Find what is wrong with an aws-auth, live or in a file.
     Audit(audit::Arguments),
+    /// Print a shell's completion script.
+    Completions(completions::Arguments),
+    /// What kubectl asks of `kubectl_complete-drover`, which is a link to this program.
+    #[command(skip)]
+    CompleteForKubectl(Vec<String>),
 }
 
 /// How a command that ran to its end went. A failure exits with 1, and wrong usage with 2.
@@ -76,16 +90,34 @@ enum Format {
 }
 
 impl Command {
+    /// Reads the command line, or exits. The program's name tells whether kubectl is calling.
+    pub fn of_process() -> Self {
+        let program = PathBuf::from(env::args_os().next().unwrap_or_default());
+        let name = match program.file_stem().and_then(|name| name.to_str()) {
+            Some("kubectl_complete-drover") => {
+                return Self::CompleteForKubectl(
+                    env::args_os().skip(1).map(|it| it.to_string_lossy().into()).collect(),
+                );
+            }
+            Some("kubectl-drover") => "kubectl drover",
+            _ => "drover",
+        };
+        Self::from_arg_matches(&Self::command().bin_name(name).get_matches()).unwrap_or_else(|error| error.exit())
+    }
+
     pub async fn run(self) -> Result<Exit> {
         match self {
             Self::Diagnose(arguments) => return diagnose::run(arguments).await,
+            Self::Validate(arguments) => return validate::run(&arguments),
             Self::Plan(arguments) => return plan::run(arguments).await,
             Self::Render(arguments) => return render::run(arguments).await,
             Self::Import(arguments) => return import::run(arguments).await,
             Self::Access(arguments) => return access::run(arguments).await,
             Self::Audit(arguments) => return audit::run(arguments).await,
             Self::Run(arguments) => run::run(arguments).await,
-            Self::Crds => crds::run(),
+            Self::Crds(arguments) => crds::run(&arguments),
+            Self::Completions(arguments) => completions::run(&arguments),
+            Self::CompleteForKubectl(words) => print(&completions::for_kubectl(&words)),
             Self::IamPolicy(arguments) => iam_policy::run(&arguments),
             Self::Bootstrap(arguments) => bootstrap::run(arguments).await,
             Self::Status(arguments) => status::run(arguments).await,

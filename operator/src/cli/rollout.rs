@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 
-use super::{management, print};
+use super::{Format, management, print};
 
 /// Not the operator's, and not one of kubectl's, whose fields Flux removes.
 const FIELD_MANAGER: &str = "drover-cli";
@@ -17,6 +17,9 @@ const FIELD_MANAGER: &str = "drover-cli";
 pub struct Arguments {
     #[command(subcommand)]
     request: Request,
+    /// The output's format.
+    #[arg(short, long, global = true, value_name = "FORMAT", default_value = "text")]
+    output: Format,
     #[command(flatten)]
     management: management::Flags,
 }
@@ -38,7 +41,7 @@ struct Group {
     name: String,
 }
 
-pub async fn run(Arguments { request, management }: Arguments) -> Result<()> {
+pub async fn run(Arguments { request, output, management }: Arguments) -> Result<()> {
     let management = management.connect().await?;
     let (Group { name }, done) = match &request {
         Request::Pause(group) => (group, "paused"),
@@ -48,8 +51,15 @@ pub async fn run(Arguments { request, management }: Arguments) -> Result<()> {
     let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
     let patch = Patch::Merge(json!({"metadata": {"annotations": request.annotations(Timestamp::now())}}));
     let group = management.groups().patch(name, &params, &patch).await.map_err(|error| management.explain(&error))?;
-    print(&format!("{}/{name}: {done}\n", management.namespace()))?;
-    if let Some(obstacle) = request.obstacle(&group) {
+    let (namespace, obstacle) = (management.namespace(), request.obstacle(&group));
+    if output == Format::Json {
+        return print(&format!(
+            "{:#}\n",
+            json!({"namespace": namespace, "name": name, "result": done, "note": obstacle})
+        ));
+    }
+    print(&format!("{namespace}/{name}: {done}\n"))?;
+    if let Some(obstacle) = obstacle {
         eprintln!("note: {obstacle}");
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! `drover status`: node groups as their resources describe them, so it needs only the management cluster.
 
-mod layout;
+pub(super) mod layout;
 mod render;
 mod summary;
 #[cfg(test)]
@@ -8,12 +8,12 @@ mod tests;
 mod watch;
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
+use clap::Args;
 use kube::api::ListParams;
 
 use self::layout::Style;
 use self::summary::Summary;
-use super::{management, print};
+use super::{Format, management, print};
 use crate::kubernetes;
 
 #[derive(Args)]
@@ -32,12 +32,6 @@ pub struct Arguments {
     output: Format,
     #[command(flatten)]
     management: management::Flags,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Format {
-    Text,
-    Json,
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {

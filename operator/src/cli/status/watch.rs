@@ -17,7 +17,12 @@ use super::{Format, render};
 use crate::cli::management::Management;
 use crate::kubernetes::{self, status_code};
 
-pub async fn run(management: &Management, api: Api<NodeGroup>, name: Option<&str>, format: Format) -> Result<()> {
+pub(super) async fn run(
+    management: &Management,
+    api: Api<NodeGroup>,
+    name: Option<&str>,
+    format: Format,
+) -> Result<()> {
     let config = name.map_or_else(Config::default, |name| Config::default().fields(&format!("metadata.name={name}")));
     let (sender, mut events) = unbounded_channel();
     let _watch =
@@ -74,7 +79,7 @@ pub struct Screen {
 }
 
 impl Screen {
-    pub fn new(format: Format, style: Style, is_terminal: bool) -> Self {
+    pub(super) fn new(format: Format, style: Style, is_terminal: bool) -> Self {
         Self { format, style, has_bars: is_terminal && format == Format::Text, groups: BTreeMap::new(), bar_lines: 0 }
     }
 

@@ -1,0 +1,87 @@
+//! What several commands print: manifests, and messages that point into a file.
+
+use std::io::{Write, stderr, stdout};
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use anstream::{AutoStream, ColorChoice};
+use anyhow::{Error, Result};
+use clap::ValueEnum;
+use drover_core::document::{Diagnostic, Severity};
+use serde::Serialize;
+use serde_json::json;
+
+use super::print;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum ManifestFormat {
+    #[value(alias = "text")]
+    Yaml,
+    Json,
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(&(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+/// Resources as the one JSON object that kubectl takes for them.
+pub fn print_list(items: &[impl Serialize]) -> Result<()> {
+    print_json(&json!({"apiVersion": "v1", "kind": "List", "items": items}))
+}
+
+/// To standard output, where they are the command's result.
+pub fn print_diagnostics(diagnostics: &[Diagnostic]) -> Result<()> {
+    print(&render(diagnostics, AutoStream::choice(&stdout())))
+}
+
+/// To standard error.
+pub fn report(diagnostics: &[Diagnostic]) {
+    // There is nowhere left to say that this failed.
+    _ = stderr().write_all(render(diagnostics, AutoStream::choice(&stderr())).as_bytes());
+}
+
+pub fn report_failure(error: &Error) {
+    match error.downcast_ref::<Diagnostic>() {
+        Some(diagnostic) => report(std::slice::from_ref(diagnostic)),
+        None => _ = writeln!(stderr(), "error: {error:#}"),
+    }
+}
+
+/// `1 error`, `2 errors`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn render(diagnostics: &[Diagnostic], colour: ColorChoice) -> String {
+    let renderer = if colour == ColorChoice::Never { Renderer::plain() } else { Renderer::styled() };
+    let texts = diagnostics.iter().map(|it| {
+        let gap = if shows_excerpt(it) { "\n\n" } else { "\n" };
+        renderer.render(&[group(it)]) + gap
+    });
+    texts.collect()
+}
+
+/// A note asks for no edit, so it gets one line.
+fn shows_excerpt(diagnostic: &Diagnostic) -> bool {
+    diagnostic.severity != Severity::Note && !diagnostic.excerpt.text.is_empty()
+}
+
+fn group(diagnostic: &Diagnostic) -> Group<'_> {
+    let Diagnostic { severity, file, line, column, excerpt, .. } = diagnostic;
+    let level = match severity {
+        Severity::Note => Level::NOTE,
+        Severity::Warning => Level::WARNING,
+        Severity::Error => Level::ERROR,
+    };
+    if !shows_excerpt(diagnostic) {
+        return Group::with_title(level.primary_title(diagnostic.to_string()));
+    }
+    let title = level.primary_title(diagnostic.title());
+    let pointer = AnnotationKind::Primary.span(excerpt.pointer.clone());
+    let snippet = Snippet::source(&excerpt.text).line_start(*line).annotation(pointer);
+    if excerpt.text[..excerpt.pointer.start].chars().count() + 1 == *column {
+        title.element(snippet.path(file))
+    } else {
+        // The excerpt of a long line begins in its middle, where the snippet would miscount the column.
+        title.element(Origin::path(file).line(*line).char_column(*column)).element(snippet)
+    }
+}
