@@ -41,6 +41,12 @@ pub struct NodeGroupStatus {
     /// Since when nodes have been missing, with none joining.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub short_since: Option<Time>,
+    /// While nodes are missing: each possible cause, and what was found. `drover diagnose` prints it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub diagnosis: Vec<Check>,
+    /// The value of `spec.adopt.stackName` that has been carried out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub adopted_stack: Option<String>,
     /// When the drain under way times out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain_deadline: Option<Time>,
@@ -107,6 +113,31 @@ pub struct RoleClaim {
     /// Their operating system. Absent means `Linux`.
     #[serde(rename = "nodeType", skip_serializing_if = "Option::is_none")]
     pub node_type: Option<NodeType>,
+    /// The eksctl stack that these nodes came with. Its own entry in aws-auth is now Drover's to remove.
+    #[serde(rename = "adoptedStack", skip_serializing_if = "Option::is_none")]
+    pub adopted_stack: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Check {
+    /// What was checked.
+    pub name: String,
+    /// `Skipped` is a symptom that another check explains, and `Unknown` could not be told.
+    pub result: CheckResult,
+    /// If it failed: the reason that the group's conditions give for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// What was found, and what to do.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum CheckResult {
+    Passed,
+    Failed,
+    Unknown,
+    Skipped,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -6,6 +6,7 @@
 //! - [`gate`] says whether a resource may be worked on at all, and [`report`] turns an outcome into conditions.
 
 pub mod access;
+pub mod adopt;
 pub mod cluster;
 pub mod document;
 pub mod eksctl;

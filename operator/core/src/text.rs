@@ -18,3 +18,9 @@ pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
 pub fn short_hash(text: &str) -> String {
     hex::encode(&Sha256::digest(text)[..5])
 }
+
+/// Ten hexadecimal digits that stand for the value, in whatever order its keys were written.
+pub fn digest(mut value: serde_json::Value) -> String {
+    value.sort_all_objects();
+    short_hash(&value.to_string())
+}

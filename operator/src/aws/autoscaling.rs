@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use aws_sdk_autoscaling::types::{AutoScalingGroup, Tag};
-use drover_core::group::{AUTOSCALER_TAGS, Capacity, Instance};
+use drover_core::group::{Capacity, Instance};
 
 use super::{Account, Error, count, signed};
 
@@ -31,14 +31,15 @@ impl Account {
         self.caller.call("autoscaling:UpdateAutoScalingGroup", || request.clone().send()).await.map(drop)
     }
 
-    pub async fn suspend_processes(&self, name: &str, processes: &[&str]) -> Result<(), Error> {
+    pub async fn suspend_processes(&self, name: &str, processes: &[String]) -> Result<(), Error> {
         let request = self.autoscaling.suspend_processes().auto_scaling_group_name(name);
-        let request = request.set_scaling_processes(Some(processes.iter().map(ToString::to_string).collect()));
+        let request = request.set_scaling_processes(Some(processes.into()));
         self.caller.call("autoscaling:SuspendProcesses", || request.clone().send()).await.map(drop)
     }
 
-    pub async fn resume_launches(&self, name: &str) -> Result<(), Error> {
-        let request = self.autoscaling.resume_processes().auto_scaling_group_name(name).scaling_processes("Launch");
+    pub async fn resume_processes(&self, name: &str, processes: &[String]) -> Result<(), Error> {
+        let request = self.autoscaling.resume_processes().auto_scaling_group_name(name);
+        let request = request.set_scaling_processes(Some(processes.into()));
         self.caller.call("autoscaling:ResumeProcesses", || request.clone().send()).await.map(drop)
     }
 
@@ -89,7 +90,7 @@ fn to_capacity(group: AutoScalingGroup) -> Capacity {
         max: count(group.max_size),
         desired: count(group.desired_capacity),
         instances,
-        tags: tags.filter(|(key, _)| key.starts_with(AUTOSCALER_TAGS)).collect(),
+        tags: tags.filter(|(key, _)| !key.starts_with("aws:")).collect(),
         suspended: group.suspended_processes.into_iter().flatten().filter_map(|process| process.process_name).collect(),
     }
 }

@@ -67,7 +67,7 @@ impl Account {
         let tags = tags.iter().map(|(key, value)| Tag::builder().key(key).value(value).build());
         let request = (self.cloudformation.create_stack().stack_name(name).template_body(template))
             .set_tags(Some(tags.collect()))
-            .capabilities(Capability::CapabilityIam)
+            .capabilities(Capability::CapabilityNamedIam)
             .client_request_token(operation.token)
             .set_role_arn(operation.service_role.map(String::from));
         let created = self.caller.call("cloudformation:CreateStack", || request.clone().send()).await;
@@ -76,7 +76,7 @@ impl Account {
 
     pub async fn update_stack(&self, id: &str, template: &str, operation: Operation<'_>) -> Result<(), Error> {
         let request = (self.cloudformation.update_stack().stack_name(id).template_body(template))
-            .capabilities(Capability::CapabilityIam)
+            .capabilities(Capability::CapabilityNamedIam)
             .client_request_token(operation.token)
             .set_role_arn(operation.service_role.map(String::from));
         self.caller.call("cloudformation:UpdateStack", || request.clone().send()).await.map(drop)

@@ -1,40 +1,28 @@
-use aws_sdk_ec2::types::{ArchitectureType, Filter, InstanceType, RouteTable};
-use drover_core::group::resolve::{Architecture, Subnet};
+use aws_sdk_ec2::types::{self, Filter, RouteTable};
+use drover_core::group::resolve::Subnet;
 
-use super::error::OrAbsent;
 use super::{Account, Error};
 
 impl Account {
-    /// The type's architecture, and whether it has GPUs.
-    pub(super) async fn hardware(&self, instance_type: &str) -> Result<Option<(Architecture, bool)>, Error> {
-        let send = || self.ec2.describe_instance_types().instance_types(InstanceType::from(instance_type)).send();
-        let described = self.caller.call("ec2:DescribeInstanceTypes", send).await.absent_on("InvalidInstanceType")?;
-        Ok(described.and_then(|described| {
-            let info = described.instance_types?.pop()?;
-            let architecture = match info.processor_info?.supported_architectures() {
-                supported if supported.contains(&ArchitectureType::X8664) => Architecture::X86,
-                supported if supported.contains(&ArchitectureType::Arm64) => Architecture::Arm,
-                _ => Architecture::Other,
-            };
-            Some((architecture, info.gpu_info.is_some()))
-        }))
+    pub(super) async fn vpc_cidrs(&self, vpc_id: &str) -> Result<Vec<String>, Error> {
+        let described =
+            self.caller.call("ec2:DescribeVpcs", || self.ec2.describe_vpcs().vpc_ids(vpc_id).send()).await?;
+        Ok(described.vpcs.into_iter().flatten().filter_map(|vpc| vpc.cidr_block).collect())
     }
 
-    pub(super) async fn subnets(&self, vpc_id: &str) -> Result<Vec<Subnet>, Error> {
-        let ids = self.caller.pages(
+    pub(super) async fn vpc_subnets(&self, vpc_id: &str) -> Result<Vec<Subnet>, Error> {
+        let subnets = self.caller.pages(
             "ec2:DescribeSubnets",
             |token| self.ec2.describe_subnets().filters(filter("vpc-id", &[vpc_id])).set_next_token(token).send(),
-            |page| {
-                (page.subnets.into_iter().flatten().filter_map(|subnet| subnet.subnet_id).collect(), page.next_token)
-            },
+            |page| (page.subnets.unwrap_or_default(), page.next_token),
         );
         let tables = self.caller.pages(
             "ec2:DescribeRouteTables",
             |token| self.ec2.describe_route_tables().filters(filter("vpc-id", &[vpc_id])).set_next_token(token).send(),
             |page| (page.route_tables.unwrap_or_default(), page.next_token),
         );
-        let (ids, tables) = tokio::try_join!(ids, tables)?;
-        Ok(ids.into_iter().map(|id| Subnet { is_public: is_public(&id, &tables), id }).collect())
+        let (subnets, tables) = tokio::try_join!(subnets, tables)?;
+        Ok(subnets.into_iter().filter_map(|subnet| to_subnet(subnet, &tables)).collect())
     }
 
     /// The id and instance profile of each instance that is tagged for the cluster and could still sign in.
@@ -63,8 +51,19 @@ impl Account {
     }
 }
 
-fn filter(name: &str, values: &[&str]) -> Filter {
+pub(super) fn filter(name: &str, values: &[&str]) -> Filter {
     Filter::builder().name(name).set_values(Some(values.iter().map(ToString::to_string).collect())).build()
+}
+
+fn to_subnet(subnet: types::Subnet, tables: &[RouteTable]) -> Option<Subnet> {
+    Some(Subnet {
+        is_public: is_public(subnet.subnet_id()?, tables),
+        id: subnet.subnet_id?,
+        zone: subnet.availability_zone.unwrap_or_default(),
+        cidr: subnet.cidr_block,
+        name: subnet.tags.into_iter().flatten().find(|tag| tag.key() == Some("Name")).and_then(|tag| tag.value),
+        assigns_ipv6: subnet.assign_ipv6_address_on_creation.unwrap_or(false),
+    })
 }
 
 /// A subnet without a route table of its own uses the VPC's main one.

@@ -17,6 +17,16 @@ impl Account {
             .transpose()
     }
 
+    /// The ARNs of the role's managed policies.
+    pub(super) async fn role_policies(&self, name: &str) -> Result<Vec<String>, Error> {
+        let pages = self.caller.pages(
+            "iam:ListAttachedRolePolicies",
+            |marker| self.iam.list_attached_role_policies().role_name(name).set_marker(marker).send(),
+            |page| (page.attached_policies.into_iter().flatten().filter_map(|it| it.policy_arn).collect(), page.marker),
+        );
+        pages.await
+    }
+
     pub(super) async fn instance_profile(&self, name: &str) -> Result<Option<Profile>, Error> {
         const ACTION: &str = "iam:GetInstanceProfile";
         let send = || self.iam.get_instance_profile().instance_profile_name(name).send();

@@ -1,29 +1,40 @@
+//! Asking AWS about everything that a spec names.
+
 use drover_core::access::Arn;
+use drover_core::access::usage::name_in;
 use drover_core::cluster::Cluster;
 use drover_core::group::ImageChoice;
-use drover_core::group::resolve::Lookups;
-use drover_crds::NodeGroupSpec;
+use drover_core::group::resolve::{self, Lookups};
+use drover_crds::{NodeGroupSpec, NodeType};
 
 use super::{Account, Error};
 
 impl Account {
-    /// Asks AWS about everything that a spec names.
+    /// For a Windows group, the caller adds what only the workload cluster knows.
     pub async fn look_up(
         &self,
         spec: &NodeGroupSpec,
         cluster: &Cluster,
         image: &ImageChoice,
     ) -> Result<Lookups, Error> {
-        let hardware = self.hardware(spec.instance_type()).await?;
-        let mut lookups = Lookups {
-            architecture: hardware.map(|(architecture, _)| architecture),
-            has_gpus: hardware.is_some_and(|(_, has_gpus)| has_gpus),
-            subnets: self.subnets(&cluster.vpc_id).await?,
-            ..Lookups::default()
-        };
-        if let Some(folder) = lookups.architecture.and_then(|architecture| architecture.image_parameters(image)) {
-            lookups.image_id = self.parameter(&format!("{folder}/image_id")).await?;
-            lookups.release_version = self.parameter(&format!("{folder}/release_version")).await?;
+        let mut lookups = Lookups { subnets: self.vpc_subnets(&cluster.vpc_id).await?, ..Lookups::default() };
+        if let Some(template) = &spec.launch_template {
+            lookups.launch_template = self.launch_template(template).await?;
+        }
+        lookups.hardware = self.hardware(&resolve::wanted(spec, &lookups)).await?;
+        if let Some(id) = lookups.custom_ami(spec) {
+            lookups.custom_image = self.image(id).await?;
+        } else if let Some(flavour) = resolve::flavour(spec, &lookups) {
+            let parameters = flavour.parameters(&image.kubernetes_version, image.release.as_deref());
+            lookups.image_id = self.parameter(&parameters.id).await?;
+            lookups.release_version = if parameters.release == parameters.id {
+                lookups.image_id.clone()
+            } else {
+                self.parameter(&parameters.release).await?
+            };
+        }
+        if spec.allowed_ssh().is_some() {
+            lookups.vpc_cidrs = self.vpc_cidrs(&cluster.vpc_id).await?;
         }
         if let Some(role) = spec.role_arn().and_then(|arn| arn.parse::<Arn>().ok()) {
             lookups.role = self.role(role.name()).await?;
@@ -31,6 +42,17 @@ impl Account {
         if let Some(profile) = spec.profile_arn().and_then(|arn| arn.parse::<Arn>().ok()) {
             lookups.profile = self.instance_profile(profile.name()).await?;
         }
+        if spec.family().node_type() == NodeType::Windows {
+            let role = self.cluster_role(&cluster.name).await?;
+            lookups.windows.cluster_policies = self.role_policies(name_in(&role)).await?;
+            lookups.windows.cluster_role = role;
+        }
         Ok(lookups)
+    }
+
+    async fn cluster_role(&self, name: &str) -> Result<String, Error> {
+        const ACTION: &str = "eks:DescribeCluster";
+        let described = self.caller.call(ACTION, || self.eks.describe_cluster().name(name).send()).await?;
+        described.cluster.and_then(|cluster| cluster.role_arn).ok_or_else(|| Error::incomplete(ACTION))
     }
 }

@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use drover_core::group::ImageChoice;
-use drover_core::group::resolve::Architecture;
 use drover_core::stack::Image;
 use parking_lot::Mutex;
 
@@ -16,9 +14,8 @@ pub struct Releases(Mutex<HashMap<String, Option<String>>>);
 impl Account {
     /// The recommended release of the same version and architecture.
     pub async fn recommended_release(&self, image: &Image, is_nudged: bool) -> Result<Option<String>, Error> {
-        let latest = ImageChoice { kubernetes_version: image.kubernetes_version.clone(), release: None };
-        let Some(folder) = Architecture::of(image).image_parameters(&latest) else { return Ok(None) };
-        let parameter = format!("{folder}/release_version");
+        let Some(flavour) = image.flavour() else { return Ok(None) };
+        let parameter = flavour.parameters(&image.kubernetes_version, None).release;
         if let Some(known) = self.releases.0.lock().get(&parameter).filter(|_| !is_nudged) {
             return Ok(known.clone());
         }

@@ -2,12 +2,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use drover_crds::condition::READY;
-use drover_crds::{NodeGroupSpec, NodeGroupStatus, NodeState, NodeStatus, Reason, RevisionStatus, RoleClaim};
+use drover_crds::{
+    AmiFamily, GroupType, NodeGroupSpec, NodeGroupStatus, NodeState, NodeStatus, NodeType, Reason, RevisionStatus,
+    RoleClaim,
+};
 use jiff::{SignedDuration, Timestamp};
 
 use super::drain::Pod;
 use super::resize::count;
 use super::{Capacity, Facts, Instance, Need, NodeHealth, NodePatch, Revision};
+use crate::access::Arn;
 use crate::report::{Report, State};
 use crate::text::some_of;
 
@@ -35,10 +39,11 @@ pub enum Action {
     },
     SuspendProcesses {
         scaling_group: String,
-        processes: Vec<&'static str>,
+        processes: Vec<String>,
     },
-    ResumeLaunches {
+    ResumeProcesses {
         scaling_group: String,
+        processes: Vec<String>,
     },
     TagScalingGroup {
         scaling_group: String,
@@ -63,7 +68,7 @@ impl fmt::Display for Action {
             Self::Resize { min, max, desired: None, .. } => write!(f, "bound to {min}-{max}"),
             Self::Resize { min, max, desired: Some(desired), .. } => write!(f, "resize to {desired} in {min}-{max}"),
             Self::SuspendProcesses { processes, .. } => write!(f, "suspend {}", processes.join(", ")),
-            Self::ResumeLaunches { scaling_group } => write!(f, "resume launches of {scaling_group}"),
+            Self::ResumeProcesses { processes, .. } => write!(f, "resume {}", processes.join(", ")),
             Self::TagScalingGroup { scaling_group, .. } => write!(f, "tag {scaling_group}"),
             Self::Evict(pods) => write!(f, "evict {}", some_of(pods)),
             Self::Terminate { instance_id } => write!(f, "terminate {instance_id}"),
@@ -241,7 +246,12 @@ pub(super) fn later(time: Timestamp, wait: SignedDuration) -> Timestamp {
 
 fn claim_of(revision: &Revision) -> RoleClaim {
     let record = &revision.deployed.record;
-    RoleClaim { role_arn: record.resolved.role.to_string(), type_: record.type_, node_type: None }
+    claim(&record.resolved.role, record.type_, record.family())
+}
+
+pub(super) fn claim(role: &Arn, type_: GroupType, family: AmiFamily) -> RoleClaim {
+    let node_type = Some(family.node_type()).filter(|nodes| *nodes != NodeType::Linux);
+    RoleClaim { role_arn: role.to_string(), type_, node_type, adopted_stack: None }
 }
 
 fn describe(facts: &Facts, revision: &Revision) -> RevisionStatus {

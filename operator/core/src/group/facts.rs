@@ -7,6 +7,7 @@ use drover_crds::{MaintenanceWindow, NodeGroup, keys};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1 as k8s;
 
+use super::diagnosis::Evidence;
 use super::drain::Pod;
 use super::resolve::Lookups;
 use crate::access::usage::Survey;
@@ -36,6 +37,7 @@ pub struct Facts {
     pub lookups: Option<Lookups>,
     pub access: Option<Standing>,
     pub survey: Option<Arc<Survey>>,
+    pub evidence: Option<Evidence>,
     /// The groups whose rolls this one's must wait for. If there are none, it has been given its turn.
     pub rolling_ahead: Option<Vec<String>>,
     /// By node name.
@@ -53,6 +55,7 @@ pub enum Need {
     RollSlot,
     Pods { nodes: Vec<String> },
     Cause { stack_id: String },
+    Evidence { stack_id: String },
 }
 
 #[derive(Clone, Debug)]
@@ -74,7 +77,7 @@ pub struct Capacity {
     pub desired: u32,
     pub instances: Vec<Instance>,
     pub suspended: BTreeSet<String>,
-    /// Only cluster-autoscaler's.
+    /// All but AWS's own.
     pub tags: BTreeMap<String, String>,
 }
 

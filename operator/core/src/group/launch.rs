@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use drover_crds::{NodeType, PendingStack, Reason, RoleClaim, keys};
+use drover_crds::{PendingStack, Reason, keys};
 use jiff::{SignedDuration, Timestamp};
 
-use super::decision::{Planner, Rule, Step, Stop, later};
-use super::lifecycle::await_settled;
+use super::decision::{Planner, Rule, Step, Stop, claim, later};
 use super::resolve::{self, Found};
 use super::{Action, Need};
 use crate::access::{self, Arn};
@@ -22,23 +21,19 @@ impl Planner<'_> {
     pub fn launch(&mut self, cluster: &Cluster) -> Rule<Step> {
         let found = self.look_up(cluster)?;
         let roll_size = self.facts.base().map(|_| self.begin_roll()).transpose()?;
-        let role = if let Some(supplied) = found.role {
+        let (id, spec, particulars) = (&self.facts.id, self.spec, &found.particulars);
+        let render = |record: &Record| template::Revision { cluster, id, spec, record, particulars }.render();
+        let role = if let Some(supplied) = found.role.clone() {
             supplied
         } else {
-            template::check_settings(cluster, &self.facts.id, self.spec)?;
+            // No role is made for a revision that could not follow.
+            render(&self.record(found.with_role(role_to_be(cluster)), roll_size))?;
             self.own_role(cluster)?
         };
-        let resolved = Resolved {
-            role: role.clone(),
-            profile: found.profile,
-            image: found.image,
-            subnets: found.subnets,
-            has_gpus: found.has_gpus,
-        };
-        let record = self.record(resolved, roll_size);
-        let template = template::revision(cluster, &self.facts.id, self.spec, &record)?;
+        let record = self.record(found.with_role(role.clone()), roll_size);
+        let template = render(&record)?;
 
-        self.claim_only(Some(RoleClaim { role_arn: role.to_string(), type_: self.spec.type_, node_type: None }));
+        self.claim_only(Some(claim(&role, self.spec.type_, self.spec.family())));
         self.await_grant(&role)?;
         let mut tags = self.facts.id.tags(Kind::Revision);
         tags.insert(keys::ROLE.into(), role.as_caller().to_string());
@@ -78,34 +73,19 @@ impl Planner<'_> {
         }
     }
 
-    fn own_role(&mut self, cluster: &Cluster) -> Rule<Arn> {
-        let id = &self.facts.id;
-        let name = id.role_stack_name(self.spec.type_);
-        let Some(stack) = self.facts.role_stacks.iter().find(|stack| stack.name == name) else {
-            return Err(self.create(name, template::role(cluster, id)?, id.tags(Kind::Role))?.into());
-        };
-        self.clear_if_failed(stack, None)?;
-        await_settled(stack)?;
-        stack.outputs.get(template::ROLE_ARN).and_then(|arn| arn.parse().ok()).ok_or_else(|| {
-            let message =
-                format!("stack {name} has no output {}; delete it, and Drover makes it again", template::ROLE_ARN);
-            Report::stalled(Reason::StackConflict, message).into()
-        })
-    }
-
     /// Seeing the role mapped is not enough, since another group's release may be under way. The ledger must name us.
     fn await_grant(&self, role: &Arn) -> Rule {
         let key = role.key();
         self.facts.verdict.on_claim(&key)?;
         let access = self.facts.access.as_ref().ok_or(Need::Access)?;
         let claimant = self.facts.group.tenant().claimant();
-        if access.authorises(role, NodeType::Linux, &claimant) {
+        if access.authorises(role, self.spec.family().node_type(), &claimant) {
             return Ok(());
         }
         Err(Step::report(access::awaited(&key)).until(self.after(SignedDuration::from_secs(1))).into())
     }
 
-    fn create(&mut self, name: String, template: String, tags: BTreeMap<String, String>) -> Rule<Step> {
+    pub fn create(&mut self, name: String, template: String, tags: BTreeMap<String, String>) -> Rule<Step> {
         if self.status.pending_stack.as_ref().is_some_and(|pending| pending.name != name) {
             self.outwait_pending_stack()?;
         }
@@ -134,7 +114,7 @@ impl Planner<'_> {
             }
             return Ok(());
         }
-        let wanted = [facts.id.revision_name(&facts.shape()), facts.id.role_stack_name(self.spec.type_)];
+        let wanted = [facts.id.revision_name(&facts.shape()), facts.id.role_stack_name(self.spec)];
         if facts.group.metadata.deletion_timestamp.is_none() && self.target.is_none() && wanted.contains(name) {
             return Ok(());
         }
@@ -156,4 +136,10 @@ impl Planner<'_> {
 
 fn settles_at(pending: &PendingStack) -> Timestamp {
     later(pending.requested_at.0, CREATE_SETTLES_WITHIN)
+}
+
+/// Stands in for the role that Drover has yet to make.
+pub fn role_to_be(cluster: &Cluster) -> Arn {
+    let arn = format!("arn:{}:iam::{}:role/MADE-BY-DROVER", cluster.partition(), cluster.account());
+    arn.parse().unwrap_or_else(|_| "arn:aws:iam::000000000000:role/MADE-BY-DROVER".parse().expect("it is a role's ARN"))
 }

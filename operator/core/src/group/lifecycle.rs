@@ -3,7 +3,7 @@
 use drover_crds::Reason;
 
 use super::decision::{Planner, Rule, Step};
-use super::{Action, Capacity, Revision, scaling_group};
+use super::{Action, Capacity, Revision};
 use crate::cluster::Cluster;
 use crate::report::Report;
 use crate::stack::{Phase, Record, Settings, Stack};
@@ -19,7 +19,7 @@ impl<'a> Planner<'a> {
         let retiring: Vec<_> = self.facts.revisions.iter().filter(is_retiring).collect();
         match (self.target, retiring.as_slice()) {
             (Some(target), []) => self.serve(cluster, target),
-            (Some(target), _) => self.roll(cluster, target, &retiring),
+            (Some(target), _) => self.roll(target, &retiring),
             (None, &[current]) if self.status.rollout.is_none() => {
                 // The roll may be days off. A stack that takes no more updates can still be rolled off.
                 let is_stuck = match current.stack.status.phase() {
@@ -27,7 +27,7 @@ impl<'a> Planner<'a> {
                     phase => matches!(phase, Phase::Stuck(_)),
                 };
                 if !is_stuck {
-                    self.maintain(cluster, current)?;
+                    self.maintain(current)?;
                 }
                 self.launch(cluster)
             }
@@ -36,25 +36,27 @@ impl<'a> Planner<'a> {
     }
 
     fn serve(&mut self, cluster: &Cluster, revision: &'a Revision) -> Rule<Step> {
-        let live = self.maintain(cluster, revision)?;
+        let live = self.maintain(revision)?;
         self.facts.verdict.on_claim(&revision.deployed.record.resolved.role.key())?;
+        self.update_policies(cluster)?;
         self.await_nodes(revision, live)?;
         self.delete_former_role(revision)?;
         Ok(Step::report(self.ready(live)))
     }
 
     /// Everything that changes in place, for a group with one revision.
-    fn maintain(&mut self, cluster: &Cluster, revision: &'a Revision) -> Rule<&'a Capacity> {
+    fn maintain(&mut self, revision: &'a Revision) -> Rule<&'a Capacity> {
         self.clear_if_failed(&revision.stack, Some(revision))?;
         self.claim_only(None);
+        self.diagnose_creation(revision)?;
         await_settled(&revision.stack)?;
         let live = self.capacity_of(revision)?;
         if self.status.rollout.is_some() {
             self.await_sizes()?;
         }
-        scaling_group::set_processes(revision, live)?;
+        self.set_processes(revision, live)?;
         self.resize(revision, live)?;
-        let recorded = self.update_template(cluster, revision, self.settings_for(revision), None);
+        let recorded = self.update_template(revision, self.settings_for(revision), None);
         // Only the roll knows that it has applied a new `desiredCapacity`, until the stack or a failure says so.
         if recorded.is_ok() || self.status.failure.as_ref().is_some_and(|failure| failure.retry_at.is_some()) {
             self.status.rollout = None;
@@ -125,19 +127,13 @@ impl<'a> Planner<'a> {
     }
 
     /// The bounds in `settings` must hold the live size, so that CloudFormation ends no node.
-    pub fn update_template(
-        &mut self,
-        cluster: &Cluster,
-        revision: &Revision,
-        settings: Settings,
-        roll_size: Option<u32>,
-    ) -> Rule {
+    pub fn update_template(&mut self, revision: &Revision, settings: Settings, roll_size: Option<u32>) -> Rule {
         let Revision { stack, deployed, .. } = revision;
         if settings == deployed.record.settings && roll_size == deployed.record.roll_size && !deployed.has_size() {
             return Ok(());
         }
         let record = Record { roll_size, ..deployed.record.with_settings(settings) };
-        let template = deployed.patched(cluster, &self.facts.id, &record)?;
+        let template = deployed.patched(&self.facts.id, &record)?;
         let report = Report::waiting(Reason::UpdatingStack, format!("waiting for stack {} to be updated", stack.name));
         self.await_eks(revision, &report)?;
         self.await_retry(

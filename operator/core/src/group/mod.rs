@@ -5,6 +5,7 @@
 
 mod decision;
 mod deletion;
+pub mod diagnosis;
 pub mod drain;
 mod facts;
 mod launch;
@@ -14,6 +15,7 @@ mod readiness;
 mod resize;
 pub mod resolve;
 pub mod retry;
+mod role;
 mod roll_size;
 mod rollout;
 mod scaling_group;
@@ -22,6 +24,7 @@ pub mod window;
 
 pub use decision::{Action, Decision, Scaler, decide};
 pub use facts::{Capacity, Facts, Instance, ManagedGroup, Need, Node, NodeHealth, Revision};
+pub use launch::role_to_be;
 pub use node_sync::NodePatch;
 pub use scaling_group::AUTOSCALER_TAGS;
-pub use target::ImageChoice;
+pub use target::{ImageChoice, choose_image};

@@ -55,7 +55,10 @@ impl<'a> Planner<'a> {
     /// The spec's settings, as a revision of this type can take them.
     pub fn settings_for(&self, revision: &Revision) -> Settings {
         let settings = Settings::of(self.spec);
-        Settings { max_size: settings.max_size.max(lowest_max(revision)), ..settings }
+        // While a change of type waits its turn, the old nodes stay in their load balancers.
+        let record = &revision.deployed.record;
+        let options = if record.type_ == self.spec.type_ { &self.spec.options } else { &record.settings.options };
+        Settings { max_size: settings.max_size.max(lowest_max(revision)), options: options.clone(), ..settings }
     }
 
     /// Whether `desiredCapacity` has changed since it was last applied.

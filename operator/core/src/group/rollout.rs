@@ -10,9 +10,8 @@ use super::decision::{Planner, Rule, Step};
 use super::lifecycle::await_settled;
 use super::resize::{Sizes, count};
 use super::roll_size::Budget;
-use super::scaling_group::{self, suspend};
+use super::scaling_group::suspend;
 use super::{Capacity, Instance, Need, NodeHealth, Revision, window};
-use crate::cluster::Cluster;
 use crate::report::Report;
 use crate::stack::{Phase, Settings};
 use crate::text::some_of;
@@ -37,18 +36,19 @@ impl<'a> Planner<'a> {
         self.roll_size()
     }
 
-    pub fn roll(&mut self, cluster: &Cluster, target: &'a Revision, retiring: &[&'a Revision]) -> Rule<Step> {
+    pub fn roll(&mut self, target: &'a Revision, retiring: &[&'a Revision]) -> Rule<Step> {
         let size = self.roll_size()?;
         self.note_progress(target, retiring);
         self.claim_only(None);
         self.clear_if_failed(&target.stack, Some(target))?;
+        self.diagnose_creation(target)?;
         await_settled(&target.stack)?;
         let new = self.capacity_of(target)?;
         self.await_sizes()?;
         let settings = Settings::of(self.spec);
         let settings = Settings { min_size: 0, max_size: settings.max_size.max(new.desired), ..settings };
-        scaling_group::set_processes(target, new)?;
-        self.update_template(cluster, target, settings.clone(), target.deployed.record.roll_size)?;
+        self.set_processes(target, new)?;
+        self.update_template(target, settings.clone(), target.deployed.record.roll_size)?;
         self.tag_for_autoscaler(target, new)?;
         self.facts.verdict.on_claim(&target.deployed.record.resolved.role.key())?;
 
@@ -62,7 +62,7 @@ impl<'a> Planner<'a> {
 
         // What follows can wait, and must not hold up the nodes if it fails or the autoscaler never rests.
         self.delete_emptied(retiring, |phase| phase != Phase::DeleteFailed)?;
-        self.update_template(cluster, target, settings, Some(size))?;
+        self.update_template(target, settings, Some(size))?;
         self.await_nodes(target, new)?;
         if retiring.iter().all(|old| old.instances().next().is_none()) {
             self.delete_emptied(retiring, |phase| phase == Phase::DeleteFailed)?;

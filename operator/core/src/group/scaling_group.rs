@@ -1,6 +1,6 @@
 //! What a revision's Auto Scaling group needs that no template can say, for managed groups and self-managed alike.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use drover_crds::{GroupType, Reason};
 
@@ -11,33 +11,39 @@ use crate::report::Report;
 /// What cluster-autoscaler's tags begin with.
 pub const AUTOSCALER_TAGS: &str = "k8s.io/cluster-autoscaler/";
 
-/// A group takes 50 tags, with keys of up to 128 characters. The rest are for the stack's and for EKS's.
+/// A group takes 50 tags, with keys of up to 128 characters. Some room is left for others'.
 const MAX_TAGS: usize = 35;
+const MAX_TAGS_IN_ALL: usize = 48;
 const MAX_KEY_LENGTH: usize = 128;
 
-/// Rebalancing between zones ends nodes undrained. Launches are off if the revision had begun to retire.
-pub(super) fn set_processes(revision: &Revision, live: &Capacity) -> Rule {
-    if live.suspended.contains("Launch") {
-        let action = Action::ResumeLaunches { scaling_group: live.name.clone() };
-        return Err(
-            Step::act(action, Report::waiting(Reason::Resizing, "letting the group launch instances again")).into()
-        );
-    }
-    if revision.deployed.record.type_ == GroupType::Managed {
-        return Ok(());
-    }
-    suspend(live, &["AZRebalance"], Report::waiting(Reason::Resizing, "turning off rebalancing between zones"))
-}
-
-pub(super) fn suspend(live: &Capacity, processes: &[&'static str], report: Report) -> Rule {
+pub(super) fn suspend(live: &Capacity, processes: &[&str], report: Report) -> Rule {
     if processes.iter().all(|process| live.suspended.contains(*process)) {
         return Ok(());
     }
-    let action = Action::SuspendProcesses { scaling_group: live.name.clone(), processes: processes.to_vec() };
+    let processes = processes.iter().map(ToString::to_string).collect();
+    let action = Action::SuspendProcesses { scaling_group: live.name.clone(), processes };
     Err(Step::act(action, report).into())
 }
 
 impl Planner<'_> {
+    /// Rebalancing between zones ends nodes undrained. Launches are off if the revision had begun to retire.
+    pub fn set_processes(&self, revision: &Revision, live: &Capacity) -> Rule {
+        let record = &revision.deployed.record;
+        let asked = self.settings_for(revision).options.asg_suspend_processes;
+        let always = (record.type_ == GroupType::SelfManaged).then_some("AZRebalance");
+        let wanted: BTreeSet<_> = asked.iter().map(String::as_str).chain(always).collect();
+        let ours = record.settings.options.asg_suspend_processes.iter().map(String::as_str).chain(["Launch"]);
+        let unwanted = ours.filter(|process| live.suspended.contains(*process) && !wanted.contains(process));
+        let processes: Vec<_> = unwanted.map(String::from).collect();
+        let report = Report::waiting(Reason::Resizing, "setting which of Auto Scaling's processes run");
+        if !processes.is_empty() {
+            return Err(
+                Step::act(Action::ResumeProcesses { scaling_group: live.name.clone(), processes }, report).into()
+            );
+        }
+        suspend(live, &Vec::from_iter(wanted), report)
+    }
+
     /// Lets cluster-autoscaler find the group, and know its nodes' labels and taints while it has none.
     pub fn tag_for_autoscaler(&self, revision: &Revision, live: &Capacity) -> Rule {
         let (id, record) = (&self.facts.id, &revision.deployed.record);
@@ -49,8 +55,19 @@ impl Planner<'_> {
             record.settings.taints.iter().map(|it| (taint(&it.key), format!("{}:{}", it.value, it.effect.as_str())));
         let labels =
             id.labels().into_iter().chain(record.settings.labels.clone()).map(|(key, value)| (label(&key), value));
-        let wanted = discovery.into_iter().chain(taints).chain(labels).filter(|(key, _)| key.len() <= MAX_KEY_LENGTH);
-        let mut set: BTreeMap<String, String> = wanted.take(MAX_TAGS).collect();
+        let propagates = record.settings.options.propagate_asg_tags;
+        let template = taints.chain(labels).filter(|_| propagates != Some(false));
+        // A self-managed group has the user's tags from its template, and they win.
+        let is_current = self.facts.differences(revision).is_empty();
+        let users = self.spec.instance.tags.clone().into_iter().filter(|_| is_current);
+        let users: BTreeMap<_, _> =
+            users.filter(|_| record.type_ == GroupType::SelfManaged || propagates == Some(true)).collect();
+        let others: BTreeSet<_> =
+            live.tags.keys().filter(|key| !key.starts_with(AUTOSCALER_TAGS)).chain(users.keys()).collect();
+        let wanted = discovery.into_iter().chain(template).filter(|(key, _)| key.len() <= MAX_KEY_LENGTH);
+        let mut set: BTreeMap<String, String> =
+            wanted.take(MAX_TAGS.min(MAX_TAGS_IN_ALL.saturating_sub(others.len()))).collect();
+        set.extend(users);
 
         let own_labels = id.labels();
         let labels = record.former_labels.iter().chain(record.settings.labels.keys()).chain(own_labels.keys());

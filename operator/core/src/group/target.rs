@@ -1,6 +1,6 @@
 //! Which revision the spec asks for, and which image a new one gets.
 
-use drover_crds::{GroupType, NodeGroupSpec, Reason, keys};
+use drover_crds::{AmiFamily, GroupType, NodeGroupSpec, Reason, System, keys};
 
 use super::{Facts, NodeHealth, Revision};
 use crate::cluster::Cluster;
@@ -40,7 +40,7 @@ impl Facts {
         let (spec, record) = (&self.group.spec, &revision.deployed.record);
         let image = &record.resolved.image;
         let is_wrong_release = if spec.follows_releases() {
-            revision.available_release.as_ref().is_some_and(|latest| date_of(latest) > date_of(&image.release_version))
+            revision.available_release.as_ref().is_some_and(|latest| image.is_older_than(latest))
         } else {
             spec.release_version.as_ref().is_some_and(|release| *release != image.release_version)
         };
@@ -73,9 +73,16 @@ impl Facts {
 }
 
 /// The version changes only when `spec.version` says so.
-fn choose_image(spec: &NodeGroupSpec, cluster: &Cluster, inherited: Option<&Image>) -> Result<ImageChoice, Report> {
+pub fn choose_image(spec: &NodeGroupSpec, cluster: &Cluster, inherited: Option<&Image>) -> Result<ImageChoice, Report> {
     let pinned = spec.release_version.as_deref().filter(|_| !spec.follows_releases());
-    let of_release = pinned.and_then(|release| Some(release.rsplit_once('.')?.0));
+    // Bottlerocket numbers its releases apart from Kubernetes.
+    let of_release = pinned.filter(|_| spec.family() != AmiFamily::Bottlerocket);
+    let of_release = of_release.and_then(|release| Some(release.rsplit_once('.')?.0));
+    // What a custom image runs is the user's business, and EKS is not told.
+    let is_custom = spec.custom_ami().is_some();
+    let is_by_eks =
+        spec.type_ == GroupType::Managed && !is_custom && !matches!(spec.family().system(), System::Ubuntu { .. });
+    let inherited = inherited.filter(|_| !is_custom);
     let running = inherited.map(|image| image.kubernetes_version.as_str());
     let version = spec.version.as_deref().or(running).or(of_release).unwrap_or(&cluster.version);
     let control_plane = &cluster.version;
@@ -96,7 +103,7 @@ fn choose_image(spec: &NodeGroupSpec, cluster: &Cluster, inherited: Option<&Imag
             );
             return refuse(Reason::VersionSkew, message);
         }
-        Some(behind) if behind > MAX_SKEW || (behind > 0 && spec.type_ == GroupType::Managed) => {
+        Some(behind) if behind > MAX_SKEW || (behind > 0 && is_by_eks) => {
             let rule = if behind > MAX_SKEW {
                 "a kubelet may be at most three versions behind"
             } else {
@@ -112,15 +119,11 @@ fn choose_image(spec: &NodeGroupSpec, cluster: &Cluster, inherited: Option<&Imag
     }
 
     let kept = inherited.filter(|image| image.kubernetes_version == version && !spec.follows_releases());
-    let release = pinned.or(kept.map(|image| image.release_version.as_str()));
+    let kept = kept.filter(|image| image.flavour().is_some_and(|flavour| flavour.family == spec.family()));
+    let release = pinned.or(kept.and_then(Image::named_release));
     Ok(ImageChoice { kubernetes_version: version.into(), release: release.map(String::from) })
 }
 
 fn minor(version: &str) -> u32 {
     version.split('.').nth(1).and_then(|minor| minor.parse().ok()).unwrap_or_default()
-}
-
-/// The date in a release such as `1.34.2-20260108`, which sorts as text.
-pub(super) fn date_of(release: &str) -> &str {
-    release.rsplit('-').next().unwrap_or_default()
 }

@@ -22,9 +22,12 @@ pub fn kubelet_may_set(key: &str) -> bool {
 
 /// EKS refuses empty values and long keys, and passes on reserved keys that then stop the kubelet.
 pub fn eks_may_set(key: &str, value: &str) -> bool {
-    // As keys in a template, CloudFormation would take these for functions.
-    let is_function = ["Ref", "Condition"].contains(&key);
-    !is_reserved(key) && !is_function && key.len() <= 63 && !value.is_empty()
+    !is_reserved(key) && !is_function(key) && key.len() <= 63 && !value.is_empty()
+}
+
+/// As keys in a template, CloudFormation would take these for functions.
+pub fn is_function(key: &str) -> bool {
+    ["Ref", "Condition"].contains(&key)
 }
 
 fn is_reserved(key: &str) -> bool {

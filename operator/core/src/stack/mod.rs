@@ -3,11 +3,13 @@
 //! A group has one *revision* stack, with a launch template and an Auto Scaling group or EKS node group. If Drover
 //! makes its role, that lives in a *role* stack of its own, so that it is authorised before any instance starts.
 
-mod al2023;
+mod boot;
 mod events;
+mod image;
 mod labels;
 mod name;
 mod record;
+mod shape;
 mod status;
 pub mod template;
 
@@ -16,8 +18,10 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 pub use events::{Cause, Event};
-pub use name::{GroupId, Kind, NAME_PREFIX, Shape};
-pub use record::{Image, Record, Resolved, Settings};
+pub use image::{Accelerator, Architecture, Flavour, Image, Parameters};
+pub use name::{GroupId, Kind, NAME_PREFIX};
+pub use record::{Record, Resolved, Settings};
+pub use shape::Shape;
 pub use status::{Phase, Status};
 
 /// A stack as `DescribeStacks` gives it.

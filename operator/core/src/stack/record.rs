@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_crds::{GroupType, NodeGroupSpec, Taint};
+use drover_crds::{AmiFamily, GroupOptions, GroupType, NodeGroupSpec, Taint};
 use serde::{Deserialize, Serialize};
 
-use super::Shape;
+use super::{Image, Shape};
 use crate::access::Arn;
 
 /// eksctl's default.
@@ -46,16 +46,6 @@ pub struct Resolved {
     pub has_gpus: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Image {
-    pub id: String,
-    /// As EKS names it, such as `AL2023_ARM_64_STANDARD`.
-    pub ami_type: String,
-    pub kubernetes_version: String,
-    pub release_version: String,
-}
-
 /// What changes in place.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -66,6 +56,8 @@ pub struct Settings {
     pub desired_capacity: Option<u32>,
     pub labels: BTreeMap<String, String>,
     pub taints: BTreeSet<Taint>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub options: GroupOptions,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -84,6 +76,7 @@ impl Settings {
             desired_capacity: spec.desired_capacity,
             labels: spec.labels.clone(),
             taints: spec.taints.iter().cloned().collect(),
+            options: spec.options.clone(),
         }
     }
 }
@@ -111,6 +104,10 @@ impl Record {
     /// The same revision, made empty so that it can be grown node by node.
     pub fn for_roll(self, spec: &NodeGroupSpec, sequence: u32, size: u32) -> Self {
         Self { sequence, roll_size: Some(size), settings: Settings { min_size: 0, ..Settings::of(spec) }, ..self }
+    }
+
+    pub fn family(&self) -> AmiFamily {
+        self.shape.family()
     }
 
     pub fn initial_size(&self) -> u32 {

@@ -1,6 +1,7 @@
 //! The decisions, tested through the crate's public API. They share one binary because linking is slow.
 
 mod access;
+mod adopt;
 mod cluster;
 mod document;
 mod eksctl;

@@ -2,8 +2,10 @@
 
 use drover_core::access::Arn;
 use drover_core::cluster::Cluster;
+use drover_core::group::resolve::{Hardware, Lookups, Subnet};
 use drover_core::report::{Report, State};
 use drover_core::stack::GroupId;
+use drover_core::stack::{Accelerator, Architecture};
 use drover_crds::{IdentityMapping, NodeGroup, NodeGroupSpec, Reason, WorkloadCluster, keys};
 use jiff::Timestamp;
 use proptest::test_runner::{Config, RngSeed};
@@ -109,4 +111,47 @@ pub fn assert_waiting(report: &Report, reason: Reason, words: &str) {
 pub fn assert_report(report: &Report, state: State, reason: Reason, words: &str) {
     assert_eq!((report.state, report.reason), (state, reason), "{}", report.message);
     assert!(report.message.contains(words), "{words:?} is not in {:?}", report.message);
+}
+
+/// A region with a few instance types, and a VPC whose third subnet is not the cluster's.
+pub fn lookups() -> Lookups {
+    let hardware = |name: &str| Hardware {
+        name: name.into(),
+        architecture: if ["m7g.large", "m6g.large", "g5g.xlarge"].contains(&name) {
+            Architecture::Arm
+        } else {
+            Architecture::X86
+        },
+        accelerator: name
+            .starts_with('g')
+            .then_some(Accelerator::Nvidia)
+            .or(name.starts_with("inf").then_some(Accelerator::Neuron)),
+        devices: name.starts_with(['g', 'i']).into(),
+        vcpus: if name.ends_with(".large") { 2 } else { 4 },
+        memory_mib: if name.ends_with(".large") { 8192 } else { 16_384 },
+        is_current: !name.starts_with("m4"),
+        is_burstable: name.starts_with('t'),
+        fabric_cards: if name.starts_with("c5n") { 2 } else { 0 },
+    };
+    let types = "m4.large m5.large m6i.large m6i.xlarge t3.large c5n.xlarge m6g.large m7g.large g5.xlarge g5g.xlarge inf2.xlarge";
+    let subnet = |(number, name): (usize, &str)| Subnet {
+        id: format!("subnet-{name}"),
+        zone: format!("eu-west-1{}", if name == "private-b" { "b" } else { "a" }),
+        cidr: Some(format!("10.0.{number}.0/24")),
+        name: Some(name.into()),
+        is_public: name == "public",
+        assigns_ipv6: false,
+    };
+    Lookups {
+        hardware: types.split(' ').map(hardware).collect(),
+        image_id: Some("ami-1".into()),
+        subnets: ["private-a", "private-b", "private-elsewhere", "public"]
+            .into_iter()
+            .enumerate()
+            .map(subnet)
+            .collect(),
+        vpc_cidrs: vec!["10.0.0.0/16".into()],
+        role: Some(arn("role/nodes")),
+        ..Lookups::default()
+    }
 }

@@ -1,6 +1,8 @@
 //! The statements of the policies. They hold in whichever account they are attached, and in all its regions.
 
 mod access;
+mod adoption;
+mod diagnosis;
 
 use drover_core::access::Arn;
 use drover_core::stack::NAME_PREFIX;
@@ -31,23 +33,27 @@ impl Partition {
             "autoscaling:DescribeAutoScalingGroups",
             "cloudformation:DescribeStacks",
             "cloudformation:ListStacks",
+            "ec2:DescribeImages",
             "ec2:DescribeInstanceTypes",
             "ec2:DescribeInstances",
+            "ec2:DescribeLaunchTemplateVersions",
             "ec2:DescribeRouteTables",
             "ec2:DescribeSubnets",
+            "ec2:DescribeVpcs",
             "eks:DescribeCluster",
             "eks:DescribeNodegroup",
             "eks:ListNodegroups",
             "iam:GetInstanceProfile",
             "iam:GetRole",
+            "iam:ListAttachedRolePolicies",
         ];
         let stacks = ["cloudformation:DescribeStackEvents", "cloudformation:GetTemplate"];
         let own = vec![
             allow("Survey", &listings, ["*"]),
             allow("ReadStacks", &stacks, [self.stacks(NAME_PREFIX), self.stacks("eksctl-")]),
-            allow("FindImages", &["ssm:GetParameter"], [self.arn("ssm:*::parameter/aws/service/eks/*")]),
+            allow("FindImages", &["ssm:GetParameter"], [self.arn("ssm:*::parameter/aws/service/*")]),
         ];
-        [own, self.access_reads()].concat()
+        [own, self.access_reads(), self.adoption_reads(), self.diagnosis_reads()].concat()
     }
 
     /// The changes that Drover makes by its own calls.
@@ -74,7 +80,7 @@ impl Partition {
             allow("ResizeManagedGroups", &["eks:UpdateNodegroupConfig"], [self.managed_groups()]),
             only_if(under_ours, allow("RollManagedGroups", &of_both_types, [self.scaling_groups("")])),
         ];
-        [own, self.access_writes()].concat()
+        [own, self.access_writes(), self.adoption_writes()].concat()
     }
 
     /// What CloudFormation does inside the stacks: as Drover, unless it has a service role.

@@ -64,7 +64,9 @@ pub async fn change_aws(
         Action::SuspendProcesses { scaling_group, processes } => {
             account.suspend_processes(scaling_group, processes).await
         }
-        Action::ResumeLaunches { scaling_group } => account.resume_launches(scaling_group).await,
+        Action::ResumeProcesses { scaling_group, processes } => {
+            account.resume_processes(scaling_group, processes).await
+        }
         Action::TagScalingGroup { scaling_group, set, remove } => {
             account.tag_scaling_group(scaling_group, set, remove).await
         }

@@ -1,9 +1,11 @@
 //! NodeGroups: observe, let `drover_core::group` decide, act.
 
 mod act;
+mod evidence;
 mod observe;
 mod setbacks;
 mod slots;
+mod windows;
 
 use std::sync::Arc;
 use std::time::Duration;

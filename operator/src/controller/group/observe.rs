@@ -8,11 +8,12 @@ use drover_core::group::{self, Decision, Facts, ImageChoice, Need, Revision};
 use drover_core::report::Report;
 use drover_core::stack::template::Deployed;
 use drover_core::stack::{GroupId, Kind, Shape, Stack};
-use drover_crds::{GroupType, NodeGroup, Reason, keys};
+use drover_crds::{GroupType, NodeGroup, NodeType, Reason, keys};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use parking_lot::Mutex;
 
+use super::{evidence, windows};
 use crate::aws::inventory::Holdings;
 use crate::controller::access::read_standing;
 use crate::controller::cluster::{Session, Site};
@@ -111,6 +112,7 @@ impl<'a> Observer<'a> {
             lookups: None,
             access: None,
             survey: None,
+            evidence: None,
             rolling_ahead: None,
             pods: BTreeMap::new(),
             causes: BTreeMap::new(),
@@ -138,6 +140,7 @@ impl<'a> Observer<'a> {
             (Need::Cause { stack_id }, _) => {
                 _ = facts.causes.insert(stack_id.clone(), self.site.account().cause(&stack_id).await?);
             }
+            (Need::Evidence { stack_id }, _) => facts.evidence = Some(evidence::gather(self, facts, &stack_id).await?),
             (Need::Lookups, Some(session)) => facts.lookups = Some(self.look_up(facts, session).await?),
             (Need::Access, Some(session)) => facts.access = Some(read_standing(session, &facts.roles()).await?),
             (Need::Pods { nodes }, Some(session)) => {
@@ -159,7 +162,10 @@ impl<'a> Observer<'a> {
         if let Some((_, lookups)) = cache.lock().get(&key).filter(|_| !facts.is_nudged) {
             return Ok(lookups.clone());
         }
-        let lookups = self.site.account().look_up(&facts.group.spec, &session.cluster, &image).await?;
+        let mut lookups = self.site.account().look_up(&facts.group.spec, &session.cluster, &image).await?;
+        if facts.group.spec.family().node_type() == NodeType::Windows {
+            windows::read_into(&mut lookups.windows, &session.client).await.map_err(|error| session.fault(&error))?;
+        }
         cache.lock().insert(key, (Instant::now(), lookups.clone()));
         Ok(lookups)
     }
@@ -173,7 +179,7 @@ impl<'a> Observer<'a> {
         names.extend(status.flat_map(|status| &status.pending_stack).map(|pending| pending.name.clone()));
         let restart = group.annotations().get(keys::RESTARTED_AT).map(String::as_str);
         let mut next = vec![self.id.revision_name(&Shape::of(&group.spec).with_restart(restart))];
-        next.extend((!group.spec.supplies_role()).then(|| self.id.role_stack_name(group.spec.type_)));
+        next.extend((!group.spec.supplies_role()).then(|| self.id.role_stack_name(&group.spec)));
         names.extend(next.iter().cloned());
         names.sort();
         names.dedup();

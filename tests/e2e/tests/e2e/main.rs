@@ -6,10 +6,12 @@
 
 mod access;
 mod access_entries;
+mod adoption;
 mod availability;
 mod bad_input;
 mod clusters;
 mod deletion;
+mod diagnosis;
 mod files;
 mod five_failures;
 mod gitops_health;

@@ -1,5 +1,6 @@
 mod autoscaler;
 mod deletion;
+mod diagnosis;
 mod draining;
 mod drift;
 mod failures;

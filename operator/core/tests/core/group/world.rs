@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use drover_core::access::usage::Survey;
 use drover_core::access::{self, Data, Inputs, Request, Standing, Verdict};
+use drover_core::group::diagnosis::Evidence;
 use drover_core::group::drain::Pod;
-use drover_core::group::resolve::{Architecture, Lookups, Subnet};
+use drover_core::group::resolve::Lookups;
 use drover_core::group::{
     self, Action, Capacity, Decision, Facts, Instance, ManagedGroup, Need, Node, NodeHealth, NodePatch, Revision,
     Scaler, retry,
@@ -20,7 +21,7 @@ use k8s_openapi::api::core::v1 as k8s;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::{Value, json};
 
-use crate::support::{arn, at, cluster, group_id, iam, merged, node_group, spec, workload_cluster};
+use crate::support::{at, cluster, group_id, iam, lookups, merged, node_group, spec, workload_cluster};
 
 pub const OWN_ROLE: &str = "role/made-by-drover";
 /// The one that it makes while the first is still there.
@@ -31,6 +32,7 @@ pub struct World {
     pub lookups: Lookups,
     pub access: Standing,
     pub survey: Survey,
+    pub evidence: Evidence,
     /// By node name.
     pub pods: BTreeMap<String, Vec<Pod>>,
     /// What AWS has published, oldest first.
@@ -50,16 +52,7 @@ impl World {
     pub fn new(patch: Value) -> Self {
         let fields = merged(json!({"iam": {"instanceRoleARN": iam("role/nodes")}}), patch);
         let group = node_group(json!({"spec": fields}));
-        let subnets = ["private-a", "private-b", "private-elsewhere", "public"];
-        let lookups = Lookups {
-            architecture: Some(Architecture::X86),
-            image_id: Some("ami-1".into()),
-            release_version: None,
-            has_gpus: false,
-            subnets: subnets.map(|name| Subnet { id: format!("subnet-{name}"), is_public: name == "public" }).into(),
-            role: Some(arn("role/nodes")),
-            profile: None,
-        };
+        let lookups = lookups();
         let facts = Facts {
             group: Arc::new(group),
             id: group_id(),
@@ -75,14 +68,26 @@ impl World {
             lookups: None,
             access: None,
             survey: None,
+            evidence: None,
             rolling_ahead: None,
             pods: BTreeMap::new(),
             causes: BTreeMap::new(),
         };
-        let (access, survey, pods, rolling_ahead) = Default::default();
+        let (access, survey, evidence, pods, rolling_ahead) = Default::default();
         let releases =
             vec!["1.30.9-20260101", "1.31.7-20260101", "1.33.5-20260101", "1.34.1-20260101", "1.35.0-20260101"];
-        Self { facts, lookups, access, survey, pods, releases, rolling_ahead, token: String::new(), launched: 0 }
+        Self {
+            facts,
+            lookups,
+            access,
+            survey,
+            evidence,
+            pods,
+            releases,
+            rolling_ahead,
+            token: String::new(),
+            launched: 0,
+        }
     }
 
     /// Its role is authorised, and the next step creates its revision.
@@ -299,6 +304,7 @@ impl World {
                 Err(Need::Lookups) => facts.lookups = Some(self.look_up(&facts)),
                 Err(Need::RollSlot) => facts.rolling_ahead = Some(self.rolling_ahead.clone()),
                 Err(Need::Access) => facts.access = Some(self.access.clone()),
+                Err(Need::Evidence { .. }) => facts.evidence = Some(self.evidence.clone()),
                 Err(Need::Survey) => facts.survey = Some(Arc::new(self.survey.clone())),
                 Err(Need::Pods { nodes }) => {
                     let pods_on = |node: String| (node.clone(), self.pods.get(&node).cloned().unwrap_or_default());
@@ -402,6 +408,11 @@ impl World {
         }
         match action {
             Action::CreateStack { name, template, tags } => self.create(name, template, tags),
+            Action::UpdateStack { id, template } if id.contains("-role-") => {
+                let stack = self.facts.role_stacks.iter_mut().find(|stack| stack.id == *id).unwrap();
+                stack.outputs.retain(|name, _| name == ROLE_ARN);
+                stack.outputs.extend(policies_output(template));
+            }
             Action::UpdateStack { id, template } => {
                 let revision = self.revision(id);
                 revision.deployed = Arc::new(Deployed::read(template).unwrap());
@@ -428,8 +439,8 @@ impl World {
             Action::SuspendProcesses { scaling_group, processes } => {
                 self.scaling_group(scaling_group).suspended.extend(processes.iter().map(ToString::to_string));
             }
-            Action::ResumeLaunches { scaling_group } => {
-                _ = self.scaling_group(scaling_group).suspended.remove("Launch");
+            Action::ResumeProcesses { scaling_group, processes } => {
+                self.scaling_group(scaling_group).suspended.retain(|process| !processes.contains(process));
             }
             Action::TagScalingGroup { scaling_group, set, remove } => {
                 let tags = &mut self.scaling_group(scaling_group).tags;
@@ -465,6 +476,7 @@ impl World {
         if stack.owner() == Some((group_id(), Kind::Role)) {
             let is_taken = self.facts.role_stacks.iter().any(|other| other.outputs[ROLE_ARN] == iam(OWN_ROLE));
             stack.outputs.insert(ROLE_ARN.into(), iam(if is_taken { SECOND_ROLE } else { OWN_ROLE }));
+            stack.outputs.extend(policies_output(template));
             return self.facts.role_stacks.push(stack);
         }
         let deployed = Arc::new(Deployed::read(template).unwrap());
@@ -477,13 +489,18 @@ impl World {
     }
 }
 
+fn policies_output(template: &str) -> Option<(String, String)> {
+    let template: Value = serde_json::from_str(template).unwrap();
+    Some(("Policies".into(), template["Outputs"]["Policies"]["Value"].as_str()?.into()))
+}
+
 /// An action as the logs give it, with a stack's kind in place of its name.
 fn summary(action: &Action) -> String {
     let text = action.to_string();
     match text.split_once(" stack ") {
         Some((verb, name)) => format!("{verb} {}", if name.contains("-role-") { "role" } else { "revision" }),
         None if text.starts_with("tag ") => "tag".into(),
-        None if text.starts_with("resume ") => "resume launches".into(),
+        None if text == "resume Launch" => "resume launches".into(),
         None => text,
     }
 }

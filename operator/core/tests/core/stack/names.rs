@@ -1,7 +1,6 @@
 //! Users' accounts hold these names. If one of the pinned values changes, an upgrade loses or replaces their nodes.
 
 use drover_core::stack::{GroupId, Kind, Shape, Stack, Status};
-use drover_crds::GroupType;
 use serde_json::{Value, json};
 
 use crate::support::{group_id, iam, spec};
@@ -22,8 +21,11 @@ fn stack_names_never_change() {
     });
     assert_eq!(name(json!({})), "drover-dev-platform-workers-v1-96222b960d");
     assert_eq!(name(every_field), "drover-dev-platform-workers-v1-c6c42852ec");
-    assert_eq!(group_id().role_stack_name(GroupType::SelfManaged), "drover-dev-platform-workers-role-a06daccf2e");
-    assert_eq!(group_id().role_stack_name(GroupType::Managed), "drover-dev-platform-workers-role-4854be1313");
+    assert_eq!(group_id().role_stack_name(&spec(json!({}))), "drover-dev-platform-workers-role-a06daccf2e");
+    assert_eq!(
+        group_id().role_stack_name(&spec(json!({"type": "Managed"}))),
+        "drover-dev-platform-workers-role-4854be1313"
+    );
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_core::cluster::Cluster;
 use drover_core::report::Report;
-use drover_core::stack::template::{self, Deployed};
+use drover_core::stack::template::{self, Deployed, Particulars};
 use drover_core::stack::{Image, Record, Resolved, Settings};
 use drover_crds::{NodeGroupSpec, Reason};
 use insta::assert_snapshot;
@@ -43,7 +43,10 @@ fn record(spec: &NodeGroupSpec) -> Record {
 }
 
 fn render(spec: &NodeGroupSpec) -> Result<String, Report> {
-    template::revision(&cluster(), &group_id(), spec, &record(spec))
+    let mut instance_types = spec.named_instance_types();
+    instance_types.resize(1, "m5.large".into());
+    let particulars = &Particulars { instance_types, ..Particulars::default() };
+    template::Revision { cluster: &cluster(), id: &group_id(), spec, record: &record(spec), particulars }.render()
 }
 
 fn parse(text: &str) -> Value {
@@ -61,9 +64,9 @@ fn user_data(text: &str) -> String {
 
 #[test]
 fn a_role_trusts_ec2_and_has_the_node_policies_of_its_partition() {
-    assert_snapshot!("role", pretty(template::role(&cluster(), &group_id())));
+    assert_snapshot!("role", pretty(template::role(&cluster(), &group_id(), &spec(json!({})))));
     let china = Cluster { arn: "arn:aws-cn:eks:cn-north-1:111122223333:cluster/dev".into(), ..cluster() };
-    assert_snapshot!("role_in_china", pretty(template::role(&china, &group_id())));
+    assert_snapshot!("role_in_china", pretty(template::role(&china, &group_id(), &spec(json!({})))));
 }
 
 #[test]
@@ -100,7 +103,7 @@ fn a_version_1_record_opens_and_is_written_back_unchanged() {
     }});
     let deployed = Deployed::read(&template.to_string()).unwrap();
     assert_eq!(deployed.record.shape, record(&spec(json!({"instanceType": "m7g.large"}))).shape);
-    let patched = deployed.patched(&cluster(), &group_id(), &deployed.record).unwrap();
+    let patched = deployed.patched(&group_id(), &deployed.record).unwrap();
     assert_eq!(parse(&patched).pointer(RECORD).unwrap(), VERSION_1);
 }
 
@@ -143,7 +146,7 @@ fn changed_by_patching(type_: &str) -> Vec<String> {
     let deployed = Deployed::read(&old.to_string()).unwrap();
     let edit = json!({"type": type_, "minSize": 2, "maxSize": 9, "labels": {"team": "b"}, "taints": []});
     let record = deployed.record.with_settings(Settings::of(&typical(edit)));
-    let new = deployed.patched(&cluster(), &group_id(), &record).unwrap();
+    let new = deployed.patched(&group_id(), &record).unwrap();
     assert_eq!(Deployed::read(&new).unwrap().record, record);
     differences(&old, &parse(&new), "")
 }

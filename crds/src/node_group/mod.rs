@@ -1,3 +1,10 @@
+mod boot;
+mod iam;
+mod instance;
+mod options;
+mod purchase;
+mod volume;
+
 use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
@@ -5,6 +12,12 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::boot::*;
+pub use self::iam::*;
+pub use self::instance::*;
+pub use self::options::*;
+pub use self::purchase::*;
+pub use self::volume::*;
 use crate::{Duration, NodeGroupStatus, Rollout, rules};
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,19 +48,31 @@ pub struct NodeGroupSpec {
     /// `SelfManaged` is an Auto Scaling group; `Managed` is an EKS managed node group.
     #[serde(rename = "type")]
     pub type_: GroupType,
-    /// The EC2 instance type, which also chooses between x86 and Arm. Defaults to `m5.large`.
+    /// Lets an eksctl block be pasted whole. It must equal `metadata.name`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<rules::InstanceType>")]
+    #[schemars(length(max = 63))]
+    pub name: Option<String>,
+    /// The EC2 instance type, which also chooses the image for Arm, NVIDIA or Neuron. Defaults to `m5.large`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::InstanceTypeOrMixed>")]
     pub instance_type: Option<String>,
+    #[serde(flatten)]
+    pub purchase: Purchase,
     /// The operating system. Defaults to `AmazonLinux2023`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ami_family: Option<AmiFamily>,
+    /// An image of your own, which boots as `amiFamily` does. By default, or if `auto` or `auto-ssm`, the published one
+    /// is used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::Ami>")]
+    pub ami: Option<String>,
     /// The nodes' Kubernetes version, such as `"1.34"`. Defaults to the cluster's when the group is made, and then
     /// stays.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<rules::Version>")]
     pub version: Option<String>,
-    /// The image's release, such as `1.34.2-20260108`, or `Latest` to replace nodes whenever AWS publishes one.
+    /// The image's release, such as `1.34.2-20260108` or Bottlerocket's `1.52.0-b7ac6e1a`, or
+    /// `Latest` to replace nodes whenever AWS publishes one.
     /// Defaults to the latest when the group is made or its version changes, and then stays.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<rules::ReleaseVersion>")]
@@ -75,20 +100,46 @@ pub struct NodeGroupSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 50), extend("x-kubernetes-validations" = rules::taints()))]
     pub taints: Vec<Taint>,
-    /// An existing role for the nodes. Without one, Drover makes a role for this group.
+    /// The nodes' role. Unless an existing one is named, Drover makes one for this group.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub iam: Option<Iam>,
-    /// Subnet ids in the cluster's VPC. Defaults to the cluster's own subnets.
+    /// Subnets in the cluster's VPC, each by its id, its CIDR block or its `Name` tag. Defaults to the cluster's own.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(with = "Vec<rules::SubnetId>", length(max = 32))]
+    #[schemars(with = "Vec<rules::Subnet>", length(max = 32))]
     pub subnets: Vec<String>,
+    /// Uses only the cluster's subnets in these zones.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<rules::Zone>", length(max = 16))]
+    pub availability_zones: Vec<String>,
     /// Whether the subnets are private or public. By default, private ones are used where the cluster has them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub private_networking: Option<bool>,
-    /// The size in GiB of the root volume, which is encrypted gp3. Defaults to 80.
+    #[serde(flatten)]
+    pub volume: Volume,
+    /// Further EBS volumes, which end with their instance.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub additional_volumes: Vec<AdditionalVolume>,
+    #[serde(flatten)]
+    pub instance: InstanceOptions,
+    #[serde(flatten)]
+    pub boot: Boot,
+    /// A launch template of your own, instead of the fields for images, volumes, instances and booting. Managed only.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<i32>", range(min = 20, max = 16_384))]
-    pub volume_size: Option<u32>,
+    pub launch_template: Option<LaunchTemplate>,
+    #[serde(flatten)]
+    pub options: GroupOptions,
+    /// Refused: Drover does not make nodes on Outposts.
+    #[serde(rename = "outpostARN", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::Outpost>")]
+    pub outpost_arn: Option<String>,
+    /// Refused: name the Local Zone's subnets in `subnets`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::LocalZones>")]
+    pub local_zones: Option<Vec<String>>,
+    /// Takes over an eksctl node group with its nodes, instead of making new ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub adopt: Option<Adopt>,
     /// How nodes are replaced, after an edit that needs new ones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<Rollout>,
@@ -108,12 +159,6 @@ pub enum GroupType {
     #[default]
     SelfManaged,
     Managed,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum AmiFamily {
-    #[default]
-    AmazonLinux2023,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -154,15 +199,11 @@ impl TaintEffect {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Iam {
-    /// The nodes' role. Any number of groups may share one.
-    #[serde(rename = "instanceRoleARN", skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<rules::RoleArn>")]
-    pub instance_role_arn: Option<String>,
-    /// An instance profile that holds the role. EKS makes its own for a managed group, so there it only names the role.
-    #[serde(rename = "instanceProfileARN", skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<rules::ProfileArn>")]
-    pub instance_profile_arn: Option<String>,
+#[serde(rename_all = "camelCase")]
+pub struct Adopt {
+    /// The stack, such as `eksctl-dev-nodegroup-workers`. `drover import` fills it in.
+    #[schemars(with = "rules::StackName")]
+    pub stack_name: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -184,14 +225,33 @@ pub enum OnDrainTimeout {
 
 impl NodeGroupSpec {
     pub const DEFAULT_INSTANCE_TYPE: &str = "m5.large";
-    pub const DEFAULT_VOLUME_SIZE: u32 = 80;
 
-    pub fn instance_type(&self) -> &str {
-        self.instance_type.as_deref().unwrap_or(Self::DEFAULT_INSTANCE_TYPE)
+    /// The types that are named, in whichever field. Empty where a selector, a launch template or the default decides.
+    pub fn named_instance_types(&self) -> Vec<String> {
+        let Purchase { instance_types, instances_distribution, .. } = &self.purchase;
+        let single = self.instance_type.iter().filter(|name| *name != "mixed");
+        let mixed = instances_distribution.iter().flat_map(|distribution| &distribution.instance_types);
+        single.chain(instance_types).chain(mixed).cloned().collect()
     }
 
-    pub fn volume_size(&self) -> u32 {
-        self.volume_size.unwrap_or(Self::DEFAULT_VOLUME_SIZE)
+    pub fn family(&self) -> AmiFamily {
+        self.ami_family.unwrap_or_default()
+    }
+
+    pub fn custom_ami(&self) -> Option<&str> {
+        self.ami.as_deref().filter(|ami| ami.starts_with("ami-"))
+    }
+
+    pub fn allowed_ssh(&self) -> Option<&Ssh> {
+        self.instance.ssh.as_ref().filter(|ssh| ssh.is_allowed())
+    }
+
+    pub fn adopted_stack(&self) -> Option<&str> {
+        self.adopt.as_ref().map(|adopt| adopt.stack_name.as_str())
+    }
+
+    pub fn role_name(&self) -> Option<&str> {
+        self.iam.as_ref()?.instance_role_name.as_deref()
     }
 
     pub fn role_arn(&self) -> Option<&str> {

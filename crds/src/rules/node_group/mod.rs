@@ -1,17 +1,22 @@
 //! The rules of a NodeGroup.
 
+mod combinations;
+mod parts;
+mod texts;
+
 use kube::core::Rule;
 
+pub use self::combinations::node_group;
+pub use self::parts::*;
+pub use self::texts::*;
 use super::{DNS_LABEL, matching, rule, string_schemas};
 
 const LABEL_NAME: &str = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
 
 string_schemas! {
-    InstanceType: 64, [matching("[a-z][a-z0-9-]*[.][a-z0-9-]+", "must be one EC2 instance type, such as m6i.large")];
-    SubnetId: 64, [matching("subnet-[0-9a-f]{8,17}", "must be a subnet id, such as subnet-0123456789abcdef0")];
     Version: 16, [matching("1[.][1-9][0-9]{1,2}", "must be a Kubernetes minor version in quotes, such as \"1.34\"")];
     ReleaseVersion: 32, [matching(
-        "(Latest|1[.][1-9][0-9]{1,2}[.][0-9]{1,3}-[0-9]{8})",
+        "(Latest|[0-9]{1,2}[.][0-9]{1,3}[.][0-9]{1,3}-[0-9a-f]{8})",
         "must be Latest, or a release such as 1.34.2-20260108",
     )];
     LabelValue: 63, [matching(
@@ -49,43 +54,17 @@ pub fn taints() -> [Rule; 1] {
     )]
 }
 
-pub fn node_group_name() -> [Rule; 1] {
-    [rule(
-        "self.metadata.name.size() <= 63",
-        "metadata.name becomes a node label, so it must be 63 characters or fewer",
-    )]
-}
-
-pub fn node_group() -> Vec<Rule> {
-    let at_most = |low: &str, high: &str| {
-        let expression = format!("!has(self.{low}) || !has(self.{high}) || self.{low} <= self.{high}");
-        rule(&expression, &format!("{low} is above {high}; lower the first or raise the second"))
-            .field_path(format!(".{low}"))
-    };
-    let when_managed = |expression: &str, field: &str, message: &str| {
-        rule(&format!("self.type != 'Managed' || !has(self.{field}) || {expression}"), message)
-            .field_path(format!(".{field}"))
-    };
-    vec![
-        at_most("minSize", "maxSize"),
-        at_most("minSize", "desiredCapacity"),
-        at_most("desiredCapacity", "maxSize"),
+pub fn node_group_name() -> [Rule; 2] {
+    [
         rule(
-            "!has(self.version) || !has(self.releaseVersion) || self.releaseVersion == 'Latest' || \
-             self.releaseVersion.startsWith(self.version + '.')",
-            "is a release of another Kubernetes version than spec.version; make them agree",
+            "self.metadata.name.size() <= 63",
+            "metadata.name becomes a node label, so it must be 63 characters or fewer",
+        ),
+        rule(
+            "!has(self.spec.name) || self.spec.name == self.metadata.name",
+            "differs from metadata.name, which is what names the group; remove it",
         )
-        .field_path(".releaseVersion"),
-        when_managed(
-            "self.maxSize >= 1",
-            "maxSize",
-            "EKS needs at least 1; set desiredCapacity to 0 for an empty group",
-        ),
-        when_managed(
-            "self.taints.all(taint, taint.key.size() <= 63)",
-            "taints",
-            "EKS takes keys of up to 63 characters; shorten the key or use type SelfManaged",
-        ),
+        .field_path(".spec.name"),
     ]
 }
 
@@ -95,4 +74,17 @@ pub fn rollout() -> [Rule; 1] {
          has(self.maxUnavailable) && !(self.maxUnavailable == 0 || self.maxUnavailable == '0%')",
         "with a maxSurge of 0 no node could ever be replaced; set maxUnavailable to 1 or more",
     )]
+}
+
+pub fn tag_keys() -> [Rule; 2] {
+    [
+        rule(
+            "self.all(key, key.matches('^[A-Za-z0-9 _.:/=+@-]{1,128}$'))",
+            "each key must be up to 128 ASCII letters, digits, spaces and _.:/=+-@",
+        ),
+        rule(
+            "self.all(key, !key.matches('^((?i)aws:|eks:|Fn::|eks[.]drover[.]dev/)'))",
+            "keys that begin with aws:, eks:, Fn:: or eks.drover.dev/ are reserved; remove them",
+        ),
+    ]
 }

@@ -1,0 +1,155 @@
+//! The operating system, and what a node does before it joins.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{NodeType, rules};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum AmiFamily {
+    #[default]
+    AmazonLinux2023,
+    AmazonLinux2,
+    Bottlerocket,
+    Ubuntu2004,
+    UbuntuPro2004,
+    Ubuntu2204,
+    UbuntuPro2204,
+    Ubuntu2404,
+    UbuntuPro2404,
+    Ubuntu2604,
+    UbuntuPro2604,
+    WindowsServer2019CoreContainer,
+    WindowsServer2019FullContainer,
+    WindowsServer2022CoreContainer,
+    WindowsServer2022FullContainer,
+    WindowsServer2025CoreContainer,
+    WindowsServer2025FullContainer,
+}
+
+/// The families that boot alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum System {
+    AmazonLinux2023,
+    AmazonLinux2,
+    Bottlerocket,
+    Ubuntu { release: &'static str, is_pro: bool },
+    Windows { year: &'static str, edition: &'static str },
+}
+
+impl AmiFamily {
+    pub const ALL: [Self; 17] = [
+        Self::AmazonLinux2023,
+        Self::AmazonLinux2,
+        Self::Bottlerocket,
+        Self::Ubuntu2004,
+        Self::UbuntuPro2004,
+        Self::Ubuntu2204,
+        Self::UbuntuPro2204,
+        Self::Ubuntu2404,
+        Self::UbuntuPro2404,
+        Self::Ubuntu2604,
+        Self::UbuntuPro2604,
+        Self::WindowsServer2019CoreContainer,
+        Self::WindowsServer2019FullContainer,
+        Self::WindowsServer2022CoreContainer,
+        Self::WindowsServer2022FullContainer,
+        Self::WindowsServer2025CoreContainer,
+        Self::WindowsServer2025FullContainer,
+    ];
+
+    pub fn system(self) -> System {
+        let ubuntu = |release, is_pro| System::Ubuntu { release, is_pro };
+        let windows = |year, edition| System::Windows { year, edition };
+        match self {
+            Self::AmazonLinux2023 => System::AmazonLinux2023,
+            Self::AmazonLinux2 => System::AmazonLinux2,
+            Self::Bottlerocket => System::Bottlerocket,
+            Self::Ubuntu2004 => ubuntu("20.04", false),
+            Self::UbuntuPro2004 => ubuntu("20.04", true),
+            Self::Ubuntu2204 => ubuntu("22.04", false),
+            Self::UbuntuPro2204 => ubuntu("22.04", true),
+            Self::Ubuntu2404 => ubuntu("24.04", false),
+            Self::UbuntuPro2404 => ubuntu("24.04", true),
+            Self::Ubuntu2604 => ubuntu("26.04", false),
+            Self::UbuntuPro2604 => ubuntu("26.04", true),
+            Self::WindowsServer2019CoreContainer => windows("2019", "Core"),
+            Self::WindowsServer2019FullContainer => windows("2019", "Full"),
+            Self::WindowsServer2022CoreContainer => windows("2022", "Core"),
+            Self::WindowsServer2022FullContainer => windows("2022", "Full"),
+            Self::WindowsServer2025CoreContainer => windows("2025", "Core"),
+            Self::WindowsServer2025FullContainer => windows("2025", "Full"),
+        }
+    }
+
+    pub fn node_type(self) -> NodeType {
+        if matches!(self.system(), System::Windows { .. }) { NodeType::Windows } else { NodeType::Linux }
+    }
+}
+
+// Its fields stand directly under `spec`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Boot {
+    /// Commands that run before the node joins: bash, or PowerShell on Windows. Anyone who may describe the instance
+    /// can read them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<rules::Command>", length(max = 64))]
+    pub pre_bootstrap_commands: Vec<String>,
+    /// Runs instead of the image's bootstrap. On Amazon Linux 2023 it is a NodeConfig, which is merged over Drover's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::Command>")]
+    pub override_bootstrap_command: Option<String>,
+    /// Fields of a KubeletConfiguration, on Amazon Linux and Ubuntu.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kubelet_extra_config: Option<Document>,
+    /// The most pods on a node. By default, or if 0, the image goes by the instance's addresses.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i32>", range(min = 0, max = 10_000))]
+    pub max_pods_per_node: Option<u32>,
+    /// The pods' name server. Defaults to the cluster's.
+    #[serde(rename = "clusterDNS", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::IpAddress>")]
+    pub cluster_dns: Option<String>,
+    /// For `amiFamily: Bottlerocket`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bottlerocket: Option<Bottlerocket>,
+    /// Every image runs containerd; this only lets an eksctl block say so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub container_runtime: Option<ContainerRuntime>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Bottlerocket {
+    /// Runs the admin container. Defaults to whether SSH is allowed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub enable_admin_container: Option<bool>,
+    /// Bottlerocket's settings, without the leading `settings`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub settings: Option<Document>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ContainerRuntime {
+    Containerd,
+}
+
+/// An object in someone else's format, which Drover passes on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Document(pub Map<String, Value>);
+
+impl JsonSchema for Document {
+    fn schema_name() -> Cow<'static, str> {
+        "Document".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+    }
+}

@@ -1,0 +1,83 @@
+//! The nodes' role.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Document, rules};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = rules::iam()))]
+pub struct Iam {
+    /// An existing role. Any number of groups may share one.
+    #[serde(rename = "instanceRoleARN", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::RoleArn>")]
+    pub instance_role_arn: Option<String>,
+    /// An instance profile that holds the role. EKS makes its own for a managed group, so there it only names the role.
+    #[serde(rename = "instanceProfileARN", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::ProfileArn>")]
+    pub instance_profile_arn: Option<String>,
+    /// The name of the role that Drover makes. Defaults to one made from the stack's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::RoleName>")]
+    pub instance_role_name: Option<String>,
+    /// That role's permissions boundary, changed in place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::PolicyArn>")]
+    pub instance_role_permissions_boundary: Option<String>,
+    /// Its managed policies, changed in place. They take the place of the worker and CNI policies, so list those too.
+    #[serde(rename = "attachPolicyARNs", default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<rules::PolicyArn>", length(max = 17))]
+    pub attach_policy_arns: Vec<String>,
+    /// An inline policy for it, changed in place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attach_policy: Option<Document>,
+    /// The rights that common add-ons need, changed in place. Every pod on the node gets them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub with_addon_policies: Option<AddonPolicies>,
+}
+
+#[expect(clippy::struct_excessive_bools, reason = "they are eksctl's fields")]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AddonPolicies {
+    /// Pushing to ECR.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub image_builder: bool,
+    /// cluster-autoscaler.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub auto_scaler: bool,
+    /// ExternalDNS, with Route 53.
+    #[serde(rename = "externalDNS", default, skip_serializing_if = "std::ops::Not::not")]
+    pub external_dns: bool,
+    /// cert-manager, with Route 53.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cert_manager: bool,
+    /// App Mesh.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub app_mesh: bool,
+    /// App Mesh's preview channel.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub app_mesh_preview: bool,
+    /// The EBS CSI driver.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ebs: bool,
+    /// The FSx for Lustre CSI driver.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fsx: bool,
+    /// The EFS CSI driver.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub efs: bool,
+    /// The AWS Load Balancer Controller.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub aws_load_balancer_controller: bool,
+    /// Its former name.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub alb_ingress: bool,
+    /// The X-Ray daemon.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub x_ray: bool,
+    /// The CloudWatch agent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cloud_watch: bool,
+}

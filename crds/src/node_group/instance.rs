@@ -1,0 +1,134 @@
+//! The EC2 settings of each instance.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::rules;
+
+// Its fields stand directly under `spec`.
+#[expect(clippy::struct_excessive_bools, reason = "they are eksctl's fields")]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InstanceOptions {
+    /// AWS tags for the group, and its instances, volumes and network interfaces. ASCII only.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, rules::TagValue>", extend("maxProperties" = 30, "x-kubernetes-validations" = rules::tag_keys()))]
+    pub tags: BTreeMap<String, String>,
+    /// The instances' `Name` tag. Defaults to the cluster's name and the group's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::InstanceName>")]
+    pub instance_name: Option<String>,
+    /// Goes before that name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::InstanceName>")]
+    pub instance_prefix: Option<String>,
+    /// Defaults to the cluster security group alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub security_groups: Option<SecurityGroups>,
+    /// Signing in to the nodes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ssh: Option<Ssh>,
+    /// Dedicated EBS bandwidth. Defaults to the instance type's own setting.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ebs_optimized: Option<bool>,
+    /// Requires tokens for instance metadata. Defaults to true.
+    #[serde(rename = "disableIMDSv1", skip_serializing_if = "Option::is_none")]
+    pub disable_imdsv1: Option<bool>,
+    /// Keeps pods that are not on the host's network from the instance's metadata, and so from its role.
+    #[serde(rename = "disablePodIMDS", default, skip_serializing_if = "std::ops::Not::not")]
+    pub disable_pod_imds: bool,
+    /// For burstable instance types.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_credits: Option<CpuCredits>,
+    /// Sends EC2's metrics every minute.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub enable_detailed_monitoring: bool,
+    /// An existing placement group.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placement: Option<Placement>,
+    /// Gives each network card an Elastic Fabric Adapter. Without `placement`, the nodes share one subnet and a new
+    /// cluster placement group.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub efa_enabled: bool,
+    /// Allows Nitro Enclaves.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub enclave_enabled: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SecurityGroups {
+    /// Further security groups.
+    #[serde(rename = "attachIDs", default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<rules::SecurityGroupId>", length(max = 14))]
+    pub attach_ids: Vec<String>,
+    /// Attaches the cluster security group, which lets nodes reach each other and the control plane. Defaults to true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub with_shared: Option<bool>,
+    /// Without `withShared`, makes a security group for the control plane's traffic alone. Defaults to true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub with_local: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = rules::ssh()))]
+pub struct Ssh {
+    /// Opens port 22, or 3389 on Windows. Defaults to whether a key is given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow: Option<bool>,
+    /// An existing EC2 key pair.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::KeyName>")]
+    pub public_key_name: Option<String>,
+    /// A public key in OpenSSH's format, to make a key pair from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::PublicKey>")]
+    pub public_key: Option<String>,
+    /// Refused: the operator cannot read your files. `drover convert` turns it into `publicKey`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::KeyPath>")]
+    pub public_key_path: Option<String>,
+    /// Who may connect. Defaults to the VPC in private subnets, and to everyone in public ones.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<rules::SecurityGroupId>", length(max = 16))]
+    pub source_security_group_ids: Vec<String>,
+    /// Gives the role that Drover makes the policy that Session Manager needs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub enable_ssm: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum CpuCredits {
+    Standard,
+    Unlimited,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Placement {
+    /// Its name.
+    #[schemars(with = "rules::AwsName")]
+    pub group_name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LaunchTemplate {
+    /// The launch template.
+    #[schemars(with = "rules::LaunchTemplateId")]
+    pub id: String,
+    /// Its version number, in quotes. Defaults to the default version when nodes are made or replaced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::LaunchTemplateVersion>")]
+    pub version: Option<String>,
+}
+
+impl Ssh {
+    pub fn is_allowed(&self) -> bool {
+        self.allow.unwrap_or(self.public_key.is_some() || self.public_key_name.is_some())
+    }
+}

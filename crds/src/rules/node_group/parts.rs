@@ -1,0 +1,124 @@
+//! The rules within each of a NodeGroup's objects.
+
+use kube::core::Rule;
+
+use crate::rules::rule;
+
+/// A rule that holds, unless the field is there and `allowed` is not so.
+pub(super) fn only_if(field: &str, allowed: &str, message: &str) -> Rule {
+    rule(&format!("!has(self.{field}) || {allowed}"), message).field_path(format!(".{field}"))
+}
+
+fn not_both(first: &str, second: &str) -> Rule {
+    only_if(first, &format!("!has(self.{second})"), &format!("cannot go with {second}; remove one"))
+}
+
+pub(super) fn volume() -> Vec<Rule> {
+    let (type_, size) =
+        ("(has(self.volumeType) ? self.volumeType : 'gp3')", "(has(self.volumeSize) ? self.volumeSize : 80)");
+    let iops = |of: &str, lowest: u32, highest: u32, per_gib: u32| {
+        let within = format!("self.volumeIOPS <= {highest} && self.volumeIOPS <= {size} * {per_gib}");
+        only_if(
+            "volumeIOPS",
+            &format!("{type_} != '{of}' || self.volumeIOPS == {lowest} || self.volumeIOPS > {lowest} && {within}"),
+            &format!("for {of} must be {lowest} to {highest}, and at most {per_gib} for each GiB"),
+        )
+    };
+    vec![
+        only_if("volumeIOPS", &format!("{type_} in ['gp3', 'io1', 'io2']"), "is only for gp3, io1 and io2; remove it"),
+        iops("gp3", 3000, 80_000, 500),
+        iops("io1", 100, 64_000, 50),
+        iops("io2", 100, 256_000, 1000),
+        only_if("volumeThroughput", &format!("{type_} == 'gp3'"), "is only for gp3; remove it"),
+        only_if(
+            "volumeThroughput",
+            "self.volumeThroughput * 4 <= (has(self.volumeIOPS) ? self.volumeIOPS : 3000)",
+            "may be at most a quarter of volumeIOPS; raise that",
+        ),
+        only_if(
+            "volumeType",
+            &format!("{size} >= (self.volumeType in ['sc1', 'st1'] ? 125 : self.volumeType in ['io1', 'io2'] ? 4 : 1)"),
+            "needs a larger volumeSize: 4 for io1 and io2, 125 for sc1 and st1",
+        ),
+        only_if(
+            "volumeKmsKeyID",
+            "!has(self.volumeEncrypted) || self.volumeEncrypted",
+            "needs an encrypted volume; remove it, or set volumeEncrypted to true",
+        ),
+    ]
+}
+
+pub fn additional_volume() -> Vec<Rule> {
+    [vec![rule("has(self.volumeName)", "needs a volumeName, such as /dev/sdf")], volume()].concat()
+}
+
+pub fn instances_distribution() -> [Rule; 1] {
+    [only_if(
+        "spotInstancePools",
+        "!has(self.spotAllocationStrategy) || self.spotAllocationStrategy == 'lowest-price'",
+        "is only for the spotAllocationStrategy lowest-price; remove it",
+    )]
+}
+
+pub fn instance_selector() -> [Rule; 1] {
+    [rule(
+        "has(self.vCPUs) || has(self.memory) || has(self.gpus) || has(self.neuron_devices) || has(self.allow)",
+        "would take any instance type; give vCPUs, memory, gpus, neuron_devices or allow",
+    )]
+}
+
+pub fn capacity_reservation() -> [Rule; 1] {
+    [only_if(
+        "capacityReservationTarget",
+        "!has(self.capacityReservationPreference) || self.capacityReservationPreference == 'capacity-reservations-only'",
+        "cannot go with the capacityReservationPreference open or none; remove one",
+    )]
+}
+
+pub fn reservation_target() -> [Rule; 1] {
+    [rule(
+        "has(self.capacityReservationID) != has(self.capacityReservationResourceGroupARN)",
+        "give either capacityReservationID or capacityReservationResourceGroupARN",
+    )]
+}
+
+pub fn ssh() -> [Rule; 2] {
+    [
+        not_both("publicKey", "publicKeyName"),
+        only_if(
+            "sourceSecurityGroupIds",
+            "has(self.allow) || has(self.publicKey) || has(self.publicKeyName)",
+            "opens nothing by itself; set allow to true",
+        ),
+    ]
+}
+
+pub fn iam() -> Vec<Rule> {
+    let message = "is for a role that Drover makes; change the role that you named instead, and remove this";
+    let is_made = "!has(self.instanceRoleARN) && !has(self.instanceProfileARN)";
+    let addons = "imageBuilder autoScaler externalDNS certManager appMesh appMeshPreview ebs fsx efs \
+                  awsLoadBalancerController albIngress xRay cloudWatch";
+    let any_addon: Vec<_> = addons.split(' ').map(|addon| is_true(&format!("withAddonPolicies.{addon}"))).collect();
+    let fields = ["instanceRoleName", "instanceRolePermissionsBoundary", "attachPolicyARNs", "attachPolicy"];
+    let mut rules = Vec::from(fields.map(|field| only_if(field, is_made, message)));
+    rules.push(only_if("withAddonPolicies", &format!("{is_made} || !({})", any_addon.join(" || ")), message));
+    rules
+}
+
+pub fn update_config() -> [Rule; 1] {
+    [rule(
+        "has(self.maxUnavailable) != has(self.maxUnavailablePercentage)",
+        "give either maxUnavailable or maxUnavailablePercentage",
+    )]
+}
+
+pub fn node_repair_config() -> [Rule; 2] {
+    [
+        not_both("maxUnhealthyNodeThresholdCount", "maxUnhealthyNodeThresholdPercentage"),
+        not_both("maxParallelNodesRepairedCount", "maxParallelNodesRepairedPercentage"),
+    ]
+}
+
+pub(super) fn is_true(field: &str) -> String {
+    format!("has(self.{field}) && self.{field}")
+}

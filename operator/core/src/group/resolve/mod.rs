@@ -1,0 +1,137 @@
+//! Checking a spec against what AWS has, before any stack exists.
+
+mod hardware;
+mod image;
+mod role;
+mod subnets;
+mod windows;
+
+use drover_crds::{GroupType, NodeGroupSpec, Reason};
+
+pub use self::hardware::{Hardware, Wanted, flavour, selected_memory, wanted};
+pub use self::image::CustomImage;
+pub use self::role::Profile;
+pub use self::subnets::Subnet;
+pub use self::windows::WindowsSupport;
+use super::ImageChoice;
+use crate::access::Arn;
+use crate::cluster::Cluster;
+use crate::report::Report;
+use crate::stack::template::Particulars;
+use crate::stack::{Accelerator, Image, Record, Resolved, Shape};
+
+/// AWS's answers about what a spec names. What is missing, AWS said there is none of.
+#[derive(Clone, Debug, Default)]
+pub struct Lookups {
+    pub launch_template: Option<LaunchTemplate>,
+    /// The instance types that [`wanted`] asked for.
+    pub hardware: Vec<Hardware>,
+    /// Of the published image of the spec's [`flavour`].
+    pub image_id: Option<String>,
+    pub release_version: Option<String>,
+    pub custom_image: Option<CustomImage>,
+    /// Every subnet in the cluster's VPC.
+    pub subnets: Vec<Subnet>,
+    /// Read only where SSH is allowed.
+    pub vpc_cidrs: Vec<String>,
+    /// The role of that name, with its real path.
+    pub role: Option<Arn>,
+    pub profile: Option<Profile>,
+    /// Read only for a Windows group.
+    pub windows: WindowsSupport,
+}
+
+/// One version of the user's own launch template.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LaunchTemplate {
+    pub version: String,
+    pub image_id: Option<String>,
+    pub instance_type: Option<String>,
+    /// What it sets that EKS forbids.
+    pub forbidden: Vec<&'static str>,
+}
+
+/// A spec's references, resolved. Only a role that Drover has yet to make is missing.
+pub struct Found {
+    pub role: Option<Arn>,
+    pub particulars: Particulars,
+    profile: Option<Arn>,
+    image: Image,
+    subnets: Vec<String>,
+    has_gpus: bool,
+}
+
+impl Lookups {
+    /// The image that the spec or its launch template names.
+    pub fn custom_ami<'a>(&'a self, spec: &'a NodeGroupSpec) -> Option<&'a str> {
+        spec.custom_ami().or(self.launch_template.as_ref().and_then(|template| template.image_id.as_deref()))
+    }
+}
+
+impl Found {
+    pub fn with_role(&self, role: Arn) -> Resolved {
+        let Self { profile, image, subnets, has_gpus, .. } = self;
+        Resolved { role, profile: profile.clone(), image: image.clone(), subnets: subnets.clone(), has_gpus: *has_gpus }
+    }
+}
+
+/// What the spec has not changed is inherited from `base`.
+pub fn resolve(
+    spec: &NodeGroupSpec,
+    cluster: &Cluster,
+    lookups: &Lookups,
+    choice: &ImageChoice,
+    base: Option<&Record>,
+) -> Result<Found, Report> {
+    check_launch_template(spec, lookups)?;
+    let hardware = hardware::choose(spec, lookups)?;
+    let image = image::choose(spec, lookups, &hardware, choice, base)?;
+    let subnets = match base.filter(|base| base.shape.has_network_of(&Shape::of(spec))) {
+        Some(base) => base.resolved.subnets.clone(),
+        None => subnets::choose(spec, cluster, &lookups.subnets)?,
+    };
+    let role = role::supplied(spec, cluster, lookups)?;
+    windows::check(spec, cluster, &lookups.windows)?;
+
+    let template = lookups.launch_template.as_ref();
+    let is_typed = template.is_some_and(|template| template.instance_type.is_some());
+    let particulars = Particulars {
+        instance_types: hardware.iter().filter(|_| !is_typed).map(|it| it.name.clone()).collect(),
+        root_device: lookups.custom_image.as_ref().map(|image| image.root_device.clone()),
+        fabric_cards: hardware.iter().map(|it| it.fabric_cards).min().unwrap_or_default(),
+        ssh_cidrs: subnets::ssh_cidrs(spec, &subnets, lookups),
+        template_version: template.map(|template| template.version.clone()),
+    };
+    let profile = lookups.profile.as_ref().filter(|_| spec.type_ == GroupType::SelfManaged);
+    Ok(Found {
+        role,
+        particulars,
+        profile: profile.map(|profile| profile.arn.clone()),
+        image,
+        subnets,
+        has_gpus: hardware.iter().all(|it| it.accelerator == Some(Accelerator::Nvidia)),
+    })
+}
+
+fn check_launch_template(spec: &NodeGroupSpec, lookups: &Lookups) -> Result<(), Report> {
+    let Some(named) = &spec.launch_template else { return Ok(()) };
+    let id = &named.id;
+    let Some(template) = &lookups.launch_template else {
+        let version = named.version.as_ref().map(|version| format!("version {version} of ")).unwrap_or_default();
+        let message = format!("the cluster's region has no {version}launch template {id}; correct spec.launchTemplate");
+        return Err(Report::stalled(Reason::LaunchTemplateNotFound, message));
+    };
+    let names_types = !spec.named_instance_types().is_empty() || spec.purchase.instance_selector.is_some();
+    let clashes = [
+        (template.instance_type.is_some() && names_types).then_some("an instance type, as the spec does"),
+        (template.image_id.is_some() && spec.release_version.is_some())
+            .then_some("an image, as spec.releaseVersion does"),
+    ];
+    match template.forbidden.iter().copied().chain(clashes.into_iter().flatten()).next() {
+        Some(what) => Err(Report::stalled(
+            Reason::InvalidSpec,
+            format!("spec.launchTemplate {id} sets {what}, which EKS refuses; use a version without it"),
+        )),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,103 @@
+//! Which subnets a new revision gets.
+
+use drover_crds::{NodeGroupSpec, Reason};
+
+use super::Lookups;
+use crate::cluster::Cluster;
+use crate::report::Report;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Subnet {
+    pub id: String,
+    pub zone: String,
+    pub cidr: Option<String>,
+    /// Its `Name` tag.
+    pub name: Option<String>,
+    /// It has a route to an internet gateway.
+    pub is_public: bool,
+    pub assigns_ipv6: bool,
+}
+
+pub(super) fn choose(spec: &NodeGroupSpec, cluster: &Cluster, in_vpc: &[Subnet]) -> Result<Vec<String>, Report> {
+    let mut chosen = if spec.subnets.is_empty() {
+        of_cluster(spec, cluster, in_vpc)?
+    } else {
+        spec.subnets.iter().map(|written| named(written, spec, cluster, in_vpc)).collect::<Result<_, _>>()?
+    };
+    chosen.sort_by_key(|subnet| &subnet.id);
+    chosen.dedup();
+    // Fabric adapters reach each other only within a zone.
+    if spec.instance.efa_enabled && spec.instance.placement.is_none() {
+        if chosen.iter().any(|subnet| subnet.zone != chosen[0].zone)
+            && spec.subnets.len() + spec.availability_zones.len() > 1
+        {
+            return Err(refusal(
+                "spec.efaEnabled needs a single zone; name one in spec.availabilityZones or spec.subnets".into(),
+            ));
+        }
+        chosen.truncate(1);
+    }
+    if let Some(subnet) = chosen.iter().find(|subnet| cluster.service_cidr.contains(':') && !subnet.assigns_ipv6) {
+        return Err(refusal(format!(
+            "the cluster uses IPv6, and subnet {} does not assign IPv6 addresses; turn that on, or set spec.subnets",
+            subnet.id
+        )));
+    }
+    Ok(chosen.into_iter().map(|subnet| subnet.id.clone()).collect())
+}
+
+/// As in eksctl: the VPC may reach private nodes, and anyone public ones.
+pub(super) fn ssh_cidrs(spec: &NodeGroupSpec, chosen: &[String], lookups: &Lookups) -> Vec<String> {
+    if spec.allowed_ssh().is_none_or(|ssh| !ssh.source_security_group_ids.is_empty()) {
+        return Vec::new();
+    }
+    let is_public = |id: &String| lookups.subnets.iter().any(|subnet| subnet.id == *id && subnet.is_public);
+    if chosen.iter().all(is_public) { vec!["0.0.0.0/0".into(), "::/0".into()] } else { lookups.vpc_cidrs.clone() }
+}
+
+fn named<'a>(
+    written: &str,
+    spec: &NodeGroupSpec,
+    cluster: &Cluster,
+    in_vpc: &'a [Subnet],
+) -> Result<&'a Subnet, Report> {
+    let is_named =
+        |it: &&Subnet| [Some(&it.id), it.cidr.as_ref(), it.name.as_ref()].into_iter().flatten().any(|it| it == written);
+    let vpc = &cluster.vpc_id;
+    match (in_vpc.iter().filter(is_named).collect::<Vec<_>>().as_slice(), spec.private_networking) {
+        ([], _) => Err(refusal(format!("the cluster's VPC {vpc} has no subnet {written}; correct spec.subnets"))),
+        ([subnet], Some(private)) if subnet.is_public == private => Err(refusal(format!(
+            "subnet {written} is not {}; correct spec.subnets or spec.privateNetworking",
+            kind(private)
+        ))),
+        ([subnet], _) => Ok(subnet),
+        _ => Err(refusal(format!("several subnets in {vpc} are named {written}; give ids in spec.subnets"))),
+    }
+}
+
+fn of_cluster<'a>(spec: &NodeGroupSpec, cluster: &Cluster, in_vpc: &'a [Subnet]) -> Result<Vec<&'a Subnet>, Report> {
+    let mut all: Vec<_> = in_vpc.iter().filter(|subnet| cluster.subnet_ids.contains(&subnet.id)).collect();
+    let private = spec.private_networking.unwrap_or_else(|| all.iter().any(|subnet| !subnet.is_public));
+    let zones = &spec.availability_zones;
+    all.retain(|subnet| subnet.is_public != private && (zones.is_empty() || zones.contains(&subnet.zone)));
+    let kind = kind(private);
+    if let Some(zone) = zones.iter().find(|zone| all.iter().all(|subnet| subnet.zone != **zone)) {
+        return Err(refusal(format!(
+            "the cluster has no {kind} subnet in {zone}; correct spec.availabilityZones, or set spec.subnets instead"
+        )));
+    }
+    if all.is_empty() {
+        return Err(refusal(format!(
+            "the cluster has no {kind} subnet; set spec.subnets, or change spec.privateNetworking"
+        )));
+    }
+    Ok(all)
+}
+
+fn kind(private: bool) -> &'static str {
+    if private { "private" } else { "public" }
+}
+
+fn refusal(message: String) -> Report {
+    Report::stalled(Reason::SubnetNotFound, message)
+}

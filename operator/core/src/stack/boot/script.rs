@@ -1,0 +1,105 @@
+//! Amazon Linux 2 and Ubuntu, where a shell script calls the image's `bootstrap.sh`.
+
+use std::fmt::Write;
+
+use drover_crds::{AmiFamily, Document};
+use serde_json::json;
+
+use super::mime::{self, Part};
+use super::{Node, Registration, rewrite_line, with_flags};
+
+pub fn user_data(node: &Node) -> Option<String> {
+    let boot = &node.spec.boot;
+    let mut scripts = boot.pre_bootstrap_commands.clone();
+    match &node.registration {
+        Some(registration) => scripts.push(joining(node, registration)),
+        None => scripts.extend(node.max_pods().map(limiting_pods)),
+    }
+    scripts.extend(boot.kubelet_extra_config.as_ref().map(|config| configuring(node, config)));
+    mime::document(&scripts.iter().map(|script| Part::script(script)).collect::<Vec<_>>())
+}
+
+/// Drover's part is the last that begins as it does, and in it the variables come before any override.
+pub fn with_registration(text: &str, registration: &Registration) -> Option<String> {
+    let delimiter = mime::delimiter(text)?;
+    let mut parts: Vec<_> = text.split(delimiter).map(String::from).collect();
+    let own = parts.iter_mut().rfind(|part| part.contains(JOINING))?;
+    *own = rewrite_line(own, "export NODE_LABELS=", |_| quoted(&registration.label_list()))?;
+    *own = rewrite_line(own, "export NODE_TAINTS=", |_| quoted(&registration.taint_list()))?;
+    *own = rewrite_line(own, "export KUBELET_EXTRA_ARGS=", |old| quoted(&with_flags(old, registration)))?;
+    Some(parts.join(delimiter))
+}
+
+const JOINING: &str = "\nexport CLUSTER_NAME=";
+
+/// The variables have eksctl's names, which override commands rely on.
+fn joining(node: &Node, registration: &Registration) -> String {
+    let cluster = node.cluster;
+    let variables = [
+        ("CLUSTER_NAME", cluster.name.clone()),
+        ("API_SERVER_URL", cluster.endpoint.clone()),
+        ("B64_CLUSTER_CA", cluster.certificate_authority.clone()),
+        ("CLUSTER_DNS", node.cluster_dns()),
+        ("CONTAINER_RUNTIME", "containerd".into()),
+        ("NODE_LABELS", registration.label_list()),
+        ("NODE_TAINTS", registration.taint_list()),
+        ("KUBELET_EXTRA_ARGS", node.flags(registration)),
+    ];
+    let mut script = String::new();
+    for (name, value) in variables {
+        _ = writeln!(script, "export {name}={}", quoted(&value));
+    }
+    if let Some(command) = &node.spec.boot.override_bootstrap_command {
+        // Commands that were written for eksctl begin by sourcing this file.
+        let folder = "/var/lib/cloud/scripts/eksctl";
+        return format!(
+            "{script}mkdir -p {folder}\ntouch {folder}/bootstrap.helper.sh\n{}",
+            escaped_if_needed(command)
+        );
+    }
+    script.push_str(r#"/etc/eks/bootstrap.sh "$CLUSTER_NAME" --dns-cluster-ip "$CLUSTER_DNS""#);
+    // Ubuntu's script asks EKS for the rest.
+    if node.spec.family() == AmiFamily::AmazonLinux2 {
+        script.push_str(r#" --apiserver-endpoint "$API_SERVER_URL" --b64-cluster-ca "$B64_CLUSTER_CA""#);
+        if node.max_pods().is_some() {
+            script.push_str(" --use-max-pods false");
+        }
+        if cluster.service_cidr.contains(':') {
+            _ = write!(script, " --ip-family ipv6 --service-ipv6-cidr {}", quoted(&cluster.service_cidr));
+        }
+    }
+    script + r#" --kubelet-extra-args "$KUBELET_EXTRA_ARGS""#
+}
+
+/// The part must stay ASCII, or it would be encoded and its labels could no longer be changed.
+fn escaped_if_needed(command: &str) -> String {
+    if command.is_ascii() && !command.contains('\r') {
+        return command.into();
+    }
+    format!("eval $'{}'", command.as_bytes().escape_ascii())
+}
+
+/// EKS calls the script with its own limit, and of two flags the later wins.
+fn limiting_pods(pods: u32) -> String {
+    format!(
+        "# shellcheck disable=SC2016\n\
+         sed -i 's/KUBELET_EXTRA_ARGS=$2/KUBELET_EXTRA_ARGS=\"$2 --max-pods={pods}\"/' /etc/eks/bootstrap.sh"
+    )
+}
+
+/// After the bootstrap, which would overwrite the reservations and eviction thresholds.
+fn configuring(node: &Node, config: &Document) -> String {
+    let is_amazon_linux = node.spec.family() == AmiFamily::AmazonLinux2;
+    let restart = if is_amazon_linux { "systemctl restart kubelet" } else { "snap restart kubelet-eks" };
+    let mut config = json!(config);
+    config.sort_all_objects();
+    let (file, config) = ("/etc/kubernetes/kubelet/kubelet-config.json", quoted(&config.to_string()));
+    format!(
+        "set -e\n# shellcheck disable=SC2016\njq --argjson extra {config} '. * $extra' {file} >{file}.new\n\
+         mv {file}.new {file}\n{restart}"
+    )
+}
+
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

@@ -1,0 +1,146 @@
+//! What in a spec needs new nodes. Users' stack names are hashes of this, so a test pins it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use drover_crds::{AmiFamily, GroupOptions, NodeGroupSpec, SecurityGroups, Ssh};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::text::{digest, short_hash};
+
+const VERSION: &str = "version";
+const RELEASE: &str = "releaseVersion";
+const RESTART: &str = "restartedAt";
+
+/// The fields that are stored as they are. The rest, which may be long or hold users' commands, are stored as digests.
+const READABLE: [&str; 10] = [
+    "type",
+    "instanceType",
+    "amiFamily",
+    "iam.instanceRoleARN",
+    "iam.instanceProfileARN",
+    "subnets",
+    "privateNetworking",
+    "volumeSize",
+    VERSION,
+    RELEASE,
+];
+/// The fields that choose the subnets.
+const NETWORK: [&str; 5] = ["subnets", "privateNetworking", "availabilityZones", "efaEnabled", "placement"];
+
+/// The spec's fields that need new nodes. Defaults are left out, so that neither writing one out nor a later release's
+/// new field changes a hash. Nothing resolved or rendered is in it, so a new image replaces no node.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shape(BTreeMap<String, Value>);
+
+impl Shape {
+    pub fn of(spec: &NodeGroupSpec) -> Self {
+        let defaults = fields(&NodeGroupSpec::default());
+        let set = fields(spec).into_iter().filter(|(name, value)| defaults.get(name) != Some(value));
+        Self(
+            set.map(|(name, value)| {
+                (name.clone(), if READABLE.contains(&&*name) { value } else { digest(value).into() })
+            })
+            .collect(),
+        )
+    }
+
+    /// What is hashed into the revision's name.
+    pub(super) fn lines(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|(field, value)| format!("{field}={value}"))
+    }
+
+    pub fn family(&self) -> AmiFamily {
+        self.0.get("amiFamily").and_then(|name| AmiFamily::deserialize(name).ok()).unwrap_or_default()
+    }
+
+    pub fn with_restart(mut self, token: Option<&str>) -> Self {
+        self.0.extend(token.map(|token| (RESTART.into(), short_hash(token).into())));
+        self
+    }
+
+    /// Following `Latest` is the standing request for a new revision with each release, so the release names it.
+    pub fn with_release(mut self, release: &str) -> Self {
+        self.0.insert(RELEASE.into(), release.into());
+        self
+    }
+
+    pub fn has_restart(&self, token: &str) -> bool {
+        self.0.get(RESTART).is_some_and(|stored| *stored == short_hash(token))
+    }
+
+    /// Under `Latest` a shape holds the release of its day, so any will do.
+    pub fn has_pins_of(&self, spec: &NodeGroupSpec) -> bool {
+        let pin = |field| self.0.get(field).and_then(Value::as_str);
+        pin(VERSION) == spec.version.as_deref()
+            && (spec.follows_releases() || pin(RELEASE) == spec.release_version.as_deref())
+    }
+
+    pub fn has_network_of(&self, other: &Self) -> bool {
+        NETWORK.iter().all(|field| self.0.get(*field) == other.0.get(*field))
+    }
+
+    /// The fields that differ, but for pins, which are to be compared with what the nodes run.
+    pub fn differences(&self, other: &Self) -> Vec<String> {
+        let fields: BTreeSet<_> = self.0.keys().chain(other.0.keys()).map(String::as_str).collect();
+        let fields = fields.into_iter().filter(|field| ![VERSION, RELEASE, RESTART].contains(field));
+        fields.filter(|field| self.0.get(*field) != other.0.get(*field)).map(|field| format!("spec.{field}")).collect()
+    }
+}
+
+/// Every field but those that are known to change in place, each in the one spelling of its meaning.
+fn fields(spec: &NodeGroupSpec) -> BTreeMap<String, Value> {
+    let mut plain = spec.clone();
+    plain.options = GroupOptions::default();
+    plain.instance_type = match (spec.instance_type.as_deref(), spec.launch_template.is_some()) {
+        (None | Some("mixed"), true) => None,
+        (None | Some("mixed"), false) => Some(NodeGroupSpec::DEFAULT_INSTANCE_TYPE.into()),
+        (Some(name), _) => Some(name.into()),
+    };
+    plain.ami_family = Some(spec.family());
+    plain.ami = spec.custom_ami().map(String::from);
+    plain.subnets = sorted(&spec.subnets);
+    plain.availability_zones = sorted(&spec.availability_zones);
+    plain.volume = spec.volume.with_defaults();
+    for additional in &mut plain.additional_volumes {
+        additional.volume = additional.volume.with_defaults();
+    }
+    let (instance, boot) = (&mut plain.instance, &mut plain.boot);
+    instance.disable_imdsv1.take_if(|disabled| *disabled);
+    instance.ssh = spec.allowed_ssh().map(|ssh| Ssh { allow: Some(true), enable_ssm: false, ..ssh.clone() });
+    instance.security_groups = instance.security_groups.take().map(|groups| SecurityGroups {
+        attach_ids: sorted(&groups.attach_ids),
+        with_shared: groups.with_shared.filter(|shared| !shared),
+        with_local: groups.with_local.filter(|local| !local && groups.with_shared == Some(false)),
+    });
+    boot.max_pods_per_node.take_if(|pods| *pods == 0);
+    boot.container_runtime = None;
+
+    let Value::Object(all) = json!(plain) else { unreachable!("a spec is an object") };
+    let not_of_nodes = [
+        "cluster",
+        "name",
+        "minSize",
+        "maxSize",
+        "desiredCapacity",
+        "labels",
+        "taints",
+        "iam",
+        "adopt",
+        "rollout",
+        "drain",
+        "deletionPolicy",
+        "suspend",
+    ];
+    let role = [
+        ("iam.instanceRoleARN", spec.role_arn()),
+        ("iam.instanceProfileARN", spec.profile_arn()),
+        ("iam.instanceRoleName", spec.role_name()),
+    ];
+    let of_nodes = all.into_iter().filter(|(name, value)| !not_of_nodes.contains(&&**name) && *value != json!({}));
+    of_nodes.chain(role.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into())))).collect()
+}
+
+fn sorted(items: &[String]) -> Vec<String> {
+    BTreeSet::from_iter(items).into_iter().cloned().collect()
+}

@@ -1,0 +1,89 @@
+//! A revision's template as it is in AWS. Updates patch it, so a newer Drover's rendering never reaches old nodes.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use drover_crds::{GroupType, Reason};
+use serde_json::{Value, json};
+
+use super::{managed_group, scaling_group, to_text};
+use crate::report::Report;
+use crate::stack::boot::{self, Registration};
+use crate::stack::{GroupId, Record};
+
+const RECORD_VERSION: &str = "1";
+const LAUNCH_DATA: &str = "/Resources/LaunchTemplate/Properties/LaunchTemplateData";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Deployed {
+    /// As text, since a fleet's worth of parsed JSON is many times the size, and an update is rare.
+    template: String,
+    has_size: bool,
+    pub record: Record,
+}
+
+impl Deployed {
+    pub fn read(text: &str) -> Result<Self, String> {
+        let template: Value = serde_json::from_str(text).map_err(|_| "its template is not JSON")?;
+        let group = &template["Resources"]["NodeGroup"];
+        let stored = &group["Metadata"]["Drover"];
+        let record: Record = match (stored["Version"].as_str(), stored["Record"].as_str()) {
+            (Some(RECORD_VERSION), Some(record)) => serde_json::from_str(record).map_err(|error| error.to_string())?,
+            (None, _) | (Some(RECORD_VERSION), None) => return Err("its template has no record".into()),
+            (Some(version), _) => return Err(format!("its record has version {version}, from a newer Drover")),
+        };
+        let scaling = &group["Properties"]["ScalingConfig"];
+        let is_whole = match record.type_ {
+            GroupType::SelfManaged => scaling.is_null() && template.pointer(LAUNCH_DATA).is_some_and(Value::is_object),
+            GroupType::Managed => scaling.is_object(),
+        };
+        if !is_whole || !group["Properties"].is_object() {
+            return Err("its template has been rewritten".into());
+        }
+        Ok(Self { template: text.into(), has_size: !scaling["DesiredSize"].is_null(), record })
+    }
+
+    /// EKS needs a size at creation, which a later update or rollback would apply again over the autoscaler's.
+    pub fn has_size(&self) -> bool {
+        self.has_size
+    }
+
+    /// A managed revision's launch template is left alone: EKS would roll the nodes.
+    pub fn patched(&self, id: &GroupId, record: &Record) -> Result<String, Report> {
+        let mut template: Value = serde_json::from_str(&self.template).expect("it was read as JSON");
+        let group = &mut template["Resources"]["NodeGroup"];
+        if let Some(Value::Object(scaling)) = group.pointer_mut("/Properties/ScalingConfig") {
+            scaling.remove("DesiredSize");
+        }
+        write_settings(group, id, record);
+        let (old, new) = (&self.record.settings, &record.settings);
+        if record.type_ == GroupType::SelfManaged && (&old.labels, &old.taints) != (&new.labels, &new.taints) {
+            write_registration(&mut template, id, record)?;
+        }
+        to_text(template)
+    }
+}
+
+/// Writes the record, and everything that changes in place, into the resource of the group.
+pub(super) fn write_settings(group: &mut Value, id: &GroupId, record: &Record) {
+    // On a resource, because a change to the template's own metadata counts as no update.
+    let mut stored = json!(record);
+    stored.sort_all_objects();
+    group["Metadata"]["Drover"] = json!({"Version": RECORD_VERSION, "Record": stored.to_string()});
+    match record.type_ {
+        GroupType::SelfManaged => scaling_group::write_settings(&mut group["Properties"], &record.settings),
+        GroupType::Managed => managed_group::write_settings(&mut group["Properties"], id, &record.settings),
+    }
+}
+
+fn write_registration(template: &mut Value, id: &GroupId, record: &Record) -> Result<(), Report> {
+    let rewritten = || {
+        let message = "someone has rewritten the user data in the group's stack, so its labels and taints cannot be \
+                       changed; run `drover rollout restart`, which replaces the stack";
+        Report::stalled(Reason::StackConflict, message)
+    };
+    let encoded = template.pointer_mut(&format!("{LAUNCH_DATA}/UserData")).ok_or_else(rewritten)?;
+    let text = encoded.as_str().and_then(|encoded| String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok());
+    let registration = Registration::of(id, &record.settings);
+    let patched = text.and_then(|text| boot::with_registration(&text, record.family(), &registration));
+    *encoded = json!(BASE64_STANDARD.encode(patched.ok_or_else(rewritten)??));
+    Ok(())
+}

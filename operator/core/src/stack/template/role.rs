@@ -1,0 +1,134 @@
+//! The stack of a role that Drover makes. Its policies change in place, under the running nodes.
+
+use drover_crds::{Document, Iam, NodeGroupSpec, Reason};
+use serde_json::{Value, json};
+
+use super::addon_policies::{self, allow};
+use super::{description, is_plain, to_text, unless_empty, without_nulls};
+use crate::cluster::Cluster;
+use crate::report::Report;
+use crate::stack::{GroupId, Stack};
+use crate::text::digest;
+
+/// The output with the role's ARN.
+pub const ROLE_ARN: &str = "RoleARN";
+/// The output with a digest of what the spec said of policies, if it said anything. Sweeps show outputs.
+const POLICIES: &str = "Policies";
+/// IAM's limit for all of a role's inline policies together.
+const MAX_INLINE_BYTES: usize = 10_240;
+
+pub fn role(cluster: &Cluster, id: &GroupId, spec: &NodeGroupSpec) -> Result<String, Report> {
+    let iam = spec.iam.clone().unwrap_or_default();
+    let service = if cluster.partition() == "aws-cn" { "ec2.amazonaws.com.cn" } else { "ec2.amazonaws.com" };
+    let mut properties = without_nulls(json!({
+        "RoleName": iam.instance_role_name,
+        "PermissionsBoundary": iam.instance_role_permissions_boundary,
+        "AssumeRolePolicyDocument": {
+            "Version": "2012-10-17",
+            "Statement": [{"Effect": "Allow", "Principal": {"Service": service}, "Action": "sts:AssumeRole"}],
+        },
+        "ManagedPolicyArns": managed_policies(cluster, spec, &iam),
+    }));
+    if let Some(policies) = unless_empty(&inline_policies(cluster, &iam)?) {
+        properties["Policies"] = json!(policies);
+    }
+    to_text(json!({
+        "AWSTemplateFormatVersion": "2010-09-09",
+        "Description": description("The node role", id),
+        "Resources": {"Role": {"Type": "AWS::IAM::Role", "Properties": properties}},
+        "Outputs": without_nulls(json!({
+            ROLE_ARN: {"Value": {"Fn::GetAtt": ["Role", "Arn"]}},
+            POLICIES: policies_digest(spec).map(|digest| json!({"Value": digest})),
+        })),
+    }))
+}
+
+/// Whether the role stack was last made or updated from a spec with these policies.
+pub fn has_policies_of(stack: &Stack, spec: &NodeGroupSpec) -> bool {
+    stack.outputs.get(POLICIES) == policies_digest(spec).as_ref()
+}
+
+fn policies_digest(spec: &NodeGroupSpec) -> Option<String> {
+    let mut iam = Iam { instance_role_name: None, ..spec.iam.clone().unwrap_or_default() };
+    iam.with_addon_policies.take_if(|addons| *addons == drover_crds::AddonPolicies::default());
+    (iam != Iam::default() || wants_session_manager(spec)).then(|| digest(json!([iam, wants_session_manager(spec)])))
+}
+
+fn wants_session_manager(spec: &NodeGroupSpec) -> bool {
+    spec.instance.ssh.as_ref().is_some_and(|ssh| ssh.enable_ssm)
+}
+
+fn managed_policies(cluster: &Cluster, spec: &NodeGroupSpec, iam: &Iam) -> Vec<String> {
+    let is_default = iam.attach_policy_arns.is_empty();
+    let addons = iam.with_addon_policies.clone().unwrap_or_default();
+    let names = [
+        ("AmazonEKSWorkerNodePolicy", is_default),
+        ("AmazonEC2ContainerRegistryPullOnly", true),
+        ("AmazonEKS_CNI_Policy", is_default),
+        ("AmazonSSMManagedInstanceCore", wants_session_manager(spec)),
+        ("AmazonEC2ContainerRegistryPowerUser", addons.image_builder),
+        ("CloudWatchAgentServerPolicy", addons.cloud_watch),
+        ("service-role/AmazonEBSCSIDriverPolicy", addons.ebs),
+        ("AWSXRayDaemonWriteAccess", addons.x_ray),
+    ];
+    let wanted = names.into_iter().filter(|(_, is_wanted)| *is_wanted);
+    let mut arns: Vec<_> =
+        wanted.map(|(name, _)| format!("arn:{}:iam::aws:policy/{name}", cluster.partition())).collect();
+    for arn in &iam.attach_policy_arns {
+        if !arns.contains(arn) {
+            arns.push(arn.clone());
+        }
+    }
+    arns
+}
+
+fn inline_policies(cluster: &Cluster, iam: &Iam) -> Result<Vec<Value>, Report> {
+    let mut statements = addon_policies::statements(&iam.with_addon_policies.clone().unwrap_or_default(), cluster);
+    // AWS's policy for the CNI covers IPv4 only.
+    if cluster.service_cidr.contains(':') && iam.attach_policy_arns.is_empty() {
+        let actions =
+            "AssignIpv6Addresses DescribeInstances DescribeTags DescribeNetworkInterfaces DescribeInstanceTypes";
+        let interfaces = format!("arn:{}:ec2:*:*:network-interface/*", cluster.partition());
+        statements.extend([allow(&[("ec2", actions)], "*"), allow(&[("ec2", "CreateTags")], &interfaces)]);
+    }
+    let own = unless_empty(&statements).map(|statements| json!({"Version": "2012-10-17", "Statement": statements}));
+    let attached = iam.attach_policy.as_ref().map(checked).transpose()?;
+    let bytes: usize = own.iter().chain(&attached).map(|document| document.to_string().len()).sum();
+    if bytes > MAX_INLINE_BYTES {
+        return Err(invalid(&format!(
+            "and spec.iam.withAddonPolicies come to {bytes} bytes, and IAM takes {MAX_INLINE_BYTES}; use \
+             spec.iam.attachPolicyARNs"
+        )));
+    }
+    let named = [("Addons", own), ("Attached", attached)].into_iter();
+    Ok(named.filter_map(|(name, document)| Some(json!({"PolicyName": name, "PolicyDocument": document?}))).collect())
+}
+
+/// The one place where the user's own structure enters a template, so it must be a policy and nothing more.
+fn checked(policy: &Document) -> Result<Value, Report> {
+    fn is_literal(value: &Value) -> bool {
+        match value {
+            Value::Null => false,
+            Value::Array(items) => items.iter().all(is_literal),
+            Value::Object(fields) => {
+                fields.iter().all(|(key, it)| key != "Ref" && !key.starts_with("Fn::") && is_literal(it))
+            }
+            _ => true,
+        }
+    }
+    let policy = json!(policy);
+    let statements = policy["Statement"].as_array().map_or(std::slice::from_ref(&policy["Statement"]), Vec::as_slice);
+    if statements.is_empty() || statements.iter().any(|statement| !statement["Effect"].is_string()) {
+        return Err(invalid("needs a Statement, each with an Effect; write it as an IAM policy"));
+    }
+    if !is_literal(&policy) || !is_plain(&policy.to_string()) {
+        return Err(invalid(
+            "holds a null, a CloudFormation function, {{resolve: or text that is not ASCII; write the value out",
+        ));
+    }
+    Ok(policy)
+}
+
+fn invalid(what: &str) -> Report {
+    Report::stalled(Reason::InvalidSpec, format!("spec.iam.attachPolicy {what}"))
+}

@@ -1,0 +1,1 @@
+//! Reading eksctl's stacks.

@@ -1,0 +1,15 @@
+//! What a workload cluster itself knows of its readiness for Windows nodes.
+
+use drover_core::group::resolve::WindowsSupport;
+use k8s_openapi::api::core::v1::{ConfigMap, Node};
+use kube::api::ListParams;
+use kube::{Api, Client};
+
+pub async fn read_into(support: &mut WindowsSupport, client: &Client) -> kube::Result<()> {
+    let config = Api::<ConfigMap>::namespaced(client.clone(), "kube-system").get_opt("amazon-vpc-cni").await?;
+    support.has_ipam =
+        config.and_then(|config| config.data?.remove("enable-windows-ipam")).is_some_and(|it| it == "true");
+    let linux = ListParams::default().labels("kubernetes.io/os=linux");
+    support.has_linux_nodes = !Api::<Node>::all(client.clone()).list_metadata(&linux).await?.items.is_empty();
+    Ok(())
+}
