@@ -90,6 +90,14 @@ impl Inventory {
         self.0.lock().remove(id);
     }
 
+    /// Every group that has a stack, whether or not there is a resource for it.
+    pub fn groups(&self) -> Vec<GroupId> {
+        let has_stack = |entry: &Entry| {
+            !entry.discovered.is_empty() || entry.read.iter().any(|(holdings, _)| holdings.stacks().next().is_some())
+        };
+        self.0.lock().iter().filter(|(_, entry)| has_stack(entry)).map(|(id, _)| id.clone()).collect()
+    }
+
     pub fn has_scaling_groups(&self) -> bool {
         let entries = self.0.lock();
         entries.values().flat_map(|entry| &entry.read).any(|(holdings, _)| !holdings.revisions.is_empty())

@@ -1,7 +1,8 @@
 //! What EC2 can launch: instance types, images and launch templates.
 
 use aws_sdk_ec2::types::{
-    ArchitectureType, ArchitectureValues, InstanceType, InstanceTypeInfo, ResponseLaunchTemplateData,
+    ArchitectureType, ArchitectureValues, GpuInfo, InstanceType, InstanceTypeInfo, NeuronInfo,
+    ResponseLaunchTemplateData,
 };
 use drover_core::group::resolve::{CustomImage, Hardware, LaunchTemplate, Wanted};
 use drover_core::stack::{Accelerator, Architecture};
@@ -89,8 +90,8 @@ impl Account {
 }
 
 fn to_hardware(info: &InstanceTypeInfo) -> Option<Hardware> {
-    let gpus = info.gpu_info().map(|info| info.gpus()).unwrap_or_default();
-    let neurons = info.neuron_info().map(|info| info.neuron_devices()).unwrap_or_default();
+    let gpus = info.gpu_info().map(GpuInfo::gpus).unwrap_or_default();
+    let neurons = info.neuron_info().map(NeuronInfo::neuron_devices).unwrap_or_default();
     let is_nvidia = gpus.iter().any(|gpu| gpu.manufacturer() == Some("NVIDIA"));
     let fabric = info.network_info().filter(|network| network.efa_supported == Some(true));
     Some(Hardware {

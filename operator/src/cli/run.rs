@@ -35,6 +35,9 @@ pub struct Arguments {
     /// The wait after a failed stack operation. It doubles each time, up to 30 minutes.
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
     retry_after: Duration,
+    /// How long a change to an access entry is given to take effect.
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
+    access_entry_delay: Duration,
     /// Calls a second to each AWS service, for each account and region.
     #[arg(long, value_name = "CALLS", default_value = "5")]
     aws_rate: NonZeroU32,
@@ -64,6 +67,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         lease_duration: arguments.lease_duration,
         sweep_interval: arguments.sweep_interval,
         first_retry: arguments.retry_after,
+        entry_delay: arguments.access_entry_delay,
         aws_rate: arguments.aws_rate,
     };
     let client = Client::try_from(config).context("cannot use the management cluster's kubeconfig")?;

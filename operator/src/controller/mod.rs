@@ -44,6 +44,7 @@ pub struct Settings {
     pub lease_duration: Duration,
     pub sweep_interval: Duration,
     pub first_retry: Duration,
+    pub entry_delay: Duration,
     pub aws_rate: NonZeroU32,
 }
 

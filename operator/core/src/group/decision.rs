@@ -190,6 +190,9 @@ impl<'a> Planner<'a> {
     fn new(facts: &'a Facts) -> Self {
         let mut status = facts.group.status.clone().unwrap_or_default();
         status.failure = status.failure.filter(|failure| failure.generation == facts.generation());
+        if status.progress.observed_generation != facts.generation() {
+            status.diagnosis.clear();
+        }
         if let Some(rollout) = &mut status.rollout {
             rollout.blocked_by = None;
         }

@@ -37,7 +37,7 @@ impl<'a> Planner<'a> {
 
     fn serve(&mut self, cluster: &Cluster, revision: &'a Revision) -> Rule<Step> {
         let live = self.maintain(revision)?;
-        self.facts.verdict.on_claim(&revision.deployed.record.resolved.role.key())?;
+        self.await_authorisation(revision, live)?;
         self.update_policies(cluster)?;
         self.await_nodes(revision, live)?;
         self.delete_former_role(revision)?;
@@ -104,10 +104,7 @@ impl<'a> Planner<'a> {
     pub fn clear_if_failed(&mut self, stack: &Stack, revision: Option<&Revision>) -> Rule {
         let reason = match stack.status.phase() {
             Phase::Deleting | Phase::Deleted => return Err(in_progress(stack).into()),
-            Phase::RollingBack => {
-                let message = format!("stack {} is rolling back: {}", stack.name, self.cause(stack)?.message);
-                return Err(Report::waiting(Reason::CreatingStack, message).into());
-            }
+            Phase::RollingBack => return Err(self.rolling_back(stack)?.into()),
             Phase::CreateFailed => Reason::CreateFailed,
             Phase::DeleteFailed => Reason::DeleteFailed,
             _ => return Ok(()),

@@ -15,6 +15,10 @@ pub fn ready_nodes(facts: &Facts) -> u32 {
 }
 
 impl Planner<'_> {
+    pub fn await_authorisation(&mut self, revision: &Revision, _: &Capacity) -> Rule {
+        Ok(self.facts.verdict.on_claim(&revision.deployed.record.resolved.role.key())?)
+    }
+
     /// Stops while the revision is short of nodes.
     pub fn await_nodes(&mut self, revision: &Revision, live: &Capacity) -> Rule {
         let facts = self.facts;

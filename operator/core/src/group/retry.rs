@@ -40,6 +40,11 @@ impl<'a> Planner<'a> {
         Ok(self.facts.causes.get(&stack.id).ok_or_else(|| Need::Cause { stack_id: stack.id.clone() })?)
     }
 
+    pub fn rolling_back(&mut self, stack: &Stack) -> Rule<Report> {
+        let message = format!("stack {} is rolling back: {}", stack.name, self.cause(stack)?.message);
+        Ok(Report::waiting(Reason::CreatingStack, message))
+    }
+
     /// Lets a stack operation go ahead unless the last one failed too recently. `failed` shows such a failure now.
     pub fn await_retry(&mut self, reason: Reason, failed: Option<&Stack>) -> Rule {
         let facts = self.facts;

@@ -50,7 +50,7 @@ impl<'a> Planner<'a> {
         self.set_processes(target, new)?;
         self.update_template(target, settings.clone(), target.deployed.record.roll_size)?;
         self.tag_for_autoscaler(target, new)?;
-        self.facts.verdict.on_claim(&target.deployed.record.resolved.role.key())?;
+        self.await_authorisation(target, new)?;
 
         retiring.iter().try_for_each(|old| self.retire(old))?;
         let hold = self.hold();

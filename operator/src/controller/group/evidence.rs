@@ -9,3 +9,6 @@ use crate::controller::fault::Fault;
 pub async fn gather(_observer: &Observer<'_>, _facts: &Facts, _stack_id: &str) -> Result<Evidence, Fault> {
     Ok(Evidence::default())
 }
+
+#[derive(Default)]
+pub struct EvidenceCache;

@@ -15,6 +15,7 @@ use drover_core::report::Report;
 use drover_crds::{NodeGroup, Reason};
 use jiff::Timestamp;
 
+pub use self::evidence::EvidenceCache;
 pub use self::observe::LookupCache;
 use self::observe::Observer;
 pub use self::setbacks::Setbacks;

@@ -1,7 +1,7 @@
 //! WorkloadClusters: who may use one, and what happens when it cannot be reached.
 
 use drover_e2e::{NAMESPACE, NODE_ROLE, Resource, World, role};
-use drover_sandbox::{ACCOUNT, AuthMode, ClusterOptions, Fault, Options, REGION, StackInfo};
+use drover_sandbox::{ACCOUNT, ClusterOptions, Fault, Options, REGION, StackInfo};
 use serde_json::json;
 
 #[tokio::test]
@@ -71,34 +71,6 @@ async fn deletion_finishes_once_eks_says_that_the_cluster_is_gone_and_not_before
     let cluster = world.workload_cluster("dev");
     cluster.stalls("ClusterGone", "has been deleted").await;
     cluster.remove().await;
-    world.finish().await;
-}
-
-/// Field report: shared resource in one stack.
-#[tokio::test]
-async fn two_groups_share_a_role_wherever_aws_auth_is_read_and_nothing_is_ready_where_it_is_not() {
-    let api_only = ClusterOptions { auth_mode: AuthMode::Api, ..ClusterOptions::new("modern", REGION, ACCOUNT) };
-    let options =
-        Options { auth_mode: AuthMode::ApiAndConfigMap, extra_clusters: vec![api_only], ..Options::default() };
-    let world = World::start_with(options).await;
-    let (a, b) =
-        (world.apply_group_on(NODE_ROLE, "a", json!({})).await, world.apply_group_on(NODE_ROLE, "b", json!({})).await);
-    tokio::join!(a.ready_with(1), b.ready_with(1));
-
-    let in_modern = json!({"cluster": "modern"});
-    let resources = [
-        world.apply_group_on(NODE_ROLE, "supplied", in_modern.clone()).await,
-        world.apply_group("made", in_modern.clone()).await,
-        world.apply_mapping("team", in_modern).await,
-        world.workload_cluster("modern").apply(&json!({"region": REGION, "allowedNamespaces": [NAMESPACE]})).await,
-    ];
-    for resource in &resources {
-        resource.stalls("AccessEntriesRequired", "ignores aws-auth").await;
-    }
-    for resource in &resources {
-        resource.remove().await;
-    }
-    assert_eq!((world.stacks().len(), world.cluster("modern").aws_auth_history().await.unwrap().len()), (2, 0));
     world.finish().await;
 }
 

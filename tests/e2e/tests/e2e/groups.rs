@@ -238,7 +238,7 @@ async fn ready_does_not_flap_beside_an_autoscaler_but_lost_nodes_show() {
     world.kill_kubelet(&dead).unwrap();
     group.waits("WaitingForNodes", &format!("node {dead} is not Ready")).await;
     group.edit(json!({"rollout": {"joinTimeout": "1s"}})).await;
-    group.stalls("NodesNotJoining", &dead).await;
+    group.stalls("NodesNotReady", &dead).await;
     world.finish().await;
 }
 

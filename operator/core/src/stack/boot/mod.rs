@@ -66,8 +66,8 @@ impl Node<'_> {
     fn cluster_dns(&self) -> String {
         let network = self.cluster.service_cidr.split('/').next().and_then(|address| address.parse().ok());
         let tenth = network.map(|network| match network {
-            IpAddr::V4(address) => IpAddr::V4((address.to_bits() & !0xff | 10).into()),
-            IpAddr::V6(address) => IpAddr::V6((address.to_bits() | 10).into()),
+            IpAddr::V4(address) => IpAddr::V4((address.to_bits() & !0xff | 0x0a).into()),
+            IpAddr::V6(address) => IpAddr::V6((address.to_bits() | 0x0a).into()),
         });
         self.spec.boot.cluster_dns.clone().or(tenth.map(|address| address.to_string())).unwrap_or_default()
     }

@@ -1,6 +1,5 @@
 //! Which image the nodes run, and what does and does not replace them.
 
-use drover_core::group::resolve::Architecture;
 use drover_core::stack::Status;
 use drover_crds::{Reason, keys};
 use serde_json::{Value, json};
@@ -132,7 +131,6 @@ fn a_new_revision_inherits_the_image_version_and_subnets_even_if_aws_no_longer_o
 #[test]
 fn another_architecture_gets_its_own_image_of_the_same_release() {
     let mut world = outdated(json!({}));
-    world.lookups.architecture = Some(Architecture::Arm);
     world.edit(json!({"instanceType": "m7g.large"}));
     assert_eq!(settles_on(&mut world), FIRST);
     assert_eq!(world.record().resolved.image.ami_type, "AL2023_ARM_64_STANDARD");

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use drover_core::access::Ledger;
-use drover_core::group::resolve::{Architecture, Profile};
-use drover_core::group::{self, ImageChoice, Need};
+use drover_core::group::resolve::Profile;
+use drover_core::group::{self, Need};
 use drover_core::report::Report;
+use drover_core::stack::Architecture;
 use drover_crds::{Reason, keys};
 use serde_json::{Value, json};
 
@@ -67,13 +68,6 @@ fn a_refused_claim_stops_the_group_before_any_stack() {
 }
 
 #[test]
-fn no_role_is_made_for_a_cluster_that_ignores_aws_auth() {
-    let mut world = World::new(json!({"iam": null}));
-    Arc::make_mut(world.facts.cluster.as_mut().unwrap()).authentication_mode = "API".into();
-    assert_stalled(&world.decide().report, Reason::AccessEntriesRequired, "mode is API");
-}
-
-#[test]
 fn a_role_stack_must_be_complete_before_its_role_is_claimed() {
     let mut world = World::new(json!({"iam": null}));
     world.step();
@@ -101,8 +95,13 @@ fn what_aws_does_not_have_is_refused_before_any_stack_or_claim() {
     let foreign = json!({"iam": {"instanceRoleARN": "arn:aws:iam::444455556666:role/nodes"}});
     let private = |private: bool, subnet: &str| json!({"privateNetworking": private, "subnets": [subnet]});
     let rows: [Row; 13] = [
-        (json!({}), |world| world.lookups.architecture = None, Reason::InstanceTypeNotFound, "m5.large"),
-        (json!({}), |world| world.lookups.architecture = Some(Architecture::Other), Reason::ImageNotFound, "m5.large"),
+        (json!({}), |world| world.lookups.hardware.clear(), Reason::InstanceTypeNotFound, "m5.large"),
+        (
+            json!({}),
+            |world| world.lookups.hardware[1].architecture = Architecture::Other,
+            Reason::ImageNotFound,
+            "m5.large",
+        ),
         (json!({}), |world| world.lookups.image_id = None, Reason::ImageNotFound, "Kubernetes 1.34"),
         (json!({"subnets": ["subnet-x"]}), |_| {}, Reason::SubnetNotFound, "vpc-1 has no subnet subnet-x"),
         (private(true, "subnet-public"), |_| {}, Reason::SubnetNotFound, "is not private"),
@@ -121,7 +120,7 @@ fn what_aws_does_not_have_is_refused_before_any_stack_or_claim() {
         (
             json!({}),
             |world| Arc::make_mut(world.facts.cluster.as_mut().unwrap()).service_cidr = "fd00::/108".into(),
-            Reason::InvalidSpec,
+            Reason::SubnetNotFound,
             "IPv6",
         ),
     ];
@@ -162,20 +161,6 @@ fn a_profile_names_the_role_and_only_a_self_managed_group_launches_with_it() {
         let resolved = &world.record().resolved;
         assert_eq!((&resolved.role, &resolved.profile), (&arn("role/eks/held"), &profile));
     }
-}
-
-#[test]
-fn an_arm_instance_type_gets_the_arm_image() {
-    let mut world = World::new(json!({"type": "Managed"}));
-    world.lookups.architecture = Some(Architecture::Arm);
-    world.run();
-    assert_eq!(world.record().resolved.image.ami_type, "AL2023_ARM_64_STANDARD");
-    let folder = "/aws/service/eks/optimized-ami/1.34/amazon-linux-2023/arm64/standard/recommended";
-    let mut choice = ImageChoice { kubernetes_version: "1.34".into(), release: None };
-    assert_eq!(Architecture::Arm.image_parameters(&choice).unwrap(), folder);
-    choice.release = Some("1.34.1-20260101".into());
-    let pinned = folder.replace("recommended", "amazon-eks-node-al2023-arm64-standard-1.34-v20260101");
-    assert_eq!(Architecture::Arm.image_parameters(&choice).unwrap(), pinned);
 }
 
 #[test]

@@ -130,9 +130,8 @@ fn a_drain_is_called_off_when_the_successor_is_lost() {
 fn a_successor_must_offer_its_gpus_if_the_old_nodes_do() {
     for (old_offers, cordoned) in [(true, 0), (false, 1)] {
         let mut world = World::ready(json!({}));
-        world.lookups.has_gpus = true;
         world.node("node-1").offers_gpus = old_offers;
-        world.edit(json!({"instanceType": "g6.xlarge"}));
+        world.edit(json!({"instanceType": "g5.xlarge"}));
         world.run_to("resize");
         world.fill();
         let report = world.step().report;

@@ -31,8 +31,8 @@ impl Simulation {
     pub fn edit_for_new_nodes(&mut self) {
         let spec = &self.world.facts.group.spec;
         let edits = [
-            json!({"volumeSize": spec.volume_size() + 1}),
-            json!({"volumeSize": spec.volume_size() + 1, "labels": {"tick": self.tick.to_string()}}),
+            json!({"volumeSize": spec.volume.size.unwrap_or(80) + 1}),
+            json!({"volumeSize": spec.volume.size.unwrap_or(80) + 1, "labels": {"tick": self.tick.to_string()}}),
             json!({"type": if spec.type_ == GroupType::Managed { "SelfManaged" } else { "Managed" }}),
             json!({"iam": (!spec.supplies_role()).then(|| json!({"instanceRoleARN": iam("role/other")}))}),
         ];
