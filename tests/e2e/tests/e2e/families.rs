@@ -1,0 +1,1 @@
+//! Every image family joins from its own user data.

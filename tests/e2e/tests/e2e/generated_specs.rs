@@ -1,0 +1,1 @@
+//! Generated specs are refused by name, or give templates that AWS takes.

@@ -1,0 +1,1 @@
+//! What `drover plan` says is what the operator then does.
