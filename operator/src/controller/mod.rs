@@ -4,11 +4,11 @@
 //! - [`group`] drives each NodeGroup's stacks and nodes.
 //! - [`mapping`] reports what [`access`] made of each IdentityMapping.
 
-mod access;
+pub mod access;
 mod cluster;
 mod context;
-mod fault;
-mod group;
+pub mod fault;
+pub mod group;
 mod leader;
 mod link;
 mod mapping;

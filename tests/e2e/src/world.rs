@@ -22,12 +22,13 @@ pub const NODE_PROFILE: &str = "arn:aws:iam::111122223333:instance-profile/nodes
 pub const ADMIN_ROLE: &str = "arn:aws:iam::111122223333:role/admin";
 
 /// Short waits, and a lease that outlasts any stall of a busy machine. A restart has the same identity, as in a pod.
-const FLAGS: [(&str, &str); 7] = [
+const FLAGS: [(&str, &str); 8] = [
     ("--metrics-address", "127.0.0.1:0"),
     ("--identity", "operator"),
     ("--lease-duration", "2m"),
     ("--sweep-interval", "2s"),
     ("--retry-after", "2s"),
+    ("--access-entry-delay", "1s"),
     ("--aws-rate", "200"),
     ("--log-level", "debug"),
 ];

@@ -7,5 +7,6 @@ mod document;
 mod eksctl;
 mod gate;
 mod group;
+mod preview;
 mod stack;
 mod support;

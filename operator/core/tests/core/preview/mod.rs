@@ -1,0 +1,1 @@
+//! What `drover plan` foresees.
