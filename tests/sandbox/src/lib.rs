@@ -21,6 +21,7 @@ mod authenticator;
 mod aws;
 mod faults;
 mod handle;
+mod interception;
 mod kubernetes;
 mod nodes;
 mod options;
@@ -37,6 +38,7 @@ pub use faults::{AnyFault, Fault, FaultHandle, Operation, StackFault};
 pub use handle::{
     Aws, ClusterHandle, Eks, InstanceInfo, Model, NodeGroupInfo, Sandbox, ScalingGroupInfo, StackInfo, Subnets,
 };
+pub use interception::PendingWrite;
 pub use kubernetes::{KubernetesWrite, find_program};
 pub use options::{ACCOUNT, AuthMode, CLUSTER, ClusterOptions, KUBERNETES_VERSION, Options, REGION, Timings};
 pub use promises::{Promise, Violation};

@@ -10,6 +10,7 @@ use futures::future::try_join_all;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::aws::{self, Cloud};
+use crate::interception::Interception;
 use crate::kubernetes::{ApiServer, Authority, Etcd, OPERATOR_USER};
 use crate::promises::Recorder;
 use crate::workload::Workload;
@@ -27,6 +28,7 @@ pub struct World {
     pub management: Management,
     pub workloads: Vec<Arc<Workload>>,
     pub recorder: Recorder,
+    pub interception: Interception,
     pub cloud: Arc<Mutex<Cloud>>,
     etcd: Etcd,
     runtime: tokio::runtime::Handle,
@@ -69,6 +71,7 @@ impl World {
             aws_endpoint: format!("http://{}", aws_listener.local_addr()?),
             journal: Mutex::default(),
             recorder: Recorder::new(&server.rest),
+            interception: Interception::new(hooks.clone()),
             management: Management { server, operator_kubeconfig },
             workloads,
             cloud: Arc::new(Mutex::new(cloud)),

@@ -23,6 +23,7 @@ use crate::world::{World, wait_until};
 /// Marks the dry run that shows whether admission is in force. It is refused, with this as the reason.
 const PROBE: &str = "sandbox-probe";
 
+#[derive(Clone)]
 pub struct Hooks {
     pub address: SocketAddr,
     /// In PEM.
@@ -73,6 +74,7 @@ pub async fn serve(world: &Arc<World>, listener: TcpListener, identity: KeyedCer
         .route("/{cluster}/authenticate", post(authenticate))
         .route("/{cluster}/authorize", post(authorize))
         .route("/{cluster}/admit", post(admit))
+        .route("/{cluster}/intercept", post(crate::interception::review))
         // A review holds two copies of a ConfigMap of up to a megabyte, escaped.
         .layer(DefaultBodyLimit::max(16 << 20))
         .with_state(world.clone());

@@ -108,6 +108,12 @@ impl Sandbox {
         self.world.cloud().faults.inject(fault.into())
     }
 
+    /// From now on each of the operator's writes, but for leases and events, waits for the receiver's word: in
+    /// Kubernetes for up to 30 seconds. Once the receiver is dropped, they pass.
+    pub async fn intercept_writes(&self) -> Result<tokio::sync::mpsc::UnboundedReceiver<crate::PendingWrite>> {
+        self.world.run(crate::interception::begin(self.world.clone())).await
+    }
+
     /// Every signed call that has reached the AWS endpoint, in order of arrival. The handles' actions are not calls.
     pub fn calls(&self) -> Vec<Call> {
         self.world.journal.lock().clone()

@@ -62,6 +62,12 @@ fn admit(world: &World, service: &Service, signature: &Signature, message: &Mess
 
 async fn answer(world: Arc<World>, service: &'static Service, action: String, request: Request) -> Result<Value> {
     let caller = request.caller.as_ref().map(|caller| caller.arn.clone()).unwrap_or_default();
+    let mutates = !["Describe", "Get", "List", "AssumeRole"].iter().any(|verb| action.starts_with(verb));
+    let _receipt = if mutates && request.cause.by_operator {
+        Some(world.interception.ask(action.clone()).await.ok_or_else(internal_failure)?)
+    } else {
+        None
+    };
     let entry = {
         let mut journal = world.journal.lock();
         journal.push(Call {
@@ -72,7 +78,7 @@ async fn answer(world: Arc<World>, service: &'static Service, action: String, re
             service: service.name.into(),
             action: action.clone(),
             parameters: request.input.clone(),
-            mutates: !["Describe", "Get", "List", "AssumeRole"].iter().any(|verb| action.starts_with(verb)),
+            mutates,
             outcome: Outcome::Pending,
         });
         journal.len() - 1
