@@ -4,6 +4,7 @@ mod access;
 mod audit;
 mod bootstrap;
 mod completions;
+mod convert;
 mod crds;
 mod diagnose;
 mod iam_policy;
@@ -53,6 +54,8 @@ pub enum Command {
     Plan(plan::Arguments),
     /// Print the CloudFormation templates of manifests.
     Render(render::Arguments),
+    /// Print manifests for an eksctl ClusterConfig's node groups and mappings.
+    Convert(convert::Arguments),
     /// Print manifests that adopt a cluster's eksctl stacks and aws-auth entries. It only reads.
     Import(import::Arguments),
     /// Show who can sign in to a cluster, and why.
@@ -111,6 +114,7 @@ impl Command {
             Self::Validate(arguments) => return validate::run(&arguments),
             Self::Plan(arguments) => return plan::run(arguments).await,
             Self::Render(arguments) => return render::run(arguments).await,
+            Self::Convert(arguments) => return convert::run(&arguments),
             Self::Import(arguments) => return import::run(arguments).await,
             Self::Access(arguments) => return access::run(arguments).await,
             Self::Audit(arguments) => return audit::run(arguments).await,

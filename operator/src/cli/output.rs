@@ -7,6 +7,7 @@ use anstream::{AutoStream, ColorChoice};
 use anyhow::{Error, Result};
 use clap::ValueEnum;
 use drover_core::document::{Diagnostic, Severity};
+use drover_core::eksctl::Resources;
 use serde::Serialize;
 use serde_json::json;
 
@@ -26,6 +27,13 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
 /// Resources as the one JSON object that kubectl takes for them.
 pub fn print_list(items: &[impl Serialize]) -> Result<()> {
     print_json(&json!({"apiVersion": "v1", "kind": "List", "items": items}))
+}
+
+pub fn print_resources(resources: &Resources, format: ManifestFormat) -> Result<()> {
+    match format {
+        ManifestFormat::Yaml => print(&resources.to_yaml()),
+        ManifestFormat::Json => print_list(&resources.to_json()),
+    }
 }
 
 /// To standard output, where they are the command's result.

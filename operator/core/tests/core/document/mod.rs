@@ -1,1 +1,11 @@
-//! Users' files, as people save them.
+//! Reading users' files.
+
+mod manifests;
+mod reading;
+pub mod saved;
+
+use drover_core::document::Source;
+
+pub fn source(text: &str) -> Source {
+    Source::decode("file.yaml", text.as_bytes()).unwrap()
+}

@@ -1,0 +1,45 @@
+//! eksctl reads a public key from a file. The operator cannot, so the key goes into the resource.
+
+use super::draft::Draft;
+use super::log::Log;
+
+const DEFAULT_PATH: &str = "~/.ssh/id_rsa.pub";
+
+pub fn read_key(draft: &mut Draft, read: &dyn Fn(&str) -> Result<String, String>, log: &mut Log) {
+    // Whatever else the file holds, such as the private half, must never be printed.
+    let read_public = |path: &str| match read(path)?.trim() {
+        key if key.starts_with("ssh-") && !key.contains('\n') => Ok(key.to_owned()),
+        _ => Err(String::from("it is not one RSA or Ed25519 public key")),
+    };
+    let allow = draft.get("ssh.allow").as_bool();
+    let has_key = draft.has("ssh.publicKey") || draft.has("ssh.publicKeyName");
+    let Some(path) = draft.get("ssh.publicKeyPath").as_str().map(String::from) else {
+        if allow == Some(true) && !has_key {
+            let origin = draft.origin_of("ssh.allow");
+            let message = match read_public(DEFAULT_PATH).map(|key| draft.set("ssh.publicKey", key)) {
+                Ok(()) => {
+                    format!("names no key, so as in eksctl your {DEFAULT_PATH} is used; check that it is the one")
+                }
+                Err(why) => format!("names no key, and {DEFAULT_PATH} cannot be used ({why}); add ssh.publicKey"),
+            };
+            log.warn(&origin, message);
+        }
+        return;
+    };
+
+    let origin = draft.origin_of("ssh.publicKeyPath");
+    draft.take("ssh.publicKeyPath");
+    if allow == Some(false) {
+        return log.note(&origin, "not carried over, since allow is false");
+    }
+    if has_key {
+        return log.lose(&origin, "not carried over, since ssh names another key too; keep one of them");
+    }
+    draft.set("ssh.allow", true);
+    match read_public(&path) {
+        Ok(key) => draft.set("ssh.publicKey", key),
+        Err(why) => {
+            log.lose(&origin, format!("not carried over, since {path} cannot be used ({why}); add ssh.publicKey"));
+        }
+    }
+}
