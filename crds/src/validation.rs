@@ -82,7 +82,16 @@ impl Kind {
     }
 
     /// What the API server would store on creating the resource, without a status or nulls; or why it would refuse.
-    pub fn admit(self, mut resource: Value) -> Result<Value, Vec<Violation>> {
+    pub fn admit(self, resource: Value) -> Result<Value, Vec<Violation>> {
+        self.judge(resource, None)
+    }
+
+    /// The same for an edit, to which the rules of immutable fields apply too.
+    pub fn admit_update(self, resource: Value, old: &Value) -> Result<Value, Vec<Violation>> {
+        self.judge(resource, Some(old))
+    }
+
+    fn judge(self, mut resource: Value, old: Option<&Value>) -> Result<Value, Vec<Violation>> {
         resource.as_object_mut().and_then(|fields| fields.remove("status"));
         let mut violations = structure::check(self.schema(), &mut resource);
         // The rules take the structure for granted. Unknown fields are gone by now.
@@ -90,15 +99,15 @@ impl Kind {
             && violations.iter().all(|violation| violation.cause == Cause::UnknownField);
         violations.extend(metadata::check(self, &resource["metadata"]));
         if is_sound {
-            violations.extend(self.broken_rules(&resource));
+            violations.extend(self.broken_rules(&resource, old));
         }
         if violations.is_empty() { Ok(resource) } else { Err(violations) }
     }
 
-    fn broken_rules(self, resource: &Value) -> Vec<Violation> {
+    fn broken_rules(self, resource: &Value, old: Option<&Value>) -> Vec<Violation> {
         static RULES: [OnceLock<CompiledSchema>; 3] = [const { OnceLock::new() }; 3];
         let rules = RULES[self as usize].get_or_init(|| cel::compile_schema(self.schema().0));
-        let errors = cel::validate_compiled(rules, resource, None).err().into_iter().flatten();
+        let errors = cel::validate_compiled(rules, resource, old).err().into_iter().flatten();
         errors.map(|error| Violation::invalid(Path::within(resource, &error.field_path), error.message)).collect()
     }
 }

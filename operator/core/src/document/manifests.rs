@@ -13,6 +13,8 @@ use super::{Content, Diagnostic, Node, Severity, Source, misreading, placeholder
 #[derive(Clone, Debug, PartialEq)]
 pub struct Located<K> {
     pub resource: K,
+    /// With the nulls and defaults that the type leaves out, which matter when it is applied over another.
+    pub written: Value,
     pub file: String,
     pub line: usize,
 }
@@ -84,7 +86,7 @@ impl Reader<'_> {
         let id = parts.collect::<Vec<_>>().join("/");
         let (span, manifests) = (document.heading(), &mut self.manifests);
         let earlier = self.seen.get(&(kind, id.clone())).copied();
-        let located = Located { resource, file: source.name().into(), line: span.line };
+        let located = Located { resource, written: document.to_json(), file: source.name().into(), line: span.line };
         let stored = match kind {
             Kind::WorkloadCluster => store(&mut manifests.clusters, earlier, located),
             Kind::NodeGroup => store(&mut manifests.groups, earlier, located),
@@ -105,9 +107,9 @@ impl Reader<'_> {
 fn store<K: DeserializeOwned>(
     list: &mut Vec<Located<K>>,
     earlier: Option<usize>,
-    Located { resource, file, line }: Located<Value>,
+    Located { resource, written, file, line }: Located<Value>,
 ) -> serde_json::Result<(usize, Option<String>)> {
-    let located = Located { resource: serde_json::from_value(resource)?, file, line };
+    let located = Located { resource: serde_json::from_value(resource)?, written, file, line };
     let Some(index) = earlier else {
         list.push(located);
         return Ok((list.len() - 1, None));

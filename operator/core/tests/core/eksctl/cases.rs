@@ -55,7 +55,9 @@ fn each_file_means_what_it_means_to_eksctl() {
         assert_eq!(json!(resources.groups[0].spec.version), cluster["version"], "{name}");
 
         let mut groups = [list(&expected["nodegroups"]), list(&expected["ignored_by_eksctl"]["nodegroups"])].concat();
-        groups.iter_mut().for_each(|group| _ = group.as_object_mut().unwrap().remove("sizes_written"));
+        for group in &mut groups {
+            group.as_object_mut().unwrap().remove("sizes_written");
+        }
         assert_eq!(resources.groups.iter().map(described).collect::<Vec<_>>(), groups, "{name}");
 
         let mappings = list(&expected["mappings"]);
