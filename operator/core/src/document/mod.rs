@@ -9,6 +9,7 @@ mod map;
 mod misreading;
 mod node;
 mod parser;
+mod pasted;
 mod scalar;
 mod source;
 mod template;

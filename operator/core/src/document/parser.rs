@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use serde_saphyr::granit_parser::{self as yaml, ErrorKind, Event, ScalarStyle, ScanError, StrInput, Tag};
 
 use super::map::MapBuilder;
-use super::{Content, Diagnostic, Entry, MAX_BYTES, MAX_DEPTH, MAX_VALUES, Node, Scalar, Source, Span, template};
+use super::{
+    Content, Diagnostic, Entry, MAX_BYTES, MAX_DEPTH, MAX_VALUES, Node, Scalar, Source, Span, pasted, template,
+};
 
 /// What a node costs beside its text, when an anchor or alias copies it.
 const NODE_BYTES: usize = 64;
@@ -106,10 +108,12 @@ impl<'a> Parser<'a> {
         if self.source.is_damaged && text.contains(char::REPLACEMENT_CHARACTER) {
             return Err(self.error("this text is not UTF-8; save the file as UTF-8"));
         }
+        let spelled = self.source.text().get(self.span.start..self.span.end).filter(|_| style == ScalarStyle::Plain);
+        if let Some((spelled, (offset, message))) = spelled.zip(spelled.and_then(pasted::artefact)) {
+            return Err(self.source.error(self.span.after(&spelled[..offset]), message));
+        }
         // The parser spells a missing value `~`.
-        let is_missing = style == ScalarStyle::Plain
-            && text == "~"
-            && self.source.text().get(self.span.start..self.span.end) != Some("~");
+        let is_missing = style == ScalarStyle::Plain && text == "~" && spelled != Some("~");
         let text = if is_missing { "" } else { text };
         let is_plain = tag.map_or(style == ScalarStyle::Plain, |tag| !tag.is_yaml_core_schema_tag("str"));
         Ok(Content::Scalar(Scalar { text: text.into(), is_plain }))
@@ -150,7 +154,7 @@ impl<'a> Parser<'a> {
                 Err(self.source.error(span, "this line is indented with no-break spaces; use ordinary ones"))
             }
             Content::Scalar(key) => Ok((key, span)),
-            _ => Err(self.template(span, span).unwrap_or_else(|| self.source.error(span, "a key must be text"))),
+            _ => Err(self.culprit(span, span).unwrap_or_else(|| self.source.error(span, "a key must be text"))),
         }
     }
 
@@ -173,11 +177,11 @@ impl<'a> Parser<'a> {
             }
             _ => format!("this is not valid YAML or JSON ({}); check the indentation and quotes", error.info()),
         };
-        self.template(span.min(self.span), span.max(self.span)).unwrap_or_else(|| self.source.error(span, message))
+        self.culprit(span.min(self.span), span.max(self.span)).unwrap_or_else(|| self.source.error(span, message))
     }
 
-    /// A template trips the parser somewhere between the last thing that it understood and where it gave up.
-    fn template(&self, from: Span, to: Span) -> Option<Diagnostic> {
+    /// What trips the parser is somewhere between the last thing that it understood and where it gave up.
+    fn culprit(&self, from: Span, to: Span) -> Option<Diagnostic> {
         let text = self.source.text();
         let start = text.get(..from.start)?.rfind('\n').map_or(0, |index| index + 1);
         let mut place = Span { start, end: start, line: from.line, column: 1 };
@@ -185,6 +189,9 @@ impl<'a> Parser<'a> {
             if let Some(message) = template::in_line(line) {
                 let span = place.after(&line[..line.find(['{', '$']).unwrap_or(0)]);
                 return Some(self.source.error(Span { end: place.start + line.len(), ..span }, message));
+            }
+            if let Some((offset, message)) = pasted::artefact(line) {
+                return Some(self.source.error(place.after(&line[..offset]), message));
             }
             place = place.after(line);
         }

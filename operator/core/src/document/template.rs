@@ -28,7 +28,7 @@ fn enclosed<'a>(text: &'a str, open: &'a str, close: &'a str) -> impl Iterator<I
     let mut rest = text;
     std::iter::from_fn(move || {
         let start = rest.find(open)?;
-        let (found, after) = rest[start..].split_at(rest[start..].find(close)? + close.len());
+        let (found, after) = rest[start..].split_at(open.len() + rest[start + open.len()..].find(close)? + close.len());
         rest = after;
         Some(found)
     })

@@ -25,6 +25,14 @@ impl Resources {
 }
 
 fn document(resource: &impl Serialize) -> String {
+    // YAML's versions disagree on which of these end a line, and nobody can see them. JSON can escape them anywhere.
+    let is_invisible = |it: char| it >= '\u{7f}' && (it.is_control() || it.is_whitespace() || it == '\u{feff}');
+    let json = serde_json::to_string_pretty(resource).expect("a resource is JSON");
+    if json.contains(is_invisible) {
+        let escaped =
+            json.chars().map(|it| if is_invisible(it) { format!("\\u{:04x}", u32::from(it)) } else { it.into() });
+        return format!("---\n{}\n", escaped.collect::<String>());
+    }
     // A long line stays whole, so that it can be searched for.
     let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
     let yaml = serde_saphyr::to_string_with_options(resource, options).expect("JSON can always be written as YAML");

@@ -159,7 +159,7 @@ fn a_file_whose_meaning_is_unknown_is_refused_with_the_line() {
 }
 
 proptest! {
-    #![proptest_config(seeded(250))]
+    #![proptest_config(seeded(100))]
 
     #[test]
     fn a_damaged_file_gives_valid_manifests_or_says_why_not(

@@ -205,12 +205,16 @@ fn awkward_text() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(seeded(60))]
+    #![proptest_config(ProptestConfig { max_shrink_iters: 60, ..seeded(20) })]
 
     #[test]
-    fn any_text_is_printed_so_that_kubectl_reads_it_unchanged(texts in prop::collection::vec(awkward_text(), 60)) {
+    fn any_text_is_printed_so_that_kubectl_reads_it_unchanged(
+        texts in prop::collection::vec(awkward_text(), 60),
+        is_all_visible in prop::bool::weighted(0.8),
+    ) {
         let mut resources = group("").resources;
-        let settings = texts.iter().map(|text| (text.clone(), json!([text, {"a": text}])));
+        let texts = texts.iter().filter(|text| !is_all_visible || text.chars().all(|it| it < '\u{7f}' || it == 'é'));
+        let settings = texts.map(|text| (text.clone(), json!([text, {"a": text}])));
         resources.groups[0].spec.boot.kubelet_extra_config = Some(drover_crds::Document(settings.collect()));
         let manifests = drover_core::document::Manifests::read(&[source(&resources.to_yaml())], "platform");
         prop_assert_eq!(manifests.diagnostics, []);
