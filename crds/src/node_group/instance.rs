@@ -48,7 +48,7 @@ pub struct InstanceOptions {
     /// An existing placement group.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub placement: Option<Placement>,
-    /// Gives each network card an Elastic Fabric Adapter. Without `placement`, the nodes share one subnet and a new
+    /// Gives each network card an Elastic Fabric Adapter. Without `placement`, the nodes share one zone and a new
     /// cluster placement group.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub efa_enabled: bool,

@@ -81,3 +81,11 @@ impl Volume {
         }
     }
 }
+
+impl AdditionalVolume {
+    /// Likewise. With a snapshot, the default size is the snapshot's.
+    pub fn with_defaults(&self) -> Volume {
+        let volume = self.volume.with_defaults();
+        if self.snapshot.is_some() { Volume { size: self.volume.size, ..volume } } else { volume }
+    }
+}

@@ -9,7 +9,8 @@ const MANAGED: &str = "self.type == 'Managed'";
 const CUSTOM_AMI: &str = "has(self.ami) && self.ami.startsWith('ami-')";
 
 pub fn node_group() -> Vec<Rule> {
-    [sizes(), by_type(), purchase(), network(), volume(), root_volume(), images(), boot(), launch_template()].concat()
+    let of_instances = [purchase(), network(), volume(), root_volume(), images(), boot(), launch_template()];
+    [sizes(), by_type(), role(), of_instances.concat()].concat()
 }
 
 fn family_is(prefix: &str) -> String {
@@ -57,6 +58,15 @@ fn by_type() -> Vec<Rule> {
     let managed = ["updateConfig", "nodeRepairConfig", "launchTemplate"];
     rules.extend(managed.map(|field| only_if(field, MANAGED, "is for type Managed; remove it")));
     rules
+}
+
+fn role() -> Vec<Rule> {
+    let is_supplied = "has(self.iam) && (has(self.iam.instanceRoleARN) || has(self.iam.instanceProfileARN))";
+    vec![refused_if(
+        "ssh",
+        &format!("{} && {is_supplied}", is_true("ssh.enableSsm")),
+        "enableSsm is for a role that Drover makes; attach AmazonSSMManagedInstanceCore to yours, and remove it",
+    )]
 }
 
 fn purchase() -> Vec<Rule> {

@@ -25,6 +25,22 @@ const READABLE: [&str; 10] = [
     VERSION,
     RELEASE,
 ];
+/// Besides the group's options. Of `iam`, only what names the role needs new nodes.
+const NOT_OF_NODES: [&str; 13] = [
+    "cluster",
+    "name",
+    "minSize",
+    "maxSize",
+    "desiredCapacity",
+    "labels",
+    "taints",
+    "iam",
+    "adopt",
+    "rollout",
+    "drain",
+    "deletionPolicy",
+    "suspend",
+];
 /// The fields that choose the subnets.
 const NETWORK: [&str; 5] = ["subnets", "privateNetworking", "availabilityZones", "efaEnabled", "placement"];
 
@@ -37,12 +53,11 @@ impl Shape {
     pub fn of(spec: &NodeGroupSpec) -> Self {
         let defaults = fields(&NodeGroupSpec::default());
         let set = fields(spec).into_iter().filter(|(name, value)| defaults.get(name) != Some(value));
-        Self(
-            set.map(|(name, value)| {
-                (name.clone(), if READABLE.contains(&&*name) { value } else { digest(value).into() })
-            })
-            .collect(),
-        )
+        let stored = set.map(|(name, value)| {
+            let value = if READABLE.contains(&name.as_str()) { value } else { digest(value).into() };
+            (name, value)
+        });
+        Self(stored.collect())
     }
 
     /// What is hashed into the revision's name.
@@ -92,18 +107,14 @@ impl Shape {
 fn fields(spec: &NodeGroupSpec) -> BTreeMap<String, Value> {
     let mut plain = spec.clone();
     plain.options = GroupOptions::default();
-    plain.instance_type = match (spec.instance_type.as_deref(), spec.launch_template.is_some()) {
-        (None | Some("mixed"), true) => None,
-        (None | Some("mixed"), false) => Some(NodeGroupSpec::DEFAULT_INSTANCE_TYPE.into()),
-        (Some(name), _) => Some(name.into()),
-    };
+    plain.instance_type.take_if(|name| ["mixed", NodeGroupSpec::DEFAULT_INSTANCE_TYPE].contains(&name.as_str()));
     plain.ami_family = Some(spec.family());
     plain.ami = spec.custom_ami().map(String::from);
     plain.subnets = sorted(&spec.subnets);
     plain.availability_zones = sorted(&spec.availability_zones);
     plain.volume = spec.volume.with_defaults();
     for additional in &mut plain.additional_volumes {
-        additional.volume = additional.volume.with_defaults();
+        additional.volume = additional.with_defaults();
     }
     let (instance, boot) = (&mut plain.instance, &mut plain.boot);
     instance.disable_imdsv1.take_if(|disabled| *disabled);
@@ -117,27 +128,12 @@ fn fields(spec: &NodeGroupSpec) -> BTreeMap<String, Value> {
     boot.container_runtime = None;
 
     let Value::Object(all) = json!(plain) else { unreachable!("a spec is an object") };
-    let not_of_nodes = [
-        "cluster",
-        "name",
-        "minSize",
-        "maxSize",
-        "desiredCapacity",
-        "labels",
-        "taints",
-        "iam",
-        "adopt",
-        "rollout",
-        "drain",
-        "deletionPolicy",
-        "suspend",
-    ];
     let role = [
         ("iam.instanceRoleARN", spec.role_arn()),
         ("iam.instanceProfileARN", spec.profile_arn()),
         ("iam.instanceRoleName", spec.role_name()),
     ];
-    let of_nodes = all.into_iter().filter(|(name, value)| !not_of_nodes.contains(&&**name) && *value != json!({}));
+    let of_nodes = all.into_iter().filter(|(name, value)| !NOT_OF_NODES.contains(&&**name) && *value != json!({}));
     of_nodes.chain(role.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into())))).collect()
 }
 

@@ -5,6 +5,7 @@ use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
+use crate::controller::CNI_CONFIG_MAP;
 use crate::kubernetes::FIELD_MANAGER;
 use crate::workload::config_maps::{self, AWS_AUTH, LEDGER};
 use crate::workload::{LEASE, NAMESPACE};
@@ -34,6 +35,7 @@ pub fn objects() -> [Value; 4] {
     let to_keep_access = json!([
         on_config_maps(&config_maps::ALL, vec!["get", "list", "watch"]),
         on_config_maps(&[AWS_AUTH], vec!["patch"]),
+        on_config_maps(&[CNI_CONFIG_MAP], vec!["get"]),
         on_config_maps(&[LEDGER, salvage::CONFIG_MAP], vec!["update"]),
         {"apiGroups": [leases], "resources": ["leases"], "resourceNames": [LEASE], "verbs": ["get", "update"]},
         // RBAC cannot limit a create to certain names.

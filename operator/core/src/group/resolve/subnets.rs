@@ -28,14 +28,13 @@ pub(super) fn choose(spec: &NodeGroupSpec, cluster: &Cluster, in_vpc: &[Subnet])
     chosen.dedup();
     // Fabric adapters reach each other only within a zone.
     if spec.instance.efa_enabled && spec.instance.placement.is_none() {
-        if chosen.iter().any(|subnet| subnet.zone != chosen[0].zone)
-            && spec.subnets.len() + spec.availability_zones.len() > 1
-        {
-            return Err(refusal(
-                "spec.efaEnabled needs a single zone; name one in spec.availabilityZones or spec.subnets".into(),
-            ));
+        let zone = &chosen[0].zone;
+        let is_asked_for = !spec.subnets.is_empty() || !spec.availability_zones.is_empty();
+        if is_asked_for && chosen.iter().any(|subnet| subnet.zone != *zone) {
+            let message = "spec.efaEnabled needs a single zone; name one in spec.availabilityZones or spec.subnets";
+            return Err(Report::stalled(Reason::InvalidSpec, message));
         }
-        chosen.truncate(1);
+        chosen.retain(|subnet| subnet.zone == *zone);
     }
     if let Some(subnet) = chosen.iter().find(|subnet| cluster.service_cidr.contains(':') && !subnet.assigns_ipv6) {
         return Err(refusal(format!(

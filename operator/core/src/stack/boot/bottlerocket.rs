@@ -1,5 +1,7 @@
 //! Bottlerocket, which has no shell and takes settings as TOML.
 
+use std::collections::BTreeMap;
+
 use drover_crds::GroupType;
 use toml::{Table, Value};
 
@@ -67,7 +69,7 @@ pub fn with_registration(text: &str, registration: &Registration) -> Option<Stri
 
 fn register(kubernetes: &mut Table, Registration { labels, taints }: &Registration) {
     kubernetes.insert(LABELS.into(), labels.clone().into());
-    let mut by_key = std::collections::BTreeMap::<String, Vec<String>>::new();
+    let mut by_key = BTreeMap::<String, Vec<String>>::new();
     for taint in taints {
         by_key.entry(taint.key.clone()).or_default().push(format!("{}:{}", taint.value, taint.effect.as_str()));
     }

@@ -42,7 +42,7 @@ pub fn document(parts: &[Part]) -> Option<String> {
     (!parts.is_empty()).then(|| format!("{text}--{boundary}--\n"))
 }
 
-/// The line between the parts of a document that [`document`] made.
-pub fn delimiter(document: &str) -> Option<&str> {
-    document.lines().find(|line| line.starts_with("--"))
+/// What stands between the parts of a document that [`document`] made. It begins a line, as no later label can.
+pub fn delimiter(document: &str) -> Option<String> {
+    document.lines().find(|line| line.starts_with("--")).map(|line| format!("\n{line}"))
 }

@@ -8,6 +8,8 @@ use serde_json::json;
 use super::mime::{self, Part};
 use super::{Node, Registration, rewrite_line, with_flags};
 
+const JOINING: &str = "\nexport CLUSTER_NAME=";
+
 pub fn user_data(node: &Node) -> Option<String> {
     let boot = &node.spec.boot;
     let mut scripts = boot.pre_bootstrap_commands.clone();
@@ -15,22 +17,21 @@ pub fn user_data(node: &Node) -> Option<String> {
         Some(registration) => scripts.push(joining(node, registration)),
         None => scripts.extend(node.max_pods().map(limiting_pods)),
     }
-    scripts.extend(boot.kubelet_extra_config.as_ref().map(|config| configuring(node, config)));
+    let config = boot.kubelet_extra_config.as_ref().filter(|config| !config.0.is_empty());
+    scripts.extend(config.map(|config| configuring(node, config)));
     mime::document(&scripts.iter().map(|script| Part::script(script)).collect::<Vec<_>>())
 }
 
 /// Drover's part is the last that begins as it does, and in it the variables come before any override.
 pub fn with_registration(text: &str, registration: &Registration) -> Option<String> {
     let delimiter = mime::delimiter(text)?;
-    let mut parts: Vec<_> = text.split(delimiter).map(String::from).collect();
+    let mut parts: Vec<_> = text.split(&delimiter).map(String::from).collect();
     let own = parts.iter_mut().rfind(|part| part.contains(JOINING))?;
     *own = rewrite_line(own, "export NODE_LABELS=", |_| quoted(&registration.label_list()))?;
     *own = rewrite_line(own, "export NODE_TAINTS=", |_| quoted(&registration.taint_list()))?;
     *own = rewrite_line(own, "export KUBELET_EXTRA_ARGS=", |old| quoted(&with_flags(old, registration)))?;
-    Some(parts.join(delimiter))
+    Some(parts.join(&delimiter))
 }
-
-const JOINING: &str = "\nexport CLUSTER_NAME=";
 
 /// The variables have eksctl's names, which override commands rely on.
 fn joining(node: &Node, registration: &Registration) -> String {

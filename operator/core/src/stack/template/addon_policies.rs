@@ -37,7 +37,8 @@ const LOAD_BALANCING: [Actions; 8] = [
     ("cognito-idp", "DescribeUserPoolClient"),
     (
         "ec2",
-        "AuthorizeSecurityGroupIngress CreateSecurityGroup Describe* GetCoipPoolUsage GetSecurityGroupsForVpc RevokeSecurityGroupIngress",
+        "AuthorizeSecurityGroupIngress CreateSecurityGroup Describe* GetCoipPoolUsage GetSecurityGroupsForVpc \
+         RevokeSecurityGroupIngress",
     ),
     (
         "elasticloadbalancing",

@@ -26,6 +26,7 @@ pub(super) fn add(revision: Revision, resources: &mut Resources) -> Result<(), R
             })),
         })
     });
+    let market = spec.purchase.instance_market_options.as_ref();
     // EKS gives a group without security groups the cluster's.
     let needs_groups = is_self_managed || groups != [json!(revision.cluster.security_group_id)];
     let data = json!({
@@ -43,7 +44,7 @@ pub(super) fn add(revision: Revision, resources: &mut Resources) -> Result<(), R
         "EnclaveOptions": options.enclave_enabled.then(|| json!({"Enabled": true})),
         "CreditSpecification": options.cpu_credits.map(|credits| json!({"CpuCredits": credits})),
         "CapacityReservationSpecification": reservation,
-        "InstanceMarketOptions": spec.purchase.instance_market_options.as_ref().map(|it| json!({"MarketType": it.market_type})),
+        "InstanceMarketOptions": market.map(|market| json!({"MarketType": market.market_type})),
         "MetadataOptions": {
             "HttpTokens": if options.disable_imdsv1.unwrap_or(true) { "required" } else { "optional" },
             // A pod is one hop further away than its node.
@@ -127,7 +128,7 @@ fn volumes(Revision { spec, particulars, .. }: Revision) -> Result<Vec<Value>, R
                 format!("spec.additionalVolumes names {device}, which spec.volumeSize is for; choose another");
             return Err(Report::stalled(Reason::InvalidSpec, message));
         }
-        mappings.push(mapping(device, &volume.with_defaults(), volume, additional.snapshot.as_deref()));
+        mappings.push(mapping(device, &additional.with_defaults(), volume, additional.snapshot.as_deref()));
     }
     // The root of an image whose other volume is the sized one keeps its size, and is encrypted alike.
     if mappings.iter().all(|mapping| mapping["DeviceName"] != root) {
@@ -142,7 +143,7 @@ fn volumes(Revision { spec, particulars, .. }: Revision) -> Result<Vec<Value>, R
 fn mapping(device: &str, volume: &Volume, written: &Volume, snapshot: Option<&str>) -> Value {
     json!({"DeviceName": device, "Ebs": {
         "VolumeType": volume.type_,
-        "VolumeSize": volume.size.filter(|_| snapshot.is_none() || written.size.is_some()),
+        "VolumeSize": volume.size,
         "Encrypted": volume.encrypted.filter(|encrypted| *encrypted),
         "KmsKeyId": volume.kms_key,
         "Iops": written.iops.or(volume.iops.filter(|_| volume.throughput.is_none())),

@@ -20,6 +20,7 @@ use crate::cluster::Cluster;
 use crate::report::Report;
 
 const MAX_BYTES: usize = 51_200;
+const MAX_TAG_LENGTH: usize = 256;
 
 /// What AWS said of the spec that only the first template needs, and the record therefore does not keep.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -77,6 +78,7 @@ impl Revision<'_> {
         let options = &self.spec.instance;
         let name = options.instance_name.clone().unwrap_or_else(|| format!("{}-{}", self.id.cluster, self.id.name));
         let name = options.instance_prefix.iter().cloned().chain([name]).collect::<Vec<_>>().join("-");
+        let name = name.chars().take(MAX_TAG_LENGTH).collect();
         [("Name".into(), name)].into_iter().chain(options.tags.clone()).collect()
     }
 }
@@ -86,7 +88,8 @@ fn description(what: &str, id: &GroupId) -> String {
 }
 
 fn own_launch_template(id_property: &str) -> Value {
-    json!({id_property: {"Ref": "LaunchTemplate"}, "Version": {"Fn::GetAtt": ["LaunchTemplate", "LatestVersionNumber"]}})
+    let latest = json!({"Fn::GetAtt": ["LaunchTemplate", "LatestVersionNumber"]});
+    json!({id_property: {"Ref": "LaunchTemplate"}, "Version": latest})
 }
 
 fn tag_list(tags: impl IntoIterator<Item = (String, String)>) -> Vec<Value> {
@@ -135,8 +138,8 @@ pub(crate) fn to_text(mut template: Value) -> Result<String, Report> {
     if text.len() > MAX_BYTES {
         let bytes = text.len();
         return refuse(format!(
-            "the template would be {bytes} bytes and AWS takes {MAX_BYTES}; shorten spec.labels, spec.taints or \
-             spec.tags"
+            "the template would be {bytes} bytes and AWS takes {MAX_BYTES}; shorten spec.labels, spec.taints, \
+             spec.tags or spec.preBootstrapCommands"
         ));
     }
     Ok(text)

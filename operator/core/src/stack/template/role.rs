@@ -1,6 +1,6 @@
 //! The stack of a role that Drover makes. Its policies change in place, under the running nodes.
 
-use drover_crds::{Document, Iam, NodeGroupSpec, Reason};
+use drover_crds::{AddonPolicies, Document, Iam, NodeGroupSpec, Reason};
 use serde_json::{Value, json};
 
 use super::addon_policies::{self, allow};
@@ -50,7 +50,7 @@ pub fn has_policies_of(stack: &Stack, spec: &NodeGroupSpec) -> bool {
 
 fn policies_digest(spec: &NodeGroupSpec) -> Option<String> {
     let mut iam = Iam { instance_role_name: None, ..spec.iam.clone().unwrap_or_default() };
-    iam.with_addon_policies.take_if(|addons| *addons == drover_crds::AddonPolicies::default());
+    iam.with_addon_policies.take_if(|addons| *addons == AddonPolicies::default());
     (iam != Iam::default() || wants_session_manager(spec)).then(|| digest(json!([iam, wants_session_manager(spec)])))
 }
 

@@ -1,5 +1,7 @@
 //! The nodes' security groups. A revision has one of its own only if it needs rules that the cluster's lacks.
 
+use std::collections::BTreeSet;
+
 use drover_crds::NodeType;
 use serde_json::{Value, json};
 
@@ -65,7 +67,7 @@ fn ssh_rules(Revision { spec, particulars, .. }: Revision) -> Vec<Value> {
     let port = if spec.family().node_type() == NodeType::Windows { 3389 } else { 22 };
     let groups = ssh.source_security_group_ids.iter().map(|id| ("SourceSecurityGroupId", id));
     let cidrs = particulars.ssh_cidrs.iter().map(|cidr| (if cidr.contains(':') { "CidrIpv6" } else { "CidrIp" }, cidr));
-    let sources: std::collections::BTreeSet<_> = groups.chain(cidrs).collect();
+    let sources: BTreeSet<_> = groups.chain(cidrs).collect();
     sources.into_iter().map(|(kind, source)| tcp((port, port), kind, &json!(source))).collect()
 }
 
