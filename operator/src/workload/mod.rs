@@ -12,3 +12,5 @@ pub use client::{connect, diagnose};
 pub const NAMESPACE: &str = "kube-system";
 /// The Lease that keeps two installations from fighting over one cluster.
 pub const LEASE: &str = "drover-installation";
+/// Where a cluster says whether it gives Windows pods their addresses.
+pub const CNI_CONFIG_MAP: &str = "amazon-vpc-cni";

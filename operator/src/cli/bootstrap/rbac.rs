@@ -5,10 +5,9 @@ use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
-use crate::controller::CNI_CONFIG_MAP;
 use crate::kubernetes::FIELD_MANAGER;
 use crate::workload::config_maps::{self, AWS_AUTH, LEDGER};
-use crate::workload::{LEASE, NAMESPACE};
+use crate::workload::{CNI_CONFIG_MAP, LEASE, NAMESPACE};
 
 /// The Kubernetes group of the operator's role.
 pub const GROUP: &str = "drover:operators";

@@ -5,8 +5,10 @@ use k8s_openapi::api::core::v1::{ConfigMap, Node};
 use kube::api::ListParams;
 use kube::{Api, Client};
 
+use crate::workload::{CNI_CONFIG_MAP, NAMESPACE};
+
 pub async fn read_into(support: &mut WindowsSupport, client: &Client) -> kube::Result<()> {
-    let config = Api::<ConfigMap>::namespaced(client.clone(), "kube-system").get_opt("amazon-vpc-cni").await?;
+    let config = Api::<ConfigMap>::namespaced(client.clone(), NAMESPACE).get_opt(CNI_CONFIG_MAP).await?;
     support.has_ipam =
         config.and_then(|config| config.data?.remove("enable-windows-ipam")).is_some_and(|it| it == "true");
     let linux = ListParams::default().labels("kubernetes.io/os=linux");
