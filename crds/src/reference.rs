@@ -69,7 +69,7 @@ fn type_of(field: &Value) -> String {
             .join(" or ");
     }
     if field["x-kubernetes-int-or-string"] == true {
-        return "count or percentage".into();
+        return "number or string".into();
     }
     let at_most = |limit: &Value| limit.as_u64().map(|limit| format!(" (at most {limit})")).unwrap_or_default();
     match (text(&field["type"]).as_str(), field["minimum"].as_f64().zip(field["maximum"].as_f64())) {

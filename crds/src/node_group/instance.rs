@@ -14,7 +14,10 @@ use crate::rules;
 pub struct InstanceOptions {
     /// AWS tags for the group, and its instances, volumes and network interfaces. ASCII only.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    #[schemars(with = "BTreeMap<String, rules::TagValue>", extend("maxProperties" = 30, "x-kubernetes-validations" = rules::tag_keys()))]
+    #[schemars(
+        with = "BTreeMap<String, rules::TagValue>",
+        extend("maxProperties" = 30, "x-kubernetes-validations" = rules::tag_keys())
+    )]
     pub tags: BTreeMap<String, String>,
     /// The instances' `Name` tag. Defaults to the cluster's name and the group's.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,7 +79,7 @@ pub struct SecurityGroups {
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = rules::ssh()))]
 pub struct Ssh {
-    /// Opens port 22, or 3389 on Windows. Defaults to whether a key is given.
+    /// Opens port 22, or 3389 on Windows, and installs the key if one is given. Defaults to whether one is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allow: Option<bool>,
     /// An existing EC2 key pair.
@@ -88,7 +91,7 @@ pub struct Ssh {
     #[schemars(with = "Option<rules::PublicKey>")]
     pub public_key: Option<String>,
     /// Refused: the operator cannot read your files. `drover convert` turns it into `publicKey`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "super::unless_empty", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<rules::KeyPath>")]
     pub public_key_path: Option<String>,
     /// Who may connect. Defaults to the VPC in private subnets, and to everyone in public ones.

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 use kube::CustomResource;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 pub use self::boot::*;
 pub use self::iam::*;
@@ -74,7 +74,7 @@ pub struct NodeGroupSpec {
     /// The image's release, such as `1.34.2-20260108` or Bottlerocket's `1.52.0-b7ac6e1a`, or
     /// `Latest` to replace nodes whenever AWS publishes one.
     /// Defaults to the latest when the group is made or its version changes, and then stays.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "unless_empty", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<rules::ReleaseVersion>")]
     pub release_version: Option<String>,
     /// The fewest nodes. Defaults to `desiredCapacity`, or else to 2.
@@ -221,6 +221,15 @@ pub struct Drain {
 pub enum OnDrainTimeout {
     Stall,
     Force,
+}
+
+/// `eksctl --dry-run` writes some fields that are unset as `""` or `{}`.
+fn unless_empty<'de, D, T>(deserializer: D) -> Result<Option<T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de> + Default + PartialEq,
+{
+    Ok(Option::<T>::deserialize(deserializer)?.filter(|value| *value != T::default()))
 }
 
 impl NodeGroupSpec {

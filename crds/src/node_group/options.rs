@@ -117,6 +117,6 @@ pub struct MetricsCollection {
     pub granularity: String,
     /// Such as `GroupDesiredCapacity`. Defaults to all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(with = "Vec<rules::AwsName>", length(max = 32))]
+    #[schemars(with = "Vec<rules::ScalingMetric>", length(max = 32))]
     pub metrics: Vec<String>,
 }

@@ -21,7 +21,7 @@ pub struct Purchase {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instances_distribution: Option<InstancesDistribution>,
     /// Chooses up to 20 instance types by their size, each time nodes are replaced.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "super::unless_empty", skip_serializing_if = "Option::is_none")]
     pub instance_selector: Option<InstanceSelector>,
     /// Whether to use On-Demand Capacity Reservations, and which.
     #[serde(skip_serializing_if = "Option::is_none")]

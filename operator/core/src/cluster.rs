@@ -33,6 +33,10 @@ impl Cluster {
         arn_field(&self.arn, 4)
     }
 
+    pub fn is_ipv6(&self) -> bool {
+        self.service_cidr.contains(':')
+    }
+
     pub fn reads_aws_auth(&self) -> bool {
         self.authentication_mode != "API"
     }

@@ -7,7 +7,7 @@ use clap::Args;
 use drover_core::access::Arn;
 use serde::Serialize;
 
-use self::statements::{Partition, Statement};
+use self::statements::{NodeRoles, Partition, Statement};
 use super::partition_of;
 
 const PARTITIONS: [&str; 8] =
@@ -24,6 +24,10 @@ pub struct Arguments {
     /// Let nodes have only this role and those that Drover makes. May be repeated. [default: any role]
     #[arg(long, value_name = "ARN", value_parser = role, conflicts_with = "cloudformation_role_arn")]
     node_role_arn: Vec<Arn>,
+    /// Let Drover make those roles with any policies, as spec.iam and IPv6 clusters need. That amounts to
+    /// administering the account.
+    #[arg(long, conflicts_with_all = ["read_only", "cloudformation_role_arn", "assume_role_arn"])]
+    custom_node_roles: bool,
     /// Leave the stacks' contents to this spec.cloudFormationRoleARN, and only pass it. May be repeated.
     #[arg(long, value_name = "ARN", value_parser = role)]
     cloudformation_role_arn: Vec<Arn>,
@@ -51,14 +55,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 impl Arguments {
     fn policy(&self) -> Result<Policy> {
         let partition = self.partition()?;
+        let node_roles = NodeRoles { named: &self.node_role_arn, is_custom: self.custom_node_roles };
         let statements = if !self.assume_role_arn.is_empty() {
             statements::assuming(&self.assume_role_arn)
         } else if self.read_only {
             partition.reads()
         } else if self.for_cloudformation {
-            partition.stack_contents(&self.node_role_arn)
+            partition.stack_contents(node_roles)
         } else if self.cloudformation_role_arn.is_empty() {
-            [partition.reads(), partition.writes(), partition.stack_contents(&self.node_role_arn)].concat()
+            [partition.reads(), partition.writes(), partition.stack_contents(node_roles)].concat()
         } else {
             [partition.reads(), partition.writes(), statements::delegating(&self.cloudformation_role_arn)].concat()
         };
@@ -144,7 +149,20 @@ mod tests {
         for partition in PARTITIONS {
             let text = policy(&["--partition", partition]).unwrap().to_string();
             assert_eq!(text.matches("\"arn:").count(), text.matches(&format!("\"arn:{partition}:")).count());
-            assert!(text.len() <= 6144, "{} characters in {partition}", text.len());
+            assert!(text.len() <= 10_240, "{} characters in {partition}, too many for an inline policy", text.len());
+            let of_stacks = policy(&["--partition", partition, "--for-cloudformation"]).unwrap().to_string();
+            assert!(of_stacks.len() <= 6144, "{} characters in {partition}", of_stacks.len());
+        }
+    }
+
+    #[test]
+    fn only_on_request_may_a_role_that_drover_makes_get_more_than_a_nodes_rights() {
+        let attaches_freely = |flags: &[&str]| {
+            let attaches = |it: &&Value| it["Action"].as_array().unwrap().contains(&"iam:AttachRolePolicy".into());
+            policy(flags).unwrap()["Statement"].as_array().unwrap().iter().filter(attaches).any(|it| it["Condition"].is_null())
+        };
+        for (flags, is_custom) in [(&[][..], false), (&["--custom-node-roles"], true)] {
+            assert_eq!((actions(flags).contains("iam:PutRolePolicy"), attaches_freely(flags)), (is_custom, is_custom));
         }
     }
 

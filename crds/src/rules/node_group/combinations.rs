@@ -2,15 +2,15 @@
 
 use kube::core::Rule;
 
-use super::parts::{is_true, only_if, volume};
+use super::parts::{is_true, only_if, selects, volume};
 use crate::rules::rule;
 
 const MANAGED: &str = "self.type == 'Managed'";
 const CUSTOM_AMI: &str = "has(self.ami) && self.ami.startsWith('ami-')";
 
 pub fn node_group() -> Vec<Rule> {
-    let of_instances = [purchase(), network(), volume(), root_volume(), images(), boot(), launch_template()];
-    [sizes(), by_type(), role(), of_instances.concat()].concat()
+    let of_instances = [purchase(), instance(), network(), volume(), root_volume(), images(), boot()];
+    [sizes(), by_type(), role(), of_instances.concat(), launch_template()].concat()
 }
 
 fn family_is(prefix: &str) -> String {
@@ -70,11 +70,12 @@ fn role() -> Vec<Rule> {
 }
 
 fn purchase() -> Vec<Rule> {
+    let is_selected = format!("has(self.instanceSelector) && ({})", selects("self.instanceSelector"));
     let ways = [
         "has(self.instanceType) && self.instanceType != 'mixed'",
         "has(self.instanceTypes)",
         "has(self.instancesDistribution) && has(self.instancesDistribution.instanceTypes)",
-        "has(self.instanceSelector)",
+        &is_selected,
     ];
     let count = ways.map(|way| format!("({way} ? 1 : 0)")).join(" + ");
     let spot = is_true("spot");
@@ -103,10 +104,26 @@ fn purchase() -> Vec<Rule> {
             "a Capacity Block needs its capacityReservation.capacityReservationTarget and its one instanceType",
         ),
         refused_if("instanceMarketOptions", "has(self.instancesDistribution)", "cannot go with instancesDistribution"),
+    ]
+}
+
+fn instance() -> Vec<Rule> {
+    let named_twice = |field| {
+        refused_if(field, "has(self.tags) && 'Name' in self.tags", "cannot go with the tag Name, which it sets; remove one")
+    };
+    let is_ed25519 = "has(self.ssh.publicKey) && self.ssh.publicKey.startsWith('ssh-ed25519')";
+    vec![
+        named_twice("instanceName"),
+        named_twice("instancePrefix"),
         refused_if(
             "disablePodIMDS",
             "self.disablePodIMDS && has(self.disableIMDSv1) && !self.disableIMDSv1",
             "works only with IMDSv2; remove disableIMDSv1",
+        ),
+        refused_if(
+            "ssh",
+            &format!("{is_ed25519} && {}", family_is("Windows")),
+            "EC2 takes no Ed25519 publicKey for Windows; give an RSA key",
         ),
     ]
 }
@@ -147,7 +164,7 @@ fn root_volume() -> Vec<Rule> {
 }
 
 fn images() -> Vec<Rule> {
-    let is_pinned = "self.releaseVersion != 'Latest'";
+    let is_pinned = "!(self.releaseVersion in ['', 'Latest'])";
     let is_amazon_linux = format!("(!has(self.amiFamily) || {})", family_is("AmazonLinux"));
     let minor = "(has(self.version) && self.version.matches('^1[.][0-9]{2,3}$') ? int(self.version.substring(2)) : 0)";
     let versions = |families: &str, condition: &str, message: &str| {
@@ -168,7 +185,11 @@ fn images() -> Vec<Rule> {
             &format!("{is_pinned} && ({} || {})", family_is("Ubuntu"), family_is("Windows")),
             "Ubuntu and Windows images have no release to pin; use Latest, or pin the image with ami",
         ),
-        refused_if("releaseVersion", CUSTOM_AMI, "is for published images; remove it, or ami"),
+        refused_if(
+            "releaseVersion",
+            &format!("self.releaseVersion != '' && {CUSTOM_AMI}"),
+            "is for published images; remove it, or ami",
+        ),
         versions("AmazonLinux2", "> 32", "AmazonLinux2 ends with 1.32; use AmazonLinux2023"),
         versions("Ubuntu(Pro)?2204", "< 29", "Ubuntu 22.04 begins with 1.29"),
         versions("Ubuntu(Pro)?2404", "< 31", "Ubuntu 24.04 begins with 1.31"),
@@ -198,13 +219,14 @@ fn boot() -> Vec<Rule> {
 
 fn launch_template() -> Vec<Rule> {
     let fields = "ami volumeSize volumeType volumeName volumeEncrypted volumeKmsKeyID volumeIOPS volumeThroughput \
-                  additionalVolumes instanceName instancePrefix securityGroups ebsOptimized disableIMDSv1 \
-                  disablePodIMDS cpuCredits enableDetailedMonitoring placement efaEnabled enclaveEnabled \
-                  capacityReservation instanceMarketOptions preBootstrapCommands overrideBootstrapCommand \
-                  kubeletExtraConfig maxPodsPerNode clusterDNS bottlerocket";
+                  additionalVolumes instanceName instancePrefix securityGroups ebsOptimized disableIMDSv1 cpuCredits \
+                  placement capacityReservation instanceMarketOptions preBootstrapCommands \
+                  overrideBootstrapCommand kubeletExtraConfig maxPodsPerNode clusterDNS bottlerocket";
     let message = "cannot go with launchTemplate; set it in the template instead";
     let mut rules: Vec<_> =
         fields.split(' ').map(|field| refused_if(field, "has(self.launchTemplate)", message)).collect();
+    let switches = ["disablePodIMDS", "enableDetailedMonitoring", "efaEnabled", "enclaveEnabled"];
+    rules.extend(switches.map(|field| refused_if(field, &format!("self.{field} && has(self.launchTemplate)"), message)));
     let has_key = format!("{} || has(self.ssh.publicKey) || has(self.ssh.publicKeyName)", is_true("ssh.allow"));
     rules.push(refused_if("ssh", &format!("has(self.launchTemplate) && ({has_key})"), message));
     rules

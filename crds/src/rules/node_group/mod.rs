@@ -16,7 +16,7 @@ const LABEL_NAME: &str = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
 string_schemas! {
     Version: 16, [matching("1[.][1-9][0-9]{1,2}", "must be a Kubernetes minor version in quotes, such as \"1.34\"")];
     ReleaseVersion: 32, [matching(
-        "(Latest|[0-9]{1,2}[.][0-9]{1,3}[.][0-9]{1,3}-[0-9a-f]{8})",
+        "(Latest|[0-9]{1,2}[.][0-9]{1,3}[.][0-9]{1,3}-[0-9a-f]{8})?",
         "must be Latest, or a release such as 1.34.2-20260108",
     )];
     LabelValue: 63, [matching(

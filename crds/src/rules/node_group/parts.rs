@@ -60,9 +60,13 @@ pub fn instances_distribution() -> [Rule; 1] {
     )]
 }
 
+pub(super) fn selects(selector: &str) -> String {
+    ["vCPUs", "memory", "gpus", "neuron_devices", "allow"].map(|field| format!("has({selector}.{field})")).join(" || ")
+}
+
 pub fn instance_selector() -> [Rule; 1] {
     [rule(
-        "has(self.vCPUs) || has(self.memory) || has(self.gpus) || has(self.neuron_devices) || has(self.allow)",
+        &format!("{} || !has(self.cpuArchitecture) && !has(self.deny)", selects("self")),
         "would take any instance type; give vCPUs, memory, gpus, neuron_devices or allow",
     )]
 }
@@ -87,8 +91,8 @@ pub fn ssh() -> [Rule; 2] {
         not_both("publicKey", "publicKeyName"),
         only_if(
             "sourceSecurityGroupIds",
-            "has(self.allow) || has(self.publicKey) || has(self.publicKeyName)",
-            "opens nothing by itself; set allow to true",
+            "(has(self.allow) ? self.allow : has(self.publicKey) || has(self.publicKeyName))",
+            "opens nothing by itself; set allow to true, or remove it",
         ),
     ]
 }
@@ -112,11 +116,12 @@ pub fn update_config() -> [Rule; 1] {
     )]
 }
 
-pub fn node_repair_config() -> [Rule; 2] {
-    [
-        not_both("maxUnhealthyNodeThresholdCount", "maxUnhealthyNodeThresholdPercentage"),
-        not_both("maxParallelNodesRepairedCount", "maxParallelNodesRepairedPercentage"),
-    ]
+pub fn node_repair_config() -> Vec<Rule> {
+    let limits = ["maxUnhealthyNodeThreshold", "maxParallelNodesRepaired"];
+    let pairs = limits.map(|limit| [format!("{limit}Count"), format!("{limit}Percentage")]);
+    let fields = pairs.iter().flatten().map(String::as_str).chain(["nodeRepairConfigOverrides"]);
+    let when_enabled = fields.map(|field| only_if(field, &is_true("enabled"), "needs enabled to be true"));
+    pairs.iter().map(|[count, percentage]| not_both(count, percentage)).chain(when_enabled).collect()
 }
 
 pub(super) fn is_true(field: &str) -> String {

@@ -46,9 +46,10 @@ string_schemas! {
     )];
     TagValue: 256, [matching("[A-Za-z0-9 _.:/=+@-]*", TAG_TEXT)];
     InstanceName: 120, [matching("[A-Za-z0-9 _.:/=+@-]+", TAG_TEXT)];
-    IpAddress: 45, [rule("isIP(self)", "must be one IP address")];
+    IpAddress: 45, [matching("([0-9]{1,3}([.][0-9]{1,3}){3}|[0-9a-fA-F]*:[0-9a-fA-F:]+)", "must be one IP address")];
     Command: 16_384, [rule(r"!self.matches('\\x00')", "holds a NUL, which no script can; remove it")];
     Granularity: 16, [rule("self == '1Minute'", "must be 1Minute, the only one that Auto Scaling has")];
+    ScalingMetric: 64, [matching("(Group|WarmPool)[A-Za-z]+", "must be a metric such as GroupDesiredCapacity")];
     ScalingProcess: 32, [
         rule("!(self in ['Launch', 'Terminate'])", "is needed to replace nodes; set spec.suspend to freeze the group"),
         matching(
@@ -58,7 +59,7 @@ string_schemas! {
              ReplaceUnhealthy or ScheduledActions",
         ),
     ];
-    KeyPath: 4096, [rule("false", "names a file, which the operator cannot read; put its text in publicKey")];
+    KeyPath: 4096, [rule("self == ''", "names a file, which the operator cannot read; put its text in publicKey")];
     Outpost: 2048, [rule("false", "Drover does not make nodes on Outposts; leave this group to eksctl")];
 }
 

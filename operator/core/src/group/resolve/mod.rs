@@ -90,6 +90,9 @@ pub fn resolve(
         Some(base) => base.resolved.subnets.clone(),
         None => subnets::choose(spec, cluster, &lookups.subnets)?,
     };
+    let fabric_cards = hardware.iter().map(|it| it.fabric_cards).min().filter(|_| spec.instance.efa_enabled);
+    let fabric_cards = fabric_cards.unwrap_or_default();
+    subnets::check_interfaces(fabric_cards, &subnets, &lookups.subnets)?;
     let role = role::supplied(spec, cluster, lookups)?;
     windows::check(spec, cluster, &lookups.windows)?;
 
@@ -98,7 +101,7 @@ pub fn resolve(
     let particulars = Particulars {
         instance_types: hardware.iter().filter(|_| !is_typed).map(|it| it.name.clone()).collect(),
         root_device: lookups.custom_image.as_ref().map(|image| image.root_device.clone()),
-        fabric_cards: hardware.iter().map(|it| it.fabric_cards).min().unwrap_or_default(),
+        fabric_cards,
         ssh_cidrs: subnets::ssh_cidrs(spec, &subnets, lookups),
         template_version: template.map(|template| template.version.clone()),
     };

@@ -36,13 +36,27 @@ pub(super) fn choose(spec: &NodeGroupSpec, cluster: &Cluster, in_vpc: &[Subnet])
         }
         chosen.retain(|subnet| subnet.zone == *zone);
     }
-    if let Some(subnet) = chosen.iter().find(|subnet| cluster.service_cidr.contains(':') && !subnet.assigns_ipv6) {
+    if let Some(subnet) = chosen.iter().find(|subnet| cluster.is_ipv6() && !subnet.assigns_ipv6) {
         return Err(refusal(format!(
             "the cluster uses IPv6, and subnet {} does not assign IPv6 addresses; turn that on, or set spec.subnets",
             subnet.id
         )));
     }
     Ok(chosen.into_iter().map(|subnet| subnet.id.clone()).collect())
+}
+
+/// EC2 gives no public address to an instance with several interfaces, and a public subnet has no other way out.
+pub(super) fn check_interfaces(count: u32, chosen: &[String], in_vpc: &[Subnet]) -> Result<(), Report> {
+    match in_vpc.iter().find(|subnet| count > 1 && subnet.is_public && chosen.contains(&subnet.id)) {
+        Some(Subnet { id, .. }) => Err(Report::stalled(
+            Reason::InvalidSpec,
+            format!(
+                "spec.efaEnabled gives each node {count} interfaces, and so no address in the public subnet {id}; set \
+                 spec.privateNetworking to true"
+            ),
+        )),
+        None => Ok(()),
+    }
 }
 
 /// As in eksctl: the VPC may reach private nodes, and anyone public ones.

@@ -19,7 +19,7 @@ pub(super) fn check(spec: &NodeGroupSpec, cluster: &Cluster, support: &WindowsSu
     if spec.family().node_type() != NodeType::Windows {
         return Ok(());
     }
-    if cluster.service_cidr.contains(':') {
+    if cluster.is_ipv6() {
         let message = "the cluster uses IPv6, which EKS does not offer for Windows; choose another spec.amiFamily";
         return Err(Report::stalled(Reason::InvalidSpec, message));
     }

@@ -17,25 +17,12 @@ pub fn user_data(node: &Node) -> Result<Option<String>, Report> {
     let mut settings = Table::try_from(options.settings.unwrap_or_default())
         .map_err(|_| invalid("spec.bottlerocket.settings holds a null, which TOML cannot say; remove that key"))?;
 
-    let kubernetes = settings.get("kubernetes");
-    let has = |key: &str| kubernetes.is_some_and(|kubernetes| kubernetes.get(key).is_some());
-    let reserved = [
-        ("cluster-name", "spec.cluster", true),
-        ("api-server", "spec.cluster", true),
-        ("cluster-certificate", "spec.cluster", true),
-        (LABELS, "spec.labels", true),
-        (TAINTS, "spec.taints", true),
-        ("max-pods", "spec.maxPodsPerNode", node.max_pods().is_some()),
-        ("cluster-dns-ip", "spec.clusterDNS", boot.cluster_dns.is_some()),
-    ];
-    if let Some((key, field, _)) = reserved.iter().find(|(key, _, is_set)| *is_set && has(key)) {
-        return Err(invalid(format!("spec.bottlerocket.settings.kubernetes.{key} comes from {field}; remove it")));
-    }
+    check_unclaimed(&settings, node, options.enable_admin_container.is_some())?;
 
     let mut own = Table::new();
     own.extend(node.max_pods().map(|pods| ("max-pods".into(), pods.into())));
     // Left to itself it guesses an IPv4 address, and that decides the node's address family.
-    if !has("cluster-dns-ip") && (node.registration.is_some() || boot.cluster_dns.is_some()) {
+    if !has(&settings, "kubernetes.cluster-dns-ip") && (node.registration.is_some() || boot.cluster_dns.is_some()) {
         own.insert("cluster-dns-ip".into(), node.cluster_dns().into());
     }
     if let Some(registration) = &node.registration {
@@ -65,6 +52,33 @@ pub fn with_registration(text: &str, registration: &Registration) -> Option<Stri
     let mut document: Table = text.parse().ok()?;
     register(table_at(&mut document, &["settings", "kubernetes"]).ok()?, registration);
     Some(document.to_string())
+}
+
+/// Refuses the settings that a field of the spec makes, since one of the two would be lost.
+fn check_unclaimed(settings: &Table, node: &Node, has_admin_switch: bool) -> Result<(), Report> {
+    if has(settings, "settings") {
+        return Err(invalid("spec.bottlerocket.settings has settings within it; move what that holds up a level"));
+    }
+    let claimed = [
+        ("kubernetes.cluster-name", "cluster", true),
+        ("kubernetes.api-server", "cluster", true),
+        ("kubernetes.cluster-certificate", "cluster", true),
+        ("kubernetes.node-labels", "labels", true),
+        ("kubernetes.node-taints", "taints", true),
+        ("kubernetes.max-pods", "maxPodsPerNode", node.max_pods().is_some()),
+        ("kubernetes.cluster-dns-ip", "clusterDNS", node.spec.boot.cluster_dns.is_some()),
+        ("host-containers.admin.enabled", "bottlerocket.enableAdminContainer", has_admin_switch),
+    ];
+    match claimed.iter().find(|(path, _, is_set)| *is_set && has(settings, path)) {
+        Some((path, field, _)) => Err(invalid(format!("spec.bottlerocket.settings.{path} comes from spec.{field}; remove it"))),
+        None => Ok(()),
+    }
+}
+
+fn has(settings: &Table, path: &str) -> bool {
+    let mut keys = path.split('.');
+    let first = keys.next().and_then(|key| settings.get(key));
+    first.and_then(|first| keys.try_fold(first, |value, key| value.get(key))).is_some()
 }
 
 fn register(kubernetes: &mut Table, Registration { labels, taints }: &Registration) {

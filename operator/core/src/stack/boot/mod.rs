@@ -37,6 +37,7 @@ pub struct Registration {
 
 /// `None` when EKS's own bootstrap needs nothing added.
 pub fn user_data(node: &Node) -> Result<Option<String>, Report> {
+    check_kubelet(node)?;
     let text = match node.spec.family().system() {
         System::AmazonLinux2023 => al2023::user_data(node)?,
         System::AmazonLinux2 | System::Ubuntu { .. } => script::user_data(node),
@@ -55,6 +56,20 @@ pub fn with_registration(text: &str, family: AmiFamily, registration: &Registrat
         System::Windows { .. } => windows::with_registration(text, registration),
     };
     patched.map(within_limit)
+}
+
+/// The CRD's rules can neither see into a document nor parse an address.
+fn check_kubelet(node: &Node) -> Result<(), Report> {
+    let boot = &node.spec.boot;
+    if let Some(address) = boot.cluster_dns.as_ref().filter(|address| address.parse::<IpAddr>().is_err()) {
+        return Err(invalid(format!("spec.clusterDNS {address} is no IP address; correct it")));
+    }
+    let has = |key: &str| boot.kubelet_extra_config.as_ref().is_some_and(|config| config.0.contains_key(key));
+    let own = [("maxPods", "maxPodsPerNode", node.max_pods().is_some()), ("clusterDNS", "clusterDNS", boot.cluster_dns.is_some())];
+    match own.iter().find(|(key, _, is_set)| *is_set && has(key)) {
+        Some((key, field, _)) => Err(invalid(format!("spec.kubeletExtraConfig.{key} comes from spec.{field}; remove one"))),
+        None => Ok(()),
+    }
 }
 
 impl Node<'_> {

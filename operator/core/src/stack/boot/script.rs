@@ -65,7 +65,7 @@ fn joining(node: &Node, registration: &Registration) -> String {
         if node.max_pods().is_some() {
             script.push_str(" --use-max-pods false");
         }
-        if cluster.service_cidr.contains(':') {
+        if cluster.is_ipv6() {
             _ = write!(script, " --ip-family ipv6 --service-ipv6-cidr {}", quoted(&cluster.service_cidr));
         }
     }

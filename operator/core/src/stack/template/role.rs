@@ -85,7 +85,9 @@ fn managed_policies(cluster: &Cluster, spec: &NodeGroupSpec, iam: &Iam) -> Vec<S
 fn inline_policies(cluster: &Cluster, iam: &Iam) -> Result<Vec<Value>, Report> {
     let mut statements = addon_policies::statements(&iam.with_addon_policies.clone().unwrap_or_default(), cluster);
     // AWS's policy for the CNI covers IPv4 only.
-    if cluster.service_cidr.contains(':') && iam.attach_policy_arns.is_empty() {
+    let listed = &iam.attach_policy_arns;
+    let runs_cni = listed.is_empty() || listed.iter().any(|arn| arn.ends_with("/AmazonEKS_CNI_Policy"));
+    if cluster.is_ipv6() && runs_cni {
         let actions =
             "AssignIpv6Addresses DescribeInstances DescribeTags DescribeNetworkInterfaces DescribeInstanceTypes";
         let interfaces = format!("arn:{}:ec2:*:*:network-interface/*", cluster.partition());

@@ -18,15 +18,16 @@ pub(super) fn add(revision: Revision, resources: &mut Resources) -> Vec<Value> {
     let (own, control_plane) = (json!({"Ref": OWN}), json!(cluster.security_group_id));
 
     let mut ingress = ssh_rules(revision);
-    let mut tags = revision.tags();
+    // Load balancing looks for exactly one attached group with this tag, and the cluster's has it.
+    let (mut tags, of_cluster) = (revision.tags(), format!("kubernetes.io/cluster/{}", cluster.name));
+    tags.remove(&of_cluster);
     if is_local {
         // The kubelet, webhooks and extension API servers, and the way back.
         ingress.extend([(443, 443), (1025, 65_535)].map(|ports| tcp(ports, "SourceSecurityGroupId", &control_plane)));
         let mut to_api = tcp((443, 443), "SourceSecurityGroupId", &own);
         to_api["GroupId"] = control_plane.clone();
         resources.insert("ApiIngress".into(), json!({"Type": "AWS::EC2::SecurityGroupIngress", "Properties": to_api}));
-        // Load balancing looks for exactly one attached group with this tag.
-        tags.insert(format!("kubernetes.io/cluster/{}", cluster.name), "owned".into());
+        tags.insert(of_cluster, "owned".into());
     }
     if spec.instance.efa_enabled {
         // A fabric adapter's traffic has no addresses, so only rules that name the group itself let it pass.
