@@ -8,6 +8,7 @@ mod holds;
 mod images;
 mod launch;
 mod nodes;
+mod options;
 mod readiness;
 mod rolling;
 mod simulation;

@@ -1,5 +1,9 @@
+mod checks;
+mod families;
+mod fields;
 mod names;
 mod outcomes;
+mod region;
 mod templates;
 
 use drover_core::stack::Phase;

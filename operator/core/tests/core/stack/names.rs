@@ -47,6 +47,10 @@ fn the_names_of_pinned_and_restarted_revisions_never_change() {
 fn neither_writing_out_a_default_nor_what_changes_in_place_renames_a_stack() {
     for patch in [
         json!({"instanceType": "m5.large", "volumeSize": 80, "amiFamily": "AmazonLinux2023", "iam": {}, "subnets": []}),
+        json!({"ami": "auto-ssm", "volumeType": "gp3", "volumeEncrypted": true, "maxPodsPerNode": 0, "bottlerocket": {}}),
+        json!({"ssh": {"allow": false, "publicKeyName": "ops", "enableSsm": true}, "securityGroups": {"withLocal": false}}),
+        json!({"iam": {"attachPolicyARNs": ["a"], "instanceRolePermissionsBoundary": "b", "withAddonPolicies": {"ebs": true}}}),
+        json!({"targetGroupARNs": ["a"], "asgSuspendProcesses": ["b"], "maxInstanceLifetime": 86_400, "propagateASGTags": true}),
         json!({"minSize": 1, "maxSize": 9, "desiredCapacity": 3}),
         json!({"labels": {"a": "b"}, "taints": [{"key": "a", "effect": "NoSchedule"}]}),
         json!({"drain": {"timeout": "1m"}, "rollout": {"joinTimeout": "1m", "maxSurge": 2}, "deletionPolicy": "Orphan", "suspend": true}),
