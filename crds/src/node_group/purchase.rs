@@ -143,7 +143,7 @@ pub struct ReservationTarget {
     pub id: Option<String>,
     /// The resource group.
     #[serde(rename = "capacityReservationResourceGroupARN", skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<rules::AnyArn>")]
+    #[schemars(with = "Option<rules::ResourceGroupArn>")]
     pub resource_group_arn: Option<String>,
 }
 

@@ -2,7 +2,7 @@
 
 use aws_sdk_ec2::types::{
     ArchitectureType, ArchitectureValues, GpuInfo, InstanceType, InstanceTypeInfo, NeuronInfo,
-    ResponseLaunchTemplateData,
+    NitroEnclavesSupport,    ResponseLaunchTemplateData,
 };
 use drover_core::group::resolve::{CustomImage, Hardware, LaunchTemplate, Wanted};
 use drover_core::stack::{Accelerator, Architecture};
@@ -107,6 +107,7 @@ fn to_hardware(info: &InstanceTypeInfo) -> Option<Hardware> {
         memory_mib: info.memory_info().and_then(|memory| memory.size_in_mib?.try_into().ok()).unwrap_or_default(),
         is_current: info.current_generation.unwrap_or(true),
         is_burstable: info.burstable_performance_supported.unwrap_or(false),
+        has_enclaves: info.nitro_enclaves_support != Some(NitroEnclavesSupport::Unsupported),
         fabric_cards: fabric.map_or(0, |network| {
             count(network.efa_info().and_then(|it| it.maximum_efa_interfaces).or(network.maximum_network_cards)).max(1)
         }),

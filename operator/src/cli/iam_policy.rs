@@ -159,7 +159,12 @@ mod tests {
     fn only_on_request_may_a_role_that_drover_makes_get_more_than_a_nodes_rights() {
         let attaches_freely = |flags: &[&str]| {
             let attaches = |it: &&Value| it["Action"].as_array().unwrap().contains(&"iam:AttachRolePolicy".into());
-            policy(flags).unwrap()["Statement"].as_array().unwrap().iter().filter(attaches).any(|it| it["Condition"].is_null())
+            policy(flags).unwrap()["Statement"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(attaches)
+                .any(|it| it["Condition"].is_null())
         };
         for (flags, is_custom) in [(&[][..], false), (&["--custom-node-roles"], true)] {
             assert_eq!((actions(flags).contains("iam:PutRolePolicy"), attaches_freely(flags)), (is_custom, is_custom));

@@ -94,6 +94,7 @@ capacity-block:
   minSize: 1
   efaEnabled: true
   enclaveEnabled: true
+  availabilityZones: [eu-west-1a]
   capacityReservation: {capacityReservationTarget: {capacityReservationID: cr-0a}}
   instanceMarketOptions: {marketType: capacity-block}
   updateConfig: {maxUnavailablePercentage: 33}

@@ -39,7 +39,7 @@
   - reservation's id
   - capacityReservation: {capacityReservationTarget: {capacityReservationID: mine}}
 - - capacityReservation.capacityReservationTarget.capacityReservationResourceGroupARN
-  - must be an ARN
+  - resource group's ARN
   - capacityReservation: {capacityReservationTarget: {capacityReservationResourceGroupARN: mine}}
 - [instanceMarketOptions, a Capacity Block needs, {instanceMarketOptions: &block {marketType: capacity-block}}]
 - [instanceMarketOptions, cannot go with instancesDistribution, {instanceMarketOptions: *block, instancesDistribution: {}}]
@@ -72,6 +72,7 @@
 
 # Volumes
 - [volumeSize, smaller than the image, {volumeSize: 19}]
+- [volumeSize, smaller than the image, {volumeSize: 19, volumeName: /dev/sda1, amiFamily: Ubuntu2404}]
 - [volumeSize, 50 for Windows, {volumeSize: 49, amiFamily: WindowsServer2022CoreContainer}]
 - [volumeType, cannot be booted from, {volumeType: st1, volumeSize: 500}]
 - [volumeIOPS, is only for gp3, {volumeType: gp2, volumeIOPS: 3000}]
@@ -82,11 +83,11 @@
 - [volumeThroughput, a quarter of volumeIOPS, {volumeThroughput: 751}]
 - [volumeKmsKeyID, needs an encrypted volume, {volumeKmsKeyID: alias/a, volumeEncrypted: false}]
 - [volumeKmsKeyID, KMS key's id, {volumeKmsKeyID: "${key}"}]
-- [volumeName, must be a device, {volumeName: "D:"}]
+- [volumeName, must be a device, {volumeName: /dev/nvme1n1}]
 - ["additionalVolumes[0]", needs a volumeName, {additionalVolumes: [{volumeSize: 10}]}]
-- ["additionalVolumes[0].volumeType", a larger volumeSize, {additionalVolumes: [{volumeName: sdf, volumeType: sc1}]}]
-- ["additionalVolumes[0].snapshotID", snapshot's id, {additionalVolumes: [{volumeName: sdf, snapshotID: latest}]}]
-- [additionalVolumes, the same volumeName, {additionalVolumes: [{volumeName: sdf}, {volumeName: sdf}]}]
+- ["additionalVolumes[0].volumeType", a larger volumeSize, {additionalVolumes: [{volumeName: xvdf, volumeType: sc1}]}]
+- ["additionalVolumes[0].snapshotID", snapshot's id, {additionalVolumes: [{volumeName: xvdf, snapshotID: latest}]}]
+- [additionalVolumes, the same volumeName, {additionalVolumes: [{volumeName: xvdf}, {volumeName: xvdf}]}]
 
 # Images
 - [ami, an image id, {ami: "resolve:ssm:/images/nodes"}]

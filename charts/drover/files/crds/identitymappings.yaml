@@ -42,6 +42,58 @@ spec:
         properties:
           spec:
             properties:
+              accessPolicies:
+                description: |-
+                  EKS access policies, which add to what RBAC allows. They need an access entry, which is made wherever the
+                  cluster's authentication mode has them.
+                items:
+                  properties:
+                    accessScope:
+                      description: Where the policy applies.
+                      properties:
+                        namespaces:
+                          description: "For the type `namespace`: their names, which may hold `*`, as in `dev-*`. They need not exist."
+                          items:
+                            maxLength: 63
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a namespace's name, or a pattern such as dev-*
+                              rule: self.matches('^[-a-z0-9*]+$')
+                          maxItems: 64
+                          type: array
+                        type:
+                          description: "`cluster` or `namespace`."
+                          enum:
+                          - cluster
+                          - namespace
+                          type: string
+                      required:
+                      - type
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .namespaces
+                        message: the type namespace needs at least one, and the type cluster takes none
+                        rule: >-
+                          (self.type == 'namespace') == (has(self.namespaces) && self.namespaces.size() >
+                          0)
+                    policyARN:
+                      description: Such as `arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy`.
+                      maxLength: 200
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          must be an EKS access policy, not an IAM one, such as
+                          arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy
+                        rule: self.matches('^arn:aws[a-z-]*:eks::aws:cluster-access-policy/[A-Za-z0-9]+$')
+                  required:
+                  - accessScope
+                  - policyARN
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-map-keys:
+                - policyARN
+                x-kubernetes-list-type: map
               account:
                 description: >-
                   An AWS account, instead of `arn`. Its callers sign in under their own ARNs,
@@ -149,9 +201,12 @@ spec:
             - fieldPath: .nodeType
               message: needs a role's ARN and sets the username and groups itself; remove those
               rule: "!has(self.nodeType) || !(has(self.username) || has(self.groups) || has(self.arn) && self.arn.contains(':user/'))"
+            - fieldPath: .accessPolicies
+              message: cannot be given to an account or to nodes; remove them
+              rule: "!has(self.accessPolicies) || self.accessPolicies.size() == 0 || !(has(self.account) || has(self.nodeType))"
             - fieldPath: .arn
-              message: grants nothing; give username, groups or nodeType
-              rule: "!has(self.arn) || has(self.nodeType) || has(self.username) || has(self.groups) && self.groups.size() > 0"
+              message: grants nothing; give username, groups, accessPolicies or nodeType
+              rule: "!has(self.arn) || has(self.nodeType) || has(self.username) || has(self.groups) && self.groups.size() > 0 || has(self.accessPolicies) && self.accessPolicies.size() > 0"
           status:
             default:
               observedGeneration: -1

@@ -52,13 +52,271 @@ spec:
         properties:
           spec:
             properties:
+              additionalVolumes:
+                description: Further EBS volumes, which end with their instance.
+                items:
+                  properties:
+                    snapshotID:
+                      description: A snapshot to fill it from.
+                      maxLength: 64
+                      nullable: true
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a snapshot's id, such as snap-0123456789abcdef0
+                        rule: self.matches('^snap-[0-9a-z]+$')
+                    volumeEncrypted:
+                      description: Defaults to true. If false, the account's default decides.
+                      nullable: true
+                      type: boolean
+                    volumeIOPS:
+                      description: For `gp3`, `io1` and `io2`. Defaults to 3000, 100 and 100.
+                      format: int32
+                      maximum: 256000.0
+                      minimum: 100.0
+                      nullable: true
+                      type: integer
+                    volumeKmsKeyID:
+                      description: A KMS key's id, alias or ARN. It must admit `AWSServiceRoleForAutoScaling`.
+                      maxLength: 2048
+                      nullable: true
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a KMS key's id, alias or ARN
+                        rule: self.matches('^[A-Za-z0-9][A-Za-z0-9:/_-]*$')
+                    volumeName:
+                      description: |-
+                        The device, such as `/dev/sdf`. Directly under `spec` it defaults to the image's root, or to Bottlerocket's data
+                        volume.
+                      maxLength: 32
+                      nullable: true
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a device, such as /dev/sdf
+                        rule: self.matches('^(/dev/)?[a-z0-9]+$')
+                    volumeSize:
+                      description: The size in GiB. Defaults to 80.
+                      format: int32
+                      maximum: 16384.0
+                      minimum: 1.0
+                      nullable: true
+                      type: integer
+                    volumeThroughput:
+                      description: In MiB/s, for `gp3`. Defaults to 125.
+                      format: int32
+                      maximum: 2000.0
+                      minimum: 125.0
+                      nullable: true
+                      type: integer
+                    volumeType:
+                      description: Defaults to `gp3`.
+                      enum:
+                      - gp2
+                      - gp3
+                      - io1
+                      - io2
+                      - sc1
+                      - st1
+                      - null
+                      nullable: true
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: needs a volumeName, such as /dev/sdf
+                    rule: has(self.volumeName)
+                  - fieldPath: .volumeIOPS
+                    message: is only for gp3, io1 and io2; remove it
+                    rule: "!has(self.volumeIOPS) || (has(self.volumeType) ? self.volumeType : 'gp3') in ['gp3', 'io1', 'io2']"
+                  - fieldPath: .volumeIOPS
+                    message: for gp3 must be 3000 to 80000, and at most 500 for each GiB
+                    rule: "!has(self.volumeIOPS) || (has(self.volumeType) ? self.volumeType : 'gp3') != 'gp3' || self.volumeIOPS == 3000 || self.volumeIOPS > 3000 && self.volumeIOPS <= 80000 && self.volumeIOPS <= (has(self.volumeSize) ? self.volumeSize : 80) * 500"
+                  - fieldPath: .volumeIOPS
+                    message: for io1 must be 100 to 64000, and at most 50 for each GiB
+                    rule: "!has(self.volumeIOPS) || (has(self.volumeType) ? self.volumeType : 'gp3') != 'io1' || self.volumeIOPS == 100 || self.volumeIOPS > 100 && self.volumeIOPS <= 64000 && self.volumeIOPS <= (has(self.volumeSize) ? self.volumeSize : 80) * 50"
+                  - fieldPath: .volumeIOPS
+                    message: for io2 must be 100 to 256000, and at most 1000 for each GiB
+                    rule: "!has(self.volumeIOPS) || (has(self.volumeType) ? self.volumeType : 'gp3') != 'io2' || self.volumeIOPS == 100 || self.volumeIOPS > 100 && self.volumeIOPS <= 256000 && self.volumeIOPS <= (has(self.volumeSize) ? self.volumeSize : 80) * 1000"
+                  - fieldPath: .volumeThroughput
+                    message: is only for gp3; remove it
+                    rule: "!has(self.volumeThroughput) || (has(self.volumeType) ? self.volumeType : 'gp3') == 'gp3'"
+                  - fieldPath: .volumeThroughput
+                    message: may be at most a quarter of volumeIOPS; raise that
+                    rule: "!has(self.volumeThroughput) || self.volumeThroughput * 4 <= (has(self.volumeIOPS) ? self.volumeIOPS : 3000)"
+                  - fieldPath: .volumeType
+                    message: "needs a larger volumeSize: 4 for io1 and io2, 125 for sc1 and st1"
+                    rule: "!has(self.volumeType) || (has(self.volumeSize) ? self.volumeSize : 80) >= (self.volumeType in ['sc1', 'st1'] ? 125 : self.volumeType in ['io1', 'io2'] ? 4 : 1)"
+                  - fieldPath: .volumeKmsKeyID
+                    message: needs an encrypted volume; remove it, or set volumeEncrypted to true
+                    rule: "!has(self.volumeKmsKeyID) || !has(self.volumeEncrypted) || self.volumeEncrypted"
+                maxItems: 16
+                type: array
+              adopt:
+                description: Takes over an eksctl node group with its nodes, instead of making new ones.
+                nullable: true
+                properties:
+                  stackName:
+                    description: The stack, such as `eksctl-dev-nodegroup-workers`. `drover import` fills it in.
+                    maxLength: 128
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a stack's name, not its ARN
+                      rule: self.matches('^[A-Za-z][A-Za-z0-9-]*$')
+                required:
+                - stackName
+                type: object
+              ami:
+                description: |-
+                  An image of your own, which boots as `amiFamily` does. By default, or if `auto` or `auto-ssm`, the published one
+                  is used.
+                maxLength: 64
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be an image id, such as ami-0123456789abcdef0
+                  rule: self.matches('^(auto|auto-ssm|ami-[0-9a-z]+)$')
               amiFamily:
                 description: The operating system. Defaults to `AmazonLinux2023`.
                 enum:
                 - AmazonLinux2023
+                - AmazonLinux2
+                - Bottlerocket
+                - Ubuntu2004
+                - UbuntuPro2004
+                - Ubuntu2204
+                - UbuntuPro2204
+                - Ubuntu2404
+                - UbuntuPro2404
+                - Ubuntu2604
+                - UbuntuPro2604
+                - WindowsServer2019CoreContainer
+                - WindowsServer2019FullContainer
+                - WindowsServer2022CoreContainer
+                - WindowsServer2022FullContainer
+                - WindowsServer2025CoreContainer
+                - WindowsServer2025FullContainer
                 - null
                 nullable: true
                 type: string
+              asgMetricsCollection:
+                description: >-
+                  Metrics that the Auto Scaling group publishes. Self-managed only, changed in
+                  place.
+                items:
+                  properties:
+                    granularity:
+                      description: Always `1Minute`.
+                      maxLength: 16
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be 1Minute, the only one that Auto Scaling has
+                        rule: self == '1Minute'
+                    metrics:
+                      description: Such as `GroupDesiredCapacity`. Defaults to all.
+                      items:
+                        maxLength: 64
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a metric such as GroupDesiredCapacity
+                          rule: self.matches('^(Group|WarmPool)[A-Za-z]+$')
+                      maxItems: 32
+                      type: array
+                  required:
+                  - granularity
+                  type: object
+                maxItems: 8
+                type: array
+              asgSuspendProcesses:
+                description: >-
+                  Auto Scaling processes to suspend, besides `AZRebalance`. Self-managed only,
+                  changed in place.
+                items:
+                  maxLength: 32
+                  type: string
+                  x-kubernetes-validations:
+                  - message: is needed to replace nodes; set spec.suspend to freeze the group
+                    rule: "!(self in ['Launch', 'Terminate'])"
+                  - message: >-
+                      must be AddToLoadBalancer, AlarmNotification, AZRebalance, HealthCheck,
+                      InstanceRefresh, ReplaceUnhealthy or ScheduledActions
+                    rule: >-
+                      self.matches('^(Launch|Terminate|AddToLoadBalancer|AlarmNotification|AZRebalance|HealthCheck|InstanceRefresh|ReplaceUnhealthy|ScheduledActions)$')
+                maxItems: 9
+                type: array
+              availabilityZones:
+                description: Uses only the cluster's subnets in these zones.
+                items:
+                  maxLength: 64
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be an availability zone, such as eu-west-1a
+                    rule: self.matches('^[a-z]{2,4}(-[a-z0-9]+)+$')
+                maxItems: 16
+                type: array
+              bottlerocket:
+                description: "For `amiFamily: Bottlerocket`."
+                nullable: true
+                properties:
+                  enableAdminContainer:
+                    description: Runs the admin container. Defaults to whether SSH is allowed.
+                    nullable: true
+                    type: boolean
+                  settings:
+                    description: Bottlerocket's settings, without the leading `settings`.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+              capacityReservation:
+                description: Whether to use On-Demand Capacity Reservations, and which.
+                nullable: true
+                properties:
+                  capacityReservationPreference:
+                    description: "`open` uses any reservation that fits."
+                    enum:
+                    - open
+                    - none
+                    - capacity-reservations-only
+                    - null
+                    nullable: true
+                    type: string
+                  capacityReservationTarget:
+                    description: One reservation, or a group of them.
+                    nullable: true
+                    properties:
+                      capacityReservationID:
+                        description: The reservation.
+                        maxLength: 64
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a capacity reservation's id, such as cr-0123456789abcdef0
+                          rule: self.matches('^cr-[0-9a-z]+$')
+                      capacityReservationResourceGroupARN:
+                        description: The resource group.
+                        maxLength: 2048
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be an ARN
+                          rule: self.matches('^arn:aws[a-z-]*:[A-Za-z0-9:/_.+=,@-]+$')
+                    type: object
+                    x-kubernetes-validations:
+                    - message: give either capacityReservationID or capacityReservationResourceGroupARN
+                      rule: has(self.capacityReservationID) != has(self.capacityReservationResourceGroupARN)
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .capacityReservationTarget
+                  message: cannot go with the capacityReservationPreference open or none; remove one
+                  rule: "!has(self.capacityReservationTarget) || !has(self.capacityReservationPreference) || self.capacityReservationPreference == 'capacity-reservations-only'"
+              classicLoadBalancerNames:
+                description: Likewise, Classic Load Balancers.
+                items:
+                  maxLength: 255
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be a name in AWS, in ASCII
+                    rule: self.matches('^[A-Za-z0-9][A-Za-z0-9 _.:/=+@-]*$')
+                maxItems: 50
+                type: array
               cluster:
                 description: The name of a WorkloadCluster. Immutable.
                 maxLength: 253
@@ -69,6 +327,29 @@ spec:
                     self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                 - message: cannot change; make another resource for the other cluster
                   rule: self == oldSelf
+              clusterDNS:
+                description: The pods' name server. Defaults to the cluster's.
+                maxLength: 45
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be one IP address
+                  rule: self.matches('^([0-9]{1,3}([.][0-9]{1,3}){3}|[0-9a-fA-F]*:[0-9a-fA-F:]+)$')
+              containerRuntime:
+                description: Every image runs containerd; this only lets an eksctl block say so.
+                enum:
+                - containerd
+                - null
+                nullable: true
+                type: string
+              cpuCredits:
+                description: For burstable instance types.
+                enum:
+                - standard
+                - unlimited
+                - null
+                nullable: true
+                type: string
               deletionPolicy:
                 description: "`Delete`, the default, drains the nodes and deletes the stacks with the resource; `Orphan` leaves everything."
                 enum:
@@ -86,6 +367,15 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: integer
+              disableIMDSv1:
+                description: Requires tokens for instance metadata. Defaults to true.
+                nullable: true
+                type: boolean
+              disablePodIMDS:
+                description: >-
+                  Keeps pods that are not on the host's network from the instance's metadata, and
+                  so from its role.
+                type: boolean
               drain:
                 description: How nodes are emptied before they end.
                 nullable: true
@@ -107,10 +397,44 @@ spec:
                     - message: must be hours, minutes and seconds, such as 90s, 15m or 1h30m
                       rule: self != '' && self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$')
                 type: object
+              ebsOptimized:
+                description: Dedicated EBS bandwidth. Defaults to the instance type's own setting.
+                nullable: true
+                type: boolean
+              efaEnabled:
+                description: |-
+                  Gives each network card an Elastic Fabric Adapter. Without `placement`, the nodes share one zone and a new
+                  cluster placement group.
+                type: boolean
+              enableDetailedMonitoring:
+                description: Sends EC2's metrics every minute.
+                type: boolean
+              enclaveEnabled:
+                description: Allows Nitro Enclaves.
+                type: boolean
               iam:
-                description: An existing role for the nodes. Without one, Drover makes a role for this group.
+                description: >-
+                  The nodes' role. Unless an existing one is named, Drover makes one for this
+                  group.
                 nullable: true
                 properties:
+                  attachPolicy:
+                    description: An inline policy for it, changed in place.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  attachPolicyARNs:
+                    description: >-
+                      Its managed policies, changed in place. They take the place of the worker and
+                      CNI policies, so list those too.
+                    items:
+                      maxLength: 700
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must look like arn:aws:iam::111122223333:policy/NAME
+                        rule: self.matches('^arn:aws[a-z-]*:iam::(aws|[0-9]+):policy(/[A-Za-z0-9_+=,.@-]+)+$')
+                    maxItems: 17
+                    type: array
                   instanceProfileARN:
                     description: >-
                       An instance profile that holds the role. EKS makes its own for a managed group,
@@ -129,7 +453,7 @@ spec:
                       rule: >-
                         self.matches('^arn:aws[a-z-]*:iam::[0-9]{12}:instance-profile(/[A-Za-z0-9_+=,.@-]+)+$')
                   instanceRoleARN:
-                    description: The nodes' role. Any number of groups may share one.
+                    description: An existing role. Any number of groups may share one.
                     maxLength: 640
                     nullable: true
                     type: string
@@ -144,17 +468,277 @@ spec:
                       rule: "!self.matches('^arn:[^:]*:sts:')"
                     - message: must look like arn:aws:iam::111122223333:role/NAME
                       rule: self.matches('^arn:aws[a-z-]*:iam::[0-9]{12}:role(/[A-Za-z0-9_+=,.@-]+)+$')
+                  instanceRoleName:
+                    description: The name of the role that Drover makes. Defaults to one made from the stack's.
+                    maxLength: 64
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be letters, digits and _+=,.@-, without a path
+                      rule: self.matches('^[A-Za-z0-9_+=,.@-]+$')
+                  instanceRolePermissionsBoundary:
+                    description: That role's permissions boundary, changed in place.
+                    maxLength: 700
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must look like arn:aws:iam::111122223333:policy/NAME
+                      rule: self.matches('^arn:aws[a-z-]*:iam::(aws|[0-9]+):policy(/[A-Za-z0-9_+=,.@-]+)+$')
+                  withAddonPolicies:
+                    description: >-
+                      The rights that common add-ons need, changed in place. Every pod on the node
+                      gets them.
+                    nullable: true
+                    properties:
+                      albIngress:
+                        description: Its former name.
+                        type: boolean
+                      appMesh:
+                        description: App Mesh.
+                        type: boolean
+                      appMeshPreview:
+                        description: App Mesh's preview channel.
+                        type: boolean
+                      autoScaler:
+                        description: cluster-autoscaler.
+                        type: boolean
+                      awsLoadBalancerController:
+                        description: The AWS Load Balancer Controller.
+                        type: boolean
+                      certManager:
+                        description: cert-manager, with Route 53.
+                        type: boolean
+                      cloudWatch:
+                        description: The CloudWatch agent.
+                        type: boolean
+                      ebs:
+                        description: The EBS CSI driver.
+                        type: boolean
+                      efs:
+                        description: The EFS CSI driver.
+                        type: boolean
+                      externalDNS:
+                        description: ExternalDNS, with Route 53.
+                        type: boolean
+                      fsx:
+                        description: The FSx for Lustre CSI driver.
+                        type: boolean
+                      imageBuilder:
+                        description: Pushing to ECR.
+                        type: boolean
+                      xRay:
+                        description: The X-Ray daemon.
+                        type: boolean
+                    type: object
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .instanceRoleName
+                  message: >-
+                    is for a role that Drover makes; change the role that you named instead, and
+                    remove this
+                  rule: "!has(self.instanceRoleName) || !has(self.instanceRoleARN) && !has(self.instanceProfileARN)"
+                - fieldPath: .instanceRolePermissionsBoundary
+                  message: >-
+                    is for a role that Drover makes; change the role that you named instead, and
+                    remove this
+                  rule: "!has(self.instanceRolePermissionsBoundary) || !has(self.instanceRoleARN) && !has(self.instanceProfileARN)"
+                - fieldPath: .attachPolicyARNs
+                  message: >-
+                    is for a role that Drover makes; change the role that you named instead, and
+                    remove this
+                  rule: "!has(self.attachPolicyARNs) || !has(self.instanceRoleARN) && !has(self.instanceProfileARN)"
+                - fieldPath: .attachPolicy
+                  message: >-
+                    is for a role that Drover makes; change the role that you named instead, and
+                    remove this
+                  rule: "!has(self.attachPolicy) || !has(self.instanceRoleARN) && !has(self.instanceProfileARN)"
+                - fieldPath: .withAddonPolicies
+                  message: >-
+                    is for a role that Drover makes; change the role that you named instead, and
+                    remove this
+                  rule: "!has(self.withAddonPolicies) || !has(self.instanceRoleARN) && !has(self.instanceProfileARN) || !(has(self.withAddonPolicies.imageBuilder) && self.withAddonPolicies.imageBuilder || has(self.withAddonPolicies.autoScaler) && self.withAddonPolicies.autoScaler || has(self.withAddonPolicies.externalDNS) && self.withAddonPolicies.externalDNS || has(self.withAddonPolicies.certManager) && self.withAddonPolicies.certManager || has(self.withAddonPolicies.appMesh) && self.withAddonPolicies.appMesh || has(self.withAddonPolicies.appMeshPreview) && self.withAddonPolicies.appMeshPreview || has(self.withAddonPolicies.ebs) && self.withAddonPolicies.ebs || has(self.withAddonPolicies.fsx) && self.withAddonPolicies.fsx || has(self.withAddonPolicies.efs) && self.withAddonPolicies.efs || has(self.withAddonPolicies.awsLoadBalancerController) && self.withAddonPolicies.awsLoadBalancerController || has(self.withAddonPolicies.albIngress) && self.withAddonPolicies.albIngress || has(self.withAddonPolicies.xRay) && self.withAddonPolicies.xRay || has(self.withAddonPolicies.cloudWatch) && self.withAddonPolicies.cloudWatch)"
+              instanceMarketOptions:
+                description: Marks `capacityReservation` as a Capacity Block.
+                nullable: true
+                properties:
+                  marketType:
+                    description: The kind of reservation.
+                    enum:
+                    - capacity-block
+                    type: string
+                required:
+                - marketType
+                type: object
+              instanceName:
+                description: The instances' `Name` tag. Defaults to the cluster's name and the group's.
+                maxLength: 120
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: >-
+                    must be ASCII letters, digits, spaces and _.:/=+-@, which every AWS service
+                    takes in a tag
+                  rule: self.matches('^[A-Za-z0-9 _.:/=+@-]+$')
+              instancePrefix:
+                description: Goes before that name.
+                maxLength: 120
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: >-
+                    must be ASCII letters, digits, spaces and _.:/=+-@, which every AWS service
+                    takes in a tag
+                  rule: self.matches('^[A-Za-z0-9 _.:/=+@-]+$')
+              instanceSelector:
+                description: Chooses up to 20 instance types by their size, each time nodes are replaced.
+                nullable: true
+                properties:
+                  allow:
+                    description: A regular expression that a type's name must match.
+                    maxLength: 256
+                    nullable: true
+                    type: string
+                  cpuArchitecture:
+                    description: Defaults to `x86_64`.
+                    enum:
+                    - x86_64
+                    - amd64
+                    - arm64
+                    - null
+                    nullable: true
+                    type: string
+                  deny:
+                    description: A regular expression that it must not match.
+                    maxLength: 256
+                    nullable: true
+                    type: string
+                  gpus:
+                    description: The number of NVIDIA GPUs. Defaults to none.
+                    format: int32
+                    maximum: 64.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  memory:
+                    description: The memory, such as `16GiB` or `512MiB`. A bare number is GiB.
+                    maxLength: 16
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be an amount of memory, such as 16GiB or 512MiB
+                      rule: "type(self) == int ? self > 0 : self.matches('^(?i)[0-9]{1,6}([.][0-9]{1,3})? ?([mgt]i?b?)?$')"
+                  neuron_devices:
+                    description: The number of Inferentia or Trainium devices. Defaults to none.
+                    format: int32
+                    maximum: 64.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  vCPUs:
+                    description: The number of vCPUs.
+                    format: int32
+                    maximum: 4096.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: would take any instance type; give vCPUs, memory, gpus, neuron_devices or allow
+                  rule: >-
+                    has(self.vCPUs) || has(self.memory) || has(self.gpus) ||
+                    has(self.neuron_devices) || has(self.allow) || !has(self.cpuArchitecture) && !has(self.deny)
               instanceType:
                 description: >-
-                  The EC2 instance type, which also chooses between x86 and Arm. Defaults to
-                  `m5.large`.
+                  The EC2 instance type, which also chooses the image for Arm, NVIDIA or Neuron.
+                  Defaults to `m5.large`.
                 maxLength: 64
                 nullable: true
                 type: string
                 x-kubernetes-validations:
                 - message: must be one EC2 instance type, such as m6i.large
-                  rule: self.matches('^[a-z][a-z0-9-]*[.][a-z0-9-]+$')
+                  rule: self.matches('^(mixed|[a-z][a-z0-9-]*[.][a-z0-9-]+)$')
+              instanceTypes:
+                description: >-
+                  Several instance types of one architecture, instead of `instanceType`. A
+                  managed group takes 20.
+                items:
+                  maxLength: 64
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be one EC2 instance type, such as m6i.large
+                    rule: self.matches('^[a-z][a-z0-9-]*[.][a-z0-9-]+$')
+                maxItems: 40
+                type: array
+              instancesDistribution:
+                description: A mix of On-Demand and Spot instances. Self-managed only.
+                nullable: true
+                properties:
+                  capacityRebalance:
+                    description: >-
+                      Lets Auto Scaling replace Spot instances that are at risk. It does not drain
+                      them.
+                    type: boolean
+                  instanceTypes:
+                    description: The instance types, the most wanted first.
+                    items:
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be one EC2 instance type, such as m6i.large
+                        rule: self.matches('^[a-z][a-z0-9-]*[.][a-z0-9-]+$')
+                    maxItems: 40
+                    type: array
+                  maxPrice:
+                    description: >-
+                      The most to pay for a Spot instance, in dollars an hour. Defaults to the
+                      On-Demand price.
+                    format: double
+                    minimum: 0.001
+                    nullable: true
+                    type: number
+                  onDemandBaseCapacity:
+                    description: How many of the first instances are On-Demand. Defaults to 0.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  onDemandPercentageAboveBaseCapacity:
+                    description: The On-Demand share of the rest. Defaults to 100.
+                    format: int32
+                    maximum: 100.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  spotAllocationStrategy:
+                    description: >-
+                      Defaults to AWS's `lowest-price`; `price-capacity-optimized` is interrupted
+                      less.
+                    enum:
+                    - lowest-price
+                    - capacity-optimized
+                    - capacity-optimized-prioritized
+                    - price-capacity-optimized
+                    - null
+                    nullable: true
+                    type: string
+                  spotInstancePools:
+                    description: How many of the cheapest pools `lowest-price` spreads over.
+                    format: int32
+                    maximum: 20.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .spotInstancePools
+                  message: is only for the spotAllocationStrategy lowest-price; remove it
+                  rule: "!has(self.spotInstancePools) || !has(self.spotAllocationStrategy) || self.spotAllocationStrategy == 'lowest-price'"
+              kubeletExtraConfig:
+                description: Fields of a KubeletConfiguration, on Amazon Linux and Ubuntu.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               labels:
                 additionalProperties:
                   maxLength: 63
@@ -183,6 +767,59 @@ spec:
                   rule: >-
                     self.all(key,
                     !key.matches('^(eks[.]drover[.]dev/|eks[.]amazonaws[.]com/|kubernetes[.]io/(hostname|os|arch)$)'))
+              launchTemplate:
+                description: >-
+                  A launch template of your own, instead of the fields for images, volumes,
+                  instances and booting. Managed only.
+                nullable: true
+                properties:
+                  id:
+                    description: The launch template.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a launch template's id, such as lt-0123456789abcdef0
+                      rule: self.matches('^lt-[0-9a-z]+$')
+                  version:
+                    description: >-
+                      Its version number, in quotes. Defaults to the default version when nodes are
+                      made or replaced.
+                    maxLength: 16
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a version number in quotes, such as "2"
+                      rule: self.matches('^[1-9][0-9]{0,8}$')
+                required:
+                - id
+                type: object
+              localZones:
+                description: "Refused: name the Local Zone's subnets in `subnets`."
+                items:
+                  type: string
+                nullable: true
+                type: array
+                x-kubernetes-validations:
+                - message: is not supported; name the Local Zone's subnets in spec.subnets
+                  rule: "false"
+              maxInstanceLifetime:
+                description: >-
+                  Seconds after which Auto Scaling replaces an instance, without draining it.
+                  Self-managed only, changed in place.
+                format: int32
+                maximum: 31536000.0
+                minimum: 86400.0
+                nullable: true
+                type: integer
+              maxPodsPerNode:
+                description: >-
+                  The most pods on a node. By default, or if 0, the image goes by the instance's
+                  addresses.
+                format: int32
+                maximum: 10000.0
+                minimum: 0.0
+                nullable: true
+                type: integer
               maxSize:
                 description: The most nodes. Defaults to `desiredCapacity`, or else to `minSize`.
                 format: int32
@@ -197,22 +834,178 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: integer
+              name:
+                description: Lets an eksctl block be pasted whole. It must equal `metadata.name`.
+                maxLength: 63
+                nullable: true
+                type: string
+              nodeRepairConfig:
+                description: Lets EKS replace unhealthy nodes. Managed only, changed in place.
+                nullable: true
+                properties:
+                  enabled:
+                    description: Turns repair on.
+                    nullable: true
+                    type: boolean
+                  maxParallelNodesRepairedCount:
+                    description: How many nodes are repaired at once.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  maxParallelNodesRepairedPercentage:
+                    description: The same, as a share.
+                    format: int32
+                    maximum: 100.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  maxUnhealthyNodeThresholdCount:
+                    description: Repair stops when more nodes than this are unhealthy.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  maxUnhealthyNodeThresholdPercentage:
+                    description: The same, as a share.
+                    format: int32
+                    maximum: 100.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  nodeRepairConfigOverrides:
+                    description: What to do about particular faults.
+                    items:
+                      properties:
+                        minRepairWaitTimeMins:
+                          description: How many minutes to wait first.
+                          format: int32
+                          maximum: 10000.0
+                          minimum: 1.0
+                          type: integer
+                        nodeMonitoringCondition:
+                          description: The Node's condition.
+                          maxLength: 255
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a name in AWS, in ASCII
+                            rule: self.matches('^[A-Za-z0-9][A-Za-z0-9 _.:/=+@-]*$')
+                        nodeUnhealthyReason:
+                          description: The condition's reason.
+                          maxLength: 255
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a name in AWS, in ASCII
+                            rule: self.matches('^[A-Za-z0-9][A-Za-z0-9 _.:/=+@-]*$')
+                        repairAction:
+                          description: What to do. `Terminate` means `Replace`, and `Restart` means `Reboot`.
+                          enum:
+                          - Replace
+                          - Reboot
+                          - NoAction
+                          - Terminate
+                          - Restart
+                          type: string
+                      required:
+                      - minRepairWaitTimeMins
+                      - nodeMonitoringCondition
+                      - nodeUnhealthyReason
+                      - repairAction
+                      type: object
+                    maxItems: 64
+                    type: array
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .maxUnhealthyNodeThresholdCount
+                  message: cannot go with maxUnhealthyNodeThresholdPercentage; remove one
+                  rule: "!has(self.maxUnhealthyNodeThresholdCount) || !has(self.maxUnhealthyNodeThresholdPercentage)"
+                - fieldPath: .maxParallelNodesRepairedCount
+                  message: cannot go with maxParallelNodesRepairedPercentage; remove one
+                  rule: "!has(self.maxParallelNodesRepairedCount) || !has(self.maxParallelNodesRepairedPercentage)"
+                - fieldPath: .maxUnhealthyNodeThresholdCount
+                  message: needs enabled to be true
+                  rule: "!has(self.maxUnhealthyNodeThresholdCount) || has(self.enabled) && self.enabled"
+                - fieldPath: .maxUnhealthyNodeThresholdPercentage
+                  message: needs enabled to be true
+                  rule: "!has(self.maxUnhealthyNodeThresholdPercentage) || has(self.enabled) && self.enabled"
+                - fieldPath: .maxParallelNodesRepairedCount
+                  message: needs enabled to be true
+                  rule: "!has(self.maxParallelNodesRepairedCount) || has(self.enabled) && self.enabled"
+                - fieldPath: .maxParallelNodesRepairedPercentage
+                  message: needs enabled to be true
+                  rule: "!has(self.maxParallelNodesRepairedPercentage) || has(self.enabled) && self.enabled"
+                - fieldPath: .nodeRepairConfigOverrides
+                  message: needs enabled to be true
+                  rule: "!has(self.nodeRepairConfigOverrides) || has(self.enabled) && self.enabled"
+              outpostARN:
+                description: "Refused: Drover does not make nodes on Outposts."
+                maxLength: 2048
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: Drover does not make nodes on Outposts; leave this group to eksctl
+                  rule: "false"
+              overrideBootstrapCommand:
+                description: >-
+                  Runs instead of the image's bootstrap. On Amazon Linux 2023 it is a NodeConfig,
+                  which is merged over Drover's.
+                maxLength: 16384
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: holds a NUL, which no script can; remove it
+                  rule: "!self.matches('\\\\x00')"
+              placement:
+                description: An existing placement group.
+                nullable: true
+                properties:
+                  groupName:
+                    description: Its name.
+                    maxLength: 255
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a name in AWS, in ASCII
+                      rule: self.matches('^[A-Za-z0-9][A-Za-z0-9 _.:/=+@-]*$')
+                required:
+                - groupName
+                type: object
+              preBootstrapCommands:
+                description: |-
+                  Commands that run before the node joins: bash, or PowerShell on Windows. Anyone who may describe the instance
+                  can read them.
+                items:
+                  maxLength: 16384
+                  type: string
+                  x-kubernetes-validations:
+                  - message: holds a NUL, which no script can; remove it
+                    rule: "!self.matches('\\\\x00')"
+                maxItems: 64
+                type: array
               privateNetworking:
                 description: >-
                   Whether the subnets are private or public. By default, private ones are used
                   where the cluster has them.
                 nullable: true
                 type: boolean
+              propagateASGTags:
+                description: |-
+                  By default the Auto Scaling group is tagged with the labels and taints, for cluster-autoscaler. False leaves
+                  those off; true also copies `tags` to a managed group's. Changed in place.
+                nullable: true
+                type: boolean
               releaseVersion:
                 description: |-
-                  The image's release, such as `1.34.2-20260108`, or `Latest` to replace nodes whenever AWS publishes one.
+                  The image's release, such as `1.34.2-20260108` or Bottlerocket's `1.52.0-b7ac6e1a`, or
+                  `Latest` to replace nodes whenever AWS publishes one.
                   Defaults to the latest when the group is made or its version changes, and then stays.
                 maxLength: 32
                 nullable: true
                 type: string
                 x-kubernetes-validations:
                 - message: must be Latest, or a release such as 1.34.2-20260108
-                  rule: self.matches('^(Latest|1[.][1-9][0-9]{1,2}[.][0-9]{1,3}-[0-9]{8})$')
+                  rule: self.matches('^(Latest|[0-9]{1,2}[.][0-9]{1,3}[.][0-9]{1,3}-[0-9a-f]{8})?$')
               rollout:
                 description: How nodes are replaced, after an edit that needs new ones.
                 nullable: true
@@ -249,14 +1042,103 @@ spec:
                     with a maxSurge of 0 no node could ever be replaced; set maxUnavailable to 1 or
                     more
                   rule: "!has(self.maxSurge) || !(self.maxSurge == 0 || self.maxSurge == '0%') || has(self.maxUnavailable) && !(self.maxUnavailable == 0 || self.maxUnavailable == '0%')"
+              securityGroups:
+                description: Defaults to the cluster security group alone.
+                nullable: true
+                properties:
+                  attachIDs:
+                    description: Further security groups.
+                    items:
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a security group's id, such as sg-0123456789abcdef0
+                        rule: self.matches('^sg-[0-9a-z]+$')
+                    maxItems: 14
+                    type: array
+                  withLocal:
+                    description: >-
+                      Without `withShared`, makes a security group for the control plane's traffic
+                      alone. Defaults to true.
+                    nullable: true
+                    type: boolean
+                  withShared:
+                    description: >-
+                      Attaches the cluster security group, which lets nodes reach each other and the
+                      control plane. Defaults to true.
+                    nullable: true
+                    type: boolean
+                type: object
+              spot:
+                description: Uses Spot instances only.
+                type: boolean
+              ssh:
+                description: Signing in to the nodes.
+                nullable: true
+                properties:
+                  allow:
+                    description: >-
+                      Opens port 22, or 3389 on Windows, and installs the key if one is given.
+                      Defaults to whether one is.
+                    nullable: true
+                    type: boolean
+                  enableSsm:
+                    description: Gives the role that Drover makes the policy that Session Manager needs.
+                    type: boolean
+                  publicKey:
+                    description: A public key in OpenSSH's format, to make a key pair from.
+                    maxLength: 4096
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be one RSA or Ed25519 public key, as in a .pub file
+                      rule: self.matches('^(ssh-rsa|ssh-ed25519) [A-Za-z0-9+/=]+( [^\\n]*)?\\s*$')
+                  publicKeyName:
+                    description: An existing EC2 key pair.
+                    maxLength: 255
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an EC2 key pair's name, in ASCII and without braces
+                      rule: self.matches('^[ -z|~]+$')
+                  publicKeyPath:
+                    description: "Refused: the operator cannot read your files. `drover convert` turns it into `publicKey`."
+                    maxLength: 4096
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: names a file, which the operator cannot read; put its text in publicKey
+                      rule: self == ''
+                  sourceSecurityGroupIds:
+                    description: >-
+                      Who may connect. Defaults to the VPC in private subnets, and to everyone in
+                      public ones.
+                    items:
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a security group's id, such as sg-0123456789abcdef0
+                        rule: self.matches('^sg-[0-9a-z]+$')
+                    maxItems: 16
+                    type: array
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .publicKey
+                  message: cannot go with publicKeyName; remove one
+                  rule: "!has(self.publicKey) || !has(self.publicKeyName)"
+                - fieldPath: .sourceSecurityGroupIds
+                  message: opens nothing by itself; set allow to true, or remove it
+                  rule: "!has(self.sourceSecurityGroupIds) || (has(self.allow) ? self.allow : has(self.publicKey) || has(self.publicKeyName))"
               subnets:
-                description: Subnet ids in the cluster's VPC. Defaults to the cluster's own subnets.
+                description: >-
+                  Subnets in the cluster's VPC, each by its id, its CIDR block or its `Name` tag.
+                  Defaults to the cluster's own.
                 items:
-                  maxLength: 64
+                  maxLength: 255
                   type: string
                   x-kubernetes-validations:
-                  - message: must be a subnet id, such as subnet-0123456789abcdef0
-                    rule: self.matches('^subnet-[0-9a-f]{8,17}$')
+                  - message: must be a subnet id such as subnet-0123456789abcdef0, a CIDR block or a Name tag
+                    rule: self.matches('^[A-Za-z0-9][A-Za-z0-9 _.:/=+@-]*$')
                 maxItems: 32
                 type: array
               suspend:
@@ -264,6 +1146,25 @@ spec:
                   Changes nothing in AWS and keeps the role authorised. Edits and deletion wait
                   until it is resumed.
                 type: boolean
+              tags:
+                additionalProperties:
+                  maxLength: 256
+                  type: string
+                  x-kubernetes-validations:
+                  - message: >-
+                      must be ASCII letters, digits, spaces and _.:/=+-@, which every AWS service
+                      takes in a tag
+                    rule: self.matches('^[A-Za-z0-9 _.:/=+@-]*$')
+                description: >-
+                  AWS tags for the group, and its instances, volumes and network interfaces.
+                  ASCII only.
+                maxProperties: 30
+                type: object
+                x-kubernetes-validations:
+                - message: each key must be up to 128 ASCII letters, digits, spaces and _.:/=+-@
+                  rule: self.all(key, key.matches('^[A-Za-z0-9 _.:/=+@-]{1,128}$'))
+                - message: "keys that begin with aws:, eks:, Fn:: or eks.drover.dev/ are reserved; remove them"
+                  rule: self.all(key, !key.matches('^((?i)aws:|eks:|Fn::|eks[.]drover[.]dev/)'))
               taints:
                 description: >-
                   Node taints, changed in place. Adding a `NoExecute` taint evicts pods without
@@ -306,12 +1207,47 @@ spec:
                 x-kubernetes-validations:
                 - message: two taints have the same key and effect, which a kubelet refuses; remove one
                   rule: self.all(a, self.exists_one(b, a.key == b.key && a.effect == b.effect))
+              targetGroupARNs:
+                description: Target groups that the instances join. Self-managed only, changed in place.
+                items:
+                  maxLength: 511
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be a target group's ARN
+                    rule: >-
+                      self.matches('^arn:aws[a-z-]*:elasticloadbalancing:[a-z0-9-]+:[0-9]+:targetgroup/[A-Za-z0-9-]+/[A-Za-z0-9]+$')
+                maxItems: 50
+                type: array
               type:
                 description: "`SelfManaged` is an Auto Scaling group; `Managed` is an EKS managed node group."
                 enum:
                 - SelfManaged
                 - Managed
                 type: string
+              updateConfig:
+                description: >-
+                  The pace of updates that are begun in EKS itself; Drover's own follow
+                  `rollout`. Managed only, changed in place.
+                nullable: true
+                properties:
+                  maxUnavailable:
+                    description: How many nodes at once.
+                    format: int32
+                    maximum: 100.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  maxUnavailablePercentage:
+                    description: What share of them at once.
+                    format: int32
+                    maximum: 100.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: give either maxUnavailable or maxUnavailablePercentage
+                  rule: has(self.maxUnavailable) != has(self.maxUnavailablePercentage)
               version:
                 description: |-
                   The nodes' Kubernetes version, such as `"1.34"`. Defaults to the cluster's when the group is made, and then
@@ -322,13 +1258,61 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a Kubernetes minor version in quotes, such as "1.34"
                   rule: self.matches('^1[.][1-9][0-9]{1,2}$')
-              volumeSize:
-                description: The size in GiB of the root volume, which is encrypted gp3. Defaults to 80.
+              volumeEncrypted:
+                description: Defaults to true. If false, the account's default decides.
+                nullable: true
+                type: boolean
+              volumeIOPS:
+                description: For `gp3`, `io1` and `io2`. Defaults to 3000, 100 and 100.
                 format: int32
-                maximum: 16384.0
-                minimum: 20.0
+                maximum: 256000.0
+                minimum: 100.0
                 nullable: true
                 type: integer
+              volumeKmsKeyID:
+                description: A KMS key's id, alias or ARN. It must admit `AWSServiceRoleForAutoScaling`.
+                maxLength: 2048
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a KMS key's id, alias or ARN
+                  rule: self.matches('^[A-Za-z0-9][A-Za-z0-9:/_-]*$')
+              volumeName:
+                description: |-
+                  The device, such as `/dev/sdf`. Directly under `spec` it defaults to the image's root, or to Bottlerocket's data
+                  volume.
+                maxLength: 32
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a device, such as /dev/sdf
+                  rule: self.matches('^(/dev/)?[a-z0-9]+$')
+              volumeSize:
+                description: The size in GiB. Defaults to 80.
+                format: int32
+                maximum: 16384.0
+                minimum: 1.0
+                nullable: true
+                type: integer
+              volumeThroughput:
+                description: In MiB/s, for `gp3`. Defaults to 125.
+                format: int32
+                maximum: 2000.0
+                minimum: 125.0
+                nullable: true
+                type: integer
+              volumeType:
+                description: Defaults to `gp3`.
+                enum:
+                - gp2
+                - gp3
+                - io1
+                - io2
+                - sc1
+                - st1
+                - null
+                nullable: true
+                type: string
             required:
             - cluster
             - type
@@ -336,30 +1320,296 @@ spec:
             x-kubernetes-validations:
             - fieldPath: .minSize
               message: minSize is above maxSize; lower the first or raise the second
-              rule: "!has(self.minSize) || !has(self.maxSize) || self.minSize <= self.maxSize"
+              rule: "!has(self.minSize) || !(has(self.maxSize) && self.minSize > self.maxSize)"
             - fieldPath: .minSize
               message: minSize is above desiredCapacity; lower the first or raise the second
-              rule: "!has(self.minSize) || !has(self.desiredCapacity) || self.minSize <= self.desiredCapacity"
+              rule: "!has(self.minSize) || !(has(self.desiredCapacity) && self.minSize > self.desiredCapacity)"
             - fieldPath: .desiredCapacity
               message: desiredCapacity is above maxSize; lower the first or raise the second
-              rule: "!has(self.desiredCapacity) || !has(self.maxSize) || self.desiredCapacity <= self.maxSize"
-            - fieldPath: .releaseVersion
-              message: is a release of another Kubernetes version than spec.version; make them agree
-              rule: "!has(self.version) || !has(self.releaseVersion) || self.releaseVersion == 'Latest' || self.releaseVersion.startsWith(self.version + '.')"
+              rule: "!has(self.desiredCapacity) || !(has(self.maxSize) && self.desiredCapacity > self.maxSize)"
             - fieldPath: .maxSize
               message: EKS needs at least 1; set desiredCapacity to 0 for an empty group
-              rule: self.type != 'Managed' || !has(self.maxSize) || self.maxSize >= 1
+              rule: "!has(self.maxSize) || !(self.type == 'Managed' && self.maxSize < 1)"
             - fieldPath: .taints
               message: EKS takes keys of up to 63 characters; shorten the key or use type SelfManaged
-              rule: >-
-                self.type != 'Managed' || !has(self.taints) || self.taints.all(taint,
-                taint.key.size() <= 63)
+              rule: "!has(self.taints) || !(self.type == 'Managed' && self.taints.exists(taint, taint.key.size() > 63))"
+            - fieldPath: .instanceTypes
+              message: EKS takes up to 20; remove some
+              rule: "!has(self.instanceTypes) || !(self.type == 'Managed' && self.instanceTypes.size() > 20)"
+            - fieldPath: .instancesDistribution
+              message: is for type SelfManaged; use instanceTypes and spot instead
+              rule: "!has(self.instancesDistribution) || !(self.type == 'Managed')"
+            - fieldPath: .targetGroupARNs
+              message: >-
+                is for type SelfManaged, since EKS owns a managed group's Auto Scaling group;
+                remove it
+              rule: "!has(self.targetGroupARNs) || !(self.type == 'Managed')"
+            - fieldPath: .classicLoadBalancerNames
+              message: >-
+                is for type SelfManaged, since EKS owns a managed group's Auto Scaling group;
+                remove it
+              rule: "!has(self.classicLoadBalancerNames) || !(self.type == 'Managed')"
+            - fieldPath: .asgMetricsCollection
+              message: >-
+                is for type SelfManaged, since EKS owns a managed group's Auto Scaling group;
+                remove it
+              rule: "!has(self.asgMetricsCollection) || !(self.type == 'Managed')"
+            - fieldPath: .asgSuspendProcesses
+              message: >-
+                is for type SelfManaged, since EKS owns a managed group's Auto Scaling group;
+                remove it
+              rule: "!has(self.asgSuspendProcesses) || !(self.type == 'Managed')"
+            - fieldPath: .maxInstanceLifetime
+              message: >-
+                is for type SelfManaged, since EKS owns a managed group's Auto Scaling group;
+                remove it
+              rule: "!has(self.maxInstanceLifetime) || !(self.type == 'Managed')"
+            - fieldPath: .updateConfig
+              message: is for type Managed; remove it
+              rule: "!has(self.updateConfig) || self.type == 'Managed'"
+            - fieldPath: .nodeRepairConfig
+              message: is for type Managed; remove it
+              rule: "!has(self.nodeRepairConfig) || self.type == 'Managed'"
+            - fieldPath: .launchTemplate
+              message: is for type Managed; remove it
+              rule: "!has(self.launchTemplate) || self.type == 'Managed'"
+            - fieldPath: .ssh
+              message: >-
+                enableSsm is for a role that Drover makes; attach AmazonSSMManagedInstanceCore
+                to yours, and remove it
+              rule: "!has(self.ssh) || !(has(self.ssh.enableSsm) && self.ssh.enableSsm && has(self.iam) && (has(self.iam.instanceRoleARN) || has(self.iam.instanceProfileARN)))"
+            - message: >-
+                give only one of instanceType, instanceTypes,
+                instancesDistribution.instanceTypes and instanceSelector
+              rule: "(has(self.instanceType) && self.instanceType != 'mixed' ? 1 : 0) + (has(self.instanceTypes) ? 1 : 0) + (has(self.instancesDistribution) && has(self.instancesDistribution.instanceTypes) ? 1 : 0) + (has(self.instanceSelector) && (has(self.instanceSelector.vCPUs) || has(self.instanceSelector.memory) || has(self.instanceSelector.gpus) || has(self.instanceSelector.neuron_devices) || has(self.instanceSelector.allow)) ? 1 : 0) <= 1"
+            - fieldPath: .instanceType
+              message: >-
+                mixed needs the types in instanceTypes, instancesDistribution or
+                instanceSelector
+              rule: "!has(self.instanceType) || (has(self.instanceType) && self.instanceType != 'mixed' ? 1 : 0) + (has(self.instanceTypes) ? 1 : 0) + (has(self.instancesDistribution) && has(self.instancesDistribution.instanceTypes) ? 1 : 0) + (has(self.instanceSelector) && (has(self.instanceSelector.vCPUs) || has(self.instanceSelector.memory) || has(self.instanceSelector.gpus) || has(self.instanceSelector.neuron_devices) || has(self.instanceSelector.allow)) ? 1 : 0) > 0"
+            - fieldPath: .instancesDistribution
+              message: cannot go with spot; remove one
+              rule: "!has(self.instancesDistribution) || !(has(self.spot) && self.spot)"
+            - fieldPath: .capacityReservation
+              message: Spot instances cannot use a reservation; remove it, or spot
+              rule: "!has(self.capacityReservation) || !(has(self.spot) && self.spot && has(self.capacityReservation.capacityReservationTarget))"
+            - fieldPath: .instanceMarketOptions
+              message: >-
+                a Capacity Block needs its capacityReservation.capacityReservationTarget and
+                its one instanceType
+              rule: "!has(self.instanceMarketOptions) || has(self.capacityReservation) && has(self.capacityReservation.capacityReservationTarget) && has(self.instanceType) && self.instanceType != 'mixed'"
+            - fieldPath: .instanceMarketOptions
+              message: cannot go with instancesDistribution
+              rule: "!has(self.instanceMarketOptions) || !(has(self.instancesDistribution))"
+            - fieldPath: .instanceName
+              message: cannot go with the tag Name, which it sets; remove one
+              rule: "!has(self.instanceName) || !(has(self.tags) && 'Name' in self.tags)"
+            - fieldPath: .instancePrefix
+              message: cannot go with the tag Name, which it sets; remove one
+              rule: "!has(self.instancePrefix) || !(has(self.tags) && 'Name' in self.tags)"
+            - fieldPath: .disablePodIMDS
+              message: works only with IMDSv2; remove disableIMDSv1
+              rule: "!has(self.disablePodIMDS) || !(self.disablePodIMDS && has(self.disableIMDSv1) && !self.disableIMDSv1)"
+            - fieldPath: .ssh
+              message: EC2 takes no Ed25519 publicKey for Windows; give an RSA key
+              rule: "!has(self.ssh) || !(has(self.ssh.publicKey) && self.ssh.publicKey.startsWith('ssh-ed25519') && has(self.amiFamily) && self.amiFamily.startsWith('Windows'))"
+            - fieldPath: .availabilityZones
+              message: cannot go with subnets, which have their zones; remove one
+              rule: "!has(self.availabilityZones) || !(has(self.subnets))"
+            - fieldPath: .securityGroups
+              message: leaves the nodes with none; give attachIDs
+              rule: "!has(self.securityGroups) || !(has(self.securityGroups.withShared) && !self.securityGroups.withShared && has(self.securityGroups.withLocal) && !self.securityGroups.withLocal && (!has(self.securityGroups.attachIDs) || self.securityGroups.attachIDs.size() == 0))"
+            - fieldPath: .volumeIOPS
+              message: is only for gp3, io1 and io2; remove it
+              rule: "!has(self.volumeIOPS) || (has(self.volumeType) ? self.volumeType : 'gp3') in ['gp3', 'io1', 'io2']"
+            - fieldPath: .volumeIOPS
+              message: for gp3 must be 3000 to 80000, and at most 500 for each GiB
+              rule: "!has(self.volumeIOPS) || (has(self.volumeType) ? self.volumeType : 'gp3') != 'gp3' || self.volumeIOPS == 3000 || self.volumeIOPS > 3000 && self.volumeIOPS <= 80000 && self.volumeIOPS <= (has(self.volumeSize) ? self.volumeSize : 80) * 500"
+            - fieldPath: .volumeIOPS
+              message: for io1 must be 100 to 64000, and at most 50 for each GiB
+              rule: "!has(self.volumeIOPS) || (has(self.volumeType) ? self.volumeType : 'gp3') != 'io1' || self.volumeIOPS == 100 || self.volumeIOPS > 100 && self.volumeIOPS <= 64000 && self.volumeIOPS <= (has(self.volumeSize) ? self.volumeSize : 80) * 50"
+            - fieldPath: .volumeIOPS
+              message: for io2 must be 100 to 256000, and at most 1000 for each GiB
+              rule: "!has(self.volumeIOPS) || (has(self.volumeType) ? self.volumeType : 'gp3') != 'io2' || self.volumeIOPS == 100 || self.volumeIOPS > 100 && self.volumeIOPS <= 256000 && self.volumeIOPS <= (has(self.volumeSize) ? self.volumeSize : 80) * 1000"
+            - fieldPath: .volumeThroughput
+              message: is only for gp3; remove it
+              rule: "!has(self.volumeThroughput) || (has(self.volumeType) ? self.volumeType : 'gp3') == 'gp3'"
+            - fieldPath: .volumeThroughput
+              message: may be at most a quarter of volumeIOPS; raise that
+              rule: "!has(self.volumeThroughput) || self.volumeThroughput * 4 <= (has(self.volumeIOPS) ? self.volumeIOPS : 3000)"
+            - fieldPath: .volumeType
+              message: "needs a larger volumeSize: 4 for io1 and io2, 125 for sc1 and st1"
+              rule: "!has(self.volumeType) || (has(self.volumeSize) ? self.volumeSize : 80) >= (self.volumeType in ['sc1', 'st1'] ? 125 : self.volumeType in ['io1', 'io2'] ? 4 : 1)"
+            - fieldPath: .volumeKmsKeyID
+              message: needs an encrypted volume; remove it, or set volumeEncrypted to true
+              rule: "!has(self.volumeKmsKeyID) || !has(self.volumeEncrypted) || self.volumeEncrypted"
+            - fieldPath: .volumeSize
+              message: is smaller than the image; give at least 20, or 50 for Windows
+              rule: "!has(self.volumeSize) || !(!(has(self.ami) && self.ami.startsWith('ami-')) && !has(self.volumeName) && self.volumeSize < (has(self.amiFamily) && self.amiFamily.startsWith('Windows') ? 50 : 20))"
+            - fieldPath: .volumeType
+              message: cannot be booted from; use gp3
+              rule: "!has(self.volumeType) || !(self.volumeType in ['sc1', 'st1'])"
+            - fieldPath: .additionalVolumes
+              message: two have the same volumeName; give each its own
+              rule: "!has(self.additionalVolumes) || self.additionalVolumes.all(a, !has(a.volumeName) || self.additionalVolumes.exists_one(b, has(b.volumeName) && a.volumeName == b.volumeName))"
+            - fieldPath: .releaseVersion
+              message: is a release of another Kubernetes version than spec.version; make them agree
+              rule: "!has(self.releaseVersion) || !(!(self.releaseVersion in ['', 'Latest']) && (!has(self.amiFamily) || has(self.amiFamily) && self.amiFamily.startsWith('AmazonLinux')) && has(self.version) && !self.releaseVersion.startsWith(self.version + '.'))"
+            - fieldPath: .releaseVersion
+              message: >-
+                Ubuntu and Windows images have no release to pin; use Latest, or pin the image
+                with ami
+              rule: "!has(self.releaseVersion) || !(!(self.releaseVersion in ['', 'Latest']) && (has(self.amiFamily) && self.amiFamily.startsWith('Ubuntu') || has(self.amiFamily) && self.amiFamily.startsWith('Windows')))"
+            - fieldPath: .releaseVersion
+              message: is for published images; remove it, or ami
+              rule: "!has(self.releaseVersion) || !(self.releaseVersion != '' && has(self.ami) && self.ami.startsWith('ami-'))"
+            - fieldPath: .version
+              message: AmazonLinux2 ends with 1.32; use AmazonLinux2023
+              rule: "!has(self.version) || !(has(self.amiFamily) && self.amiFamily.matches('^AmazonLinux2$') && !(has(self.ami) && self.ami.startsWith('ami-')) && (has(self.version) && self.version.matches('^1[.][0-9]{2,3}$') ? int(self.version.substring(2)) : 0) > 32)"
+            - fieldPath: .version
+              message: Ubuntu 22.04 begins with 1.29
+              rule: "!has(self.version) || !(has(self.amiFamily) && self.amiFamily.matches('^Ubuntu(Pro)?2204$') && !(has(self.ami) && self.ami.startsWith('ami-')) && (has(self.version) && self.version.matches('^1[.][0-9]{2,3}$') ? int(self.version.substring(2)) : 0) < 29)"
+            - fieldPath: .version
+              message: Ubuntu 24.04 begins with 1.31
+              rule: "!has(self.version) || !(has(self.amiFamily) && self.amiFamily.matches('^Ubuntu(Pro)?2404$') && !(has(self.ami) && self.ami.startsWith('ami-')) && (has(self.version) && self.version.matches('^1[.][0-9]{2,3}$') ? int(self.version.substring(2)) : 0) < 31)"
+            - fieldPath: .version
+              message: this amiFamily begins with 1.35
+              rule: "!has(self.version) || !(has(self.amiFamily) && self.amiFamily.matches('^(Ubuntu(Pro)?2604|WindowsServer2025.*)$') && !(has(self.ami) && self.ami.startsWith('ami-')) && (has(self.version) && self.version.matches('^1[.][0-9]{2,3}$') ? int(self.version.substring(2)) : 0) < 35)"
+            - fieldPath: .bottlerocket
+              message: is for amiFamily Bottlerocket; remove it, or set that
+              rule: "!has(self.bottlerocket) || has(self.amiFamily) && self.amiFamily.startsWith('Bottlerocket')"
+            - fieldPath: .kubeletExtraConfig
+              message: is not read on Windows; remove it
+              rule: "!has(self.kubeletExtraConfig) || !(has(self.amiFamily) && self.amiFamily.startsWith('Windows'))"
+            - fieldPath: .maxPodsPerNode
+              message: >-
+                cannot reach the bootstrap that EKS runs for this amiFamily; set ami, or use
+                type SelfManaged
+              rule: "!has(self.maxPodsPerNode) || !(self.maxPodsPerNode > 0 && self.type == 'Managed' && !(has(self.ami) && self.ami.startsWith('ami-')) && (has(self.amiFamily) && self.amiFamily.startsWith('Windows')))"
+            - fieldPath: .efaEnabled
+              message: is for Linux nodes; remove it
+              rule: "!has(self.efaEnabled) || !(self.efaEnabled && has(self.amiFamily) && self.amiFamily.startsWith('Windows'))"
+            - fieldPath: .overrideBootstrapCommand
+              message: >-
+                cannot reach the bootstrap that EKS runs for this amiFamily; set ami, or use
+                type SelfManaged
+              rule: "!has(self.overrideBootstrapCommand) || !(self.type == 'Managed' && !(has(self.ami) && self.ami.startsWith('ami-')) && (has(self.amiFamily) && self.amiFamily == 'AmazonLinux2' || has(self.amiFamily) && self.amiFamily.startsWith('Windows')))"
+            - fieldPath: .kubeletExtraConfig
+              message: >-
+                cannot reach the bootstrap that EKS runs for this amiFamily; set ami, or use
+                type SelfManaged
+              rule: "!has(self.kubeletExtraConfig) || !(self.type == 'Managed' && !(has(self.ami) && self.ami.startsWith('ami-')) && (has(self.amiFamily) && self.amiFamily == 'AmazonLinux2' || has(self.amiFamily) && self.amiFamily.startsWith('Windows')))"
+            - fieldPath: .clusterDNS
+              message: >-
+                cannot reach the bootstrap that EKS runs for this amiFamily; set ami, or use
+                type SelfManaged
+              rule: "!has(self.clusterDNS) || !(self.type == 'Managed' && !(has(self.ami) && self.ami.startsWith('ami-')) && (has(self.amiFamily) && self.amiFamily == 'AmazonLinux2' || has(self.amiFamily) && self.amiFamily.startsWith('Windows')))"
+            - fieldPath: .preBootstrapCommands
+              message: is not read by Bottlerocket; use bottlerocket.settings
+              rule: "!has(self.preBootstrapCommands) || !(has(self.amiFamily) && self.amiFamily.startsWith('Bottlerocket'))"
+            - fieldPath: .overrideBootstrapCommand
+              message: is not read by Bottlerocket; use bottlerocket.settings
+              rule: "!has(self.overrideBootstrapCommand) || !(has(self.amiFamily) && self.amiFamily.startsWith('Bottlerocket'))"
+            - fieldPath: .kubeletExtraConfig
+              message: is not read by Bottlerocket; use bottlerocket.settings
+              rule: "!has(self.kubeletExtraConfig) || !(has(self.amiFamily) && self.amiFamily.startsWith('Bottlerocket'))"
+            - fieldPath: .ami
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.ami) || !(has(self.launchTemplate))"
+            - fieldPath: .volumeSize
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.volumeSize) || !(has(self.launchTemplate))"
+            - fieldPath: .volumeType
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.volumeType) || !(has(self.launchTemplate))"
+            - fieldPath: .volumeName
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.volumeName) || !(has(self.launchTemplate))"
+            - fieldPath: .volumeEncrypted
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.volumeEncrypted) || !(has(self.launchTemplate))"
+            - fieldPath: .volumeKmsKeyID
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.volumeKmsKeyID) || !(has(self.launchTemplate))"
+            - fieldPath: .volumeIOPS
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.volumeIOPS) || !(has(self.launchTemplate))"
+            - fieldPath: .volumeThroughput
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.volumeThroughput) || !(has(self.launchTemplate))"
+            - fieldPath: .additionalVolumes
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.additionalVolumes) || !(has(self.launchTemplate))"
+            - fieldPath: .instanceName
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.instanceName) || !(has(self.launchTemplate))"
+            - fieldPath: .instancePrefix
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.instancePrefix) || !(has(self.launchTemplate))"
+            - fieldPath: .securityGroups
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.securityGroups) || !(has(self.launchTemplate))"
+            - fieldPath: .ebsOptimized
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.ebsOptimized) || !(has(self.launchTemplate))"
+            - fieldPath: .disableIMDSv1
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.disableIMDSv1) || !(has(self.launchTemplate))"
+            - fieldPath: .cpuCredits
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.cpuCredits) || !(has(self.launchTemplate))"
+            - fieldPath: .placement
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.placement) || !(has(self.launchTemplate))"
+            - fieldPath: .capacityReservation
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.capacityReservation) || !(has(self.launchTemplate))"
+            - fieldPath: .instanceMarketOptions
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.instanceMarketOptions) || !(has(self.launchTemplate))"
+            - fieldPath: .preBootstrapCommands
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.preBootstrapCommands) || !(has(self.launchTemplate))"
+            - fieldPath: .overrideBootstrapCommand
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.overrideBootstrapCommand) || !(has(self.launchTemplate))"
+            - fieldPath: .kubeletExtraConfig
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.kubeletExtraConfig) || !(has(self.launchTemplate))"
+            - fieldPath: .maxPodsPerNode
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.maxPodsPerNode) || !(has(self.launchTemplate))"
+            - fieldPath: .clusterDNS
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.clusterDNS) || !(has(self.launchTemplate))"
+            - fieldPath: .bottlerocket
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.bottlerocket) || !(has(self.launchTemplate))"
+            - fieldPath: .disablePodIMDS
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.disablePodIMDS) || !(self.disablePodIMDS && has(self.launchTemplate))"
+            - fieldPath: .enableDetailedMonitoring
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.enableDetailedMonitoring) || !(self.enableDetailedMonitoring && has(self.launchTemplate))"
+            - fieldPath: .efaEnabled
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.efaEnabled) || !(self.efaEnabled && has(self.launchTemplate))"
+            - fieldPath: .enclaveEnabled
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.enclaveEnabled) || !(self.enclaveEnabled && has(self.launchTemplate))"
+            - fieldPath: .ssh
+              message: cannot go with launchTemplate; set it in the template instead
+              rule: "!has(self.ssh) || !(has(self.launchTemplate) && (has(self.ssh.allow) && self.ssh.allow || has(self.ssh.publicKey) || has(self.ssh.publicKeyName)))"
           status:
             default:
               observedGeneration: -1
             description: The part of a status that kstatus, Argo CD and Flux read.
             nullable: true
             properties:
+              adoptedStack:
+                description: The value of `spec.adopt.stackName` that has been carried out.
+                nullable: true
+                type: string
               availableRelease:
                 description: The release that AWS now recommends for the nodes' version and architecture.
                 nullable: true
@@ -370,6 +1620,20 @@ spec:
                   releases nothing.
                 items:
                   properties:
+                    adoptedStack:
+                      description: >-
+                        The eksctl stack that these nodes came with. Its own entry in aws-auth is now
+                        Drover's to remove.
+                      nullable: true
+                      type: string
+                    nodeType:
+                      description: Their operating system. Absent means `Linux`.
+                      enum:
+                      - Linux
+                      - Windows
+                      - null
+                      nullable: true
+                      type: string
                     roleARN:
                       description: The role, with its path.
                       type: string
@@ -436,6 +1700,34 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              diagnosis:
+                description: "While nodes are missing: each possible cause, and what was found. `drover diagnose` prints it."
+                items:
+                  properties:
+                    message:
+                      description: What was found, and what to do.
+                      type: string
+                    name:
+                      description: What was checked.
+                      type: string
+                    reason:
+                      description: "If it failed: the reason that the group's conditions give for it."
+                      nullable: true
+                      type: string
+                    result:
+                      description: "`Skipped` is a symptom that another check explains, and `Unknown` could not be told."
+                      enum:
+                      - Passed
+                      - Failed
+                      - Unknown
+                      - Skipped
+                      type: string
+                  required:
+                  - message
+                  - name
+                  - result
+                  type: object
+                type: array
               drainDeadline:
                 description: When the drain under way times out.
                 format: date-time
@@ -661,6 +1953,9 @@ spec:
         x-kubernetes-validations:
         - message: metadata.name becomes a node label, so it must be 63 characters or fewer
           rule: self.metadata.name.size() <= 63
+        - fieldPath: .spec.name
+          message: differs from metadata.name, which is what names the group; remove it
+          rule: "!has(self.spec.name) || self.spec.name == self.metadata.name"
     served: true
     storage: true
     subresources:

@@ -43,11 +43,13 @@ spec:
           spec:
             properties:
               accessBackend:
-                description: >-
-                  Where grants are written. `Auto`, the default, means aws-auth wherever the
-                  cluster reads it.
+                description: |-
+                  Where grants are written. `Auto`, the default, means aws-auth wherever the cluster reads it, and access entries
+                  otherwise. `Both` adds an access entry to each grant; `AccessEntries` then takes the grants out of aws-auth.
                 enum:
                 - Auto
+                - Both
+                - AccessEntries
                 - null
                 nullable: true
                 type: string

@@ -109,7 +109,11 @@ fn purchase() -> Vec<Rule> {
 
 fn instance() -> Vec<Rule> {
     let named_twice = |field| {
-        refused_if(field, "has(self.tags) && 'Name' in self.tags", "cannot go with the tag Name, which it sets; remove one")
+        refused_if(
+            field,
+            "has(self.tags) && 'Name' in self.tags",
+            "cannot go with the tag Name, which it sets; remove one",
+        )
     };
     let is_ed25519 = "has(self.ssh.publicKey) && self.ssh.publicKey.startsWith('ssh-ed25519')";
     vec![
@@ -146,11 +150,13 @@ fn network() -> Vec<Rule> {
 }
 
 fn root_volume() -> Vec<Rule> {
-    let is_published = format!("!({CUSTOM_AMI}) && !has(self.volumeName)");
+    let [bottlerocket, ubuntu, windows] = ["Bottlerocket", "Ubuntu", "Windows"].map(family_is);
+    let usual = format!("({bottlerocket} ? '/dev/xvdb' : {ubuntu} || {windows} ? '/dev/sda1' : '/dev/xvda')");
+    let is_published = format!("!({CUSTOM_AMI}) && (!has(self.volumeName) || self.volumeName == {usual})");
     vec![
         refused_if(
             "volumeSize",
-            &format!("{is_published} && self.volumeSize < ({} ? 50 : 20)", family_is("Windows")),
+            &format!("{is_published} && self.volumeSize < ({windows} ? 50 : 20)"),
             "is smaller than the image; give at least 20, or 50 for Windows",
         ),
         refused_if("volumeType", "self.volumeType in ['sc1', 'st1']", "cannot be booted from; use gp3"),
@@ -226,7 +232,8 @@ fn launch_template() -> Vec<Rule> {
     let mut rules: Vec<_> =
         fields.split(' ').map(|field| refused_if(field, "has(self.launchTemplate)", message)).collect();
     let switches = ["disablePodIMDS", "enableDetailedMonitoring", "efaEnabled", "enclaveEnabled"];
-    rules.extend(switches.map(|field| refused_if(field, &format!("self.{field} && has(self.launchTemplate)"), message)));
+    rules
+        .extend(switches.map(|field| refused_if(field, &format!("self.{field} && has(self.launchTemplate)"), message)));
     let has_key = format!("{} || has(self.ssh.publicKey) || has(self.ssh.publicKeyName)", is_true("ssh.allow"));
     rules.push(refused_if("ssh", &format!("has(self.launchTemplate) && ({has_key})"), message));
     rules

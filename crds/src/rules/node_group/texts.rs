@@ -26,9 +26,9 @@ string_schemas! {
     LaunchTemplateId: 64, [id("lt", "launch template")];
     LaunchTemplateVersion: 16, [matching("[1-9][0-9]{0,8}", "must be a version number in quotes, such as \"2\"")];
     StackName: 128, [matching("[A-Za-z][A-Za-z0-9-]*", "must be a stack's name, not its ARN")];
-    DeviceName: 32, [matching("(/dev/)?[a-z0-9]+", "must be a device, such as /dev/sdf")];
+    DeviceName: 32, [matching("(/dev/sd|/dev/xvd|xvd)[a-z][a-z0-9]{0,2}", "must be a device, such as /dev/sdf")];
     KmsKey: 2048, [matching("[A-Za-z0-9][A-Za-z0-9:/_-]*", "must be a KMS key's id, alias or ARN")];
-    AnyArn: 2048, [matching("arn:aws[a-z-]*:[A-Za-z0-9:/_.+=,@-]+", "must be an ARN")];
+    ResourceGroupArn: 1600, [matching("arn:aws[a-z-]*:resource-groups:[A-Za-z0-9:/_.-]+", "must be a resource group's ARN")];
     TargetGroupArn: 511, [matching(
         "arn:aws[a-z-]*:elasticloadbalancing:[a-z0-9-]+:[0-9]+:targetgroup/[A-Za-z0-9-]+/[A-Za-z0-9]+",
         "must be a target group's ARN",

@@ -131,6 +131,7 @@ pub fn lookups() -> Lookups {
         memory_mib: if name.ends_with(".large") { 8192 } else { 16_384 },
         is_current: !name.starts_with("m4"),
         is_burstable: name.starts_with('t'),
+        has_enclaves: !name.ends_with(".large"),
         fabric_cards: if name.starts_with("c5n") { 2 } else { 0 },
     };
     let types = "m4.large m5.large m6i.large m6i.xlarge t3.large c5n.xlarge m6g.large m7g.large g5.xlarge g5g.xlarge inf2.xlarge";

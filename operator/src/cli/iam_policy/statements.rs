@@ -12,7 +12,6 @@ use serde_json::{Value, json};
 
 pub use self::stack_contents::NodeRoles;
 
-
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Statement {

@@ -23,6 +23,7 @@ pub struct Hardware {
     pub memory_mib: u64,
     pub is_current: bool,
     pub is_burstable: bool,
+    pub has_enclaves: bool,
     /// How many network cards take a fabric adapter.
     pub fabric_cards: u32,
 }
@@ -149,6 +150,7 @@ fn lacks(spec: &NodeGroupSpec, hardware: &Hardware) -> Option<&'static str> {
     let needs = [
         (spec.instance.efa_enabled && hardware.fabric_cards == 0).then_some("efaEnabled"),
         (spec.instance.cpu_credits.is_some() && !hardware.is_burstable).then_some("cpuCredits"),
+        (spec.instance.enclave_enabled && !hardware.has_enclaves).then_some("enclaveEnabled"),
     ];
     needs.into_iter().flatten().next()
 }

@@ -70,7 +70,9 @@ fn check_unclaimed(settings: &Table, node: &Node, has_admin_switch: bool) -> Res
         ("host-containers.admin.enabled", "bottlerocket.enableAdminContainer", has_admin_switch),
     ];
     match claimed.iter().find(|(path, _, is_set)| *is_set && has(settings, path)) {
-        Some((path, field, _)) => Err(invalid(format!("spec.bottlerocket.settings.{path} comes from spec.{field}; remove it"))),
+        Some((path, field, _)) => {
+            Err(invalid(format!("spec.bottlerocket.settings.{path} comes from spec.{field}; remove it")))
+        }
         None => Ok(()),
     }
 }

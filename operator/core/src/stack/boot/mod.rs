@@ -65,9 +65,14 @@ fn check_kubelet(node: &Node) -> Result<(), Report> {
         return Err(invalid(format!("spec.clusterDNS {address} is no IP address; correct it")));
     }
     let has = |key: &str| boot.kubelet_extra_config.as_ref().is_some_and(|config| config.0.contains_key(key));
-    let own = [("maxPods", "maxPodsPerNode", node.max_pods().is_some()), ("clusterDNS", "clusterDNS", boot.cluster_dns.is_some())];
+    let own = [
+        ("maxPods", "maxPodsPerNode", node.max_pods().is_some()),
+        ("clusterDNS", "clusterDNS", boot.cluster_dns.is_some()),
+    ];
     match own.iter().find(|(key, _, is_set)| *is_set && has(key)) {
-        Some((key, field, _)) => Err(invalid(format!("spec.kubeletExtraConfig.{key} comes from spec.{field}; remove one"))),
+        Some((key, field, _)) => {
+            Err(invalid(format!("spec.kubeletExtraConfig.{key} comes from spec.{field}; remove one")))
+        }
         None => Ok(()),
     }
 }

@@ -120,12 +120,17 @@ fn volumes(Revision { spec, particulars, .. }: Revision) -> Result<Vec<Value>, R
     let root = particulars.root_device.as_deref().unwrap_or(usual);
     let sized =
         spec.volume.device.as_deref().unwrap_or(if system == System::Bottlerocket { "/dev/xvdb" } else { root });
-    let mut mappings = vec![mapping(sized, &spec.volume.with_defaults(), &spec.volume, None)];
+    // Bottlerocket's data volume may be given among the others instead, to fill it from a snapshot.
+    let is_default = spec.volume.with_defaults() == Volume::default().with_defaults();
+    let is_listed = is_default && spec.additional_volumes.iter().any(|it| it.volume.device.as_deref() == Some(sized));
+    let mut mappings = Vec::from_iter((!is_listed).then(|| mapping(sized, &spec.volume.with_defaults(), &spec.volume, None)));
     for additional in &spec.additional_volumes {
         let (volume, device) = (&additional.volume, additional.volume.device.as_deref().unwrap_or_default());
-        if device == sized {
-            let message =
-                format!("spec.additionalVolumes names {device}, which spec.volumeSize is for; choose another");
+        if device == root || (device == sized && !is_listed) {
+            let message = format!(
+                "spec.additionalVolumes names {device}, which the volume fields directly under spec are for; choose \
+                 another device"
+            );
             return Err(Report::stalled(Reason::InvalidSpec, message));
         }
         mappings.push(mapping(device, &additional.with_defaults(), volume, additional.snapshot.as_deref()));

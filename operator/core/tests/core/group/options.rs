@@ -58,7 +58,8 @@ fn only_the_processes_that_the_spec_suspended_are_resumed_and_never_rebalancing(
 fn propagation_decides_which_tags_a_managed_groups_scaling_group_gets() {
     let mut world = World::ready(json!({"type": "Managed", "labels": {"team": "a"}, "tags": {"owner": "b"}}));
     let label = format!("{AUTOSCALER_TAGS}node-template/label/team");
-    for (propagates, has_label, has_tag) in [(Some(false), false, false), (None, true, false), (Some(true), true, true)] {
+    for (propagates, has_label, has_tag) in [(Some(false), false, false), (None, true, false), (Some(true), true, true)]
+    {
         world.edit(json!({"propagateASGTags": propagates}));
         world.run();
         let tags = &world.capacity().tags;

@@ -41,6 +41,7 @@ fn instance_types_must_exist_and_suit_each_other_and_the_spec() {
         (types(&["g5.xlarge", "inf2.xlarge"]), |_| {}, Reason::ArchitectureMismatch, "need different drivers"),
         (json!({"efaEnabled": true}), |_| {}, Reason::InvalidSpec, "m5.large does not support spec.efaEnabled"),
         (json!({"cpuCredits": "unlimited"}), |_| {}, Reason::InvalidSpec, "does not support spec.cpuCredits"),
+        (json!({"enclaveEnabled": true}), |_| {}, Reason::InvalidSpec, "does not support spec.enclaveEnabled"),
         (selector(json!({"vCPUs": 3})), |_| {}, Reason::InstanceTypeNotFound, "fits spec.instanceSelector"),
         (selector(json!({"gpus": 1, "neuron_devices": 1})), |_| {}, Reason::InstanceTypeNotFound, "loosen it"),
         (selector(json!({"allow": "m5("})), |_| {}, Reason::InvalidSpec, "instanceSelector.allow is no regular"),
@@ -52,13 +53,28 @@ fn the_image_must_exist_and_suit_the_spec() {
     let custom = || json!({"ami": "ami-1"});
     let unpublished: fn(&mut Region) = |region| region.lookups.image_id = None;
     assert_refused(vec![
-        (json!({"amiFamily": "AmazonLinux2"}), unpublished, Reason::ImageNotFound, "(it ends with 1.32) of Kubernetes 1.34"),
+        (
+            json!({"amiFamily": "AmazonLinux2"}),
+            unpublished,
+            Reason::ImageNotFound,
+            "(it ends with 1.32) of Kubernetes 1.34",
+        ),
         (json!({"amiFamily": WINDOWS, "instanceType": "m7g.large"}), |_| {}, Reason::ImageNotFound, "for m7g.large"),
         (custom(), |region| region.lookups.custom_image = None, Reason::ImageNotFound, "correct spec.ami"),
-        (custom(), |region| image(region).architecture = Architecture::Arm, Reason::ArchitectureMismatch, "ami-1 is arm64"),
+        (
+            custom(),
+            |region| image(region).architecture = Architecture::Arm,
+            Reason::ArchitectureMismatch,
+            "ami-1 is arm64",
+        ),
         (custom(), |region| image(region).node_type = NodeType::Windows, Reason::InvalidSpec, "set spec.amiFamily"),
         (custom(), |region| image(region).volumes[0].1 = 81, Reason::InvalidSpec, "needs 81 GiB on /dev/xvda"),
-        (json!({"additionalVolumes": [{"volumeName": "/dev/xvda"}]}), |_| {}, Reason::InvalidSpec, "additionalVolumes names"),
+        (
+            json!({"additionalVolumes": [{"volumeName": "/dev/xvda"}]}),
+            |_| {},
+            Reason::InvalidSpec,
+            "additionalVolumes names",
+        ),
     ]);
 }
 
@@ -70,11 +86,19 @@ fn subnets_must_be_in_the_vpc_and_suit_the_spec() {
         (json!({"subnets": ["10.9.0.0/24"]}), |_| {}, Reason::SubnetNotFound, "vpc-1 has no subnet 10.9.0.0/24"),
         (json!({"subnets": ["dev-private-a"]}), namesakes, Reason::SubnetNotFound, "give ids in spec.subnets"),
         (json!({"availabilityZones": ["eu-west-1a", "eu-west-1c"]}), |_| {}, Reason::SubnetNotFound, "in eu-west-1c"),
-        (fabric(json!({"availabilityZones": ["eu-west-1a", "eu-west-1b"]})), |_| {}, Reason::InvalidSpec, "single zone"),
+        (
+            fabric(json!({"availabilityZones": ["eu-west-1a", "eu-west-1b"]})),
+            |_| {},
+            Reason::InvalidSpec,
+            "single zone",
+        ),
         (fabric(json!({"privateNetworking": false})), |_| {}, Reason::InvalidSpec, "each node 4 interfaces"),
     ]);
     for (patch, subnets) in [
-        (json!({"subnets": ["10.0.1.0/24", "dev-public", "subnet-public"]}), json!(["subnet-private-b", "subnet-public"])),
+        (
+            json!({"subnets": ["10.0.1.0/24", "dev-public", "subnet-public"]}),
+            json!(["subnet-private-b", "subnet-public"]),
+        ),
         (json!({"availabilityZones": ["eu-west-1b"]}), json!(["subnet-private-b"])),
         (fabric(json!({})), json!(["subnet-private-a"])),
     ] {
@@ -87,7 +111,12 @@ fn a_windows_group_needs_a_cluster_that_is_prepared_for_it() {
     let windows = || json!({"amiFamily": WINDOWS});
     assert_refused(vec![
         (windows(), |region| region.lookups.windows.has_ipam = false, Reason::WindowsNotEnabled, "enable-windows-ipam"),
-        (windows(), |region| region.lookups.windows.cluster_policies.clear(), Reason::WindowsNotEnabled, "role/cluster"),
+        (
+            windows(),
+            |region| region.lookups.windows.cluster_policies.clear(),
+            Reason::WindowsNotEnabled,
+            "role/cluster",
+        ),
         (windows(), Region::use_ipv6, Reason::InvalidSpec, "IPv6, which EKS does not offer for Windows"),
     ]);
     let alone = Region::new(windows()).with(|region| region.lookups.windows.has_linux_nodes = false);
@@ -100,7 +129,12 @@ fn a_launch_template_must_exist_and_hold_nothing_that_eks_or_the_spec_also_sets(
     let typed: fn(&mut Region) = |region| template(region).instance_type = Some("m7g.large".into());
     let imaged: fn(&mut Region) = |region| template(region).image_id = Some("ami-1".into());
     assert_refused(vec![
-        (with(json!({})), |region| region.lookups.launch_template = None, Reason::LaunchTemplateNotFound, "version 2 of"),
+        (
+            with(json!({})),
+            |region| region.lookups.launch_template = None,
+            Reason::LaunchTemplateNotFound,
+            "version 2 of",
+        ),
         (with(json!({})), |region| template(region).forbidden.push("a subnet"), Reason::InvalidSpec, "sets a subnet"),
         (with(json!({"instanceType": "m5.large"})), typed, Reason::InvalidSpec, "sets an instance type"),
         (with(json!({"releaseVersion": "Latest"})), imaged, Reason::InvalidSpec, "sets an image"),
@@ -122,18 +156,30 @@ fn a_selector_takes_current_types_first_and_accelerators_only_on_request() {
         (json!({"neuron_devices": 1, "gpus": 0}), json!({}), &["inf2.xlarge"]),
         (json!({"vCPUs": 2}), json!({"cpuCredits": "standard"}), &["t3.large"]),
     ] {
-        assert_eq!(managed_group(merged(json!({"instanceSelector": selector}), more), |_| {})["InstanceTypes"], json!(types));
+        assert_eq!(
+            managed_group(merged(json!({"instanceSelector": selector}), more), |_| {})["InstanceTypes"],
+            json!(types)
+        );
     }
     let crowded: fn(&mut Region) = |region| {
         let all = &mut region.lookups.hardware;
         all.extend(vec![all[1].clone(); 30]);
     };
-    assert_eq!(managed_group(json!({"instanceSelector": {"vCPUs": 2}}), crowded)["InstanceTypes"].as_array().unwrap().len(), 20);
+    assert_eq!(
+        managed_group(json!({"instanceSelector": {"vCPUs": 2}}), crowded)["InstanceTypes"].as_array().unwrap().len(),
+        20
+    );
 }
 
 #[test]
 fn memory_is_read_in_binary_units() {
-    for (memory, mib) in [(json!(4), 4096), (json!("4"), 4096), (json!("0.5 GB"), 512), (json!("512MiB"), 512), (json!("1.5t"), 1_572_864)] {
+    for (memory, mib) in [
+        (json!(4), 4096),
+        (json!("4"), 4096),
+        (json!("0.5 GB"), 512),
+        (json!("512MiB"), 512),
+        (json!("1.5t"), 1_572_864),
+    ] {
         assert_eq!(selected_memory(&serde_json::from_value(json!({"memory": memory})).unwrap()), Some(mib), "{memory}");
     }
 }
@@ -173,7 +219,9 @@ fn an_inline_policy_must_be_a_plain_policy_within_iams_limit() {
 #[test]
 fn in_an_ipv6_cluster_a_role_that_runs_the_cni_may_assign_ipv6_addresses() {
     let listing = |name: &str| json!({"iam": {"attachPolicyARNs": [format!("arn:aws:iam::aws:policy/{name}")]}});
-    for (patch, may) in [(json!({}), true), (listing("AmazonEKS_CNI_Policy"), true), (listing("AmazonEKSWorkerNodePolicy"), false)] {
+    for (patch, may) in
+        [(json!({}), true), (listing("AmazonEKS_CNI_Policy"), true), (listing("AmazonEKSWorkerNodePolicy"), false)]
+    {
         let role = Region::new(patch).with(Region::use_ipv6).role().unwrap();
         assert_eq!(role.to_string().contains("ec2:AssignIpv6Addresses"), may);
     }

@@ -26,7 +26,9 @@ fn typical(family: &str, patch: Value) -> Value {
 /// The fields that the family reads however it is booted, with this text wherever any text may go.
 fn customised(family: &str, text: &str) -> Value {
     match family {
-        "Bottlerocket" => json!({"maxPodsPerNode": 58, "bottlerocket": {"settings": {"motd": text}}, "ssh": {"allow": true}}),
+        "Bottlerocket" => {
+            json!({"maxPodsPerNode": 58, "bottlerocket": {"settings": {"motd": text}}, "ssh": {"allow": true}})
+        }
         WINDOWS => json!({"preBootstrapCommands": [text]}),
         _ => json!({"maxPodsPerNode": 58, "preBootstrapCommands": [text]}),
     }
@@ -45,7 +47,10 @@ fn each_way_of_booting_has_this_user_data() {
         ];
         if family != WINDOWS {
             let config = (family != "Bottlerocket").then(|| json!({"kubeReserved": {"cpu": "250m"}}));
-            sections.push(("IPv6, customised", text_of(with(json!({"kubeletExtraConfig": config})).with(Region::use_ipv6))));
+            sections.push((
+                "IPv6, customised",
+                text_of(with(json!({"kubeletExtraConfig": config})).with(Region::use_ipv6)),
+            ));
         }
         if !["Bottlerocket", "AmazonLinux2023"].contains(&family) {
             sections.push(("overridden", text_of(with(json!({"overrideBootstrapCommand": "my-bootstrap"})))));
@@ -113,9 +118,21 @@ fn the_size_goes_to_the_volume_that_holds_the_pods_and_every_volume_is_encrypted
         let template = Region::new(json!({"amiFamily": family, "volumeSize": 100})).revision().unwrap();
         let volumes = template.pointer(LAUNCH_DATA).unwrap()["BlockDeviceMappings"].as_array().unwrap();
         assert!(volumes.iter().all(|volume| volume["Ebs"]["Encrypted"] == true));
-        let sizes: Value = volumes.iter().map(|volume| json!([volume["DeviceName"], volume["Ebs"]["VolumeSize"]])).collect();
+        let sizes: Value =
+            volumes.iter().map(|volume| json!([volume["DeviceName"], volume["Ebs"]["VolumeSize"]])).collect();
         assert_eq!(sizes, expected, "{family}");
     }
+}
+
+#[test]
+fn bottlerockets_data_volume_may_come_from_a_snapshot_unless_it_is_described_twice() {
+    let fields = json!({"amiFamily": "Bottlerocket", "additionalVolumes": [{"volumeName": "/dev/xvdb", "snapshotID": "snap-1"}]});
+    let template = Region::new(fields.clone()).revision().unwrap();
+    let volumes = template.pointer(LAUNCH_DATA).unwrap()["BlockDeviceMappings"].as_array().unwrap();
+    let sources: Value = volumes.iter().map(|volume| json!([volume["DeviceName"], volume["Ebs"]["SnapshotId"]])).collect();
+    assert_eq!(sources, json!([["/dev/xvdb", "snap-1"], ["/dev/xvda", null]]));
+    let refusal = Region::new(merged(fields, json!({"volumeSize": 100}))).revision().unwrap_err();
+    assert_stalled(&refusal, Reason::InvalidSpec, "spec.additionalVolumes names /dev/xvdb");
 }
 
 #[test]
@@ -128,7 +145,8 @@ fn a_newer_release_is_known_by_each_familys_own_numbering() {
         ("UBUNTU_24.04_x86_64", "ami-1", "ami-2", true),
         ("WINDOWS_CORE_2022_x86_64", "ami-1", "ami-1", false),
     ] {
-        let image = Image { ami_type: ami_type.into(), release_version: running.into(), ..Image::custom("ami-1", "1.34") };
+        let image =
+            Image { ami_type: ami_type.into(), release_version: running.into(), ..Image::custom("ami-1", "1.34") };
         assert_eq!(image.is_older_than(published), is_older, "{running} and {published}");
     }
 }
@@ -143,7 +161,8 @@ fn changing_labels_and_taints_in_place_gives_the_user_data_of_a_new_group_whatev
         let overriding = (!["AmazonLinux2023", "Bottlerocket"].contains(&family)).then_some(HOSTILE);
         let not_ascii = overriding.filter(|_| family != WINDOWS).map(|_| "echo größe\r");
         for command in [None, overriding, not_ascii] {
-            let mut fields = merged(typical(family, customised(family, HOSTILE)), json!({"overrideBootstrapCommand": command}));
+            let mut fields =
+                merged(typical(family, customised(family, HOSTILE)), json!({"overrideBootstrapCommand": command}));
             let mut template = Region::new(fields.clone()).revision().unwrap();
             for edit in &edits {
                 fields = merged(fields, edit.clone());

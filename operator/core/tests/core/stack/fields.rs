@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use drover_core::stack::Shape;
-use drover_crds::{NodeGroupSpec, manifest};
 use drover_crds::validation::{Kind, Schema};
+use drover_crds::{NodeGroupSpec, manifest};
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
@@ -53,9 +53,11 @@ fn places(value: &Value, path: &[&str], pointer: &str) -> Vec<String> {
     match (value, path) {
         (Value::Null, _) => Vec::new(),
         (_, []) => vec![pointer.into()],
-        (Value::Array(items), _) => {
-            items.iter().enumerate().flat_map(|(index, item)| places(item, path, &format!("{pointer}/{index}"))).collect()
-        }
+        (Value::Array(items), _) => items
+            .iter()
+            .enumerate()
+            .flat_map(|(index, item)| places(item, path, &format!("{pointer}/{index}")))
+            .collect(),
         (_, [name, rest @ ..]) => places(&value[name], rest, &format!("{pointer}/{name}")),
     }
 }
@@ -92,7 +94,8 @@ fn each_field_changes_what_aws_is_asked_for() {
     };
     let mut fields = leaves(spec_schema(), "");
     assert!(fields.len() > 100);
-    let is_excused = |field: &str| NOT_IN_TEMPLATES.iter().any(|it| field == *it || field.starts_with(&format!("{it}.")));
+    let is_excused =
+        |field: &str| NOT_IN_TEMPLATES.iter().any(|it| field == *it || field.starts_with(&format!("{it}.")));
     fields.retain(|(field, schema)| !is_excused(field) && !has_effect(field, *schema));
     assert_eq!(Vec::from_iter(fields.into_iter().map(|(field, _)| field)), [""; 0]);
 }
@@ -138,7 +141,10 @@ fn each_way_of_booting_reads_a_field_or_refuses_it_by_name() {
                 match admit(json!({"type": type_, "amiFamily": family, "ami": ami, *field: value})) {
                     Ok(spec) => assert!(Region::new(spec.clone()).user_data().unwrap().contains(marker), "{spec}"),
                     Err(complaints) => {
-                        assert!(complaints.iter().all(|it| it.starts_with(&format!("spec.{field}:"))), "{complaints:?}");
+                        assert!(
+                            complaints.iter().all(|it| it.starts_with(&format!("spec.{field}:"))),
+                            "{complaints:?}"
+                        );
                         return false;
                     }
                 }

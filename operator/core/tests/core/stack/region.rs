@@ -36,6 +36,7 @@ impl Region {
             accelerator: Some(Accelerator::Nvidia),
             devices: 8,
             vcpus: 96,
+            has_enclaves: true,
             fabric_cards: 4,
             ..lookups.hardware[1].clone()
         });

@@ -68,7 +68,10 @@ impl Partition {
             vec![allow("MakeNodeRoles", &[&roles[..], &attaching, &customising].concat(), &passed)]
         } else {
             let attach = allow("AttachNodePolicies", &attaching, [&made]);
-            vec![allow("MakeNodeRoles", &roles, [&made]), only_if(json!({"ArnEquals": {"iam:PolicyARN": policies}}), attach)]
+            vec![
+                allow("MakeNodeRoles", &roles, [&made]),
+                only_if(json!({"ArnEquals": {"iam:PolicyARN": policies}}), attach),
+            ]
         };
         statements.extend([
             allow("MakeInstanceProfiles", &profiles, [self.iam(&format!("instance-profile/{NAME_PREFIX}"))]),
@@ -79,8 +82,15 @@ impl Partition {
 
     /// A launch template's ARN holds its id and not its name, so these cannot be limited to Drover's own.
     fn launch_templates(&self) -> Vec<Statement> {
-        let tagged =
-            ["instance", "key-pair", "launch-template", "network-interface", "placement-group", "security-group", "volume"];
+        let tagged = [
+            "instance",
+            "key-pair",
+            "launch-template",
+            "network-interface",
+            "placement-group",
+            "security-group",
+            "volume",
+        ];
         let templates = [
             "ec2:CreateLaunchTemplate",
             "ec2:CreateLaunchTemplateVersion",
