@@ -92,7 +92,7 @@ spec:
                       type: string
                       x-kubernetes-validations:
                       - message: must be a device, such as /dev/sdf
-                        rule: self.matches('^(/dev/)?[a-z0-9]+$')
+                        rule: self.matches('^(/dev/sd|/dev/xvd|xvd)[a-z][a-z0-9]{0,2}$')
                     volumeSize:
                       description: The size in GiB. Defaults to 80.
                       format: int32
@@ -292,12 +292,12 @@ spec:
                           rule: self.matches('^cr-[0-9a-z]+$')
                       capacityReservationResourceGroupARN:
                         description: The resource group.
-                        maxLength: 2048
+                        maxLength: 1600
                         nullable: true
                         type: string
                         x-kubernetes-validations:
-                        - message: must be an ARN
-                          rule: self.matches('^arn:aws[a-z-]*:[A-Za-z0-9:/_.+=,@-]+$')
+                        - message: must be a resource group's ARN
+                          rule: self.matches('^arn:aws[a-z-]*:resource-groups:[A-Za-z0-9:/_.-]+$')
                     type: object
                     x-kubernetes-validations:
                     - message: give either capacityReservationID or capacityReservationResourceGroupARN
@@ -1286,7 +1286,7 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: must be a device, such as /dev/sdf
-                  rule: self.matches('^(/dev/)?[a-z0-9]+$')
+                  rule: self.matches('^(/dev/sd|/dev/xvd|xvd)[a-z][a-z0-9]{0,2}$')
               volumeSize:
                 description: The size in GiB. Defaults to 80.
                 format: int32
@@ -1445,7 +1445,7 @@ spec:
               rule: "!has(self.volumeKmsKeyID) || !has(self.volumeEncrypted) || self.volumeEncrypted"
             - fieldPath: .volumeSize
               message: is smaller than the image; give at least 20, or 50 for Windows
-              rule: "!has(self.volumeSize) || !(!(has(self.ami) && self.ami.startsWith('ami-')) && !has(self.volumeName) && self.volumeSize < (has(self.amiFamily) && self.amiFamily.startsWith('Windows') ? 50 : 20))"
+              rule: "!has(self.volumeSize) || !(!(has(self.ami) && self.ami.startsWith('ami-')) && (!has(self.volumeName) || self.volumeName == (has(self.amiFamily) && self.amiFamily.startsWith('Bottlerocket') ? '/dev/xvdb' : has(self.amiFamily) && self.amiFamily.startsWith('Ubuntu') || has(self.amiFamily) && self.amiFamily.startsWith('Windows') ? '/dev/sda1' : '/dev/xvda')) && self.volumeSize < (has(self.amiFamily) && self.amiFamily.startsWith('Windows') ? 50 : 20))"
             - fieldPath: .volumeType
               message: cannot be booted from; use gp3
               rule: "!has(self.volumeType) || !(self.volumeType in ['sc1', 'st1'])"

@@ -128,6 +128,9 @@ custom-bottlerocket:
 own-groups:
   type: SelfManaged
   minSize: 0
+  version: "1.32"
+  instanceType: m6i.large
+  availabilityZones: [eu-west-1b]
   securityGroups: {withShared: false, withLocal: false, attachIDs: [sg-0a]}
   capacityReservation:
     capacityReservationTarget:
@@ -135,5 +138,6 @@ own-groups:
 
 by-cores: {type: Managed, minSize: 1, instanceSelector: {vCPUs: 2, allow: "^m", deny: "^m4"}}
 by-memory: {type: SelfManaged, minSize: 1, instanceSelector: {memory: 16GiB, gpus: 1, cpuArchitecture: arm64}}
+by-gpus: {type: Managed, minSize: 1, instanceSelector: {gpus: 1}}
 by-devices: {type: SelfManaged, minSize: 1, instanceSelector: {neuron_devices: 1}}
 by-size: {type: SelfManaged, minSize: 1, spot: true, instanceSelector: {memory: 8}}
