@@ -19,7 +19,11 @@ impl<'a> Planner<'a> {
         let retiring: Vec<_> = self.facts.revisions.iter().filter(is_retiring).collect();
         match (self.target, retiring.as_slice()) {
             (Some(target), []) => self.serve(cluster, target),
-            (Some(target), _) => self.roll(target, &retiring),
+            (Some(target), _) => {
+                // The new nodes may be waiting for a policy.
+                self.update_policies(cluster)?;
+                self.roll(target, &retiring)
+            }
             (None, &[current]) if self.status.rollout.is_none() => {
                 // The roll may be days off. A stack that takes no more updates can still be rolled off.
                 let is_stuck = match current.stack.status.phase() {
@@ -28,6 +32,7 @@ impl<'a> Planner<'a> {
                 };
                 if !is_stuck {
                     self.maintain(current)?;
+                    self.update_policies(cluster)?;
                 }
                 self.launch(cluster)
             }

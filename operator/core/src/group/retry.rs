@@ -41,8 +41,9 @@ impl<'a> Planner<'a> {
     }
 
     pub fn rolling_back(&mut self, stack: &Stack) -> Rule<Report> {
+        self.diagnose_failure(stack)?;
         let message = format!("stack {} is rolling back: {}", stack.name, self.cause(stack)?.message);
-        Ok(Report::waiting(Reason::CreatingStack, message))
+        Ok(self.explained(Report::waiting(Reason::CreatingStack, message), Some(stack)))
     }
 
     /// Lets a stack operation go ahead unless the last one failed too recently. `failed` shows such a failure now.
@@ -51,6 +52,7 @@ impl<'a> Planner<'a> {
         if let Some(stack) =
             failed.filter(|_| self.status.failure.as_ref().is_none_or(|failure| failure.retry_at.is_none()))
         {
+            self.diagnose_failure(stack)?;
             let cause = self.cause(stack)?;
             let message = format!("stack {} is {}: {}", stack.name, stack.status, cause.message);
             let mut failure = next_failure(self.status.failure.as_ref(), &message, facts);
@@ -64,7 +66,8 @@ impl<'a> Planner<'a> {
         let Some(failure) = &mut self.status.failure else { return Ok(()) };
         match &failure.retry_at {
             Some(retry_at) if facts.now < retry_at.0 && !facts.is_nudged => {
-                Err(Step::report(stalled(reason, failure)).until(retry_at.0).into())
+                let (report, retry_at) = (stalled(reason, failure), retry_at.0);
+                Err(Step::report(self.explained(report, failed)).until(retry_at).into())
             }
             _ => {
                 failure.retry_at = None;

@@ -29,7 +29,8 @@ impl<'a> Planner<'a> {
 
     /// The role keeps its ARN, so the running nodes get the new policies.
     pub fn update_policies(&mut self, cluster: &Cluster) -> Rule {
-        let stack = self.role_stack().filter(|stack| !template::has_policies_of(stack, self.spec));
+        let made = self.role_stack().filter(|stack| stack.outputs.contains_key(template::ROLE_ARN));
+        let stack = made.filter(|stack| !template::has_policies_of(stack, self.spec));
         let Some(stack) = stack else { return Ok(()) };
         await_settled(stack)?;
         let template = template::role(cluster, &self.facts.id, self.spec)?;

@@ -198,7 +198,7 @@ fn nodes_that_never_join_stall_the_roll_and_a_revert_leaves_the_old_ones_as_they
         let mut world = World::surging(json!({"type": type_, "rollout": {"joinTimeout": "5m"}}));
         let old = world.facts.nodes.clone();
         world.launch();
-        assert_eq!(world.step().recheck_at, Some(at(300)));
+        assert!(world.step().recheck_at.is_some_and(|time| time <= at(300)));
         world.wait(300);
         assert!(world.run().is_empty());
         assert_stalled(&world.decide().report, Reason::NodesNotJoining, "revert the spec to roll back");
