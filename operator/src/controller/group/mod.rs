@@ -2,10 +2,11 @@
 
 mod act;
 mod evidence;
+mod holdings;
 mod observe;
 mod setbacks;
 mod slots;
-mod windows;
+pub mod windows;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,6 +17,7 @@ use drover_crds::{NodeGroup, Reason};
 use jiff::Timestamp;
 
 pub use self::evidence::EvidenceCache;
+pub use self::holdings::read_holdings;
 pub use self::observe::LookupCache;
 use self::observe::Observer;
 pub use self::setbacks::Setbacks;

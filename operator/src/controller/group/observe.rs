@@ -6,14 +6,13 @@ use drover_core::gate::AsTenant;
 use drover_core::group::resolve::Lookups;
 use drover_core::group::{self, Decision, Facts, ImageChoice, Need, Revision};
 use drover_core::report::Report;
-use drover_core::stack::template::Deployed;
-use drover_core::stack::{GroupId, Kind, Shape, Stack};
-use drover_crds::{GroupType, NodeGroup, NodeType, Reason, keys};
+use drover_core::stack::GroupId;
+use drover_crds::{NodeGroup, NodeType, Reason};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use parking_lot::Mutex;
 
-use super::{evidence, windows};
+use super::{evidence, read_holdings, windows};
 use crate::aws::inventory::Holdings;
 use crate::controller::access::read_standing;
 use crate::controller::cluster::{Session, Site};
@@ -72,7 +71,8 @@ impl<'a> Observer<'a> {
         }
 
         subject.confirm_current().await?;
-        let mut facts = self.facts(subject, self.read_holdings(&subject.object, subject.is_nudged()).await?);
+        let read = read_holdings(&poller.account, &poller.inventory, &self.id, &subject.object, subject.is_nudged());
+        let mut facts = self.facts(subject, read.await?);
         if let Some(session) = self.session() {
             facts.nodes =
                 nodes::read(&session.client, &self.id, &facts.nodes).await.map_err(|error| session.fault(&error))?;
@@ -169,65 +169,4 @@ impl<'a> Observer<'a> {
         cache.lock().insert(key, (Instant::now(), lookups.clone()));
         Ok(lookups)
     }
-
-    /// Reads each stack that could be the group's: those that sweeps found by tag, those in its status, and the next.
-    async fn read_holdings(&self, group: &NodeGroup, is_nudged: bool) -> Result<Holdings, Fault> {
-        let (inventory, began) = (&self.site.poller.inventory, Instant::now());
-        let (mut names, last) = inventory.leads(&self.id);
-        let status = group.status.iter();
-        names.extend(status.clone().flat_map(|status| &status.revisions).map(|revision| revision.stack_name.clone()));
-        names.extend(status.flat_map(|status| &status.pending_stack).map(|pending| pending.name.clone()));
-        let restart = group.annotations().get(keys::RESTARTED_AT).map(String::as_str);
-        let mut next = vec![self.id.revision_name(&Shape::of(&group.spec).with_restart(restart))];
-        next.extend((!group.spec.supplies_role()).then(|| self.id.role_stack_name(&group.spec)));
-        names.extend(next.iter().cloned());
-        names.sort();
-        names.dedup();
-
-        let mut holdings = Holdings::default();
-        for name in &names {
-            let Some(stack) = self.site.account().stack(name).await? else { continue };
-            match stack.owner().filter(|(owner, _)| *owner == self.id) {
-                Some((_, Kind::Role)) => holdings.role_stacks.push(stack),
-                Some((_, Kind::Revision)) => {
-                    holdings.revisions.push(self.read_revision(stack, &last, is_nudged).await?);
-                }
-                None if next.contains(name) && group.metadata.deletion_timestamp.is_none() => {
-                    return Err(conflict(name, "it lacks this group's tags"));
-                }
-                None => {}
-            }
-        }
-        holdings.revisions.sort_by_key(|revision| revision.deployed.record.sequence);
-        inventory.record(&self.id, &names, holdings.clone(), began);
-        Ok(holdings)
-    }
-
-    async fn read_revision(&self, stack: Stack, last: &Holdings, is_nudged: bool) -> Result<Revision, Fault> {
-        let account = self.site.account();
-        let deployed = match last.deployed(&stack) {
-            Some(deployed) => deployed,
-            None => Arc::new(
-                Deployed::read(&account.template(&stack.id).await?).map_err(|why| conflict(&stack.name, &why))?,
-            ),
-        };
-        let (managed, scaling_group) = match deployed.record.type_ {
-            GroupType::SelfManaged => (None, Some(stack.name.clone())),
-            GroupType::Managed => {
-                let managed = account.managed_group(&self.id.cluster, &stack.name).await?;
-                (managed.clone(), managed.and_then(|managed| managed.scaling_group))
-            }
-        };
-        let capacity = match scaling_group {
-            Some(name) => account.scaling_groups(Some(&name)).await?.pop(),
-            None => None,
-        };
-        let available_release = account.recommended_release(&deployed.record.resolved.image, is_nudged).await?;
-        Ok(Revision { stack, deployed, capacity, managed, available_release })
-    }
-}
-
-fn conflict(stack: &str, why: &str) -> Fault {
-    let message = format!("Drover will not touch stack {stack}, because {why}; undo that, or delete the stack by hand");
-    Report::stalled(Reason::StackConflict, message).into()
 }

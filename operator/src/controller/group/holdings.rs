@@ -1,0 +1,87 @@
+//! A direct read of a group's stacks.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use drover_core::group::Revision;
+use drover_core::report::Report;
+use drover_core::stack::template::Deployed;
+use drover_core::stack::{GroupId, Kind, Shape, Stack};
+use drover_crds::{GroupType, NodeGroup, Reason, keys};
+use kube::ResourceExt;
+
+use crate::aws::Account;
+use crate::aws::inventory::{Holdings, Inventory};
+use crate::controller::fault::Fault;
+
+/// Reads each stack that could be the group's: those that sweeps found by tag, those in its status, and the next.
+pub async fn read_holdings(
+    account: &Account,
+    inventory: &Inventory,
+    id: &GroupId,
+    group: &NodeGroup,
+    is_nudged: bool,
+) -> Result<Holdings, Fault> {
+    let began = Instant::now();
+    let (mut names, last) = inventory.leads(id);
+    let status = group.status.iter();
+    names.extend(status.clone().flat_map(|status| &status.revisions).map(|revision| revision.stack_name.clone()));
+    names.extend(status.flat_map(|status| &status.pending_stack).map(|pending| pending.name.clone()));
+    let restart = group.annotations().get(keys::RESTARTED_AT).map(String::as_str);
+    let mut next = vec![id.revision_name(&Shape::of(&group.spec).with_restart(restart))];
+    next.extend((!group.spec.supplies_role()).then(|| id.role_stack_name(&group.spec)));
+    names.extend(next.iter().cloned());
+    names.sort();
+    names.dedup();
+
+    let mut holdings = Holdings::default();
+    for name in &names {
+        let Some(stack) = account.stack(name).await? else { continue };
+        match stack.owner().filter(|(owner, _)| owner == id) {
+            Some((_, Kind::Role)) => holdings.role_stacks.push(stack),
+            Some((_, Kind::Revision)) => {
+                holdings.revisions.push(read_revision(account, id, stack, &last, is_nudged).await?);
+            }
+            None if next.contains(name) && group.metadata.deletion_timestamp.is_none() => {
+                return Err(conflict(name, "it lacks this group's tags"));
+            }
+            None => {}
+        }
+    }
+    holdings.revisions.sort_by_key(|revision| revision.deployed.record.sequence);
+    inventory.record(id, &names, holdings.clone(), began);
+    Ok(holdings)
+}
+
+async fn read_revision(
+    account: &Account,
+    id: &GroupId,
+    stack: Stack,
+    last: &Holdings,
+    is_nudged: bool,
+) -> Result<Revision, Fault> {
+    let deployed = match last.deployed(&stack) {
+        Some(deployed) => deployed,
+        None => {
+            Arc::new(Deployed::read(&account.template(&stack.id).await?).map_err(|why| conflict(&stack.name, &why))?)
+        }
+    };
+    let (managed, scaling_group) = match deployed.record.type_ {
+        GroupType::SelfManaged => (None, Some(stack.name.clone())),
+        GroupType::Managed => {
+            let managed = account.managed_group(&id.cluster, &stack.name).await?;
+            (managed.clone(), managed.and_then(|managed| managed.scaling_group))
+        }
+    };
+    let capacity = match scaling_group {
+        Some(name) => account.scaling_groups(Some(&name)).await?.pop(),
+        None => None,
+    };
+    let available_release = account.recommended_release(&deployed.record.resolved.image, is_nudged).await?;
+    Ok(Revision { stack, deployed, capacity, managed, available_release })
+}
+
+fn conflict(stack: &str, why: &str) -> Fault {
+    let message = format!("Drover will not touch stack {stack}, because {why}; undo that, or delete the stack by hand");
+    Report::stalled(Reason::StackConflict, message).into()
+}
