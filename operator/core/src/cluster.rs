@@ -1,5 +1,7 @@
 //! An EKS cluster, and which WorkloadCluster speaks for it.
 
+use std::net::IpAddr;
+
 use drover_crds::{Reason, WorkloadCluster};
 
 use crate::report::Report;
@@ -35,6 +37,15 @@ impl Cluster {
 
     pub fn is_ipv6(&self) -> bool {
         self.service_cidr.contains(':')
+    }
+
+    /// The address that EKS gives the cluster's DNS service.
+    pub fn name_server(&self) -> Option<String> {
+        let tenth = match self.service_cidr.split('/').next()?.parse().ok()? {
+            IpAddr::V4(network) => IpAddr::V4((network.to_bits() & !0xff | 0x0a).into()),
+            IpAddr::V6(network) => IpAddr::V6((network.to_bits() | 0x0a).into()),
+        };
+        Some(tenth.to_string())
     }
 
     pub fn reads_aws_auth(&self) -> bool {

@@ -72,7 +72,7 @@ impl Account {
     }
 }
 
-fn to_capacity(group: AutoScalingGroup) -> Capacity {
+pub(super) fn to_capacity(group: AutoScalingGroup) -> Capacity {
     let instances = group.instances.into_iter().flatten().map(|instance| {
         let state = instance.lifecycle_state.map(|state| state.to_string()).unwrap_or_default();
         Instance {

@@ -15,6 +15,12 @@ pub struct Operation<'a> {
     pub service_role: Option<&'a str>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OnFailure {
+    RollBack,
+    Stay,
+}
+
 impl Account {
     pub async fn stack(&self, name: &str) -> Result<Option<Stack>, Error> {
         const ACTION: &str = "cloudformation:DescribeStacks";
@@ -64,9 +70,8 @@ impl Account {
         tags: &BTreeMap<String, String>,
         operation: Operation<'_>,
     ) -> Result<(), Error> {
-        let tags = tags.iter().map(|(key, value)| Tag::builder().key(key).value(value).build());
         let request = (self.cloudformation.create_stack().stack_name(name).template_body(template))
-            .set_tags(Some(tags.collect()))
+            .set_tags(Some(to_tags(tags)))
             .capabilities(Capability::CapabilityNamedIam)
             .client_request_token(operation.token)
             .set_role_arn(operation.service_role.map(String::from));
@@ -82,6 +87,31 @@ impl Account {
         self.caller.call("cloudformation:UpdateStack", || request.clone().send()).await.map(drop)
     }
 
+    /// An update that also replaces the stack's tags.
+    pub async fn retag_stack(
+        &self,
+        id: &str,
+        template: &str,
+        tags: &BTreeMap<String, String>,
+        on_failure: OnFailure,
+        operation: Operation<'_>,
+    ) -> Result<(), Error> {
+        let request = (self.cloudformation.update_stack().stack_name(id).template_body(template))
+            .set_tags(Some(to_tags(tags)))
+            .disable_rollback(on_failure == OnFailure::Stay)
+            .capabilities(Capability::CapabilityNamedIam)
+            .client_request_token(operation.token)
+            .set_role_arn(operation.service_role.map(String::from));
+        self.caller.call("cloudformation:UpdateStack", || request.clone().send()).await.map(drop)
+    }
+
+    pub async fn unprotect_and_delete_stack(&self, id: &str, operation: Operation<'_>) -> Result<(), Error> {
+        let request = self.cloudformation.update_termination_protection().stack_name(id);
+        let request = request.enable_termination_protection(false);
+        self.caller.call("cloudformation:UpdateTerminationProtection", || request.clone().send()).await?;
+        self.delete_stack(id, operation).await
+    }
+
     pub async fn delete_stack(&self, id: &str, operation: Operation<'_>) -> Result<(), Error> {
         let request = (self.cloudformation.delete_stack().stack_name(id))
             .client_request_token(operation.token)
@@ -93,6 +123,10 @@ impl Account {
 /// The code is shared with every other mistake, so only the message tells.
 fn does_not_exist(error: &Error) -> bool {
     error.code == "ValidationError" && error.message.contains("does not exist")
+}
+
+fn to_tags(tags: &BTreeMap<String, String>) -> Vec<Tag> {
+    tags.iter().map(|(key, value)| Tag::builder().key(key).value(value).build()).collect()
 }
 
 fn to_stack(stack: types::Stack) -> Stack {

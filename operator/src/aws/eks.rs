@@ -61,7 +61,11 @@ impl Account {
         self.caller.call("eks:UpdateNodegroupConfig", || request.clone().send()).await.map(drop)
     }
 
-    async fn describe_nodegroup(&self, cluster: &str, name: &str) -> Result<Option<types::Nodegroup>, Error> {
+    pub(super) async fn describe_nodegroup(
+        &self,
+        cluster: &str,
+        name: &str,
+    ) -> Result<Option<types::Nodegroup>, Error> {
         const ACTION: &str = "eks:DescribeNodegroup";
         let send = || self.eks.describe_nodegroup().cluster_name(cluster).nodegroup_name(name).send();
         let described = self.caller.call(ACTION, send).await.absent_on(NOT_FOUND)?;
@@ -88,7 +92,7 @@ fn to_cluster(cluster: types::Cluster) -> Option<Cluster> {
     })
 }
 
-fn to_managed_group(group: types::Nodegroup) -> ManagedGroup {
+pub(super) fn to_managed_group(group: types::Nodegroup) -> ManagedGroup {
     let scaling_groups = group.resources.and_then(|resources| resources.auto_scaling_groups);
     let issues = group.health.and_then(|health| health.issues).into_iter().flatten().map(|issue| {
         let code = issue.code.map(|code| code.to_string()).unwrap_or_default();

@@ -158,7 +158,7 @@ impl Entry {
                         Some(_) => {}
                         None => self.is_stale = true,
                     },
-                    (None, None) => self.is_stale |= capacities.contains_key(&revision.stack.name),
+                    (None, None) => self.is_stale |= capacities.contains_key(revision.group_name()),
                     (None, Some(_)) => {}
                 }
             }

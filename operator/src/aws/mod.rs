@@ -6,7 +6,7 @@ mod call;
 mod cloudformation;
 mod ec2;
 mod eks;
-pub mod eksctl;
+mod eksctl;
 mod error;
 mod evidence;
 mod iam;
@@ -31,7 +31,7 @@ use drover_crds::AssumeRole;
 
 use self::call::Caller;
 pub use self::call::Limiters;
-pub use self::cloudformation::Operation;
+pub use self::cloudformation::{OnFailure, Operation};
 pub use self::eks::Described;
 pub use self::error::{Error, ErrorKind};
 use crate::fence::Fence;

@@ -34,6 +34,10 @@ pub struct Arguments {
     /// Print the policy of the spec.cloudFormationRoleARN instead of Drover's own.
     #[arg(long, conflicts_with_all = ["cloudformation_role_arn", "assume_role_arn"])]
     for_cloudformation: bool,
+    /// Print only the further policy for adopting eksctl's stacks, for Drover and for any spec.cloudFormationRoleARN.
+    #[arg(long, conflicts_with_all = ["read_only", "node_role_arn", "cloudformation_role_arn"])]
+    #[arg(conflicts_with_all = ["for_cloudformation", "assume_role_arn"])]
+    for_adoption: bool,
     /// Print only the right to assume this spec.assumeRole.arn, which has the main policy. May be repeated.
     #[arg(long, value_name = "ARN", value_parser = role)]
     #[arg(conflicts_with_all = ["read_only", "node_role_arn", "cloudformation_role_arn"])]
@@ -58,6 +62,8 @@ impl Arguments {
         let node_roles = NodeRoles { named: &self.node_role_arn, is_custom: self.custom_node_roles };
         let statements = if !self.assume_role_arn.is_empty() {
             statements::assuming(&self.assume_role_arn)
+        } else if self.for_adoption {
+            partition.adoption()
         } else if self.read_only {
             partition.reads()
         } else if self.for_cloudformation {
@@ -95,6 +101,7 @@ mod tests {
     use super::*;
     use crate::cli::Command;
 
+    const UNPROTECT: &str = "cloudformation:UpdateTerminationProtection";
     const ROLE: &str = "arn:aws:iam::111122223333:role/eks/given";
 
     fn policy(flags: &[&str]) -> Result<Value> {
@@ -136,6 +143,7 @@ mod tests {
     #[test]
     fn the_operator_may_do_exactly_what_it_calls() {
         let mut needed = called_actions();
+        assert!(needed.remove(UNPROTECT) && actions(&["--for-adoption"]).contains(UNPROTECT));
         // AWS checks these too: for a nameless DescribeStacks, for a stack's tags, and for its service role.
         needed.extend(["cloudformation:ListStacks", "cloudformation:TagResource", "iam:PassRole"].map(String::from));
         assert_eq!(actions(&["--cloudformation-role-arn", ROLE]), needed);

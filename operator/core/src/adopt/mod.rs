@@ -1,1 +1,23 @@
 //! eksctl's stacks, described in Drover's terms.
+//!
+//! [`Candidate::describe`] gives the spec that a stack's nodes have. `drover import` prints that spec and adoption
+//! compares with it, so an imported manifest adopts cleanly.
+
+mod candidate;
+mod comparison;
+mod description;
+mod fields;
+mod image;
+mod leftover;
+mod origin;
+mod takeover;
+mod template;
+mod user_data;
+
+pub use self::candidate::{Candidate, Live, Reads, Sighting};
+pub use self::description::Description;
+pub use self::image::published_as;
+pub use self::origin::{check_stack, refusal};
+pub use self::template::Template;
+
+pub(crate) use self::takeover::policies_of;

@@ -3,8 +3,8 @@ use std::fmt;
 
 use drover_crds::condition::READY;
 use drover_crds::{
-    AmiFamily, GroupType, NodeGroupSpec, NodeGroupStatus, NodeState, NodeStatus, NodeType, Reason, RevisionStatus,
-    RoleClaim,
+    AmiFamily, Finding, GroupType, NodeGroupSpec, NodeGroupStatus, NodeState, NodeStatus, NodeType, Reason,
+    RevisionStatus, RoleClaim,
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -28,6 +28,22 @@ pub enum Action {
         template: String,
     },
     DeleteStack {
+        id: String,
+    },
+    /// The update that makes an eksctl stack a revision. If it fails it is not rolled back.
+    AdoptStack {
+        id: String,
+        template: String,
+        tags: BTreeMap<String, String>,
+    },
+    /// The update that takes the group out of an adopted stack, and leaves the rest as a role stack.
+    EmptyStack {
+        id: String,
+        template: String,
+        tags: BTreeMap<String, String>,
+    },
+    /// eksctl turns termination protection on.
+    UnprotectAndDeleteStack {
         id: String,
     },
     /// Without `desired`, the size stays the autoscaler's.
@@ -65,6 +81,9 @@ impl fmt::Display for Action {
             Self::CreateStack { name, .. } => write!(f, "create stack {name}"),
             Self::UpdateStack { id, .. } => write!(f, "update stack {id}"),
             Self::DeleteStack { id } => write!(f, "delete stack {id}"),
+            Self::AdoptStack { id, .. } => write!(f, "adopt stack {id}"),
+            Self::EmptyStack { id, .. } => write!(f, "empty stack {id}"),
+            Self::UnprotectAndDeleteStack { id } => write!(f, "unprotect and delete stack {id}"),
             Self::Resize { min, max, desired: None, .. } => write!(f, "bound to {min}-{max}"),
             Self::Resize { min, max, desired: Some(desired), .. } => write!(f, "resize to {desired} in {min}-{max}"),
             Self::SuspendProcesses { processes, .. } => write!(f, "suspend {}", processes.join(", ")),
@@ -121,7 +140,8 @@ impl Decision {
 }
 
 pub fn decide(facts: &Facts) -> Result<Decision, Need> {
-    let mut planner = Planner::new(facts);
+    let spec = facts.spec_in_effect();
+    let mut planner = Planner::new(facts, &spec);
     let ended = if facts.group.metadata.deletion_timestamp.is_some() { planner.delete() } else { planner.converge() };
     match ended {
         Err(Stop::Need(need)) => Err(need),
@@ -184,10 +204,12 @@ pub(super) struct Planner<'a> {
     pub status: NodeGroupStatus,
     /// The nodes to drain, by name. `None` until a rule has considered it, so that no drain is called off by chance.
     pub draining: Option<BTreeSet<&'a str>>,
+    /// Likewise, a finding for each adopted stack that outlives its nodes.
+    pub kept_stacks: Option<Vec<Finding>>,
 }
 
 impl<'a> Planner<'a> {
-    fn new(facts: &'a Facts) -> Self {
+    fn new(facts: &'a Facts, spec: &'a NodeGroupSpec) -> Self {
         let mut status = facts.group.status.clone().unwrap_or_default();
         status.failure = status.failure.filter(|failure| failure.generation == facts.generation());
         if status.progress.observed_generation != facts.generation() {
@@ -202,12 +224,12 @@ impl<'a> Planner<'a> {
                 claims.push(claim);
             }
         }
-        Self { facts, spec: &facts.group.spec, target: facts.target(), status, draining: None }
+        Self { facts, spec, target: facts.target(), status, draining: None, kept_stacks: None }
     }
 
     /// Gives up every role but those of the revisions and of the one about to be made.
     pub fn claim_only(&mut self, upcoming: Option<RoleClaim>) {
-        let mut claims = Vec::new();
+        let mut claims = self.status.claims.take().filter(|_| self.facts.is_emptying_a_stack()).unwrap_or_default();
         for claim in self.facts.revisions.iter().map(claim_of).chain(upcoming) {
             if !claims.contains(&claim) {
                 claims.push(claim);
@@ -223,7 +245,12 @@ impl<'a> Planner<'a> {
     fn conclude(mut self, Step { action, report, recheck_at }: Step) -> Decision {
         let facts = self.facts;
         let node_patches = self.node_patches();
+        let kept_stacks = self.findings_of_kept_stacks();
+        let recheck_at = recheck_at.into_iter().chain(self.recheck_for_newcomers()).min();
         let status = &mut self.status;
+        if let Some(origin) = facts.origin() {
+            status.adopted_stack = Some(origin.stack_name.clone());
+        }
         let role = self.target.map(claim_of).or_else(|| status.claims.as_ref()?.last().cloned());
         status.role_arn = role.map(|claim| claim.role_arn);
         status.available_release = self.target.or(facts.base()).and_then(|revision| revision.available_release.clone());
@@ -236,6 +263,7 @@ impl<'a> Planner<'a> {
         if facts.verdict.is_about(&facts.group.metadata) {
             status.progress.findings.clone_from(&facts.verdict.findings);
         }
+        status.progress.findings.extend(kept_stacks);
         if report.is_ready() {
             status.failure = None;
         }
@@ -249,7 +277,8 @@ pub(super) fn later(time: Timestamp, wait: SignedDuration) -> Timestamp {
 
 fn claim_of(revision: &Revision) -> RoleClaim {
     let record = &revision.deployed.record;
-    claim(&record.resolved.role, record.type_, record.family())
+    let adopted_stack = revision.is_adopted().then(|| revision.stack.name.clone());
+    RoleClaim { adopted_stack, ..claim(&record.resolved.role, record.type_, record.family()) }
 }
 
 pub(super) fn claim(role: &Arn, type_: GroupType, family: AmiFamily) -> RoleClaim {

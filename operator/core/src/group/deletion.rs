@@ -3,6 +3,7 @@
 use drover_crds::Reason;
 use jiff::SignedDuration;
 
+use super::adoption::{contents, kept_stack};
 use super::decision::{Planner, Rule, Step};
 use super::lifecycle::in_progress;
 use super::scaling_group::suspend;
@@ -18,6 +19,9 @@ impl Planner<'_> {
         let facts = self.facts;
         self.await_pending_stack()?;
         self.claim_only(None);
+        if facts.cluster.is_some() {
+            self.finish_adopting()?;
+        }
         self.status.rollout = None;
         if let Some(revision) = facts.revisions.first() {
             facts.revisions.iter().try_for_each(|revision| await_deletable(&revision.stack))?;
@@ -28,12 +32,13 @@ impl Planner<'_> {
             return self.delete_stack(&revision.stack);
         }
         self.status.drain_deadline = None;
+        facts.role_stacks.iter().filter(|stack| stack.is_eksctls()).try_for_each(await_deletable)?;
         if facts.cluster.is_some() {
             facts.verdict.on_release()?;
         }
         if let Some(stack) = facts.role_stacks.first() {
             await_deletable(stack)?;
-            self.await_role_unused(stack)?;
+            self.await_unused(stack)?;
             return self.delete_stack(stack);
         }
         Ok(Step::act(Action::RemoveFinalizer, Report::waiting(Reason::DeletingStack, "everything is deleted")))
@@ -51,12 +56,16 @@ impl Planner<'_> {
         })
     }
 
-    /// After a change of role or type. If another's nodes have taken the role up, it stays until the group goes.
-    pub fn delete_former_role(&mut self, revision: &Revision) -> Rule {
+    /// After a change of role or type, or a roll off an adopted stack. What another's nodes have taken up stays.
+    pub fn delete_former_roles(&mut self, revision: &Revision) -> Rule {
         let current = revision.deployed.record.resolved.role.key();
-        let facts = self.facts;
-        for stack in facts.role_stacks.iter().filter(|stack| role_of(stack).is_none_or(|role| role.key() != current)) {
-            let users = self.users_of_role(stack)?;
+        let (facts, mut kept) = (self.facts, Vec::new());
+        for stack in &facts.role_stacks {
+            if stack.is_eksctls() {
+                await_deletable(stack)?;
+            }
+            let is_needed = role_of(stack).is_some_and(|role| role.key() == current) || self.borrows_from(stack);
+            let users = if is_needed { vec!["this group's nodes".into()] } else { self.users_of(stack)? };
             if users == [facts.group.tenant().claimant().to_string()] {
                 let report = Report::waiting(Reason::ReleasingAccess, "waiting for the former role to be released");
                 return Err(Step::report(report).until(self.after(SignedDuration::from_secs(1))).into());
@@ -64,22 +73,39 @@ impl Planner<'_> {
             if users.is_empty() {
                 return Err(self.delete_stack(stack)?.into());
             }
+            kept.extend(stack.is_eksctls().then(|| kept_stack(stack, &users)));
         }
+        self.kept_stacks = Some(kept);
         Ok(())
     }
 
-    fn await_role_unused(&self, stack: &Stack) -> Rule {
-        let users = self.users_of_role(stack)?;
+    fn await_unused(&self, stack: &Stack) -> Rule {
+        let (name, users) = (&stack.name, some_of(self.users_of(stack)?));
         if users.is_empty() {
             return Ok(());
         }
-        let message = format!(
-            "the role of stack {}, which Drover made for this group, is used by {}; give that another role, or set \
-             spec.deletionPolicy to Orphan to keep this one",
-            stack.name,
-            some_of(users)
-        );
+        let message = if stack.is_eksctls() {
+            format!(
+                "what stack {name} holds ({}) is used by {users}; give that its own, or set spec.deletionPolicy to \
+                 Orphan to keep the stack",
+                contents(stack)
+            )
+        } else {
+            format!(
+                "the role of stack {name}, which Drover made for this group, is used by {users}; give that another \
+                 role, or set spec.deletionPolicy to Orphan to keep this one"
+            )
+        };
         Err(Step::report(Report::stalled(Reason::RoleInUse, message)).until(self.after(self.facts.first_retry)).into())
+    }
+
+    fn users_of(&self, stack: &Stack) -> Rule<Vec<String>> {
+        let users = self.users_of_role(stack)?;
+        if !users.is_empty() || !stack.is_eksctls() {
+            return Ok(users);
+        }
+        let borrowers = self.facts.eksctl.borrowers.get(&stack.id);
+        Ok(borrowers.ok_or_else(|| Need::Borrowers { stack_id: stack.id.clone() })?.clone())
     }
 
     /// Anyone may have given their own nodes the role that Drover made. The ledger is the cheaper place to look.
@@ -96,12 +122,12 @@ impl Planner<'_> {
 
     pub fn delete_stack(&mut self, stack: &Stack) -> Rule<Step> {
         await_deletable(stack)?;
-        self.await_retry(
-            Reason::DeleteFailed,
-            Some(stack).filter(|stack| stack.status.phase() == Phase::DeleteFailed),
-        )?;
         let report = Report::waiting(Reason::DeletingStack, format!("waiting for stack {} to be deleted", stack.name));
-        Ok(Step::act(Action::DeleteStack { id: stack.id.clone() }, report))
+        let action = self.removal(stack, &report)?;
+        let failed =
+            if matches!(action, Action::EmptyStack { .. }) { Phase::UpdateUndone } else { Phase::DeleteFailed };
+        self.await_retry(Reason::DeleteFailed, Some(stack).filter(|stack| stack.status.phase() == failed))?;
+        Ok(Step::act(action, report))
     }
 }
 

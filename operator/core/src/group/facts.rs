@@ -12,6 +12,7 @@ use super::drain::Pod;
 use super::resolve::Lookups;
 use crate::access::usage::Survey;
 use crate::access::{Arn, Standing, Verdict};
+use crate::adopt;
 use crate::cluster::Cluster;
 use crate::stack::template::{self, Deployed};
 use crate::stack::{Cause, GroupId, Stack};
@@ -28,6 +29,7 @@ pub struct Facts {
     pub first_retry: SignedDuration,
     /// Someone has asked for a reconcile, so no back-off applies.
     pub is_nudged: bool,
+    /// Also what is left of an adopted stack once its nodes have gone.
     pub role_stacks: Vec<Stack>,
     pub revisions: Vec<Revision>,
     /// Those with the group's labels or on its instances.
@@ -44,6 +46,7 @@ pub struct Facts {
     pub pods: BTreeMap<String, Vec<Pod>>,
     /// By stack id.
     pub causes: BTreeMap<String, Cause>,
+    pub eksctl: adopt::Reads,
 }
 
 /// A fact to fetch before the decision can be made.
@@ -56,6 +59,8 @@ pub enum Need {
     Pods { nodes: Vec<String> },
     Cause { stack_id: String },
     Evidence { stack_id: String },
+    Candidate { stack_name: String },
+    Borrowers { stack_id: String },
 }
 
 #[derive(Clone, Debug)]
@@ -104,6 +109,15 @@ impl Capacity {
 }
 
 impl Revision {
+    /// The name of its Auto Scaling group if it is self-managed, and otherwise of its managed group.
+    pub fn group_name(&self) -> &str {
+        self.deployed.record.adopted.as_ref().map_or(&self.stack.name, |adopted| &adopted.group_name)
+    }
+
+    pub fn is_adopted(&self) -> bool {
+        self.deployed.record.adopted.is_some()
+    }
+
     pub fn instances(&self) -> impl Iterator<Item = &Instance> {
         self.capacity.iter().flat_map(|capacity| &capacity.instances)
     }

@@ -12,7 +12,7 @@ use crate::access::{self, Arn};
 use crate::cluster::Cluster;
 use crate::gate::AsTenant;
 use crate::report::{Report, stored};
-use crate::stack::{Kind, Record, Resolved, template};
+use crate::stack::{Kind, Origin, Record, Resolved, template};
 
 /// Longer than any `CreateStack` can be in flight, whether this process sent it or a former leader did.
 const CREATE_SETTLES_WITHIN: SignedDuration = SignedDuration::from_secs(90);
@@ -65,7 +65,10 @@ impl Planner<'_> {
         if self.spec.follows_releases() {
             shape = shape.with_release(&resolved.image.release_version);
         }
-        let record = Record { shape, ..Record::new(self.spec, resolved) };
+        // If someone has deleted every stack, only the spec still knows where the group began.
+        let named = self.spec.adopted_stack().map(|name| Origin { stack_name: name.into(), labels: BTreeMap::new() });
+        let record =
+            Record { shape, origin: self.facts.origin().cloned().or(named), ..Record::new(self.spec, resolved) };
         let newest = self.facts.revisions.iter().map(|revision| revision.deployed.record.sequence).max();
         match newest.zip(roll_size) {
             Some((newest, size)) => record.for_roll(self.spec, newest.saturating_add(1), size),
@@ -74,7 +77,7 @@ impl Planner<'_> {
     }
 
     /// Seeing the role mapped is not enough, since another group's release may be under way. The ledger must name us.
-    fn await_grant(&self, role: &Arn) -> Rule {
+    pub fn await_grant(&self, role: &Arn) -> Rule {
         let key = role.key();
         self.facts.verdict.on_claim(&key)?;
         let access = self.facts.access.as_ref().ok_or(Need::Access)?;
@@ -121,7 +124,7 @@ impl Planner<'_> {
         self.outwait_pending_stack()
     }
 
-    fn outwait_pending_stack(&mut self) -> Result<(), Stop> {
+    pub fn outwait_pending_stack(&mut self) -> Result<(), Stop> {
         if let Some(pending) = &self.status.pending_stack {
             let (name, settled) = (&pending.name, settles_at(pending));
             if self.facts.now < settled {

@@ -14,6 +14,7 @@ impl<'a> Planner<'a> {
         let cluster = self.facts.cluster.as_deref().ok_or_else(gone)?;
         self.track_size();
         self.await_pending_stack()?;
+        self.adopt()?;
         self.notice_deleted_stack()?;
         let is_retiring = |revision: &&Revision| self.target.is_none_or(|target| target.stack.id != revision.stack.id);
         let retiring: Vec<_> = self.facts.revisions.iter().filter(is_retiring).collect();
@@ -45,7 +46,7 @@ impl<'a> Planner<'a> {
         self.await_authorisation(revision, live)?;
         self.update_policies(cluster)?;
         self.await_nodes(revision, live)?;
-        self.delete_former_role(revision)?;
+        self.delete_former_roles(revision)?;
         Ok(Step::report(self.ready(live)))
     }
 
@@ -101,8 +102,8 @@ impl<'a> Planner<'a> {
             return Err(drifted("waiting for its nodes to go").into());
         }
         self.await_retry(Reason::DeleteFailed, None)?;
-        Err(Step::act(Action::DeleteStack { id: stack.id.clone() }, drifted("deleting the stack to make it again"))
-            .into())
+        let report = drifted("deleting the stack to make it again");
+        Err(Step::act(self.removal(stack, &report)?, report).into())
     }
 
     /// Deletes a stack that never served, or that someone else's deletion left half gone, so that it can be made again.
@@ -124,8 +125,8 @@ impl<'a> Planner<'a> {
         }
         self.await_retry(reason, Some(stack))?;
         let message = format!("deleting the failed stack {} to make it again", stack.name);
-        Err(Step::act(Action::DeleteStack { id: stack.id.clone() }, Report::waiting(Reason::DeletingStack, message))
-            .into())
+        let report = Report::waiting(Reason::DeletingStack, message);
+        Err(Step::act(self.removal(stack, &report)?, report).into())
     }
 
     /// The bounds in `settings` must hold the live size, so that CloudFormation ends no node.

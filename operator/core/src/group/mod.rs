@@ -3,6 +3,7 @@
 //! [`decide`] takes [`Facts`] and gives one [`Decision`]. Some facts are costly, so it asks for those with a [`Need`]
 //! and is called again.
 
+mod adoption;
 mod decision;
 mod deletion;
 pub mod diagnosis;

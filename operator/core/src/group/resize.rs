@@ -79,7 +79,7 @@ impl<'a> Planner<'a> {
         self.await_eks(revision, &report)?;
         let scaler = match revision.deployed.record.type_ {
             GroupType::SelfManaged => Scaler::ScalingGroup(live.name.clone()),
-            GroupType::Managed => Scaler::ManagedGroup(revision.stack.name.clone()),
+            GroupType::Managed => Scaler::ManagedGroup(revision.group_name().into()),
         };
         self.account_for(desired, live.desired);
         // EKS learns late of an instance ended directly, and until then refuses a maximum that has followed it.
@@ -91,7 +91,7 @@ impl<'a> Planner<'a> {
     /// EKS takes one update of a managed group at a time.
     pub fn await_eks(&self, revision: &Revision, report: &Report) -> Rule {
         if revision.managed.as_ref().is_some_and(|group| group.is_updating) {
-            let message = format!("{}; waiting for EKS to finish updating {}", report.message, revision.stack.name);
+            let message = format!("{}; waiting for EKS to finish updating {}", report.message, revision.group_name());
             let report = Report { message, ..report.clone() };
             return Err(Step::report(report).until(self.after(SignedDuration::from_secs(1))).into());
         }

@@ -20,8 +20,10 @@ pub fn token_prefix(facts: &Facts) -> String {
 pub fn note_refusal(status: &mut NodeGroupStatus, facts: &Facts, action: &Action, error: &str) -> Option<Report> {
     let reason = match action {
         Action::CreateStack { .. } => Reason::CreateFailed,
-        Action::UpdateStack { .. } => Reason::UpdateFailed,
-        Action::DeleteStack { .. } => Reason::DeleteFailed,
+        Action::UpdateStack { .. } | Action::AdoptStack { .. } => Reason::UpdateFailed,
+        Action::DeleteStack { .. } | Action::EmptyStack { .. } | Action::UnprotectAndDeleteStack { .. } => {
+            Reason::DeleteFailed
+        }
         _ => return None,
     };
     // An earlier request for the same stack may still be in flight.

@@ -3,6 +3,7 @@
 use drover_crds::{AmiFamily, GroupType, NodeGroupSpec, Reason, System, keys};
 
 use super::{Facts, NodeHealth, Revision};
+use crate::adopt::policies_of;
 use crate::cluster::Cluster;
 use crate::report::Report;
 use crate::stack::{Image, Shape};
@@ -44,7 +45,9 @@ impl Facts {
         } else {
             spec.release_version.as_ref().is_some_and(|release| *release != image.release_version)
         };
+        let policies = record.adopted.as_ref().and_then(|adopted| adopted.policies.as_ref());
         let pins = [
+            ("spec.iam", policies.is_some_and(|adopted| policies_of(spec).is_some_and(|asked| asked != *adopted))),
             ("spec.version", spec.version.as_ref().is_some_and(|version| *version != image.kubernetes_version)),
             ("spec.releaseVersion", is_wrong_release),
             ("a restart", self.restart_token().is_some_and(|token| !record.shape.has_restart(token))),

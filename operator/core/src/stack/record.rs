@@ -31,6 +31,30 @@ pub struct Record {
     pub former_taints: BTreeSet<Taint>,
     /// Taints that it has had throughout, and that every node has therefore booted with.
     pub constant_taints: BTreeSet<Taint>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub adopted: Option<Adopted>,
+}
+
+/// The eksctl stack that the group began with. Every later revision inherits this.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Origin {
+    pub stack_name: String,
+    /// Those of eksctl's own that the spec left out. Workloads select on them.
+    pub labels: BTreeMap<String, String>,
+}
+
+/// This very revision is eksctl's stack.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Adopted {
+    /// Of its Auto Scaling group or managed group.
+    pub group_name: String,
+    /// If the spec named no role: a digest of its policies. eksctl's role is never edited, so others need new nodes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policies: Option<String>,
 }
 
 /// What was looked up once, when the revision was made.
@@ -97,6 +121,8 @@ impl Record {
             former_labels: BTreeSet::new(),
             former_taints: BTreeSet::new(),
             constant_taints: settings.taints.clone(),
+            origin: None,
+            adopted: None,
             settings,
         }
     }

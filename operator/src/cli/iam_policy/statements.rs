@@ -79,7 +79,7 @@ impl Partition {
             allow("ResizeManagedGroups", &["eks:UpdateNodegroupConfig"], [self.managed_groups()]),
             only_if(under_ours, allow("RollManagedGroups", &of_both_types, [self.scaling_groups("")])),
         ];
-        [own, self.access_writes(), self.adoption_writes()].concat()
+        [own, self.access_writes()].concat()
     }
 
     fn stacks(&self, prefix: &str) -> String {

@@ -4,7 +4,7 @@ use drover_core::report::Report;
 use drover_crds::NodeGroupStatus;
 
 use super::observe::Observer;
-use crate::aws::{ErrorKind, Operation};
+use crate::aws::{ErrorKind, OnFailure, Operation};
 use crate::controller::fault::Fault;
 use crate::workload::{eviction, nodes};
 
@@ -55,6 +55,13 @@ pub async fn change_aws(
         Action::CreateStack { name, template, tags } => account.create_stack(name, template, tags, operation).await,
         Action::UpdateStack { id, template } => account.update_stack(id, template, operation).await,
         Action::DeleteStack { id } => account.delete_stack(id, operation).await,
+        Action::AdoptStack { id, template, tags } => {
+            account.retag_stack(id, template, tags, OnFailure::Stay, operation).await
+        }
+        Action::EmptyStack { id, template, tags } => {
+            account.retag_stack(id, template, tags, OnFailure::RollBack, operation).await
+        }
+        Action::UnprotectAndDeleteStack { id } => account.unprotect_and_delete_stack(id, operation).await,
         &Action::Resize { scaler: Scaler::ScalingGroup(ref name), min, max, desired } => {
             account.resize_scaling_group(name, min, max, desired).await
         }

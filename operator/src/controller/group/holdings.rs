@@ -14,7 +14,7 @@ use crate::aws::Account;
 use crate::aws::inventory::{Holdings, Inventory};
 use crate::controller::fault::Fault;
 
-/// Reads each stack that could be the group's: those that sweeps found by tag, those in its status, and the next.
+/// Reads each stack that could be the group's: those that sweeps found by tag, those that it names, and the next.
 pub async fn read_holdings(
     account: &Account,
     inventory: &Inventory,
@@ -27,6 +27,7 @@ pub async fn read_holdings(
     let status = group.status.iter();
     names.extend(status.clone().flat_map(|status| &status.revisions).map(|revision| revision.stack_name.clone()));
     names.extend(status.flat_map(|status| &status.pending_stack).map(|pending| pending.name.clone()));
+    names.extend(group.spec.adopted_stack().map(String::from));
     let restart = group.annotations().get(keys::RESTARTED_AT).map(String::as_str);
     let mut next = vec![id.revision_name(&Shape::of(&group.spec).with_restart(restart))];
     next.extend((!group.spec.supplies_role()).then(|| id.role_stack_name(&group.spec)));
@@ -62,23 +63,30 @@ async fn read_revision(
 ) -> Result<Revision, Fault> {
     let deployed = match last.deployed(&stack) {
         Some(deployed) => deployed,
-        None => {
-            Arc::new(Deployed::read(&account.template(&stack.id).await?).map_err(|why| conflict(&stack.name, &why))?)
-        }
-    };
-    let (managed, scaling_group) = match deployed.record.type_ {
-        GroupType::SelfManaged => (None, Some(stack.name.clone())),
-        GroupType::Managed => {
-            let managed = account.managed_group(&id.cluster, &stack.name).await?;
-            (managed.clone(), managed.and_then(|managed| managed.scaling_group))
-        }
-    };
-    let capacity = match scaling_group {
-        Some(name) => account.scaling_groups(Some(&name)).await?.pop(),
-        None => None,
+        None => Arc::new(Deployed::read(&account.template(&stack.id).await?).map_err(|why| unreadable(&stack, &why))?),
     };
     let available_release = account.recommended_release(&deployed.record.resolved.image, is_nudged).await?;
-    Ok(Revision { stack, deployed, capacity, managed, available_release })
+    let mut revision = Revision { stack, deployed, capacity: None, managed: None, available_release };
+    let scaling_group = match revision.deployed.record.type_ {
+        GroupType::SelfManaged => Some(revision.group_name().to_owned()),
+        GroupType::Managed => {
+            revision.managed = account.managed_group(&id.cluster, revision.group_name()).await?;
+            revision.managed.as_ref().and_then(|managed| managed.scaling_group.clone())
+        }
+    };
+    if let Some(name) = scaling_group {
+        revision.capacity = account.scaling_groups(Some(&name)).await?.pop();
+    }
+    Ok(revision)
+}
+
+/// While an eksctl stack is being adopted or emptied, its tags and its template may be of either side.
+fn unreadable(stack: &Stack, why: &str) -> Fault {
+    if stack.is_eksctls() && stack.status.phase().is_in_progress() {
+        return Report::waiting(Reason::UpdatingStack, format!("waiting for stack {} to be updated", stack.name))
+            .into();
+    }
+    conflict(&stack.name, why)
 }
 
 fn conflict(stack: &str, why: &str) -> Fault {

@@ -2,6 +2,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Instant;
 
+use drover_core::adopt::Reads;
 use drover_core::gate::AsTenant;
 use drover_core::group::resolve::Lookups;
 use drover_core::group::{self, Decision, Facts, ImageChoice, Need, Revision};
@@ -116,6 +117,7 @@ impl<'a> Observer<'a> {
             rolling_ahead: None,
             pods: BTreeMap::new(),
             causes: BTreeMap::new(),
+            eksctl: Reads::default(),
         }
     }
 
@@ -141,6 +143,14 @@ impl<'a> Observer<'a> {
                 _ = facts.causes.insert(stack_id.clone(), self.site.account().cause(&stack_id).await?);
             }
             (Need::Evidence { stack_id }, _) => facts.evidence = Some(evidence::gather(self, facts, &stack_id).await?),
+            (Need::Borrowers { stack_id }, _) => {
+                let lender = facts.role_stacks.iter().find(|stack| stack.id == stack_id).ok_or(Fault::Stale)?;
+                let borrowers = self.site.account().borrowers(&self.id.cluster, lender).await?;
+                facts.eksctl.borrowers.insert(stack_id, borrowers);
+            }
+            (Need::Candidate { stack_name }, Some(session)) => {
+                facts.eksctl.candidate = Some(self.site.account().candidate(&session.cluster, &stack_name).await?);
+            }
             (Need::Lookups, Some(session)) => facts.lookups = Some(self.look_up(facts, session).await?),
             (Need::Access, Some(session)) => facts.access = Some(read_standing(session, &facts.roles()).await?),
             (Need::Pods { nodes }, Some(session)) => {

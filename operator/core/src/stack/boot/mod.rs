@@ -10,7 +10,6 @@ mod script;
 mod windows;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::IpAddr;
 
 use drover_crds::{AmiFamily, NodeGroupSpec, Reason, System, Taint};
 
@@ -84,12 +83,7 @@ impl Node<'_> {
 
     /// The tenth address of the service range, unless the spec names another.
     fn cluster_dns(&self) -> String {
-        let network = self.cluster.service_cidr.split('/').next().and_then(|address| address.parse().ok());
-        let tenth = network.map(|network| match network {
-            IpAddr::V4(address) => IpAddr::V4((address.to_bits() & !0xff | 0x0a).into()),
-            IpAddr::V6(address) => IpAddr::V6((address.to_bits() | 0x0a).into()),
-        });
-        self.spec.boot.cluster_dns.clone().or(tenth.map(|address| address.to_string())).unwrap_or_default()
+        self.spec.boot.cluster_dns.clone().or_else(|| self.cluster.name_server()).unwrap_or_default()
     }
 
     /// A kubelet's flags, on one line. The registration's come last, where [`with_flags`] expects them.

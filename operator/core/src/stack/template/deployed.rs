@@ -23,7 +23,7 @@ pub struct Deployed {
 impl Deployed {
     pub fn read(text: &str) -> Result<Self, String> {
         let template: Value = serde_json::from_str(text).map_err(|_| "its template is not JSON")?;
-        let group = &template["Resources"]["NodeGroup"];
+        let group = &template["Resources"][group_id(&template)];
         let stored = &group["Metadata"]["Drover"];
         let record: Record = match (stored["Version"].as_str(), stored["Record"].as_str()) {
             (Some(RECORD_VERSION), Some(record)) => serde_json::from_str(record).map_err(|error| error.to_string())?,
@@ -32,6 +32,7 @@ impl Deployed {
         };
         let scaling = &group["Properties"]["ScalingConfig"];
         let is_whole = match record.type_ {
+            GroupType::SelfManaged if record.adopted.is_some() => scaling.is_null(),
             GroupType::SelfManaged => scaling.is_null() && template.pointer(LAUNCH_DATA).is_some_and(Value::is_object),
             GroupType::Managed => scaling.is_object(),
         };
@@ -41,25 +42,43 @@ impl Deployed {
         Ok(Self { template: text.into(), has_size: !scaling["DesiredSize"].is_null(), record })
     }
 
+    /// An eksctl template with the record written into it.
+    pub(crate) fn of_eksctl(mut template: Value, id: &GroupId, record: &Record) -> Result<Self, String> {
+        let group = group_id(&template);
+        write_settings(&mut template["Resources"][group], id, record);
+        Self::read(&to_text(template).map_err(|report| report.message)?)
+    }
+
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(&self.template).expect("it was read as JSON")
+    }
+
     /// EKS needs a size at creation, which a later update or rollback would apply again over the autoscaler's.
     pub fn has_size(&self) -> bool {
         self.has_size
     }
 
-    /// A managed revision's launch template is left alone: EKS would roll the nodes.
+    /// A managed revision's launch template is left alone: EKS would roll the nodes. So is eksctl's.
     pub fn patched(&self, id: &GroupId, record: &Record) -> Result<String, Report> {
-        let mut template: Value = serde_json::from_str(&self.template).expect("it was read as JSON");
-        let group = &mut template["Resources"]["NodeGroup"];
+        let mut template = self.json();
+        let group = group_id(&template);
+        let group = &mut template["Resources"][group];
         if let Some(Value::Object(scaling)) = group.pointer_mut("/Properties/ScalingConfig") {
             scaling.remove("DesiredSize");
         }
         write_settings(group, id, record);
         let (old, new) = (&self.record.settings, &record.settings);
-        if record.type_ == GroupType::SelfManaged && (&old.labels, &old.taints) != (&new.labels, &new.taints) {
+        let is_own = record.type_ == GroupType::SelfManaged && record.adopted.is_none();
+        if is_own && (&old.labels, &old.taints) != (&new.labels, &new.taints) {
             write_registration(&mut template, id, record)?;
         }
         to_text(template)
     }
+}
+
+/// eksctl names a managed group otherwise.
+fn group_id(template: &Value) -> &'static str {
+    if template["Resources"]["ManagedNodeGroup"].is_object() { "ManagedNodeGroup" } else { "NodeGroup" }
 }
 
 /// Writes the record, and everything that changes in place, into the resource of the group.
@@ -70,7 +89,15 @@ pub(super) fn write_settings(group: &mut Value, id: &GroupId, record: &Record) {
     group["Metadata"]["Drover"] = json!({"Version": RECORD_VERSION, "Record": stored.to_string()});
     match record.type_ {
         GroupType::SelfManaged => scaling_group::write_settings(&mut group["Properties"], &record.settings),
-        GroupType::Managed => managed_group::write_settings(&mut group["Properties"], id, &record.settings),
+        GroupType::Managed => {
+            let mut accepted = group["Properties"]["Labels"].as_object().cloned().unwrap_or_default();
+            managed_group::write_settings(&mut group["Properties"], id, &record.settings);
+            // eksctl may have given EKS a label that Drover would not, and EKS would now take it off the nodes.
+            accepted.retain(|key, value| record.settings.labels.get(key).is_some_and(|wanted| value == wanted));
+            for (key, value) in accepted {
+                group["Properties"]["Labels"][key] = value;
+            }
+        }
     }
 }
 

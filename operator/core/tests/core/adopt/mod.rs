@@ -1,1 +1,4 @@
-//! eksctl's stacks.
+mod adopting;
+mod describing;
+mod eksctl;
+mod leaving;

@@ -13,4 +13,4 @@ mod readiness;
 mod rolling;
 mod simulation;
 mod sizing;
-mod world;
+pub mod world;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use drover_core::access::usage::Survey;
 use drover_core::access::{self, Data, Inputs, Request, Standing, Verdict};
+use drover_core::adopt::{Reads, Sighting};
 use drover_core::group::diagnosis::Evidence;
 use drover_core::group::drain::Pod;
 use drover_core::group::resolve::Lookups;
@@ -38,6 +39,9 @@ pub struct World {
     /// What AWS has published, oldest first.
     pub releases: Vec<&'static str>,
     pub rolling_ahead: Vec<String>,
+    /// The stack that `spec.adopt` names, until it is adopted.
+    pub candidate: Sighting,
+    pub borrowers: Vec<String>,
     /// The last stack operation's.
     token: String,
     launched: usize,
@@ -72,6 +76,7 @@ impl World {
             rolling_ahead: None,
             pods: BTreeMap::new(),
             causes: BTreeMap::new(),
+            eksctl: Reads::default(),
         };
         let (access, survey, evidence, pods, rolling_ahead) = Default::default();
         let releases =
@@ -85,6 +90,8 @@ impl World {
             pods,
             releases,
             rolling_ahead,
+            candidate: Sighting::Missing,
+            borrowers: Vec::new(),
             token: String::new(),
             launched: 0,
         }
@@ -182,7 +189,7 @@ impl World {
     /// The revision that has this name or id, or this instance.
     pub fn revision(&mut self, key: &str) -> &mut Revision {
         let has_key = |revision: &&mut Revision| {
-            revision.stack.name == key || revision.stack.id == key || revision.instances().any(|it| it.id == key)
+            [revision.group_name(), &revision.stack.id].contains(&key) || revision.instances().any(|it| it.id == key)
         };
         self.facts.revisions.iter_mut().find(has_key).unwrap()
     }
@@ -305,6 +312,10 @@ impl World {
                 Err(Need::RollSlot) => facts.rolling_ahead = Some(self.rolling_ahead.clone()),
                 Err(Need::Access) => facts.access = Some(self.access.clone()),
                 Err(Need::Evidence { .. }) => facts.evidence = Some(self.evidence.clone()),
+                Err(Need::Candidate { .. }) => facts.eksctl.candidate = Some(self.candidate.clone()),
+                Err(Need::Borrowers { stack_id }) => {
+                    _ = facts.eksctl.borrowers.insert(stack_id, self.borrowers.clone());
+                }
                 Err(Need::Survey) => facts.survey = Some(Arc::new(self.survey.clone())),
                 Err(Need::Pods { nodes }) => {
                     let pods_on = |node: String| (node.clone(), self.pods.get(&node).cloned().unwrap_or_default());
@@ -403,7 +414,7 @@ impl World {
     }
 
     pub fn carry_out(&mut self, action: &Action) {
-        if matches!(action, Action::CreateStack { .. } | Action::UpdateStack { .. } | Action::DeleteStack { .. }) {
+        if action.to_string().contains(" stack ") {
             self.token = retry::token_prefix(&self.facts);
         }
         match action {
@@ -418,7 +429,9 @@ impl World {
                 revision.deployed = Arc::new(Deployed::read(template).unwrap());
                 revision.stack.status = Status("UPDATE_COMPLETE".into());
             }
-            Action::DeleteStack { id } => {
+            Action::AdoptStack { id, template, tags } => self.adopt_stack(id, template, tags),
+            Action::EmptyStack { id, template, tags } => self.empty_stack(id, template, tags),
+            Action::DeleteStack { id } | Action::UnprotectAndDeleteStack { id } => {
                 let Facts { role_stacks, revisions, nodes, .. } = &mut self.facts;
                 role_stacks.retain(|stack| stack.id != *id);
                 for revision in revisions.extract_if(.., |revision| revision.stack.id == *id) {
