@@ -10,6 +10,7 @@ mod script;
 mod windows;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 
 use drover_crds::{AmiFamily, NodeGroupSpec, Reason, System, Taint};
 
