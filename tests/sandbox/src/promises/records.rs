@@ -119,7 +119,9 @@ impl Records {
             let (spec, status) = (&change.object["spec"], &change.object["status"]);
             let named = [&spec["arn"], &spec["account"], &spec["iam"]["instanceRoleARN"], &status["roleARN"]];
             let by_profile = self.profile_roles.get(text(&spec["iam"]["instanceProfileARN"])).map(String::as_str);
-            for principal in named.into_iter().filter_map(Value::as_str).chain(by_profile) {
+            for principal in
+                named.into_iter().filter_map(Value::as_str).chain(by_profile).chain(adopted_role(&change.object))
+            {
                 first.entry(key(principal)).or_insert(change.revision);
             }
         }
@@ -130,6 +132,13 @@ impl Records {
     pub fn forces_drains(&self, owner: &Owner) -> bool {
         self.history_of(owner).any(|change| is_forcing(&change.object))
     }
+}
+
+/// The role of the stack that a NodeGroup's spec adopts.
+pub fn adopted_role(node_group: &Value) -> Option<&str> {
+    let stack = node_group["spec"]["adopt"]["stackName"].as_str()?;
+    let claims = crate::kubernetes::items(&node_group["status"]["claims"]);
+    claims.iter().find(|claim| claim["adoptedStack"] == stack)?["roleARN"].as_str()
 }
 
 pub fn is_forcing(node_group: &Value) -> bool {

@@ -6,7 +6,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::records::{MAPPING, Records, RoleUse, condition, is_being_deleted};
+use super::records::{MAPPING, NODE_GROUP, Records, RoleUse, adopted_role, condition, is_being_deleted};
 use crate::authenticator::{Mappings, WINDOWS_GROUP};
 use crate::aws::arn::{self, key};
 use crate::aws::eks::access::CLUSTER_ADMIN;
@@ -118,8 +118,15 @@ impl Records {
         })
     }
 
-    /// A mapping owns its principal if it adopts it, or if it has asked for just what was there.
+    /// A mapping owns its principal if it adopts it, or if it has asked for just what was there. A group owns the role
+    /// of a stack that it has adopted.
     pub fn is_owned(&self, principal: &str, incumbent: &Identity, revision: u64) -> bool {
+        let mut groups = self.revisions_of(NODE_GROUP).take_while(|change| change.revision <= revision);
+        if incumbent.is_ec2_node()
+            && groups.any(|it| adopted_role(&it.object).is_some_and(|role| key(role) == principal))
+        {
+            return true;
+        }
         let mappings = self.revisions_of(MAPPING).take_while(|change| change.revision <= revision);
         mappings.map(|change| &change.object["spec"]).filter(|spec| key(text(&spec["arn"])) == principal).any(|spec| {
             let has_all_groups = !spec["nodeType"].is_null() || wanted_groups(spec).len() == incumbent.groups.len();

@@ -124,3 +124,14 @@ fn the_operator_leaves_its_own_entry_alone() {
     let admitted = Story::in_mode(Api).entry(Operator, Some(viewer("a")));
     admitted.entry_with(Operator, None, |it| it.author.principal = Some(ROLE.into())).breaks(&[P3]);
 }
+
+#[test]
+fn the_role_of_an_adopted_stack_is_the_groups_to_give_up() {
+    let adopting = |named: &str| {
+        let status = json!({"roleARN": ROLE, "claims": [{"roleARN": ROLE, "adoptedStack": "old"}]});
+        let theirs = Story::in_mode(ApiAndConfigMap).roles(Eks, &[node()]).entry(Eks, Some(linux()));
+        theirs.resource("NodeGroup", json!({"spec": {"adopt": {"stackName": named}}, "status": status}))
+    };
+    adopting("old").entry(Operator, None).roles(Operator, &[]).breaks(&[]);
+    adopting("another").entry(Operator, None).breaks(&[P3]);
+}
