@@ -89,10 +89,22 @@ reasons! {
     AwsAuthParses,
     /// A section of aws-auth does not parse, or did not. Mend it, using the saved text if Drover replaced it.
     AwsAuthUnparsable,
-    /// aws-auth has no room for another mapping. Remove some, or map roles instead of users.
+    /// aws-auth or the ledger has no room for another mapping. Remove some, or map roles instead of users.
     AwsAuthFull,
-    /// The cluster is in `API` mode and ignores aws-auth. Drover does not write access entries.
+    /// The field needs access entries, and the cluster is in `CONFIG_MAP` mode. Change the mode, or remove the field.
     AccessEntriesRequired,
+    /// No access entry can express the grant. Change what the message names.
+    NoEntryEquivalent,
+    /// Someone else's access entry overrides the grant. Delete that entry, or adopt it.
+    AccessShadowed,
+    /// EKS refuses to make or change an access entry. Mend what the message quotes.
+    AccessEntryRefused,
+    /// IAM has no such role or user, so it can have no access entry. Create it, or correct the ARN.
+    PrincipalNotFound,
+    /// A grant stays in aws-auth, because it is protected or its resource is missing, suspended or refused.
+    GrantNotMoved,
+    /// An event: a grant was revoked, and its principal still has another way in. Remove that if it should have none.
+    AccessRemains,
     /// The ledger is damaged or from a newer Drover. Restore it, or upgrade.
     LedgerUnreadable,
     /// Someone else has mapped the principal differently. Set `adopt: true` to take it over.

@@ -43,7 +43,8 @@ pub struct WorkloadClusterSpec {
     #[schemars(with = "Vec<rules::PrincipalArn>", length(max = 64))]
     pub protected_arns: Vec<String>,
     /// Where grants are written. `Auto`, the default, means aws-auth wherever the cluster reads it, and access entries
-    /// otherwise. `Both` adds an access entry to each grant; `AccessEntries` then takes the grants out of aws-auth.
+    /// otherwise; a node role also gets an entry wherever it can. `Both` adds an access entry to each grant;
+    /// `AccessEntries` then takes the grants out of aws-auth.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub access_backend: Option<AccessBackend>,
     /// When nodes may be replaced. Defaults to always. When a window closes, the nodes begun on are finished.

@@ -51,6 +51,10 @@ impl Cluster {
     pub fn reads_aws_auth(&self) -> bool {
         self.authentication_mode != "API"
     }
+
+    pub fn has_access_entries(&self) -> bool {
+        self.authentication_mode != "CONFIG_MAP"
+    }
 }
 
 fn arn_field(arn: &str, index: usize) -> &str {

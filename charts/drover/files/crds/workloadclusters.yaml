@@ -45,7 +45,8 @@ spec:
               accessBackend:
                 description: |-
                   Where grants are written. `Auto`, the default, means aws-auth wherever the cluster reads it, and access entries
-                  otherwise. `Both` adds an access entry to each grant; `AccessEntries` then takes the grants out of aws-auth.
+                  otherwise; a node role also gets an entry wherever it can. `Both` adds an access entry to each grant;
+                  `AccessEntries` then takes the grants out of aws-auth.
                 enum:
                 - Auto
                 - Both

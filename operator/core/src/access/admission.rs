@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use drover_crds::Reason;
 
-use super::aws_auth::MAX_BYTES;
+use super::aws_auth::{MAX_BYTES, size_of};
+use super::entries::EntryRecord;
 use super::ledger::Phase;
-use super::{Arn, AwsAuth, Claim, Claimant, Grant, Identity, Principal};
+use super::{Arn, AwsAuth, Claim, Claimant, Grant, Identity, Ledger, Principal};
 use crate::report::Report;
 
 const MAX_MAPPINGS: usize = 3000;
@@ -94,11 +95,15 @@ pub fn protected(principal: &Principal, why: &str) -> Report {
     Report::stalled(Reason::ProtectedPrincipal, message)
 }
 
-fn serves(grant: &Grant, claim: &Claim) -> bool {
-    if claim.is_for_nodes() { grant.identity.covers(&claim.identity) } else { grant.identity.means(&claim.identity) }
+pub fn serves(grant: &Grant, claim: &Claim) -> bool {
+    if claim.is_for_nodes() {
+        grant.identity.covers(&claim.identity)
+    } else {
+        grant.identity.means(&claim.identity) && grant.policies == claim.policies
+    }
 }
 
-fn role_conflict(role: &Principal, user: &Identity, harm: &str) -> Report {
+pub fn role_conflict(role: &Principal, user: &Identity, harm: &str) -> Report {
     let user = match user {
         nodes if nodes.is_ec2_node() => "EC2 nodes".into(),
         fargate if fargate.is_fargate() => "Fargate".into(),
@@ -144,10 +149,18 @@ impl Room {
     }
 }
 
+/// How many more people's entries the ledger can record. Each counts at its largest, since a record grows and shrinks.
+pub fn room_for_records(ledger: &Ledger) -> usize {
+    let mut bare = ledger.clone();
+    let records = bare.grants.values_mut().filter_map(|grant| grant.entry.take()).count();
+    let free = (MAX_BYTES - RESERVED_BYTES / 2).saturating_sub(size_of(&bare.to_data()));
+    (free / EntryRecord::MAX_BYTES).saturating_sub(records)
+}
+
 pub fn full() -> Report {
     let message = format!(
-        "aws-auth is at its limit of {MAX_MAPPINGS} mappings or {} KiB, and the rest is kept for node roles; delete \
-         some mappings, or map roles instead of users",
+        "the cluster is at its limit of {MAX_MAPPINGS} mappings, or {} KiB of aws-auth or of the ledger, and the rest is \
+         kept for node roles; delete some mappings, or map roles instead of users",
         (MAX_BYTES - RESERVED_BYTES) >> 10
     );
     Report::stalled(Reason::AwsAuthFull, message)

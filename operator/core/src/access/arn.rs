@@ -50,6 +50,10 @@ impl Arn {
         }
     }
 
+    pub fn partition(&self) -> &str {
+        &self.partition
+    }
+
     pub fn account(&self) -> &str {
         &self.account
     }
@@ -73,6 +77,20 @@ impl Arn {
 
     pub fn key(&self) -> Key {
         Key::of(&self.as_caller().to_string())
+    }
+
+    /// Itself, if it says more than its spelling as a caller does.
+    pub(super) fn if_it_has_a_path(&self) -> Option<Self> {
+        (*self != self.as_caller()).then(|| self.clone())
+    }
+
+    /// The username that EKS gives an access entry which names none.
+    pub(super) fn default_entry_username(&self) -> String {
+        let Self { partition, account, name, .. } = self;
+        match self.kind {
+            Kind::Role => format!("arn:{partition}:sts::{account}:assumed-role/{name}/{{{{SessionName}}}}"),
+            Kind::User | Kind::Profile => self.to_string(),
+        }
     }
 }
 
@@ -127,7 +145,7 @@ impl From<Arn> for String {
     }
 }
 
-fn is_account_id(text: &str) -> bool {
+pub(super) fn is_account_id(text: &str) -> bool {
     text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
@@ -182,6 +200,15 @@ pub struct Key(String);
 impl Key {
     pub fn of(text: &str) -> Self {
         Self(text.to_lowercase())
+    }
+
+    /// The key of whoever an ARN stands for, even if it is written with a role's path.
+    pub fn of_principal(text: &str) -> Self {
+        text.parse::<Arn>().map_or_else(|_| Self::of(text), |arn| arn.key())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
     }
 }
 

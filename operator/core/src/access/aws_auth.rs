@@ -22,6 +22,8 @@ pub struct AwsAuth {
     pub roles: Section,
     pub users: Section,
     pub accounts: Section,
+    /// The keys of the data that the authenticator ignores.
+    pub other_keys: Vec<String>,
     other_bytes: usize,
 }
 
@@ -31,7 +33,9 @@ impl AwsAuth {
             SectionName::ALL.map(|name| Section::read(name, data.get(name.as_str()).map(String::as_str)));
         let section_bytes: usize =
             SectionName::ALL.iter().filter_map(|name| data.get(name.as_str())).map(String::len).sum();
-        Self { roles, users, accounts, other_bytes: size_of(data) - section_bytes }
+        let is_other = |key: &&String| SectionName::ALL.iter().all(|name| name.as_str() != *key);
+        let other_keys = data.keys().filter(is_other).cloned().collect();
+        Self { roles, users, accounts, other_keys, other_bytes: size_of(data) - section_bytes }
     }
 
     pub fn sections(&self) -> [&Section; 3] {

@@ -4,45 +4,109 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use drover_crds::{Finding, Severity};
 
-use super::{AwsAuth, Claim, Claimant, Grant, Key, Ledger, Request};
+use super::audit::{self, Code};
+use super::{Arn, AwsAuth, Claim, Claimant, Grant, Key, Ledger, Request};
 use crate::report::{Report, clip};
+use crate::stack::GroupId;
 use crate::text::some_of;
+
+const MAX_FINDINGS: usize = 50;
 
 fn finding(severity: Severity, code: &str, message: &str) -> Finding {
     Finding { severity, code: code.into(), message: clip(message) }
 }
 
-pub fn of_damage(damage: &Report) -> Finding {
+/// As many as a status holds, the most severe first.
+pub fn foremost(mut findings: Vec<Finding>) -> Vec<Finding> {
+    findings.sort();
+    findings.dedup();
+    findings.truncate(MAX_FINDINGS);
+    findings
+}
+
+/// Whether it takes a call to AWS to find it, or to find that it has passed.
+pub fn needs_aws(finding: &Finding) -> bool {
+    ["principal-missing", "stack-unclaimed", "entry-stale", "grant-shadowed"].contains(&finding.code.as_str())
+}
+
+pub fn of_missing_principal(arn: &Arn) -> Finding {
+    let message = format!(
+        "IAM has no {arn}, so whoever next makes one of that name gets its access; remove the grant, or create it"
+    );
+    finding(Severity::Warning, "principal-missing", &message)
+}
+
+pub fn of_unclaimed_stacks(GroupId { namespace, name, .. }: &GroupId) -> Finding {
+    let message = format!(
+        "the stacks of NodeGroup {namespace}/{name} are left running, and that was orphaned or lost; apply it again to \
+         take them back, and then delete it if they should go"
+    );
+    finding(Severity::Warning, "stack-unclaimed", &message)
+}
+
+pub fn of_missing_claimants<'a>(grant: &Grant, missing: impl IntoIterator<Item = &'a Claimant>) -> Option<Finding> {
+    let (principal, missing) = (&grant.principal, some_of(missing));
+    let message = format!(
+        "{principal} is kept for {missing}, which was orphaned or lost; apply that again to take it back, and then \
+         delete it if the grant should go"
+    );
+    (!missing.is_empty()).then(|| finding(Severity::Warning, "claimant-missing", &message))
+}
+
+pub fn of_retention(grant: &Grant) -> Option<Finding> {
+    let (principal, users) = (&grant.principal, grant.kept_for.as_ref()?);
+    let message = format!("{principal} is claimed by nothing, but {users} used it; it goes once unused");
+    Some(finding(Severity::Warning, "role-retained", &message))
+}
+
+pub(super) fn of_shadow(shadowed: &Report) -> Finding {
+    finding(Severity::Error, "grant-shadowed", &shadowed.message)
+}
+
+pub(super) fn of_missing_entry(why: &Report) -> Finding {
+    finding(Severity::Warning, "only-in-aws-auth", &why.message)
+}
+
+pub(super) fn of_unread_entries(denial: &Report) -> Finding {
+    let message = format!("Drover cannot tell whether an access entry overrides a grant: {}", denial.message);
+    finding(Severity::Warning, "access-entries-unread", &message)
+}
+
+/// What `drover audit` finds, less what has a finding of its own or is Drover's own doing. Lines are left out: they
+/// shift with every edit, and a finding that changes is announced again.
+pub(super) fn of_audit(aws_auth: &AwsAuth, ledger: &Ledger, has_entries: bool) -> Vec<Finding> {
+    let is_told = |found: &audit::Finding| match found.code {
+        Code::SectionUnparsable => true,
+        // Nodes may have access entries, and a cluster with no roles yet is merely new.
+        Code::NoNodeMapping => has_entries || aws_auth.roles.values().next().is_none(),
+        Code::DuplicateConflicting | Code::DuplicateIdentical | Code::RolePath => {
+            found.principal.as_ref().is_some_and(|text| ledger.grants.contains_key(&Key::of_principal(text)))
+        }
+        _ => false,
+    };
+    let found = audit::findings(aws_auth).into_iter().filter(|found| !is_told(found));
+    found.map(|found| finding(found.severity, found.code.as_str(), &found.message)).collect()
+}
+
+pub(super) fn of_damage(damage: &Report) -> Finding {
     finding(Severity::Error, "section-unparsable", &damage.message)
 }
 
 /// `claims` are the ones that the grant serves.
-pub fn of_grant(
+pub(super) fn of_grant(
     grant: &Grant,
     claims: &[&Claim],
     aws_auth: &AwsAuth,
     requests: &BTreeMap<&Claimant, &Request>,
 ) -> Vec<Finding> {
     let principal = &grant.principal;
-    let mut findings = Vec::new();
+    let missing = grant.claimants.iter().filter(|claimant| !requests.contains_key(claimant));
+    let mut findings: Vec<_> = of_missing_claimants(grant, missing).into_iter().chain(of_retention(grant)).collect();
     let mut warn = |code: &str, message: String| findings.push(finding(Severity::Warning, code, &message));
 
-    let missing: Vec<_> = grant.claimants.iter().filter(|claimant| !requests.contains_key(claimant)).collect();
-    if !missing.is_empty() {
-        let missing = some_of(missing);
-        warn(
-            "claimant-missing",
-            format!(
-                "{principal} is kept for {missing}, which was orphaned or lost; apply that again to take it back, and \
-                 then delete it if the grant should go"
-            ),
-        );
-    }
-    if let Some(users) = &grant.kept_for {
-        warn("role-retained", format!("{principal} is claimed by nothing, but {users} used it; it goes once unused"));
-    }
     let managed = claims.iter().filter(|claim| claim.managed_role.is_some()).count();
-    if managed > 0 && managed < claims.len() {
+    // EKS leaves an access entry alone.
+    if managed > 0 && managed < claims.len() && grant.entry.is_none() {
         warn(
             "role-shared-with-managed",
             format!(
@@ -77,11 +141,9 @@ pub fn of_grant(
 }
 
 /// Node roles that are someone else's to remove.
-pub fn of_unclaimed_node_roles(aws_auth: &AwsAuth, ledger: &Ledger) -> Vec<Finding> {
+pub(super) fn of_unclaimed_node_roles(aws_auth: &AwsAuth, ledger: &Ledger) -> Vec<Finding> {
     let nodes = aws_auth.roles.entries().filter(|entry| entry.identity.is_ec2_node()).map(|entry| &entry.principal);
-    let is_claimed = |text: &str| {
-        ledger.grants.contains_key(&text.parse::<super::Arn>().map_or_else(|_| Key::of(text), |arn| arn.key()))
-    };
+    let is_claimed = |text: &str| ledger.grants.contains_key(&Key::of_principal(text));
     let unclaimed: BTreeSet<_> = nodes.filter(|role| !is_claimed(role)).collect();
     let describe = |role| {
         let message = format!(

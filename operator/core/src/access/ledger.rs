@@ -7,10 +7,13 @@ use drover_crds::Reason;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::entries::{EntryRecord, Policies};
 use super::{Arn, Claim, Claimant, Data, Identity, Key, Principal};
 use crate::report::Report;
 
-const VERSION: &str = "1";
+/// Version 2 adds access entries and adopted stacks. It is written only when there are any, so that until then an older
+/// Drover can take over, and afterwards none drops them unread.
+const VERSIONS: [&str; 2] = ["1", "2"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Ledger {
@@ -51,6 +54,19 @@ pub struct Grant {
     /// What was using the role when its last claimant left.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kept_for: Option<String>,
+    /// Adopted stacks, each of which came with a copy of the node entry that is to go when it does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub adopted: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub policies: Policies,
+    /// The role with its path, which an access entry needs and IAM does not tell for another account's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub full_arn: Option<Arn>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entry: Option<EntryRecord>,
+    /// Drover has nothing in aws-auth for it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub only_entry: bool,
 }
 
 /// Whether the principal was mapped before Drover came, which decides whose the last copy of a node entry is.
@@ -87,7 +103,7 @@ pub enum Phase {
     Removed,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -102,7 +118,27 @@ impl Grant {
             with_path: None,
             path_was_there: false,
             kept_for: None,
+            adopted: BTreeSet::new(),
+            policies: claim.policies.clone(),
+            full_arn: None,
+            entry: None,
+            only_entry: false,
         }
+    }
+
+    /// Has a node role's copy added to aws-auth.
+    pub(super) fn begin_in_aws_auth(&mut self, is_mapped: bool) {
+        self.before = if is_mapped { Before::Unexamined } else { Before::Absent };
+        // No count is higher, so the copy is taken as still to be added.
+        (self.phase, self.only_entry) = (Phase::Adding { copies: usize::MAX }, false);
+    }
+
+    pub(super) fn was_mapped_before(&self) -> bool {
+        self.before != Before::Absent
+    }
+
+    fn needs_version_2(&self) -> bool {
+        self.entry.is_some() || self.only_entry || !self.policies.is_empty() || !self.adopted.is_empty()
     }
 
     pub fn is_for_nodes(&self) -> bool {
@@ -120,14 +156,14 @@ impl Ledger {
     pub fn read(data: &Data) -> Result<Self, Report> {
         let read = || match data.get("version").map(String::as_str) {
             None if data.is_empty() => Ok(Self::default()),
-            Some(VERSION) => Ok(Self {
+            Some(version) if VERSIONS.contains(&version) => Ok(Self {
                 grants: from_lines::<Grant>(data, "grants")?
                     .into_iter()
                     .map(|grant| (grant.principal.key(), grant))
                     .collect(),
                 last_seen: from_lines(data, "lastSeen")?,
             }),
-            other => Err(format!("its version is {:?}, and this Drover reads {VERSION}", other.unwrap_or_default())),
+            other => Err(format!("its version is {:?}, and this Drover reads 1 and 2", other.unwrap_or_default())),
         };
         read().map_err(|cause| {
             let message = format!(
@@ -140,16 +176,18 @@ impl Ledger {
 
     /// One JSON object to a line, so that it reads and diffs well.
     pub fn to_data(&self) -> Data {
+        let version = VERSIONS[usize::from(self.grants.values().any(Grant::needs_version_2))];
         Data::from([
-            ("version".into(), VERSION.into()),
+            ("version".into(), version.into()),
             ("grants".into(), to_lines(self.grants.values())),
             ("lastSeen".into(), to_lines(&self.last_seen)),
         ])
     }
 
-    /// Whether the grant is made, and cannot be dropped without this claimant's leave.
+    /// Whether the grant is made in aws-auth, and cannot be dropped without this claimant's leave.
     pub fn secures(&self, key: &Key, claimant: &Claimant) -> bool {
-        self.grants.get(key).is_some_and(|grant| grant.phase == Phase::Granted && grant.claimants.contains(claimant))
+        let is_made = |grant: &&Grant| grant.phase == Phase::Granted && !grant.only_entry;
+        self.grants.get(key).filter(is_made).is_some_and(|grant| grant.claimants.contains(claimant))
     }
 }
 

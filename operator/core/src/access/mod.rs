@@ -1,15 +1,21 @@
 //! Who may sign in to a cluster.
 //!
 //! Resources make [`Request`]s. [`plan`] folds them, the [`Ledger`] and the live [`AwsAuth`] into one write, and gives
-//! each resource a [`Verdict`]. There is no stored counter: references are recounted every time.
+//! each resource a [`Verdict`]. [`plan_with_entries`] does the same for a cluster that has access [`entries`]. There is
+//! no stored counter: references are recounted every time.
+//!
+//! [`audit`] and [`overview`] only describe, and need no resources.
 
 mod admission;
 mod arn;
+pub mod audit;
 mod aws_auth;
-mod findings;
+pub mod entries;
+pub mod findings;
 mod identity;
 mod ledger;
 mod node_grant;
+pub mod overview;
 mod plan;
 mod request;
 pub mod salvage;
@@ -23,8 +29,8 @@ pub use arn::{Arn, ArnError, Key, Principal};
 pub use aws_auth::{AwsAuth, Data};
 pub use identity::Identity;
 pub use ledger::{Grant, Ledger};
-pub use plan::{Inputs, Plan, Restored, plan};
+pub use plan::{Basis, EntryInputs, Inputs, Leftover, Plan, Restored, plan, plan_with_entries};
 pub use request::{Claim, Claimant, ClaimantKind, Request, Stance};
 pub use section::{Entry, Health, Section, SectionName};
 pub use standing::Standing;
-pub use verdict::{Verdict, Verdicts, awaited, entries_required};
+pub use verdict::{Verdict, Verdicts, awaited};

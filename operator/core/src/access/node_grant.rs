@@ -24,6 +24,10 @@ impl Outcome {
         Self { before_write: grant.clone(), after_write: Some(grant), restored: false }
     }
 
+    pub fn changed(before_write: Grant, after_write: Grant) -> Self {
+        Self { before_write, after_write: Some(after_write), restored: false }
+    }
+
     pub fn ended(grant: Grant) -> Self {
         Self { before_write: grant, after_write: None, restored: false }
     }
@@ -103,8 +107,7 @@ impl<'a> NodeGrant<'a> {
             self.remove_own_copy();
             return Outcome::ended(self.grant);
         }
-        let is_anothers = matches!(self.grant.before, Before::Unexamined | Before::Standing);
-        if is_anothers && self.effective().is_some() && self.copies().count() == 1 {
+        if self.is_last_copy_anothers() {
             return Outcome::ended(self.grant);
         }
         match users {
@@ -115,7 +118,7 @@ impl<'a> NodeGrant<'a> {
                 self.remove_own_copy();
                 self.remove_spelling_with_path();
                 let removed = Grant { phase: Phase::Removed, ..self.grant.clone() };
-                Outcome { before_write: self.grant, after_write: Some(removed), restored: false }
+                Outcome::changed(self.grant, removed)
             }
             Some(users) => {
                 self.grant.claimants.clear();
@@ -123,6 +126,36 @@ impl<'a> NodeGrant<'a> {
                 self.hold(&needed)
             }
         }
+    }
+
+    /// Takes Drover's share out of aws-auth, now that an access entry is in effect for the role.
+    pub fn withdraw(mut self) -> Outcome {
+        if self.grant.phase == Phase::Granted && !self.is_last_copy_anothers() {
+            self.remove_own_copy();
+            self.remove_spelling_with_path();
+        }
+        let moved = Grant { phase: Phase::Granted, only_entry: true, ..self.grant.clone() };
+        Outcome::changed(self.grant, moved)
+    }
+
+    /// Removes the first copy that is not Drover's, as eksctl would, if that leaves at least `to_keep`.
+    pub fn remove_anothers_copy(self, to_keep: usize) {
+        let own = self.own_copy().filter(|_| !self.grant.only_entry);
+        let last = self.copies().next_back().map(|(position, _)| position);
+        let is_spare = |(position, entry): &(usize, &Entry)| {
+            let takes_nothing = Some(*position) != last || self.grant.identity.covers(&entry.identity);
+            Some(*position) != own && !entry.has_other_fields && takes_nothing
+        };
+        let spare = self.copies().find(is_spare).map(|(position, _)| position);
+        if let Some(position) = spare.filter(|_| self.copies().count() > to_keep) {
+            self.roles.remove(position);
+        }
+    }
+
+    fn is_last_copy_anothers(&self) -> bool {
+        matches!(self.grant.before, Before::Unexamined | Before::Standing)
+            && self.effective().is_some()
+            && self.copies().count() == 1
     }
 
     fn copies(&self) -> impl DoubleEndedIterator<Item = (usize, &Entry)> {

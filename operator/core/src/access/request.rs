@@ -7,6 +7,7 @@ use drover_crds::{GroupType, IdentityMapping, IdentityMappingSpec, NodeGroup, No
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::entries::Policies;
 use super::{Arn, Identity, Key, Principal};
 use crate::gate::{self, AsTenant, Gate, Sweep, Tenant};
 use crate::report::Report;
@@ -35,15 +36,29 @@ impl fmt::Display for Claimant {
 pub struct Claim {
     pub principal: Principal,
     pub identity: Identity,
+    pub policies: Policies,
     pub adopt: bool,
+    /// The role with its path, if it was given with one.
+    pub full_arn: Option<Arn>,
+    /// An eksctl stack that the group has adopted, and with it that stack's share of the role's grant.
+    pub adopted_stack: Option<String>,
     /// The role with its path, if a managed node group uses it.
     pub managed_role: Option<Arn>,
 }
 
 impl Claim {
+    pub fn new(principal: &Arn, identity: Identity) -> Self {
+        Self { full_arn: principal.if_it_has_a_path(), ..Self::plain(principal.into(), identity) }
+    }
+
+    fn plain(principal: Principal, identity: Identity) -> Self {
+        let policies = Policies::new();
+        Self { principal, identity, policies, adopt: false, full_arn: None, adopted_stack: None, managed_role: None }
+    }
+
     pub fn for_nodes(role: &Arn, type_: GroupType, nodes: NodeType) -> Self {
         let managed_role = (type_ == GroupType::Managed).then(|| role.clone());
-        Self { principal: role.into(), identity: Identity::node(nodes), adopt: false, managed_role }
+        Self { managed_role, ..Self::new(role, Identity::node(nodes)) }
     }
 
     pub fn for_mapping(spec: &IdentityMappingSpec) -> Result<Self, Report> {
@@ -73,7 +88,14 @@ impl Claim {
             let message = "spec.username is that of EC2 nodes, but spec.groups are not; set spec.nodeType instead";
             return Err(invalid(message.into()));
         }
-        Ok(Self { principal, identity, adopt: spec.adopt, managed_role: None })
+        let policies = spec.access_policies.iter();
+        let policies: Policies =
+            policies.map(|it| (it.policy_arn.clone(), it.access_scope.namespaces.iter().cloned().collect())).collect();
+        if identity.is_ec2_node() && !policies.is_empty() {
+            return Err(invalid("spec.accessPolicies cannot be given to nodes; remove them".into()));
+        }
+        let full_arn = text.parse::<Arn>().ok().and_then(|arn| arn.if_it_has_a_path());
+        Ok(Self { policies, full_arn, adopt: spec.adopt, ..Self::plain(principal, identity) })
     }
 
     /// A role for nodes is shared among its claimants. Any other principal has one owner.
@@ -130,7 +152,8 @@ impl Request {
         let claims = group.status.as_ref().and_then(|status| status.claims.as_ref()).and_then(|claims| {
             let claims = claims.iter().map(|claim| {
                 let nodes = claim.node_type.unwrap_or(NodeType::Linux);
-                Some(Claim::for_nodes(&claim.role_arn.parse().ok()?, claim.type_, nodes))
+                let plain = Claim::for_nodes(&claim.role_arn.parse().ok()?, claim.type_, nodes);
+                Some(Claim { adopted_stack: claim.adopted_stack.clone(), ..plain })
             });
             claims.collect::<Option<Vec<_>>>()
         });

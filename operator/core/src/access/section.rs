@@ -26,7 +26,7 @@ impl SectionName {
         }
     }
 
-    fn arn_field(self) -> Option<&'static str> {
+    pub(super) fn arn_field(self) -> Option<&'static str> {
         match self {
             Self::Roles => Some("rolearn"),
             Self::Users => Some("userarn"),
@@ -34,10 +34,11 @@ impl SectionName {
         }
     }
 
-    fn read(self, text: &str) -> Result<Vec<Value>, yaml::Error> {
+    /// Each item, and its line.
+    fn read(self, text: &str) -> Result<Vec<(Value, u64)>, yaml::Error> {
         match yaml::read(text, if self == Self::Accounts { Scalars::Text } else { Scalars::Typed })? {
-            Value::Null => Ok(Vec::new()),
-            Value::Array(items) => Ok(items),
+            (Value::Null, _) => Ok(Vec::new()),
+            (Value::Array(items), lines) => Ok(items.into_iter().zip(lines).collect()),
             _ => Err(yaml::Error::Syntax { line: 1, problem: "expected a list, with a dash before each entry".into() }),
         }
     }
@@ -99,9 +100,11 @@ impl Entry {
 }
 
 #[derive(Clone, Debug)]
-struct Item {
-    value: Value,
-    entry: Option<Entry>,
+pub(super) struct Item {
+    pub value: Value,
+    pub entry: Option<Entry>,
+    /// Where it began in the section, if it was read from there.
+    pub line: Option<u64>,
     /// Its lines as they were written, if it was read from a block list.
     text: Option<String>,
 }
@@ -139,9 +142,10 @@ impl Section {
         let Layout { indent, blocks, trailer } = layout.unwrap_or_default();
         let mut section = Self { name, health, indent, slots: Vec::new(), positions: HashMap::new(), edited: false };
         let mut blocks = blocks.into_iter();
-        for value in values {
+        for (value, line) in values {
             let (above, text) = blocks.next().unzip();
-            section.place(above.unwrap_or_default(), Item { entry: Entry::decode(name, &value), value, text });
+            let item = Item { entry: Entry::decode(name, &value), value, line: Some(line), text };
+            section.place(above.unwrap_or_default(), item);
         }
         section.slots.push(Slot { above: trailer, item: None });
         section
@@ -168,6 +172,10 @@ impl Section {
         self.slots.iter().filter_map(|slot| Some(&slot.item.as_ref()?.value))
     }
 
+    pub(super) fn items(&self) -> impl Iterator<Item = &Item> {
+        self.slots.iter().filter_map(|slot| slot.item.as_ref())
+    }
+
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.slots.iter().filter_map(|slot| slot.item.as_ref()?.entry.as_ref())
     }
@@ -180,7 +188,7 @@ impl Section {
 
     pub fn append(&mut self, principal: &str, identity: &Identity) {
         let value = self.value_for(principal, identity);
-        self.place(String::new(), Item { entry: Entry::decode(self.name, &value), value, text: None });
+        self.place(String::new(), Item { entry: Entry::decode(self.name, &value), value, line: None, text: None });
         self.edited = true;
     }
 
@@ -210,7 +218,9 @@ impl Section {
     ///
     /// Keeping the old lines can fail that test, as when a removed entry held an anchor; then all is written afresh.
     pub fn render(&self) -> Option<String> {
-        let means_the_same = |text: &String| self.name.read(text).is_ok_and(|read| read.iter().eq(self.values()));
+        let means_the_same = |text: &String| {
+            self.name.read(text).is_ok_and(|read| read.iter().map(|(value, _)| value).eq(self.values()))
+        };
         let empty = if self.values().next().is_none() { "[]\n" } else { "" };
         let afresh = || self.values().map(|value| block(value, "")).collect::<String>() + empty;
         Some(self.spliced() + empty).filter(means_the_same).or_else(|| Some(afresh()).filter(means_the_same))

@@ -16,6 +16,10 @@ pub enum User {
 }
 
 impl User {
+    pub fn is_stack(&self, name: &str) -> bool {
+        matches!(self, Self::DroverStack(stack) | Self::EksctlStack(stack) if stack == name)
+    }
+
     /// Whether it has a copy of its own in aws-auth, which goes when it does.
     pub fn has_own_copy(&self) -> bool {
         match self {

@@ -38,11 +38,5 @@ impl Verdict {
 }
 
 pub fn awaited(key: &Key) -> Report {
-    Report::waiting(Reason::WaitingForAccess, format!("waiting for {key} to be mapped in aws-auth"))
-}
-
-pub fn entries_required() -> Report {
-    let message = "the cluster's authentication mode is API, so it ignores aws-auth, and Drover does not write access \
-                   entries; use a cluster in CONFIG_MAP or API_AND_CONFIG_MAP mode";
-    Report::stalled(Reason::AccessEntriesRequired, message)
+    Report::waiting(Reason::WaitingForAccess, format!("waiting for {key} to be granted access"))
 }

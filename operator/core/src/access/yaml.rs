@@ -27,15 +27,17 @@ pub enum Scalars {
     Text,
 }
 
-/// The first document, as JSON.
-pub fn read(text: &str, scalars: Scalars) -> Result<Value, Error> {
+/// The first document as JSON and, if it is a list, the line on which each item begins.
+pub fn read(text: &str, scalars: Scalars) -> Result<(Value, Vec<u64>), Error> {
     let open_end = (!text.trim_end_matches(' ').ends_with('\n')).then_some(text.len() as u64);
     // The scanner panics at some ends of input. A closing comment, which means nothing, keeps it from meeting them.
     let text = format!("{text}{}#\n", if text.ends_with('\n') { "" } else { "\n" });
     let parse = || {
         let mut parser = Parser::new();
         parser.set_input(text.as_bytes());
-        Reader { parser, scalars, anchors: HashMap::new(), aliased_bytes: 0, line: 1, open_end }.document()
+        let (anchors, item_lines) = (HashMap::new(), Vec::new());
+        let mut reader = Reader { parser, scalars, anchors, aliased_bytes: 0, line: 1, item_lines, open_end };
+        Ok((reader.document()?, reader.item_lines))
     };
     // It also panics at a tag that runs into a comma, as in `[!a, b]`, which go-yaml may read.
     catch_unwind(parse).unwrap_or(Err(Error::PastLimit("the YAML reader failed on it")))
@@ -47,6 +49,7 @@ struct Reader<'a> {
     anchors: HashMap<String, Value>,
     aliased_bytes: usize,
     line: u64,
+    item_lines: Vec<u64>,
     /// Where the text ended, if that was in the middle of a line.
     open_end: Option<u64>,
 }
@@ -128,7 +131,10 @@ impl Reader<'_> {
         loop {
             match self.next()? {
                 EventData::SequenceEnd => return Ok(Value::Array(items)),
-                first => items.push(self.node(first, depth + 1)?),
+                first => {
+                    self.item_lines.extend((depth == 0).then_some(self.line));
+                    items.push(self.node(first, depth + 1)?);
+                }
             }
         }
     }

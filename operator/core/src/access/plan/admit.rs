@@ -1,10 +1,13 @@
 //! From claims to grants.
 
+use drover_crds::Reason;
+
 use super::Merge;
 use crate::access::admission::{self, Incumbent, Room};
 use crate::access::aws_auth::size_of;
-use crate::access::ledger::{Before, Phase};
-use crate::access::{Claim, Claimant, ClaimantKind, Grant, Key, Request};
+use crate::access::entries::{EntryRecord, EntryState};
+use crate::access::ledger::Before;
+use crate::access::{Claim, Claimant, ClaimantKind, Grant, Identity, Key, Ledger, Principal, Request};
 use crate::report::Report;
 
 impl Merge<'_> {
@@ -18,15 +21,31 @@ impl Merge<'_> {
         for request in requests {
             for claim in request.claims() {
                 let room = is_mapping(&request.claimant).then_some(&mut room);
-                match self.admit(claim, &request.claimant, room) {
-                    Ok(()) => self.served.entry(claim.principal.key()).or_default().push(claim),
-                    Err(refusal) => _ = self.refusals.insert((&request.claimant, claim.principal.key()), refusal),
+                let key = claim.principal.key();
+                let outcome = self.judge(claim, &request.claimant).and_then(|()| {
+                    if self.must_wait(claim) {
+                        self.deferred.insert(key.clone());
+                    } else {
+                        self.admit(claim, &request.claimant, room)?;
+                        self.served.entry(key.clone()).or_default().push(claim);
+                    }
+                    Ok(())
+                });
+                if let Err(refusal) = outcome {
+                    self.refusals.insert((&request.claimant, key), refusal);
+                    if let (Some(_), Principal::Iam(arn)) = (self.eks.entries, &claim.principal) {
+                        self.watch_claim(arn, claim);
+                    }
                 }
             }
         }
+        if self.eks.entries.is_some() {
+            let ledger = Ledger { grants: self.grants.clone(), last_seen: self.inputs.ledger.last_seen.clone() };
+            self.room_for_records = admission::room_for_records(&ledger);
+        }
     }
 
-    fn admit(&mut self, claim: &Claim, claimant: &Claimant, room: Option<&mut Room>) -> Result<(), Report> {
+    fn judge(&self, claim: &Claim, claimant: &Claimant) -> Result<(), Report> {
         let key = claim.principal.key();
         let old = self.grants.get(&key);
         let claimants = || old.into_iter().flat_map(|grant| &grant.claimants);
@@ -35,13 +54,36 @@ impl Merge<'_> {
             holders: claimants().filter(|holder| self.holds(holder, &key)).collect(),
             is_vacating: claimants().any(|holder| self.releases(holder, &key)),
         };
-        admission::admit(claim, claimant, &incumbent, &self.aws_auth, self.guarded())?;
+        let is_served = old.is_some_and(|old| old.claimants.contains(claimant) && admission::serves(old, claim));
+        admission::admit(claim, claimant, &incumbent, &self.aws_auth, self.guarded())
+            .and_then(|()| if is_served { Ok(()) } else { self.admit_beside_entries(claim, &incumbent) })
+            .map_err(|refusal| in_its_own_way(refusal, old, claim, claimant))
+    }
 
+    /// A first grant waits until its principal's entry has been looked at, and any that served another purpose is gone.
+    fn must_wait(&mut self, claim: &Claim) -> bool {
+        let is_orphaned = |old: &Grant| !old.claimants.iter().any(|claimant| self.requests.contains_key(claimant));
+        match self.grants.get(&claim.principal.key()) {
+            Some(old) if !old.is_for_nodes() && !claim.is_for_nodes() && is_orphaned(old) => self.awaits_look(claim),
+            Some(old) if old.is_for_nodes() == claim.is_for_nodes() => false,
+            Some(old) if old.entry.is_some() => true,
+            _ => self.awaits_look(claim),
+        }
+    }
+
+    fn admit(&mut self, claim: &Claim, claimant: &Claimant, room: Option<&mut Room>) -> Result<(), Report> {
+        let key = claim.principal.key();
+        let old = self.grants.get(&key);
         let mut new = match old.filter(|old| old.is_for_nodes() == claim.is_for_nodes()) {
             Some(old) if claim.is_for_nodes() => old.clone(),
-            Some(old) => Grant::new(claim, claimant, old.before),
+            Some(old) => succeeding(old, claim, claimant),
             None => self.first_grant(claim, claimant),
         };
+        if self.wants_entry(&claim.policies, claim.is_for_nodes()) && claim.full_arn.is_some() {
+            // Those who share a role need not agree on its path, and IAM has the last word anyway.
+            new.full_arn = new.full_arn.take().filter(|_| claim.is_for_nodes()).or(claim.full_arn.clone());
+        }
+        new.adopted.extend(claim.adopted_stack.clone());
         new.claimants.insert(claimant.clone());
         new.kept_for = None;
         let with_path = claim.managed_role.as_ref().filter(|role| **role != role.as_caller());
@@ -58,12 +100,48 @@ impl Merge<'_> {
 
     fn first_grant(&self, claim: &Claim, claimant: &Claimant) -> Grant {
         let was_mapped = self.aws_auth.mentions(&claim.principal);
-        if claim.is_for_nodes() {
-            let before = if was_mapped { Before::Unexamined } else { Before::Absent };
-            // No count is higher, so the copy is taken as still to be added.
-            Grant { phase: Phase::Adding { copies: usize::MAX }, ..Grant::new(claim, claimant, before) }
-        } else {
-            Grant::new(claim, claimant, if was_mapped { Before::Standing } else { Before::Absent })
+        let mut grant = Grant::new(claim, claimant, if was_mapped { Before::Standing } else { Before::Absent });
+        if self.needs_entry(&claim.policies) {
+            grant.only_entry = true;
+            if claim.is_for_nodes() {
+                // Others' copies are left in aws-auth, where they serve again once the entry has gone.
+                grant.before = Before::Absent;
+            }
+        } else if claim.is_for_nodes() {
+            grant.begin_in_aws_auth(was_mapped);
         }
+        grant
+    }
+}
+
+/// A mapping whose edit conflicts with nothing but its own earlier grant needs another remedy.
+fn in_its_own_way(refusal: Report, old: Option<&Grant>, claim: &Claim, claimant: &Claimant) -> Report {
+    let kind = |identity: &Identity| (identity.is_ec2_node(), identity.is_windows_node());
+    let is_own = |old: &&Grant| claimant.kind == ClaimantKind::IdentityMapping && old.claimants.iter().eq([claimant]);
+    let is_conflict = matches!(refusal.reason, Reason::RoleConflict | Reason::NoEntryEquivalent);
+    let Some(old) = old.filter(is_own).filter(|old| is_conflict && kind(&old.identity) != kind(&claim.identity)) else {
+        return refusal;
+    };
+    let message = format!(
+        "this mapping has granted {} as {}, and no edit can change which nodes a role is for; delete this mapping and \
+         make it again",
+        old.principal, old.identity
+    );
+    Report { message, ..refusal }
+}
+
+/// A person's grant on new terms or for a new owner, in the backends where it is now.
+fn succeeding(old: &Grant, claim: &Claim, claimant: &Claimant) -> Grant {
+    let entry = old.entry.clone().map(|record| match admission::serves(old, claim) {
+        true => record,
+        // One that is on its way out may go on: aws-auth has the new terms.
+        false if record.is_leaving() => EntryRecord { is_changing: true, ..record },
+        false => EntryRecord { state: EntryState::Pending, is_changing: true, ..record },
+    });
+    Grant {
+        entry,
+        only_entry: old.only_entry,
+        full_arn: old.full_arn.clone(),
+        ..Grant::new(claim, claimant, old.before)
     }
 }

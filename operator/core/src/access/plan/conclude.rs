@@ -1,12 +1,13 @@
 //! What the resources and the cluster are told.
 
-use drover_crds::Reason;
+use drover_crds::{AccessBackend, Finding, Reason};
 
+use super::keep_entry::shadowed;
 use super::{Merge, Plan};
-use crate::access::{Claim, Grant, Request, Stance, Verdict, Verdicts, awaited, findings, salvage};
-use crate::report::Report;
-
-const MAX_FINDINGS: usize = 50;
+use crate::access::entries::EntryRecord;
+use crate::access::{Claim, Grant, Key, Request, Stance, Verdict, Verdicts, findings, salvage};
+use crate::report::{Report, State};
+use crate::text::some_of;
 
 impl<'a> Merge<'a> {
     pub fn conclude(mut self) -> Plan {
@@ -15,13 +16,14 @@ impl<'a> Merge<'a> {
         let mut all_findings = Vec::new();
         for (key, grant) in &self.plan.ledger_after.grants {
             let claims = self.served.get(key).map_or(&[][..], Vec::as_slice);
-            let found = findings::of_grant(grant, claims, &self.aws_auth, &self.requests);
+            let mut found = findings::of_grant(grant, claims, &self.aws_auth, &self.requests);
+            found.extend(self.finding_on_entry(key, grant, claims));
             for claimant in &grant.claimants {
                 let Some(verdict) = verdicts.get_mut(claimant) else { continue };
                 verdict.findings.extend(found.iter().cloned());
                 verdict.findings.sort();
                 if let Some(release) = &mut verdict.release {
-                    *release = Err(self.why_still_held(grant));
+                    *release = Err(self.why_still_held(key, grant));
                 }
             }
             all_findings.extend(found);
@@ -30,51 +32,69 @@ impl<'a> Merge<'a> {
             let damage = salvage::damage(&self.aws_auth, &self.plan.salvage);
             all_findings.extend(damage.iter().map(findings::of_damage));
             all_findings.extend(findings::of_unclaimed_node_roles(&self.aws_auth, &self.plan.ledger_after));
+            let has_entries = self.eks.entries.is_some() || self.forbidden.is_some();
+            all_findings.extend(findings::of_audit(&self.aws_auth, &self.plan.ledger_after, has_entries));
             self.plan.damage = damage.into_iter().next();
             if self.aws_auth.sections().iter().any(|section| section.is_broken() && !section.is_edited()) {
-                self.plan.obstacle = self.plan.obstacle.or(self.plan.damage.clone());
+                self.plan.obstacle = self.plan.obstacle.take().or(self.plan.damage.clone());
             }
         }
-        all_findings.sort();
-        all_findings.truncate(MAX_FINDINGS);
-        Plan { verdicts, findings: all_findings, ..self.plan }
+        all_findings.extend(self.forbidden.map(findings::of_unread_entries));
+        self.plan.obstacle = self.plan.obstacle.take().or_else(|| self.backend_obstacle());
+        Plan { verdicts, findings: findings::foremost(all_findings), ..self.plan }
     }
 
     fn verdict(&self, request: &'a Request) -> Verdict {
-        let answer = |claim: &Claim| {
-            let key = claim.principal.key();
-            let is_in_effect = self.inputs.cluster_reads_aws_auth
-                && self.plan.ledger_after.secures(&key, &request.claimant)
-                && self.is_mapped_as(claim);
-            let answer = match self.refusals.get(&(&request.claimant, key.clone())) {
-                Some(refusal) => Err(refusal.clone()),
-                None if is_in_effect => Ok(()),
-                None => Err(self.plan.obstacle.clone().unwrap_or_else(|| awaited(&key))),
-            };
-            (key, answer)
-        };
+        let answer = |claim: &Claim| Some((claim.principal.key(), self.answer(&request.claimant, claim)?));
         Verdict {
             uid: request.uid.clone(),
             generation: request.generation,
-            claims: request.claims().iter().map(answer).collect(),
+            claims: request.claims().iter().filter_map(answer).collect(),
             release: (request.stance == Stance::Leaving).then_some(Ok(())),
             findings: Vec::new(),
         }
     }
 
-    fn is_mapped_as(&self, claim: &Claim) -> bool {
-        if claim.is_for_nodes() {
-            self.aws_auth.node_identity(&claim.principal.key()).is_some_and(|identity| identity.covers(&claim.identity))
-        } else {
-            self.aws_auth.maps(&claim.principal, &claim.identity)
+    fn finding_on_entry(&self, key: &Key, grant: &Grant, claims: &[&Claim]) -> Option<Finding> {
+        if grant.entry.is_none()
+            && let Some(entry) = claims.iter().find_map(|claim| self.overriding_entry(key, Some(grant), claim))
+        {
+            return Some(findings::of_shadow(&shadowed(&grant.principal, entry)));
         }
+        self.why_no_entry(key, grant).filter(|_| !grant.only_entry).map(findings::of_missing_entry)
     }
 
-    fn why_still_held(&self, grant: &Grant) -> Report {
-        self.plan.obstacle.clone().unwrap_or_else(|| {
-            let cause = self.inputs.usage_error.map(|error| format!(": {error}")).unwrap_or_default();
-            let message = format!("waiting for AWS to say whether anything still uses {}{cause}", grant.principal);
-            Report::waiting(Reason::ReleasingAccess, message)
-        })
+    /// What a person has to mend before the grant can have the entry that is wanted for it.
+    fn why_no_entry(&self, key: &Key, grant: &Grant) -> Option<&Report> {
+        let failure = self.eks.entries?.failures.get(key).filter(|_| grant.entry.is_some());
+        let hindrance = self.hindrances.get(key).filter(|_| self.eks.backend != AccessBackend::Auto);
+        hindrance.or(failure).filter(|report| report.state == State::Stalled)
+    }
+
+    /// The cluster is Ready once `accessBackend` has taken effect for every grant, so a move can be waited for.
+    fn backend_obstacle(&self) -> Option<Report> {
+        let backend = self.eks.backend;
+        let Some(entries) = self.eks.entries else {
+            return (backend != AccessBackend::Auto).then(|| self.entries_required("spec.accessBackend"));
+        };
+        if let Some(failure) = entries.listing_failure.as_ref().filter(|failure| failure.state == State::Stalled) {
+            return Some(failure.clone());
+        }
+        let is_behind = |grant: &Grant| match backend {
+            AccessBackend::Auto => false,
+            AccessBackend::Both => !grant.only_entry && !grant.entry.as_ref().is_some_and(EntryRecord::is_effective),
+            // A role that is kept for others' nodes stays in both.
+            AccessBackend::AccessEntries => {
+                !grant.only_entry
+                    && (grant.kept_for.is_none() || !grant.entry.as_ref().is_some_and(EntryRecord::is_effective))
+            }
+        };
+        let behind: Vec<_> = self.plan.ledger_after.grants.iter().filter(|(_, grant)| is_behind(grant)).collect();
+        let waiting = || {
+            let principals = some_of(behind.iter().map(|(_, grant)| &grant.principal));
+            Report::waiting(Reason::WaitingForAccess, format!("waiting for {principals} to move to access entries"))
+        };
+        let stuck = behind.iter().find_map(|(key, grant)| self.why_no_entry(key, grant)).cloned();
+        stuck.or_else(|| (!behind.is_empty()).then(waiting))
     }
 }

@@ -1,15 +1,25 @@
-//! The merge: every request, the ledger and the live aws-auth, folded into one write.
+//! The merge: every request, the ledger, the live aws-auth and what is known of access entries, folded into one plan.
 
 mod admit;
+mod adoption;
+mod answer;
+mod basis;
 mod conclude;
+mod drop_entry;
+mod keep_entry;
+mod placement;
 mod settle;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_crds::{Finding, Reason, keys};
+use drover_crds::{AccessBackend, Finding, Reason, keys};
+use jiff::Timestamp;
 
+pub use self::basis::Basis;
+pub use self::placement::EntryInputs;
 use super::admission::Guarded;
 use super::aws_auth::untouchable;
+use super::entries::{EntryWrite, Look};
 use super::ledger::{Phase, Seen};
 use super::node_grant::NodeGrant;
 use super::usage::User;
@@ -46,8 +56,18 @@ pub struct Plan {
     /// The new text of each section that changes.
     pub edits: Data,
     pub ledger_after: Ledger,
+    /// Each principal's calls to EKS, in order. They come last, and count only once a later look shows their effect.
+    pub entry_writes: BTreeMap<Key, Vec<EntryWrite>>,
     pub verdicts: Verdicts,
     pub restored: Vec<Restored>,
+    pub restored_entries: Vec<Restored>,
+    pub leftovers: Vec<Leftover>,
+    /// Every principal whose access entry matters.
+    pub watched: BTreeMap<Key, Look>,
+    /// Those to look at now, since something waits for a fresh sighting.
+    pub looks: BTreeSet<Key>,
+    /// When a change to an entry will have had time to take effect.
+    pub due: Option<Timestamp>,
     /// Roles to ask AWS about now, since something waits for the answer.
     pub questions: BTreeSet<Key>,
     /// Roles that are kept only for others' nodes, to ask about now and then.
@@ -71,23 +91,49 @@ impl Restored {
     }
 }
 
+/// A grant has ended, and its principal has another way in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Leftover {
+    pub claimants: BTreeSet<Claimant>,
+    pub message: String,
+}
+
+/// For a cluster in `CONFIG_MAP` mode.
 pub fn plan(inputs: Inputs) -> Result<Plan, Report> {
-    let aws_auth = AwsAuth::read(inputs.aws_auth);
+    plan_with_entries(inputs, EntryInputs::default())
+}
+
+pub fn plan_with_entries<'a>(inputs: Inputs<'a>, mut eks: EntryInputs<'a>) -> Result<Plan, Report> {
+    // An installation whose IAM policy says nothing of access entries goes on with aws-auth alone, and is told.
+    let can_do_without = inputs.cluster_reads_aws_auth
+        && eks.backend == AccessBackend::Auto
+        && inputs.ledger.grants.values().all(|grant| grant.entry.is_none());
+    let forbidden = eks.entries.take_if(|entries| can_do_without && entries.is_forbidden());
+    let aws_auth =
+        if inputs.cluster_reads_aws_auth { AwsAuth::read(inputs.aws_auth) } else { AwsAuth::read(&Data::new()) };
     let past_limit = aws_auth.sections().into_iter().find_map(|section| match section.health() {
         Health::PastLimit(why) => Some((section.name(), untouchable(section, why))),
         _ => None,
     });
     let mut merge = Merge {
         inputs,
+        eks,
+        forbidden: forbidden.and_then(|entries| entries.listing_failure.as_ref()),
         requests: inputs.requests.iter().map(|request| (&request.claimant, request)).collect(),
         aws_auth,
         grants: inputs.ledger.grants.clone(),
         refusals: BTreeMap::new(),
         served: BTreeMap::new(),
+        deferred: BTreeSet::new(),
+        hindrances: BTreeMap::new(),
+        room_for_records: 0,
         plan: Plan { salvage: inputs.salvage.clone(), ..Plan::default() },
     };
     if !inputs.cluster_reads_aws_auth {
-        merge.stand_aside();
+        merge.write_off_aws_auth();
+        merge.admit_claims();
+        merge.settle_grants();
+        merge.record_writes()?;
     } else if inputs.is_paused {
         merge.pause();
     } else if let Some((section, obstacle)) = past_limit {
@@ -106,25 +152,33 @@ pub fn plan(inputs: Inputs) -> Result<Plan, Report> {
 
 struct Merge<'a> {
     inputs: Inputs<'a>,
+    eks: EntryInputs<'a>,
+    /// Why the cluster's access entries are being left out of account.
+    forbidden: Option<&'a Report>,
     requests: BTreeMap<&'a Claimant, &'a Request>,
     aws_auth: AwsAuth,
     /// The ledger's grants, with those admitted so far.
     grants: BTreeMap<Key, Grant>,
     refusals: BTreeMap<(&'a Claimant, Key), Report>,
     served: BTreeMap<Key, Vec<&'a Claim>>,
+    /// Principals whose first grant waits for a look at their access entry.
+    deferred: BTreeSet<Key>,
+    /// Why a grant cannot have the access entry that is wanted for it.
+    hindrances: BTreeMap<Key, Report>,
+    room_for_records: usize,
     plan: Plan,
 }
 
 impl<'a> Merge<'a> {
     /// The cluster ignores aws-auth, so nothing in it is in effect and nothing needs revoking.
-    fn stand_aside(&mut self) {
-        self.plan.obstacle = Some(super::entries_required());
-        let mut ledger = self.inputs.ledger.clone();
-        ledger.grants.retain(|key, grant| {
-            grant.claimants.retain(|claimant| !self.releases(claimant, key));
-            !grant.claimants.is_empty()
-        });
-        (self.plan.ledger_before, self.plan.ledger_after) = (ledger.clone(), ledger);
+    fn write_off_aws_auth(&mut self) {
+        for grant in self.grants.values_mut() {
+            // A role that is kept for others' nodes has no claimant to ask for its entry.
+            if grant.is_for_nodes() && !grant.only_entry && grant.kept_for.is_some() {
+                grant.entry.get_or_insert_default();
+            }
+            (grant.only_entry, grant.phase) = (true, Phase::Granted);
+        }
     }
 
     fn pause(&mut self) {
@@ -136,16 +190,28 @@ impl<'a> Merge<'a> {
     fn keep_only_node_roles(&mut self, obstacle: Report) -> Result<(), Report> {
         self.stand_still(obstacle);
         self.rebuild_lost_sections();
-        for grant in self.grants.values().filter(|grant| grant.is_for_nodes() && grant.phase == Phase::Granted) {
+        let is_in_aws_auth =
+            |grant: &&Grant| grant.is_for_nodes() && grant.phase == Phase::Granted && !grant.only_entry;
+        for grant in self.grants.values().filter(is_in_aws_auth) {
             let outcome = NodeGrant::resume(&mut self.aws_auth.roles, grant.clone()).hold(&grant.identity);
             self.plan.restored.extend(outcome.restored.then(|| Restored::of(grant)));
         }
         self.record_edits()
     }
 
+    /// No grant changes. Node roles' access entries are still kept, which needs nothing of aws-auth.
     fn stand_still(&mut self, obstacle: Report) {
         self.plan.obstacle = Some(obstacle);
-        (self.plan.ledger_before, self.plan.ledger_after) = (self.inputs.ledger.clone(), self.inputs.ledger.clone());
+        let mut ledger = self.inputs.ledger.clone();
+        for (key, grant) in &mut ledger.grants {
+            self.watch_grant(grant);
+            if grant.is_for_nodes() && grant.entry.as_ref().is_some_and(|record| !record.is_leaving()) {
+                self.keep_entry(key, grant);
+            } else {
+                self.look_for_shadow(key, grant);
+            }
+        }
+        (self.plan.ledger_before, self.plan.ledger_after) = (ledger.clone(), ledger);
     }
 
     /// Never people: the edit that broke the section may have been revoking one.
@@ -178,6 +244,14 @@ impl<'a> Merge<'a> {
         self.record_edits()?;
         if self.plan.edits.is_empty() {
             self.plan.ledger_before = self.plan.ledger_after.clone();
+            return Ok(());
+        }
+        // The ledger already knows whose the principal is, so the new identity can be recorded after the write.
+        for (key, grant) in &mut self.plan.ledger_before.grants {
+            let stored = self.inputs.ledger.grants.get(key);
+            if let Some(stored) = stored.filter(|stored| *stored != grant && basis::is_renaming(stored, grant)) {
+                grant.clone_from(stored);
+            }
         }
         Ok(())
     }

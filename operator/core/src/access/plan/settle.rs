@@ -1,7 +1,8 @@
-//! From grants to entries: each is kept in effect or given up.
+//! From grants to entries: each is kept in effect, moved or given up.
 
 use super::{Merge, Restored};
 use crate::access::aws_auth::MAX_BYTES;
+use crate::access::entries::{EntryRecord, Terms};
 use crate::access::ledger::{Before, Phase};
 use crate::access::node_grant::{NodeGrant, Outcome};
 use crate::access::usage::User;
@@ -26,33 +27,52 @@ impl Merge<'_> {
     fn settle_node_role(&mut self, key: &Key, mut grant: Grant) -> Outcome {
         let users = self.inputs.usage.get(key).map(Vec::as_slice);
         if let (Before::Unexamined, Some(users)) = (grant.before, users) {
-            grant.before = if users.iter().any(User::has_own_copy) { Before::Counted } else { Before::Standing };
+            let is_counted = users.iter().any(User::has_own_copy) || !grant.adopted.is_empty();
+            grant.before = if is_counted { Before::Counted } else { Before::Standing };
         }
-        let is_held = grant.claimants.iter().any(|claimant| self.holds(claimant, key));
+        let is_dropped = grant.phase == Phase::Removed || grant.entry.as_ref().is_some_and(EntryRecord::is_leaving);
         let is_wanted = self.inputs.is_suspended
             || grant.claimants.iter().any(|claimant| !self.releases(claimant, key))
-            || self.inputs.requests.iter().any(|request| request.will_claim(key) && grant.phase != Phase::Removed);
-        if !is_wanted {
-            if self.guarded().why(&grant.principal, &self.aws_auth).is_some() {
-                return Outcome::ended(grant);
-            }
-            let outcome = NodeGrant::resume(&mut self.aws_auth.roles, grant).release(users);
-            if let Some(grant) = &outcome.after_write {
-                let is_retained = grant.kept_for.is_some() && grant.phase == Phase::Granted;
-                if is_retained { &mut self.plan.retained } else { &mut self.plan.questions }.insert(key.clone());
-            }
-            return outcome;
-        }
+            || self.inputs.requests.iter().any(|request| request.will_claim(key) && !is_dropped);
+        let mut outcome = match (is_wanted, grant.adopted.is_empty()) {
+            (true, _) => self.keep_node_role(key, grant),
+            (false, true) => return self.release_node_role(key, grant, users),
+            (false, false) => self.hold_as_it_is(grant),
+        };
+        self.settle_adopted_stacks(key, &mut outcome);
+        outcome
+    }
 
+    fn hold_as_it_is(&mut self, grant: Grant) -> Outcome {
+        if grant.only_entry {
+            return Outcome::steady(grant);
+        }
+        let needed = grant.identity.clone();
+        NodeGrant::resume(&mut self.aws_auth.roles, grant).hold(&needed)
+    }
+
+    fn keep_node_role(&mut self, key: &Key, mut grant: Grant) -> Outcome {
+        let is_held = grant.claimants.iter().any(|claimant| self.holds(claimant, key));
         grant.claimants.retain(|claimant| !self.releases(claimant, key));
+        if self.is_returning_to_aws_auth(key, &grant) {
+            grant.begin_in_aws_auth(self.aws_auth.mentions(&grant.principal));
+        }
         if grant.before == Before::Unexamined {
             self.plan.questions.insert(key.clone());
         }
         let mut claims = self.served.get(key).into_iter().flatten().map(|claim| &claim.identity);
         let mut needed = claims.next().unwrap_or(&grant.identity).clone();
         claims.for_each(|identity| needed.add_groups_of(identity));
-        let mut outcome = NodeGrant::resume(&mut self.aws_auth.roles, grant).hold(&needed);
-        if let Some(grant) = outcome.after_write.as_mut().filter(|_| outcome.restored && !is_held) {
+        let is_entry_restored = self.keep_entry(key, &mut grant);
+        let mut outcome = if grant.only_entry {
+            Outcome::steady(grant)
+        } else if self.is_leaving_aws_auth(key, &grant) {
+            NodeGrant::resume(&mut self.aws_auth.roles, grant).withdraw()
+        } else {
+            NodeGrant::resume(&mut self.aws_auth.roles, grant).hold(&needed)
+        };
+        let is_restored = outcome.restored || is_entry_restored;
+        if let Some(grant) = outcome.after_write.as_mut().filter(|_| is_restored && !is_held) {
             // Someone wants it gone and no resource is left to object, so it stays only while nodes use it.
             grant.claimants.clear();
             outcome.before_write.claimants.clear();
@@ -61,22 +81,61 @@ impl Merge<'_> {
         outcome
     }
 
-    fn settle_person(&mut self, key: &Key, grant: Grant, free_bytes: &mut usize) -> Outcome {
-        let Grant { principal, identity, .. } = &grant;
-        if grant.claimants.iter().all(|claimant| self.releases(claimant, key)) {
-            let is_ours_alone = matches!(principal, Principal::Account(_)) && grant.before == Before::Absent;
-            if is_ours_alone || self.guarded().why(principal, &self.aws_auth).is_none() {
-                self.aws_auth.revoke(principal);
-            }
+    /// The access entry goes first, while aws-auth still authorises the role.
+    fn release_node_role(&mut self, key: &Key, mut grant: Grant, users: Option<&[User]>) -> Outcome {
+        if self.guarded().why(&grant.principal, &self.aws_auth).is_some() {
             return Outcome::ended(grant);
         }
+        if Self::owns_node_entry(&grant) {
+            self.remove_node_entry(key, &mut grant, users);
+            if grant.entry.is_some() {
+                return self.hold_as_it_is(grant);
+            }
+        }
+        if grant.only_entry {
+            return Outcome::ended(grant);
+        }
+        let mut outcome = NodeGrant::resume(&mut self.aws_auth.roles, grant).release(users);
+        match &mut outcome.after_write {
+            Some(grant) if grant.kept_for.is_some() && grant.phase == Phase::Granted => {
+                self.keep_entry(key, grant);
+                self.plan.retained.insert(key.clone());
+            }
+            Some(_) => _ = self.plan.questions.insert(key.clone()),
+            None => {}
+        }
+        outcome
+    }
+
+    fn settle_person(&mut self, key: &Key, mut grant: Grant, free_bytes: &mut usize) -> Outcome {
+        let owner = grant.claimants.iter().find_map(|claimant| self.requests.get(claimant)).copied();
+        let is_half_revoked = grant.only_entry && grant.entry.as_ref().is_some_and(EntryRecord::is_leaving);
+        if grant.claimants.iter().all(|claimant| self.releases(claimant, key)) || (owner.is_none() && is_half_revoked) {
+            return self.revoke_person(key, grant);
+        }
+        let Some(owner) = owner else {
+            // Its claimant has vanished. If someone has since changed the entry, access is not given back unasked.
+            if !self.still_stands(key, &grant) {
+                return Outcome::ended(grant);
+            }
+            self.keep_watch_on_orphan(key, &grant);
+            return Outcome::steady(grant);
+        };
+        if self.is_returning_to_aws_auth(key, &grant) {
+            grant.only_entry = false;
+        }
+        self.keep_entry(key, &mut grant);
+        if grant.only_entry {
+            return Outcome::steady(grant);
+        }
+        if self.is_leaving_aws_auth(key, &grant) {
+            self.aws_auth.revoke(&grant.principal);
+            return Outcome::changed(grant.clone(), Grant { only_entry: true, ..grant });
+        }
+        let Grant { principal, identity, .. } = &grant;
         if self.aws_auth.maps(principal, identity) {
             return Outcome::steady(grant);
         }
-        let Some(owner) = grant.claimants.iter().find_map(|claimant| self.requests.get(claimant)) else {
-            // Its claimant has vanished and someone has since changed the entry. Access is never given back unasked.
-            return Outcome::ended(grant);
-        };
         // Protected since it was granted: a lost entry is put back, but someone else's is not replaced.
         if let Some(why) = self.guarded().why(principal, &self.aws_auth).filter(|_| self.aws_auth.mentions(principal)) {
             self.refusals.insert((&owner.claimant, key.clone()), admission::protected(principal, why));
@@ -92,12 +151,73 @@ impl Merge<'_> {
         Outcome { restored: self.inputs.ledger.grants.get(key) == Some(&grant), ..Outcome::steady(grant) }
     }
 
+    /// aws-auth goes first, so that removing the access entry uncovers nothing.
+    fn revoke_person(&mut self, key: &Key, grant: Grant) -> Outcome {
+        let principal = &grant.principal;
+        let is_account = matches!(principal, Principal::Account(_));
+        let is_ours_alone = is_account && grant.before == Before::Absent;
+        if !is_ours_alone && self.guarded().why(principal, &self.aws_auth).is_some() {
+            return Outcome::ended(grant);
+        }
+        let has_begun = grant.entry.as_ref().is_some_and(EntryRecord::is_leaving);
+        if !grant.only_entry || (!has_begun && self.aws_auth.mentions(principal)) {
+            self.aws_auth.revoke(principal);
+        }
+        let mut after = Grant { only_entry: true, ..grant.clone() };
+        let is_over = match self.eks.entries.filter(|_| !is_account) {
+            None => true,
+            Some(_) if grant.entry.is_some() => {
+                self.remove_persons_entry(key, &mut after);
+                after.entry.is_none()
+            }
+            // One look, to be able to say if someone else's entry still admits it.
+            Some(entries) => entries.fresh.contains(key) || entries.failure(key).is_some(),
+        };
+        if is_over {
+            return Outcome::ended(grant);
+        }
+        if grant.entry.is_none() {
+            self.plan.looks.insert(key.clone());
+        }
+        Outcome::changed(grant, after)
+    }
+
+    fn keep_watch_on_orphan(&mut self, key: &Key, grant: &Grant) {
+        if grant.entry.is_some() && grant.only_entry && self.eks.entries.is_some_and(|entries| entries.lacks(key)) {
+            self.plan.looks.insert(key.clone());
+        }
+    }
+
+    /// Whether either backend may still have the grant as Drover made it.
+    fn still_stands(&self, key: &Key, grant: &Grant) -> bool {
+        let Grant { principal, identity, policies, .. } = grant;
+        let is_in_entry = || match (self.eks.entries.and_then(|entries| entries.fresh(key)), principal) {
+            (Some(sighting), Principal::Iam(arn)) => {
+                let terms = Terms::equivalent_to(principal, identity, policies, self.eks.account);
+                sighting.entry.as_ref().zip(terms.ok()).is_some_and(|(entry, terms)| entry.terms.fulfil(&terms, arn))
+            }
+            _ => true,
+        };
+        (!grant.only_entry && self.aws_auth.maps(principal, identity)) || (grant.entry.is_some() && is_in_entry())
+    }
+
+    fn is_returning_to_aws_auth(&self, key: &Key, grant: &Grant) -> bool {
+        // A revocation that was begun and then frozen is called off too.
+        grant.only_entry && !self.needs_entry(&grant.policies) && (grant.entry.is_none() || self.may_move(key, grant))
+    }
+
     fn record(&mut self, key: Key, outcome: Outcome) {
         if outcome.restored {
             self.plan.restored.retain(|rebuilt| rebuilt.principal != outcome.before_write.principal);
             self.plan.restored.push(Restored::of(&outcome.before_write));
         }
-        self.plan.ledger_after.grants.extend(outcome.after_write.map(|grant| (key.clone(), grant)));
+        match outcome.after_write {
+            Some(grant) => {
+                self.watch_grant(&grant);
+                self.plan.ledger_after.grants.insert(key.clone(), grant);
+            }
+            None => self.note_leftover(&key, &outcome.before_write),
+        }
         self.plan.ledger_before.grants.insert(key, outcome.before_write);
     }
 }

@@ -123,7 +123,8 @@ fn volumes(Revision { spec, particulars, .. }: Revision) -> Result<Vec<Value>, R
     // Bottlerocket's data volume may be given among the others instead, to fill it from a snapshot.
     let is_default = spec.volume.with_defaults() == Volume::default().with_defaults();
     let is_listed = is_default && spec.additional_volumes.iter().any(|it| it.volume.device.as_deref() == Some(sized));
-    let mut mappings = Vec::from_iter((!is_listed).then(|| mapping(sized, &spec.volume.with_defaults(), &spec.volume, None)));
+    let mut mappings =
+        Vec::from_iter((!is_listed).then(|| mapping(sized, &spec.volume.with_defaults(), &spec.volume, None)));
     for additional in &spec.additional_volumes {
         let (volume, device) = (&additional.volume, additional.volume.device.as_deref().unwrap_or_default());
         if device == root || (device == sized && !is_listed) {

@@ -1,9 +1,9 @@
 //! Users' clusters hold ledgers, so what was once written must always open.
 
-use drover_core::access::{Claimant, ClaimantKind, Data, Ledger};
+use drover_core::access::{Basis, Claimant, ClaimantKind, Data, Ledger};
 use drover_crds::Reason;
 
-use super::site::{Site, key, nodes_on};
+use super::site::{Mode, Site, key, maps, nodes_on, person};
 use crate::support::assert_stalled;
 
 const GRANTS: &str = r#"{"principal":"444455556666","claimants":[{"kind":"IdentityMapping","namespace":"platform","name":"partner"}],"before":"standing"}
@@ -38,7 +38,7 @@ fn version_1_opens_and_is_written_back_unchanged() {
 fn a_damaged_or_newer_ledger_is_never_taken_for_empty() {
     assert_eq!(Ledger::read(&Data::new()), Ok(Ledger::default()));
     for (key, text, cause) in [
-        ("version", Some("2"), "its version is \"2\""),
+        ("version", Some("3"), "its version is \"3\""),
         ("version", None, "its version is \"\""),
         ("grants", None, "it has no key grants"),
         ("grants", Some(&GRANTS[..200]), "grants: EOF"),
@@ -66,4 +66,55 @@ fn the_ledger_knows_of_a_grant_for_as_long_as_it_may_be_in_effect() {
     assert_eq!(revoking.edits["mapRoles"], "[]\n");
     assert!(revoking.ledger_before.grants.contains_key(&key("role/nodes")));
     assert!(!revoking.ledger_before.secures(&key("role/nodes"), &workers));
+}
+
+const GRANTS_2: &str = r#"{"principal":"arn:aws:iam::111122223333:role/a","username":"system:node:{{EC2PrivateDNSName}}","groups":["system:bootstrappers","system:nodes"],"claimants":[{"kind":"NodeGroup","namespace":"platform","name":"workers"}],"before":"counted","adopted":["eksctl-dev-nodegroup-old"],"fullArn":"arn:aws:iam::111122223333:role/eks/a","entry":{"state":"effective","made":1800000000123,"id":"AROA1","wasThere":true}}
+{"principal":"arn:aws:iam::111122223333:role/b","username":"b","claimants":[],"policies":{"arn:aws:eks::aws:cluster-access-policy/AmazonEKSEditPolicy":["dev-*"],"arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy":[]},"entry":{"state":{"settling":{"since":"2027-01-15T08:00:00.5Z"}},"isChanging":true},"onlyEntry":true}
+{"principal":"arn:aws:iam::111122223333:role/c","claimants":[],"entry":{"state":"pending"}}
+{"principal":"arn:aws:iam::111122223333:role/d","claimants":[],"entry":{"state":"removing"}}
+{"principal":"arn:aws:iam::111122223333:role/e","claimants":[],"entry":{"state":"removed"}}
+{"principal":"arn:aws:iam::111122223333:role/f","claimants":[],"entry":{"state":{"fading":{"since":"2027-01-15T08:00:00Z"}}}}
+"#;
+
+#[test]
+fn version_2_opens_and_is_written_back_unchanged() {
+    let mut data = version_1();
+    data.extend([("version".into(), "2".into()), ("grants".into(), GRANTS_2.into())]);
+    let ledger = Ledger::read(&data).unwrap();
+    assert_eq!(ledger.to_data(), data);
+    assert!(ledger.grants[&key("role/a")].entry.as_ref().unwrap().is_effective());
+}
+
+#[test]
+fn version_2_is_written_only_while_there_is_something_that_version_1_cannot_hold() {
+    let mut site = Site::default();
+    site.group("workers", nodes_on("role/eks/nodes"));
+    site.settle();
+    assert_eq!(site.ledger["version"], "1");
+    site.mode = Mode::Mixed;
+    site.settle();
+    assert_eq!(site.ledger["version"], "2");
+}
+
+#[test]
+fn a_repair_rests_on_no_resource_and_a_new_identity_on_its_mapping_alone() {
+    let mut site = Site::default();
+    site.group("workers", nodes_on("role/nodes"));
+    let ada = site.mapping("ada", maps("role/admin", person("ada"))).claimant.clone();
+    assert_eq!(site.pass().rests_on(&Ledger::default()), Basis::Everything);
+
+    let stored = site.ledger();
+    site.stranger_strips("role/nodes");
+    let repair = site.pass();
+    assert_eq!((repair.rests_on(&stored), &repair.ledger_before), (Basis::Claimants([].into()), &stored));
+
+    site.mapping("ada", maps("role/admin", person("bo")));
+    let renaming = site.plan().unwrap();
+    assert_eq!((renaming.rests_on(&stored), &renaming.ledger_before), (Basis::Claimants([ada].into()), &stored));
+    assert!(renaming.is_last(&stored) && renaming.ledger_after != stored);
+
+    // Killed before the ledger has the new identity, and then asked to revoke it.
+    site.crash_after(3);
+    site.delete("ada");
+    assert!(!site.pass().is_last(&stored) && site.entries("role/admin").is_empty());
 }

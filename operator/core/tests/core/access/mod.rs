@@ -1,6 +1,11 @@
+mod adoption;
+mod audit;
 mod editing;
+mod eks;
+mod entries;
 mod ledger;
 mod merging;
+mod moving;
 mod node_roles;
 mod people;
 mod reading;

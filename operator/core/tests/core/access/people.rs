@@ -145,7 +145,7 @@ fn a_persons_role_is_refused_to_nodes_even_while_its_entry_is_missing() {
 fn a_node_entry_added_to_a_persons_role_is_overridden_but_never_removed() {
     let mut site = granted();
     site.stranger_appends(ADMIN, &linux());
-    assert_eq!(codes(&site.settle().findings), ["duplicate-conflicting"]);
+    assert_eq!(codes(&site.settle().findings), ["duplicate-conflicting", "no-node-mapping"]);
     assert_eq!(site.entries(ADMIN), [linux(), person("ada")]);
     site.delete("first");
     site.settle();
@@ -218,7 +218,10 @@ fn a_vanished_mappings_grant_is_kept_but_never_given_back() {
     site.orphan("first");
     site.mapping("second", maps(ADMIN, person("bo")));
     let plan = site.settle();
-    assert_eq!((codes(&plan.findings), site.entries(ADMIN)), (vec!["claimant-missing"], vec![person("ada")]));
+    assert_eq!(
+        (codes(&plan.findings), site.entries(ADMIN)),
+        (vec!["claimant-missing", "no-node-mapping"], vec![person("ada")])
+    );
     assert_stalled(&plan.refusal("second"), Reason::AlreadyMapped, "\"ada\"");
 
     site.orphan("second");

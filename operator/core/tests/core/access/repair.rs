@@ -40,7 +40,7 @@ fn starting_with_no_resources_changes_nothing_in_aws_auth() {
     site.aws_auth = busy().aws_auth;
     let plan = site.pass();
     assert!(plan.edits.is_empty());
-    assert_eq!(codes(&plan.findings), ["node-role-unclaimed"; 2]);
+    assert_eq!(codes(&plan.findings), ["duplicate-identical", "node-role-unclaimed", "node-role-unclaimed"]);
 }
 
 #[test]
@@ -187,16 +187,4 @@ fn a_suspended_cluster_restores_its_grants_and_drops_none() {
     site.is_suspended = false;
     site.settle();
     assert!(site.entries("role/nodes").is_empty());
-}
-
-#[test]
-fn in_api_mode_nothing_is_in_effect_and_deletions_still_finish() {
-    let mut site = busy();
-    site.ignores_aws_auth = true;
-    site.write("mapAccounts", &"[".repeat(99));
-    site.delete("admins");
-    let before = site.aws_auth.clone();
-    let plan = site.settle();
-    assert_stalled(&plan.refusal("workers"), Reason::AccessEntriesRequired, "mode is API");
-    assert_eq!((site.has("admins"), site.aws_auth), (false, before));
 }

@@ -2,19 +2,30 @@
 
 use std::collections::BTreeMap;
 
+use drover_core::access::entries::Entries;
 use drover_core::access::usage::User;
 use drover_core::access::{
-    self, Arn, AwsAuth, Claim, Claimant, ClaimantKind, Data, Identity, Inputs, Key, Ledger, Plan, Request, Section,
-    SectionName, Stance,
+    self, Arn, AwsAuth, Claim, Claimant, ClaimantKind, Data, EntryInputs, Identity, Inputs, Key, Ledger, Plan, Request,
+    Section, SectionName, Stance,
 };
 use drover_core::report::Report;
-use drover_crds::{GroupType, NodeType};
+use drover_crds::{AccessBackend, GroupType, NodeType};
+use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use crate::support::{arn, at, iam, identity_mapping};
+use super::eks::{DELAY, Eks};
+use crate::support::{ACCOUNT, arn, at, iam, identity_mapping};
 
-/// The salvage, the ledger, aws-auth and the ledger again.
-pub const WRITES: usize = 4;
+/// The salvage, the ledger, aws-auth, the ledger again, and the access entries.
+pub const WRITES: usize = 5;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    ConfigMap,
+    Mixed,
+    Api,
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Site {
@@ -29,9 +40,14 @@ pub struct Site {
     pub aws_error: Option<&'static str>,
     pub is_paused: bool,
     pub is_suspended: bool,
-    pub ignores_aws_auth: bool,
+    pub mode: Mode,
+    pub backend: AccessBackend,
+    pub eks: Eks,
+    /// What AWS said after the last pass.
     answers: BTreeMap<Key, Vec<User>>,
 }
+
+pub type Edit = fn(&mut Site);
 
 pub fn linux() -> Identity {
     Identity::node(NodeType::Linux)
@@ -64,7 +80,7 @@ pub fn managed_nodes_on(role: &str) -> Claim {
 }
 
 pub fn maps(resource: &str, identity: Identity) -> Claim {
-    Claim { principal: (&arn(resource)).into(), identity, adopt: false, managed_role: None }
+    Claim::new(&arn(resource), identity)
 }
 
 pub fn maps_account(id: &str) -> Claim {
@@ -76,6 +92,10 @@ pub fn codes(findings: &[drover_crds::Finding]) -> Vec<&str> {
 }
 
 impl Site {
+    pub fn in_mode(mode: Mode) -> Self {
+        Self { mode, ..Self::default() }
+    }
+
     pub fn group(&mut self, name: &str, claim: Claim) -> &mut Request {
         self.apply(ClaimantKind::NodeGroup, name, Stance::Claims(vec![claim]))
     }
@@ -166,6 +186,13 @@ impl Site {
         entries.map(|(_, entry)| entry.identity.clone()).collect()
     }
 
+    /// Who the principal is to the authenticator now.
+    pub fn access(&self, resource: &str) -> Option<Identity> {
+        let by_entry =
+            self.eks.in_effect(resource).filter(|_| self.mode != Mode::ConfigMap).map(|terms| terms.identity);
+        by_entry.or_else(|| self.entries(resource).pop().filter(|_| self.mode != Mode::Api))
+    }
+
     /// Every item of every section, in order.
     pub fn items(&self) -> Vec<Value> {
         AwsAuth::read(&self.aws_auth).sections().into_iter().flat_map(Section::values).cloned().collect()
@@ -176,7 +203,7 @@ impl Site {
     }
 
     pub fn plan(&self) -> Result<Plan, Report> {
-        access::plan(Inputs {
+        let inputs = Inputs {
             requests: &self.requests,
             aws_auth: &self.aws_auth,
             ledger: &self.ledger(),
@@ -187,28 +214,40 @@ impl Site {
             usage_error: self.aws_error,
             is_paused: self.is_paused,
             is_suspended: self.is_suspended,
-            cluster_reads_aws_auth: !self.ignores_aws_auth,
-        })
+            cluster_reads_aws_auth: self.mode != Mode::Api,
+        };
+        let entries = (self.mode != Mode::ConfigMap).then_some(&self.eks.known);
+        let (now, delay) = (at(self.eks.now), SignedDuration::from_secs(DELAY));
+        access::plan_with_entries(inputs, EntryInputs { backend: self.backend, entries, account: ACCOUNT, now, delay })
     }
 
     /// A pass that is killed after this many of its writes.
     pub fn crash_after(&mut self, writes: usize) -> Plan {
+        let plan = self.carry_out(writes);
+        self.eks.known = Entries::default();
+        plan
+    }
+
+    fn carry_out(&mut self, writes: usize) -> Plan {
         let plan = self.plan().unwrap();
         for write in 0..writes {
             match write {
                 0 => self.salvage = plan.salvage.clone(),
                 1 => self.ledger = plan.ledger_before.to_data(),
                 2 => self.aws_auth.extend(plan.edits.clone()),
-                _ => self.ledger = plan.ledger_after.to_data(),
+                3 => self.ledger = plan.ledger_after.to_data(),
+                _ => self.eks.send(&plan),
             }
         }
         self.answers.clear();
+        self.eks.now += 1;
         plan
     }
 
     /// A whole pass. The next one has AWS's answers, as they were at the end of this one.
     pub fn pass(&mut self) -> Plan {
-        let plan = self.crash_after(WRITES);
+        let plan = self.carry_out(WRITES);
+        self.eks.look(&plan);
         if self.aws_error.is_none() {
             let answer = |role: &Key| (role.clone(), self.in_use.get(role).cloned().unwrap_or_default());
             self.answers = plan.questions.union(&plan.retained).map(answer).collect();
@@ -217,15 +256,17 @@ impl Site {
         plan
     }
 
-    /// Passes until two in a row change nothing, and gives the last.
+    /// Passes until several in a row change nothing, and gives the last.
     pub fn settle(&mut self) -> Plan {
         let mut quiet = 0;
-        for _ in 0..12 {
+        let needed = if self.mode == Mode::ConfigMap { 2 } else { 5 };
+        for _ in 0..50 {
             let before = (self.ledger.clone(), self.requests.len());
             let plan = self.pass();
-            let is_quiet = plan.edits.is_empty() && before == (self.ledger.clone(), self.requests.len());
+            let is_quiet =
+                plan.edits.is_empty() && plan.due.is_none() && before == (self.ledger.clone(), self.requests.len());
             quiet = if is_quiet { quiet + 1 } else { 0 };
-            if quiet == 2 {
+            if quiet == needed {
                 return plan;
             }
         }

@@ -360,7 +360,7 @@ impl World {
     /// Reconciles, with access passes and launches in between, until nothing more happens. Gives the actions.
     pub fn run(&mut self) -> Vec<String> {
         let (mut actions, mut quiet) = (Vec::new(), 0);
-        while quiet < 3 {
+        while quiet < 4 {
             assert!(actions.len() < 80, "it never settles: {actions:#?}");
             let action = self.step().action;
             quiet = if action.is_some() { 0 } else { quiet + 1 };

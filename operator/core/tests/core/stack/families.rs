@@ -129,7 +129,8 @@ fn bottlerockets_data_volume_may_come_from_a_snapshot_unless_it_is_described_twi
     let fields = json!({"amiFamily": "Bottlerocket", "additionalVolumes": [{"volumeName": "/dev/xvdb", "snapshotID": "snap-1"}]});
     let template = Region::new(fields.clone()).revision().unwrap();
     let volumes = template.pointer(LAUNCH_DATA).unwrap()["BlockDeviceMappings"].as_array().unwrap();
-    let sources: Value = volumes.iter().map(|volume| json!([volume["DeviceName"], volume["Ebs"]["SnapshotId"]])).collect();
+    let sources: Value =
+        volumes.iter().map(|volume| json!([volume["DeviceName"], volume["Ebs"]["SnapshotId"]])).collect();
     assert_eq!(sources, json!([["/dev/xvdb", "snap-1"], ["/dev/xvda", null]]));
     let refusal = Region::new(merged(fields, json!({"volumeSize": 100}))).revision().unwrap_err();
     assert_stalled(&refusal, Reason::InvalidSpec, "spec.additionalVolumes names /dev/xvdb");

@@ -1,0 +1,133 @@
+//! EKS access entries: what is known of them, what a grant needs of one, and the calls that get there.
+
+mod record;
+mod terms;
+mod write;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use drover_crds::Reason;
+use jiff::Timestamp;
+
+pub use self::record::{EntryRecord, EntryState};
+pub use self::terms::{EntryType, Policies, Terms, policy_names};
+pub use self::write::EntryWrite;
+use super::{Arn, Key};
+use crate::report::Report;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AccessEntry {
+    /// As EKS spells it, path included. The root user's is no [`Arn`].
+    pub principal: String,
+    pub terms: Terms,
+    pub created: Timestamp,
+}
+
+/// What IAM says of a role or a user.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Existence {
+    /// It was not asked, or the principal is another account's.
+    #[default]
+    Unknown,
+    Missing,
+    Found {
+        arn: Arn,
+        id: String,
+        created: Timestamp,
+    },
+}
+
+/// One direct look at a principal.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Sighting {
+    pub entry: Option<AccessEntry>,
+    pub existence: Existence,
+}
+
+impl Sighting {
+    /// The entry, unless it admits nobody: it is bound to the hidden id of the role or user that it was made for.
+    pub fn live_entry(&self, record: Option<&EntryRecord>) -> Option<&AccessEntry> {
+        self.entry.as_ref().filter(|entry| match &self.existence {
+            Existence::Unknown => true,
+            Existence::Missing => false,
+            Existence::Found { arn, id, created } => {
+                let bound_to = record.filter(|record| record.describes(entry)).and_then(|record| record.id.as_ref());
+                arn.to_string().eq_ignore_ascii_case(&entry.principal)
+                    && bound_to.map_or(created.as_second() <= entry.created.as_second(), |bound_to| bound_to == id)
+            }
+        })
+    }
+}
+
+/// How to look at a principal.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Look {
+    /// With its path, as far as that is known.
+    pub arn: Arn,
+    /// IAM and EKS are asked about it by name. Otherwise it is enough that a new listing lacks it.
+    pub is_direct: bool,
+    pub is_for_nodes: bool,
+}
+
+/// What is known of a cluster's entries. Reading one costs several calls, so most of this is remembered.
+///
+/// What is remembered may refuse a claim or keep a grant. Only a fresh sighting may change one.
+#[derive(Clone, Debug, Default)]
+pub struct Entries {
+    /// The principals that have an entry, as EKS spells them. `None` until a listing has succeeded.
+    pub listed: Option<BTreeMap<Key, String>>,
+    pub sightings: BTreeMap<Key, Sighting>,
+    /// Those sighted since the last pass, with no write to them under way.
+    pub fresh: BTreeSet<Key>,
+    /// Why the last look or write failed.
+    pub failures: BTreeMap<Key, Report>,
+    pub listing_failure: Option<Report>,
+}
+
+impl Entries {
+    /// Takes in a whole listing, and forgets the sightings that it contradicts.
+    pub fn absorb_listing(&mut self, principals: Vec<String>) {
+        let listed: BTreeMap<_, _> = principals.into_iter().map(|text| (Key::of_principal(&text), text)).collect();
+        self.sightings.retain(|key, sighting| sighting.entry.is_some() == listed.contains_key(key));
+        (self.listed, self.listing_failure) = (Some(listed), None);
+    }
+
+    pub fn absorb_sighting(&mut self, key: Key, sighting: Sighting) {
+        match (&mut self.listed, &sighting.entry) {
+            (Some(listed), Some(entry)) => _ = listed.insert(key.clone(), entry.principal.clone()),
+            (Some(listed), None) => _ = listed.remove(&key),
+            (None, _) => {}
+        }
+        self.fresh.insert(key.clone());
+        self.sightings.insert(key, sighting);
+    }
+
+    pub(super) fn fresh(&self, key: &Key) -> Option<&Sighting> {
+        self.sightings.get(key).filter(|_| self.fresh.contains(key))
+    }
+
+    /// How EKS spells the principal, if it is known to have an entry.
+    pub fn spelling(&self, key: &Key) -> Option<&str> {
+        self.listed.as_ref()?.get(key).map(String::as_str)
+    }
+
+    /// Whether the last listing lacked the principal.
+    pub fn lacks(&self, key: &Key) -> bool {
+        self.listed.as_ref().is_some_and(|listed| !listed.contains_key(key))
+    }
+
+    /// Whether it is known what entry the principal has, or that it has none.
+    pub(super) fn knows(&self, key: &Key) -> bool {
+        self.sightings.contains_key(key) || self.lacks(key)
+    }
+
+    pub(super) fn failure(&self, key: &Key) -> Option<&Report> {
+        self.failures.get(key).or(self.listing_failure.as_ref())
+    }
+
+    /// Whether IAM has never let Drover list them.
+    pub(super) fn is_forbidden(&self) -> bool {
+        let is_denial = |failure: &Report| failure.reason == Reason::AwsAccessDenied;
+        self.listed.is_none() && self.listing_failure.as_ref().is_some_and(is_denial)
+    }
+}

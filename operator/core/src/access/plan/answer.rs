@@ -1,0 +1,87 @@
+//! Whether a claim is in effect, by whichever backend.
+
+use drover_crds::{AccessBackend, Reason};
+
+use super::Merge;
+use super::keep_entry::shadowed;
+use crate::access::entries::{AccessEntry, EntryRecord, Terms};
+use crate::access::{Claim, Claimant, ClaimantKind, Grant, Key, Principal, admission, awaited};
+use crate::report::Report;
+
+impl<'a> Merge<'a> {
+    /// `None` while a look at EKS that would tell is on its way. What the resource last said stands until then.
+    pub fn answer(&self, claimant: &'a Claimant, claim: &Claim) -> Option<Result<(), Report>> {
+        let key = claim.principal.key();
+        if let Some(refusal) = self.refusals.get(&(claimant, key.clone())) {
+            return Some(Err(refusal.clone()));
+        }
+        let failure = self.eks.entries.and_then(|entries| entries.failure(&key)).cloned();
+        if self.deferred.contains(&key) {
+            return failure.map(Err);
+        }
+        let ledger = &self.plan.ledger_after;
+        let grant = ledger.grants.get(&key).filter(|grant| grant.claimants.contains(claimant));
+        let record = grant.and_then(|grant| grant.entry.as_ref());
+        if record.is_some_and(EntryRecord::is_effective) && grant.is_some_and(|grant| admission::serves(grant, claim)) {
+            return Some(Ok(()));
+        }
+        let hindrance = self.hindrances.get(&key).cloned();
+        let is_in_aws_auth = ledger.secures(&key, claimant)
+            && self.is_mapped_as(claim)
+            && claim.policies.is_empty()
+            && !record.is_some_and(|record| record.is_changing);
+        if !is_in_aws_auth {
+            let waiting = || if record.is_some() { entry_awaited(&claim.principal) } else { awaited(&key) };
+            let hindrance = hindrance.or(failure).filter(|_| record.is_some() || self.needs_entry(&claim.policies));
+            return Some(Err(hindrance.or(self.plan.obstacle.clone()).unwrap_or_else(waiting)));
+        }
+        let is_mapping = claimant.kind == ClaimantKind::IdentityMapping;
+        let may_have_entry = matches!(claim.principal, Principal::Iam(_));
+        // A group must not stop for this: it looks for itself before it launches, and its nodes show the rest.
+        if is_mapping && may_have_entry && self.eks.entries.is_some_and(|entries| !entries.knows(&key)) {
+            return failure.map(Err);
+        }
+        Some(match self.overriding_entry(&key, grant, claim) {
+            Some(_) if record.is_some() => {
+                Err(hindrance.or(failure).unwrap_or_else(|| entry_awaited(&claim.principal)))
+            }
+            Some(entry) => Err(shadowed(&claim.principal, entry)),
+            None if is_mapping && self.eks.backend == AccessBackend::AccessEntries => hindrance.map_or(Ok(()), Err),
+            None => Ok(()),
+        })
+    }
+
+    /// The principal's access entry, unless it grants the same as the claim.
+    pub fn overriding_entry(&self, key: &Key, grant: Option<&Grant>, claim: &Claim) -> Option<&'a AccessEntry> {
+        let Principal::Iam(arn) = &claim.principal else { return None };
+        self.live_entry(key, grant).filter(|entry| {
+            let wanted = Terms::equivalent_to(&claim.principal, &claim.identity, &claim.policies, self.eks.account);
+            !wanted.is_ok_and(|wanted| entry.terms.fulfil(&wanted, arn))
+        })
+    }
+
+    fn is_mapped_as(&self, claim: &Claim) -> bool {
+        if claim.is_for_nodes() {
+            self.aws_auth.node_identity(&claim.principal.key()).is_some_and(|identity| identity.covers(&claim.identity))
+        } else {
+            self.aws_auth.maps(&claim.principal, &claim.identity)
+        }
+    }
+
+    pub fn why_still_held(&self, key: &Key, grant: &Grant) -> Report {
+        let failure = self.eks.entries.and_then(|entries| entries.failure(key)).filter(|_| grant.entry.is_some());
+        self.plan.obstacle.as_ref().or(failure).cloned().unwrap_or_else(|| {
+            let message = if grant.is_for_nodes() && !grant.entry.as_ref().is_some_and(EntryRecord::is_leaving) {
+                let cause = self.inputs.usage_error.map(|error| format!(": {error}")).unwrap_or_default();
+                format!("waiting for AWS to say whether anything still uses {}{cause}", grant.principal)
+            } else {
+                format!("waiting for EKS to have no access entry of Drover's in effect for {}", grant.principal)
+            };
+            Report::waiting(Reason::ReleasingAccess, message)
+        })
+    }
+}
+
+fn entry_awaited(principal: &Principal) -> Report {
+    Report::waiting(Reason::WaitingForAccess, format!("waiting for the access entry of {principal} to take effect"))
+}

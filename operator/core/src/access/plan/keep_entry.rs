@@ -1,0 +1,242 @@
+//! Making a grant's access entry, and keeping it in effect.
+
+use drover_crds::Reason;
+use jiff::Timestamp;
+
+use super::{Merge, Restored};
+use crate::access::entries::{AccessEntry, EntryRecord, EntryState, EntryType, EntryWrite, Existence, Sighting, Terms};
+use crate::access::{Arn, Grant, Key, Principal, admission};
+use crate::report::Report;
+
+/// What a sighting calls for.
+enum Need<'a> {
+    Nothing(&'a AccessEntry),
+    Writes(Vec<EntryWrite>),
+    /// The role or user has to exist first.
+    Principal,
+    /// Someone else's entry is in the way.
+    Help(Report),
+}
+
+impl Merge<'_> {
+    /// Returns whether the entry is being restored.
+    pub fn keep_entry(&mut self, key: &Key, grant: &mut Grant) -> bool {
+        let Some(entries) = self.eks.entries else { return false };
+        if self.has_spare_entry(key, grant) {
+            self.remove_persons_entry(key, grant);
+            return false;
+        }
+        let (Some(terms), Principal::Iam(arn)) = (self.terms_to_keep(key, grant), grant.principal.clone()) else {
+            self.look_for_shadow(key, grant);
+            return false;
+        };
+        if let Some(record) = grant.entry.as_mut().filter(|record| record.is_leaving()) {
+            record.state = EntryState::Pending;
+        }
+        let was_effective = grant.entry.as_ref().is_some_and(EntryRecord::is_effective);
+        let is_whole = |it: &&Sighting| it.existence != Existence::Unknown || arn.account() != self.eks.account;
+        let Some(sighting) = entries.sightings.get(key).filter(is_whole) else {
+            // An entry for nodes cannot be edited, so after a restart the listing vouches for it.
+            if !(was_effective && grant.is_for_nodes()) || entries.lacks(key) {
+                self.plan.looks.insert(key.clone());
+            }
+            return false;
+        };
+        let is_fresh = entries.fresh.contains(key);
+        match self.need(key, grant, &arn, &terms, sighting) {
+            Need::Nothing(entry) => self.see_into_effect(key, grant, entry, sighting, is_fresh),
+            Need::Help(report) => self.hinder(key, grant, report),
+            Need::Principal => {
+                self.hinder(key, grant, not_found(&arn));
+                self.plan.looks.insert(key.clone());
+            }
+            Need::Writes(_) if !is_fresh => _ = self.plan.looks.insert(key.clone()),
+            Need::Writes(writes) => {
+                let overrides_aws_auth = self.live_entry(key, Some(grant)).is_some();
+                let Some(record) = self.record_for(key, grant) else { return false };
+                record.state = EntryState::Pending;
+                record.is_changing |= overrides_aws_auth;
+                record.was_there = false;
+                self.plan.entry_writes.insert(key.clone(), writes);
+                self.plan.restored_entries.extend(was_effective.then(|| Restored::of(grant)));
+                return was_effective;
+            }
+        }
+        false
+    }
+
+    pub fn look_for_shadow(&mut self, key: &Key, grant: &Grant) {
+        if matches!(grant.principal, Principal::Iam(_)) && self.eks.entries.is_some_and(|entries| !entries.knows(key)) {
+            self.plan.looks.insert(key.clone());
+        }
+    }
+
+    /// Whether the grant can leave aws-auth now: its entry is in effect, and was there a moment ago.
+    pub fn is_leaving_aws_auth(&mut self, key: &Key, grant: &Grant) -> bool {
+        let is_due = self.needs_entry(&grant.policies)
+            && grant.entry.as_ref().is_some_and(EntryRecord::is_effective)
+            && self.may_move(key, grant);
+        let is_fresh = self.eks.entries.is_some_and(|entries| entries.fresh.contains(key));
+        if is_due && !is_fresh {
+            self.plan.looks.insert(key.clone());
+        }
+        is_due && is_fresh
+    }
+
+    /// Whether a change seen at that time has had long enough. If not, a pass is asked for when it has.
+    pub fn has_settled(&mut self, since: Timestamp) -> bool {
+        let due = since.saturating_add(self.eks.delay).unwrap_or(since);
+        if due > self.eks.now {
+            self.plan.due = Some(self.plan.due.map_or(due, |earlier| earlier.min(due)));
+        }
+        due <= self.eks.now
+    }
+
+    /// The way back to `Auto`: an entry of Drover's making goes once aws-auth has the grant.
+    fn has_spare_entry(&self, key: &Key, grant: &Grant) -> bool {
+        grant.entry.as_ref().is_some_and(|record| !record.was_there)
+            && !self.wants_entry(&grant.policies, grant.is_for_nodes())
+            && !grant.only_entry
+            && self.aws_auth.maps(&grant.principal, &grant.identity)
+            && self.may_move(key, grant)
+    }
+
+    /// The entry that the grant is to have, if it is to have one.
+    fn terms_to_keep(&mut self, key: &Key, grant: &Grant) -> Option<Terms> {
+        let mut identity = grant.identity.clone();
+        if grant.entry.is_none() {
+            if !self.wants_entry(&grant.policies, grant.is_for_nodes()) {
+                return None;
+            }
+            if !self.may_move(key, grant) {
+                self.hindrances.insert(key.clone(), not_moved(&grant.principal));
+                return None;
+            }
+            if grant.is_for_nodes() {
+                // The entry will override aws-auth for others' nodes too.
+                let claims = || self.served.get(key).into_iter().flatten().map(|claim| &claim.identity);
+                for other in claims().chain(self.aws_auth.node_identity(key)) {
+                    identity.add_groups_of(other);
+                }
+                if identity.is_windows_node() && claims().any(|claim| !claim.is_windows_node()) {
+                    self.hindrances.insert(key.clone(), Terms::shared_by_both_systems(&grant.principal));
+                    return None;
+                }
+            }
+        }
+        let terms = Terms::equivalent_to(&grant.principal, &identity, &grant.policies, self.eks.account);
+        terms.inspect_err(|why| _ = self.hindrances.insert(key.clone(), why.clone())).ok()
+    }
+
+    fn need<'s>(&self, key: &Key, grant: &Grant, arn: &Arn, terms: &Terms, sighting: &'s Sighting) -> Need<'s> {
+        let principal = match &sighting.existence {
+            Existence::Missing => return Need::Principal,
+            Existence::Found { arn, .. } => arn,
+            Existence::Unknown => grant.full_arn.as_ref().unwrap_or(arn),
+        };
+        let anew = || Need::Writes(EntryWrite::creating(&principal.to_string(), terms, sighting.entry.as_ref()));
+        let Some(entry) = sighting.live_entry(grant.entry.as_ref()) else { return anew() };
+        if entry.terms.fulfil(terms, arn) {
+            return Need::Nothing(entry);
+        }
+        // Protected since it was granted: a lost entry is put back, but someone else's is not replaced.
+        if let Some(why) = self.guarded().why(&grant.principal, &self.aws_auth) {
+            return Need::Help(admission::protected(&grant.principal, why));
+        }
+        let adopts = self.served.get(key).is_some_and(|claims| claims.iter().any(|claim| claim.adopt));
+        match (&terms.type_, &entry.terms.type_) {
+            (EntryType::Ec2(_), _) if grant.entry.is_some() => anew(),
+            (EntryType::Standard, EntryType::Standard) if grant.entry.is_some() || adopts => {
+                Need::Writes(EntryWrite::amending(entry, terms))
+            }
+            _ => Need::Help(shadowed(&grant.principal, entry)),
+        }
+    }
+
+    fn see_into_effect(
+        &mut self,
+        key: &Key,
+        grant: &mut Grant,
+        entry: &AccessEntry,
+        sighting: &Sighting,
+        is_fresh: bool,
+    ) {
+        let state = grant.entry.as_ref().filter(|record| record.describes(entry)).map(|record| record.state);
+        match state {
+            Some(EntryState::Effective) => return,
+            Some(EntryState::Settling { since }) if !self.has_settled(since) => return,
+            _ if !is_fresh => {
+                self.plan.looks.insert(key.clone());
+                return;
+            }
+            _ => {}
+        }
+        let was_there = match &grant.entry {
+            Some(record) => record.was_there || (state.is_none() && record.state != EntryState::Pending),
+            None => !self.was_made_for_own_group(key, grant),
+        };
+        let now = self.eks.now;
+        let Some(record) = self.record_for(key, grant) else { return };
+        record.was_there = was_there;
+        if let Some(EntryState::Settling { .. }) = state {
+            (record.state, record.is_changing) = (EntryState::Effective, false);
+        } else {
+            record.settle(entry, &sighting.existence, now);
+            if self.has_settled(now) {
+                self.plan.looks.insert(key.clone());
+            }
+        }
+    }
+
+    /// When a cluster first takes entries, EKS makes one for the role of each managed group, and never removes it.
+    fn was_made_for_own_group(&self, key: &Key, grant: &Grant) -> bool {
+        self.inputs.ledger.grants.contains_key(key)
+            && !grant.was_mapped_before()
+            && self.served.get(key).is_some_and(|claims| claims.iter().any(|claim| claim.managed_role.is_some()))
+    }
+
+    /// The grant's record, begun now if the ledger has room. What is left of the room is for node roles.
+    fn record_for<'g>(&mut self, key: &Key, grant: &'g mut Grant) -> Option<&'g mut EntryRecord> {
+        if grant.entry.is_none() && !grant.is_for_nodes() {
+            let Some(left) = self.room_for_records.checked_sub(1) else {
+                self.hindrances.insert(key.clone(), admission::full());
+                return None;
+            };
+            self.room_for_records = left;
+        }
+        Some(grant.entry.get_or_insert_default())
+    }
+
+    fn hinder(&mut self, key: &Key, grant: &mut Grant, report: Report) {
+        if let Some(record) = &mut grant.entry {
+            record.state = EntryState::Pending;
+        }
+        self.hindrances.insert(key.clone(), report);
+    }
+}
+
+pub fn shadowed(principal: &Principal, entry: &AccessEntry) -> Report {
+    let takeover = if entry.terms.type_ == EntryType::Standard {
+        ", or have a mapping replace it with spec.adopt and the cluster's spec.accessBackend Both"
+    } else {
+        ", or use another role"
+    };
+    let message = format!(
+        "{principal} has an access entry, as {}, which overrides this grant; delete that entry{takeover}",
+        entry.terms
+    );
+    Report::stalled(Reason::AccessShadowed, message)
+}
+
+fn not_found(arn: &Arn) -> Report {
+    let message = format!("IAM has no {arn}, and an access entry needs it to exist; create it, or correct the ARN");
+    Report::stalled(Reason::PrincipalNotFound, message)
+}
+
+fn not_moved(principal: &Principal) -> Report {
+    let message = format!(
+        "{principal} gets no access entry while it is protected, or its resource is missing, suspended or refused; \
+         mend that, or make the entry by hand"
+    );
+    Report::stalled(Reason::GrantNotMoved, message)
+}
