@@ -18,7 +18,7 @@ async fn main() -> ExitCode {
     let command = cli::Command::of_process();
     // It fails only if there already is one.
     _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    match command.run().await {
+    match Box::pin(command.run()).await {
         Ok(exit) => exit.into(),
         Err(error) => {
             cli::report_failure(&error);

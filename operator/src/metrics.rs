@@ -33,4 +33,9 @@ metrics! {
         "Writes to aws-auth that put back what someone else had removed or overridden.",
         &["workload_cluster"]
     );
+    ACCESS_ENTRY_REPAIRS: IntCounterVec = register_int_counter_vec!(
+        "drover_access_entry_repairs_total",
+        "Access entries that were put back as their grants have them.",
+        &["workload_cluster"]
+    );
 }

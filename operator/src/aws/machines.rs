@@ -1,8 +1,8 @@
 //! What EC2 can launch: instance types, images and launch templates.
 
 use aws_sdk_ec2::types::{
-    ArchitectureType, ArchitectureValues, GpuInfo, InstanceType, InstanceTypeInfo, NeuronInfo,
-    NitroEnclavesSupport,    ResponseLaunchTemplateData,
+    ArchitectureType, ArchitectureValues, GpuInfo, InstanceType, InstanceTypeInfo, NeuronInfo, NitroEnclavesSupport,
+    ResponseLaunchTemplateData,
 };
 use drover_core::group::resolve::{CustomImage, Hardware, LaunchTemplate, Wanted};
 use drover_core::stack::{Accelerator, Architecture};

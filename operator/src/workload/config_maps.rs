@@ -18,16 +18,15 @@ pub struct Stored {
     /// `None` if it does not exist.
     metadata: Option<ObjectMeta>,
     pub data: Data,
+    /// The resource version that each write since has made.
+    pub written: Vec<String>,
 }
 
 impl Stored {
     pub async fn read(client: &Client, name: &'static str) -> kube::Result<Self> {
-        let mut stored =
-            Self { api: Api::namespaced(client.clone(), super::NAMESPACE), name, metadata: None, data: Data::new() };
-        if let Some(found) = stored.api.get_opt(name).await? {
-            stored.update(found);
-        }
-        Ok(stored)
+        let api = Api::<ConfigMap>::namespaced(client.clone(), super::NAMESPACE);
+        let (metadata, data) = api.get_opt(name).await?.map(|found| (found.metadata, found.data)).unzip();
+        Ok(Self { api, name, metadata, data: data.flatten().unwrap_or_default(), written: Vec::new() })
     }
 
     pub fn has_annotation(&self, key: &str) -> bool {
@@ -80,6 +79,7 @@ impl Stored {
     }
 
     fn update(&mut self, found: ConfigMap) {
+        self.written.extend(found.metadata.resource_version.clone());
         (self.metadata, self.data) = (Some(found.metadata), found.data.unwrap_or_default());
     }
 }

@@ -14,6 +14,7 @@ use crate::aws::{Described, Target};
 use crate::controller::access::Access;
 use crate::controller::context::Context;
 use crate::controller::fault::Fault;
+use crate::controller::resource::nudge;
 
 pub enum Reached {
     Up(Arc<Session>, Box<Plan>),
@@ -31,6 +32,8 @@ pub struct Connection {
     site: Option<Arc<Site>>,
     session: Option<Arc<Session>>,
     access: Access,
+    /// The last request to reconcile that the access pass was told of.
+    nudge: Option<String>,
     failing_since: Option<Instant>,
     has_been_up: bool,
 }
@@ -42,11 +45,15 @@ impl Connection {
 
     pub async fn reach(
         &mut self,
-        context: &Context,
+        context: &Arc<Context>,
         resource: &WorkloadCluster,
         is_nudged: bool,
     ) -> Result<Reached, Fault> {
         let site = self.site(context, resource).await?;
+        if is_nudged && self.nudge.as_ref() != nudge(resource) {
+            self.nudge = nudge(resource).cloned();
+            self.access.doubt_everything();
+        }
         // While all is well EKS is not asked here, so that its throttling cannot delay a repair of aws-auth.
         let trusted = self.session.clone().filter(|session| !is_nudged && !session.is_outdated());
         if let Some(session) = trusted.filter(|_| self.failing_since.is_none()) {
@@ -126,7 +133,7 @@ impl Connection {
 
     async fn work(
         &mut self,
-        context: &Context,
+        context: &Arc<Context>,
         resource: &WorkloadCluster,
         session: Arc<Session>,
     ) -> Result<Reached, Fault> {

@@ -2,6 +2,7 @@
 
 mod connection;
 mod session;
+mod signals;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use parking_lot::Mutex;
 
 use self::connection::{Connection, Reached};
 pub use self::session::{Session, Site};
+pub use self::signals::Waker;
 use super::context::Context;
 use super::fault::Fault;
 use super::link::Link;
@@ -56,13 +58,17 @@ pub async fn reconcile(resource: Arc<WorkloadCluster>, context: Arc<Context>) ->
         connection.close().await;
         return subject.set_finalizer(false).await.map(|()| None);
     }
-    let outcome = maintain(&mut subject, &mut connection).await;
+    let outcome = maintain(&context, &mut subject, &mut connection).await;
     context.clusters.idle.lock().insert(name, connection);
     outcome
 }
 
-async fn maintain(subject: &mut Subject<'_, WorkloadCluster>, connection: &mut Connection) -> Outcome {
-    let (context, name) = (subject.context, subject.object.name_any());
+async fn maintain(
+    context: &Arc<Context>,
+    subject: &mut Subject<'_, WorkloadCluster>,
+    connection: &mut Connection,
+) -> Outcome {
+    let name = subject.object.name_any();
     if subject.object.metadata.deletion_timestamp.is_none() {
         subject.set_finalizer(true).await?;
     }
@@ -98,7 +104,9 @@ async fn maintain(subject: &mut Subject<'_, WorkloadCluster>, connection: &mut C
 fn describe_access(status: &mut WorkloadClusterStatus, plan: &Plan, resource: &WorkloadCluster) {
     let progress = &mut status.progress;
     progress.findings.clone_from(&plan.findings);
-    let intact = Report::ready(Reason::AwsAuthParses, "every section of aws-auth parses");
+    let is_ignored = status.authentication_mode.as_deref() == Some("API");
+    let intact = if is_ignored { "the cluster ignores aws-auth" } else { "every section of aws-auth parses" };
+    let intact = Report::ready(Reason::AwsAuthParses, intact);
     let generation = resource.metadata.generation.unwrap_or_default();
     plan.damage.as_ref().unwrap_or(&intact).write_condition(
         AWS_AUTH_INTACT,
@@ -121,5 +129,5 @@ fn overriding(resource: &WorkloadCluster, context: &Context) -> Option<Report> {
     resource
         .spec
         .suspend
-        .then(|| Report::suspended("nothing but repairs to aws-auth happens until spec.suspend is unset"))
+        .then(|| Report::suspended("nothing but repairs to access happens until spec.suspend is unset"))
 }

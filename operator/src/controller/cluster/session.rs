@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use drover_core::cluster::Cluster;
+use drover_core::group::NodeHealth;
 use drover_core::report::Report;
 use drover_crds::Reason;
 use k8s_openapi::api::core::v1::{ConfigMap, Node};
@@ -14,13 +15,13 @@ use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use super::connection::Reached;
+use super::signals::{Signals, Waker};
 use crate::aws::poller::Poller;
 use crate::aws::survey::Surveyor;
 use crate::aws::{Account, Described};
 use crate::backoff::Backoff;
 use crate::controller::context::Context;
 use crate::controller::fault::Fault;
-use crate::controller::stores::Stores;
 use crate::fence::Fence;
 use crate::kubernetes::lease::{Lease, Standing};
 use crate::kubernetes::{self, status_code};
@@ -66,9 +67,8 @@ pub struct Shared {
     pub client: Client,
     pub nodes: NodeCache,
     pub holding: Fence,
-    /// The WorkloadCluster's name.
-    resource: String,
-    stores: Stores,
+    pub waker: Waker,
+    pub signals: Signals,
     standing: Mutex<Option<Result<Standing, Report>>>,
     node_watch_error: Mutex<Option<Report>>,
     is_outdated: AtomicBool,
@@ -95,14 +95,15 @@ impl Session {
         let leases = Api::default_namespaced(client.clone());
         let lease = Lease::new(leases, workload::LEASE, context.installation.clone(), duration, holding.clone());
         let lease = Arc::new(tokio::sync::Mutex::new(lease));
+        let waker = Waker { stores: context.stores.clone(), resource };
         let shared = Arc::new(Shared {
             site,
             cluster: Arc::new(cluster),
             client: kubernetes::fenced(client, holding.clone()),
             nodes: NodeCache::default(),
             holding,
-            resource,
-            stores: context.stores.clone(),
+            signals: Signals::new(waker.clone()),
+            waker,
             standing: Mutex::default(),
             node_watch_error: Mutex::default(),
             is_outdated: AtomicBool::new(false),
@@ -163,7 +164,7 @@ impl Shared {
     }
 
     pub fn wake(&self) {
-        self.stores.wake_cluster(&self.resource);
+        self.waker.wake();
     }
 
     fn diagnose(&self, error: &kube::Error) -> Report {
@@ -195,8 +196,9 @@ impl Shared {
         let only_this = Config::default().fields(&format!("metadata.name={name}"));
         kubernetes::watch(api, only_this, |event| match event {
             Ok(Event::Init | Event::InitApply(_)) => {}
+            Ok(Event::Apply(map)) => self.signals.saw_version(map.metadata.resource_version.unwrap_or_default()),
             // While the watch is down, each of its retries stands in for an event.
-            Ok(_) | Err(_) => self.wake(),
+            Ok(_) | Err(_) => self.signals.disturb(),
         })
         .await;
     }
@@ -208,15 +210,26 @@ impl Shared {
             |event| match event {
                 Ok(event) => {
                     let is_loaded = matches!(event, Event::InitDone);
-                    for node in self.nodes.absorb(event) {
-                        node.group().inspect(|(namespace, name)| self.stores.groups.wake_in(namespace, name));
+                    let changed = self.nodes.absorb(event);
+                    for node in &changed {
+                        node.group().inspect(|(namespace, name)| self.waker.stores.groups.wake_in(namespace, name));
+                    }
+                    // Nothing else tells at once that a node role's access entry has gone.
+                    let is_lost =
+                        matches!(&changed[..], [was, is] if was.health != is.health && is.health == NodeHealth::Lost);
+                    if is_lost && self.cluster.has_access_entries() {
+                        self.signals.lose_node();
                     }
                     if is_loaded {
                         self.wake();
                     }
                 }
                 Err(error) => {
-                    tracing::warn!(cluster = self.resource, error = kubernetes::describe(&error), "cannot watch Nodes");
+                    tracing::warn!(
+                        cluster = self.waker.resource,
+                        error = kubernetes::describe(&error),
+                        "cannot watch Nodes"
+                    );
                     if self.node_watch_error.lock().replace(self.diagnose(&error)).is_none() {
                         self.wake();
                     }

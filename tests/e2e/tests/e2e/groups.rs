@@ -16,6 +16,7 @@ async fn a_group_becomes_ready_stays_quiet_and_leaves_nothing_behind() {
     let own = world.apply_group("own", json!({"desiredCapacity": 2})).await;
     let managed =
         world.apply_group("eks", json!({"type": "Managed", "instanceType": "m7g.large", "desiredCapacity": 2})).await;
+    world.create_role("developers").unwrap();
     let mapping = world.apply_mapping("developers", json!({})).await;
     let (status, _, _) = tokio::join!(own.ready_with(2), managed.ready_with(2), mapping.ready());
 

@@ -14,7 +14,7 @@ tests:
   inputPath: testdata/degraded.yaml
 - healthStatus:
     status: Suspended
-    message: nothing but repairs to aws-auth happens until spec.suspend is unset
+    message: nothing but repairs to access happens until spec.suspend is unset
   inputPath: testdata/suspended.yaml
 - healthStatus:
     status: Progressing

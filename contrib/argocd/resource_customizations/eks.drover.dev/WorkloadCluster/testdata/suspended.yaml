@@ -13,7 +13,7 @@ status:
   authenticationMode: CONFIG_MAP
   conditions:
   - lastTransitionTime: '2026-12-25T10:39:40Z'
-    message: nothing but repairs to aws-auth happens until spec.suspend is unset
+    message: nothing but repairs to access happens until spec.suspend is unset
     observedGeneration: 2
     reason: Suspended
     status: 'False'

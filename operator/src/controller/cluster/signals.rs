@@ -1,0 +1,105 @@
+//! What the watches and the node groups tell a cluster's access pass.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use drover_core::access::Key;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::controller::stores::Stores;
+
+/// Asks for a pass. It outlives the session that it came from.
+#[derive(Clone)]
+pub struct Waker {
+    pub(super) stores: Stores,
+    /// The WorkloadCluster's name.
+    pub(super) resource: String,
+}
+
+impl Waker {
+    pub fn wake(&self) {
+        self.stores.wake_cluster(&self.resource);
+    }
+}
+
+pub struct Signals {
+    waker: Waker,
+    disturbed: Notify,
+    echoes: Mutex<Echoes>,
+    doubts: Mutex<Doubts>,
+}
+
+/// The watches show Drover's own writes too, at times before the API server has answered them.
+#[derive(Default)]
+struct Echoes {
+    /// The resource versions of the last writes.
+    own: Vec<String>,
+    /// While a pass is writing: those seen meanwhile.
+    held: Option<Vec<String>>,
+}
+
+/// Signs that access entries are not as the pass remembers them.
+#[derive(Default)]
+pub struct Doubts {
+    pub roles: BTreeSet<Key>,
+    pub has_lost_nodes: bool,
+}
+
+impl Signals {
+    pub(super) fn new(waker: Waker) -> Self {
+        Self { waker, disturbed: Notify::new(), echoes: Mutex::default(), doubts: Mutex::default() }
+    }
+
+    /// One of the ConfigMaps may have been changed by someone else.
+    pub(super) fn disturb(&self) {
+        self.disturbed.notify_one();
+        self.waker.wake();
+    }
+
+    pub(super) fn saw_version(&self, version: String) {
+        let mut echoes = self.echoes.lock();
+        if echoes.own.contains(&version) {
+            return;
+        }
+        match &mut echoes.held {
+            Some(held) => held.push(version),
+            None => self.disturb(),
+        }
+    }
+
+    pub fn begin_writing(&self) {
+        self.echoes.lock().held.get_or_insert_default();
+    }
+
+    pub fn end_writing(&self, written: Vec<String>) {
+        let mut echoes = self.echoes.lock();
+        if echoes.held.take().is_some_and(|held| held.iter().any(|version| !written.contains(version))) {
+            self.disturb();
+        }
+        if !written.is_empty() {
+            echoes.own = written;
+        }
+    }
+
+    /// Waits this long, unless there may be something to repair.
+    pub async fn rest(&self, wait: Duration) {
+        if !wait.is_zero() {
+            _ = tokio::time::timeout(wait, self.disturbed.notified()).await;
+        }
+    }
+
+    pub fn doubt_entry(&self, role: Key) {
+        self.doubts.lock().roles.insert(role);
+        self.waker.wake();
+    }
+
+    pub(super) fn lose_node(&self) {
+        self.doubts.lock().has_lost_nodes = true;
+        self.waker.wake();
+    }
+
+    pub fn take_doubts(&self) -> Doubts {
+        std::mem::take(&mut *self.doubts.lock())
+    }
+}
