@@ -1,11 +1,159 @@
-use anyhow::{Result, bail};
-use clap::Args;
+//! `drover access`: who can sign in to a cluster, and why. It only reads.
 
-use super::Exit;
+pub(super) mod visit;
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use drover_core::access::entries::policy_names;
+use drover_core::access::overview::{Access, Backend, Effect, Explanation, Loss, Row};
+use drover_core::access::{Arn, Key};
+use serde_json::json;
+
+use self::visit::{Scope, Visit, Which};
+use super::output::{counted, print_json};
+use super::status::layout::{Cell, Colour, Style, table};
+use super::{Exit, Format, print};
 
 #[derive(Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// The output's format.
+    #[arg(short, long, global = true, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    which: Which,
+}
 
-pub async fn run(_: Arguments) -> Result<Exit> {
-    bail!("`drover access` is not built")
+#[derive(Subcommand)]
+enum Command {
+    /// Show who has what, through which backend, claimed by whom, and shadowed by what.
+    List,
+    /// Say what one caller gets, or why it is refused. A refusal exits with 3.
+    Explain {
+        /// A role, a user, or a session as `aws sts get-caller-identity` prints it.
+        #[arg(value_parser = caller)]
+        arn: String,
+    },
+    /// List everyone who would lose or change access in API mode. If there is anyone, it exits with 3.
+    Preflight,
+}
+
+pub async fn run(Arguments { command, output, which }: Arguments) -> Result<Exit> {
+    let visit = which.visit().await?;
+    let (mut document, text, is_clean) = match &command {
+        Command::List => {
+            let rows = visit.overview(Scope::Entries).await?.rows();
+            (json!({"grants": rows}), list(&rows, &visit), true)
+        }
+        Command::Explain { arn } => {
+            let key = Arn::of_caller(arn).map_or_else(|| Key::of(arn), |arn| arn.key());
+            let explanation = visit.overview(Scope::Only(&key)).await?.explain(arn);
+            (json!(explanation), explain(&explanation), !explanation.access.is_empty())
+        }
+        Command::Preflight => {
+            let losses = visit.overview(Scope::Everyone).await?.preflight();
+            (json!({"losses": losses}), preflight(&losses, &visit), losses.is_empty())
+        }
+    };
+    document["cluster"] = json!(visit.cluster.arn);
+    document["authenticationMode"] = json!(visit.cluster.authentication_mode);
+    match output {
+        Format::Json => print_json(&document)?,
+        Format::Text => print(&text)?,
+    }
+    Ok(if is_clean { Exit::Success } else { Exit::Findings })
+}
+
+fn list(rows: &[Row], visit: &Visit) -> String {
+    let describe = |row: &Row| {
+        let shadow = row.shadowed_by.as_ref().map_or_else(|| "-".into(), |by| Cell::coloured(by, Colour::Yellow));
+        let Access { backend, username, .. } = &row.access;
+        let (rights, claimants) = (rights(&row.access), row.claimed_by.join(", "));
+        let texts = [row.principal.as_str(), backend_name(*backend), username, &rights, &claimants];
+        texts.into_iter().map(or_dash).chain([shadow]).collect()
+    };
+    let headings = ["PRINCIPAL", "BACKEND", "USERNAME", "GROUPS AND POLICIES", "CLAIMED BY", "SHADOWED BY"];
+    let note = if visit.cluster.has_access_entries() {
+        ""
+    } else {
+        "\nWhoever created the cluster is an administrator too, which nothing shows.\n"
+    };
+    headed(&headings, rows.iter().map(describe)) + note
+}
+
+fn explain(Explanation { principal, access, claimed_by, reasons }: &Explanation) -> String {
+    let outcome = match access.len() {
+        0 => Cell::coloured("is refused", Colour::Red),
+        1 => Cell::coloured("can sign in", Colour::Green),
+        _ => Cell::coloured("signs in as any of these, at random", Colour::Yellow),
+    };
+    let mut rows = vec![vec!["Caller".into(), principal.into()], vec!["Outcome".into(), outcome]];
+    let mut add = |label: &str, text: &str| rows.push(vec![label.into(), or_dash(text)]);
+    for access in access {
+        add("Backend", backend_name(access.backend));
+        add("Username", &access.username);
+        add("Rights", &rights(access));
+    }
+    add("Claimed by", &claimed_by.join(", "));
+    for (index, reason) in reasons.iter().enumerate() {
+        add(if index == 0 { "Why" } else { "" }, reason);
+    }
+    table(&rows, Style::of_stdout())
+}
+
+fn preflight(losses: &[Loss], visit: &Visit) -> String {
+    if !visit.cluster.reads_aws_auth() {
+        return "The cluster is in API mode already.\n".into();
+    }
+    if losses.is_empty() {
+        return "Nobody would lose or change access in API mode.\n".into();
+    }
+    let describe = |loss: &Loss| {
+        let effect = match loss.effect {
+            Effect::LosesAccess => Cell::coloured("loses access", Colour::Red),
+            Effect::ChangesAccess => Cell::coloured("changes", Colour::Yellow),
+        };
+        vec![(&loss.principal).into(), effect, or_dash(&loss.claimed_by.join(", ")), (&loss.message).into()]
+    };
+    let first_step = if visit.cluster.has_access_entries() {
+        ""
+    } else {
+        " First change the mode to API_AND_CONFIG_MAP, at which EKS makes entries for the creator, managed node groups \
+         and Fargate profiles."
+    };
+    let all = headed(&["PRINCIPAL", "IN API MODE", "CLAIMED BY", "WHY"], losses.iter().map(describe));
+    format!("{all}\n{} would lose or change access.{first_step}\n", counted(losses.len(), "principal"))
+}
+
+pub(super) fn headed(headings: &[&str], rows: impl Iterator<Item = Vec<Cell>>) -> String {
+    let rows: Vec<Vec<Cell>> = [headings.iter().map(Cell::from).collect()].into_iter().chain(rows).collect();
+    table(&rows, Style::of_stdout())
+}
+
+pub(super) fn or_dash(text: &str) -> Cell {
+    if text.is_empty() { "-".into() } else { text.into() }
+}
+
+fn rights(access: &Access) -> String {
+    [access.groups.clone(), policy_names(&access.policies)].concat().join(", ")
+}
+
+fn backend_name(backend: Backend) -> &'static str {
+    match backend {
+        Backend::AwsAuth => "aws-auth",
+        Backend::AccessEntry => "access entry",
+    }
+}
+
+fn caller(text: &str) -> Result<String, &'static str> {
+    let text = text.trim();
+    let is_special = text.starts_with("arn:aws") && (text.ends_with(":root") || text.contains(":federated-user/"));
+    match Arn::of_caller(text) {
+        Some(arn) if arn.is_profile() => Err("an instance profile never signs in; give the ARN of its role"),
+        None if !is_special => {
+            Err("give the ARN of a role, a user or a session, such as arn:aws:iam::111122223333:role/name")
+        }
+        _ => Ok(text.into()),
+    }
 }

@@ -1,23 +1,24 @@
 //! `drover bootstrap`: an administrator admits the operator's role to a workload cluster.
 
+mod entry;
 mod mapping;
 mod rbac;
 
-use std::num::NonZeroU32;
-use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use anyhow::{Error, Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
-use drover_core::access::{Arn, Data, entries_required};
-use drover_core::cluster::Cluster;
+use drover_core::access::entries::EntryWrite;
+use drover_core::access::{Arn, Data};
 use drover_crds::{keys, manifest};
-use kube::Client;
+use serde_json::json;
 
-use super::{partition_of, print};
-use crate::aws::{self, Account, Described, ErrorKind, Limiters, Target};
+use super::access::visit::{Visit, explain_aws};
+use super::output::print_json;
+use super::{Format, print};
+use crate::aws::Target;
 use crate::fence::Fence;
-use crate::kubernetes::{describe, status_code};
-use crate::workload;
+use crate::kubernetes::status_code;
 use crate::workload::config_maps::{AWS_AUTH, Stored};
 
 /// How often aws-auth is read again after someone else has written it first.
@@ -37,124 +38,117 @@ pub struct Arguments {
     /// Change nothing, and print what would be applied.
     #[arg(long)]
     dry_run: bool,
+    /// The output's format.
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
 }
 
-/// The cluster, as whoever runs the command reaches it.
-struct Administrator {
-    caller_arn: String,
-    cluster: Cluster,
-    client: Client,
+/// What admits the role. It is empty if nothing is left to do.
+enum Admission {
+    Edits(Data),
+    /// Wherever the cluster takes one, since no mistake in aws-auth can then lock Drover out.
+    Entry(Vec<EntryWrite>),
 }
 
-pub async fn run(arguments: Arguments) -> Result<()> {
-    let role = &arguments.role_arn;
-    let administrator = Administrator::connect(&arguments).await?;
+pub async fn run(Arguments { cluster, region, role_arn: role, dry_run, output }: Arguments) -> Result<()> {
+    let fence = Fence::default();
+    if !dry_run {
+        fence.open_until(Instant::now() + Duration::from_hours(1));
+    }
+    let visit = Visit::begin(&cluster, &Target { region, assume_role: None }, fence).await?;
+    ensure!(
+        role.partition() == visit.cluster.partition(),
+        "{role} could never sign in to {}, which is in another partition; correct --role-arn",
+        visit.cluster.arn
+    );
     // Whatever is refused is refused before anything is written.
-    let (_, edits) = administrator.plan_mapping(role).await?;
-    if arguments.dry_run {
-        return print(&preview(&edits));
+    let admission = plan(&visit, &role).await?;
+    if dry_run {
+        return admission.preview(output);
     }
+    let mut steps = Vec::new();
+    let mut note = |what: String, outcome: String| {
+        let line = format!("{what}: {outcome}\n");
+        steps.push(json!({"object": what, "outcome": outcome}));
+        if output == Format::Text { print(&line) } else { Ok(()) }
+    };
     for object in rbac::objects() {
-        let outcome =
-            rbac::apply(&administrator.client, &object).await.map_err(|error| administrator.explain(&error))?;
-        print(&format!("{} {}: {outcome}\n", object["kind"].as_str().unwrap_or_default(), rbac::NAME))?;
+        let outcome = rbac::apply(&visit.client, &object).await.map_err(|error| visit.explain(&error))?;
+        note(format!("{} {}", object["kind"].as_str().unwrap_or_default(), rbac::NAME), outcome.into())?;
     }
-    let outcome = if administrator.map(role).await? { "mapped" } else { "already mapped" };
-    print(&format!("{}: {outcome} in aws-auth, in group {}\n", role.as_caller(), rbac::GROUP))?;
-    if administrator.cluster.authentication_mode == "API_AND_CONFIG_MAP" {
-        eprintln!("note: an access entry for this role would override aws-auth, and must then have that group too");
-    }
-    Ok(())
+    let (has_written, backend) = match admission {
+        Admission::Edits(_) => (map(&visit, &role).await?, "in aws-auth"),
+        Admission::Entry(writes) => {
+            visit.account.write_entry(&cluster, &writes).await.map_err(explain_aws)?;
+            (!writes.is_empty(), "by an access entry")
+        }
+    };
+    let outcome = if has_written { "mapped" } else { "already mapped" };
+    note(role.as_caller().to_string(), format!("{outcome} {backend}, in group {}", rbac::GROUP))?;
+    if output == Format::Json { print_json(&json!({"steps": steps})) } else { Ok(()) }
 }
 
-impl Administrator {
-    async fn connect(Arguments { cluster: name, region, role_arn, .. }: &Arguments) -> Result<Self> {
-        let target = Target { region: region.clone(), assume_role: None };
-        let limiters = Limiters::new(NonZeroU32::MAX);
-        // The fence stays closed: nothing in AWS is written.
-        let account = Arc::new(Account::connect(&target, &limiters, Fence::default()).await.map_err(explain_aws)?);
-        let cluster = match account.cluster(name).await.map_err(explain_aws)? {
-            Described::Active(cluster) => *cluster,
-            Described::Inactive { status } => bail!("cluster {name} is {status}; run this once it is ACTIVE"),
-            Described::NotFound => bail!(
-                "EKS has no cluster {name} in {region} of account {}; correct --cluster or --region, or use \
-                 credentials of the cluster's account",
-                account.id
-            ),
+async fn plan(visit: &Visit, role: &Arn) -> Result<Admission> {
+    let entries = visit.account.entries_of(&visit.cluster, std::slice::from_ref(role)).await.map_err(explain_aws)?;
+    let Some(entries) = entries else { return Ok(Admission::Edits(plan_mapping(visit, role).await?.1)) };
+    // It is read in any mode, which shows that the administrator can sign in.
+    let mut aws_auth = visit.config_map(AWS_AUTH).await?.data;
+    if !visit.cluster.reads_aws_auth() {
+        aws_auth.clear();
+    }
+    let sighting = entries.sightings.get(&role.key()).cloned().unwrap_or_default();
+    let administrator = Arn::of_caller(&visit.account.caller_arn);
+    Ok(Admission::Entry(entry::writes(&sighting, &aws_auth, role, administrator.as_ref())?))
+}
+
+/// aws-auth as it is now, and the sections that must change.
+async fn plan_mapping(visit: &Visit, role: &Arn) -> Result<(Stored, Data)> {
+    let stored = visit.config_map(AWS_AUTH).await?;
+    let edits = mapping::edits(&stored.data, role, Arn::of_caller(&visit.account.caller_arn).as_ref())?;
+    ensure!(
+        edits.is_empty() || !stored.has_annotation(keys::PAUSED),
+        "someone has paused writes to aws-auth; once they have finished, remove its annotation {}",
+        keys::PAUSED
+    );
+    Ok((stored, edits))
+}
+
+/// Returns whether it had to write.
+async fn map(visit: &Visit, role: &Arn) -> Result<bool> {
+    for _ in 0..ATTEMPTS {
+        let (mut stored, edits) = plan_mapping(visit, role).await?;
+        if edits.is_empty() {
+            return Ok(false);
+        }
+        match stored.apply(&edits).await {
+            Ok(()) => return Ok(true),
+            Err(error) if status_code(&error) == Some(409) => {}
+            Err(error) => return Err(visit.explain(&error)),
+        }
+    }
+    bail!("someone else changed aws-auth during each of {ATTEMPTS} attempts; run this again")
+}
+
+impl Admission {
+    /// The change to aws-auth is in comments: applied later, without its precondition, it could undo someone else's.
+    fn preview(&self, output: Format) -> Result<()> {
+        let notes: Vec<String> = match self {
+            Self::Edits(edits) if edits.is_empty() => vec!["aws-auth already maps the role.".into()],
+            Self::Entry(writes) if writes.is_empty() => vec!["The role already has its access entry.".into()],
+            Self::Entry(_) => vec![format!("The role would get an access entry, in group {}.", rbac::GROUP)],
+            Self::Edits(edits) => edits.iter().flat_map(|(section, text)| describe_edit(section, text)).collect(),
         };
-        ensure!(cluster.reads_aws_auth(), entries_required().message);
-        ensure!(
-            partition_of(role_arn) == cluster.partition(),
-            "{role_arn} could never sign in to {}, which is in another partition; correct --role-arn",
-            cluster.arn
-        );
-        let client = workload::connect(&cluster, account.clone())
-            .map_err(|error| anyhow!("EKS gives an unusable endpoint or certificate: {error}"))?;
-        Ok(Self { caller_arn: account.caller_arn.clone(), cluster, client })
-    }
-
-    /// aws-auth as it is now, and the sections that must change.
-    async fn plan_mapping(&self, role: &Arn) -> Result<(Stored, Data)> {
-        let stored = Stored::read(&self.client, AWS_AUTH).await.map_err(|error| self.explain(&error))?;
-        let edits = mapping::edits(&stored.data, role, Arn::of_caller(&self.caller_arn).as_ref())?;
-        ensure!(
-            edits.is_empty() || !stored.has_annotation(keys::PAUSED),
-            "someone has paused writes to aws-auth; once they have finished, remove its annotation {}",
-            keys::PAUSED
-        );
-        Ok((stored, edits))
-    }
-
-    /// Returns whether it had to write.
-    async fn map(&self, role: &Arn) -> Result<bool> {
-        for _ in 0..ATTEMPTS {
-            let (mut stored, edits) = self.plan_mapping(role).await?;
-            if edits.is_empty() {
-                return Ok(false);
-            }
-            match stored.apply(&edits).await {
-                Ok(()) => return Ok(true),
-                Err(error) if status_code(&error) == Some(409) => {}
-                Err(error) => return Err(self.explain(&error)),
-            }
+        if output == Format::Json {
+            return print_json(&json!({"objects": rbac::objects(), "access": notes}));
         }
-        bail!("someone else changed aws-auth during each of {ATTEMPTS} attempts; run this again")
-    }
-
-    /// The operator's own remedy for a 401 or a 403 is this very command.
-    fn explain(&self, error: &kube::Error) -> Error {
-        let (name, caller, cause) = (&self.cluster.name, &self.caller_arn, describe(error));
-        let remedy = "use the AWS credentials of the cluster's creator or of another administrator";
-        match status_code(error) {
-            Some(401) => anyhow!("cluster {name} does not know {caller} (401); {remedy}"),
-            Some(403) => anyhow!("cluster {name} denies {caller} (403: {cause}); {remedy}"),
-            Some(_) => anyhow!("cluster {name} failed a request: {cause}; it is safe to run this again"),
-            None => anyhow!(
-                "cluster {name} does not answer at {} ({cause}); run this where there is a route to it",
-                self.cluster.endpoint
-            ),
-        }
+        let objects = rbac::objects().into_iter().map(|object| manifest::to_yaml(&object));
+        print(&objects.chain(notes.iter().map(|note| format!("# {note}\n"))).collect::<String>())
     }
 }
 
-fn explain_aws(error: aws::Error) -> Error {
-    match error.kind {
-        ErrorKind::Credentials | ErrorKind::Denied => {
-            anyhow!("{error}; use the AWS credentials of the cluster's administrator, for example with AWS_PROFILE")
-        }
-        _ => error.into(),
-    }
-}
-
-/// The change to aws-auth is in comments: applied later, without its precondition, it could undo someone else's.
-fn preview(edits: &Data) -> String {
-    let mut parts: Vec<_> = rbac::objects().iter().map(manifest::to_yaml).collect();
-    for (section, text) in edits {
-        parts.push(format!("# {section} of aws-auth would become:\n"));
-        parts.extend(text.lines().map(|line| format!("#   {line}\n")));
-    }
-    parts.extend(edits.is_empty().then(|| "# aws-auth already maps the role.\n".into()));
-    parts.concat()
+fn describe_edit(section: &str, text: &str) -> Vec<String> {
+    let lines = text.lines().map(|line| format!("  {line}"));
+    [format!("{section} of aws-auth would become:")].into_iter().chain(lines).collect()
 }
 
 /// An operator outside EKS may run as a user.

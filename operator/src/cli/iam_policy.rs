@@ -28,6 +28,10 @@ pub struct Arguments {
     /// administering the account.
     #[arg(long, conflicts_with_all = ["read_only", "cloudformation_role_arn", "assume_role_arn"])]
     custom_node_roles: bool,
+    /// Let Drover change access entries only in the cluster of this name in EKS. May be repeated. [default: any]
+    #[arg(long, value_name = "NAME", value_parser = cluster_name)]
+    #[arg(conflicts_with_all = ["read_only", "for_cloudformation", "assume_role_arn"])]
+    cluster: Vec<String>,
     /// Leave the stacks' contents to this spec.cloudFormationRoleARN, and only pass it. May be repeated.
     #[arg(long, value_name = "ARN", value_parser = role)]
     cloudformation_role_arn: Vec<Arn>,
@@ -60,6 +64,7 @@ impl Arguments {
     fn policy(&self) -> Result<Policy> {
         let partition = self.partition()?;
         let node_roles = NodeRoles { named: &self.node_role_arn, is_custom: self.custom_node_roles };
+        let own = [partition.reads(), partition.writes(), partition.access_writes(&self.cluster)].concat();
         let statements = if !self.assume_role_arn.is_empty() {
             statements::assuming(&self.assume_role_arn)
         } else if self.for_adoption {
@@ -69,9 +74,9 @@ impl Arguments {
         } else if self.for_cloudformation {
             partition.stack_contents(node_roles)
         } else if self.cloudformation_role_arn.is_empty() {
-            [partition.reads(), partition.writes(), partition.stack_contents(node_roles)].concat()
+            [own, partition.stack_contents(node_roles)].concat()
         } else {
-            [partition.reads(), partition.writes(), statements::delegating(&self.cloudformation_role_arn)].concat()
+            [own, partition.node_entries(), statements::delegating(&self.cloudformation_role_arn)].concat()
         };
         Ok(Policy { version: "2012-10-17", statement: statements })
     }
@@ -88,6 +93,11 @@ impl Arguments {
 
 fn role(text: &str) -> Result<Arn, &'static str> {
     text.parse().ok().filter(Arn::is_role).ok_or("give a role's ARN, such as arn:aws:iam::111122223333:role/name")
+}
+
+fn cluster_name(text: &str) -> Result<String, &'static str> {
+    let is_name = !text.is_empty() && text.chars().all(|it| it.is_ascii_alphanumeric() || "-_".contains(it));
+    is_name.then(|| text.into()).ok_or("give a cluster's name in EKS, not its ARN")
 }
 
 #[cfg(test)]

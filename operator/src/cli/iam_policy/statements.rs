@@ -73,13 +73,12 @@ impl Partition {
         let scaling = [&of_both_types[..], &["autoscaling:UpdateAutoScalingGroup"]].concat();
         // EKS names a managed group's Auto Scaling group itself, and tags it with the group's name.
         let under_ours = json!({"StringLike": {"aws:ResourceTag/eks:nodegroup-name": format!("{NAME_PREFIX}*")}});
-        let own = vec![
+        vec![
             allow("DriveStacks", &stacks, [self.stacks(NAME_PREFIX)]),
             allow("ResizeSelfManagedGroups", &scaling, [self.scaling_groups(NAME_PREFIX)]),
             allow("ResizeManagedGroups", &["eks:UpdateNodegroupConfig"], [self.managed_groups()]),
             only_if(under_ours, allow("RollManagedGroups", &of_both_types, [self.scaling_groups("")])),
-        ];
-        [own, self.access_writes()].concat()
+        ]
     }
 
     fn stacks(&self, prefix: &str) -> String {

@@ -30,7 +30,7 @@ async fn bootstrap_previews_refuses_with_the_remedy_loses_no_race_and_can_be_rep
     refuses(&creator, &words("dev", NODE_ROLE), "is a role of nodes").await;
     refuses(&creator, &words("dev", &creator), "is who is running this command").await;
     refuses(&creator, &words("dev", &operator.replace("arn:aws:", "arn:aws-cn:")), "another partition").await;
-    refuses(&creator, &words("modern", &operator), "use a cluster in CONFIG_MAP or API_AND_CONFIG_MAP mode").await;
+    refuses(&creator, &words("modern", &operator), "create it, or correct --role-arn").await;
     refuses(&creator, &words("typo", &operator), "correct --cluster or --region").await;
     aws_auth
         .edit(|map| map.metadata.annotations = Some([("eks.drover.dev/paused".into(), "true".into())].into()))
@@ -74,5 +74,12 @@ async fn bootstrap_previews_refuses_with_the_remedy_loses_no_race_and_can_be_rep
         let question = format!("auth can-i {request} --namespace kube-system --as drover --as-group drover:operators");
         assert_eq!(kubectl(&question, "").await.stdout.trim(), answer, "{request}");
     }
+
+    let modern = world.create_role("eks/modern").unwrap();
+    let admitted =
+        drover_as(&world, &creator, &format!("{} -o json", words("modern", &role("modern")))).await.success();
+    assert!(admitted.contains("\"mapped by an access entry"), "{admitted}");
+    assert_eq!(world.cluster("modern").access_entry(&modern).unwrap().groups, ["drover:operators"]);
+    assert!(drover_as(&world, &creator, &words("modern", &modern)).await.success().contains("already mapped"));
     world.finish().await;
 }

@@ -1,0 +1,80 @@
+//! A live cluster: its aws-auth and access entries, and what Drover has left there.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use drover_core::access::{Claimant, ClaimantKind, Ledger, audit, findings};
+use drover_core::gate::AsTenant;
+use drover_core::stack::GroupId;
+use drover_crds::{Finding, IdentityMapping, NodeGroup, Severity, WorkloadCluster};
+use kube::api::ListParams;
+use kube::{Api, ResourceExt};
+
+use super::Audit;
+use crate::cli::access::visit::{Scope, Visit, Which, explain_aws};
+use crate::kubernetes;
+
+pub async fn audit(which: &Which) -> Result<Audit> {
+    let visit = which.visit().await?;
+    let overview = visit.overview(Scope::Everyone).await?;
+    let mut beyond = overview.findings();
+    // Most of an audit needs neither CloudFormation nor a management cluster.
+    beyond.extend(unclaimed(which, &visit, &overview.ledger).await.unwrap_or_else(|error| {
+        let message = format!("whether every stack and grant of Drover's still has its resource is unknown: {error:#}");
+        vec![Finding { severity: Severity::Info, code: "claims-unchecked".into(), message }]
+    }));
+    beyond.sort();
+    let in_aws_auth = overview.findings_in_aws_auth().into_iter().map(Into::into);
+    Ok(Audit {
+        mappings: overview.mappings(),
+        accounts: if overview.reads_aws_auth { audit::accounts(&overview.aws_auth) } else { Vec::new() },
+        findings: in_aws_auth.chain(beyond.into_iter().map(Into::into)).collect(),
+        diagnostics: Vec::new(),
+    })
+}
+
+/// The stacks and grants that no resource claims. They are read before the resources, which are there first.
+async fn unclaimed(which: &Which, visit: &Visit, ledger: &Ledger) -> Result<Vec<Finding>> {
+    let is_here = |group: &GroupId| group.cluster == visit.cluster.name;
+    let stacks = visit.account.stacks(|stack| stack.owner().is_some_and(|(group, _)| is_here(&group)));
+    let groups: BTreeSet<_> = stacks.await.map_err(explain_aws)?.iter().filter_map(|it| Some(it.owner()?.0)).collect();
+    if groups.is_empty() && ledger.grants.is_empty() {
+        return Ok(Vec::new());
+    }
+    let claimants = claimants(which, visit).await?;
+    let is_claimed = |GroupId { namespace, name, .. }: &GroupId| {
+        claimants.contains(&Claimant {
+            kind: ClaimantKind::NodeGroup,
+            namespace: namespace.clone(),
+            name: name.clone(),
+        })
+    };
+    let of_stacks = groups.iter().filter(|group| !is_claimed(group)).map(findings::of_unclaimed_stacks);
+    let grants = ledger.grants.values();
+    let of_grants =
+        grants.filter_map(|grant| findings::of_missing_claimants(grant, grant.claimants.difference(&claimants)));
+    Ok(of_stacks.chain(of_grants).collect())
+}
+
+/// Every resource that names the cluster.
+async fn claimants(which: &Which, visit: &Visit) -> Result<BTreeSet<Claimant>> {
+    let management = which.management.connect().await?;
+    let client = management.groups().into_client();
+    let read = async {
+        let clusters = Api::<WorkloadCluster>::all(client.clone());
+        let name_if_here = |it: WorkloadCluster| (it.recorded_arn() == Some(&visit.cluster.arn)).then(|| it.name_any());
+        let names = kubernetes::list(&clusters, ListParams::default(), name_if_here).await?;
+        let mut claimants = naming::<NodeGroup>(Api::all(client.clone()), &names).await?;
+        claimants.extend(naming::<IdentityMapping>(Api::all(client.clone()), &names).await?);
+        Ok(claimants.into_iter().collect())
+    };
+    read.await.map_err(|error: kube::Error| management.explain(&error))
+}
+
+async fn naming<K>(api: Api<K>, clusters: &[String]) -> kube::Result<Vec<Claimant>>
+where
+    K: AsTenant + Clone + std::fmt::Debug + serde::de::DeserializeOwned,
+{
+    let claimant = |it: K| clusters.iter().any(|name| name == it.tenant().cluster).then(|| it.tenant().claimant());
+    kubernetes::list(&api, ListParams::default(), claimant).await
+}
