@@ -236,8 +236,7 @@ impl World {
     /// The most instances that the group had at once, since it had launched `earlier` of them.
     pub fn most_instances(&self, group: &str, earlier: usize) -> usize {
         let all = self.instances_of(group);
-        let beside =
-            |launched: &InstanceInfo| all.iter().filter(|other| launched.launched_beside.contains(&other.id)).count();
+        let beside = |launched: &InstanceInfo| all.iter().filter(|other| launched.was_launched_beside(other)).count();
         all[earlier..].iter().map(|launched| 1 + beside(launched)).max().unwrap()
     }
 

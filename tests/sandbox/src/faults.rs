@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
+use crate::Breakage;
 use crate::aws::Tags;
 
 /// A fault in AWS calls. It applies to every call until it is narrowed, and lasts until it is cleared or used up.
@@ -250,6 +251,7 @@ impl FaultHandle {
 pub(crate) struct Faults {
     calls: Vec<(Fault, FaultHandle)>,
     stacks: Vec<(StackFault, FaultHandle)>,
+    breakages: Vec<(Breakage, FaultHandle)>,
 }
 
 impl Faults {
@@ -260,6 +262,22 @@ impl Faults {
             AnyFault::Stack(fault) => self.stacks.push((fault, handle.clone())),
         }
         handle
+    }
+
+    pub fn cause(&mut self, breakage: Breakage) -> FaultHandle {
+        let handle = FaultHandle::default();
+        self.breakages.push((breakage, handle.clone()));
+        handle
+    }
+
+    /// The effect of the oldest breakage that has one.
+    pub fn strike_world<T>(&self, effect: impl Fn(&Breakage) -> Option<T>) -> Option<T> {
+        let mut lasting = self.breakages.iter().filter(|(_, handle)| !handle.is_cleared());
+        lasting.find_map(|(breakage, handle)| effect(breakage).inspect(|_| drop(handle.hit())))
+    }
+
+    pub fn is_broken(&self, breakage: &Breakage) -> bool {
+        self.strike_world(|other| (other == breakage).then_some(())).is_some()
     }
 
     pub fn strike_call(&mut self, service: &str, action: &str, parameters: &str) -> Option<(Effect, FaultHandle)> {

@@ -19,6 +19,7 @@
 
 mod authenticator;
 mod aws;
+mod breakage;
 mod faults;
 mod handle;
 mod interception;
@@ -34,11 +35,13 @@ pub use aws::cloudformation::StackStatus;
 pub use aws::eks::access::AccessEntry;
 pub use aws::iam::Credentials;
 pub use aws::wire::{Call, Outcome};
+pub use breakage::Breakage;
 pub use faults::{AnyFault, Fault, FaultHandle, Operation, StackFault};
 pub use handle::{
     Aws, ClusterHandle, Eks, InstanceInfo, Model, NodeGroupInfo, Sandbox, ScalingGroupInfo, StackInfo, Subnets,
 };
 pub use interception::PendingWrite;
 pub use kubernetes::{KubernetesWrite, find_program};
+pub use nodes::Boot;
 pub use options::{ACCOUNT, AuthMode, CLUSTER, ClusterOptions, KUBERNETES_VERSION, Options, REGION, Timings};
 pub use promises::{Promise, Violation};

@@ -19,6 +19,8 @@ pub struct Options {
     pub dir: Option<PathBuf>,
     /// The authentication mode of [`CLUSTER`].
     pub auth_mode: AuthMode,
+    /// Makes [`CLUSTER`] an IPv6 cluster.
+    pub ipv6: bool,
     /// Runs the controller manager and scheduler of each workload cluster: Deployments and disruption budgets need
     /// them. A bare pod that names its node runs without.
     pub pods: bool,
@@ -29,6 +31,8 @@ pub struct Options {
     pub timings: Timings,
     /// The most items in a page of any AWS listing. It is small, so that clients must page.
     pub page_size: usize,
+    /// What each service takes in each account and region before it throttles. By default there is no limit.
+    pub calls_per_second: Option<u32>,
     pub extra_clusters: Vec<ClusterOptions>,
 }
 
@@ -37,11 +41,13 @@ impl Default for Options {
         Self {
             dir: None,
             auth_mode: AuthMode::default(),
+            ipv6: false,
             pods: false,
             management_controllers: false,
             token_lifetime: Duration::from_mins(15),
             timings: Timings::default(),
             page_size: 5,
+            calls_per_second: None,
             extra_clusters: Vec::new(),
         }
     }
@@ -49,7 +55,7 @@ impl Default for Options {
 
 impl Options {
     pub(crate) fn dev(&self) -> ClusterOptions {
-        ClusterOptions { auth_mode: self.auth_mode, ..ClusterOptions::new(CLUSTER, REGION, ACCOUNT) }
+        ClusterOptions { auth_mode: self.auth_mode, ipv6: self.ipv6, ..ClusterOptions::new(CLUSTER, REGION, ACCOUNT) }
     }
 }
 
@@ -70,6 +76,10 @@ pub struct Timings {
     pub managed_join: Duration,
     /// From the change of an access entry to its effect in the authenticator, and an update of the mode.
     pub access_entry: Duration,
+    /// How often a kubelet renews its Lease.
+    pub heartbeat: Duration,
+    /// How often a node looks for work. AWS does so four times as often.
+    pub beat: Duration,
     /// Cuts short every session from `AssumeRole`, which AWS would let live for 15 minutes at least.
     pub session_limit: Option<Duration>,
 }
@@ -84,6 +94,8 @@ impl Default for Timings {
             node_grace: Duration::from_secs(3),
             managed_join: Duration::from_secs(20),
             access_entry: Duration::from_secs(1),
+            heartbeat: Duration::from_secs(10),
+            beat: Duration::from_millis(100),
             session_limit: None,
         }
     }
@@ -97,11 +109,19 @@ pub struct ClusterOptions {
     pub region: String,
     pub account: String,
     pub auth_mode: AuthMode,
+    /// As far as AWS and user data are concerned. The API server stays on IPv4.
+    pub ipv6: bool,
 }
 
 impl ClusterOptions {
     pub fn new(name: &str, region: &str, account: &str) -> Self {
-        Self { name: name.into(), region: region.into(), account: account.into(), auth_mode: AuthMode::default() }
+        Self {
+            name: name.into(),
+            region: region.into(),
+            account: account.into(),
+            auth_mode: AuthMode::default(),
+            ipv6: false,
+        }
     }
 }
 

@@ -133,7 +133,7 @@ impl World {
     /// Lets time pass in AWS, and gives each new instance a life of its own.
     async fn turn(self: Arc<Self>) {
         loop {
-            tokio::time::sleep(TICK).await;
+            tokio::time::sleep(self.options.timings.beat / 4).await;
             let launched = self.cloud().advance();
             for instance_id in launched {
                 tokio::spawn(nodes::live(self.clone(), instance_id));

@@ -35,6 +35,8 @@ pub struct Cloud {
     pub iam: iam::Iam,
     pub images: ec2::Images,
     pub instances: BTreeMap<String, ec2::Instance>,
+    pub assets: ec2::Assets,
+    /// In the order of their names.
     pub scaling_groups: Vec<autoscaling::ScalingGroup>,
     pub clusters: Vec<Arc<eks::Cluster>>,
     pub node_groups: Vec<eks::NodeGroup>,
@@ -48,11 +50,13 @@ pub struct Cloud {
     /// Instances launched since the last [`advance`](Self::advance).
     launched: Vec<String>,
     page_size: usize,
+    limiter: wire::Limiter,
 }
 
 impl Cloud {
     pub fn new(options: &Options) -> Self {
-        Self { timings: options.timings, page_size: options.page_size.max(1), ..Self::default() }
+        let (page_size, limiter) = (options.page_size.max(1), wire::Limiter::new(options.calls_per_second));
+        Self { timings: options.timings, page_size, limiter, ..Self::default() }
     }
 
     /// Makes the roles and the profile that every sandbox has.
@@ -122,11 +126,11 @@ impl Cause {
 }
 
 /// An id like `i-0a1b2c3d4e5f67890`.
-fn new_id(prefix: &str) -> String {
+pub fn new_id(prefix: &str) -> String {
     format!("{prefix}-0{:016x}", fastrand::u64(..))
 }
 
-fn new_uuid() -> String {
+pub fn new_uuid() -> String {
     uuid::Uuid::new_v4().to_string()
 }
 

@@ -1,6 +1,6 @@
 //! An account in a region, and what follows from it.
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Scope {
     pub account: String,
     pub region: String,

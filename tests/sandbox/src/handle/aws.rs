@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 
 use super::{InstanceInfo, NodeGroupInfo, ScalingGroupInfo, StackInfo};
 use crate::aws::autoscaling::ScalingGroup;
-use crate::aws::iam::{Policy, Role};
+use crate::aws::iam::{BY_HAND, Policy, Role};
 use crate::aws::{Cause, Cloud, Request, Scope, cloudformation, wire};
-use crate::{ACCOUNT, Credentials, REGION, StackStatus};
+use crate::{ACCOUNT, Breakage, Credentials, FaultHandle, REGION, StackStatus};
 
 /// The sandbox's AWS. A [`Sandbox`](crate::Sandbox) and a [`Model`](crate::Model) have all its methods.
 #[derive(Clone)]
@@ -90,7 +90,7 @@ impl Aws {
         external_id: Option<&str>,
     ) -> Result<String> {
         let mut role = Role::new(&self.scope_of(account), name, Policy::trusting(trusted, external_id)?)?;
-        role.inline.push(Policy::parse(policy)?);
+        role.inline.insert(BY_HAND.into(), Policy::parse(policy)?);
         Ok(self.cloud().iam.add_role(role)?)
     }
 
@@ -168,6 +168,11 @@ impl Aws {
         self.cloud().timings.boot = delay;
     }
 
+    /// Breaks the world in this way, until the handle is cleared.
+    pub fn cause(&self, breakage: Breakage) -> FaultHandle {
+        self.cloud().faults.cause(breakage)
+    }
+
     /// Kills a node's kubelet while its instance runs on: the node goes NotReady and its pods stay Terminating.
     pub fn kill_kubelet(&self, node: &str) -> Result<()> {
         let mut cloud = self.cloud();
@@ -188,9 +193,12 @@ impl Aws {
         instances
     }
 
-    /// The Auto Scaling groups that exist, those under managed groups too.
+    /// The Auto Scaling groups that exist, those under managed groups too, oldest first.
     pub fn scaling_groups(&self) -> Vec<ScalingGroupInfo> {
-        self.cloud().scaling_groups.iter().map(ScalingGroupInfo::of).collect()
+        let cloud = self.cloud();
+        let mut groups: Vec<_> = cloud.scaling_groups.iter().collect();
+        groups.sort_by_key(|group| group.created);
+        groups.into_iter().map(ScalingGroupInfo::of).collect()
     }
 
     /// The EKS managed groups that exist.

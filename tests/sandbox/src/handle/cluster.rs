@@ -105,6 +105,16 @@ impl ClusterHandle {
         self.settle(name, NodeGroupStatus::Deleting).await
     }
 
+    /// Turns on addresses for Windows pods, and gives the cluster's role the policy for that.
+    pub async fn prepare_for_windows(&self) -> Result<()> {
+        self.eks.aws.attach_policy(&self.role_arn(), "AmazonEKSVPCResourceController")?;
+        let rest = self.workload.server.rest.clone();
+        let map = json!({"metadata": {"name": "amazon-vpc-cni"}, "data": {"enable-windows-ipam": "true"}});
+        self.world
+            .run(async move { rest.create("/api/v1/namespaces/kube-system/configmaps", &map).await.map(drop) })
+            .await
+    }
+
     /// Cuts or restores the network path to the endpoint that `DescribeCluster` gives. Open connections break.
     /// Nodes, EKS itself and [`client`](Self::client) take another path.
     pub fn set_reachable(&self, reachable: bool) {

@@ -7,12 +7,12 @@ use anyhow::{Context, Result, ensure};
 use super::Aws;
 use crate::aws::Cause;
 use crate::aws::Tags;
-use crate::aws::ec2::{Launch, SubnetKind};
+use crate::aws::ec2::{Image, Launch, SecurityGroup, SubnetKind};
 use crate::aws::eks::Cluster;
 use crate::aws::eks::access::Author;
 use crate::aws::iam::Role;
 use crate::world::wait_until;
-use crate::{AccessEntry, AuthMode, KUBERNETES_VERSION, nodes};
+use crate::{AccessEntry, AuthMode, nodes};
 
 /// The AWS side of an EKS cluster. A [`ClusterHandle`](crate::ClusterHandle) has all its methods.
 #[derive(Clone)]
@@ -58,17 +58,66 @@ impl Eks {
         &self.cluster.security_group
     }
 
+    /// The role of the control plane.
+    pub fn role_arn(&self) -> String {
+        self.cluster.role_arn.clone()
+    }
+
+    /// Makes a private subnet in the cluster's VPC, in the zone with this letter. The cluster does not list it.
+    pub fn create_subnet(&self, zone: char) -> String {
+        self.aws.cloud().add_subnet(&self.cluster.network, zone)
+    }
+
+    /// Makes a security group in the cluster's VPC that lets nothing in and everything out, and returns its id.
+    pub fn create_security_group(&self, name: &str) -> Result<String> {
+        let group = SecurityGroup::new(&self.cluster.scope, &self.cluster.network.vpc_id, name, name);
+        Ok(self.aws.cloud().add_security_group(group)?)
+    }
+
+    /// Revokes or restores the rule by which the cluster security group admits itself.
+    pub fn set_cluster_group_open(&self, is_open: bool) -> Result<()> {
+        let (mut cloud, rule) = (self.aws.cloud(), self.cluster.own_rule());
+        cloud.revoke_rule(self.security_group(), &rule);
+        if is_open {
+            cloud.authorize_rule(&self.cluster.scope, self.security_group(), rule)?;
+        }
+        Ok(())
+    }
+
+    /// Sets how nodes can reach the API server. Without ranges there is no public endpoint. NAT gateways have
+    /// addresses in 198.51.100.0/24, and instances in 203.0.113.0/24. The operator's path stays as it is.
+    pub fn set_endpoint_access(&self, is_private: bool, public_cidrs: &[&str]) {
+        let mut access = self.cluster.endpoint_access.lock();
+        access.is_private = is_private;
+        access.public_cidrs = public_cidrs.iter().map(ToString::to_string).collect();
+    }
+
     /// The image that SSM recommends for x86 nodes of this cluster.
     pub fn image_id(&self) -> Result<String> {
-        let cloud = self.aws.cloud();
-        let image = cloud.images.release(&self.cluster.scope, KUBERNETES_VERSION, "AL2023_x86_64_STANDARD", None);
-        Ok(image.context("no image is published")?.id)
+        self.image_of("AL2023_x86_64_STANDARD")
+    }
+
+    /// The newest image for the cluster's version, by EKS's AMI type or by a name like `UBUNTU_PRO_24.04_ARM_64`.
+    pub fn image_of(&self, ami_type: &str) -> Result<String> {
+        Ok(self.image(ami_type)?.id)
+    }
+
+    /// Makes an image of the account's own, which boots as one of this type does, and returns its id.
+    pub fn create_custom_image(&self, ami_type: &str) -> Result<String> {
+        let original = self.image(ami_type)?;
+        Ok(self.aws.cloud().images.copy(&self.cluster.scope, original))
+    }
+
+    pub(super) fn image(&self, ami_type: &str) -> Result<Image> {
+        let version = self.cluster.version.lock().clone();
+        let image = self.aws.cloud().images.release(&self.cluster.scope, &version, ami_type, None);
+        image.with_context(|| format!("no image of the type {ami_type} is published for {version}"))
     }
 
     /// User data with which such an image joins, given these kubelet flags. A launch template wants it in base64.
     pub fn user_data(&self, kubelet_flags: &[&str]) -> String {
         let flags: Vec<_> = kubelet_flags.iter().map(ToString::to_string).collect();
-        nodes::node_config(&self.cluster, &flags)
+        nodes::node_config(&self.cluster, &flags, None)
     }
 
     /// Makes a role with the node policies in this cluster's account, and returns its ARN.
@@ -104,7 +153,7 @@ impl Eks {
         Ok(())
     }
 
-    /// Upgrades the control plane, as far as EKS's API is concerned.
+    /// Sets the control plane's version, as far as EKS's API is concerned. An earlier one stands for an older cluster.
     pub fn upgrade(&self, version: &str) -> Result<()> {
         *self.aws.cloud().cluster(&self.cluster.scope, self.name())?.version.lock() = version.into();
         Ok(())

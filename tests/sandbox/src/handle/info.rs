@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::StackStatus;
 use crate::aws::Cloud;
 use crate::aws::autoscaling::ScalingGroup;
 use crate::aws::cloudformation::Stack;
-use crate::aws::ec2::{Instance, InstanceState};
+use crate::aws::ec2::{Instance, InstanceState, Market};
 use crate::aws::eks::NodeGroup;
+use crate::{Boot, StackStatus};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct StackInfo {
@@ -18,6 +18,8 @@ pub struct StackInfo {
     pub id: String,
     pub status: StackStatus,
     pub reason: Option<String>,
+    /// Against termination.
+    pub is_protected: bool,
     pub tags: BTreeMap<String, String>,
     pub template: Value,
     pub outputs: BTreeMap<String, String>,
@@ -32,6 +34,7 @@ impl StackInfo {
             id: stack.id.clone(),
             status: stack.status,
             reason: stack.reason.clone(),
+            is_protected: stack.is_protected,
             tags: stack.tags.clone(),
             template: stack.template.json.clone(),
             outputs: stack.outputs.clone(),
@@ -54,6 +57,10 @@ pub struct InstanceInfo {
     pub instance_type: String,
     pub image_id: String,
     pub subnet_id: String,
+    pub zone: String,
+    pub is_spot: bool,
+    /// The `LaunchTemplateData` that it was launched from.
+    pub launch_data: Value,
     pub role_arn: Option<String>,
     pub scaling_group: Option<String>,
     pub tags: BTreeMap<String, String>,
@@ -61,8 +68,9 @@ pub struct InstanceInfo {
     /// What `GetConsoleOutput` returns, which says why a boot failed.
     pub console: String,
     pub launched: Timestamp,
-    /// The instances that were not yet terminated when this one was launched.
-    pub launched_beside: Vec<String>,
+    pub terminated: Option<Timestamp>,
+    /// What its user data came to, once its kubelet has started.
+    pub boot: Option<Boot>,
     pub joined: bool,
 }
 
@@ -75,19 +83,28 @@ impl InstanceInfo {
             instance_type: instance.hardware.name.clone(),
             image_id: instance.image.id.clone(),
             subnet_id: instance.subnet.id.clone(),
+            zone: instance.subnet.zone.clone(),
+            is_spot: instance.launch.market == Market::Spot,
+            launch_data: Value::clone(&instance.launch.data),
             role_arn: instance.role_arn.clone(),
             scaling_group: instance.scaling_group.clone(),
             tags: instance.tags.clone(),
             user_data: String::from_utf8_lossy(&instance.launch.user_data).into_owned(),
             console: instance.console.clone(),
             launched: instance.launched,
-            launched_beside: instance.launched_beside.clone(),
+            terminated: instance.terminated,
+            boot: instance.boot.clone(),
             joined: instance.joined.is_some(),
         }
     }
 
     pub fn is_terminated(&self) -> bool {
         self.state == InstanceState::Terminated.name()
+    }
+
+    /// Whether the other had been launched, and not yet terminated, when this one was launched.
+    pub fn was_launched_beside(&self, other: &Self) -> bool {
+        other.launched < self.launched && other.terminated.is_none_or(|terminated| terminated > self.launched)
     }
 }
 
@@ -100,6 +117,8 @@ pub struct ScalingGroupInfo {
     pub instance_ids: Vec<String>,
     pub subnet_ids: Vec<String>,
     pub suspended_processes: Vec<String>,
+    /// Its load balancers, metrics, instance lifetime and mixed instances policy, under their names in a template.
+    pub options: Value,
     pub tags: BTreeMap<String, String>,
 }
 
@@ -113,6 +132,7 @@ impl ScalingGroupInfo {
             instance_ids: group.instance_ids.clone(),
             subnet_ids: group.subnets.clone(),
             suspended_processes: group.suspended.iter().cloned().collect(),
+            options: group.options.clone(),
             tags: group.tags.clone(),
         }
     }

@@ -1,5 +1,6 @@
 //! The handles through which a test starts, steers and inspects a sandbox.
 
+mod assets;
 mod aws;
 mod cluster;
 mod eks;

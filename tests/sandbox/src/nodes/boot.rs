@@ -1,87 +1,148 @@
 //! From power-on to a running kubelet, with all that can go wrong on the way. Errors go to the console.
 
-use anyhow::{Context, Result, ensure};
-use serde_json::json;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::{Value, json};
 
 use super::flags::KubeletFlags;
-use super::kubelet::Kubelet;
-use super::{Machine, al2023};
+use super::needs;
+use super::user_data::{Bootstrap, Host};
+use crate::Breakage;
 use crate::aws::Cloud;
 use crate::aws::ec2::{Family, Instance};
 use crate::aws::eks::Cluster;
-use crate::aws::iam::{REGISTRY_POLICIES, WORKER_POLICY};
-use crate::kubernetes::SERVICE_CIDR;
+use crate::kubernetes::{items, text};
 
-/// What any family's user data comes down to.
-#[derive(Debug, Default, PartialEq)]
-pub struct Bootstrap {
-    pub cluster_name: String,
-    pub endpoint: String,
-    /// In base64.
-    pub certificate_authority: String,
-    pub service_cidr: String,
+pub const SCRIPTS_FAILED: &str = "cloud-init[2741]: cc_scripts_user.py[WARNING]: Failed to run module scripts-user \
+                                  (scripts in /var/lib/cloud/instance/scripts)";
+
+/// What an instance's user data came to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Boot {
+    /// `Amazon Linux 2023`, `Amazon Linux 2`, `Bottlerocket`, `Ubuntu` or `Windows`.
+    pub system: &'static str,
+    /// Those that the kubelet was given.
+    pub labels: BTreeMap<String, String>,
+    /// Each as `key=value:Effect`.
+    pub taints: Vec<String>,
     pub kubelet_flags: Vec<String>,
-    pub max_pods: Option<u64>,
+    /// The part of the `KubeletConfiguration` that user data and the bootstrap have set.
+    pub kubelet_config: Value,
+    pub max_pods: u64,
+    pub cluster_dns: Vec<String>,
+    /// The scripts in the launch template's user data, decoded.
+    pub scripts: Vec<String>,
+    /// The simple commands that ran, as words after expansion.
+    pub commands: Vec<Vec<String>>,
+    /// Bottlerocket's, merged with EKS's.
+    pub settings: Value,
 }
 
-pub fn boot(machine: &Machine) -> Result<Kubelet> {
-    let cloud = machine.world.cloud();
-    let instance = cloud.instances.get(&machine.instance_id).filter(|instance| instance.is_up());
-    let instance = instance.context("reboot: Power down")?;
-    let bootstrap = match instance.image.family {
-        Family::AmazonLinux2023 => al2023::read(&instance.launch).context("nodeadm")?,
+/// A kubelet that has reached its API server, and has yet to sign in.
+pub struct Booted {
+    pub cluster: Arc<Cluster>,
+    /// As user data gives it.
+    pub cluster_name: String,
+    pub node: Value,
+}
+
+pub enum Failure {
+    /// The role or the network is in the way, and the instance keeps trying.
+    ForNow(anyhow::Error),
+    ForGood(anyhow::Error),
+}
+
+/// One attempt, which writes the instance's console afresh.
+pub fn boot(cloud: &mut Cloud, instance_id: &str) -> Result<Booted, Failure> {
+    let gone = || Failure::ForGood(anyhow!("reboot: Power down"));
+    let instance = cloud.instances.get(instance_id).filter(|instance| instance.is_up()).ok_or_else(gone)?;
+    let (mut host, mut boot) = (Host::new(cloud, instance), None);
+    host.console.push(format!("Welcome to {}!", instance.image.family.name()));
+    let outcome = attempt(cloud, &mut host, &mut boot);
+    if let Err(Failure::ForNow(error) | Failure::ForGood(error)) = &outcome {
+        host.console.push(format!("{error:#}"));
+    }
+    let console = host.console.join("\n") + "\n";
+    let instance = cloud.instances.get_mut(instance_id).ok_or_else(gone)?;
+    (instance.console, instance.boot) = (console, boot);
+    outcome
+}
+
+fn attempt(cloud: &Cloud, host: &mut Host, boot: &mut Option<Boot>) -> Result<Booted, Failure> {
+    let instance = host.instance;
+    let agent = match instance.image.family {
+        Family::AmazonLinux2023 => "nodeadm",
+        Family::AmazonLinux2 | Family::Ubuntu => "[eks-bootstrap] ERROR",
+        Family::Bottlerocket => "pluto",
+        Family::Windows => "Start-EKSBootstrap.ps1",
     };
-    let role_arn = usable_role(&cloud, instance).context("nodeadm")?;
+    needs::check_aws(cloud, instance).context(agent).map_err(Failure::ForNow)?;
+    let (bootstrap, flags, read) = start_kubelet(cloud, host).map_err(Failure::ForGood)?;
+    let node = node(instance, flags, boot.insert(read).max_pods);
+    let cluster = find_cluster(cloud, &bootstrap).context("kubelet").map_err(Failure::ForGood)?;
+    let dialling =
+        || format!("kubelet: Unable to register node with API server: Post {:?}: dial tcp", cluster.endpoint);
+    needs::check_path(cloud, instance, cluster).with_context(dialling).map_err(Failure::ForNow)?;
+    Ok(Booted { cluster: cluster.clone(), cluster_name: bootstrap.cluster_name, node })
+}
+
+fn start_kubelet(cloud: &Cloud, host: &mut Host) -> Result<(Bootstrap, KubeletFlags, Boot)> {
+    let instance = host.instance;
+    let failing = cloud.faults.strike_world(|breakage| match breakage {
+        Breakage::BootstrapFails { group, output } if instance.is_of_group(group) => Some(output.clone()),
+        _ => None,
+    });
+    if let Some(output) = failing {
+        host.console.push(output);
+        return Err(anyhow!(SCRIPTS_FAILED));
+    }
+    let bootstrap = host.read_user_data()?;
     let flags = KubeletFlags::parse(&bootstrap.kubelet_flags).context("kubelet: failed to validate kubelet flags")?;
-
-    let mut workloads = machine.world.workloads.iter();
-    let workload = workloads.find(|workload| workload.cluster.endpoint == bootstrap.endpoint.trim_end_matches('/'));
-    let workload = workload.with_context(|| format!("kubelet: dial {}: no such host", bootstrap.endpoint))?;
-    check_connection(instance, &bootstrap, &workload.cluster).context("kubelet")?;
-
-    let max_pods = flags.max_pods.or(bootstrap.max_pods).unwrap_or(instance.hardware.max_pods());
-    let node = node(instance, flags, max_pods);
-    Ok(Kubelet::new(workload.clone(), node, role_arn, bootstrap.cluster_name))
+    let config = &bootstrap.kubelet_config;
+    let (pods, dns) = (&config["maxPods"], &config["clusterDNS"]);
+    ensure!(
+        config.is_object() && (pods.is_null() || pods.is_u64()) && (dns.is_null() || dns.is_array()),
+        "kubelet: failed to load kubelet config file: failed to decode"
+    );
+    let boot = Boot {
+        system: instance.image.family.name(),
+        labels: flags.labels.clone(),
+        taints: flags.taints.iter().map(ToString::to_string).collect(),
+        kubelet_flags: bootstrap.kubelet_flags.clone(),
+        kubelet_config: config.clone(),
+        max_pods: flags.max_pods.or(pods.as_u64()).unwrap_or(instance.hardware.max_pods()),
+        cluster_dns: items(dns).iter().map(|address| text(address).into()).collect(),
+        scripts: std::mem::take(&mut host.scripts),
+        commands: std::mem::take(&mut host.commands),
+        settings: bootstrap.settings.clone(),
+    };
+    Ok((bootstrap, flags, boot))
 }
 
-fn usable_role(cloud: &Cloud, instance: &Instance) -> Result<String> {
-    let role = instance.role_arn.as_ref().and_then(|arn| cloud.iam.roles.get(arn));
-    let role = role.filter(|role| role.trusts_service(&instance.scope.ec2_principal()));
-    let role = role.context("no EC2 IMDS role found: the instance has no role that EC2 may assume")?;
-    ensure!(role.has_managed(WORKER_POLICY), "UnauthorizedOperation: {} may not call ec2:DescribeInstances", role.arn);
-    ensure!(
-        REGISTRY_POLICIES.iter().any(|policy| role.has_managed(policy)),
-        "AccessDeniedException: {} may not call ecr:GetAuthorizationToken",
-        role.arn
-    );
-    Ok(role.arn.clone())
-}
-
-fn check_connection(instance: &Instance, bootstrap: &Bootstrap, cluster: &Cluster) -> Result<()> {
-    let timeout = format!("dial {}: i/o timeout", cluster.endpoint);
-    ensure!(instance.subnet.vpc_id == cluster.network.vpc_id, "{timeout} (the instance is in another VPC)");
-    ensure!(instance.has_way_out(), "{timeout} (the instance is in a public subnet without a public address)");
-    ensure!(
-        instance.launch.security_groups.contains(&cluster.security_group),
-        "{timeout} (the instance lacks the cluster security group)"
-    );
+fn find_cluster<'a>(cloud: &'a Cloud, bootstrap: &Bootstrap) -> Result<&'a Arc<Cluster>> {
+    let cluster = cloud.clusters.iter().find(|cluster| cluster.endpoint == bootstrap.endpoint.trim_end_matches('/'));
+    let cluster = cluster.with_context(|| format!("dial {}: no such host", bootstrap.endpoint))?;
     ensure!(
         bootstrap.certificate_authority == cluster.certificate_authority,
         "tls: failed to verify certificate: x509: certificate signed by unknown authority"
     );
-    // A real node would join, and its pods would find no DNS.
-    ensure!(bootstrap.service_cidr == SERVICE_CIDR, "{} is not the cluster's service CIDR", bootstrap.service_cidr);
-    Ok(())
+    // A real node would join with either of these mistakes, and its pods would find no DNS.
+    let range = cluster.service_cidr();
+    ensure!(bootstrap.service_cidr.as_ref().is_none_or(|it| it == range), "the cluster's service CIDR is {range}");
+    ensure!(bootstrap.is_ipv6 == cluster.is_ipv6, "the node's address family is not the cluster's");
+    Ok(cluster)
 }
 
 /// The Node that the kubelet registers, with what the cloud controller would add.
-fn node(instance: &Instance, flags: KubeletFlags, max_pods: u64) -> serde_json::Value {
-    let (kind, zone) = (&instance.hardware, &instance.subnet.zone);
+fn node(instance: &Instance, flags: KubeletFlags, max_pods: u64) -> Value {
+    let (kind, zone) = (instance.hardware, &instance.subnet.zone);
     let architecture = kind.architecture.kubernetes_name();
     let mut labels = flags.labels;
     let well_known = [
         ("kubernetes.io/hostname", instance.dns_name.as_str()),
-        ("kubernetes.io/os", "linux"),
+        ("kubernetes.io/os", instance.image.family.os()),
         ("kubernetes.io/arch", architecture),
         ("node.kubernetes.io/instance-type", &kind.name),
         ("topology.kubernetes.io/region", &instance.scope.region),
@@ -104,7 +165,7 @@ fn node(instance: &Instance, flags: KubeletFlags, max_pods: u64) -> serde_json::
             ],
             "nodeInfo": {
                 "architecture": architecture,
-                "operatingSystem": "linux",
+                "operatingSystem": instance.image.family.os(),
                 "osImage": instance.image.family.name(),
                 "kubeletVersion": format!("v{}-eks-sandbox", instance.image.kubelet_version()),
             },

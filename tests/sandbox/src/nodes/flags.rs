@@ -18,6 +18,10 @@ const WELL_KNOWN_LABELS: [&str; 10] = [
     "failure-domain.beta.kubernetes.io/zone",
 ];
 
+/// These have no effect here.
+const OTHER_FLAGS: [&str; 7] =
+    ["--cluster-dns", "--eviction-hard", "--feature-gates", "--kube-reserved", "--node-ip", "--system-reserved", "--v"];
+
 #[derive(Debug, Default)]
 pub struct KubeletFlags {
     pub labels: BTreeMap<String, String>,
@@ -28,12 +32,14 @@ pub struct KubeletFlags {
 impl KubeletFlags {
     pub fn parse(arguments: &[String]) -> Result<Self> {
         let mut flags = Self::default();
-        for argument in arguments {
-            match argument.split_once('=') {
+        let mut arguments = arguments.iter();
+        while let Some(argument) = arguments.next() {
+            match argument.split_once('=').or_else(|| Some((argument.as_str(), arguments.next()?.as_str()))) {
                 Some(("--node-labels", labels)) => flags.labels.extend(list(labels, label)?),
                 // Labels accumulate over repeated flags. Taints do not.
                 Some(("--register-with-taints", taints)) => flags.taints = list(taints, Taint::parse)?,
                 Some(("--max-pods", count)) => flags.max_pods = Some(count.parse().context("invalid --max-pods")?),
+                Some((name, _)) if OTHER_FLAGS.contains(&name) => {}
                 _ => bail!("unknown flag: {argument}"),
             }
         }
@@ -49,7 +55,7 @@ pub struct Taint {
 }
 
 impl Taint {
-    fn parse(text: &str) -> Result<Self> {
+    pub fn parse(text: &str) -> Result<Self> {
         let (pair, effect) = text.split_once(':').unwrap_or((text, ""));
         let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
         let is_effect = ["NoSchedule", "PreferNoSchedule", "NoExecute"].contains(&effect);

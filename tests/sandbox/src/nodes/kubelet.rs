@@ -8,21 +8,21 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Machine, lifecycle};
+use super::boot::Booted;
+use super::{Machine, RETRY, lifecycle, needs};
 use crate::authenticator::{self, token};
 use crate::aws::arn;
 use crate::kubernetes::{Rest, has_code, items, text};
 use crate::workload::Workload;
 
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
-const HEARTBEAT: Duration = Duration::from_secs(10);
-const RETRY: Duration = Duration::from_millis(500);
+/// How often a kubelet posts a status that has not changed.
+const STATUS_REPORT: Duration = Duration::from_mins(5);
 
 pub struct Kubelet {
     pub workload: Arc<Workload>,
     pub node_name: String,
     node: Value,
-    role_arn: String,
     /// As user data gives it. With a wrong one every token is refused.
     cluster_name: String,
     session: Option<(Rest, Instant)>,
@@ -31,23 +31,27 @@ pub struct Kubelet {
     last_attempt: Option<Instant>,
     failing_since: Option<Instant>,
     is_marked_lost: bool,
+    /// Why the node was last reported as not Ready.
+    trouble: Option<&'static str>,
+    status_posted: Instant,
     /// When each pod's deletion was first seen, by uid.
     stopping: HashMap<String, Instant>,
 }
 
 impl Kubelet {
-    pub fn new(workload: Arc<Workload>, node: Value, role_arn: String, cluster_name: String) -> Self {
+    pub fn new(workload: Arc<Workload>, Booted { node, cluster_name, .. }: Booted) -> Self {
         Self {
             workload,
             node_name: text(&node["metadata"]["name"]).to_owned(),
             node,
-            role_arn,
             cluster_name,
             session: None,
             node_uid: None,
             last_attempt: None,
             failing_since: None,
             is_marked_lost: false,
+            trouble: None,
+            status_posted: Instant::now(),
             stopping: HashMap::new(),
         }
     }
@@ -80,40 +84,58 @@ impl Kubelet {
     fn is_due(&self, machine: &Machine) -> bool {
         let Some(waited) = self.last_attempt.map(|attempt| attempt.elapsed()) else { return true };
         let is_mapped = || {
-            let session = arn::session(&self.role_arn, &machine.instance_id);
+            let Ok(role_arn) = machine.role() else { return false };
+            let session = arn::session(&role_arn, &machine.instance_id);
             authenticator::identify(&machine.world, &self.workload, &session, None).is_some_and(|identity| {
                 identity.username == format!("system:node:{}", self.node_name) && identity.has_group("system:nodes")
             })
         };
-        waited >= HEARTBEAT || (waited >= RETRY && (self.failing_since.is_some() || !is_mapped()))
+        let is_troubled = self.failing_since.is_some() || self.trouble.is_some();
+        waited >= machine.world.options.timings.heartbeat || (waited >= RETRY && (is_troubled || !is_mapped()))
     }
 
     async fn report(&mut self, machine: &Machine) -> Result<()> {
         let rest = self.sign_in(machine)?;
+        let was_troubled = self.trouble.is_some();
+        let trouble = (self.node_uid.is_none() || was_troubled).then(|| {
+            let cloud = machine.world.cloud();
+            needs::unreadiness(&cloud, &cloud.instances[&machine.instance_id], &self.workload.cluster)
+        });
+        let trouble = trouble.flatten();
         if self.node_uid.is_none() {
+            self.trouble = trouble;
             self.register(&rest).await.context("Unable to register node with API server")?;
             machine.with_instance(|instance| instance.joined = Some(Timestamp::now()));
             machine.log("kubelet: Successfully registered node");
         }
         self.renew_lease(&rest).await.context("Failed to update lease")?;
-        if self.is_marked_lost {
-            rest.patch(
-                &format!("/api/v1/nodes/{}/status", self.node_name),
-                &json!({"status": {"conditions": ready()}}),
-            )
-            .await?;
-            lifecycle::mark_found(&self.workload, &self.node_name).await?;
-            self.is_marked_lost = false;
+        if self.is_marked_lost || trouble != self.trouble {
+            self.post_status(&rest, conditions(trouble)).await?;
+            lifecycle::mark_found(&self.workload, &self.node_name, trouble.is_none()).await?;
+            (self.is_marked_lost, self.trouble) = (false, trouble);
+        } else if trouble.is_some() && !was_troubled {
+            lifecycle::mark_found(&self.workload, &self.node_name, false).await?;
+        } else if self.status_posted.elapsed() >= STATUS_REPORT {
+            let now = format!("{:.0}", Timestamp::now());
+            self.post_status(&rest, json!([{"type": "Ready", "lastHeartbeatTime": now}])).await?;
         }
+        machine.with_instance(|instance| instance.has_been_ready |= trouble.is_none());
+        Ok(())
+    }
+
+    async fn post_status(&mut self, rest: &Rest, conditions: Value) -> Result<()> {
+        let path = format!("/api/v1/nodes/{}/status", self.node_name);
+        rest.patch(&path, &json!({"status": {"conditions": conditions}})).await?;
+        self.status_posted = Instant::now();
         Ok(())
     }
 
     fn sign_in(&mut self, machine: &Machine) -> Result<Rest> {
-        let lifetime = machine.world.options.token_lifetime;
+        let (role_arn, lifetime) = (machine.role()?, machine.world.options.token_lifetime);
         if let Some((rest, _)) = self.session.as_ref().filter(|(_, signed)| signed.elapsed() < lifetime / 2) {
             return Ok(rest.clone());
         }
-        let credentials = machine.world.cloud().iam.issue(&self.role_arn, &machine.instance_id, false, None)?;
+        let credentials = machine.world.cloud().iam.issue(&role_arn, &machine.instance_id, false, None)?;
         let token = token::mint(&credentials, &self.workload.scope, &self.cluster_name, Timestamp::now());
         let rest = self.workload.server.anonymous.with_token(token);
         self.session = Some((rest.clone(), Instant::now()));
@@ -121,7 +143,7 @@ impl Kubelet {
     }
 
     async fn register(&mut self, rest: &Rest) -> Result<()> {
-        self.node["status"]["conditions"] = ready();
+        self.node["status"]["conditions"] = conditions(self.trouble);
         let registered = match rest.create("/api/v1/nodes", &self.node).await {
             Err(error) if has_code(&error, 409) => {
                 rest.get(&format!("/api/v1/nodes/{}", self.node_name)).await?.ok_or(error)?
@@ -180,13 +202,13 @@ impl Kubelet {
     }
 }
 
-fn ready() -> Value {
+fn conditions(trouble: Option<&str>) -> Value {
     let now = format!("{:.0}", Timestamp::now());
     json!([{
         "type": "Ready",
-        "status": "True",
-        "reason": "KubeletReady",
-        "message": "kubelet is posting ready status",
+        "status": if trouble.is_some() { "False" } else { "True" },
+        "reason": if trouble.is_some() { "KubeletNotReady" } else { "KubeletReady" },
+        "message": trouble.unwrap_or("kubelet is posting ready status"),
         "lastHeartbeatTime": now,
         "lastTransitionTime": now,
     }])

@@ -10,6 +10,7 @@ use crate::kubernetes::{items, text};
 use crate::workload::Workload;
 
 const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
+const NOT_READY: &str = "node.kubernetes.io/not-ready";
 const NODE_NOT_READY: &str = "NodeNotReady";
 
 /// Marks a node that has stopped reporting, and its pods, as not ready.
@@ -23,7 +24,7 @@ pub async fn mark_lost(workload: &Workload, node: &str) -> Result<()> {
         "message": "Kubelet stopped posting node status.",
         "lastTransitionTime": now,
     });
-    set_unreachable(workload, node, true).await?;
+    set_taint(workload, node, Some(UNREACHABLE)).await?;
     rest.patch(&format!("/api/v1/nodes/{node}/status"), &json!({"status": {"conditions": [condition]}})).await?;
     let condition = json!({"type": "Ready", "status": "False", "reason": NODE_NOT_READY, "lastTransitionTime": now});
     for pod in workload.server.rest.pods_on(node).await?.iter().filter(|pod| pod["status"]["phase"] == "Running") {
@@ -32,8 +33,8 @@ pub async fn mark_lost(workload: &Workload, node: &str) -> Result<()> {
     Ok(())
 }
 
-pub async fn mark_found(workload: &Workload, node: &str) -> Result<()> {
-    set_unreachable(workload, node, false).await
+pub async fn mark_found(workload: &Workload, node: &str, is_ready: bool) -> Result<()> {
+    set_taint(workload, node, (!is_ready).then_some(NOT_READY)).await
 }
 
 pub fn was_on_lost_node(pod: &Value) -> bool {
@@ -60,12 +61,13 @@ pub fn pod_path(pod: &Value) -> String {
     format!("/api/v1/namespaces/{}/pods/{}", text(&pod["metadata"]["namespace"]), text(&pod["metadata"]["name"]))
 }
 
-async fn set_unreachable(workload: &Workload, node: &str, unreachable: bool) -> Result<()> {
+/// Leaves the node with this one of the taints that follow its readiness, or with none.
+async fn set_taint(workload: &Workload, node: &str, key: Option<&str>) -> Result<()> {
     let path = format!("/api/v1/nodes/{node}");
     let Some(node) = workload.server.rest.get(&path).await? else { return Ok(()) };
     let mut taints = items(&node["spec"]["taints"]).to_vec();
-    taints.retain(|taint| taint["key"] != UNREACHABLE);
-    taints.extend(unreachable.then(|| json!({"key": UNREACHABLE, "effect": "NoSchedule"})));
+    taints.retain(|taint| taint["key"] != UNREACHABLE && taint["key"] != NOT_READY);
+    taints.extend(key.map(|key| json!({"key": key, "effect": "NoSchedule"})));
     let changes =
         json!({"metadata": {"resourceVersion": node["metadata"]["resourceVersion"]}, "spec": {"taints": taints}});
     workload.server.rest.patch(&path, &changes).await.map(drop)

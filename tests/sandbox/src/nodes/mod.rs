@@ -1,22 +1,46 @@
 //! The life of an instance: it boots from its user data, joins as a node, runs pods, and ends.
 
-mod al2023;
 mod boot;
 mod flags;
 mod kubelet;
 mod lifecycle;
+mod needs;
+mod shell;
+mod user_data;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use self::al2023::node_config;
+use jiff::Timestamp;
+
+pub use self::boot::Boot;
+use self::boot::Failure;
 pub use self::flags::{Taint, is_label_key, is_label_value};
 use self::kubelet::Kubelet;
+pub use self::user_data::{Registration, check_mergeable, node_config, user_data_of_eks};
+use crate::aws::Cloud;
 use crate::aws::ec2::{Instance, InstanceState};
 use crate::promises;
 use crate::world::World;
 
-const BEAT: Duration = Duration::from_millis(100);
+/// How soon a node tries again what has failed.
+const RETRY: Duration = Duration::from_millis(500);
+
+/// Moves every instance on at once, in a world without API servers. A node that reaches its cluster has joined.
+pub fn live_at_once(cloud: &mut Cloud, launched: &[String]) {
+    for id in launched {
+        let booted = boot::boot(cloud, id).ok();
+        let is_ready =
+            |booted: &boot::Booted| needs::unreadiness(cloud, &cloud.instances[id], &booted.cluster).is_none();
+        let is_ready = booted.as_ref().is_some_and(is_ready);
+        cloud.instances.entry(id.clone()).and_modify(|instance| {
+            instance.start();
+            (instance.joined, instance.has_been_ready) = (booted.map(|_| Timestamp::now()), is_ready);
+        });
+    }
+    let ending = cloud.instances.values_mut().filter(|instance| instance.state == InstanceState::ShuttingDown);
+    ending.for_each(Instance::finish_terminating);
+}
 
 pub async fn live(world: Arc<World>, instance_id: String) {
     let machine = Machine { world, instance_id };
@@ -26,7 +50,7 @@ pub async fn live(world: Arc<World>, instance_id: String) {
     }
     let shutdown = machine.world.cloud().timings.shutdown;
     tokio::time::sleep(shutdown).await;
-    machine.with_instance(|instance| instance.state = InstanceState::Terminated);
+    machine.with_instance(Instance::finish_terminating);
     if let Some(kubelet) = kubelet {
         lifecycle::remove_node(&kubelet.workload, &kubelet.node_name).await;
     }
@@ -40,27 +64,40 @@ struct Machine {
 impl Machine {
     /// Returns when the instance begins to shut down, with its kubelet if that ever started.
     async fn run(&self) -> Option<Kubelet> {
-        let launched = Instant::now();
+        let (launched, beat) = (Instant::now(), self.world.options.timings.beat);
         // EC2 reports an instance as running long before it has booted.
-        tokio::time::sleep(BEAT / 2).await;
+        tokio::time::sleep(beat / 2).await;
         self.with_instance(Instance::start);
         while self.is_up() && launched.elapsed() < self.world.cloud().timings.boot {
-            tokio::time::sleep(BEAT / 2).await;
+            tokio::time::sleep(beat / 2).await;
         }
-        let mut kubelet = match boot::boot(self) {
-            Ok(kubelet) => Some(kubelet),
-            Err(error) => {
-                self.log(&format!("{error:#}"));
-                None
-            }
-        };
+        let mut kubelet = self.boot().await;
         while self.is_up() {
             if let Some(kubelet) = kubelet.as_mut().filter(|kubelet| !kubelet.workload.stopped.is_cancelled()) {
                 kubelet.step(self).await;
             }
-            tokio::time::sleep(BEAT).await;
+            tokio::time::sleep(beat).await;
         }
         kubelet
+    }
+
+    async fn boot(&self) -> Option<Kubelet> {
+        loop {
+            let outcome = boot::boot(&mut self.world.cloud(), &self.instance_id);
+            match outcome {
+                Ok(booted) => {
+                    return Some(Kubelet::new(self.world.workload(&booted.cluster.name).ok()?.clone(), booted));
+                }
+                Err(Failure::ForGood(_)) => return None,
+                Err(Failure::ForNow(_)) => tokio::time::sleep(RETRY).await,
+            }
+        }
+    }
+
+    /// The role that the instance has credentials of now.
+    fn role(&self) -> anyhow::Result<String> {
+        let cloud = self.world.cloud();
+        needs::role(&cloud, &cloud.instances[&self.instance_id]).map(Into::into)
     }
 
     fn is_up(&self) -> bool {

@@ -46,7 +46,7 @@ async fn a_node_joins_once_it_is_mapped_runs_pods_and_goes_with_its_instance() {
     let mut walled_in = self_managed(&dev, &[]);
     walled_in["Resources"]["Template"]["Properties"]["LaunchTemplateData"]["SecurityGroupIds"] = json!([]);
     sandbox.create_stack("walled-in", &walled_in, &[]).unwrap();
-    console_says(&sandbox, 2, "lacks the cluster security group").await;
+    console_says(&sandbox, 2, "i/o timeout").await;
 
     sandbox.kill_kubelet(&instance.node_name).unwrap();
     readiness(&dev, &instance.node_name, "Unknown").await;

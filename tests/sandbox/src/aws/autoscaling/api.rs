@@ -10,6 +10,7 @@ use crate::aws::error::require;
 use crate::aws::fields::{Fields, check_tags};
 use crate::aws::paging::{Paging, newest_first};
 use crate::aws::{Action, AwsError, Cloud, Request, Result, action, iso};
+use crate::kubernetes::items;
 
 const NAME: &str = "AutoScalingGroupName";
 
@@ -71,6 +72,7 @@ fn describe_groups(cloud: &mut Cloud, request: &Request) -> Result<Value> {
 fn describe_group(cloud: &Cloud, group: &ScalingGroup) -> Value {
     let zones: BTreeSet<_> =
         group.subnets.iter().filter_map(|id| Some(&cloud.subnet(&group.scope, id).ok()?.zone)).collect();
+    let options = &group.options;
     let tag = |(key, value): (&String, &String)| {
         let propagates = !group.unpropagated.contains(key);
         json!({"ResourceId": group.name, "Key": key, "Value": value, "PropagateAtLaunch": propagates})
@@ -78,7 +80,12 @@ fn describe_group(cloud: &Cloud, group: &ScalingGroup) -> Value {
     json!({
         NAME: group.name,
         "AutoScalingGroupARN": group.arn,
-        "LaunchTemplate": describe_template(&group.launch),
+        "LaunchTemplate": describe_template(&group.launch).filter(|_| options["MixedInstancesPolicy"].is_null()),
+        "MixedInstancesPolicy": options["MixedInstancesPolicy"],
+        "CapacityRebalance": options["CapacityRebalance"],
+        "MaxInstanceLifetime": options["MaxInstanceLifetime"],
+        "TargetGroupARNs": items(&options["TargetGroupARNs"]),
+        "LoadBalancerNames": items(&options["LoadBalancerNames"]),
         "MinSize": group.size.min,
         "MaxSize": group.size.max,
         "DesiredCapacity": group.size.desired,
@@ -129,8 +136,8 @@ fn describe_activity(group: &str, activity: &Activity) -> Value {
         "Description": activity.description,
         "Cause": format!("At {:.0} the desired and the actual capacity differed.", activity.time),
         "StartTime": iso(activity.time),
-        "StatusCode": if activity.failure.is_some() { "Failed" } else { "Successful" },
-        "StatusMessage": activity.failure,
+        "StatusCode": activity.status,
+        "StatusMessage": activity.message,
     })
 }
 

@@ -1,13 +1,18 @@
 //! Auto Scaling groups, which launch and terminate instances until they have the desired number.
 
 mod api;
+mod fleet;
+mod launching;
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 pub use self::api::ACTIONS;
+pub use self::fleet::Mix;
+use self::launching::Activity;
 use super::ec2::{Instance, InstanceState, Launch};
 use super::error::require;
 use super::{AwsError, Cause, Cloud, Result, Scope, Tags, new_uuid};
@@ -41,6 +46,9 @@ pub struct ScalingGroup {
     pub scope: Scope,
     pub size: Size,
     pub launch: Launch,
+    pub mix: Mix,
+    /// The properties that are only kept, as its template gave them.
+    pub options: Value,
     pub subnets: Vec<String>,
     pub tags: Tags,
     /// The keys of the tags that instances do not get.
@@ -53,17 +61,9 @@ pub struct ScalingGroup {
     pub rolled_by: Option<Cause>,
     pub deleted_by: Option<Cause>,
     /// Why the last launch failed, and when.
-    pub launch_failure: Option<(String, Instant)>,
+    pub launch_failure: Option<(AwsError, Instant)>,
     shrunk_by: Cause,
     activities: Vec<Activity>,
-}
-
-#[derive(Clone)]
-struct Activity {
-    id: String,
-    description: String,
-    failure: Option<String>,
-    time: Timestamp,
 }
 
 pub fn group_arn(scope: &Scope, id: &str, name: &str) -> String {
@@ -78,6 +78,8 @@ impl ScalingGroup {
             scope: scope.clone(),
             size,
             launch,
+            mix: Mix::default(),
+            options: Value::Null,
             subnets,
             tags: Tags::new(),
             unpropagated: BTreeSet::new(),
@@ -124,12 +126,6 @@ impl ScalingGroup {
             && (self.instance_ids.len() >= self.size.desired as usize || self.suspended.contains("Launch"))
     }
 
-    fn log(&mut self, description: String, failure: Option<String>) -> Activity {
-        let activity = Activity { id: new_uuid(), description, failure, time: Timestamp::now() };
-        self.activities.push(activity.clone());
-        activity
-    }
-
     fn advance(&mut self, cloud: &mut Cloud) {
         self.instance_ids.retain(|id| cloud.instances.get(id).is_some_and(|instance| !instance.is_terminated()));
         let count = self.instances(cloud).filter(|instance| instance.is_up()).count();
@@ -138,7 +134,7 @@ impl ScalingGroup {
             let may_retry = self.launch_failure.as_ref().is_none_or(|(_, at)| at.elapsed() >= RELAUNCH_DELAY);
             if may_retry && !self.suspended.contains("Launch") {
                 let failure = (count..desired).try_for_each(|_| self.launch_one(cloud)).err();
-                self.launch_failure = failure.map(|error| (error.message, Instant::now()));
+                self.launch_failure = failure.map(|error| (error, Instant::now()));
             }
             return;
         }
@@ -171,21 +167,6 @@ impl ScalingGroup {
         self.instances(cloud).filter(|instance| instance.is_up() && instance.subnet.id == subnet_id).count()
     }
 
-    fn launch_one(&mut self, cloud: &mut Cloud) -> Result<()> {
-        let subnet = self.subnets.iter().min_by_key(|subnet| self.count_in(cloud, subnet)).cloned().unwrap_or_default();
-        let mut tags = self.tags.clone();
-        tags.retain(|key, _| !self.unpropagated.contains(key));
-        tags.insert("aws:autoscaling:groupName".into(), self.name.clone());
-        let launched = cloud.launch_instance(&self.scope, &self.launch, &subnet, tags, Some(&self.name));
-        let id = launched.inspect_err(|error| {
-            let failure = format!("{} Launching EC2 instance failed.", error.message);
-            self.log(format!("Launching a new EC2 instance.  Status Reason: {failure}"), Some(failure));
-        })?;
-        self.log(format!("Launching a new EC2 instance: {id}"), None);
-        self.instance_ids.push(id);
-        Ok(())
-    }
-
     fn terminate(&mut self, cloud: &mut Cloud, id: &str, cause: Cause) {
         if let Some(instance) = cloud.instances.get_mut(id) {
             instance.terminate(cause);
@@ -196,21 +177,22 @@ impl ScalingGroup {
 
 impl Cloud {
     pub fn scaling_group(&self, scope: &Scope, name: &str) -> Result<&ScalingGroup> {
-        self.scaling_groups
-            .iter()
-            .find(|group| group.name == name && group.scope == *scope)
-            .ok_or_else(|| not_found(name))
+        Ok(&self.scaling_groups[self.scaling_group_place(scope, name).map_err(|_| not_found(name))?])
     }
 
     pub(super) fn scaling_group_mut(&mut self, scope: &Scope, name: &str) -> Result<&mut ScalingGroup> {
-        let mut groups = self.scaling_groups.iter_mut();
-        groups.find(|group| group.name == name && group.scope == *scope).ok_or_else(|| not_found(name))
+        let place = self.scaling_group_place(scope, name).map_err(|_| not_found(name))?;
+        Ok(&mut self.scaling_groups[place])
     }
 
-    /// Refuses what could never launch, as Auto Scaling does by a dry run.
-    pub(super) fn check_launch(&self, scope: &Scope, launch: &Launch, subnets: &[String]) -> Result<()> {
-        require!(!subnets.is_empty(), "At least one subnet is required.");
-        subnets.iter().try_for_each(|subnet| self.prepare_instance(scope, launch, subnet).map(drop))
+    pub(super) fn add_scaling_group(&mut self, group: ScalingGroup) {
+        let (Ok(place) | Err(place)) = self.scaling_group_place(&group.scope, &group.name);
+        self.scaling_groups.insert(place, group);
+    }
+
+    /// Where the group is, or else where it would go.
+    fn scaling_group_place(&self, scope: &Scope, name: &str) -> std::result::Result<usize, usize> {
+        self.scaling_groups.binary_search_by(|group| (group.name.as_str(), &group.scope).cmp(&(name, scope)))
     }
 
     pub(super) fn advance_scaling_groups(&mut self) {

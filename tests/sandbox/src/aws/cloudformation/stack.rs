@@ -26,7 +26,7 @@ pub struct Stack {
     pub created: Timestamp,
     pub(super) updated: Option<Timestamp>,
     pub(super) deleted: Option<Timestamp>,
-    pub(super) is_protected: bool,
+    pub is_protected: bool,
     pub(super) capabilities: Vec<String>,
     pub(super) service_role: Option<String>,
     /// In the order of their creation.
@@ -151,6 +151,13 @@ impl Stack {
     pub fn own_roles(&self) -> impl Iterator<Item = &String> {
         let roles = self.resources.iter().filter(|resource| resource.kind.name() == resources::ROLE);
         roles.filter_map(|resource| resource.physical.as_ref()?.attributes.get("Arn"))
+    }
+
+    /// Why a resource first failed in the stack's last create or update.
+    pub fn first_failure(&self) -> Option<String> {
+        let latest = self.events.iter().rev().take_while(|event| event.reason.as_deref() != Some("User Initiated"));
+        let event = latest.filter(|event| event.status.ends_with("_FAILED")).last()?;
+        Some(format!("{}: {}", event.logical_id, event.reason.as_ref()?))
     }
 
     pub fn force(&mut self, status: StackStatus) {

@@ -19,8 +19,14 @@ impl Filters {
     }
 
     pub fn pass(&self, values_of: impl Fn(&str) -> Vec<String>) -> bool {
+        self.may_pass(|name| Some(values_of(name)))
+    }
+
+    /// Whether it passes those of the filters for which its values are known.
+    pub fn may_pass(&self, values_of: impl Fn(&str) -> Option<Vec<String>>) -> bool {
         self.0.iter().all(|(name, patterns)| {
-            values_of(name).iter().any(|value| patterns.iter().any(|pattern| wildcard_match(pattern, value)))
+            let matches = |value: &String| patterns.iter().any(|pattern| wildcard_match(pattern, value));
+            values_of(name).is_none_or(|values| values.iter().any(matches))
         })
     }
 }

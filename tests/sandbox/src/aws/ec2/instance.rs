@@ -1,4 +1,4 @@
-//! Instances, and EC2's checks at launch.
+//! Instances, and what can stop one from starting.
 
 use std::net::Ipv4Addr;
 
@@ -7,6 +7,10 @@ use jiff::Timestamp;
 use super::{Image, InstanceType, Launch, Subnet, SubnetKind};
 use crate::aws::error::require;
 use crate::aws::{AwsError, Cause, Cloud, Result, Scope, Tags, new_id};
+use crate::{Boot, Breakage};
+
+/// Why EC2 ends an instance whose volumes it cannot encrypt.
+const KMS_REFUSAL: &str = "Client.InvalidKMSKey.InvalidState";
 
 /// With EC2's codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,9 +36,11 @@ pub struct Instance {
     pub id: String,
     pub scope: Scope,
     pub state: InstanceState,
+    /// Why EC2 itself has ended it.
+    pub state_reason: Option<AwsError>,
     pub launch: Launch,
     pub image: Image,
-    pub hardware: InstanceType,
+    pub hardware: &'static InstanceType,
     pub subnet: Subnet,
     pub address: Ipv4Addr,
     pub dns_name: String,
@@ -44,10 +50,12 @@ pub struct Instance {
     pub tags: Tags,
     pub scaling_group: Option<String>,
     pub launched: Timestamp,
-    pub launched_beside: Vec<String>,
+    pub terminated: Option<Timestamp>,
     pub console: String,
+    pub boot: Option<Boot>,
     /// When its node registered.
     pub joined: Option<Timestamp>,
+    pub has_been_ready: bool,
     pub kubelet_killed: bool,
     pub ended_by: Option<Cause>,
 }
@@ -62,8 +70,14 @@ impl Instance {
         self.state == InstanceState::Terminated
     }
 
-    pub fn has_way_out(&self) -> bool {
-        self.subnet.kind != SubnetKind::Public || self.launch.public_address != Some(false)
+    pub fn public_address(&self) -> Option<Ipv4Addr> {
+        let has_one = self.launch.public_address.unwrap_or(self.subnet.kind == SubnetKind::Public);
+        has_one.then(|| Ipv4Addr::new(203, 0, 113, self.address.octets()[3]))
+    }
+
+    /// Whether its Auto Scaling group's name contains this text.
+    pub fn is_of_group(&self, name_part: &str) -> bool {
+        self.scaling_group.as_ref().is_some_and(|name| name.contains(name_part))
     }
 
     pub fn start(&mut self) {
@@ -78,9 +92,15 @@ impl Instance {
             self.ended_by = Some(cause);
         }
     }
+
+    pub fn finish_terminating(&mut self) {
+        self.state = InstanceState::Terminated;
+        self.terminated = Some(Timestamp::now());
+    }
 }
 
 impl Cloud {
+    /// Returns the id of the instance, which has ended already if it has a `state_reason`.
     pub fn launch_instance(
         &mut self,
         scope: &Scope,
@@ -92,40 +112,44 @@ impl Cloud {
         let mut instance = self.prepare_instance(scope, launch, subnet_id)?;
         instance.tags.extend(tags);
         instance.scaling_group = scaling_group.map(Into::into);
-        if let Some(key) = instance.tags.keys().find(|key| launch.tags_in_metadata && key.contains(['/', ' '])) {
-            return Err(AwsError::invalid(format!(
-                "'{key}' is not a valid tag key when tags are in instance metadata."
-            )));
+        for key in instance.tags.keys().filter(|_| launch.tags_in_metadata) {
+            require!(!key.contains(['/', ' ']), "'{key}' is not a valid tag key when tags are in instance metadata.");
+        }
+        let own_tags = instance.tags.keys().filter(|key| !key.starts_with("aws:")).count();
+        require!(own_tags <= 50, "The maximum number of tags for an instance, 50, has been exceeded.");
+        if let Some(refusal) = self.faults.strike_world(|breakage| refusal(breakage, &instance)) {
+            return Err(refusal);
         }
         let id = instance.id.clone();
+        if launch.volumes.iter().filter_map(|volume| volume.kms_key.as_ref()).all(|key| self.may_use_key(scope, key)) {
+            self.launched.push(id.clone());
+        } else {
+            let message = "The KMS key provided is in an incorrect state";
+            instance.state_reason = Some(AwsError::new(400, KMS_REFUSAL, message));
+            instance.terminate(Cause::other());
+            instance.finish_terminating();
+        }
         self.instances.insert(id.clone(), instance);
-        self.launched.push(id.clone());
         Ok(id)
     }
 
-    /// The instance that this launch would make: EC2's dry run.
-    pub(in crate::aws) fn prepare_instance(&self, scope: &Scope, launch: &Launch, subnet_id: &str) -> Result<Instance> {
+    fn may_use_key(&self, scope: &Scope, key: &str) -> bool {
+        self.kms_key(scope, key).is_some_and(|arn| !self.faults.is_broken(&Breakage::KmsKeyRefuses { key: arn }))
+    }
+
+    fn prepare_instance(&self, scope: &Scope, launch: &Launch, subnet_id: &str) -> Result<Instance> {
         let subnet = self.subnet(scope, subnet_id)?.clone();
-        let (image, hardware) = self.image_and_hardware(scope, launch)?;
-        for id in &launch.security_groups {
-            let is_in_vpc = self.security_group(scope, id)?.vpc_id == subnet.vpc_id;
-            require!(is_in_vpc, "Security group {id} and subnet {subnet_id} belong to different networks.");
-        }
-        let profile = launch.profile.as_ref().map(|profile| {
-            let invalid =
-                || AwsError::invalid(format!("Value ({profile}) for parameter iamInstanceProfile is invalid."));
-            self.iam.find_profile(scope, profile).ok_or_else(invalid)
-        });
-        let profile = profile.transpose()?;
+        let (image, hardware) = self.dry_run(launch, &subnet)?;
+        let profile = launch.profile.as_ref().and_then(|profile| self.iam.find_profile(scope, profile));
         // Addresses are never used again, so that a node's name always means one instance.
         let host = u16::try_from(self.instances.len() + 10);
-        let full = |_| AwsError::new(400, "InsufficientFreeAddressesInSubnet", "There are not enough free addresses.");
-        let [high, low] = host.map_err(full)?.to_be_bytes();
+        let [high, low] = host.map_err(|_| no_addresses(subnet_id))?.to_be_bytes();
         let domain = if scope.region == "us-east-1" { "ec2".into() } else { format!("{}.compute", scope.region) };
         Ok(Instance {
             id: new_id("i"),
             scope: scope.clone(),
             state: InstanceState::Pending,
+            state_reason: None,
             launch: launch.clone(),
             image,
             hardware,
@@ -137,33 +161,51 @@ impl Cloud {
             tags: launch.tags.clone(),
             scaling_group: None,
             launched: Timestamp::now(),
-            launched_beside: self.instances.values().filter(|it| !it.is_terminated()).map(|it| it.id.clone()).collect(),
+            terminated: None,
             console: String::new(),
+            boot: None,
             joined: None,
+            has_been_ready: false,
             kubelet_killed: false,
             ended_by: None,
         })
     }
-
-    fn image_and_hardware(&self, scope: &Scope, launch: &Launch) -> Result<(Image, InstanceType)> {
-        let image_id = launch.image_id.as_deref().unwrap_or_default();
-        let image = self.images.find(scope, image_id).ok_or_else(|| image_not_found(image_id))?;
-        let name = launch.instance_type.as_deref().unwrap_or_default();
-        let hardware = InstanceType::named(name);
-        let hardware =
-            hardware.ok_or_else(|| AwsError::invalid(format!("Invalid value '{name}' for InstanceType.")))?;
-        require!(
-            hardware.architecture == image.architecture,
-            "The architecture '{}' of the specified instance type does not match the architecture '{}' of the AMI.",
-            hardware.architecture.name(),
-            image.architecture.name()
-        );
-        let (size, least) = (launch.root_gib.unwrap_or(Image::ROOT_GIB), Image::ROOT_GIB);
-        require!(size >= least, "Volume of size {size}GB is smaller than its snapshot, expect size >= {least}GB");
-        Ok((image, hardware))
-    }
 }
 
-pub(super) fn image_not_found(id: &str) -> AwsError {
-    AwsError::new(400, "InvalidAMIID.NotFound", format!("The image id '[{id}]' does not exist"))
+/// What no dry run foresees.
+fn refusal(breakage: &Breakage, instance: &Instance) -> Option<AwsError> {
+    let (kind, zone) = (&instance.hardware.name, &instance.subnet.zone);
+    let is_spot = instance.launch.market == super::Market::Spot;
+    let (code, message) = match breakage {
+        Breakage::NoCapacity { instance_type } if instance_type == kind && is_spot => {
+            ("InsufficientInstanceCapacity", "There is no Spot capacity available that matches your request.".into())
+        }
+        Breakage::NoCapacity { instance_type } if instance_type == kind => (
+            "InsufficientInstanceCapacity",
+            format!(
+                "We currently do not have sufficient {kind} capacity in the Availability Zone you requested ({zone}). \
+                 Our system will be working on provisioning additional capacity."
+            ),
+        ),
+        Breakage::NoQuota { instance_type } if instance_type == kind && is_spot => {
+            ("MaxSpotInstanceCountExceeded", "Max spot instance count exceeded.".into())
+        }
+        Breakage::NoQuota { instance_type } if instance_type == kind => (
+            "VcpuLimitExceeded",
+            "You have requested more vCPU capacity than your current vCPU limit of 0 allows for the instance bucket \
+             that the specified instance type belongs to. Please visit http://aws.amazon.com/contact-us/ec2-request \
+             to request an adjustment to this limit."
+                .into(),
+        ),
+        Breakage::NoAddresses { subnet } if *subnet == instance.subnet.id => return Some(no_addresses(subnet)),
+        _ => return None,
+    };
+    Some(AwsError::new(400, code, message))
+}
+
+fn no_addresses(subnet: &str) -> AwsError {
+    let message = format!(
+        "There are not enough free addresses in subnet '{subnet}' to satisfy the requested number of instances."
+    );
+    AwsError::new(400, "InsufficientFreeAddressesInSubnet", message)
 }

@@ -1,17 +1,28 @@
 //! EC2: networks, images, instance types, launch templates and instances.
 
 mod api;
+mod assets;
+mod dry_run;
 mod filters;
+mod image_lines;
 mod images;
 mod instance;
 mod instance_types;
+mod launch;
 mod launch_template;
 mod network;
+mod security_group;
+mod volumes;
 
 pub use self::api::ACTIONS;
+pub use self::assets::{Asset, Assets};
 pub use self::filters::{Filters, tag_values};
-pub use self::images::{Family, Image, Images};
+pub use self::image_lines::Family;
+pub use self::images::{Image, Images};
 pub use self::instance::{Instance, InstanceState};
 pub use self::instance_types::{Architecture, InstanceType};
-pub use self::launch_template::{Launch, LaunchTemplate, TemplateChoice};
-pub use self::network::{Network, SecurityGroup, Subnet, SubnetKind};
+pub use self::launch::{Launch, Market};
+pub use self::launch_template::{LaunchTemplate, TemplateChoice, TemplateVersion};
+pub use self::network::{Network, Subnet, SubnetKind, VPC_CIDR, cidr_contains};
+pub use self::security_group::{Direction, Peer, Rule, SecurityGroup};
+pub use self::volumes::Volume;

@@ -6,11 +6,10 @@ use serde_json::{Value, json};
 use super::access::api::{self as access, GROUPS, PRINCIPAL, TOKEN};
 use super::spec::{EFFECTS, parse_taints};
 use super::{Cluster, NodeGroup, NodeGroupStatus, Scaling, not_found};
-use crate::aws::ec2::SubnetKind;
+use crate::aws::ec2::{Image, SubnetKind};
 use crate::aws::error::require;
 use crate::aws::paging::Paging;
 use crate::aws::{Action, Cloud, Request, Result, action, new_uuid};
-use crate::kubernetes::SERVICE_CIDR;
 use crate::nodes::Taint;
 
 pub(super) const CLUSTER: &str = "clusterName";
@@ -126,7 +125,10 @@ fn list_fargate_profiles(cloud: &mut Cloud, request: &Request) -> Result<Value> 
 fn describe_cluster(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     let cluster = named_cluster(cloud, request)?;
     let subnets = [SubnetKind::Public, SubnetKind::Private].map(|kind| cluster.network.subnet_ids(kind)).concat();
+    let access = cluster.endpoint_access.lock().clone();
+    let (range, family) = if cluster.is_ipv6 { ("serviceIpv6Cidr", "ipv6") } else { ("serviceIpv4Cidr", "ipv4") };
     Ok(json!({"cluster": {
+        "roleArn": cluster.role_arn,
         "name": cluster.name,
         "arn": cluster.arn(),
         "createdAt": cluster.created.as_second(),
@@ -135,14 +137,15 @@ fn describe_cluster(cloud: &mut Cloud, request: &Request) -> Result<Value> {
         "endpoint": cluster.endpoint,
         "certificateAuthority": {"data": cluster.certificate_authority},
         "accessConfig": {"authenticationMode": cluster.auth_mode()},
-        "kubernetesNetworkConfig": {"serviceIpv4Cidr": SERVICE_CIDR, "ipFamily": "ipv4"},
+        "kubernetesNetworkConfig": {range: cluster.service_cidr(), "ipFamily": family},
         "resourcesVpcConfig": {
             "vpcId": cluster.network.vpc_id,
             "subnetIds": subnets,
-            "securityGroupIds": [],
+            "securityGroupIds": access.security_groups,
             "clusterSecurityGroupId": cluster.security_group,
-            "endpointPublicAccess": true,
-            "endpointPrivateAccess": true,
+            "endpointPublicAccess": !access.public_cidrs.is_empty(),
+            "endpointPrivateAccess": access.is_private,
+            "publicAccessCidrs": access.public_cidrs,
         },
         "tags": {},
     }}))
@@ -175,6 +178,7 @@ fn describe_node_group(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     let group = named_group(cloud, request)?;
     let (spec, launch, size) = (&group.spec, &group.launch, group.size(cloud));
     let image = launch.image_id.as_ref().and_then(|id| cloud.images.find(&group.scope, id));
+    let version = image.as_ref().map(Image::version);
     let image = image.filter(|_| launch.eks_user_data.is_some());
     let taint = |taint: &Taint| {
         let effect = EFFECTS.iter().find(|(_, effect)| *effect == taint.effect).map(|(spelling, _)| spelling);
@@ -187,9 +191,9 @@ fn describe_node_group(cloud: &mut Cloud, request: &Request) -> Result<Value> {
         CLUSTER: spec.cluster,
         "status": group.status.name(),
         "createdAt": group.created.as_second(),
-        "version": image.as_ref().map(|image| image.version),
-        "releaseVersion": image.as_ref().map(crate::aws::ec2::Image::release_version).or(launch.image_id.clone()),
-        "amiType": image.map_or("CUSTOM", |image| image.ami_type),
+        "version": version,
+        "releaseVersion": image.as_ref().map(Image::release_version).or(launch.image_id.clone()),
+        "amiType": image.map_or("CUSTOM", |image| image.ami_type()),
         "capacityType": spec.capacity_type,
         "scalingConfig": {"minSize": size.min, "maxSize": size.max, "desiredSize": size.desired},
         "instanceTypes": Some(&spec.instance_types).filter(|types| !types.is_empty()),
@@ -198,6 +202,8 @@ fn describe_node_group(cloud: &mut Cloud, request: &Request) -> Result<Value> {
         "labels": spec.labels,
         "taints": spec.taints.iter().map(taint).collect::<Value>(),
         "diskSize": spec.disk_gib,
+        "updateConfig": spec.update_config,
+        "nodeRepairConfig": spec.repair_config,
         "resources": group.scaling_group.as_ref().map(|name| json!({"autoScalingGroups": [{"name": name}]})),
         "health": {"issues": issues.collect::<Value>()},
         "launchTemplate": launch.source.as_ref().map(|source| {

@@ -2,6 +2,7 @@
 
 pub mod access;
 mod api;
+mod launch;
 mod node_group;
 mod node_roles;
 mod permissions;
@@ -17,9 +18,13 @@ pub use self::node_group::{NodeGroup, NodeGroupStatus};
 pub use self::node_roles::{create_fargate_profile, manage_node_roles};
 pub use self::spec::NodeGroupSpec;
 use self::spec::Scaling;
-use super::ec2::{Network, SecurityGroup};
-use super::{AwsError, Cause, Cloud, Result, Scope, Tags, new_id};
+use super::ec2::{Direction, Network, Peer, Rule, SecurityGroup};
+use super::iam::{Policy, Role, aws_policy};
+use super::{AwsError, Cause, Cloud, Result, Scope};
 use crate::ClusterOptions;
+use crate::kubernetes::SERVICE_CIDR;
+
+const SERVICE_IPV6_CIDR: &str = "fd00:10:96::/108";
 
 pub struct Cluster {
     pub name: String,
@@ -31,13 +36,40 @@ pub struct Cluster {
     pub version: Mutex<String>,
     pub network: Network,
     pub security_group: String,
+    pub role_arn: String,
+    pub is_ipv6: bool,
+    pub endpoint_access: Mutex<EndpointAccess>,
     pub access: Mutex<access::AccessHistory>,
     created: Timestamp,
+}
+
+/// Who can reach the API server.
+#[derive(Clone)]
+pub struct EndpointAccess {
+    pub is_private: bool,
+    /// With none, there is no public endpoint.
+    pub public_cidrs: Vec<String>,
+    /// The control plane's further security groups.
+    pub security_groups: Vec<String>,
 }
 
 impl Cluster {
     pub fn arn(&self) -> String {
         self.scope.arn("eks", &format!("cluster/{}", self.name))
+    }
+
+    pub fn service_cidr(&self) -> &'static str {
+        if self.is_ipv6 { SERVICE_IPV6_CIDR } else { SERVICE_CIDR }
+    }
+
+    /// The address of its DNS service.
+    pub fn dns_address(&self) -> String {
+        dns_address(self.service_cidr())
+    }
+
+    /// The rule by which all that has the cluster security group can reach all else that has it.
+    pub fn own_rule(&self) -> Rule {
+        Rule::everything(Direction::Ingress, Peer::Group(self.security_group.clone()))
     }
 
     /// The tag by which instances and security groups belong to it.
@@ -65,25 +97,34 @@ impl Cloud {
     ) -> Result<Arc<Cluster>> {
         let (name, scope) = (options.name.clone(), Scope::new(&options.account, &options.region));
         self.iam.ensure_creator(&scope)?;
+        let mut role = Role::new(&scope, &format!("{name}-cluster"), Policy::trusting("eks.amazonaws.com", None)?)?;
+        role.managed.insert(aws_policy(scope.partition(), "AmazonEKSClusterPolicy"));
+        let network = self.create_network(&scope, &name, options.ipv6);
+        let mut group = SecurityGroup::new(
+            &scope,
+            &network.vpc_id,
+            &format!("eks-cluster-sg-{name}"),
+            "EKS created security group",
+        );
+        let endpoint_access =
+            EndpointAccess { is_private: true, public_cidrs: vec!["0.0.0.0/0".into()], security_groups: Vec::new() };
         let cluster = Cluster {
-            network: self.create_network(&scope),
+            network,
             name,
             scope,
             endpoint,
             certificate_authority: authority,
             version: Mutex::new(crate::KUBERNETES_VERSION.into()),
-            security_group: new_id("sg"),
+            security_group: group.id.clone(),
+            role_arn: self.iam.add_role(role)?,
+            is_ipv6: options.ipv6,
+            endpoint_access: Mutex::new(endpoint_access),
             access: Mutex::default(),
             created: Timestamp::now(),
         };
-        self.add_security_group(SecurityGroup {
-            id: cluster.security_group.clone(),
-            scope: cluster.scope.clone(),
-            vpc_id: cluster.network.vpc_id.clone(),
-            name: format!("eks-cluster-sg-{}", cluster.name),
-            description: "EKS created security group".into(),
-            tags: Tags::from([(cluster.tag_key(), "owned".into())]),
-        })?;
+        group.tags.insert(cluster.tag_key(), "owned".into());
+        group.rules.push(cluster.own_rule());
+        self.add_security_group(group)?;
         cluster.access.lock().modes.push((cluster.created, options.auth_mode));
         self.admit_creator(&cluster);
         let cluster = Arc::new(cluster);
@@ -107,6 +148,12 @@ impl Cloud {
             group.delete_profile(self);
         }
     }
+}
+
+/// The tenth address of a range of services.
+pub fn dns_address(cidr: &str) -> String {
+    let network = cidr.split('/').next().unwrap_or_default();
+    network.rsplit_once('.').map_or_else(|| format!("{network}a"), |(first_three, _)| format!("{first_three}.10"))
 }
 
 fn not_found(message: String) -> AwsError {

@@ -6,10 +6,12 @@ use jiff::Timestamp;
 
 use super::access::AccessEntry;
 use super::{NodeGroupSpec, Scaling, in_use, not_found};
+use crate::Breakage;
 use crate::aws::autoscaling::{ScalingGroup, Size};
-use crate::aws::ec2::Launch;
+use crate::aws::ec2::{Family, Launch};
 use crate::aws::error::require;
-use crate::aws::{Cause, Cloud, Result, Scope, Tags, arn, new_uuid};
+use crate::aws::{AwsError, Cause, Cloud, Result, Scope, Tags, arn, new_uuid};
+use crate::nodes;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NodeGroupStatus {
@@ -36,10 +38,21 @@ impl NodeGroupStatus {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HealthIssue {
     pub code: &'static str,
     pub message: String,
+}
+
+impl HealthIssue {
+    fn of_launch(failure: &AwsError) -> Self {
+        let code = match failure.code {
+            "VcpuLimitExceeded" => "InstanceLimitExceeded",
+            "InsufficientFreeAddressesInSubnet" => "InsufficientFreeAddresses",
+            _ => "AsgInstanceLaunchFailures",
+        };
+        Self { code, message: format!("Could not launch instances. {} - {}", failure.code, failure.message) }
+    }
 }
 
 pub struct NodeGroup {
@@ -55,6 +68,9 @@ pub struct NodeGroup {
     pub(super) launch: Launch,
     /// Whether EKS has mapped the role for this group, and has yet to let go of it.
     pub(super) is_mapped: bool,
+    /// Whether its role has lost its access to the cluster.
+    pub(super) is_locked_out: bool,
+    family: Option<Family>,
     /// Each update's id and request token.
     pub(super) updates: Vec<(String, Option<String>)>,
     /// As EKS last set it. The live desired size is the Auto Scaling group's.
@@ -70,7 +86,9 @@ impl NodeGroup {
 
     /// What EKS grants its role.
     pub fn access_entry(&self) -> AccessEntry {
-        AccessEntry::of_type(&self.spec.role_arn, "EC2_LINUX")
+        // It cannot tell that a custom image is Windows.
+        let kind = if self.family == Some(Family::Windows) { "EC2_WINDOWS" } else { "EC2_LINUX" };
+        AccessEntry::of_type(&self.spec.role_arn, kind)
     }
 
     pub fn begin_deletion(&mut self, cause: Cause) {
@@ -98,6 +116,10 @@ impl NodeGroup {
     fn advance(&mut self, cloud: &mut Cloud) -> bool {
         match (self.status, self.deleted_by) {
             (NodeGroupStatus::Creating, _) if self.is_mapped => self.advance_creation(cloud),
+            (NodeGroupStatus::Active | NodeGroupStatus::Degraded, _) => {
+                self.issue = self.trouble(cloud);
+                self.status = if self.issue.is_some() { NodeGroupStatus::Degraded } else { NodeGroupStatus::Active };
+            }
             (NodeGroupStatus::Updating, _) => {
                 let has_rolled = self.scaling_group(cloud).is_none_or(|group| group.rolled_by.is_none());
                 if has_rolled && self.since.elapsed() >= cloud.timings.stack_step {
@@ -117,23 +139,40 @@ impl NodeGroup {
         true
     }
 
+    fn trouble(&self, cloud: &Cloud) -> Option<HealthIssue> {
+        if self.is_locked_out {
+            let message = "Your worker nodes do not have access to the cluster. Verify if the node instance role is \
+                           present and correctly configured in the aws-auth ConfigMap.";
+            return Some(HealthIssue { code: "AccessDenied", message: message.into() });
+        }
+        let own = self.scaling_group(cloud)?;
+        let caused = cloud.faults.strike_world(|breakage| match breakage {
+            Breakage::HealthIssue { group, code, message } if own.name.contains(group) => {
+                Some(HealthIssue { code, message: message.clone() })
+            }
+            _ => None,
+        });
+        caused.or_else(|| own.launch_failure.as_ref().map(|(failure, _)| HealthIssue::of_launch(failure)))
+    }
+
     fn advance_creation(&mut self, cloud: &mut Cloud) {
         let Some(group) = self.scaling_group(cloud) else { return self.create_scaling_group(cloud) };
         let failure = |code, message: &str| Some(HealthIssue { code, message: message.into() });
-        let needs_mime = self.launch.eks_user_data.is_some() && !self.launch.user_data.is_empty();
-        let is_mime = || mailparse::parse_mail(&self.launch.user_data).is_ok_and(|mail| !mail.subparts.is_empty());
-        let issue = if needs_mime && !is_mime() {
-            failure("Ec2LaunchTemplateInvalidConfiguration", "User data was not in the MIME multipart format.")
-        } else if let Some((message, _)) = &group.launch_failure {
-            failure("AsgInstanceLaunchFailures", message)
-        } else if group.is_settled(cloud) && group.instances(cloud).all(|instance| instance.joined.is_some()) {
+        let merged = self.family.map(|family| nodes::check_mergeable(family, &self.launch.user_data));
+        let issue = if let Some(Err(error)) = merged {
+            failure("Ec2LaunchTemplateInvalidConfiguration", &error.to_string())
+        } else if let Some((failure, _)) = &group.launch_failure {
+            Some(HealthIssue::of_launch(failure))
+        } else if group.is_settled(cloud) && group.instances(cloud).all(|instance| instance.has_been_ready) {
             return self.enter(NodeGroupStatus::Active, None);
         } else if group.instances(cloud).any(|instance| instance.console.is_empty()) {
             // The wait for nodes begins once they have booted, however long a test makes that take.
             self.since = Instant::now();
             return;
-        } else if self.since.elapsed() > cloud.timings.managed_join {
-            failure("NodeCreationFailure", "Instances failed to join the kubernetes cluster")
+        } else if self.since.elapsed() >= cloud.timings.managed_join {
+            let have_joined = group.instances(cloud).all(|instance| instance.joined.is_some());
+            let what = if have_joined { "Unhealthy nodes in" } else { "Instances failed to join" };
+            failure("NodeCreationFailure", &format!("{what} the kubernetes cluster"))
         } else {
             return;
         };
@@ -151,7 +190,8 @@ impl NodeGroup {
             (format!("k8s.io/cluster-autoscaler/{cluster}"), "owned".into()),
             (format!("kubernetes.io/cluster/{cluster}"), "owned".into()),
         ]);
-        cloud.scaling_groups.push(group);
+        group.mix = self.spec.mix();
+        cloud.add_scaling_group(group);
         self.scaling_group = Some(name);
     }
 }
@@ -182,6 +222,8 @@ impl Cloud {
         spec.check_version(cluster)?;
         let (size, mut launch, id) = (spec.scaling.initial()?, spec.launch(self, cluster, name)?, new_uuid());
         launch.profile = Some(self.iam.create_profile_of(&format!("eks-{id}"), &spec.role_arn)?);
+        let family = launch.image_id.as_ref().and_then(|id| self.images.find(scope, id)).map(|image| image.family);
+        let is_official = launch.eks_user_data.is_some();
         let arn = scope.arn("eks", &format!("nodegroup/{}/{name}/{id}", spec.cluster));
         self.node_groups.push(NodeGroup {
             name: name.into(),
@@ -195,6 +237,8 @@ impl Cloud {
             created: Timestamp::now(),
             launch,
             is_mapped: false,
+            is_locked_out: false,
+            family: family.filter(|_| is_official),
             updates: Vec::new(),
             size,
             since: Instant::now(),
@@ -244,6 +288,13 @@ impl Cloud {
         (group.spec, group.launch, group.size) = (spec, launch, size);
         group.enter(NodeGroupStatus::Updating, None);
         Ok(())
+    }
+
+    /// Does at once what EKS does about roles in a cluster, for a world that has no API server.
+    pub fn assume_roles_mapped(&mut self) {
+        for group in &mut self.node_groups {
+            group.is_mapped = group.status != NodeGroupStatus::Deleting || group.scaling_group.is_some();
+        }
     }
 
     pub(in crate::aws) fn advance_node_groups(&mut self) {

@@ -1,7 +1,5 @@
 //! EKS's own edits of aws-auth, for the roles of managed groups and Fargate profiles.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -25,7 +23,7 @@ struct InvalidAwsAuth;
 /// Maps the role of each new managed group, unmaps that of each deleted one, and reports those that went missing.
 pub async fn manage_node_roles(world: &World, workload: &Workload) {
     loop {
-        tokio::time::sleep(Duration::from_millis(50)).await;
+        tokio::time::sleep(world.options.timings.beat / 2).await;
         check_health(world, workload);
         if let Err(error) = map_fargate_roles(world, workload).await {
             tracing::debug!("EKS could not map a Fargate role, and will try again: {error:#}");
@@ -118,7 +116,8 @@ fn is_due(group: &NodeGroup, workload: &Workload) -> bool {
 /// Where only aws-auth counts, a role with a path must be there in both spellings.
 fn check_health(world: &World, workload: &Workload) {
     let (mode, mappings) = (workload.cluster.auth_mode(), workload.aws_auth.mappings());
-    for group in world.cloud().node_groups.iter_mut().filter(|group| group.spec.cluster == workload.name) {
+    let is_served = |group: &&mut NodeGroup| group.spec.cluster == workload.name && group.is_mapped;
+    for group in world.cloud().node_groups.iter_mut().filter(is_served) {
         let role_arn = &group.spec.role_arn;
         let is_mapped = if mode.reads_access_entries() {
             let history = workload.cluster.access.lock();
@@ -126,18 +125,7 @@ fn check_health(world: &World, workload: &Workload) {
         } else {
             spellings(role_arn).iter().all(|arn| mappings.entry_for(arn).is_some())
         };
-        match group.status {
-            NodeGroupStatus::Active if !is_mapped => {
-                let message = "Your worker nodes do not have access to the cluster. Verify if the node instance role \
-                               is present and correctly configured in the aws-auth ConfigMap.";
-                group.enter(
-                    NodeGroupStatus::Degraded,
-                    Some(HealthIssue { code: "AccessDenied", message: message.into() }),
-                );
-            }
-            NodeGroupStatus::Degraded if is_mapped => group.enter(NodeGroupStatus::Active, None),
-            _ => {}
-        }
+        group.is_locked_out = !is_mapped;
     }
 }
 

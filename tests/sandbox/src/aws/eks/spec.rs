@@ -1,12 +1,12 @@
 //! What a managed group is asked to be, and EKS's rules for it.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Cluster;
 use crate::aws::autoscaling::Size;
-use crate::aws::ec2::{Launch, TemplateChoice};
+use crate::aws::ec2::TemplateChoice;
 use crate::aws::error::require;
-use crate::aws::{AwsError, Cloud, Fields, Result, Tags, fields};
+use crate::aws::{AwsError, Fields, Result, Tags, fields};
 use crate::nodes::{self, Taint};
 
 const PROPERTIES: &[&str] = &[
@@ -17,6 +17,7 @@ const PROPERTIES: &[&str] = &[
     "InstanceTypes",
     "Labels",
     "LaunchTemplate",
+    "NodeRepairConfig",
     "NodeRole",
     "NodegroupName",
     "ReleaseVersion",
@@ -27,6 +28,7 @@ const PROPERTIES: &[&str] = &[
     "UpdateConfig",
     "Version",
 ];
+const CAPACITY_TYPES: &[&str] = &["ON_DEMAND", "SPOT", "CAPACITY_BLOCK"];
 /// As EKS spells them, and as Kubernetes does.
 pub const EFFECTS: [(&str, &str); 3] =
     [("NO_SCHEDULE", "NoSchedule"), ("NO_EXECUTE", "NoExecute"), ("PREFER_NO_SCHEDULE", "PreferNoSchedule")];
@@ -47,6 +49,10 @@ pub struct NodeGroupSpec {
     pub disk_gib: Option<u32>,
     pub version: Option<String>,
     pub release_version: Option<String>,
+    /// As the API shows it. It has no effect.
+    pub update_config: Value,
+    /// Likewise.
+    pub repair_config: Value,
 }
 
 /// A scaling configuration, any part of which an update may leave out.
@@ -84,10 +90,6 @@ impl NodeGroupSpec {
     /// Reads the properties of an `AWS::EKS::Nodegroup`.
     pub fn parse(properties: &Value) -> Result<Self> {
         let input = Fields::new(properties).only(PROPERTIES)?;
-        let update = input.object("UpdateConfig", &["MaxUnavailable", "MaxUnavailablePercentage"])?;
-        let limits = [update.number("MaxUnavailable")?, update.number("MaxUnavailablePercentage")?];
-        require!(limits.contains(&None), "UpdateConfig takes a number or a percentage, not both");
-        require!(limits.iter().flatten().all(|limit| (1..=100).contains(limit)), "UpdateConfig takes 1 to 100");
         let template = input.object("LaunchTemplate", &["Id", "Name", "Version"])?;
         let template = TemplateChoice {
             id: template.text("Id")?,
@@ -104,11 +106,13 @@ impl NodeGroupSpec {
             tags: input.map("Tags")?,
             template: input.has("LaunchTemplate").then_some(template),
             instance_types: input.texts("InstanceTypes")?,
-            capacity_type: input.choice("CapacityType", &["ON_DEMAND", "SPOT"])?.unwrap_or_else(|| "ON_DEMAND".into()),
+            capacity_type: input.choice("CapacityType", CAPACITY_TYPES)?.unwrap_or_else(|| "ON_DEMAND".into()),
             ami_type: input.text("AmiType")?,
             disk_gib: input.number("DiskSize")?,
             version: input.text("Version")?,
             release_version: input.text("ReleaseVersion")?,
+            update_config: update_config(input)?,
+            repair_config: repair_config(input)?,
         };
         spec.check()?;
         Ok(spec)
@@ -133,51 +137,14 @@ impl NodeGroupSpec {
         }
         require!(self.taints.len() <= 50, "At most 50 taints are allowed");
         require!(self.instance_types.len() <= 20, "At most 20 instance types are allowed");
-        fields::check_tags(&self.tags)
-    }
-
-    /// The user's launch template with all that EKS adds to it, except for the instance profile.
-    pub(super) fn launch(&self, cloud: &Cloud, cluster: &Cluster, name: &str) -> Result<Launch> {
-        let template = self.template.as_ref().map(|choice| cloud.template_launch(&cluster.scope, choice));
-        let mut launch = template.transpose()?.unwrap_or_default();
-        require!(launch.profile.is_none(), "Launch template must not specify an IAM instance profile.");
-        require!(
-            self.template.is_none() || self.disk_gib.is_none(),
-            "Disk size must be specified within the launch template."
-        );
-        require!(
-            launch.instance_type.is_none() || self.instance_types.is_empty(),
-            "Cannot specify instance types in launch template and API request."
-        );
-        launch.root_gib = launch.root_gib.or(self.disk_gib);
-        launch
-            .instance_type
-            .get_or_insert_with(|| self.instance_types.first().map_or("t3.medium", String::as_str).into());
-        if launch.security_groups.is_empty() {
-            launch.security_groups.push(cluster.security_group.clone());
-        }
-        if launch.image_id.is_some() {
+        let is_allowed = |c: char| c.is_alphanumeric() || " _.:/=+-@".contains(c);
+        for (key, value) in &self.tags {
             require!(
-                self.ami_type.as_deref().is_none_or(|kind| kind == "CUSTOM")
-                    && self.version.is_none()
-                    && self.release_version.is_none(),
-                "An AMI type, a version or a release version cannot go with an image id in the launch template."
+                key.chars().chain(value.chars()).all(is_allowed),
+                "The tag {key} has a character that EKS refuses"
             );
-        } else {
-            let image_id = self.image_id(cloud, cluster)?;
-            launch.eks_user_data = Some(nodes::node_config(cluster, &self.kubelet_flags(name, &image_id, &launch)));
-            launch.image_id = Some(image_id);
         }
-        for subnet in &self.subnets {
-            let is_in_vpc = cloud.subnet(&cluster.scope, subnet)?.vpc_id == cluster.network.vpc_id;
-            require!(is_in_vpc, "Subnets specified must belong to the VPC: {}", cluster.network.vpc_id);
-        }
-        cloud.check_launch(&cluster.scope, &launch, &self.subnets)?;
-        for kind in &self.instance_types {
-            let launch = Launch { instance_type: Some(kind.clone()), ..launch.clone() };
-            cloud.check_launch(&cluster.scope, &launch, &self.subnets)?;
-        }
-        Ok(launch)
+        fields::check_tags(&self.tags)
     }
 
     /// A group keeps its version when the control plane moves on, but can only be made at, or moved to, the cluster's.
@@ -189,33 +156,47 @@ impl NodeGroupSpec {
         );
         Ok(())
     }
+}
 
-    fn image_id(&self, cloud: &Cloud, cluster: &Cluster) -> Result<String> {
-        let version = &self.version.clone().unwrap_or_else(|| cluster.version.lock().clone());
-        let (kind, release) =
-            (self.ami_type.as_deref().unwrap_or("AL2023_x86_64_STANDARD"), self.release_version.as_deref());
-        let image = cloud.images.release(&cluster.scope, version, kind, release).map(|image| image.id);
-        let release = release.unwrap_or("latest");
-        image.ok_or_else(|| {
-            AwsError::invalid(format!("Release {release} of {kind} is not valid for version {version}."))
-        })
-    }
+/// One of a number and a percentage, or neither.
+fn count_or_share(config: Fields, count: &str, share: &str, most: u32) -> Result<(Option<u32>, Option<u32>)> {
+    let (number, percentage) = (config.number(count)?, config.number(share)?);
+    require!(number.is_none() || percentage.is_none(), "Give {count} or {share}, not both");
+    require!(number.is_none_or(|it| (1..=most).contains(&it)), "{count} is out of range");
+    require!(percentage.is_none_or(|it| (1..=100).contains(&it)), "{share} must be from 1 to 100");
+    Ok((number, percentage))
+}
 
-    fn kubelet_flags(&self, name: &str, image_id: &str, launch: &Launch) -> Vec<String> {
-        let mut own = vec![
-            format!("nodegroup={name}"),
-            format!("nodegroup-image={image_id}"),
-            format!("capacityType={}", self.capacity_type),
-        ];
-        if let Some(source) = &launch.source {
-            own.push(format!("sourceLaunchTemplateId={}", source.id));
-            own.push(format!("sourceLaunchTemplateVersion={}", source.version));
-        }
-        let own = own.iter().map(|label| format!("eks.amazonaws.com/{label}"));
-        let labels: Vec<_> = own.chain(self.labels.iter().map(|(key, value)| format!("{key}={value}"))).collect();
-        let taints: Vec<_> = self.taints.iter().map(ToString::to_string).collect();
-        vec![format!("--node-labels={}", labels.join(",")), format!("--register-with-taints={}", taints.join(","))]
+fn update_config(input: Fields) -> Result<Value> {
+    let config = input.object("UpdateConfig", &["MaxUnavailable", "MaxUnavailablePercentage", "UpdateStrategy"])?;
+    let (count, share) = count_or_share(config, "MaxUnavailable", "MaxUnavailablePercentage", 100)?;
+    Ok(json!({
+        "maxUnavailable": count.or(share.is_none().then_some(1)),
+        "maxUnavailablePercentage": share,
+        "updateStrategy": config.choice("UpdateStrategy", &["DEFAULT", "MINIMAL"])?,
+    }))
+}
+
+fn repair_config(input: Fields) -> Result<Value> {
+    let unhealthy = ["MaxUnhealthyNodeThresholdCount", "MaxUnhealthyNodeThresholdPercentage"];
+    let parallel = ["MaxParallelNodesRepairedCount", "MaxParallelNodesRepairedPercentage"];
+    let config =
+        input.object("NodeRepairConfig", &[unhealthy, parallel, ["Enabled", "NodeRepairConfigOverrides"]].concat())?;
+    let known = ["NodeMonitoringCondition", "NodeUnhealthyReason", "MinRepairWaitTimeMins", "RepairAction"];
+    for rule in config.objects("NodeRepairConfigOverrides", &known)? {
+        rule.choice("RepairAction", &["Replace", "Reboot", "NoAction"])?;
+        require!(rule.number("MinRepairWaitTimeMins")? != Some(0), "MinRepairWaitTimeMins must be at least 1");
     }
+    let unhealthy = count_or_share(config, unhealthy[0], unhealthy[1], u32::MAX)?;
+    let parallel = count_or_share(config, parallel[0], parallel[1], u32::MAX)?;
+    let described = json!({
+        "enabled": config.flag("Enabled")?,
+        "maxUnhealthyNodeThresholdCount": unhealthy.0,
+        "maxUnhealthyNodeThresholdPercentage": unhealthy.1,
+        "maxParallelNodesRepairedCount": parallel.0,
+        "maxParallelNodesRepairedPercentage": parallel.1,
+    });
+    Ok(if input.has("NodeRepairConfig") { described } else { Value::Null })
 }
 
 pub(super) fn parse_taints(input: Fields, name: &str, keys: [&str; 3]) -> Result<Vec<Taint>> {

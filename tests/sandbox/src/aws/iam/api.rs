@@ -3,7 +3,8 @@
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{Iam, InstanceProfile, Role, parse_document, with_path};
+use super::{Iam, InstanceProfile, Policy, Role, no_such_entity, parse_document, with_path};
+use crate::aws::paging::Paging;
 use crate::aws::{Action, AwsError, Cloud, Request, Result, action, arn, iso};
 
 pub const ACTIONS: &[Action] = &[
@@ -14,7 +15,12 @@ pub const ACTIONS: &[Action] = &[
     action("CreateInstanceProfile", &["InstanceProfileName", "Path"], create_instance_profile),
     action("AddRoleToInstanceProfile", &["InstanceProfileName", "RoleName"], add_role_to_instance_profile),
     action("AttachRolePolicy", &["RoleName", "PolicyArn"], attach_role_policy),
+    action("GetRolePolicy", &["RoleName", "PolicyName"], get_role_policy),
+    action("ListAttachedRolePolicies", &["RoleName", "Marker", "MaxItems"], list_attached_role_policies),
+    action("ListRolePolicies", &["RoleName", "Marker", "MaxItems"], list_role_policies),
 ];
+
+const PAGING: Paging = Paging { token: "Marker", limit: Some(("MaxItems", 1..=1000)), bad_token: "InvalidInput" };
 
 fn get_role(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     Ok(json!({"Role": describe_role(named_role(&cloud.iam, request)?)}))
@@ -74,9 +80,33 @@ fn add_role_to_instance_profile(cloud: &mut Cloud, request: &Request) -> Result<
 
 fn attach_role_policy(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     let mut role = named_role(&cloud.iam, request)?.clone();
-    role.attach(&request.fields().required("PolicyArn")?)?;
+    role.managed.insert(request.fields().required("PolicyArn")?);
     cloud.iam.update_role(role)?;
     Ok(Value::Null)
+}
+
+fn list_attached_role_policies(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let arns = named_role(&cloud.iam, request)?.managed.iter();
+    let policies = arns.map(|policy| (policy.clone(), json!({"PolicyArn": policy, "PolicyName": arn::name(policy)})));
+    let (page, next) = cloud.page(&PAGING, request.fields(), policies)?;
+    Ok(json!({"AttachedPolicies": page, "IsTruncated": next.is_some(), "Marker": next}))
+}
+
+fn list_role_policies(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let names = named_role(&cloud.iam, request)?.inline.keys();
+    let (page, next) = cloud.page(&PAGING, request.fields(), names.map(|name| (name.clone(), name)))?;
+    Ok(json!({"PolicyNames": page, "IsTruncated": next.is_some(), "Marker": next}))
+}
+
+fn get_role_policy(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let (role, name) = (named_role(&cloud.iam, request)?, request.fields().required("PolicyName")?);
+    let missing = || no_such_entity(format!("The role policy with name {name} cannot be found."));
+    let document = encoded(role.inline.get(&name).ok_or_else(missing)?);
+    Ok(json!({"RoleName": arn::name(&role.arn), "PolicyName": name, "PolicyDocument": document}))
+}
+
+fn encoded(policy: &Policy) -> String {
+    utf8_percent_encode(&policy.document.to_string(), NON_ALPHANUMERIC).to_string()
 }
 
 fn named_role<'a>(iam: &'a Iam, request: &Request) -> Result<&'a Role> {
@@ -94,7 +124,10 @@ fn describe_role(role: &Role) -> Value {
         "RoleId": role.id,
         "Path": path(&role.arn),
         "CreateDate": iso(role.created),
-        "AssumeRolePolicyDocument": utf8_percent_encode(&role.trust.document.to_string(), NON_ALPHANUMERIC).to_string(),
+        "AssumeRolePolicyDocument": encoded(&role.trust),
+        "PermissionsBoundary": role.boundary.as_ref().map(|arn| {
+            json!({"PermissionsBoundaryType": "Policy", "PermissionsBoundaryArn": arn})
+        }),
         "MaxSessionDuration": 3600,
         "Tags": role.tags.iter().map(|(key, value)| json!({"Key": key, "Value": value})).collect::<Value>(),
     })

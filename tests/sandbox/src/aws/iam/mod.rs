@@ -2,10 +2,11 @@
 
 mod api;
 mod credentials;
+mod managed;
 mod permissions;
 mod policy;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use jiff::Timestamp;
@@ -13,25 +14,15 @@ use serde_json::{Value, json};
 
 pub use self::api::ACTIONS;
 pub use self::credentials::{Caller, Credentials};
+pub use self::managed::aws_policy;
 pub use self::policy::{Access, Policy};
 use super::error::require;
 use super::{AwsError, Result, Scope, Tags, arn, random_capitals};
 
-pub const WORKER_POLICY: &str = "AmazonEKSWorkerNodePolicy";
-/// A node needs one of them.
-pub const REGISTRY_POLICIES: [&str; 3] =
-    ["AmazonEC2ContainerRegistryPullOnly", "AmazonEC2ContainerRegistryReadOnly", "AmazonEC2ContainerRegistryPowerUser"];
-const CNI_POLICY: &str = "AmazonEKS_CNI_Policy";
-const ADMINISTRATOR_POLICY: &str = "AdministratorAccess";
-/// AWS's managed policies that can be attached, and have no effect here.
-const OTHER_POLICIES: [&str; 6] = [
-    "AmazonEKSFargatePodExecutionRolePolicy",
-    "AmazonS3ReadOnlyAccess",
-    "AmazonSSMManagedInstanceCore",
-    "CloudWatchAgentServerPolicy",
-    "service-role/AmazonEBSCSIDriverPolicy",
-    "service-role/AmazonEFSCSIDriverPolicy",
-];
+/// The name of the inline policy that a test gives a role.
+pub const BY_HAND: &str = "by-hand";
+const MOST_MANAGED_POLICIES: usize = 10;
+const MOST_INLINE_BYTES: usize = 10_240;
 
 /// The entities of all accounts, each by its ARN.
 #[derive(Default)]
@@ -39,6 +30,7 @@ pub struct Iam {
     pub roles: BTreeMap<String, Role>,
     pub profiles: BTreeMap<String, InstanceProfile>,
     users: BTreeMap<String, User>,
+    policies: BTreeMap<String, Policy>,
     keys: BTreeMap<String, credentials::Key>,
 }
 
@@ -47,10 +39,12 @@ pub struct Role {
     pub arn: String,
     pub id: String,
     pub trust: Policy,
-    pub inline: Vec<Policy>,
+    /// By name.
+    pub inline: BTreeMap<String, Policy>,
+    /// The ARNs of its managed policies.
+    pub managed: BTreeSet<String>,
+    pub boundary: Option<String>,
     pub tags: Tags,
-    /// The names of AWS's managed policies.
-    managed: Vec<String>,
     created: Timestamp,
 }
 
@@ -74,36 +68,22 @@ impl Role {
             arn: entity_arn(&scope.arn("iam", "role"), name_with_path, 64)?,
             id: format!("AROA{}", random_capitals(17)),
             trust,
-            inline: Vec::new(),
+            inline: BTreeMap::new(),
             tags: Tags::new(),
-            managed: Vec::new(),
+            managed: BTreeSet::new(),
+            boundary: None,
             created: Timestamp::now(),
         })
     }
 
     pub fn for_nodes(scope: &Scope, name_with_path: &str) -> Result<Self> {
         let role = Self::new(scope, name_with_path, Policy::trusting(&scope.ec2_principal(), None)?)?;
-        Ok(Self { managed: [WORKER_POLICY, REGISTRY_POLICIES[0], CNI_POLICY].map(Into::into).into(), ..role })
+        Ok(Self { managed: managed::NODE_POLICIES.map(|name| aws_policy(scope.partition(), name)).into(), ..role })
     }
 
     pub fn for_administrators(scope: &Scope, name: &str) -> Result<Self> {
         let role = Self::new(scope, name, Policy::trusting(&scope.arn("iam", "root"), None)?)?;
-        Ok(Self { managed: vec![ADMINISTRATOR_POLICY.into()], ..role })
-    }
-
-    pub fn attach(&mut self, policy_arn: &str) -> Result<()> {
-        let name = policy_arn.strip_prefix(&format!("arn:{}:iam::aws:policy/", arn::partition(&self.arn)));
-        let known =
-            [&[WORKER_POLICY, CNI_POLICY, ADMINISTRATOR_POLICY][..], &REGISTRY_POLICIES, &OTHER_POLICIES].concat();
-        let name = name.filter(|name| known.contains(name));
-        let name =
-            name.ok_or_else(|| no_such_entity(format!("Policy {policy_arn} does not exist or is not attachable.")))?;
-        self.managed.push(name.into());
-        Ok(())
-    }
-
-    pub fn has_managed(&self, policy: &str) -> bool {
-        self.managed.iter().any(|name| name == policy)
+        Ok(Self { managed: [aws_policy(scope.partition(), "AdministratorAccess")].into(), ..role })
     }
 
     pub fn trusts_service(&self, service: &str) -> bool {
@@ -113,12 +93,14 @@ impl Role {
 
 impl Iam {
     pub fn add_role(&mut self, role: Role) -> Result<String> {
+        self.check_policies(&role)?;
         let arn = role.arn.clone();
         insert(&mut self.roles, "Role", arn, role)
     }
 
     /// Gives a role new policies and tags, and keeps its identity.
     pub fn update_role(&mut self, role: Role) -> Result<()> {
+        self.check_policies(&role)?;
         let old =
             self.roles.get_mut(&role.arn).ok_or_else(|| no_such_entity(format!("{} does not exist", role.arn)))?;
         *old = Role { id: old.id.clone(), created: old.created, ..role };
@@ -185,6 +167,20 @@ impl Iam {
         }
         self.roles.remove(principal_arn);
         self.users.remove(principal_arn);
+        Ok(())
+    }
+
+    fn check_policies(&self, role: &Role) -> Result<()> {
+        role.managed.iter().chain(&role.boundary).try_for_each(|arn| self.managed_policy(&role.arn, arn).map(drop))?;
+        let exceeded = |message: String| Err(AwsError::new(409, "LimitExceeded", message));
+        if role.managed.len() > MOST_MANAGED_POLICIES {
+            return exceeded(format!("Cannot exceed quota for PoliciesPerRole: {MOST_MANAGED_POLICIES}"));
+        }
+        // What a test makes by hand stands for the managed policies that a person would split it into.
+        let inline = role.inline.iter().filter(|(name, _)| *name != BY_HAND);
+        if inline.map(|(_, policy)| policy.document.to_string().len()).sum::<usize>() > MOST_INLINE_BYTES {
+            return exceeded(format!("Maximum policy size of {MOST_INLINE_BYTES} bytes exceeded for {}", role.arn));
+        }
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! Which permissions a call needs, and whether its caller has them.
 
 use super::policy::is_allowed;
-use super::{ADMINISTRATOR_POLICY, Access, Caller, Iam, with_path};
+use super::{Access, Caller, Iam, with_path};
 use crate::aws::{AwsError, Cloud, Request, Result, arn, autoscaling, cloudformation, ssm};
 use crate::kubernetes::text;
 
@@ -31,10 +31,15 @@ impl Iam {
     }
 
     fn verdicts(&self, principal_arn: &str, access: &Access) -> Vec<bool> {
-        let role = self.roles.get(principal_arn);
-        let policies = role.map(|role| &role.inline).or_else(|| Some(&self.users.get(principal_arn)?.policies));
-        let as_administrator = role.filter(|role| role.has_managed(ADMINISTRATOR_POLICY)).map(|_| true);
-        policies.into_iter().flatten().flat_map(|policy| policy.verdicts(access)).chain(as_administrator).collect()
+        let Some(role) = self.roles.get(principal_arn) else {
+            let policies = self.users.get(principal_arn).into_iter().flat_map(|user| &user.policies);
+            return policies.flat_map(|policy| policy.verdicts(access)).collect();
+        };
+        let managed = |arn: &String| self.managed_policy(principal_arn, arn).ok();
+        let policies = role.inline.values().chain(role.managed.iter().filter_map(managed));
+        // A boundary grants nothing, and denies whatever it does not allow.
+        let bound = role.boundary.as_ref().and_then(managed).filter(|boundary| !is_allowed(boundary.verdicts(access)));
+        policies.flat_map(|policy| policy.verdicts(access)).chain(bound.map(|_| false)).collect()
     }
 }
 
@@ -47,6 +52,7 @@ impl Cloud {
             "sts" => Vec::new(),
             "cloudformation" => self.stack_access(action, request),
             "autoscaling" if !action.starts_with("Describe") => vec![self.scaling_group_access(&name, request)],
+            "ec2" if action == "GetConsoleOutput" => vec![self.instance_access(&name, request)],
             "eks" => self.eks_access(&name, request),
             "iam" => self.iam_access(&name, request),
             "ssm" => vec![Access::new(&name, &ssm::parameter_arn(&request.scope, text(&request.input["Name"])))],
@@ -90,6 +96,12 @@ impl Cloud {
             Ok(group) => Access::new(action, &group.arn).with_resource_tags(&group.tags),
             Err(_) => Access::new(action, &autoscaling::group_arn(&request.scope, "*", name)),
         }
+    }
+
+    fn instance_access(&self, action: &str, request: &Request) -> Access {
+        let id = text(&request.input["InstanceId"]);
+        let tags = self.instances.get(id).map(|instance| instance.tags.clone()).unwrap_or_default();
+        Access::new(action, &request.scope.arn("ec2", &format!("instance/{id}"))).with_resource_tags(&tags)
     }
 
     fn iam_access(&self, action: &str, request: &Request) -> Vec<Access> {

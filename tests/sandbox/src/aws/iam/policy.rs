@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 use crate::aws::error::require;
 use crate::aws::{AwsError, Fields, Result, Tags, wildcard_match};
 
-const CONDITION_KEYS: [&str; 18] = [
+const CONDITION_KEYS: [&str; 20] = [
     "autoscaling:resourcetag/*",
     "aws:requestedregion",
     "aws:requesttag/*",
     "aws:resourcetag/*",
     "aws:tagkeys",
+    "ec2:createaction",
     "ec2:resourcetag/*",
     "eks:accessentrytype",
     "eks:accessscope",
@@ -21,6 +22,7 @@ const CONDITION_KEYS: [&str; 18] = [
     "eks:policyarn",
     "eks:principalarn",
     "eks:username",
+    "elasticloadbalancing:createaction",
     "iam:awsservicename",
     "iam:passedtoservice",
     "iam:permissionsboundary",

@@ -39,4 +39,10 @@ impl Call {
     pub fn succeeded(&self) -> bool {
         self.outcome == Outcome::Succeeded
     }
+
+    /// By a fault or by the limit on calls, in any service's words.
+    pub fn was_throttled(&self) -> bool {
+        let codes = ["Throttling", "ThrottlingException", "RequestLimitExceeded", "TooManyRequestsException"];
+        matches!(&self.outcome, Outcome::Failed { code, .. } if codes.contains(&code.as_str()))
+    }
 }

@@ -1,11 +1,13 @@
 //! The one endpoint of all services: signatures, protocols, faults and the journal.
 
 mod journal;
+mod limiter;
 mod protocol;
 mod query;
 pub mod sigv4;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::Router;
 use axum::body::Bytes;
@@ -16,10 +18,11 @@ use http::request::Parts;
 use serde_json::Value;
 
 pub use self::journal::{Call, Outcome};
+pub use self::limiter::Limiter;
 use self::protocol::Service;
 use self::sigv4::{Message, Signature};
 use super::{AwsError, Cause, Cloud, Request, Result, Scope, arn};
-use crate::faults::Effect;
+use crate::faults::{Effect, FaultHandle};
 use crate::promises;
 use crate::world::World;
 
@@ -83,7 +86,11 @@ async fn answer(world: Arc<World>, service: &'static Service, action: String, re
         });
         journal.len() - 1
     };
-    let fault = world.cloud().faults.strike_call(service.name, &action, &request.input.to_string());
+    let fault = if world.cloud().limiter.admits(&request.scope, service.name, Instant::now()) {
+        world.cloud().faults.strike_call(service.name, &action, &request.input.to_string())
+    } else {
+        Some((Effect::Throttle, FaultHandle::default()))
+    };
     match &fault {
         Some((Effect::Delay(delay), _)) => tokio::time::sleep(*delay).await,
         Some((Effect::Hold, handle)) => handle.cleared().await,

@@ -1,30 +1,44 @@
 //! `AWS::AutoScaling::AutoScalingGroup`.
 
+use serde_json::{Value, json};
+
 use super::{Definition, Physical, ResourceType, Work};
-use crate::aws::autoscaling::{ScalingGroup, Size};
-use crate::aws::ec2::TemplateChoice;
-use crate::aws::{AwsError, Cloud, Result, Scope, Tags, fields};
+use crate::aws::autoscaling::{Mix, ScalingGroup, Size};
+use crate::aws::ec2::{Launch, Market, TemplateChoice};
+use crate::aws::error::require;
+use crate::aws::{AwsError, Cloud, Fields, Result, Scope, Tags, fields};
+use crate::kubernetes::items;
 
 const PROPERTIES: &[&str] =
     &["AutoScalingGroupName", "DesiredCapacity", "LaunchTemplate", "MaxSize", "MinSize", "Tags", "VPCZoneIdentifier"];
+/// The further properties, which the group keeps as they are written.
+const OPTIONS: &[&str] = &[
+    "CapacityRebalance",
+    "LoadBalancerNames",
+    "MaxInstanceLifetime",
+    "MetricsCollection",
+    "MixedInstancesPolicy",
+    "TargetGroupARNs",
+];
+/// Each property that takes calls of its own, and those that set and unset it.
+const ATTACHMENTS: [(&str, &str, &str); 3] = [
+    ("LoadBalancerNames", "autoscaling:AttachLoadBalancers", "autoscaling:DetachLoadBalancers"),
+    ("TargetGroupARNs", "autoscaling:AttachLoadBalancerTargetGroups", "autoscaling:DetachLoadBalancerTargetGroups"),
+    ("MetricsCollection", "autoscaling:EnableMetricsCollection", "autoscaling:DisableMetricsCollection"),
+];
 
 pub struct Group;
 
 impl Group {
     /// A templated `DesiredCapacity` is applied again by every update. Without one, the live size is kept.
     fn build(work: &Work, name: &str, live: Size) -> Result<ScalingGroup> {
-        let properties = work.properties(PROPERTIES)?;
+        let properties = work.properties(&[PROPERTIES, OPTIONS].concat())?;
         let (min, max) = (properties.required_number("MinSize")?, properties.required_number("MaxSize")?);
         let size = live.updated(Some(min), Some(max), properties.number("DesiredCapacity")?)?;
-        let template = properties.object("LaunchTemplate", &["LaunchTemplateId", "LaunchTemplateName", "Version"])?;
-        let choice = TemplateChoice {
-            id: template.text("LaunchTemplateId")?,
-            name: template.text("LaunchTemplateName")?,
-            version: Some(template.required_number("Version")?),
-        };
-        let (launch, subnets) =
-            (work.cloud.template_launch(work.scope, &choice)?, properties.texts("VPCZoneIdentifier")?);
-        work.cloud.check_launch(work.scope, &launch, &subnets)?;
+        let ((launch, mix), subnets) = (Self::launch(work, properties)?, properties.texts("VPCZoneIdentifier")?);
+        require!(mix.on_demand_base <= max, "Max bound, {max}, must be greater than or equal to OnDemandBaseCapacity");
+        work.cloud.check_launch(work.scope, &launch, &mix.types, &subnets)?;
+        work.cloud.check_group_options(work.scope, properties)?;
         work.need_to_launch(&launch)?;
         work.need(
             &["autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeScalingActivities"],
@@ -33,7 +47,9 @@ impl Group {
         )?;
 
         let mut group = ScalingGroup::new(work.scope, name, size, launch, subnets);
-        group.tags = work.tags(Tags::new());
+        let options = OPTIONS.iter().filter(|name| properties.has(name));
+        group.options = options.map(|name| (*name, properties.raw(name).clone())).collect();
+        (group.mix, group.tags) = (mix, work.tags(Tags::new()));
         for tag in properties.objects("Tags", &["Key", "Value", "PropagateAtLaunch"])? {
             group.tags.insert(tag.required("Key")?, tag.required("Value")?);
             if !tag.required_flag("PropagateAtLaunch")? {
@@ -43,6 +59,39 @@ impl Group {
         fields::check_tags(&group.tags)?;
         work.need(&["autoscaling:CreateOrUpdateTags"], &group.arn, &group.tags)?;
         Ok(group)
+    }
+
+    fn launch(work: &Work, properties: Fields) -> Result<(Launch, Mix)> {
+        let is_mixed = properties.has("MixedInstancesPolicy");
+        require!(is_mixed != properties.has("LaunchTemplate"), "Give either LaunchTemplate or MixedInstancesPolicy.");
+        let policy = properties.object("MixedInstancesPolicy", &["InstancesDistribution", "LaunchTemplate"])?;
+        let mixed = policy.object("LaunchTemplate", &["LaunchTemplateSpecification", "Overrides"])?;
+        let (parent, name) =
+            if is_mixed { (mixed, "LaunchTemplateSpecification") } else { (properties, "LaunchTemplate") };
+        let template = parent.object(name, &["LaunchTemplateId", "LaunchTemplateName", "Version"])?;
+        let choice = TemplateChoice {
+            id: template.text("LaunchTemplateId")?,
+            name: template.text("LaunchTemplateName")?,
+            version: Some(template.required_number("Version")?),
+        };
+        let launch = work.cloud.template_launch(work.scope, &choice)?;
+        require!(
+            !is_mixed || launch.market == Market::OnDemand,
+            "Incompatible launch template: a mixed instances policy cannot use one with InstanceMarketOptions."
+        );
+        Ok((launch, Mix::parse(policy, mixed)?))
+    }
+
+    fn need_attachments(work: &Work, live: &ScalingGroup, old: &Value, new: &Value) -> Result<()> {
+        for (name, attach, detach) in ATTACHMENTS {
+            let (old, new) = (items(&old[name]), items(&new[name]));
+            for (action, these, others) in [(attach, new, old), (detach, old, new)] {
+                if these.iter().any(|item| !others.contains(item)) {
+                    work.need(&[action], &live.arn, &live.tags)?;
+                }
+            }
+        }
+        Ok(())
     }
 }
 
@@ -63,6 +112,9 @@ impl ResourceType for Group {
         let name = work.name("AutoScalingGroupName", 255)?;
         let mut group = Self::build(work, &name, Size::default())?;
         work.need(&["autoscaling:CreateAutoScalingGroup"], &group.arn, &group.tags)?;
+        // Load balancers are part of the call that creates it.
+        let metrics = json!({"MetricsCollection": group.options["MetricsCollection"]});
+        Self::need_attachments(work, &group, &Value::Null, &metrics)?;
         if work.cloud.scaling_group(work.scope, &name).is_ok() {
             return Err(AwsError::new(
                 400,
@@ -72,23 +124,25 @@ impl ResourceType for Group {
         }
         group.tags.extend(work.system_tags());
         let physical = Physical::new(&name, [("AutoScalingGroupARN", &group.arn)]);
-        work.cloud.scaling_groups.push(group);
+        work.cloud.add_scaling_group(group);
         Ok(physical)
     }
 
-    fn update(&self, work: &mut Work, physical: &mut Physical, _: &Definition) -> Result<()> {
+    fn update(&self, work: &mut Work, physical: &mut Physical, before: &Definition) -> Result<()> {
         let live = work.cloud.scaling_group(work.scope, &physical.id)?;
         let mut wanted = Self::build(work, &physical.id, live.size)?;
         work.need(&["autoscaling:UpdateAutoScalingGroup"], &live.arn, &live.tags)?;
+        Self::need_attachments(work, live, &live.options, &wanted.options)?;
         wanted.tags.extend(work.system_tags());
         let (group, cause) = (work.cloud.scaling_group_mut(work.scope, &physical.id)?, work.stack.order.cause);
         group.resize(wanted.size, cause)?;
-        if wanted.subnets != group.subnets
-            || (work.definition.rolls_on_update && wanted.launch.source != group.launch.source)
-        {
+        // Whether a policy still acts in the update that removes it is unconfirmed, so here it does.
+        let has_policy = before.rolls_on_update || work.definition.rolls_on_update;
+        if wanted.subnets != group.subnets || (has_policy && wanted.launch.source != group.launch.source) {
             group.rolled_by = Some(cause);
         }
         (group.launch, group.subnets, group.launch_failure) = (wanted.launch, wanted.subnets, None);
+        (group.mix, group.options) = (wanted.mix, wanted.options);
         (group.tags, group.unpropagated) = (wanted.tags, wanted.unpropagated);
         Ok(())
     }
@@ -108,7 +162,7 @@ impl ResourceType for Group {
         let group = work.cloud.scaling_group(work.scope, &physical.id)?;
         match &group.launch_failure {
             Some((failure, _)) => {
-                Err(AwsError::new(400, "NotStabilized", format!("Group did not stabilize. {failure}")))
+                Err(AwsError::new(400, "NotStabilized", format!("Group did not stabilize. {}", failure.message)))
             }
             None => Ok(group.is_settled(work.cloud)),
         }

@@ -1,7 +1,9 @@
-//! `AWS::EC2::LaunchTemplate` and `AWS::EC2::SecurityGroup`.
+//! `AWS::EC2::LaunchTemplate`, `AWS::EC2::KeyPair` and `AWS::EC2::PlacementGroup`.
+
+use base64::prelude::*;
 
 use super::{Definition, Physical, ResourceType, Work};
-use crate::aws::ec2::{self, Launch};
+use crate::aws::ec2::{Asset, Launch};
 use crate::aws::error::require;
 use crate::aws::{AwsError, Result, Tags, new_id};
 
@@ -40,15 +42,7 @@ impl ResourceType for LaunchTemplate {
     fn create(&self, work: &mut Work) -> Result<Physical> {
         let (id, name) = (new_id("lt"), work.name("LaunchTemplateName", 128)?);
         let launch = Self::read(work, "ec2:CreateLaunchTemplate", &id)?;
-        let is_name =
-            (3..=128).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "().-/_".contains(c));
-        require!(is_name, "A launch template's name must be 3 to 128 letters, digits and ().-/_");
-        if work.cloud.launch_templates.values().any(|other| other.name == name && other.scope == *work.scope) {
-            let code = "InvalidLaunchTemplateName.AlreadyExistsException";
-            return Err(AwsError::new(400, code, "Launch template name already in use."));
-        }
-        let template = ec2::LaunchTemplate { id: id.clone(), name, scope: work.scope.clone(), versions: vec![launch] };
-        work.cloud.launch_templates.insert(id.clone(), template);
+        work.cloud.add_launch_template(work.scope, &id, &name, launch)?;
         Ok(Physical::new(&id, [("LaunchTemplateId", &id), ("DefaultVersionNumber", "1"), ("LatestVersionNumber", "1")]))
     }
 
@@ -71,63 +65,94 @@ impl ResourceType for LaunchTemplate {
     }
 }
 
-/// Its rules are checked, and have no effect.
-pub struct SecurityGroup;
+pub struct KeyPair;
 
-impl SecurityGroup {
-    fn build(work: &Work, action: &str, id: &str) -> Result<ec2::SecurityGroup> {
-        let known = ["GroupDescription", "GroupName", "SecurityGroupEgress", "SecurityGroupIngress", "Tags", "VpcId"];
-        let properties = work.properties(&known)?;
-        let (arn, tags) = (work.scope.arn("ec2", &format!("security-group/{id}")), work.tags(properties.tags("Tags")?));
-        work.need(&[action, "ec2:CreateTags"], &arn, &tags)?;
-        for (direction, peer) in [("Ingress", "SourceSecurityGroupId"), ("Egress", "DestinationSecurityGroupId")] {
-            let known = ["CidrIp", "CidrIpv6", "Description", "FromPort", "IpProtocol", "ToPort", peer];
-            for rule in properties.objects(&format!("SecurityGroup{direction}"), &known)? {
-                rule.required("IpProtocol")?;
-                rule.text(peer)?.map(|id| work.cloud.security_group(work.scope, &id).map(drop)).transpose()?;
-                work.need(&[&format!("ec2:AuthorizeSecurityGroup{direction}")], &arn, &tags)?;
-            }
-        }
-        Ok(ec2::SecurityGroup {
-            id: id.into(),
-            scope: work.scope.clone(),
-            vpc_id: properties.required("VpcId")?,
-            name: work.name("GroupName", 255)?,
-            description: properties.required("GroupDescription")?,
-            tags: tags.into_iter().chain(work.system_tags()).collect(),
-        })
-    }
-}
-
-impl ResourceType for SecurityGroup {
+impl ResourceType for KeyPair {
     fn name(&self) -> &'static str {
-        "AWS::EC2::SecurityGroup"
+        "AWS::EC2::KeyPair"
     }
 
     fn attributes(&self) -> &'static [&'static str] {
-        &["GroupId", "VpcId"]
+        &[]
     }
 
     fn create_only(&self) -> &'static [&'static str] {
-        &["GroupDescription", "GroupName", "VpcId"]
+        &["KeyName", "PublicKeyMaterial"]
     }
 
     fn create(&self, work: &mut Work) -> Result<Physical> {
-        let group = Self::build(work, "ec2:CreateSecurityGroup", &new_id("sg"))?;
-        let physical = Physical::new(&group.id, [("GroupId", &group.id), ("VpcId", &group.vpc_id)]);
-        work.cloud.add_security_group(group).map(|_| physical)
+        let properties = work.properties(self.create_only())?;
+        let (name, material) = (properties.required("KeyName")?, properties.required("PublicKeyMaterial")?);
+        need_to_make(work, &["ec2:ImportKeyPair"], &format!("key-pair/{name}"))?;
+        work.need(&["ec2:DescribeKeyPairs"], "*", &Tags::new())?;
+        require!(is_public_key(&material), "Key is not in valid OpenSSH public key format");
+        work.cloud.assets.add(work.scope, &name, Asset::KeyPair)?;
+        Ok(Physical::new(&name, []))
     }
 
-    fn update(&self, work: &mut Work, physical: &mut Physical, _: &Definition) -> Result<()> {
-        let tags = Self::build(work, "ec2:RevokeSecurityGroupIngress", &physical.id)?.tags;
-        work.cloud.security_groups.entry(physical.id.clone()).and_modify(|group| group.tags = tags);
+    fn update(&self, _: &mut Work, _: &mut Physical, _: &Definition) -> Result<()> {
         Ok(())
     }
 
     fn delete(&self, work: &mut Work, physical: &Physical) -> Result<()> {
-        let Some(group) = work.cloud.security_groups.get(&physical.id) else { return Ok(()) };
-        let arn = work.scope.arn("ec2", &format!("security-group/{}", group.id));
-        work.need(&["ec2:DeleteSecurityGroup"], &arn, &group.tags)?;
-        work.cloud.delete_security_group(&physical.id)
+        let arn = work.scope.arn("ec2", &format!("key-pair/{}", physical.id));
+        work.need(&["ec2:DeleteKeyPair"], &arn, &work.tags(Tags::new()))?;
+        work.cloud.assets.remove(work.scope, &physical.id, &Asset::KeyPair);
+        Ok(())
+    }
+}
+
+/// EC2 takes RSA and ED25519 keys, whose data begins with their type.
+fn is_public_key(material: &str) -> bool {
+    let mut words = material.split_whitespace();
+    let (kind, data) = (words.next().unwrap_or_default(), BASE64_STANDARD.decode(words.next().unwrap_or_default()));
+    ["ssh-rsa", "ssh-ed25519"].contains(&kind)
+        && data.is_ok_and(|data| data.get(4..).is_some_and(|rest| rest.starts_with(kind.as_bytes())))
+}
+
+/// The stack's tags go on it.
+fn need_to_make(work: &Work, actions: &[&str], resource: &str) -> Result<()> {
+    let (arn, tags) = (work.scope.arn("ec2", resource), work.tags(Tags::new()));
+    work.need(actions, &arn, &tags)?;
+    if tags.is_empty() { Ok(()) } else { work.need(&["ec2:CreateTags"], &arn, &tags) }
+}
+
+pub struct PlacementGroup;
+
+impl ResourceType for PlacementGroup {
+    fn name(&self) -> &'static str {
+        "AWS::EC2::PlacementGroup"
+    }
+
+    fn attributes(&self) -> &'static [&'static str] {
+        &["GroupName"]
+    }
+
+    fn create_only(&self) -> &'static [&'static str] {
+        &["Strategy"]
+    }
+
+    fn create(&self, work: &mut Work) -> Result<Physical> {
+        let strategy = work.properties(&["Strategy"])?.choice("Strategy", &["cluster", "partition", "spread"])?;
+        let name = work.name("GroupName", 255)?;
+        need_to_make(work, &["ec2:CreatePlacementGroup"], &format!("placement-group/{name}"))?;
+        work.need(&["ec2:DescribePlacementGroups"], "*", &Tags::new())?;
+        let is_cluster = strategy.is_none_or(|strategy| strategy == "cluster");
+        work.cloud.assets.add(work.scope, &name, Asset::PlacementGroup { is_cluster })?;
+        Ok(Physical::new(&name, [("GroupName", &name)]))
+    }
+
+    fn update(&self, _: &mut Work, _: &mut Physical, _: &Definition) -> Result<()> {
+        Ok(())
+    }
+
+    fn delete(&self, work: &mut Work, physical: &Physical) -> Result<()> {
+        let (name, arn) = (&physical.id, work.scope.arn("ec2", &format!("placement-group/{}", physical.id)));
+        work.need(&["ec2:DeletePlacementGroup"], &arn, &work.tags(Tags::new()))?;
+        let mut instances = work.cloud.instances.values().filter(|instance| !instance.is_terminated());
+        let is_used = instances.any(|instance| instance.launch.placement_group.as_ref() == Some(name));
+        require!(!is_used, "The placement group '{name}' is in use and may not be deleted.");
+        work.cloud.assets.remove(work.scope, name, &Asset::PlacementGroup { is_cluster: true });
+        Ok(())
     }
 }

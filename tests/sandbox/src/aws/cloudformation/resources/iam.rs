@@ -1,34 +1,73 @@
 //! `AWS::IAM::Role` and `AWS::IAM::InstanceProfile`.
 
 use super::{Definition, Physical, ROLE, ResourceType, Work};
+use crate::aws::error::require;
 use crate::aws::iam::{self, Access};
-use crate::aws::{AwsError, Result, Tags, arn};
+use crate::aws::{AwsError, Fields, Result, Tags, arn};
 
 pub struct Role;
 
+const PROPERTIES: &[&str] = &[
+    "AssumeRolePolicyDocument",
+    "Description",
+    "ManagedPolicyArns",
+    "Path",
+    "PermissionsBoundary",
+    "Policies",
+    "RoleName",
+    "Tags",
+];
+
 impl Role {
-    fn build(work: &Work, name: &str) -> Result<iam::Role> {
-        let known =
-            ["AssumeRolePolicyDocument", "Description", "ManagedPolicyArns", "Path", "Policies", "RoleName", "Tags"];
-        let properties = work.properties(&known)?;
+    fn read(work: &Work, definition: &Definition, name: &str) -> Result<iam::Role> {
+        let properties = Fields::new(&definition.properties).only(PROPERTIES)?;
         let trust = iam::parse_document(properties.raw("AssumeRolePolicyDocument"))?;
         let mut role = iam::Role::new(work.scope, &iam::with_path(properties.text("Path")?, name)?, trust)?;
-        role.tags = work.tags(properties.tags("Tags")?);
-        work.need(&["iam:GetRole"], &role.arn, &role.tags)?;
-        if !role.tags.is_empty() {
-            work.need(&["iam:TagRole"], &role.arn, &role.tags)?;
-        }
+        role.tags = definition.stack_tags.clone().into_iter().chain(properties.tags("Tags")?).collect();
+        role.boundary = properties.text("PermissionsBoundary")?;
         for policy in properties.texts("ManagedPolicyArns")? {
-            let attaching = Access::new("iam:AttachRolePolicy", &role.arn).with_resource_tags(&role.tags);
-            work.need_access(attaching.with("iam:PolicyARN", &policy))?;
-            role.attach(&policy)?;
+            require!(role.managed.insert(policy), "ManagedPolicyArns: array items are not unique");
         }
         for policy in properties.objects("Policies", &["PolicyName", "PolicyDocument"])? {
-            policy.required("PolicyName")?;
-            work.need(&["iam:PutRolePolicy"], &role.arn, &role.tags)?;
-            role.inline.push(iam::parse_document(policy.raw("PolicyDocument"))?);
+            role.inline.insert(policy.required("PolicyName")?, iam::parse_document(policy.raw("PolicyDocument"))?);
         }
         Ok(role)
+    }
+
+    /// IAM's conditions can test the boundary that the role has, or is getting.
+    fn need(work: &Work, role: &iam::Role, action: &str, policy: Option<&String>) -> Result<()> {
+        let mut access = Access::new(action, &role.arn).with_request_tags(&role.tags).with_resource_tags(&role.tags);
+        for (key, value) in [("iam:PolicyARN", policy), ("iam:PermissionsBoundary", role.boundary.as_ref())] {
+            access = value.into_iter().fold(access, |access, value| access.with(key, value));
+        }
+        work.need_access(access)
+    }
+
+    /// Needs the calls that turn the one's policies and tags into the other's.
+    fn need_changes(work: &Work, old: &iam::Role, new: &iam::Role) -> Result<()> {
+        let need = |action: &str, policy: Option<&String>| Self::need(work, new, action, policy);
+        let is_put = |(name, policy): (&String, &iam::Policy)| {
+            old.inline.get(name).is_none_or(|old| old.document != policy.document)
+        };
+        let calls = [
+            ("iam:TagRole", new.tags.iter().any(|(key, value)| old.tags.get(key) != Some(value))),
+            ("iam:UntagRole", old.tags.keys().any(|key| !new.tags.contains_key(key))),
+            ("iam:UpdateAssumeRolePolicy", old.trust.document != new.trust.document),
+            ("iam:PutRolePermissionsBoundary", old.boundary != new.boundary && new.boundary.is_some()),
+            ("iam:DeleteRolePermissionsBoundary", old.boundary.is_some() && new.boundary.is_none()),
+            ("iam:PutRolePolicy", new.inline.iter().any(is_put)),
+            ("iam:DeleteRolePolicy", old.inline.keys().any(|name| !new.inline.contains_key(name))),
+        ];
+        calls.into_iter().filter(|(_, is_made)| *is_made).try_for_each(|(action, _)| need(action, None))?;
+        new.managed.difference(&old.managed).try_for_each(|policy| need("iam:AttachRolePolicy", Some(policy)))?;
+        old.managed.difference(&new.managed).try_for_each(|policy| need("iam:DetachRolePolicy", Some(policy)))
+    }
+
+    fn without_policies(role: &iam::Role) -> iam::Role {
+        let mut bare = role.clone();
+        bare.inline.clear();
+        bare.managed.clear();
+        bare
     }
 }
 
@@ -47,29 +86,30 @@ impl ResourceType for Role {
 
     fn create(&self, work: &mut Work) -> Result<Physical> {
         let name = work.name("RoleName", 64)?;
-        let role = Self::build(work, &name)?;
-        work.need(&["iam:CreateRole"], &role.arn, &role.tags)?;
+        let role = Self::read(work, work.definition, &name)?;
+        ["iam:GetRole", "iam:CreateRole"].iter().try_for_each(|action| Self::need(work, &role, action, None))?;
+        let mut nothing = Self::without_policies(&role);
+        nothing.tags.clear();
+        Self::need_changes(work, &nothing, &role)?;
         let physical = Physical::new(&name, [("Arn", &role.arn), ("RoleId", &role.id)]);
         work.cloud.iam.add_role(role).map(|_| physical)
     }
 
-    fn update(&self, work: &mut Work, physical: &mut Physical, _: &Definition) -> Result<()> {
-        let role = Self::build(work, &physical.id)?;
-        let actions = ["iam:UpdateRole", "iam:UpdateAssumeRolePolicy", "iam:UntagRole"];
-        work.need(&actions, &role.arn, &role.tags)?;
-        work.cloud.iam.update_role(role)
+    fn update(&self, work: &mut Work, physical: &mut Physical, before: &Definition) -> Result<()> {
+        let (old, mut new) =
+            (Self::read(work, before, &physical.id)?, Self::read(work, work.definition, &physical.id)?);
+        Self::need(work, &new, "iam:GetRole", None)?;
+        Self::need_changes(work, &old, &new)?;
+        // Only the difference is applied, so what others have attached or detached stays so.
+        let live = &work.cloud.iam.role(work.scope, &physical.id)?.managed;
+        new.managed = &(live - &(&old.managed - &new.managed)) | &(&new.managed - &old.managed);
+        work.cloud.iam.update_role(new)
     }
 
     fn delete(&self, work: &mut Work, physical: &Physical) -> Result<()> {
         let Some(role) = work.cloud.iam.roles.get(physical.arn()) else { return Ok(()) };
         work.need(&["iam:ListAttachedRolePolicies", "iam:ListRolePolicies", "iam:DeleteRole"], &role.arn, &role.tags)?;
-        for policy in crate::aws::Fields::new(&work.definition.properties).texts("ManagedPolicyArns")? {
-            let detaching = Access::new("iam:DetachRolePolicy", &role.arn).with_resource_tags(&role.tags);
-            work.need_access(detaching.with("iam:PolicyARN", &policy))?;
-        }
-        if !role.inline.is_empty() {
-            work.need(&["iam:DeleteRolePolicy"], &role.arn, &role.tags)?;
-        }
+        Self::need_changes(work, role, &Self::without_policies(role))?;
         work.cloud.delete_principal(physical.arn())
     }
 }

@@ -5,21 +5,26 @@ mod autoscaling;
 mod ec2;
 mod eks;
 mod iam;
+mod security_group;
 
 use std::collections::BTreeMap;
 
 use super::stack::{Definition, Stack};
-use crate::aws::ec2::Launch;
+use crate::aws::ec2::{Direction, Launch};
 use crate::aws::iam::Access;
 use crate::aws::{AwsError, Cloud, Fields, Result, Scope, Tags, random_capitals};
 
 pub const ROLE: &str = "AWS::IAM::Role";
 
-const TYPES: [&dyn ResourceType; 7] = [
+const TYPES: [&dyn ResourceType; 11] = [
     &iam::Role,
     &iam::InstanceProfile,
     &ec2::LaunchTemplate,
-    &ec2::SecurityGroup,
+    &ec2::KeyPair,
+    &ec2::PlacementGroup,
+    &security_group::SecurityGroup,
+    &security_group::LoneRule(Direction::Ingress),
+    &security_group::LoneRule(Direction::Egress),
     &autoscaling::Group,
     &eks::Nodegroup,
     &access_entry::AccessEntry,

@@ -4,10 +4,9 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::boot::Bootstrap;
+use super::{Bootstrap, cloud_init, merge};
 use crate::aws::ec2::Launch;
-use crate::aws::eks::Cluster;
-use crate::kubernetes::SERVICE_CIDR;
+use crate::aws::eks::{Cluster, dns_address};
 
 const API_VERSION: &str = "node.eks.aws/v1alpha1";
 const MEDIA_TYPE: &str = "application/node.eks.aws";
@@ -26,6 +25,12 @@ struct NodeConfig {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Spec {
+    #[serde(rename = "containerd")]
+    _containerd: Value,
+    #[serde(rename = "instance")]
+    _instance: Value,
+    #[serde(rename = "featureGates")]
+    _feature_gates: Value,
     cluster: ClusterDetails,
     kubelet: KubeletOptions,
 }
@@ -47,14 +52,15 @@ struct KubeletOptions {
 }
 
 /// A complete `NodeConfig`, as EKS writes for a managed group.
-pub fn node_config(cluster: &Cluster, kubelet_flags: &[String]) -> String {
+pub fn node_config(cluster: &Cluster, kubelet_flags: &[String], max_pods: Option<u64>) -> String {
     let details = json!({
         "name": cluster.name,
         "apiServerEndpoint": cluster.endpoint,
         "certificateAuthority": cluster.certificate_authority,
-        "cidr": SERVICE_CIDR,
+        "cidr": cluster.service_cidr(),
     });
-    let spec = json!({"cluster": details, "kubelet": {"flags": kubelet_flags}});
+    let config = max_pods.map_or(json!({}), |pods| json!({"maxPods": pods}));
+    let spec = json!({"cluster": details, "kubelet": {"flags": kubelet_flags, "config": config}});
     json!({"apiVersion": API_VERSION, "kind": "NodeConfig", "spec": spec}).to_string()
 }
 
@@ -62,46 +68,43 @@ pub fn node_config(cluster: &Cluster, kubelet_flags: &[String]) -> String {
 pub fn read(launch: &Launch) -> Result<Bootstrap> {
     let documents: Vec<_> = launch.eks_user_data.iter().cloned().chain(documents(&launch.user_data)?).collect();
     ensure!(!documents.is_empty(), "could not find NodeConfig within UserData");
-    let (mut cluster, mut kubelet) = (ClusterDetails::default(), KubeletOptions::default());
+    let (mut cluster, mut flags, mut config) = (ClusterDetails::default(), Vec::new(), json!({}));
     for document in documents {
-        let config: NodeConfig = serde_norway::from_str(&document).context("failed to decode NodeConfig")?;
-        ensure!(config.api_version == API_VERSION && config.kind == "NodeConfig", "not a NodeConfig of {API_VERSION}");
-        let later = config.spec.cluster;
+        let part: NodeConfig = serde_norway::from_str(&document).context("failed to decode NodeConfig")?;
+        ensure!(part.api_version == API_VERSION && part.kind == "NodeConfig", "not a NodeConfig of {API_VERSION}");
+        let later = part.spec.cluster;
         cluster = ClusterDetails {
             name: later.name.or(cluster.name),
             api_server_endpoint: later.api_server_endpoint.or(cluster.api_server_endpoint),
             certificate_authority: later.certificate_authority.or(cluster.certificate_authority),
             cidr: later.cidr.or(cluster.cidr),
         };
-        kubelet.flags.extend(config.spec.kubelet.flags);
-        kubelet.config.extend(config.spec.kubelet.config);
+        flags.extend(part.spec.kubelet.flags);
+        merge(&mut config, part.spec.kubelet.config.into());
     }
     let missing = |field| format!("{field} is missing in cluster configuration");
-    let max_pods = kubelet.config.get("maxPods").map(|value| value.as_u64().context("maxPods is not a number"));
+    let cluster_name = cluster.name.with_context(|| missing("Name"))?;
+    let endpoint = cluster.api_server_endpoint.with_context(|| missing("Apiserver endpoint"))?;
+    let certificate_authority = cluster.certificate_authority.with_context(|| missing("Certificate authority"))?;
+    let cidr = cluster.cidr.with_context(|| missing("CIDR"))?;
+    let mut kubelet_config = json!({"clusterDNS": [dns_address(&cidr)]});
+    merge(&mut kubelet_config, config);
     Ok(Bootstrap {
-        cluster_name: cluster.name.with_context(|| missing("Name"))?,
-        endpoint: cluster.api_server_endpoint.with_context(|| missing("Apiserver endpoint"))?,
-        certificate_authority: cluster.certificate_authority.with_context(|| missing("Certificate authority"))?,
-        service_cidr: cluster.cidr.with_context(|| missing("CIDR"))?,
+        cluster_name,
+        endpoint,
+        certificate_authority,
+        is_ipv6: cidr.contains(':'),
+        service_cidr: Some(cidr),
         // nodeadm joins the flags without quoting them.
-        kubelet_flags: kubelet.flags.join(" ").split_whitespace().map(Into::into).collect(),
-        max_pods: max_pods.transpose()?,
+        kubelet_flags: flags.join(" ").split_whitespace().map(Into::into).collect(),
+        kubelet_config,
+        settings: Value::Null,
     })
 }
 
 fn documents(user_data: &[u8]) -> Result<Vec<String>> {
-    if user_data.is_empty() {
-        return Ok(Vec::new());
-    }
-    let Some(mail) = mailparse::parse_mail(user_data).ok().filter(|mail| mail.ctype.mimetype == "multipart/mixed")
-    else {
-        return Ok(vec![String::from_utf8(user_data.to_vec())?]);
-    };
-    let boundary = mail.ctype.params.get("boundary").context("the MIME document has no boundary")?;
-    let is_closed = String::from_utf8_lossy(user_data).lines().any(|line| line == format!("--{boundary}--"));
-    ensure!(is_closed, "the MIME document lacks its closing boundary");
-    let parts = mail.subparts.iter().filter(|part| part.ctype.mimetype == MEDIA_TYPE);
-    parts.map(|part| Ok(String::from_utf8(part.get_body_raw()?)?)).collect()
+    let parts = cloud_init::parts(user_data)?.into_iter();
+    Ok(parts.filter(|part| ["", MEDIA_TYPE].contains(&&*part.media_type)).map(|part| part.body).collect())
 }
 
 #[cfg(test)]
@@ -127,7 +130,7 @@ mod tests {
         let bootstrap =
             read_text(&mime(&[&first, "cluster: {name: prod}, kubelet: {flags: ['--b=2 --c']}"], "--B--\n"));
         let bootstrap = bootstrap.unwrap();
-        assert_eq!((&*bootstrap.cluster_name, bootstrap.max_pods), ("prod", Some(9)));
+        assert_eq!((&*bootstrap.cluster_name, &bootstrap.kubelet_config["maxPods"]), ("prod", &json!(9)));
         assert_eq!(bootstrap.kubelet_flags, ["--a=1", "--b=2", "--c"]);
     }
 
@@ -141,7 +144,7 @@ mod tests {
 
     #[test]
     fn a_bootstrap_script_or_an_unclosed_document_does_not() {
-        assert!(read_text("#!/bin/bash\n/etc/eks/bootstrap.sh dev").unwrap_err().contains("failed to decode"));
+        assert!(read_text("#!/bin/bash\n/etc/eks/bootstrap.sh dev").unwrap_err().contains("could not find"));
         assert!(read_text(&mime(&[CLUSTER], "")).unwrap_err().contains("closing boundary"));
     }
 }

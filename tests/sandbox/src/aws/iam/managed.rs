@@ -1,0 +1,62 @@
+//! Managed policies: AWS's own, and those that accounts make.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde_json::json;
+
+use super::{Iam, Policy, entity_arn, insert, no_such_entity};
+use crate::aws::{Result, Scope, arn};
+
+pub(super) const NODE_POLICIES: [&str; 3] =
+    ["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly", "AmazonEKS_CNI_Policy"];
+
+const PULLING: &[&str] = &["ecr:GetAuthorizationToken", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"];
+
+/// Each with those of its actions that matter here.
+const OF_AWS: [(&str, &[&str]); 19] = [
+    ("AdministratorAccess", &["*"]),
+    ("AmazonEKSWorkerNodePolicy", &["ec2:DescribeInstances", "ec2:DescribeInstanceTypes", "eks:DescribeCluster"]),
+    ("AmazonEKS_CNI_Policy", &["ec2:AssignPrivateIpAddresses", "ec2:CreateNetworkInterface", "ec2:DescribeInstances"]),
+    ("AmazonEC2ContainerRegistryPullOnly", PULLING),
+    ("AmazonEC2ContainerRegistryReadOnly", PULLING),
+    ("AmazonEC2ContainerRegistryPowerUser", PULLING),
+    ("AmazonEC2ContainerRegistryFullAccess", &["ecr:*"]),
+    ("AmazonEKSFargatePodExecutionRolePolicy", PULLING),
+    ("AmazonEKSClusterPolicy", &["elasticloadbalancing:*"]),
+    ("AmazonEKSVPCResourceController", &["ec2:AssignPrivateIpAddresses", "ec2:CreateNetworkInterface"]),
+    ("AmazonS3FullAccess", &["s3:*"]),
+    ("AmazonS3ReadOnlyAccess", &["s3:Get*", "s3:List*"]),
+    ("AmazonSSMManagedInstanceCore", &["ssmmessages:*"]),
+    ("AWSXRayDaemonWriteAccess", &["xray:Put*"]),
+    ("CloudWatchAgentServerPolicy", &["cloudwatch:PutMetricData"]),
+    ("ElasticLoadBalancingFullAccess", &["elasticloadbalancing:*"]),
+    ("PowerUserAccess", &["autoscaling:*", "cloudformation:*", "ec2:*", "ecr:*", "eks:*", "ssm:*"]),
+    ("service-role/AmazonEBSCSIDriverPolicy", &["ec2:AttachVolume", "ec2:CreateVolume"]),
+    ("service-role/AmazonEFSCSIDriverPolicy", &["elasticfilesystem:Describe*"]),
+];
+
+static PARSED: LazyLock<BTreeMap<&str, Policy>> = LazyLock::new(|| {
+    let policy = |actions: &[&str]| json!({"Statement": {"Effect": "Allow", "Action": actions, "Resource": "*"}});
+    OF_AWS.into_iter().filter_map(|(name, actions)| Some((name, Policy::parse(&policy(actions)).ok()?))).collect()
+});
+
+/// The ARN of one of AWS's own policies.
+pub fn aws_policy(partition: &str, name: &str) -> String {
+    format!("arn:{partition}:iam::aws:policy/{name}")
+}
+
+impl Iam {
+    pub fn create_policy(&mut self, scope: &Scope, name_with_path: &str, policy: Policy) -> Result<String> {
+        insert(&mut self.policies, "Policy", entity_arn(&scope.arn("iam", "policy"), name_with_path, 128)?, policy)
+    }
+
+    /// A policy that this role could have: AWS's, or its own account's.
+    pub(super) fn managed_policy(&self, role_arn: &str, policy_arn: &str) -> Result<&Policy> {
+        let policy = match policy_arn.strip_prefix(&aws_policy(arn::partition(role_arn), "")) {
+            Some(name) => PARSED.get(name),
+            None => self.policies.get(policy_arn).filter(|_| arn::account(policy_arn) == arn::account(role_arn)),
+        };
+        policy.ok_or_else(|| no_such_entity(format!("Policy {policy_arn} does not exist or is not attachable.")))
+    }
+}

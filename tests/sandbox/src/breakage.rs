@@ -1,0 +1,47 @@
+//! The ways in which the world can stand between a group and its nodes.
+
+/// Something that is wrong in AWS, for [`Aws::cause`](crate::Aws::cause), until its handle is cleared.
+///
+/// `group` is any part of the name of an Auto Scaling group. What cuts off or spoils a node strikes only those that
+/// have yet to register.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Breakage {
+    /// EC2 has no instance of this type left.
+    NoCapacity {
+        instance_type: String,
+    },
+    /// The account has no vCPUs left for this type.
+    NoQuota {
+        instance_type: String,
+    },
+    /// The key with this ARN does not admit Auto Scaling, so EC2 ends each instance that needs it.
+    KmsKeyRefuses {
+        key: String,
+    },
+    /// The subnet's table has no default route.
+    NoRoute {
+        subnet: String,
+    },
+    /// The target of the subnet's default route is gone.
+    Blackhole {
+        subnet: String,
+    },
+    NoAddresses {
+        subnet: String,
+    },
+    /// The bootstrap prints this and fails. An instance that has failed stays so.
+    BootstrapFails {
+        group: String,
+        output: String,
+    },
+    /// Nodes register, and are not Ready.
+    NetworkPluginDown {
+        group: String,
+    },
+    /// EKS reports a managed group as `DEGRADED`.
+    HealthIssue {
+        group: String,
+        code: &'static str,
+        message: String,
+    },
+}

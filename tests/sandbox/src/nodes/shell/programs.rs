@@ -1,0 +1,119 @@
+//! The builtins and programs that have an effect on a bootstrap. Any other is noted, and succeeds.
+
+use serde_json::Value;
+
+use super::{Shell, Status};
+use crate::aws::ec2::Market;
+use crate::nodes::user_data::{BOOTSTRAP_SCRIPT, merge};
+
+pub const DECLARATIONS: [&str; 4] = ["export", "declare", "local", "readonly"];
+
+impl Shell<'_, '_> {
+    pub(super) fn call(&mut self, words: &[String], input: &str) -> Status {
+        let Some((path, arguments)) = words.split_first() else { return Ok(0) };
+        self.host.commands.push(words.to_vec());
+        let name = path.rsplit('/').next().unwrap_or_default();
+        let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
+        match (name, &arguments[..]) {
+            ("sudo", _) => return self.call(&words[1..], input),
+            ("exit", status) => return Err(status.first().and_then(|it| it.parse().ok()).unwrap_or_default()),
+            ("false", _) => return Ok(1),
+            ("set", _) => self.set(&arguments),
+            ("eval", _) => return self.run(&arguments.join(" ")),
+            ("source" | ".", [file, ..]) => return self.read(file).map_or(Ok(1), |script| self.run(&script)),
+            ("bash" | "sh", [option, script, ..]) if option.starts_with('-') && option.ends_with('c') => {
+                return Ok(self.spawn(script));
+            }
+            ("bash" | "sh", [file, ..]) if !file.starts_with('-') => return self.call(&words[1..], input),
+            ("systemctl", ["restart", "kubelet"]) | ("snap", ["restart", "kubelet-eks"]) => {
+                return Ok(u8::from(!self.host.restart_kubelet(name)));
+            }
+            _ if DECLARATIONS.contains(&name) => arguments.iter().for_each(|it| self.declare(it, name == "export")),
+            _ if path == BOOTSTRAP_SCRIPT => return Ok(u8::from(!self.host.run_bootstrap_script(&arguments))),
+            _ => match self.host.disk.get(path).cloned() {
+                Some(script) => return Ok(self.spawn(&script)),
+                None => return Ok(u8::from(self.use_files(name, &arguments, input).is_none())),
+            },
+        }
+        Ok(0)
+    }
+
+    fn spawn(&mut self, script: &str) -> u8 {
+        let (status, output) = self.run_child(script, false);
+        self.output += &output;
+        status
+    }
+
+    fn set(&mut self, arguments: &[&str]) {
+        let line = arguments.join(" ").replace("o errexit", "e").replace("o nounset", "u");
+        for word in line.split(' ') {
+            let letters = word.chars().filter(|letter| "eu".contains(*letter));
+            if word.starts_with('-') {
+                self.options.extend(letters);
+            } else if word.starts_with('+') {
+                letters.for_each(|letter| _ = self.options.remove(&letter));
+            }
+        }
+    }
+
+    /// `None` is a failure.
+    fn use_files(&mut self, name: &str, arguments: &[&str], input: &str) -> Option<()> {
+        let instance = self.host.instance;
+        match (name, arguments) {
+            ("echo", _) => self.output.extend([&*arguments.join(" "), "\n"]),
+            ("cat", []) => self.output += input,
+            ("cat", [file]) => self.output += self.host.disk.get(*file).map_or("", String::as_str),
+            ("tee", [file]) => drop(self.host.disk.insert((*file).into(), input.into())),
+            ("touch", [file]) => _ = self.host.disk.entry((*file).into()).or_default(),
+            ("cp" | "mv", [from, to]) => {
+                let content = self.host.disk.get(*from).cloned().unwrap_or_default();
+                self.host.disk.insert((*to).into(), content);
+            }
+            ("sed", ["-i", script, file]) if self.host.disk.contains_key(*file) => {
+                let edited = substituted(script, &self.read(file)?)?;
+                self.host.disk.insert((*file).into(), edited);
+            }
+            ("jq", _) => {
+                let merged = self.merged(arguments);
+                let merged = merged.or_else(|| self.fail("jq: the input is no JSON, or the filter is not simulated"))?;
+                self.output += &merged;
+            }
+            ("imds", ["/latest/meta-data/instance-id"]) => self.output += &instance.id,
+            ("imds", ["/latest/meta-data/instance-life-cycle"]) => {
+                self.output += if instance.launch.market == Market::Spot { "spot" } else { "on-demand" };
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// The two ways to have jq merge one document into another.
+    fn merged(&mut self, arguments: &[&str]) -> Option<String> {
+        let (base, later) = match *arguments {
+            ["--argjson", name, later, filter, file] if filter == format!(". * ${name}") => {
+                (self.read(file)?, later.to_owned())
+            }
+            ["-s", ".[0] * .[1]", first, second] => (self.read(first)?, self.read(second)?),
+            _ => return None,
+        };
+        let mut document: Value = serde_json::from_str(&base).ok()?;
+        merge(&mut document, serde_json::from_str(&later).ok()?);
+        Some(document.to_string())
+    }
+
+    fn read(&mut self, path: &str) -> Option<String> {
+        self.host.disk.get(path).cloned().or_else(|| self.fail(&format!("{path}: No such file or directory")))
+    }
+
+    fn fail<T>(&mut self, message: &str) -> Option<T> {
+        self.complain(message, 1);
+        None
+    }
+}
+
+/// sed's `s/old/new/`, for a pattern that is plain text.
+fn substituted(script: &str, text: &str) -> Option<String> {
+    let rest = script.strip_prefix('s')?;
+    let [_, old, new, _] = rest.split(rest.chars().next()?).collect::<Vec<_>>()[..] else { return None };
+    Some(text.replace(old, new))
+}
