@@ -20,6 +20,7 @@
 mod authenticator;
 mod aws;
 mod breakage;
+mod eksctl;
 mod faults;
 mod handle;
 mod interception;
@@ -36,6 +37,7 @@ pub use aws::eks::access::AccessEntry;
 pub use aws::iam::Credentials;
 pub use aws::wire::{Call, Outcome};
 pub use breakage::Breakage;
+pub use eksctl::EksctlGroup;
 pub use faults::{AnyFault, Fault, FaultHandle, Operation, StackFault};
 pub use handle::{
     Aws, ClusterHandle, Eks, InstanceInfo, Model, NodeGroupInfo, Sandbox, ScalingGroupInfo, StackInfo, Subnets,

@@ -105,7 +105,7 @@ impl Eks {
     /// Makes an image of the account's own, which boots as one of this type does, and returns its id.
     pub fn create_custom_image(&self, ami_type: &str) -> Result<String> {
         let original = self.image(ami_type)?;
-        Ok(self.aws.cloud().images.copy(&self.cluster.scope, original))
+        Ok(self.aws.cloud().images.copy(&self.cluster.scope, &original))
     }
 
     pub(super) fn image(&self, ami_type: &str) -> Result<Image> {

@@ -4,6 +4,7 @@ mod assets;
 mod aws;
 mod cluster;
 mod eks;
+mod eksctl;
 mod info;
 mod model;
 

@@ -1,9 +1,13 @@
 //! Tests of the sandbox itself. Those that start one cover much, and the rest use its model of AWS.
 
 mod binary;
+mod breakage;
+mod eksctl;
 mod entries;
+mod families;
 mod iam;
 mod nodes;
+mod refusals;
 mod stacks;
 mod support;
 mod witnesses;

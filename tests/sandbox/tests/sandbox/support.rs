@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use base64::prelude::*;
-use drover_sandbox::{ClusterHandle, Sandbox, StackInfo, StackStatus, find_program};
+use drover_sandbox::{ClusterHandle, Eks, Model, Options, Sandbox, StackInfo, StackStatus, find_program};
 use k8s_openapi::api::core::v1::{ConfigMap, Node};
 use kube::Api;
 use kube::api::{Patch, PatchParams};
@@ -61,7 +61,7 @@ pub async fn settled(sandbox: &Sandbox, name: &str, expected: StackStatus) -> St
 }
 
 /// A self-managed group of one node, with the role `nodes`.
-pub fn self_managed(cluster: &ClusterHandle, kubelet_flags: &[&str]) -> Value {
+pub fn self_managed(cluster: &Eks, kubelet_flags: &[&str]) -> Value {
     json!({"Resources": {
         "Template": {"Type": "AWS::EC2::LaunchTemplate", "Properties": {"LaunchTemplateData": {
             "ImageId": cluster.image_id().unwrap(),
@@ -81,6 +81,40 @@ pub fn self_managed(cluster: &ClusterHandle, kubelet_flags: &[&str]) -> Value {
             "Tags": [{"Key": "kubernetes.io/cluster/dev", "Value": "owned", "PropagateAtLaunch": true}],
         }},
     }})
+}
+
+/// [`self_managed`] with these properties of its launch template and of its group. A null removes one.
+pub fn self_managed_with(cluster: &Eks, data: &Value, group: &Value) -> Value {
+    let mut template = self_managed(cluster, &[]);
+    for (place, changes) in [("Template/Properties/LaunchTemplateData", data), ("Group/Properties", group)] {
+        let properties = template.pointer_mut(&format!("/Resources/{place}")).unwrap().as_object_mut().unwrap();
+        properties.extend(changes.as_object().unwrap().clone());
+        properties.retain(|_, value| !value.is_null());
+    }
+    template
+}
+
+/// A managed group of one node, with a launch template of this data and these further properties.
+pub fn managed_with(cluster: &Eks, data: &Value, group: &Value) -> Value {
+    let mut properties = json!({
+        "ClusterName": "dev",
+        "NodeRole": NODES_ROLE,
+        "Subnets": cluster.subnets().private,
+        "ScalingConfig": {"MinSize": 1, "MaxSize": 3, "DesiredSize": 1},
+        "LaunchTemplate": {"Id": {"Ref": "Template"}},
+    });
+    properties.as_object_mut().unwrap().extend(group.as_object().unwrap().clone());
+    json!({"Resources": {
+        "Template": {"Type": "AWS::EC2::LaunchTemplate", "Properties": {"LaunchTemplateData": data}},
+        "Group": {"Type": "AWS::EKS::Nodegroup", "Properties": properties},
+    }})
+}
+
+/// AWS alone, with a cluster of this version.
+pub fn model_at(version: &str) -> Model {
+    let model = Model::new(&Options::default()).unwrap();
+    model.dev().upgrade(version).unwrap();
+    model
 }
 
 pub fn node_entry(role_arn: &str) -> Value {

@@ -1,5 +1,7 @@
 //! The actions that change stacks.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -30,6 +32,7 @@ pub fn create_stack(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     let mut stack = Stack::new(&request.scope, &name, template, tags(input)?, order);
     (stack.capabilities, stack.service_role) = (capabilities, service_role);
     stack.is_protected = input.flag("EnableTerminationProtection")?.unwrap_or_default();
+    stack.importable = importable(cloud, request, &stack.template);
     stack.begin_create();
     let output = json!({"StackId": stack.id});
     cloud.stacks.push(stack);
@@ -50,7 +53,10 @@ pub fn update_stack(cloud: &mut Cloud, request: &Request) -> Result<Value> {
         has_failed || tags != stack.tags || substance(&template) != substance(&stack.template),
         "No updates are to be performed."
     );
+    let (importable, pinned_exports) = (importable(cloud, request, &template), cloud.exports_in_use(stack));
     let stack = take_order(cloud, request)?;
+    stack.importable.extend(importable);
+    stack.pinned_exports = pinned_exports;
     let previous = (std::mem::replace(&mut stack.template, template), std::mem::replace(&mut stack.tags, tags));
     if stack.status != StackStatus::UpdateFailed {
         stack.previous = Some(previous);
@@ -81,7 +87,15 @@ pub fn delete_stack(cloud: &mut Cloud, request: &Request) -> Result<Value> {
             "The resource {id} to retain is not in the stack."
         );
     }
+    let in_use = cloud.exports_in_use(stack).pop_first();
     let stack = take_order(cloud, request)?;
+    if let Some((export, importer)) = in_use {
+        // The call succeeds, and the stack falls back to the status that it had.
+        let status = stack.status;
+        stack.enter(StackStatus::DeleteInProgress, Some("User Initiated".into()));
+        stack.enter(status, Some(format!("Export {export} cannot be deleted as it is in use by {importer}")));
+        return Ok(Value::Null);
+    }
     for resource in stack.resources.iter_mut().chain(&mut stack.retired) {
         let is_stuck = resource.status == "DELETE_FAILED";
         resource.definition.is_retained |= retained.contains(&resource.logical_id) || (is_forced && is_stuck);
@@ -199,6 +213,10 @@ fn capabilities(input: Fields, template: &Template) -> Result<Vec<String>> {
         }
         _ => Ok(given),
     }
+}
+
+fn importable(cloud: &Cloud, request: &Request, template: &Template) -> BTreeMap<String, String> {
+    if template.imports.is_empty() { BTreeMap::new() } else { cloud.exports(&request.scope) }
 }
 
 fn tags(input: Fields) -> Result<Tags> {

@@ -10,7 +10,6 @@ use super::resources::{ResourceType, Work};
 use super::stack::{Definition, Resource, Stack};
 use crate::aws::{AwsError, Cloud, Result};
 use crate::faults::{HoldPoint, Operation};
-use crate::kubernetes::text;
 
 #[derive(Clone)]
 pub(super) enum Step {
@@ -217,11 +216,7 @@ impl Stack {
     }
 
     fn conclude(&mut self) -> Result<()> {
-        let output = |(name, output): (&String, &serde_json::Value)| {
-            Ok((name.clone(), text(&self.evaluate(&output["Value"])?).into()))
-        };
-        self.outputs =
-            self.template.json["Outputs"].as_object().into_iter().flatten().map(output).collect::<Result<_>>()?;
+        self.publish_outputs()?;
         let place = |resource: &Resource| self.template.order.iter().position(|(id, _)| *id == resource.logical_id);
         self.retired.extend(self.resources.extract_if(.., |resource| place(resource).is_none()));
         self.resources.sort_by_key(place);

@@ -2,6 +2,7 @@
 
 mod commands;
 mod engine;
+mod exports;
 mod queries;
 mod resources;
 mod stack;
@@ -49,6 +50,9 @@ pub const ACTIONS: &[Action] = &[
     action("DescribeStackEvents", &[NAME, "NextToken"], queries::describe_events),
     action("DescribeStackResources", &[NAME, "LogicalResourceId"], queries::describe_resources),
     action("GetTemplate", &[NAME, "TemplateStage"], queries::get_template),
+    action("ListExports", &["NextToken"], exports::list_exports),
+    action("ListImports", &["ExportName", "NextToken"], exports::list_imports),
+    action("ListStackResources", &[NAME, "NextToken"], queries::list_resources),
     action("ListStacks", &["StackStatusFilter", "NextToken"], queries::list_stacks),
 ];
 
@@ -64,6 +68,13 @@ impl Cloud {
 
     pub fn stack_anywhere(&mut self, name_or_id: &str) -> Result<&mut Stack> {
         self.stacks.iter_mut().find(|stack| stack.answers_to(name_or_id)).ok_or_else(|| not_found(name_or_id))
+    }
+
+    /// Does the work on one stack without taking time.
+    pub fn hurry_stack(&mut self, name: &str) {
+        let (step, mut stacks) = (std::mem::take(&mut self.timings.stack_step), std::mem::take(&mut self.stacks));
+        stacks.iter_mut().filter(|stack| stack.answers_to(name)).for_each(|stack| stack.advance(self));
+        (self.timings.stack_step, self.stacks) = (step, stacks);
     }
 
     pub(super) fn advance_stacks(&mut self) {

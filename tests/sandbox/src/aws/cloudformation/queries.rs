@@ -9,7 +9,7 @@ use crate::aws::error::require;
 use crate::aws::paging::{Paging, newest_first};
 use crate::aws::{AwsError, Cloud, Request, Result, iso};
 
-const PAGING: Paging = Paging { token: "NextToken", limit: None, bad_token: AwsError::INVALID };
+pub(super) const PAGING: Paging = Paging { token: "NextToken", limit: None, bad_token: AwsError::INVALID };
 
 pub fn describe_stacks(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     if request.fields().has(NAME) {
@@ -76,6 +76,21 @@ pub fn describe_resources(cloud: &mut Cloud, request: &Request) -> Result<Value>
     Ok(json!({"StackResources": resources.map(describe).collect::<Value>()}))
 }
 
+pub fn list_resources(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let summary = |resource: &Resource| {
+        json!({
+            "LastUpdatedTimestamp": iso(resource.time),
+            "LogicalResourceId": resource.logical_id,
+            "PhysicalResourceId": resource.physical.as_ref().map(|physical| &physical.id),
+            "ResourceType": resource.kind.name(),
+            "ResourceStatus": resource.status,
+        })
+    };
+    let resources = named(cloud, request)?.resources.iter().map(|it| (it.logical_id.clone(), summary(it)));
+    let (page, next) = cloud.page(&PAGING, request.fields(), resources)?;
+    Ok(json!({"StackResourceSummaries": page, "NextToken": next}))
+}
+
 pub fn get_template(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     request.fields().choice("TemplateStage", &["Original", "Processed"])?;
     let body = ascii(&named(cloud, request)?.template.body);
@@ -96,7 +111,7 @@ fn summary(stack: &Stack, description_field: &str) -> Value {
 }
 
 fn describe(stack: &Stack) -> Value {
-    let outputs = stack.outputs.iter().map(|(key, value)| json!({"OutputKey": key, "OutputValue": ascii(value)}));
+    let outputs = stack.outputs.iter().map(|(key, value)| json!({"OutputKey": key, "OutputValue": ascii(value), "ExportName": stack.export_names.get(key)}));
     let mut described = summary(stack, "Description");
     described["Outputs"] = (!stack.outputs.is_empty()).then(|| outputs.collect::<Value>()).into();
     described["Tags"] = stack.tags.iter().map(|(key, value)| json!({"Key": key, "Value": value})).collect();

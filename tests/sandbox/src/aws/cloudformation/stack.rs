@@ -24,6 +24,12 @@ pub struct Stack {
     pub tags: Tags,
     pub outputs: BTreeMap<String, String>,
     pub created: Timestamp,
+    /// By the name of the output.
+    pub(super) export_names: BTreeMap<String, String>,
+    /// The exports of the region, as they were when its templates were given.
+    pub(super) importable: BTreeMap<String, String>,
+    /// Its own exports that were in use when the update began, each with an importer.
+    pub(super) pinned_exports: BTreeMap<String, String>,
     pub(super) updated: Option<Timestamp>,
     pub(super) deleted: Option<Timestamp>,
     pub is_protected: bool,
@@ -103,6 +109,9 @@ impl Stack {
             template,
             tags,
             outputs: BTreeMap::new(),
+            export_names: BTreeMap::new(),
+            importable: BTreeMap::new(),
+            pinned_exports: BTreeMap::new(),
             created: Timestamp::now(),
             updated: None,
             deleted: None,
@@ -195,6 +204,12 @@ impl Stack {
         template::evaluate(value, &|name, attribute| {
             let value = match name {
                 "AWS::NoValue" => return Ok(Value::Null),
+                template::MAPPINGS => return Ok(self.template.json["Mappings"].clone()),
+                template::IMPORT => {
+                    let export = attribute.unwrap_or_default();
+                    let value = self.importable.get(export).map(|value| value.as_str().into());
+                    return value.ok_or_else(|| AwsError::invalid(format!("No export named {export} found.")));
+                }
                 "AWS::AccountId" => Some(self.scope.account.as_str()),
                 "AWS::Partition" => Some(self.scope.partition()),
                 "AWS::Region" => Some(self.scope.region.as_str()),

@@ -21,6 +21,11 @@ const PSEUDO_PARAMETERS: [&str; 7] = [
     "AWS::URLSuffix",
 ];
 
+/// What a [`Lookup`] is asked for to get the template's mappings.
+pub const MAPPINGS: &str = "Fn::FindInMap";
+/// What it is asked for, with an export's name as the attribute, to get the export.
+pub const IMPORT: &str = "Fn::ImportValue";
+
 /// Gives the value of a resource or pseudo parameter, or of one attribute of a resource.
 pub type Lookup<'a> = &'a dyn Fn(&str, Option<&str>) -> Result<Value>;
 
@@ -28,6 +33,8 @@ pub type Lookup<'a> = &'a dyn Fn(&str, Option<&str>) -> Result<Value>;
 pub struct Template {
     pub body: String,
     pub json: Value,
+    /// The names of the exports that it uses.
+    pub(super) imports: BTreeSet<String>,
     /// Each resource comes after those that it depends on.
     pub(super) order: Vec<(String, &'static dyn ResourceType)>,
 }
@@ -41,6 +48,7 @@ impl Template {
             let sections = Fields::new(&json).only(&[
                 "AWSTemplateFormatVersion",
                 "Description",
+                "Mappings",
                 "Metadata",
                 "Outputs",
                 "Resources",
@@ -51,14 +59,15 @@ impl Template {
                 "Description is over 1024 bytes."
             );
             for (name, output) in json["Outputs"].as_object().into_iter().flatten() {
-                let output = Fields::new(output).only(&["Description", "Value"])?;
+                let output = Fields::new(output).only(&["Description", "Export", "Value"])?;
                 require!(
                     is_logical_id(name) && output.has("Value"),
                     "Output {name} needs an alphanumeric name and a Value."
                 );
                 references(output.raw("Value"), &json)?;
+                references(output.object("Export", &["Name"])?.raw("Name"), &json)?;
             }
-            Ok(Self { body: body.into(), order: order(&json)?, json })
+            Ok(Self { body: body.into(), imports: imports(&json), order: order(&json)?, json })
         };
         parse().map_err(|error: AwsError| AwsError::invalid(format!("Template format error: {}", error.message)))
     }
@@ -78,6 +87,16 @@ impl Template {
         } else {
             &["CAPABILITY_IAM", "CAPABILITY_NAMED_IAM"]
         }
+    }
+}
+
+fn imports(value: &Value) -> BTreeSet<String> {
+    match value {
+        Value::Object(fields) => {
+            fields.values().flat_map(imports).chain(value[IMPORT].as_str().map(String::from)).collect()
+        }
+        Value::Array(elements) => elements.iter().flat_map(imports).collect(),
+        _ => BTreeSet::new(),
     }
 }
 
@@ -120,7 +139,10 @@ fn order(template: &Value) -> Result<Vec<(String, &'static dyn ResourceType)>> {
 fn references(value: &Value, template: &Value) -> Result<BTreeSet<String>> {
     let found = RefCell::new(BTreeSet::new());
     evaluate(value, &|name, attribute| {
-        if attribute.is_some() || !PSEUDO_PARAMETERS.contains(&name) {
+        if name == MAPPINGS {
+            return Ok(template["Mappings"].clone());
+        }
+        if name != IMPORT && (attribute.is_some() || !PSEUDO_PARAMETERS.contains(&name)) {
             let resource = &template["Resources"][name];
             require!(resource.is_object(), "Unresolved resource dependencies [{name}] in the template");
             let attributes = resources::named(text(&resource["Type"]))?.attributes();
@@ -167,6 +189,19 @@ fn call(function: &str, argument: &Value, lookup: Lookup) -> Result<Value> {
         ("Ref", Value::String(name), _) => lookup(name, None),
         ("Fn::GetAtt", Value::String(path), _) if path.contains('.') => lookup_path(path, lookup),
         ("Fn::GetAtt", _, [Value::String(name), Value::String(attribute)]) => lookup(name, Some(attribute)),
+        (IMPORT, Value::String(export), _) => lookup(IMPORT, Some(export)),
+        (MAPPINGS, _, [map, first, second]) => {
+            let keys = [string(map)?, string(first)?, string(second)?];
+            let found = lookup(MAPPINGS, None)?[&keys[0]][&keys[1]][&keys[2]].clone();
+            // A blank key stands for one that is not known yet.
+            require!(
+                !found.is_null() || keys.contains(&String::new()),
+                "Unable to get mapping for {}",
+                keys.join("::")
+            );
+            Ok(if found.is_null() { "".into() } else { found })
+        }
+        ("Fn::Split", _, [Value::String(delimiter), source]) => Ok(string(source)?.split(delimiter).collect()),
         ("Fn::Base64", ..) => Ok(BASE64_STANDARD.encode(string(argument)?).into()),
         ("Fn::Join", _, [Value::String(delimiter), Value::Array(parts)]) => {
             Ok(parts.iter().map(string).collect::<Result<Vec<_>>>()?.join(delimiter).into())

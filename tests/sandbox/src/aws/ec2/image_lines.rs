@@ -34,6 +34,11 @@ impl Family {
         if self == Self::Windows { "windows" } else { "linux" }
     }
 
+    /// The type of its nodes' access entries.
+    pub fn entry_type(self) -> &'static str {
+        if self == Self::Windows { "EC2_WINDOWS" } else { "EC2_LINUX" }
+    }
+
     /// The device and GiB of each of an image's snapshots, the root first.
     pub fn volumes(self) -> &'static [(&'static str, u32)] {
         match self {

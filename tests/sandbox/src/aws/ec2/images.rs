@@ -127,9 +127,9 @@ impl Images {
     }
 
     /// Makes an account's own image, which boots as the original does, and returns its id.
-    pub fn copy(&mut self, scope: &Scope, original: Image) -> String {
+    pub fn copy(&mut self, scope: &Scope, original: &Image) -> String {
         let id = new_id("ami");
-        self.copies.push(Image { id: id.clone(), owner: Some(scope.clone()), ..original });
+        self.copies.push(Image { id: id.clone(), owner: Some(scope.clone()), ..*original });
         id
     }
 

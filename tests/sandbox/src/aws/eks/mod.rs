@@ -15,9 +15,9 @@ use parking_lot::Mutex;
 
 pub use self::api::{ACTIONS, route};
 pub use self::node_group::{NodeGroup, NodeGroupStatus};
-pub use self::node_roles::{create_fargate_profile, manage_node_roles};
-pub use self::spec::NodeGroupSpec;
+pub use self::node_roles::{append_role, create_fargate_profile, manage_node_roles};
 use self::spec::Scaling;
+pub use self::spec::{EFFECTS, NodeGroupSpec};
 use super::ec2::{Direction, Network, Peer, Rule, SecurityGroup};
 use super::iam::{Policy, Role, aws_policy};
 use super::{AwsError, Cause, Cloud, Result, Scope};

@@ -87,7 +87,7 @@ impl NodeGroup {
     /// What EKS grants its role.
     pub fn access_entry(&self) -> AccessEntry {
         // It cannot tell that a custom image is Windows.
-        let kind = if self.family == Some(Family::Windows) { "EC2_WINDOWS" } else { "EC2_LINUX" };
+        let kind = self.family.map_or("EC2_LINUX", Family::entry_type);
         AccessEntry::of_type(&self.spec.role_arn, kind)
     }
 

@@ -9,11 +9,12 @@ use super::{FargateProfile, NodeGroup, NodeGroupStatus};
 use crate::authenticator::{Entry, Section};
 use crate::aws::error::require;
 use crate::aws::{self, AwsError, Cloud, Scope, arn, new_uuid};
-use crate::kubernetes::{has_code, string_map};
+use crate::kubernetes::{Rest, has_code, string_map};
 use crate::workload::Workload;
 use crate::world::World;
 use crate::{AccessEntry, Grant};
 
+const EKS_MANAGER: &str = "vpcLambda";
 const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
 
 #[derive(Debug, thiserror::Error)]
@@ -41,7 +42,10 @@ pub async fn manage_node_roles(world: &World, workload: &Workload) {
                 other.arn != group_arn && other.spec.cluster == workload.name && other.spec.role_arn == role_arn
             };
             let is_shared = world.cloud().node_groups.iter().any(keeps_it);
-            edit_roles(workload, |entries| entries.retain(|entry| is_shared || !is_node_entry(entry, &role_arn))).await
+            edit_roles(workload, EKS_MANAGER, |entries| {
+                entries.retain(|entry| is_shared || !is_node_entry(entry, &role_arn));
+            })
+            .await
         } else {
             map_role(world, workload, grant).await
         };
@@ -132,7 +136,7 @@ fn check_health(world: &World, workload: &Workload) {
 async fn map_role(world: &World, workload: &Workload, grant: AccessEntry) -> Result<()> {
     let (role_arn, identity) = (&grant.principal_arn.clone(), grant.identity());
     world.cloud().ensure_entry(&workload.cluster, grant);
-    edit_roles(workload, |entries| {
+    edit_roles(workload, EKS_MANAGER, |entries| {
         for arn in spellings(role_arn) {
             if !entries.iter().any(|entry| entry.principal() == arn && entry.identity().username == identity.username) {
                 let value = json!({"groups": identity.groups, "rolearn": arn, "username": identity.username});
@@ -141,6 +145,13 @@ async fn map_role(world: &World, workload: &Workload, grant: AccessEntry) -> Res
         }
     })
     .await
+}
+
+/// Adds an entry as another tool does, without a look at those that are there.
+pub async fn append_role(workload: &Workload, manager: &str, grant: &AccessEntry) -> Result<()> {
+    let role_arn = arn::canonical(&grant.principal_arn);
+    let value = json!({"groups": grant.groups, "rolearn": role_arn, "username": grant.username});
+    edit_roles(workload, manager, |entries| entries.push(Entry { section: Section::Roles, value: value.clone() })).await
 }
 
 fn spellings(role_arn: &str) -> [String; 2] {
@@ -153,8 +164,9 @@ fn is_node_entry(entry: &Entry, role_arn: &str) -> bool {
 }
 
 /// Rewrites `mapRoles`, without its comments, by an update under the resource version.
-async fn edit_roles(workload: &Workload, edit: impl Fn(&mut Vec<Entry>)) -> Result<()> {
-    let rest = &workload.server.rest;
+async fn edit_roles(workload: &Workload, manager: &str, edit: impl Fn(&mut Vec<Entry>)) -> Result<()> {
+    let server = &workload.server;
+    let rest = if manager == EKS_MANAGER { server.rest.clone() } else { Rest::new(server.admin.clone()) };
     while workload.cluster.auth_mode().reads_aws_auth() {
         let existing = rest.get(&format!("{CONFIG_MAPS}/aws-auth")).await?;
         let mut object = existing.clone().unwrap_or_else(|| json!({"metadata": {"name": "aws-auth"}}));
@@ -170,8 +182,8 @@ async fn edit_roles(workload: &Workload, edit: impl Fn(&mut Vec<Entry>)) -> Resu
         let values: Value = after.into_iter().map(|entry| entry.value).collect();
         object["data"][Section::Roles.key()] = serde_norway::to_string(&values)?.into();
         let written = match existing {
-            Some(_) => rest.replace(&format!("{CONFIG_MAPS}/aws-auth?fieldManager=vpcLambda"), &object).await,
-            None => rest.create(&format!("{CONFIG_MAPS}?fieldManager=vpcLambda"), &object).await,
+            Some(_) => rest.replace(&format!("{CONFIG_MAPS}/aws-auth?fieldManager={manager}"), &object).await,
+            None => rest.create(&format!("{CONFIG_MAPS}?fieldManager={manager}"), &object).await,
         };
         if !written.as_ref().is_err_and(|error| has_code(error, 409)) {
             written.context("writing aws-auth")?;

@@ -68,7 +68,8 @@ impl Cloud {
     fn stack_access(&self, action: &str, request: &Request) -> Vec<Access> {
         let qualified = |action| format!("cloudformation:{action}");
         let Some(name) = request.input["StackName"].as_str() else {
-            return [action, "ListStacks"].map(|action| Access::new(&qualified(action), "*")).into();
+            let listing = (action == "DescribeStacks").then_some("ListStacks");
+            return listing.into_iter().chain([action]).map(|action| Access::new(&qualified(action), "*")).collect();
         };
         let stack = self.stack(&request.scope, name).ok();
         let arn = stack.map_or_else(|| cloudformation::stack_arn(&request.scope, name, "*"), |stack| stack.id.clone());

@@ -75,7 +75,8 @@ impl Shell<'_, '_> {
             }
             ("jq", _) => {
                 let merged = self.merged(arguments);
-                let merged = merged.or_else(|| self.fail("jq: the input is no JSON, or the filter is not simulated"))?;
+                let merged =
+                    merged.or_else(|| self.fail("jq: the input is no JSON, or the filter is not simulated"))?;
                 self.output += &merged;
             }
             ("imds", ["/latest/meta-data/instance-id"]) => self.output += &instance.id,
