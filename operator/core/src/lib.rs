@@ -13,6 +13,7 @@ pub mod eksctl;
 pub mod gate;
 pub mod group;
 pub mod mapping;
+pub mod preview;
 pub mod report;
 pub mod stack;
 

@@ -1,14 +1,17 @@
 //! Reaching the management cluster as kubectl would, and saying why that failed.
 
+use std::fmt::Debug;
 use std::path::PathBuf;
 
 use anyhow::{Context, Error, Result, anyhow, bail};
 use clap::{Args, ValueHint};
 use drover_crds::{NodeGroup, validation};
+use kube::api::ListParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Api, Client, Config};
+use kube::{Api, Client, Config, Resource};
+use serde::de::DeserializeOwned;
 
-use crate::kubernetes::describe;
+use crate::kubernetes::{self, describe};
 
 #[derive(Args)]
 #[command(next_help_heading = "Management cluster")]
@@ -93,6 +96,12 @@ impl Management {
 
     pub fn groups_everywhere(&self) -> Api<NodeGroup> {
         Api::all(self.client.clone())
+    }
+
+    /// Every resource of a kind, in every namespace.
+    pub async fn all<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned>(&self) -> Result<Vec<K>> {
+        let api = Api::all(self.client.clone());
+        kubernetes::list(&api, ListParams::default(), Some).await.map_err(|error| self.explain(&error))
     }
 
     pub fn explain(&self, error: &kube::Error) -> Error {

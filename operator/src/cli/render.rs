@@ -1,11 +1,70 @@
-use anyhow::{Result, bail};
-use clap::Args;
+//! `drover render`: the CloudFormation templates that each NodeGroup would be made from. It only reads.
 
-use super::Exit;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::Args;
+use drover_core::document::{Located, Manifests};
+use drover_core::group::choose_image;
+use drover_core::preview::{Template, templates};
+use drover_crds::{NodeGroup, WorkloadCluster};
+use kube::ResourceExt;
+
+use super::access::visit::Visit;
+use super::plan::visit;
+use super::{Exit, Format, input, management, output, print};
 
 #[derive(Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    #[command(flatten)]
+    files: input::Files,
+    /// The output's format.
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    management: management::Flags,
+}
 
-pub async fn run(_: Arguments) -> Result<Exit> {
-    bail!("`drover render` is not built")
+pub async fn run(Arguments { files, output, management }: Arguments) -> Result<Exit> {
+    let manifests = files.manifests(&management.namespace()?)?;
+    ensure!(!manifests.groups.is_empty(), "the files hold no NodeGroup, and nothing else has a template");
+    let (mut visits, mut all) = (BTreeMap::new(), Vec::new());
+    for Located { resource: group, file, line, .. } in &manifests.groups {
+        let failed = || format!("cannot render NodeGroup {} at {file}:{line}", group.name_any());
+        let visit = match visits.entry(&group.spec.cluster) {
+            Entry::Occupied(visit) => visit.into_mut(),
+            Entry::Vacant(place) => {
+                let cluster = cluster_of(group, &manifests, &management).await.with_context(failed)?;
+                place.insert(Box::pin(visit::read_only(&cluster)).await.with_context(failed)?)
+            }
+        };
+        all.extend(render(group, visit).await.with_context(failed)?);
+    }
+    match output {
+        Format::Json => output::print_json(&all)?,
+        Format::Text => {
+            for Template { namespace, name, stack_name, template } in &all {
+                print(&format!("---\n# Stack {stack_name}, of NodeGroup {namespace}/{name}\n{template:#}\n"))?;
+            }
+        }
+    }
+    Ok(Exit::Success)
+}
+
+async fn cluster_of(group: &NodeGroup, manifests: &Manifests, flags: &management::Flags) -> Result<WorkloadCluster> {
+    let name = &group.spec.cluster;
+    if let Some(written) = manifests.clusters.iter().find(|it| it.resource.name_any() == *name) {
+        return Ok(written.resource.clone());
+    }
+    let lacking = || format!("the files have no WorkloadCluster {name}, which one more -f could add");
+    let live: Vec<WorkloadCluster> = async { flags.connect().await?.all().await }.await.with_context(lacking)?;
+    let live = live.into_iter().find(|it| it.name_any() == *name);
+    live.context("nor has the management cluster").with_context(lacking)
+}
+
+async fn render(group: &NodeGroup, Visit { account, cluster, .. }: &Visit) -> Result<Vec<Template>> {
+    let image = choose_image(&group.spec, cluster, None).map_err(|report| anyhow!(report.message))?;
+    let lookups = account.look_up(&group.spec, cluster, &image).await?;
+    templates(group, cluster, lookups, &image).map_err(|report| anyhow!(report.message))
 }

@@ -18,7 +18,8 @@ use crate::kubernetes::{ApiServer, Etcd, Feed, Gate};
 use crate::promises;
 use crate::world::World;
 
-const POD_CONTROLLERS: [&str; 6] = ["daemonset", "deployment", "disruption", "job", "replicaset", "statefulset"];
+const POD_CONTROLLERS: [&str; 7] =
+    ["daemonset", "deployment", "disruption", "job", "replicaset", "statefulset", "taint-eviction-controller"];
 
 pub struct Workload {
     pub name: String,

@@ -1,4 +1,4 @@
 mod adopting;
 mod describing;
-mod eksctl;
+pub mod eksctl;
 mod leaving;

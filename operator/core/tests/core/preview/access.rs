@@ -1,0 +1,59 @@
+use drover_core::access::entries::Entries;
+use drover_core::access::overview::Backend;
+use drover_core::cluster::Cluster;
+use drover_core::eksctl::Resources;
+use drover_core::preview::{AccessFacts, Preview, Scope};
+use serde_json::{Value, json};
+
+use super::{access_changes, manifest, read, rehearse};
+use crate::group::world::World;
+use crate::support::{cluster, iam, merged, workload_cluster};
+
+/// A new mapping of `role/team`, in a cluster whose aws-auth maps `role/ci` to `ci`.
+fn mapped(mode: &str, patch: Value) -> Preview {
+    let spec = merged(json!({"cluster": "dev", "arn": iam("role/team"), "username": "team"}), patch);
+    let live = Resources { clusters: vec![workload_cluster(json!({}))], ..Resources::default() };
+    let scope = Scope::all(&read(&[manifest("IdentityMapping", "team", &spec)]), live).remove(0);
+    let mut entries = Entries::default();
+    entries.absorb_listing(Vec::new());
+    let access = AccessFacts {
+        aws_auth: [("mapRoles".into(), format!("- rolearn: {}\n  username: ci\n", iam("role/ci")))].into(),
+        entries: (mode != "CONFIG_MAP").then_some(entries),
+        ..AccessFacts::default()
+    };
+    rehearse(scope, &World::new(json!({})), Cluster { authentication_mode: mode.into(), ..cluster() }, access)
+}
+
+#[test]
+fn a_grant_goes_to_the_backend_that_the_cluster_reads() {
+    for (mode, backend) in
+        [("CONFIG_MAP", Backend::AwsAuth), ("API_AND_CONFIG_MAP", Backend::AwsAuth), ("API", Backend::AccessEntry)]
+    {
+        let preview = mapped(mode, json!({}));
+        assert_eq!(access_changes(&preview), ["Grant role/team"], "{mode}");
+        let after = preview.access[0].after.as_ref().unwrap();
+        assert_eq!((after.backend, after.username.as_str(), preview.resources[0].waits.len()), (backend, "team", 0));
+    }
+}
+
+#[test]
+fn policies_are_granted_where_there_are_entries_and_stall_elsewhere() {
+    let policy = "arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy";
+    let patch = json!({"accessPolicies": [{"policyARN": policy, "accessScope": {"type": "cluster"}}]});
+    let granted = mapped("API_AND_CONFIG_MAP", patch.clone());
+    assert!(granted.access[0].after.as_ref().unwrap().policies.contains_key(policy));
+    let refused = mapped("CONFIG_MAP", patch);
+    assert_eq!(
+        (refused.resources[0].obstacle.as_ref().unwrap().reason, refused.access.len()),
+        ("AccessEntriesRequired", 0)
+    );
+}
+
+#[test]
+fn the_incumbent_wins_unless_it_is_adopted() {
+    let refused = mapped("CONFIG_MAP", json!({"arn": iam("role/ci")}));
+    assert_eq!((refused.resources[0].obstacle.as_ref().unwrap().reason, refused.access.len()), ("AlreadyMapped", 0));
+    let replaced = mapped("CONFIG_MAP", json!({"arn": iam("role/ci"), "adopt": true}));
+    assert_eq!(access_changes(&replaced), ["Change role/ci"]);
+    assert_eq!(mapped("CONFIG_MAP", json!({"arn": iam("role/ci"), "username": "ci", "adopt": true})).access, []);
+}

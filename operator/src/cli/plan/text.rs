@@ -1,0 +1,134 @@
+//! A plan for people.
+
+use drover_core::access::overview::{Access, Backend};
+use drover_core::access::usage::name_in;
+use drover_core::preview::{AccessChange, AccessVerb, Change, FieldChange, NodeChanges, Preview, Remark, Verb};
+use drover_core::text::some_of;
+use serde_json::Value;
+
+use crate::cli::output::counted;
+use crate::cli::status::layout::{Cell, Colour, Style, table};
+
+pub fn render(preview: &Preview, style: Style) -> String {
+    let resources = preview.resources.iter().filter(|change| change.has_news()).map(resource);
+    let blocks = resources.chain(preview.access.iter().map(access));
+    let lines = blocks.flat_map(|block| block.into_iter().chain([Cell::from("")]));
+    lines.chain([Cell::from(summary(preview))]).map(|line| table(&[vec![line]], style)).collect()
+}
+
+fn resource(change: &Change) -> Vec<Cell> {
+    let (verb, colour) = match change.action {
+        Verb::Create => ("+ create", Colour::Green),
+        Verb::Adopt => ("+ adopt", Colour::Green),
+        Verb::Update => ("~ update in place", Colour::Yellow),
+        Verb::Replace => ("! replace the nodes of", Colour::Red),
+        Verb::Delete => ("- delete", Colour::Red),
+        Verb::Refuse => ("! cannot apply", Colour::Red),
+        Verb::None => ("= no change to", Colour::Yellow),
+    };
+    let namespace = change.namespace.as_ref().map(|namespace| format!("{namespace}/")).unwrap_or_default();
+    let mut lines = vec![Cell::coloured(format!("{verb} {} {namespace}{}", change.kind, change.name), colour)];
+    let effects = change.fields.iter().map(field).chain(change.nodes.iter().flat_map(effects));
+    lines.extend(effects.map(|text| Cell::from(format!("    {text}"))));
+
+    let remark = |verb: &str, Remark { reason, message }: &Remark| format!("{verb} ({reason}): {message}");
+    let findings = change.findings.iter().map(|it| format!("finds {}: {}", it.code, it.message));
+    let waits = change.waits.iter().map(|it| remark("waits", it));
+    let warnings = change.nodes.iter().flat_map(disruptions).chain(waits).chain(findings);
+    lines.extend(warnings.map(|text| Cell::coloured(format!("    {text}"), Colour::Yellow)));
+    lines.extend(change.obstacle.iter().map(|obstacle| {
+        let text = if change.action == Verb::Refuse { obstacle.message.clone() } else { remark("stalls", obstacle) };
+        Cell::coloured(format!("    {text}"), Colour::Red)
+    }));
+    lines
+}
+
+fn field(FieldChange { field, before, after }: &FieldChange) -> String {
+    let shown = |value: &Value| if value.is_null() { "(unset)".into() } else { value.to_string() };
+    format!("{field}: {} -> {}", shown(before), shown(after))
+}
+
+fn effects(nodes: &NodeChanges) -> Vec<String> {
+    let NodeChanges { before, after, replaced, replaced_for, drained, relabelled, .. } = nodes;
+    let count = |count: u32| counted(count as usize, "node");
+    let causes = replaced_for.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+    let mut lines = Vec::new();
+    lines.extend(nodes.adopted_stack.iter().map(|stack| format!("takes over stack {stack} with {}", count(*before))));
+    lines.extend(nodes.created_stacks.iter().map(|stack| format!("creates stack {stack}")));
+    lines.extend(nodes.updated_stacks.iter().map(|stack| format!("updates stack {stack}")));
+    lines.extend((!causes.is_empty()).then(|| format!("replaces {} because of {causes}", count(*replaced))));
+    lines.extend((before != after).then(|| format!("goes from {before} to {}", count(*after))));
+    lines.extend(
+        (!relabelled.is_empty()).then(|| format!("changes labels or taints on {}", counted(relabelled.len(), "node"))),
+    );
+    lines.extend((!drained.is_empty()).then(|| format!("drains and ends {}", some_of(drained))));
+    lines
+}
+
+fn disruptions(nodes: &NodeChanges) -> impl Iterator<Item = String> {
+    let budgets = nodes.blocking_budgets.iter();
+    let budgets =
+        budgets.map(|it| format!("budget {} blocks the drain of {}: {}", it.budget, some_of(&it.pods), it.cause));
+    budgets.chain(nodes.evictions.iter().map(|it| {
+        format!(
+            "taint {} evicts {}, whatever their budgets: {}",
+            it.taint,
+            counted(it.pods.len(), "pod"),
+            some_of(&it.pods)
+        )
+    }))
+}
+
+fn access(AccessChange { cluster, principal, action, before, after }: &AccessChange) -> Vec<Cell> {
+    let heading = match action {
+        AccessVerb::Grant => Cell::coloured(format!("+ grant access to {cluster} for {principal}"), Colour::Green),
+        AccessVerb::Change => Cell::coloured(format!("~ change access to {cluster} for {principal}"), Colour::Yellow),
+        AccessVerb::Revoke => Cell::coloured(format!("- revoke access to {cluster} for {principal}"), Colour::Red),
+    };
+    let terms = [("now:", before), ("then:", after)].into_iter();
+    let terms =
+        terms.filter_map(|(when, access)| Some(Cell::from(format!("    {when:5} {}", terms_of(access.as_ref()?)))));
+    [heading].into_iter().chain(terms).collect()
+}
+
+fn terms_of(Access { backend, username, groups, policies }: &Access) -> String {
+    let mut parts = vec![if username.is_empty() { "each caller's own ARN".into() } else { username.clone() }];
+    parts.extend((!groups.is_empty()).then(|| format!("in {}", groups.join(", "))));
+    for (policy, namespaces) in policies {
+        let namespaces = namespaces.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+        let scope = if namespaces.is_empty() { "the cluster" } else { &namespaces };
+        parts.push(format!("with {} on {scope}", name_in(policy)));
+    }
+    parts.push(if *backend == Backend::AwsAuth { "(aws-auth)" } else { "(access entry)" }.into());
+    parts.join(" ")
+}
+
+fn summary(preview: &Preview) -> String {
+    if !preview.has_changes() {
+        return format!("No changes to {}.", counted(preview.resources.len(), "resource"));
+    }
+    let resources = |verb| preview.resources.iter().filter(|it| it.action == verb).count();
+    let principals = |verb| preview.access.iter().filter(|it| it.action == verb).count();
+    let stalled = preview.resources.iter().filter(|it| it.obstacle.is_some() && it.action != Verb::Refuse).count();
+    let counts = [
+        (resources(Verb::Create), "to create"),
+        (resources(Verb::Adopt), "to adopt"),
+        (resources(Verb::Update), "to update in place"),
+        (resources(Verb::Replace), "to get new nodes"),
+        (resources(Verb::Delete), "to delete"),
+        (resources(Verb::Refuse), "refused"),
+        (stalled, "to stall"),
+        (resources(Verb::None), "unchanged"),
+    ];
+    let access = [
+        (principals(AccessVerb::Grant), "to grant"),
+        (principals(AccessVerb::Change), "to change"),
+        (principals(AccessVerb::Revoke), "to revoke"),
+    ];
+    let listed = |counts: &[(usize, &str)]| {
+        let parts: Vec<_> =
+            counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+        if parts.is_empty() { "unchanged".into() } else { parts.join(", ") }
+    };
+    format!("Resources: {}. Access: {}.", listed(&counts), listed(&access))
+}
