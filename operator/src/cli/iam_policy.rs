@@ -46,6 +46,9 @@ pub struct Arguments {
     #[arg(long, value_name = "ARN", value_parser = role)]
     #[arg(conflicts_with_all = ["read_only", "node_role_arn", "cloudformation_role_arn"])]
     assume_role_arn: Vec<Arn>,
+    /// A policy is always JSON.
+    #[arg(short = 'o', long = "output", value_name = "FORMAT", value_parser = ["json"])]
+    _output: Option<String>,
 }
 
 /// A struct, to keep the order: IAM's "legacy parsing" refuses some policies whose version does not come first.

@@ -41,10 +41,7 @@ struct Place {
 impl Flags {
     pub async fn connect(&self) -> Result<Management> {
         let config = self.config().await?;
-        let place = Place {
-            server: config.cluster_url.to_string(),
-            namespace: self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone()),
-        };
+        let place = Place { server: config.cluster_url.to_string(), namespace: config.default_namespace.clone() };
         let client = Client::try_from(config).context("cannot use the management cluster's kubeconfig")?;
         Ok(Management { client, place })
     }
@@ -69,7 +66,7 @@ impl Flags {
         Ok(namespace.filter(|it| !it.is_empty()).unwrap_or_else(|| "default".into()))
     }
 
-    async fn config(&self) -> Result<Config> {
+    pub async fn config(&self) -> Result<Config> {
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
         let config = match (&self.kubeconfig, &self.context) {
             (Some(path), _) => {
@@ -79,9 +76,11 @@ impl Flags {
             // Only when nothing was asked for by name may a pod's own cluster stand in.
             (None, None) => Config::from_kubeconfig(&options).await.or_else(|error| Config::incluster().or(Err(error))),
         };
-        config.map_err(|error| {
+        let mut config = config.map_err(|error| {
             anyhow!("cannot find the management cluster ({error}); check KUBECONFIG, --kubeconfig and --context")
-        })
+        })?;
+        config.default_namespace = self.namespace.clone().unwrap_or(config.default_namespace);
+        Ok(config)
     }
 }
 

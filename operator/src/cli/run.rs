@@ -3,10 +3,10 @@ use std::net::SocketAddr;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use jiff::SignedDuration;
-use kube::{Client, Config};
+use kube::Client;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::Level;
@@ -47,6 +47,8 @@ pub struct Arguments {
     /// [default: text on a terminal, otherwise json]
     #[arg(long, value_name = "FORMAT")]
     log_format: Option<LogFormat>,
+    #[command(flatten)]
+    management: super::management::Flags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -57,9 +59,7 @@ enum LogFormat {
 
 pub async fn run(arguments: Arguments) -> Result<()> {
     start_logging(arguments.log_level, arguments.log_format);
-    let config = Config::infer().await;
-    let config =
-        config.map_err(|error| anyhow!("{error}; set KUBECONFIG to the management cluster's, or run in a pod"))?;
+    let config = arguments.management.config().await?;
     let settings = Settings {
         metrics_address: arguments.metrics_address,
         identity: arguments.identity.unwrap_or_else(|| format!("drover-{:x}", fastrand::u64(..))),

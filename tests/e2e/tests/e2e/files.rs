@@ -134,7 +134,7 @@ error: spec.version: must be text, but YAML reads 1.30 as the number 1.3; write 
 }
 
 #[tokio::test]
-async fn it_works_as_a_kubectl_plugin_with_completion() {
+async fn every_command_has_the_shared_flags_and_works_as_a_kubectl_plugin_with_completion() {
     let home = tempfile::tempdir().unwrap();
     let (home, kubectl) = (home.path(), find_program("kubectl").unwrap());
     for name in ["kubectl-drover", "kubectl_complete-drover"] {
@@ -144,7 +144,6 @@ async fn it_works_as_a_kubectl_plugin_with_completion() {
 
     let found = kubectl(&["drover", "validate", "-n", "team", "-f", "-"], &manifest("a", "group", "minSize: -1")).await;
     assert_eq!(found.code, Some(3), "{found:?}");
-    assert!(kubectl(&["drover", "rollout", "--help"], "").await.success().contains("Usage: kubectl drover rollout"));
     let offered = kubectl(&["__complete", "drover", "rollout", "pa"], "").await.success();
     assert!(offered.starts_with("pause\tFinish the nodes") && offered.ends_with("\n:4\n"), "{offered}");
 
@@ -152,6 +151,24 @@ async fn it_works_as_a_kubectl_plugin_with_completion() {
     assert_eq!(crds["items"][1]["metadata"]["name"], "nodegroups.eks.drover.dev");
 
     let script = kubectl(&["drover", "completions", "bash"], "").await.success();
+    let manual = fs::read_to_string(repository("docs/cli.md")).unwrap();
+    let commands = kubectl(&["__complete", "drover", ""], "").await.success();
+    let commands: Vec<_> = commands.lines().filter_map(|line| Some(line.split_once('\t')?.0)).collect();
+    assert!(commands.contains(&"plan"), "{commands:?}");
+    for command in commands.into_iter().filter(|command| *command != "help") {
+        let help = kubectl(&["drover", command, "--help"], "").await.success();
+        assert!(help.contains(&format!("Usage: kubectl drover {command}")), "{help}");
+        assert!(
+            manual.contains(&format!("| [`{command}")) && script.contains(&format!("drover,{command})")),
+            "{command}"
+        );
+        let has_json = help.contains("-o, --output") && help.contains("json");
+        assert_eq!(has_json, !["run", "completions"].contains(&command), "{help}");
+        let has_kubectls = ["--kubeconfig", "--context", "-n, --namespace"].iter().all(|flag| help.contains(flag));
+        assert_eq!(has_kubectls, !["crds", "iam-policy", "bootstrap", "completions"].contains(&command), "{help}");
+        let has_files = help.contains("-f, --filename") && help.contains("-R, --recursive");
+        assert_eq!(has_files, ["validate", "plan", "render", "convert", "audit"].contains(&command), "{help}");
+    }
     let asking =
         format!("{script}\nCOMP_WORDS=(drover conv); COMP_CWORD=1; _drover drover conv drover; echo $COMPREPLY");
     assert_eq!(run(&mut Command::new("bash"), &asking).await.success(), "convert\n");

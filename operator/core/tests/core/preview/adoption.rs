@@ -9,7 +9,8 @@ use crate::support::cluster;
 
 /// Of what `drover import` prints for the stack, with this patch.
 fn first_apply(candidate: Candidate, patch: Value) -> Preview {
-    let world = World::adopting(candidate, patch);
+    let mut world = World::adopting(candidate, patch);
+    world.facts.eksctl.candidate = Some(world.candidate.clone());
     let mut resources = live(&world);
     resources.groups.clear();
     rehearse(Scope::all(&read(&[edited(&world, json!({}))]), resources).remove(0), &world, cluster(), access_of(&world))
