@@ -11,7 +11,6 @@ use crate::access::Arn;
 use crate::access::usage::User;
 use crate::adopt::Sighting;
 use crate::gate::AsTenant;
-use crate::group::diagnosis::Evidence;
 use crate::group::{self, Action, Decision, Facts, ImageChoice, Need, NodePatch, Revision};
 use crate::report::{Report, State};
 use crate::stack::Cause;
@@ -58,7 +57,11 @@ impl GroupRehearsal {
                     }
                     has_moved = true;
                 }
-                Err(need) => self.supply(need, access)?,
+                Err(need) => {
+                    if !self.supply(need, access)? {
+                        break;
+                    }
+                }
             }
         }
         Ok(has_moved)
@@ -118,7 +121,8 @@ impl GroupRehearsal {
         self.facts.revisions.is_empty() && !self.is_deleted && matches!(self.facts.adoption(), Ok(Some(_)))
     }
 
-    fn supply(&mut self, need: Need, access: &AccessRehearsal) -> Result<(), NeedsLookups> {
+    /// Returns whether it could.
+    fn supply(&mut self, need: Need, access: &AccessRehearsal) -> Result<bool, NeedsLookups> {
         match need {
             Need::Lookups => {
                 let image = self.facts.cluster.as_ref().and_then(|cluster| self.facts.image_choice(cluster).ok());
@@ -136,11 +140,13 @@ impl GroupRehearsal {
             }
             Need::Evidence { .. } => {
                 if !cloud::heal(&mut self.facts) && !self.fill() {
-                    self.facts.evidence = Some(Evidence::default());
+                    let message = "its stack launches no nodes, so what follows is unknown; see `drover diagnose`";
+                    self.report = Some(Report::waiting(Reason::WaitingForNodes, message));
+                    return Ok(false);
                 }
             }
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Returns whether anything has changed.
