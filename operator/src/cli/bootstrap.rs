@@ -2,7 +2,7 @@
 
 mod entry;
 mod mapping;
-mod rbac;
+pub(super) mod rbac;
 
 use std::time::{Duration, Instant};
 

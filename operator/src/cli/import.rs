@@ -1,11 +1,87 @@
-use anyhow::{Result, bail};
-use clap::Args;
+//! `drover import`: a live cluster's eksctl stacks and aws-auth as manifests. It only reads.
 
-use super::Exit;
+use std::collections::BTreeSet;
+
+use anyhow::{Result, anyhow};
+use clap::Args;
+use drover_core::access::{AwsAuth, Data, Key, Ledger};
+use drover_core::adopt::{self, Grants, Sighting};
+use drover_core::stack::GroupId;
+
+use super::access::visit::{Visit, explain_aws};
+use super::bootstrap::rbac;
+use super::output::{self, ManifestFormat};
+use super::{Exit, management};
+use crate::aws::survey::Surveyor;
+use crate::aws::{self, Target};
+use crate::fence::Fence;
+use crate::workload::config_maps::{AWS_AUTH, LEDGER};
 
 #[derive(Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    /// The cluster's name in EKS.
+    #[arg(long, value_name = "NAME")]
+    cluster: String,
+    /// The cluster's AWS region.
+    #[arg(long)]
+    region: String,
+    /// json gives one List.
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    output: ManifestFormat,
+    #[command(flatten)]
+    management: management::Flags,
+}
 
-pub async fn run(_: Arguments) -> Result<Exit> {
-    bail!("`drover import` is not built")
+pub async fn run(Arguments { cluster, region, output, management }: Arguments) -> Result<Exit> {
+    let namespace = management.namespace()?;
+    let visit = Visit::begin(&cluster, &Target { region, assume_role: None }, Fence::default()).await?;
+    let Visit { account, cluster, .. } = &visit;
+
+    let stacks = unadopted_stacks(&visit).await.map_err(explain_aws)?;
+    let (aws_auth, ledger) = if cluster.reads_aws_auth() {
+        (visit.config_map(AWS_AUTH).await?.data, visit.config_map(LEDGER).await?.data)
+    } else {
+        (Data::new(), Data::new())
+    };
+    let mut entries = BTreeSet::new();
+    if cluster.has_access_entries() {
+        let principals = account.list_entries(&cluster.name).await.map_err(explain_aws)?;
+        entries.extend(principals.iter().map(|principal| Key::of_principal(principal)));
+    }
+    let survey = Surveyor::new(account.clone(), cluster.name.clone()).survey().await.map_err(explain_aws)?;
+    let grants = Grants {
+        aws_auth: &AwsAuth::read(&aws_auth),
+        ledger: &Ledger::read(&ledger).map_err(|report| anyhow!(report.message))?,
+        entries: &entries,
+        survey: &survey,
+        operator_group: rbac::GROUP,
+    };
+
+    let import = adopt::import(cluster, &namespace, &stacks, grants);
+    for (level, messages) in [("note", &import.notes), ("warning", &import.warnings)] {
+        for message in messages {
+            eprintln!("{level}: {message}");
+        }
+    }
+    output::print_resources(&import.resources, output)?;
+    Ok(if import.warnings.is_empty() { Exit::Success } else { Exit::Findings })
+}
+
+/// By name, so that the same cluster always gives the same manifests.
+async fn unadopted_stacks(Visit { account, cluster, .. }: &Visit) -> Result<Vec<Sighting>, aws::Error> {
+    let mut stacks = account.stacks(|stack| stack.eksctl_group(&cluster.name).is_some()).await?;
+    stacks.sort_by(|a, b| a.name.cmp(&b.name));
+    if stacks.is_empty() {
+        eprintln!("note: cluster {} has no eksctl node groups", cluster.name);
+    }
+    let mut sightings = Vec::new();
+    for stack in stacks {
+        match stack.owner() {
+            Some((GroupId { namespace, name, .. }, _)) => {
+                eprintln!("note: NodeGroup {namespace}/{name} has already adopted stack {}", stack.name);
+            }
+            None => sightings.push(account.candidate(cluster, &stack.name).await?),
+        }
+    }
+    Ok(sightings)
 }

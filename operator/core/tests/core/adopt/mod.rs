@@ -1,4 +1,5 @@
 mod adopting;
 mod describing;
 pub mod eksctl;
+mod importing;
 mod leaving;
