@@ -4,6 +4,7 @@
 
 mod aws;
 mod backoff;
+mod batch;
 mod cli;
 mod controller;
 mod fence;
@@ -13,7 +14,8 @@ mod workload;
 
 use std::process::ExitCode;
 
-#[tokio::main]
+// A thread for each core of a large node would cost memory and gain nothing.
+#[tokio::main(worker_threads = 2)]
 async fn main() -> ExitCode {
     let command = cli::Command::of_process();
     // It fails only if there already is one.

@@ -6,10 +6,10 @@ use drover_core::group::{Capacity, Instance};
 use super::{Account, Error, count, signed};
 
 impl Account {
-    /// The Auto Scaling group of that name, or every one in the region.
-    pub async fn scaling_groups(&self, name: Option<&str>) -> Result<Vec<Capacity>, Error> {
+    /// The Auto Scaling groups with these names, or every one in the region.
+    pub(super) async fn scaling_groups(&self, names: Option<&[String]>) -> Result<Vec<Capacity>, Error> {
         let request = self.autoscaling.describe_auto_scaling_groups().max_records(100);
-        let request = request.set_auto_scaling_group_names(name.map(|name| vec![name.into()]));
+        let request = request.set_auto_scaling_group_names(names.map(Vec::from));
         self.caller
             .pages(
                 "autoscaling:DescribeAutoScalingGroups",

@@ -10,6 +10,7 @@ use aws_smithy_runtime_api::client::result::SdkError;
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
+use tokio::time::{Instant, timeout_at};
 
 use super::{Error, ErrorKind};
 use crate::backoff::Backoff;
@@ -18,6 +19,8 @@ use crate::metrics;
 
 const ATTEMPTS_WHEN_THROTTLED: u32 = 6;
 const ATTEMPTS_WHEN_UNANSWERED: u32 = 3;
+/// A write that has waited longer for its turn rests on old facts, and a successor would not know to wait it out.
+const WRITE_KEEPS: Duration = Duration::from_secs(45);
 
 /// The lock is fair, so callers go in the order in which they came.
 type Limiter = tokio::sync::Mutex<DefaultDirectRateLimiter>;
@@ -63,10 +66,14 @@ impl Caller {
         let (service, operation) = action.split_once(':').unwrap_or_default();
         let is_read = ["Describe", "Get", "List"].iter().any(|verb| operation.starts_with(verb));
         let mut backoff = Backoff::up_to(Duration::from_secs(3));
-        let mut attempts = 0;
+        let (mut attempts, deadline) = (0, Instant::now() + WRITE_KEEPS);
         loop {
-            self.limiters.wait((self.account.clone(), self.region.clone(), service)).await;
-            if !is_read {
+            let turn = self.limiters.wait((self.account.clone(), self.region.clone(), service));
+            if is_read {
+                turn.await;
+            } else {
+                let late = "too many calls are waiting under --aws-rate";
+                timeout_at(deadline, turn).await.map_err(|_| Error::new(action, ErrorKind::Throttled, late))?;
                 self.fence.check().map_err(|doubt| Error::new(action, ErrorKind::Unknown, doubt))?;
             }
             // The SDK's futures are tens of kilobytes, and would make every caller's as large.

@@ -62,21 +62,22 @@ impl Account {
         Ok(Cause::of(&self.caller.pages("cloudformation:DescribeStackEvents", send, split).await?))
     }
 
-    /// A name that is taken is no failure: an earlier request has landed, and the next read shows it.
+    /// Returns the new stack's id. A name that is taken is no failure: an earlier request has landed, and the next read
+    /// shows it.
     pub async fn create_stack(
         &self,
         name: &str,
         template: &str,
         tags: &BTreeMap<String, String>,
         operation: Operation<'_>,
-    ) -> Result<(), Error> {
+    ) -> Result<Option<String>, Error> {
         let request = (self.cloudformation.create_stack().stack_name(name).template_body(template))
             .set_tags(Some(to_tags(tags)))
             .capabilities(Capability::CapabilityNamedIam)
             .client_request_token(operation.token)
             .set_role_arn(operation.service_role.map(String::from));
         let created = self.caller.call("cloudformation:CreateStack", || request.clone().send()).await;
-        created.absent_on("AlreadyExistsException").map(drop)
+        Ok(created.absent_on("AlreadyExistsException")?.and_then(|created| created.stack_id))
     }
 
     pub async fn update_stack(&self, id: &str, template: &str, operation: Operation<'_>) -> Result<(), Error> {

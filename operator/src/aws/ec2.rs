@@ -11,6 +11,10 @@ impl Account {
     }
 
     pub(super) async fn vpc_subnets(&self, vpc_id: &str) -> Result<Vec<Subnet>, Error> {
+        self.shared.subnets.ask(vpc_id, || self.describe_subnets(vpc_id)).await
+    }
+
+    async fn describe_subnets(&self, vpc_id: &str) -> Result<Vec<Subnet>, Error> {
         let subnets = self.caller.pages(
             "ec2:DescribeSubnets",
             |token| self.ec2.describe_subnets().filters(filter("vpc-id", &[vpc_id])).set_next_token(token).send(),

@@ -10,11 +10,12 @@ impl Account {
     /// The role's real ARN, with its path.
     pub(super) async fn role(&self, name: &str) -> Result<Option<Arn>, Error> {
         const ACTION: &str = "iam:GetRole";
-        let found =
-            self.caller.call(ACTION, || self.iam.get_role().role_name(name).send()).await.absent_on(NOT_FOUND)?;
-        found
-            .map(|found| found.role.and_then(|role| role.arn.parse().ok()).ok_or_else(|| Error::incomplete(ACTION)))
-            .transpose()
+        let read = async || {
+            let found = self.caller.call(ACTION, || self.iam.get_role().role_name(name).send()).await;
+            let Some(found) = found.absent_on(NOT_FOUND)? else { return Ok(None) };
+            found.role.and_then(|role| role.arn.parse().ok()).ok_or_else(|| Error::incomplete(ACTION)).map(Some)
+        };
+        self.shared.roles.ask(name, read).await
     }
 
     /// The ARNs of the role's managed policies.

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use drover_core::group::{Capacity, Revision};
+use drover_core::group::{Capacity, ManagedGroup, Revision};
 use drover_core::stack::template::Deployed;
 use drover_core::stack::{GroupId, Stack};
 use parking_lot::Mutex;
 
-/// No sweep shows a managed group's health, so it is read again after this long.
-const HEALTH_LASTS: Duration = Duration::from_hours(1);
+/// No sweep shows a managed group's health, so it is read again within this long, and whenever a node is missing.
+const HEALTH_LASTS: Duration = Duration::from_hours(6);
 const HEALTH_LASTS_WHILE_AWAITED: Duration = Duration::from_secs(30);
 
 /// A group's stacks.
@@ -29,6 +29,16 @@ struct Entry {
     /// Stacks with the group's tags that a sweep has seen and no direct read has.
     discovered: Vec<String>,
     is_awaited: bool,
+    /// The id and template of the revision that this process made last, which saves asking for it.
+    created: Option<(String, Arc<Deployed>)>,
+    health_due: Option<Instant>,
+}
+
+/// A managed group whose health has not been read for long, and what it was then.
+pub struct HealthCheck {
+    pub id: GroupId,
+    pub name: String,
+    pub last: ManagedGroup,
 }
 
 #[derive(Default)]
@@ -41,12 +51,46 @@ impl Inventory {
         entries.get(id).filter(|entry| !entry.is_stale)?.read.as_ref().map(|(holdings, _)| holdings.clone())
     }
 
-    /// The names of every stack seen with the group's tags, and the last holdings however old.
-    pub fn leads(&self, id: &GroupId) -> (Vec<String>, Holdings) {
+    /// The names of every stack seen with the group's tags.
+    pub fn leads(&self, id: &GroupId) -> Vec<String> {
         let entries = self.0.lock();
-        let Some(entry) = entries.get(id) else { return Default::default() };
-        let holdings = entry.read.as_ref().map(|(holdings, _)| holdings.clone()).unwrap_or_default();
-        (holdings.stacks().map(|stack| stack.name.clone()).chain(entry.discovered.iter().cloned()).collect(), holdings)
+        let Some(entry) = entries.get(id) else { return Vec::new() };
+        let read = entry.holdings().into_iter().flat_map(Holdings::stacks).map(|stack| &stack.name);
+        read.chain(&entry.discovered).cloned().collect()
+    }
+
+    /// The template of this very version of the stack, if it is known.
+    pub fn deployed(&self, id: &GroupId, stack: &Stack) -> Option<Arc<Deployed>> {
+        let entries = self.0.lock();
+        let entry = entries.get(id)?;
+        let is_untouched = |stack_id: &String| *stack_id == stack.id && stack.updated.is_none();
+        let created = entry.created.iter().filter(|(stack_id, _)| is_untouched(stack_id)).map(|(_, deployed)| deployed);
+        let read = entry.revisions().filter(|read| read.stack == *stack || is_untouched(&read.stack.id));
+        read.map(|revision| &revision.deployed).chain(created).next().cloned()
+    }
+
+    pub fn note_created(&self, id: &GroupId, stack_id: String, template: &str) {
+        // A role's stack has no record.
+        if let Ok(deployed) = Deployed::read(template) {
+            self.0.lock().entry(id.clone()).or_default().created = Some((stack_id, Arc::new(deployed)));
+        }
+    }
+
+    /// The managed groups whose turn has come.
+    pub fn take_health_checks(&self, now: Instant) -> Vec<HealthCheck> {
+        let mut checks = Vec::new();
+        for (id, entry) in self.0.lock().iter_mut().filter(|(_, entry)| entry.health_due.is_some_and(|due| due <= now))
+        {
+            entry.health_due = Some(now + HEALTH_LASTS);
+            checks.extend(entry.revisions().filter_map(|revision| {
+                Some(HealthCheck {
+                    id: id.clone(),
+                    name: revision.group_name().into(),
+                    last: revision.managed.clone()?,
+                })
+            }));
+        }
+        checks
     }
 
     /// Stores a direct read of the stacks with these names.
@@ -55,7 +99,10 @@ impl Inventory {
         let entry = entries.entry(id.clone()).or_default();
         entry.discovered.retain(|name| !names.contains(name));
         entry.is_stale = !entry.discovered.is_empty();
+        entry.created.take_if(|(stack_id, _)| holdings.stacks().any(|stack| stack.id == *stack_id));
         entry.read = Some((holdings, began));
+        // At random, so that a fleet that was read at once is not checked at once.
+        entry.health_due.get_or_insert_with(|| began + HEALTH_LASTS.mul_f64(fastrand::f64()));
     }
 
     /// After a write of our own.
@@ -93,14 +140,13 @@ impl Inventory {
     /// Every group that has a stack, whether or not there is a resource for it.
     pub fn groups(&self) -> Vec<GroupId> {
         let has_stack = |entry: &Entry| {
-            !entry.discovered.is_empty() || entry.read.iter().any(|(holdings, _)| holdings.stacks().next().is_some())
+            !entry.discovered.is_empty() || entry.holdings().is_some_and(|holdings| holdings.stacks().next().is_some())
         };
         self.0.lock().iter().filter(|(_, entry)| has_stack(entry)).map(|(id, _)| id.clone()).collect()
     }
 
     pub fn has_scaling_groups(&self) -> bool {
-        let entries = self.0.lock();
-        entries.values().flat_map(|entry| &entry.read).any(|(holdings, _)| !holdings.revisions.is_empty())
+        self.0.lock().values().flat_map(Entry::revisions).next().is_some()
     }
 
     /// Takes in a sweep, and returns the groups that it shows to have changed.
@@ -130,15 +176,22 @@ impl Inventory {
 }
 
 impl Entry {
+    fn holdings(&self) -> Option<&Holdings> {
+        self.read.as_ref().map(|(holdings, _)| holdings)
+    }
+
+    fn revisions(&self) -> impl Iterator<Item = &Revision> {
+        self.holdings().into_iter().flat_map(|holdings| &holdings.revisions)
+    }
+
     fn absorb(
         &mut self,
         stacks: &BTreeMap<String, Stack>,
         capacities: &HashMap<String, Capacity>,
         began: Instant,
     ) -> bool {
-        let is_known = |name: &String| {
-            self.read.iter().flat_map(|(holdings, _)| holdings.stacks()).any(|stack| stack.name == *name)
-        };
+        let is_known =
+            |name: &String| self.holdings().into_iter().flat_map(Holdings::stacks).any(|it| it.name == *name);
         let new: Vec<_> =
             stacks.keys().filter(|name| !is_known(name) && !self.discovered.contains(name)).cloned().collect();
         let was_stale = self.is_stale;
@@ -146,9 +199,8 @@ impl Entry {
         self.discovered.extend(new);
         let mut has_changed = false;
         if let Some((holdings, read_at)) = self.read.as_mut().filter(|(_, read_at)| *read_at < began) {
-            let health_lasts = if self.is_awaited { HEALTH_LASTS_WHILE_AWAITED } else { HEALTH_LASTS };
-            self.is_stale |=
-                began - *read_at > health_lasts && holdings.revisions.iter().any(|revision| revision.managed.is_some());
+            let is_managed = holdings.revisions.iter().any(|revision| revision.managed.is_some());
+            self.is_stale |= is_managed && self.is_awaited && began - *read_at > HEALTH_LASTS_WHILE_AWAITED;
             // Pages can shift under a sweep, so what it lacks is only in doubt, not gone.
             self.is_stale |= holdings.stacks().any(|stack| stacks.get(&stack.name) != Some(stack));
             for revision in &mut holdings.revisions {
@@ -170,10 +222,5 @@ impl Entry {
 impl Holdings {
     fn stacks(&self) -> impl Iterator<Item = &Stack> {
         self.role_stacks.iter().chain(self.revisions.iter().map(|revision| &revision.stack))
-    }
-
-    /// The template that was read for this very version of the stack.
-    pub fn deployed(&self, stack: &Stack) -> Option<Arc<Deployed>> {
-        self.revisions.iter().find(|revision| revision.stack == *stack).map(|revision| revision.deployed.clone())
     }
 }

@@ -21,7 +21,8 @@ impl Account {
         if let Some(template) = &spec.launch_template {
             lookups.launch_template = self.launch_template(template).await?;
         }
-        lookups.hardware = self.hardware(&resolve::wanted(spec, &lookups)).await?;
+        let wanted = resolve::wanted(spec, &lookups);
+        lookups.hardware = self.shared.hardware.ask(&format!("{wanted:?}"), || self.hardware(&wanted)).await?;
         if let Some(id) = lookups.custom_ami(spec) {
             lookups.custom_image = self.image(id).await?;
         } else if let Some(flavour) = resolve::flavour(spec, &lookups) {

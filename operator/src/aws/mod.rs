@@ -16,6 +16,7 @@ mod machines;
 pub mod poller;
 pub mod principals;
 mod releases;
+mod shared;
 mod ssm;
 mod sts;
 pub mod survey;
@@ -52,6 +53,7 @@ pub struct Account {
     /// As `GetCallerIdentity` gives it.
     pub caller_arn: String,
     releases: releases::Releases,
+    shared: shared::Shared,
     config: SdkConfig,
     caller: Caller,
     autoscaling: aws_sdk_autoscaling::Client,
@@ -79,6 +81,7 @@ impl Account {
             caller_arn,
             config,
             releases: releases::Releases::default(),
+            shared: shared::Shared::default(),
         })
     }
 }

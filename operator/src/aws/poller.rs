@@ -7,12 +7,13 @@ use drover_core::stack::GroupId;
 use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::inventory::Inventory;
+use super::inventory::{HealthCheck, Inventory};
 use super::{Account, Error};
 use crate::backoff::Backoff;
 
 /// The longest pause while something is awaited.
-const BUSY_INTERVAL: Duration = Duration::from_secs(10);
+const BUSY_INTERVAL: Duration = Duration::from_secs(5);
+const REST_FOR_A_PAGE: Duration = Duration::from_millis(400);
 
 /// When the last sweep began, and how it ended.
 type LastSweep = Option<(Instant, Result<(), Error>)>;
@@ -60,8 +61,10 @@ impl Poller {
                     }
                     let is_busy = outcome.is_err() || inventory.is_anything_awaited();
                     tell_last.send_replace(Some((began, outcome.map(drop))));
-                    // Resting as long as it took leaves most of the rate limit to the reconcilers.
-                    tokio::time::sleep(began.elapsed().min(BUSY_INTERVAL)).await;
+                    // Resting as long as it took leaves most of the rate limit to the reconcilers. Time that it spent
+                    // waiting behind them does not count.
+                    let own_time = REST_FOR_A_PAGE.saturating_mul(account.stack_pages().try_into().unwrap_or(u32::MAX));
+                    tokio::time::sleep(began.elapsed().min(own_time)).await;
                     let pause = if is_busy { pace.next_wait() } else { idle_interval };
                     if tokio::time::timeout(pause, hurry.notified()).await.is_ok() {
                         pace.reset();
@@ -97,7 +100,15 @@ impl Poller {
 }
 
 async fn sweep(account: &Account, inventory: &Inventory, began: Instant) -> Result<Vec<GroupId>, Error> {
-    let stacks = account.stacks(|stack| stack.owner().is_some()).await?;
+    let stacks = account.list_stacks(|stack| stack.owner().is_some()).await?;
     let capacities = if inventory.has_scaling_groups() { account.scaling_groups(None).await? } else { Vec::new() };
-    Ok(inventory.absorb(stacks, capacities, began))
+    let mut changed = inventory.absorb(stacks, capacities, began);
+    for HealthCheck { id, name, last } in inventory.take_health_checks(began) {
+        // An error too is for the group's own read to report.
+        if !account.managed_group(&id.cluster, &name).await.is_ok_and(|now| now == Some(last)) {
+            inventory.invalidate(&id);
+            changed.push(id);
+        }
+    }
+    Ok(changed)
 }

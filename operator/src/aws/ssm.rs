@@ -3,7 +3,10 @@ use super::{Account, Error};
 
 impl Account {
     pub(super) async fn parameter(&self, name: &str) -> Result<Option<String>, Error> {
-        let found = self.caller.call("ssm:GetParameter", || self.ssm.get_parameter().name(name).send()).await;
-        Ok(found.absent_on("ParameterNotFound")?.and_then(|found| found.parameter?.value))
+        let read = async || {
+            let found = self.caller.call("ssm:GetParameter", || self.ssm.get_parameter().name(name).send()).await;
+            Ok(found.absent_on("ParameterNotFound")?.and_then(|found| found.parameter?.value))
+        };
+        self.shared.parameters.ask(name, read).await
     }
 }

@@ -52,7 +52,10 @@ pub async fn change_aws(
 
     tracing::info!(%action, "changing AWS");
     let outcome = match action {
-        Action::CreateStack { name, template, tags } => account.create_stack(name, template, tags, operation).await,
+        Action::CreateStack { name, template, tags } => {
+            let created = account.create_stack(name, template, tags, operation).await;
+            created.map(|id| id.into_iter().for_each(|id| poller.inventory.note_created(&facts.id, id, template)))
+        }
         Action::UpdateStack { id, template } => account.update_stack(id, template, operation).await,
         Action::DeleteStack { id } => account.delete_stack(id, operation).await,
         Action::AdoptStack { id, template, tags } => {

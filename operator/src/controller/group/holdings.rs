@@ -23,7 +23,7 @@ pub async fn read_holdings(
     is_nudged: bool,
 ) -> Result<Holdings, Fault> {
     let began = Instant::now();
-    let (mut names, last) = inventory.leads(id);
+    let mut names = inventory.leads(id);
     let status = group.status.iter();
     names.extend(status.clone().flat_map(|status| &status.revisions).map(|revision| revision.stack_name.clone()));
     names.extend(status.flat_map(|status| &status.pending_stack).map(|pending| pending.name.clone()));
@@ -31,20 +31,22 @@ pub async fn read_holdings(
     let restart = group.annotations().get(keys::RESTARTED_AT).map(String::as_str);
     let mut next = vec![id.revision_name(&Shape::of(&group.spec).with_restart(restart))];
     next.extend((!group.spec.supplies_role()).then(|| id.role_stack_name(&group.spec)));
+    let (known, is_deleted) = (names.clone(), group.metadata.deletion_timestamp.is_some());
     names.extend(next.iter().cloned());
     names.sort();
     names.dedup();
 
     let mut holdings = Holdings::default();
-    for name in &names {
-        let Some(stack) = account.stack(name).await? else { continue };
+    // To overlook the next stack is harmless while the group lives: CloudFormation refuses to make it twice.
+    for stack in account.stacks_named(&names, |name| is_deleted || known.iter().any(|known| known == name)).await? {
         match stack.owner().filter(|(owner, _)| owner == id) {
             Some((_, Kind::Role)) => holdings.role_stacks.push(stack),
             Some((_, Kind::Revision)) => {
-                holdings.revisions.push(read_revision(account, id, stack, &last, is_nudged).await?);
+                let deployed = inventory.deployed(id, &stack);
+                holdings.revisions.push(read_revision(account, id, stack, deployed, is_nudged).await?);
             }
-            None if next.contains(name) && group.metadata.deletion_timestamp.is_none() => {
-                return Err(conflict(name, "it lacks this group's tags"));
+            None if next.contains(&stack.name) && !is_deleted => {
+                return Err(conflict(&stack.name, "it lacks this group's tags"));
             }
             None => {}
         }
@@ -58,10 +60,10 @@ async fn read_revision(
     account: &Account,
     id: &GroupId,
     stack: Stack,
-    last: &Holdings,
+    deployed: Option<Arc<Deployed>>,
     is_nudged: bool,
 ) -> Result<Revision, Fault> {
-    let deployed = match last.deployed(&stack) {
+    let deployed = match deployed {
         Some(deployed) => deployed,
         None => Arc::new(Deployed::read(&account.template(&stack.id).await?).map_err(|why| unreadable(&stack, &why))?),
     };
@@ -75,7 +77,7 @@ async fn read_revision(
         }
     };
     if let Some(name) = scaling_group {
-        revision.capacity = account.scaling_groups(Some(&name)).await?.pop();
+        revision.capacity = account.scaling_group(&name).await?;
     }
     Ok(revision)
 }
