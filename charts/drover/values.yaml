@@ -35,6 +35,7 @@ operator:
   leaseDuration: 15s
   sweepInterval: 4m
   retryAfter: 30s
+  accessEntryDelay: 10s
   awsRate: 5
   logLevel: info
   logFormat: json

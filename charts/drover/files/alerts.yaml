@@ -6,7 +6,7 @@ groups:
       - alert: DroverResourceStalled
         expr: |-
           max by (workload_cluster, kind, resource_namespace, name, reason) (
-            drover_resource_condition{job="drover", type="Stalled", reason!="NodesNotJoining"}
+            drover_resource_condition{job="drover", type="Stalled", reason!~"NodesNotJoining|NodesNotReady|InsufficientCapacity|QuotaExceeded|KmsKeyUnusable|LaunchRefused|SubnetFull|SubnetHasNoRoute|RoleNotAuthorised|RoleLacksPolicy|ControlPlaneUnreachable|BootstrapFailed"}
           ) == 1
         for: 15m
         labels: {severity: warning}
@@ -14,17 +14,17 @@ groups:
           summary: "{{ $labels.kind }} {{ $labels.name }} of cluster {{ $labels.workload_cluster }} is stalled: {{ $labels.reason }}."
           description: Its Ready condition gives the cause and the remedy.
 
-      # The reason appears only after the group's joinTimeout, so there is little more to wait for.
+      # These reasons appear only once a cause is certain or joinTimeout has passed, so there is little more to wait for.
       - alert: DroverNodesNotJoining
         expr: |-
           max by (workload_cluster, resource_namespace, name) (
-            drover_resource_condition{job="drover", type="Stalled", reason="NodesNotJoining"}
+            drover_resource_condition{job="drover", type="Stalled", reason=~"NodesNotJoining|NodesNotReady|InsufficientCapacity|QuotaExceeded|KmsKeyUnusable|LaunchRefused|SubnetFull|SubnetHasNoRoute|RoleNotAuthorised|RoleLacksPolicy|ControlPlaneUnreachable|BootstrapFailed"}
           ) == 1
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: "Nodes of {{ $labels.resource_namespace }}/{{ $labels.name }} are not joining cluster {{ $labels.workload_cluster }}."
-          description: The NodeGroup's Ready condition names the instances to look at.
+          description: The NodeGroup's Ready condition gives the cause, and drover diagnose lists what was checked.
 
       - alert: DroverAwsAuthBroken
         expr: max by (workload_cluster) (drover_resource_condition{job="drover", type="AwsAuthIntact"}) == 0

@@ -9,7 +9,7 @@ tests:
         values: 1x30
       - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", resource_namespace="platform", name="mended", type="Stalled", reason="CreateFailed"}
         values: 1x10 stale
-      - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", resource_namespace="platform", name="short", type="Stalled", reason="NodesNotJoining"}
+      - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", resource_namespace="platform", name="short", type="Stalled", reason="SubnetFull"}
         values: 1x30
       - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", resource_namespace="platform", name="new", type="Reconciling", reason="WaitingForNodes"}
         values: 1x30
@@ -28,7 +28,7 @@ tests:
           - exp_labels: {severity: critical, workload_cluster: dev, resource_namespace: platform, name: short}
             exp_annotations:
               summary: Nodes of platform/short are not joining cluster dev.
-              description: The NodeGroup's Ready condition names the instances to look at.
+              description: The NodeGroup's Ready condition gives the cause, and drover diagnose lists what was checked.
 
   - name: a broken aws-auth alerts, and so do repeated repairs but not a single one
     interval: 1m
