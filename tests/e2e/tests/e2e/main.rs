@@ -22,6 +22,7 @@ mod groups;
 mod install;
 mod outside_tools;
 mod plan;
+mod real_account;
 mod repair;
 mod rollout;
 mod rollout_control;
