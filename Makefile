@@ -17,7 +17,7 @@ export RUST_TEST_THREADS ?= 4
 # Always the whole workspace: one package alone has other features, and would build the AWS SDK again.
 CARGO_FLAGS := --workspace --locked
 
-.PHONY: demo test lint generate build tools claim-target
+.PHONY: demo test soak bench lint generate build tools claim-target
 
 ## Shows the main job on a local EKS. With STAY=1 it stays up for your own kubectl.
 demo: build tools
@@ -27,6 +27,17 @@ demo: build tools
 test: build tools
 	@scripts/install-promtool.sh $(DROVER_CACHE)
 	cargo test $(CARGO_FLAGS) --no-fail-fast -- $(ONLY)
+
+## Searches far longer for a broken promise than `make test` can.
+soak: build tools
+	DROVER_HISTORIES=100000 cargo test $(CARGO_FLAGS) --release --test histories
+	DROVER_FUZZ_CASES=100000 cargo test $(CARGO_FLAGS) --release --test fuzz
+	DROVER_SWEEP=all cargo test $(CARGO_FLAGS) --test e2e -- --nocapture crash_sweep
+
+## Measures the release build: all parts, or those in ONLY (latency, mappings, groups, fleet).
+bench: tools claim-target
+	cargo build $(CARGO_FLAGS) --release --bin drover
+	cargo bench $(CARGO_FLAGS) --bench figures -- $(ONLY)
 
 lint: tools claim-target
 	cargo fmt --all --check
@@ -51,4 +62,5 @@ tools:
 # Cargo goes by modification times, so what another checkout built could pass for fresh.
 claim-target:
 	@[ "$$(cat "$(CARGO_TARGET_DIR)/checkout" 2>/dev/null)" = "$(CURDIR)" ] || { \
-		cargo clean --quiet --workspace && mkdir -p "$(CARGO_TARGET_DIR)" && echo "$(CURDIR)" >"$(CARGO_TARGET_DIR)/checkout"; }
+		cargo clean --quiet --workspace && cargo clean --quiet --workspace --release && \
+		mkdir -p "$(CARGO_TARGET_DIR)" && echo "$(CURDIR)" >"$(CARGO_TARGET_DIR)/checkout"; }

@@ -32,9 +32,12 @@ impl Operator {
         Self { child: child.expect("drover is not built; run `make test`"), log }
     }
 
+    pub fn pid(&self) -> u32 {
+        self.child.id().expect("it has already exited")
+    }
+
     pub fn signal(&self, signal: Signal) {
-        let pid = self.child.id().expect("it has already exited");
-        kill(Pid::from_raw(pid.try_into().unwrap()), signal).unwrap();
+        kill(Pid::from_raw(self.pid().try_into().unwrap()), signal).unwrap();
     }
 
     pub async fn kill(mut self) {

@@ -1,0 +1,179 @@
+//! How fast aws-auth follows. A change counts as made when a watch of aws-auth shows it, for the baselines too.
+
+use std::time::{Duration, Instant};
+
+use drover_e2e::{NODE_ROLE, World, role};
+use drover_sandbox::{Options, Writer};
+use futures::{StreamExt, TryStreamExt};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::Api;
+use kube::api::{Patch, PatchParams};
+use kube::runtime::{WatchStreamExt, watcher};
+use serde_json::json;
+use tokio::sync::watch;
+
+use crate::measure::{all_ready, peak_mib, percentile, start_as_released};
+use crate::table::Work;
+
+const SAMPLES: usize = 300;
+/// Lets the API servers and the operator finish with one sample before the next.
+const BETWEEN_SAMPLES: Duration = Duration::from_millis(100);
+
+pub async fn latency() {
+    let mut world = World::start().await;
+    world.apply_group_on(NODE_ROLE, "workers", json!({})).await.ready().await;
+    create_mappings(&world, 100).await;
+    all_ready(&world, "IdentityMapping", Duration::from_millis(500)).await;
+    let mut roles = Roles::watch(&world).await;
+
+    world.kill_operator().await;
+    let bare_repairs = repairs(&mut roles, Doer::Benchmark).await;
+    let bare_changes = changes(&world, &mut roles, Doer::Benchmark).await;
+    start_as_released(&mut world).await;
+    world.group("workers").reconciled().await;
+    all_ready(&world, "IdentityMapping", Duration::from_millis(500)).await;
+    let (repairs, changes) = (repairs(&mut roles, Doer::Drover).await, changes(&world, &mut roles, Doer::Drover).await);
+
+    let work = Work("A removed node role is restored");
+    work.ratio("p99, to a bare read and apply", percentile(&repairs, 99), percentile(&bare_repairs, 99), 3.0);
+    work.ratio("Median, to the same", percentile(&repairs, 50), percentile(&bare_repairs, 50), 3.0);
+    let work = Work("One mapping of 100 is changed");
+    work.ratio("Median, to a bare patch and apply", percentile(&changes, 50), percentile(&bare_changes, 50), 1.5);
+    world.finish().await;
+}
+
+pub async fn many_mappings() {
+    const MAPPINGS: usize = 1000;
+    let world = World::installed(Options::default()).await;
+    let began = Instant::now();
+    create_mappings(&world, MAPPINGS).await;
+    let creates_alone = began.elapsed();
+    world.finish().await;
+
+    let mut world = World::installed(Options::default()).await;
+    start_as_released(&mut world).await;
+    world.apply_cluster(json!({})).await.ready().await;
+    world.aws_auth().set("mapRoles", "[]").await;
+    let mut roles = Roles::watch(&world).await;
+    let began = Instant::now();
+    create_mappings(&world, MAPPINGS).await;
+    let in_effect = roles.until(|text| text.matches(":role/team-").count() >= MAPPINGS).await - began;
+    all_ready(&world, "IdentityMapping", Duration::from_secs(2)).await;
+
+    let history = world.dev().aws_auth_history().await.unwrap();
+    let last = history.last().unwrap();
+    let is_lost = |name: &String| last.identity_of(&role(name)).is_none_or(|identity| identity.username != *name);
+    let work = Work("1,000 mappings are created");
+    work.count("Lost", (0..MAPPINGS).map(team).filter(is_lost).count(), 0);
+    work.count("Writes to aws-auth", history.iter().filter(|it| it.writer == Writer::Operator).count(), 100);
+    work.ratio("Until in effect, to the creates alone", in_effect, creates_alone, 3.0);
+    work.at_most("Peak memory", peak_mib(world.operator()), 48.0, " MiB", "");
+    world.finish().await;
+}
+
+/// Who writes aws-auth.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Doer {
+    Benchmark,
+    Drover,
+}
+
+/// From the answer to the write that removes the role.
+async fn repairs(roles: &mut Roles, doer: Doer) -> Vec<Duration> {
+    let mut samples = Vec::new();
+    for sample in 0..SAMPLES {
+        let whole = roles.read().await;
+        // The mark tells this sample's repair from the last one's.
+        let mark = format!(":role/sample-{doer:?}-{sample}-");
+        let others = whole.split_inclusive("\n- ").filter(|entry| !entry.contains(":role/sample-"));
+        let others: String = others.filter(|entry| !entry.contains(NODE_ROLE)).collect();
+        let others = others.trim_start_matches("- ").trim_end_matches("- ");
+        let stripped = format!("- rolearn: arn:aws:iam::111122223333{mark}\n  username: sample\n- {others}");
+        roles.apply(&stripped).await;
+        let began = Instant::now();
+        if doer == Doer::Benchmark {
+            let read = roles.read().await;
+            let entry = "username: system:node:{{EC2PrivateDNSName}}\n  groups: [system:bootstrappers, system:nodes]";
+            roles.apply(&format!("{read}- rolearn: {NODE_ROLE}\n  {entry}\n")).await;
+        }
+        let restored = roles.until(|text| text.contains(&mark) && text.contains(NODE_ROLE)).await;
+        samples.push(restored.saturating_duration_since(began));
+        tokio::time::sleep(BETWEEN_SAMPLES).await;
+    }
+    samples
+}
+
+/// From before the patch of the resource is sent.
+async fn changes(world: &World, roles: &mut Roles, doer: Doer) -> Vec<Duration> {
+    let mapping = world.mapping(&team(50));
+    let mut username = mapping.get().await["spec"]["username"].as_str().unwrap().to_owned();
+    let mut samples = Vec::new();
+    for sample in 0..SAMPLES {
+        let old = std::mem::replace(&mut username, format!("by-{doer:?}-{sample}-"));
+        let changed = roles.read().await.replace(&format!("username: {old}\n"), &format!("username: {username}\n"));
+        let began = Instant::now();
+        mapping.edit(json!({"username": username})).await;
+        if doer == Doer::Benchmark {
+            roles.apply(&changed).await;
+        }
+        samples.push(roles.until(|text| text.contains(&username)).await - began);
+        tokio::time::sleep(BETWEEN_SAMPLES).await;
+    }
+    samples
+}
+
+fn team(number: usize) -> String {
+    format!("team-{number}")
+}
+
+/// One after another, as kubectl does.
+async fn create_mappings(world: &World, count: usize) {
+    for name in (0..count).map(team) {
+        world.apply_mapping(&name, json!({})).await;
+    }
+}
+
+/// aws-auth's mapRoles, and when a watch delivered its latest text.
+struct Roles {
+    api: Api<ConfigMap>,
+    latest: watch::Receiver<(String, Instant)>,
+}
+
+impl Roles {
+    async fn watch(world: &World) -> Self {
+        let api = world.aws_auth().api();
+        let (tell, mut latest) = watch::channel((String::new(), Instant::now()));
+        let only_this = watcher::Config::default().fields("metadata.name=aws-auth");
+        let mut versions = watcher(api.clone(), only_this).applied_objects().boxed();
+        tokio::spawn(async move {
+            while let Ok(Some(version)) = versions.try_next().await {
+                tell.send_replace((map_roles(version), Instant::now()));
+            }
+        });
+        latest.changed().await.unwrap();
+        Self { api, latest }
+    }
+
+    async fn read(&self) -> String {
+        map_roles(self.api.get("aws-auth").await.unwrap())
+    }
+
+    async fn apply(&self, text: &str) {
+        let map = json!({
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {"name": "aws-auth"},
+            "data": {"mapRoles": text},
+        });
+        self.api.patch("aws-auth", &PatchParams::apply("benchmark").force(), &Patch::Apply(map)).await.unwrap();
+    }
+
+    async fn until(&mut self, holds: impl Fn(&str) -> bool) -> Instant {
+        let seen = tokio::time::timeout(Duration::from_mins(5), self.latest.wait_for(|(text, _)| holds(text)));
+        seen.await.expect("aws-auth never changed as expected").unwrap().1
+    }
+}
+
+fn map_roles(map: ConfigMap) -> String {
+    map.data.and_then(|mut data| data.remove("mapRoles")).unwrap_or_default()
+}

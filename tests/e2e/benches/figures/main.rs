@@ -1,0 +1,31 @@
+//! `make bench`: the release binary, with its default flags, against the sandbox. docs/performance.md has the method.
+
+#![expect(clippy::cast_precision_loss, reason = "counts of calls and bytes are far below 2^52")]
+
+mod access;
+mod creation;
+mod fleet;
+mod measure;
+mod table;
+
+#[tokio::main]
+async fn main() {
+    let only: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let parts = ["latency", "mappings", "groups", "fleet"];
+    assert!(only.iter().all(|part| parts.contains(&part.as_str())), "the parts are {}", parts.join(", "));
+    let is_wanted = |part: &str| only.is_empty() || only.iter().any(|wanted| wanted == part);
+
+    table::begin();
+    if is_wanted("latency") {
+        access::latency().await;
+    }
+    if is_wanted("mappings") {
+        access::many_mappings().await;
+    }
+    if is_wanted("groups") {
+        creation::many_groups().await;
+    }
+    if is_wanted("fleet") {
+        fleet::restart_and_idle().await;
+    }
+}

@@ -1,0 +1,27 @@
+//! The results, as a Markdown table on standard output.
+
+use std::time::Duration;
+
+pub fn begin() {
+    println!("| Work | Measure | Figure | Target | Met | From |\n|---|---|---|---|---|---|");
+}
+
+/// The rows about one piece of work.
+pub struct Work(pub &'static str);
+
+impl Work {
+    pub fn at_most(&self, measure: &str, figure: f64, target: f64, unit: &str, from: &str) {
+        let digits = if figure.fract() == 0.0 || figure >= 10.0 { 0 } else { 2 };
+        let met = if figure <= target { "yes" } else { "**no**" };
+        println!("| {} | {measure} | {figure:.digits$}{unit} | {target}{unit} | {met} | {from} |", self.0);
+    }
+
+    pub fn count(&self, measure: &str, figure: usize, target: usize) {
+        self.at_most(measure, figure as f64, target as f64, "", "");
+    }
+
+    pub fn ratio(&self, measure: &str, time: Duration, baseline: Duration, target: f64) {
+        let from = format!("{time:.1?} against {baseline:.1?}");
+        self.at_most(measure, time.div_duration_f64(baseline), target, "×", &from);
+    }
+}
