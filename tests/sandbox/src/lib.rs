@@ -19,7 +19,6 @@
 
 mod authenticator;
 mod aws;
-mod breakage;
 mod eksctl;
 mod faults;
 mod handle;
@@ -36,9 +35,8 @@ pub use aws::cloudformation::StackStatus;
 pub use aws::eks::access::AccessEntry;
 pub use aws::iam::Credentials;
 pub use aws::wire::{Call, Outcome};
-pub use breakage::Breakage;
 pub use eksctl::EksctlGroup;
-pub use faults::{AnyFault, Fault, FaultHandle, Operation, StackFault};
+pub use faults::{AnyFault, Breakage, Fault, FaultHandle, Operation, StackFault};
 pub use handle::{
     Aws, ClusterHandle, Eks, InstanceInfo, Model, NodeGroupInfo, Sandbox, ScalingGroupInfo, StackInfo, Subnets,
 };

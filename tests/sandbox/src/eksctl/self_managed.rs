@@ -73,7 +73,10 @@ impl Blueprint<'_> {
     pub(super) fn add_security_group(&self, resources: &mut Resources) {
         let (own, control_plane) = (json!({"Ref": "SG"}), self.import("SecurityGroup"));
         let (https, high) = ((443, 443), (1025, 65_535));
-        let tcp = |(from, to): (u32, u32), peer: &str, id: &Value| json!({"IpProtocol": "tcp", "FromPort": from, "ToPort": to, peer: id});
+        let tcp = |ports: (u32, u32), peer: &str, id: &Value| {
+            let (from, to) = ports;
+            json!({"IpProtocol": "tcp", "FromPort": from, "ToPort": to, peer: id})
+        };
         let properties = json!({
             "GroupDescription": format!("Between the control plane and the nodes of {}", self.group.name),
             "VpcId": self.import("VPC"),

@@ -90,7 +90,7 @@ mv /tmp/kubelet.json "$KUBELET_CONFIG"
             (&*helper, HELPER, "0755"),
             (&*own, &*script, "0755"),
         ]
-        .map(|(path, content, mode)| json!({"path": path, "content": content, "owner": "root:root", "permissions": mode}));
+        .map(|(path, text, mode)| json!({"path": path, "content": text, "owner": "root:root", "permissions": mode}));
         let commands = self.group.pre_bootstrap_commands.iter().map(|command| json!(["/bin/bash", "-c", command]));
         let commands: Value = commands.chain([json!([helper]), json!([own])]).collect();
         let config = serde_norway::to_string(&json!({"packages": null, "runcmd": commands, "write_files": files}))?;

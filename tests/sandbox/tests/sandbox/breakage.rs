@@ -57,7 +57,7 @@ fn a_node_needs_a_route_a_path_to_the_control_plane_and_its_policies() {
     let subnet = dev.create_subnet('b');
     let routes = || {
         let input = json!({"Filter": [{"Name": "association.subnet-id", "Value": [subnet]}]});
-        model.call("ec2", "DescribeRouteTables", input).unwrap()["routeTableSet"][0]["routeSet"][1]["state"].take()
+        model.call("ec2", "DescribeRouteTables", input).unwrap()["routeTableSet"][0]["routeSet"][1]["state"].clone()
     };
     for (breakage, state) in [
         (Breakage::NoRoute { subnet: subnet.clone() }, Value::Null),

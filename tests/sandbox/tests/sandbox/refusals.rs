@@ -13,7 +13,8 @@ fn mixed(types: &[&str], distribution: &Value) -> Value {
     let template = json!({"LaunchTemplateId": {"Ref": "Template"}, "Version": "1"});
     let overrides: Value = types.iter().map(|kind| json!({"InstanceType": kind})).collect();
     let launch = json!({"LaunchTemplateSpecification": template, "Overrides": overrides});
-    json!({"LaunchTemplate": null, "MixedInstancesPolicy": {"LaunchTemplate": launch, "InstancesDistribution": distribution}})
+    let policy = json!({"LaunchTemplate": launch, "InstancesDistribution": distribution});
+    json!({"LaunchTemplate": null, "MixedInstancesPolicy": policy})
 }
 
 #[test]
@@ -21,7 +22,10 @@ fn ec2_refuses_a_launch_that_cannot_work() {
     let model = model_at("1.34");
     let (dev, root) = (model.dev(), |ebs: Value| volume("/dev/xvda", &ebs));
     let fabric = json!([{"DeviceIndex": 0, "InterfaceType": "efa", "Groups": [dev.security_group()]}]);
-    let reserved = |id: String| json!({"CapacityReservationSpecification": {"CapacityReservationTarget": {"CapacityReservationId": id}}});
+    let reserved = |id: String| {
+        let target = json!({"CapacityReservationId": id});
+        json!({"CapacityReservationSpecification": {"CapacityReservationTarget": target}})
+    };
     let cases = [
         (json!({"InstanceType": "m7g.large"}), "does not match the architecture"),
         (json!({"UserData": BASE64_STANDARD.encode("#".repeat(16_385))}), "limited to 16384 bytes"),

@@ -111,7 +111,10 @@ fn summary(stack: &Stack, description_field: &str) -> Value {
 }
 
 fn describe(stack: &Stack) -> Value {
-    let outputs = stack.outputs.iter().map(|(key, value)| json!({"OutputKey": key, "OutputValue": ascii(value), "ExportName": stack.export_names.get(key)}));
+    let outputs = stack.outputs.iter().map(|(key, value)| {
+        let export = stack.export_names.get(key);
+        json!({"OutputKey": key, "OutputValue": ascii(value), "ExportName": export})
+    });
     let mut described = summary(stack, "Description");
     described["Outputs"] = (!stack.outputs.is_empty()).then(|| outputs.collect::<Value>()).into();
     described["Tags"] = stack.tags.iter().map(|(key, value)| json!({"Key": key, "Value": value})).collect();

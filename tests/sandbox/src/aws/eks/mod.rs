@@ -2,6 +2,7 @@
 
 pub mod access;
 mod api;
+mod health;
 mod launch;
 mod node_group;
 mod node_roles;

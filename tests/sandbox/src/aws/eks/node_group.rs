@@ -5,12 +5,12 @@ use std::time::Instant;
 use jiff::Timestamp;
 
 use super::access::AccessEntry;
+use super::health::HealthIssue;
 use super::{NodeGroupSpec, Scaling, in_use, not_found};
-use crate::Breakage;
 use crate::aws::autoscaling::{ScalingGroup, Size};
 use crate::aws::ec2::{Family, Launch};
 use crate::aws::error::require;
-use crate::aws::{AwsError, Cause, Cloud, Result, Scope, Tags, arn, new_uuid};
+use crate::aws::{Cause, Cloud, Result, Scope, Tags, arn, new_uuid};
 use crate::nodes;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,23 +35,6 @@ impl NodeGroupStatus {
             Self::CreateFailed => "CREATE_FAILED",
             Self::DeleteFailed => "DELETE_FAILED",
         }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct HealthIssue {
-    pub code: &'static str,
-    pub message: String,
-}
-
-impl HealthIssue {
-    fn of_launch(failure: &AwsError) -> Self {
-        let code = match failure.code {
-            "VcpuLimitExceeded" => "InstanceLimitExceeded",
-            "InsufficientFreeAddressesInSubnet" => "InsufficientFreeAddresses",
-            _ => "AsgInstanceLaunchFailures",
-        };
-        Self { code, message: format!("Could not launch instances. {} - {}", failure.code, failure.message) }
     }
 }
 
@@ -108,7 +91,7 @@ impl NodeGroup {
         cloud.iam.profiles.retain(|arn, _| self.launch.profile.as_ref() != Some(arn));
     }
 
-    fn scaling_group<'a>(&self, cloud: &'a Cloud) -> Option<&'a ScalingGroup> {
+    pub(super) fn scaling_group<'a>(&self, cloud: &'a Cloud) -> Option<&'a ScalingGroup> {
         cloud.scaling_group(&self.scope, self.scaling_group.as_ref()?).ok()
     }
 
@@ -137,22 +120,6 @@ impl NodeGroup {
             _ => {}
         }
         true
-    }
-
-    fn trouble(&self, cloud: &Cloud) -> Option<HealthIssue> {
-        if self.is_locked_out {
-            let message = "Your worker nodes do not have access to the cluster. Verify if the node instance role is \
-                           present and correctly configured in the aws-auth ConfigMap.";
-            return Some(HealthIssue { code: "AccessDenied", message: message.into() });
-        }
-        let own = self.scaling_group(cloud)?;
-        let caused = cloud.faults.strike_world(|breakage| match breakage {
-            Breakage::HealthIssue { group, code, message } if own.name.contains(group) => {
-                Some(HealthIssue { code, message: message.clone() })
-            }
-            _ => None,
-        });
-        caused.or_else(|| own.launch_failure.as_ref().map(|(failure, _)| HealthIssue::of_launch(failure)))
     }
 
     fn advance_creation(&mut self, cloud: &mut Cloud) {

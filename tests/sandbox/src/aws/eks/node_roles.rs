@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::node_group::HealthIssue;
+use super::health::HealthIssue;
 use super::{FargateProfile, NodeGroup, NodeGroupStatus};
 use crate::authenticator::{Entry, Section};
 use crate::aws::error::require;
