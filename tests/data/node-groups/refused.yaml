@@ -25,6 +25,7 @@
 - [instanceSelector.memory, amount of memory, {instanceSelector: {memory: plenty}}]
 - [instanceSelector.memory, amount of memory, {instanceSelector: {memory: 0}}]
 - [instancesDistribution, cannot go with spot, {spot: true, instancesDistribution: {}}]
+- [instancesDistribution.maxPrice, at least 0.001, {instancesDistribution: {maxPrice: 0}}]
 - - instancesDistribution.spotInstancePools
   - lowest-price
   - instancesDistribution: {spotInstancePools: 2, spotAllocationStrategy: capacity-optimized}
@@ -58,6 +59,7 @@
 # Network
 - [availabilityZones, cannot go with subnets, {availabilityZones: [eu-west-1a], subnets: [subnet-1]}]
 - ["availabilityZones[0]", an availability zone, {availabilityZones: ["eu-west-1a, eu-west-1b"]}]
+- ["subnets[0]", a subnet id, {subnets: ["${subnet}"]}]
 - [securityGroups, with none, {securityGroups: {withShared: false, withLocal: false}}]
 - ["securityGroups.attachIDs[0]", security group's id, {securityGroups: {attachIDs: [default]}}]
 - [ssh.publicKeyPath, put its text in publicKey, {ssh: {publicKeyPath: ~/.ssh/id_rsa.pub}}]
@@ -91,6 +93,9 @@
 
 # Images
 - [ami, an image id, {ami: "resolve:ssm:/images/nodes"}]
+- [version, minor version, {version: v1.34}]
+- [releaseVersion, must be Latest, {releaseVersion: latest}]
+- [releaseVersion, make them agree, {version: "1.33", releaseVersion: 1.34.1-20260101}]
 - [releaseVersion, is for published images, {ami: ami-1, releaseVersion: Latest}]
 - [releaseVersion, no release to pin, {amiFamily: Ubuntu2404, releaseVersion: 1.34.1-20260101}]
 - [version, ends with 1.32, {amiFamily: AmazonLinux2, version: "1.33"}]
@@ -113,6 +118,10 @@
 - [launchTemplate.version, a version number, {type: Managed, launchTemplate: {id: lt-1, version: $Latest}}]
 
 # The role
+- [iam.instanceRoleARN, has a region, {iam: {instanceRoleARN: "arn:aws:iam:eu-west-1:111122223333:role/nodes"}}]
+- [iam.instanceRoleARN, STS session, {iam: {instanceRoleARN: "arn:aws:sts::111122223333:assumed-role/nodes/i-1"}}]
+- [iam.instanceRoleARN, an instance profile, {iam: {instanceRoleARN: "arn:aws:iam::111122223333:instance-profile/a"}}]
+- [iam.instanceProfileARN, placeholder, {iam: {instanceProfileARN: "<profile>"}}]
 - [iam.instanceRoleName, without a path, {iam: {instanceRoleName: eks/nodes}}]
 - ["iam.attachPolicyARNs[0]", policy/NAME, {iam: {attachPolicyARNs: [AmazonEKSWorkerNodePolicy]}}]
 - - iam.attachPolicy
@@ -141,3 +150,21 @@
 - ["asgSuspendProcesses[0]", must be AddToLoadBalancer, {asgSuspendProcesses: [Rebalance]}]
 - [adopt.stackName, not its ARN, {adopt: {stackName: "arn:aws:cloudformation:eu-west-1:111122223333:stack/a/b"}}]
 - [name, differs from metadata.name, {name: other}]
+- [cluster, of a WorkloadCluster, {cluster: Dev}]
+- [minSize, above maxSize, {minSize: 3, maxSize: 2}]
+- [minSize, above desiredCapacity, {minSize: 3, desiredCapacity: 2}]
+- [desiredCapacity, above maxSize, {desiredCapacity: 3, maxSize: 2}]
+- [maxSize, at least 1, {type: Managed, maxSize: 0}]
+- [rollout, set maxUnavailable, {rollout: {maxSurge: 0}}]
+- [rollout.maxSurge, such as 25%, {rollout: {maxSurge: "2"}}]
+- [drain.timeout, such as 90s, {drain: {timeout: "10"}}]
+
+# Labels and taints
+- [labels, each key must be, {labels: {"a --v=9": b}}]
+- [labels, set for you, {labels: {eks.amazonaws.com/nodegroup: other}}]
+- [labels, must be empty, {labels: {team: "a,b=c"}}]
+- ["taints[0].key", must be a name, {taints: [{key: a b, effect: NoSchedule}]}]
+- [taints, the same key and effect, {taints: [&taint {key: a, effect: NoSchedule}, *taint]}]
+- - taints
+  - up to 63 characters
+  - {type: Managed, taints: [{key: aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa.example.com/team, effect: NoSchedule}]}

@@ -127,11 +127,11 @@ pub fn lookups() -> Lookups {
             .then_some(Accelerator::Nvidia)
             .or(name.starts_with("inf").then_some(Accelerator::Neuron)),
         devices: name.starts_with(['g', 'i']).into(),
-        vcpus: if name.ends_with(".large") { 2 } else { 4 },
-        memory_mib: if name.ends_with(".large") { 8192 } else { 16_384 },
+        vcpus: if name.contains(".large") { 2 } else { 4 },
+        memory_mib: if name.contains(".large") { 8192 } else { 16_384 },
         is_current: !name.starts_with("m4"),
         is_burstable: name.starts_with('t'),
-        has_enclaves: !name.ends_with(".large"),
+        has_enclaves: !name.contains(".large"),
         fabric_cards: if name.starts_with("c5n") { 2 } else { 0 },
     };
     let types = "m4.large m5.large m6i.large m6i.xlarge t3.large c5n.xlarge m6g.large m7g.large g5.xlarge g5g.xlarge inf2.xlarge";

@@ -77,7 +77,7 @@ fn a_change_to_windows_gets_another_role_and_claims_it_for_windows() {
     world.edit(json!({"amiFamily": "WindowsServer2022CoreContainer"}));
     world.run();
     let claims = world.status().claims.clone().unwrap();
-    assert_eq!(Vec::from_iter(claims.iter().map(|claim| claim.node_type)), [Some(NodeType::Windows)]);
+    assert_eq!(claims.iter().map(|claim| claim.node_type).collect::<Vec<_>>(), [Some(NodeType::Windows)]);
     assert!(world.decide().report.is_ready() && world.status().role_arn != linux_role);
 }
 

@@ -88,7 +88,7 @@ fn each_field_changes_what_aws_is_asked_for() {
     let specs: Vec<_> = every_field().into_values().map(|spec| (made_from(&spec).unwrap(), spec)).collect();
     let has_effect = |field: &str, schema: Schema| {
         specs.iter().any(|(before, spec)| {
-            let places = places(spec, &Vec::from_iter(field.split('.')), "");
+            let places = places(spec, &field.split('.').collect::<Vec<_>>(), "");
             places.iter().any(|place| made_from(&changed(spec, place, schema)).is_some_and(|after| after != *before))
         })
     };
@@ -97,7 +97,7 @@ fn each_field_changes_what_aws_is_asked_for() {
     let is_excused =
         |field: &str| NOT_IN_TEMPLATES.iter().any(|it| field == *it || field.starts_with(&format!("{it}.")));
     fields.retain(|(field, schema)| !is_excused(field) && !has_effect(field, *schema));
-    assert_eq!(Vec::from_iter(fields.into_iter().map(|(field, _)| field)), [""; 0]);
+    assert_eq!(fields.into_iter().map(|(field, _)| field).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]
@@ -178,8 +178,8 @@ fn what_aws_would_refuse_or_ignore_is_refused_at_apply_and_each_rule_can_fire() 
     let [_, definition, _] = manifest::definitions();
     let spec = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
     let unheard: BTreeSet<_> = messages(spec).into_iter().filter(|message| !heard.contains(message)).collect();
-    // These have their cases in the scenario for bad input.
-    assert_snapshot!("rules_tested_elsewhere", Vec::from_iter(unheard).join("\n"));
+    // Only an update can break this one.
+    assert_eq!(unheard, ["cannot change; make another resource for the other cluster"].into());
 }
 
 #[test]

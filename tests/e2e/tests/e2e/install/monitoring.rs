@@ -110,7 +110,7 @@ fn selectors(query: &str) -> Vec<(&str, Vec<String>)> {
     let selectors = query.split('}').filter_map(|part| part.split_once('{')).map(|(before, matchers)| {
         // `job` is Prometheus's own.
         let matchers = matchers.split(", ").filter(|matcher| !matcher.starts_with("job="));
-        let needs = matchers.map(|matcher| match matcher.split_once("!=").or(matcher.split_once("=~")) {
+        let needs = matchers.map(|matcher| match ["!=", "=~", "!~"].iter().find_map(|it| matcher.split_once(it)) {
             Some((label, _)) => format!("{label}="),
             None => matcher.into(),
         });
