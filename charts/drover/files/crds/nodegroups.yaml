@@ -693,7 +693,6 @@ spec:
                       The most to pay for a Spot instance, in dollars an hour. Defaults to the
                       On-Demand price.
                     format: double
-                    minimum: 0.001
                     nullable: true
                     type: number
                   onDemandBaseCapacity:
@@ -731,6 +730,9 @@ spec:
                     type: integer
                 type: object
                 x-kubernetes-validations:
+                - fieldPath: .maxPrice
+                  message: must be at least 0.001; remove it to pay up to the On-Demand price
+                  rule: "!has(self.maxPrice) || double(self.maxPrice) >= 0.001"
                 - fieldPath: .spotInstancePools
                   message: is only for the spotAllocationStrategy lowest-price; remove it
                   rule: "!has(self.spotInstancePools) || !has(self.spotAllocationStrategy) || self.spotAllocationStrategy == 'lowest-price'"

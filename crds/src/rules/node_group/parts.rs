@@ -54,11 +54,18 @@ pub fn additional_volume() -> Vec<Rule> {
 
 pub fn instances_distribution() -> [Rule; 2] {
     // As a schema's minimum, the bound would be rounded down for a whole number.
-    [only_if("maxPrice", "double(self.maxPrice) >= 0.001", "must be at least 0.001; remove it to pay up to the On-Demand price"), only_if(
-        "spotInstancePools",
-        "!has(self.spotAllocationStrategy) || self.spotAllocationStrategy == 'lowest-price'",
-        "is only for the spotAllocationStrategy lowest-price; remove it",
-    )]
+    [
+        only_if(
+            "maxPrice",
+            "double(self.maxPrice) >= 0.001",
+            "must be at least 0.001; remove it to pay up to the On-Demand price",
+        ),
+        only_if(
+            "spotInstancePools",
+            "!has(self.spotAllocationStrategy) || self.spotAllocationStrategy == 'lowest-price'",
+            "is only for the spotAllocationStrategy lowest-price; remove it",
+        ),
+    ]
 }
 
 pub(super) fn selects(selector: &str) -> String {
