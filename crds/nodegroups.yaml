@@ -492,42 +492,55 @@ spec:
                     properties:
                       albIngress:
                         description: Its former name.
+                        nullable: true
                         type: boolean
                       appMesh:
                         description: App Mesh.
+                        nullable: true
                         type: boolean
                       appMeshPreview:
                         description: App Mesh's preview channel.
+                        nullable: true
                         type: boolean
                       autoScaler:
                         description: cluster-autoscaler.
+                        nullable: true
                         type: boolean
                       awsLoadBalancerController:
                         description: The AWS Load Balancer Controller.
+                        nullable: true
                         type: boolean
                       certManager:
                         description: cert-manager, with Route 53.
+                        nullable: true
                         type: boolean
                       cloudWatch:
                         description: The CloudWatch agent.
+                        nullable: true
                         type: boolean
                       ebs:
                         description: The EBS CSI driver.
+                        nullable: true
                         type: boolean
                       efs:
                         description: The EFS CSI driver.
+                        nullable: true
                         type: boolean
                       externalDNS:
                         description: ExternalDNS, with Route 53.
+                        nullable: true
                         type: boolean
                       fsx:
                         description: The FSx for Lustre CSI driver.
+                        nullable: true
                         type: boolean
                       imageBuilder:
                         description: Pushing to ECR.
+                        nullable: true
                         type: boolean
                       xRay:
                         description: The X-Ray daemon.
+                        nullable: true
                         type: boolean
                     type: object
                 type: object
@@ -1086,6 +1099,7 @@ spec:
                     type: boolean
                   enableSsm:
                     description: Gives the role that Drover makes the policy that Session Manager needs.
+                    nullable: true
                     type: boolean
                   publicKey:
                     description: A public key in OpenSSH's format, to make a key pair from.

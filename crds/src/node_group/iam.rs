@@ -43,41 +43,67 @@ pub struct Iam {
 pub struct AddonPolicies {
     /// Pushing to ECR.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(deserialize_with = "super::false_if_null")]
+    #[schemars(with = "Option<bool>")]
     pub image_builder: bool,
     /// cluster-autoscaler.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(deserialize_with = "super::false_if_null")]
+    #[schemars(with = "Option<bool>")]
     pub auto_scaler: bool,
     /// ExternalDNS, with Route 53.
     #[serde(rename = "externalDNS", default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(deserialize_with = "super::false_if_null")]
+    #[schemars(with = "Option<bool>")]
     pub external_dns: bool,
     /// cert-manager, with Route 53.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(deserialize_with = "super::false_if_null")]
+    #[schemars(with = "Option<bool>")]
     pub cert_manager: bool,
     /// App Mesh.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(deserialize_with = "super::false_if_null")]
+    #[schemars(with = "Option<bool>")]
     pub app_mesh: bool,
     /// App Mesh's preview channel.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(deserialize_with = "super::false_if_null")]
+    #[schemars(with = "Option<bool>")]
     pub app_mesh_preview: bool,
     /// The EBS CSI driver.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(deserialize_with = "super::false_if_null")]
+    #[schemars(with = "Option<bool>")]
     pub ebs: bool,
     /// The FSx for Lustre CSI driver.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(deserialize_with = "super::false_if_null")]
+    #[schemars(with = "Option<bool>")]
     pub fsx: bool,
     /// The EFS CSI driver.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(deserialize_with = "super::false_if_null")]
+    #[schemars(with = "Option<bool>")]
     pub efs: bool,
     /// The AWS Load Balancer Controller.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(deserialize_with = "super::false_if_null")]
+    #[schemars(with = "Option<bool>")]
     pub aws_load_balancer_controller: bool,
     /// Its former name.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(deserialize_with = "super::false_if_null")]
+    #[schemars(with = "Option<bool>")]
     pub alb_ingress: bool,
     /// The X-Ray daemon.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(deserialize_with = "super::false_if_null")]
+    #[schemars(with = "Option<bool>")]
     pub x_ray: bool,
     /// The CloudWatch agent.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(deserialize_with = "super::false_if_null")]
+    #[schemars(with = "Option<bool>")]
     pub cloud_watch: bool,
 }

@@ -100,6 +100,8 @@ pub struct Ssh {
     pub source_security_group_ids: Vec<String>,
     /// Gives the role that Drover makes the policy that Session Manager needs.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(deserialize_with = "super::false_if_null")]
+    #[schemars(with = "Option<bool>")]
     pub enable_ssm: bool,
 }
 

@@ -232,6 +232,11 @@ where
     Ok(Option::<T>::deserialize(deserializer)?.filter(|value| *value != T::default()))
 }
 
+/// It writes others as null, which server-side apply passes on.
+fn false_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or(false))
+}
+
 impl NodeGroupSpec {
     pub const DEFAULT_INSTANCE_TYPE: &str = "m5.large";
 

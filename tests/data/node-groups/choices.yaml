@@ -45,7 +45,7 @@ Both:
     - withAddonPolicies: {imageBuilder: true, fsx: true, appMesh: true, xRay: true, cloudWatch: true}
     - attachPolicy:
         Version: "2012-10-17"
-        Statement: [{Effect: Allow, Action: "s3:GetObject", Resource: "arn:aws:s3:::reports/${aws:userid}"}]
+        Statement: [{Effect: Allow, Action: "s3:GetObject", Resource: "arn:aws:s3:::reports/*"}]
 
 Managed:
   updateConfig: [{maxUnavailable: 2}, {maxUnavailablePercentage: 50}]

@@ -55,7 +55,7 @@ self-managed:
       - arn:aws:iam::111122223333:policy/reports
     attachPolicy:
       Version: "2012-10-17"
-      Statement: [{Effect: Allow, Action: "s3:GetObject", Resource: "arn:aws:s3:::reports/${aws:userid}/*"}]
+      Statement: [{Effect: Allow, Action: "s3:GetObject", Resource: "arn:aws:s3:::reports/*"}]
     withAddonPolicies:
       {imageBuilder: true, autoScaler: true, certManager: true, appMesh: true, appMeshPreview: true, ebs: true,
        fsx: true, efs: true, awsLoadBalancerController: true, xRay: true, cloudWatch: true}

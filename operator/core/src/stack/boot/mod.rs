@@ -61,8 +61,14 @@ pub fn with_registration(text: &str, family: AmiFamily, registration: &Registrat
 /// The CRD's rules can neither see into a document nor parse an address.
 fn check_kubelet(node: &Node) -> Result<(), Report> {
     let boot = &node.spec.boot;
-    if let Some(address) = boot.cluster_dns.as_ref().filter(|address| address.parse::<IpAddr>().is_err()) {
-        return Err(invalid(format!("spec.clusterDNS {address} is no IP address; correct it")));
+    // On Bottlerocket the name server's address family becomes the node's.
+    let is_ipv6 = node.cluster.is_ipv6();
+    let suits = |address: &str| address.parse().is_ok_and(|address: IpAddr| address.is_ipv6() == is_ipv6);
+    if let Some(address) = boot.cluster_dns.as_deref().filter(|address| !suits(address)) {
+        let family = if is_ipv6 { "IPv6" } else { "IPv4" };
+        return Err(invalid(format!(
+            "spec.clusterDNS {address} is no {family} address, as the cluster's are; correct it"
+        )));
     }
     let has = |key: &str| boot.kubelet_extra_config.as_ref().is_some_and(|config| config.0.contains_key(key));
     let own = [

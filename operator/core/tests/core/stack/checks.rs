@@ -214,6 +214,9 @@ fn an_inline_policy_must_be_a_plain_policy_within_iams_limit() {
         assert_stalled(&refusal, Reason::InvalidSpec, words);
         assert!(refusal.message.starts_with("spec.iam.attachPolicy"));
     }
+    let with_variable = allowing(json!("arn:aws:s3:::reports/${aws:userid}"));
+    let role = Region::new(json!({"iam": {"attachPolicy": with_variable}})).role().unwrap();
+    assert_eq!(role["Resources"]["Role"]["Properties"]["Policies"][0]["PolicyDocument"], with_variable);
 }
 
 #[test]

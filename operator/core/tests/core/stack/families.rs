@@ -199,9 +199,10 @@ fn what_a_node_could_not_boot_from_is_refused_by_name() {
     let managed = || json!({"type": "Managed"});
     for (patch, words) in [
         (json!({"overrideBootstrapCommand": "/etc/eks/bootstrap.sh dev"}), "spec.overrideBootstrapCommand must be"),
-        (json!({"clusterDNS": "10.100.0.256"}), "spec.clusterDNS 10.100.0.256 is no IP address"),
+        (json!({"clusterDNS": "10.100.0.256"}), "spec.clusterDNS 10.100.0.256 is no IPv4 address"),
+        (json!({"clusterDNS": "fd00::a"}), "spec.clusterDNS fd00::a is no IPv4 address"),
         (json!({"maxPodsPerNode": 9, "kubeletExtraConfig": {"maxPods": 8}}), "maxPods comes from spec.maxPodsPerNode"),
-        (json!({"clusterDNS": "::1", "kubeletExtraConfig": {"clusterDNS": []}}), "comes from spec.clusterDNS"),
+        (json!({"clusterDNS": "10.100.0.53", "kubeletExtraConfig": {"clusterDNS": []}}), "comes from spec.clusterDNS"),
         (json!({"preBootstrapCommands": ["a".repeat(16_000)]}), "AWS takes 16384"),
         (json!({"amiFamily": WINDOWS, "preBootstrapCommands": ["</PowerShell>"]}), "spec.preBootstrapCommands holds"),
         (json!({"amiFamily": WINDOWS, "overrideBootstrapCommand": "größe"}), "spec.overrideBootstrapCommand holds"),

@@ -190,8 +190,11 @@ fn what_eksctl_prints_for_a_dry_run_means_the_same_as_leaving_its_defaults_out()
             short[field] = block[field].clone();
         }
         let mut pasted = block;
-        pasted["type"] = json!(type_);
+        (pasted["cluster"], pasted["type"]) = (json!("dev"), json!(type_));
+        // The API server stores the nulls, so the operator must read them.
+        let stored: NodeGroupSpec = serde_json::from_value(pasted.clone()).unwrap();
         let (pasted, short) = (Region::new(admit(pasted).unwrap()), Region::new(short));
+        assert_eq!(stored, pasted.spec);
         assert_eq!(Shape::of(&pasted.spec), Shape::of(&short.spec));
         assert_eq!(pasted.role(), short.role());
         assert_eq!(pasted.user_data(), short.user_data());

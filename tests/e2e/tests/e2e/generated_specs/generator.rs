@@ -67,7 +67,8 @@ pub struct Generated {
 pub fn generate(seed: u64) -> Generated {
     let rng = &mut Rng::with_seed(seed);
     let version = pick(rng, &["1.32", "1.32", "1.35"]);
-    let launcher = Launcher::new(version, rng.u8(..6) == 0);
+    let is_ipv6 = rng.u8(..6) == 0;
+    let launcher = Launcher::new(version, is_ipv6);
     let usual = [AmiFamily::AmazonLinux2023, AmiFamily::AmazonLinux2, AmiFamily::Bottlerocket];
     let family = if rng.bool() { pick(rng, &usual) } else { pick(rng, &families_at(version)) };
     let type_ = pick(rng, &["SelfManaged", "Managed"]);
@@ -83,6 +84,10 @@ pub fn generate(seed: u64) -> Generated {
     }
     if rng.u8(..6) == 0 && families_at(version).contains(&family) {
         fields["ami"] = launcher.custom_image(family).into();
+    }
+    // The role that exists lacks the CNI's policy for IPv6.
+    if is_ipv6 && fields["iam"]["instanceRoleARN"].is_string() {
+        fields["iam"].take();
     }
     add_names(rng, &mut fields);
     let texts = add_booting(rng, &mut fields, family.system());

@@ -28,7 +28,7 @@ impl Launcher {
     pub fn new(version: &str, ipv6: bool) -> Self {
         let model = Model::new(&Options { ipv6, page_size: 1000, ..Options::default() }).unwrap();
         model.dev().upgrade(version).unwrap();
-        let found = model.call("eks", "DescribeCluster", json!({"name": "dev"})).unwrap()["cluster"].take();
+        let found = model.call("eks", "DescribeCluster", json!({"clusterName": "dev"})).unwrap()["cluster"].take();
         let (vpc, range) = (&found["resourcesVpcConfig"], if ipv6 { "serviceIpv6Cidr" } else { "serviceIpv4Cidr" });
         let cluster = Cluster {
             name: "dev".into(),
