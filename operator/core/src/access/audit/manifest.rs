@@ -8,6 +8,8 @@ use super::{Code, Finding, Place};
 use crate::access::{AwsAuth, Data};
 use crate::document::{Content, Diagnostic, Entry, Node, Source, Span};
 
+const FIELDS: [&str; 6] = ["apiVersion", "kind", "metadata", "data", "binaryData", "immutable"];
+
 pub struct Manifest {
     /// `None` if the API server would refuse the ConfigMap.
     pub aws_auth: Option<AwsAuth>,
@@ -25,16 +27,15 @@ struct Origin {
 }
 
 impl Manifest {
-    /// Finds aws-auth among a file's documents, or else takes its only ConfigMap. `None` if there is neither.
+    /// Finds aws-auth among a file's documents, or else what has its sections. `None` if there is neither.
     pub fn find(source: &Source) -> Result<Option<Self>, Diagnostic> {
         let documents = source.documents()?;
-        let is_config_map = |node: &&Node| node.get("kind").and_then(Node::text) == Some("ConfigMap");
-        let maps: Vec<_> = documents.iter().flat_map(Node::resources).filter(is_config_map).collect();
+        let all: Vec<_> = documents.iter().flat_map(Node::resources).collect();
         // Of two, kubectl applies the later last.
-        let named = maps.iter().rfind(|map| metadata(map, "name") == Some("aws-auth"));
+        let named = all.iter().rfind(|map| is_config_map(map) && metadata(map, "name") == Some("aws-auth"));
         let has_sections =
             |map: &&&Node| map.get("data").is_some_and(|data| data.get("mapRoles").or(data.get("mapUsers")).is_some());
-        Ok(named.or(maps.iter().rfind(has_sections)).map(|map| Self::read(source, map)))
+        Ok(named.or(all.iter().rfind(has_sections)).map(|map| Self::read(source, map)))
     }
 
     fn read(source: &Source, map: &Node) -> Self {
@@ -48,6 +49,15 @@ impl Manifest {
             manifest.own_findings.push(Finding::new(Severity::Error, Code::WrongName, Place::default(), message));
         }
         let (mut data, mut refusals) = (Data::new(), Vec::new());
+        if !is_config_map(map) {
+            refusals.push((Place::default(), "its kind is not ConfigMap; write exactly that".to_owned()));
+        }
+        for entry in map.entries().iter().filter(|entry| !FIELDS.contains(&entry.key.text.as_str())) {
+            let key = &entry.key.text;
+            manifest.origins.insert(key.clone(), Origin::of(source, entry));
+            refusals
+                .push((Place::key(key), format!("a ConfigMap has no field {key}; indent the sections under `data:`")));
+        }
         let node = map.get("data").filter(|node| !node.is_null());
         if node.is_some_and(|node| !matches!(node.content, Content::Map(_))) {
             refusals.push((Place::default(), "data is not a map; put mapRoles and mapUsers under it".to_owned()));
@@ -103,6 +113,10 @@ impl Origin {
         let is_block = after_key.trim_start_matches([':', ' ', '\t']).starts_with('|');
         Self { line, block: is_block.then_some(line + 1) }
     }
+}
+
+fn is_config_map(node: &Node) -> bool {
+    node.get("kind").and_then(Node::text) == Some("ConfigMap")
 }
 
 fn metadata<'a>(map: &'a Node, field: &str) -> Option<&'a str> {

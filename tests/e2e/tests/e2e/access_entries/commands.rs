@@ -89,7 +89,11 @@ async fn entries_are_granted_shadowed_restored_and_reported() {
 #[tokio::test]
 async fn a_file_is_audited_without_a_cluster() {
     let audit = async |words: &[&str], input: &str| {
-        run(Command::new(drover()).env_clear().current_dir(repository("tests/data/aws-auth")).arg("audit").args(words), input).await
+        run(
+            Command::new(drover()).env_clear().current_dir(repository("tests/data/aws-auth")).arg("audit").args(words),
+            input,
+        )
+        .await
     };
     let healthy = audit(&["-f", "01-terraform-quoted-keys.yaml"], "").await.success();
     assert!(healthy.ends_with("5 mappings and 0 accounts in effect: 0 errors, 0 warnings\n"), "{healthy}");
@@ -103,6 +107,13 @@ async fn a_file_is_audited_without_a_cluster() {
     assert_eq!(each(&found["findings"], "code"), ["section-unparsable", "no-node-mapping"]);
 
     assert_eq!(audit(&["-f", "."], "").await.code, Some(3));
+    for (text, cause) in [
+        ("kind: configmap\nmetadata: {name: aws-auth}\ndata: {mapRoles: ''}", "its kind is not ConfigMap"),
+        ("kind: ConfigMap\nmetadata: {name: aws-auth}\ndata:\nmapRoles: ''", "has no field mapRoles"),
+    ] {
+        let refused = audit(&["-f", "-"], text).await;
+        assert!(refused.code == Some(3) && refused.stdout.contains(cause), "{refused:#?}");
+    }
     let other = audit(&["-f", "-"], "kind: Secret").await;
     assert!(other.code == Some(1) && other.stderr.contains("no ConfigMap aws-auth"), "{other:#?}");
     assert_eq!(audit(&["-f", ".", "--cluster", "dev"], "").await.code, Some(2));
