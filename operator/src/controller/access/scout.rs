@@ -67,6 +67,8 @@ impl Scout {
             case.review(key, plan, entries);
             let is_read = look.is_direct || entries.spelling(key).is_some();
             let sweeps = if look.is_for_nodes { SWEEPS_FOR_NODES } else { SWEEPS_FOR_PEOPLE };
+            // The listing vouches for a node role's entry after a restart, but cannot show that it was replaced.
+            let is_suspect = doubts.has_lost_nodes && look.is_for_nodes && !entries.sightings.contains_key(key);
             let task = if let Some(writes) = plan.entry_writes.get(key) {
                 Task::Write(writes.clone())
             } else if plan.looks.contains(key) && !is_read {
@@ -75,7 +77,9 @@ impl Scout {
             } else if doubts.roles.contains(key) || (plan.looks.contains(key) && !is_only_forgotten(key, plan, entries))
             {
                 Task::Look
-            } else if plan.looks.contains(key) || (is_read && case.is_due(settings.sweep_interval * sweeps)) {
+            } else if plan.looks.contains(key)
+                || (is_read && (is_suspect || case.is_due(settings.sweep_interval * sweeps)))
+            {
                 Task::Check
             } else {
                 continue;

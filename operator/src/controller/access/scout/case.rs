@@ -95,14 +95,17 @@ impl Case {
         let Some(Answer { value, is_fresh }) = self.errand.as_mut().and_then(|(_, errand)| errand.answer()) else {
             return;
         };
-        let was_writing = self.is_writing();
-        self.errand = None;
+        let urgency = self.errand.take().map(|(urgency, _)| urgency);
+        let was_writing = urgency == Some(Urgency::Write);
         if was_writing {
             self.looked_at = None;
         }
         match value {
             Ok(Some(sighting)) => {
                 self.looked_at = Some(Instant::now());
+                if urgency == Some(Urgency::Check) && self.writes_failing_since.is_none() {
+                    self.looks = 0;
+                }
                 entries.absorb_sighting(key.clone(), sighting);
                 if !is_fresh {
                     entries.fresh.remove(key);
