@@ -13,6 +13,7 @@ mod aws_auth;
 pub mod entries;
 pub mod findings;
 mod identity;
+mod layout;
 mod ledger;
 mod node_grant;
 pub mod overview;

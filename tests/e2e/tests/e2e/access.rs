@@ -37,7 +37,14 @@ async fn roles_users_and_accounts_are_granted_changed_and_revoked() {
     assert_eq!(aws_auth.username(stranger).await.unwrap(), stranger);
     assert!(aws_auth.identity(&role("karpenter")).await.unwrap().1.contains(&"eks:kube-proxy-windows".into()));
 
+    let before = jiff::Timestamp::now();
     mappings[0].edit(json!({"groups": ["viewers"]})).await;
+    let written = || -> Vec<_> {
+        let writes = world.writes_since(before).into_iter();
+        writes.filter(|write| write.resource == "configmaps").map(|write| write.name).collect()
+    };
+    until("the edit is written", async || written().len() >= 2).await;
+    assert_eq!(written(), ["aws-auth", "drover-ledger"], "a new identity waits for no other write");
     mappings[1].edit(json!({"arn": role("moved")})).await;
     tokio::join!(mappings[0].ready(), mappings[1].ready());
     assert_eq!(aws_auth.identity(ADMIN_ROLE).await.unwrap().1, ["viewers"]);

@@ -66,7 +66,7 @@ impl Overview {
             (0, false) => "aws-auth maps neither it nor its account".into(),
             (0, true) => format!("aws-auth does not map it, but has account {account} in mapAccounts"),
             (1, _) => "aws-auth maps it".into(),
-            _ => "aws-auth maps it in several ways".into(),
+            _ => "aws-auth maps it in several ways, and any of them may answer a request".into(),
         });
         reasons.extend(self.near_misses(&key, answers.is_empty()));
         if !answers.is_empty() {

@@ -32,11 +32,13 @@ fn name() -> impl Strategy<Value = &'static str> {
 
 /// Mostly a list of entries, some of them under the wrong field or with groups of the wrong type.
 fn section(field: &'static str) -> impl Strategy<Value = String> {
-    let principal = arn_among("role/a role/a role/A role/b role/eks/a user/u user/U user/staff/u assumed-role/a/mei root");
+    let principal =
+        arn_among("role/a role/a role/A role/b role/eks/a user/u user/U user/staff/u assumed-role/a/mei root");
     let groups = prop_oneof![4 => vec(name(), 0..3).prop_map(|it| json!(it)), 1 => Just(json!("scalar"))];
     let field = select(vec![field.into(), field.into(), field.to_uppercase(), "arn".into()]);
-    let entry = (field, principal, name(), groups)
-        .prop_map(|(field, principal, username, groups)| json!({field: principal, "username": username, "groups": groups}));
+    let entry = (field, principal, name(), groups).prop_map(
+        |(field, principal, username, groups)| json!({field: principal, "username": username, "groups": groups}),
+    );
     prop_oneof![8 => vec(entry, 0..6).prop_map(|it| json!(it).to_string()), 1 => Just("- [".into()), 1 => Just(String::new())]
 }
 
@@ -94,8 +96,12 @@ proptest! {
                        user/u user/staff/u root";
         for caller in callers.split(' ').map(arn) {
             let (explained, granted) = (overview.explain(&caller), cluster.grant_of(&caller));
+            // Of two spellings in mapUsers the real authenticator picks at random, and the sandbox's picks one.
+            let is_random = explained.reasons.iter().any(|reason| reason.contains("in several ways"));
+            prop_assert!(!is_random || ["/U\"", "/A\""].iter().any(|upper| cluster.aws_auth["mapUsers"].contains(upper)));
             let Some(granted) = granted else {
-                prop_assert!(explained.access.is_empty(), "{caller} is refused: {explained:#?}");
+                let may_refuse = is_random && explained.reasons.iter().any(|reason| reason.contains("only EC2 instances"));
+                prop_assert!(explained.access.is_empty() || may_refuse, "{caller} is refused: {explained:#?}");
                 continue;
             };
             // Only EC2 knows an instance's name.
@@ -111,7 +117,7 @@ proptest! {
                     && (policies, access.backend == Backend::AccessEntry) == (granted.policies.clone(), granted.by_entry)
             });
             prop_assert!(agrees, "{caller} gets {granted:?}: {explained:#?}");
-            prop_assert!(explained.access.len() == 1 || cluster.aws_auth["mapUsers"].contains("/U\"") || cluster.aws_auth["mapUsers"].contains("/A\""));
+            prop_assert!(explained.access.len() == 1 || is_random);
         }
     }
 }

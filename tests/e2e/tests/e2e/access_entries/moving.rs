@@ -30,7 +30,8 @@ async fn a_cluster_moves_to_api_mode_while_a_node_and_an_administrator_keep_sign
 
     let cluster = world.apply_cluster(json!({})).await;
     let workers = world.apply_group_on(NODE_ROLE, "workers", json!({})).await;
-    let admin = world.apply_mapping("admin", json!({"username": "admin:{{SessionName}}", "groups": ["system:masters"]})).await;
+    let admin =
+        world.apply_mapping("admin", json!({"username": "admin:{{SessionName}}", "groups": ["system:masters"]})).await;
     let legacy = world.create_role("legacy").unwrap();
     aws_auth.append(&entry(&legacy, "legacy", &["viewers"])).await;
     tokio::join!(workers.ready_with(1), admin.ready());
@@ -87,12 +88,17 @@ async fn a_cluster_moves_to_api_mode_while_a_node_and_an_administrator_keep_sign
 async fn keep_signing_in(world: &World, has_moved: &Cell<bool>) -> usize {
     let (dev, instance) = (world.dev(), world.instances().remove(0));
     let session = |role: &str, name: &str| format!("arn:aws:sts::{ACCOUNT}:assumed-role/{role}/{name}");
-    let expected =
-        [(session("nodes", &instance.id), format!("system:node:{}", instance.node_name)), (session("admin", "mei"), "admin:mei".into())];
+    let expected = [
+        (session("nodes", &instance.id), format!("system:node:{}", instance.node_name)),
+        (session("admin", "mei"), "admin:mei".into()),
+    ];
     for sign_ins in 1.. {
         let is_last = has_moved.get();
         let client = dev.client_with_token(&dev.token_for(ADMIN_ROLE).unwrap()).await.unwrap();
-        Api::<SelfSubjectReview>::all(client).create(&PostParams::default(), &SelfSubjectReview::default()).await.unwrap();
+        Api::<SelfSubjectReview>::all(client)
+            .create(&PostParams::default(), &SelfSubjectReview::default())
+            .await
+            .unwrap();
         for _ in 0..10 {
             for (caller, username) in &expected {
                 assert_eq!(dev.identity_of(caller).await.unwrap().map(|it| it.username).as_ref(), Some(username));
