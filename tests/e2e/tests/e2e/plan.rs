@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use drover_e2e::{NAMESPACE, NODE_ROLE, Output, World, drover, merged, role, run, until};
-use drover_sandbox::{ACCOUNT, AuthMode, Options, REGION};
+use drover_sandbox::{ACCOUNT, AuthMode, EksctlGroup, Options, REGION};
 use serde_json::{Value, json};
 
 /// The page's own roles, so that it cannot ask for too little.
@@ -39,6 +39,7 @@ async fn each_kind_of_edit_turns_out_as_it_was_planned() {
     replace_past_a_budget(&mut planner).await;
     grant_revoke_and_stall(&mut planner).await;
     refuse_and_prune(&mut planner).await;
+    adopt_what_is_imported(&mut planner).await;
     grant_by_access_entry(&mut planner).await;
 
     let calls: Vec<_> = world.calls().into_iter().filter(|call| call.caller == planner.arn).collect();
@@ -169,6 +170,36 @@ async fn refuse_and_prune(planner: &mut Planner<'_>) {
     planner.world.mapping("rival").remove().await;
     planner.world.group("pool").remove().await;
     planner.check(&plan, &before).await;
+}
+
+async fn adopt_what_is_imported(planner: &mut Planner<'_>) {
+    let (world, names) = (planner.world, ["old", "older"]);
+    let mut stacks = Vec::new();
+    for group in [EksctlGroup::self_managed(names[0]), EksctlGroup::managed(names[1])] {
+        stacks.push(world.dev().eksctl_create(&EksctlGroup { size: 1, ..group }).await.unwrap().name);
+    }
+    until("their nodes have joined", async || world.instances().iter().all(|it| it.joined || it.is_terminated())).await;
+    let imported = world.drover(&["import", "--cluster", "dev", "--region", REGION, "-o", "json"]).await;
+    let imported: Value = serde_json::from_str(&imported.stdout).unwrap_or_else(|_| panic!("{imported:?}"));
+    for name in names {
+        let group = imported["items"].as_array().unwrap().iter().find(|it| it["metadata"]["name"] == name).unwrap();
+        planner.manifests.insert(name, ("NodeGroup", group["spec"].clone()));
+    }
+
+    let running =
+        || world.instances().into_iter().filter(|it| it.state == "running").map(|it| it.id).collect::<Vec<_>>();
+    let (instances, plan) = (running(), planner.plan_and_apply().await);
+    assert!(access(&plan).is_empty() && running() == instances, "{plan:#}");
+    for (name, stack) in names.into_iter().zip(stacks) {
+        let (change, status) = (of(&plan, name), world.group(name).ready_with(1).await);
+        let said = [
+            &change["action"],
+            &change["nodes"]["adoptedStack"],
+            &change["nodes"]["after"],
+            &change["nodes"]["drained"],
+        ];
+        assert_eq!(json!([said, status["adoptedStack"]]), json!([["adopt", stack, 1, []], stack]), "{plan:#}");
+    }
 }
 
 async fn grant_by_access_entry(planner: &mut Planner<'_>) {
