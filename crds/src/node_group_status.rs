@@ -123,7 +123,7 @@ pub struct RoleClaim {
 pub struct Check {
     /// What was checked.
     pub name: String,
-    /// `Skipped` is a symptom that another check explains, and `Unknown` could not be told.
+    /// `Skipped` does not apply or is a symptom of another check's failure, and `Unknown` could not be told.
     pub result: CheckResult,
     /// If it failed: the reason that the group's conditions give for it.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -15,6 +15,14 @@ impl Account {
     }
 
     async fn describe_subnets(&self, vpc_id: &str) -> Result<Vec<Subnet>, Error> {
+        let (subnets, tables) = self.subnets_and_route_tables(vpc_id).await?;
+        Ok(subnets.into_iter().filter_map(|subnet| to_subnet(subnet, &tables)).collect())
+    }
+
+    pub(super) async fn subnets_and_route_tables(
+        &self,
+        vpc_id: &str,
+    ) -> Result<(Vec<types::Subnet>, Vec<RouteTable>), Error> {
         let subnets = self.caller.pages(
             "ec2:DescribeSubnets",
             |token| self.ec2.describe_subnets().filters(filter("vpc-id", &[vpc_id])).set_next_token(token).send(),
@@ -25,8 +33,7 @@ impl Account {
             |token| self.ec2.describe_route_tables().filters(filter("vpc-id", &[vpc_id])).set_next_token(token).send(),
             |page| (page.route_tables.unwrap_or_default(), page.next_token),
         );
-        let (subnets, tables) = tokio::try_join!(subnets, tables)?;
-        Ok(subnets.into_iter().filter_map(|subnet| to_subnet(subnet, &tables)).collect())
+        tokio::try_join!(subnets, tables)
     }
 
     /// The id and instance profile of each instance that is tagged for the cluster and could still sign in.
@@ -71,9 +78,13 @@ fn to_subnet(subnet: types::Subnet, tables: &[RouteTable]) -> Option<Subnet> {
 }
 
 /// A subnet without a route table of its own uses the VPC's main one.
-fn is_public(subnet_id: &str, tables: &[RouteTable]) -> bool {
+pub(super) fn route_table_of<'a>(subnet_id: &str, tables: &'a [RouteTable]) -> Option<&'a RouteTable> {
     let own = tables.iter().find(|table| table.associations().iter().any(|link| link.subnet_id() == Some(subnet_id)));
     let main = || tables.iter().find(|table| table.associations().iter().any(|link| link.main() == Some(true)));
-    let mut routes = own.or_else(main).into_iter().flat_map(RouteTable::routes);
+    own.or_else(main)
+}
+
+fn is_public(subnet_id: &str, tables: &[RouteTable]) -> bool {
+    let mut routes = route_table_of(subnet_id, tables).into_iter().flat_map(RouteTable::routes);
     routes.any(|route| route.gateway_id().is_some_and(|gateway| gateway.starts_with("igw-")))
 }

@@ -13,6 +13,7 @@ mod iam;
 pub mod inventory;
 mod lookups;
 mod machines;
+mod network;
 pub mod poller;
 pub mod principals;
 mod releases;

@@ -2,7 +2,7 @@
 
 pub(super) mod layout;
 mod render;
-mod summary;
+pub(super) mod summary;
 #[cfg(test)]
 mod tests;
 mod watch;

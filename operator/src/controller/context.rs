@@ -49,7 +49,7 @@ impl Context {
             links: Mutex::default(),
             clusters: cluster::Connections::default(),
             lookups: group::LookupCache::default(),
-            evidence: Default::default(),
+            evidence: group::EvidenceCache::default(),
             roll_slots: group::Slots::default(),
             setbacks: group::Setbacks::default(),
             pollers: Mutex::default(),

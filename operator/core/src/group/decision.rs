@@ -247,6 +247,7 @@ impl<'a> Planner<'a> {
         let node_patches = self.node_patches();
         let kept_stacks = self.findings_of_kept_stacks();
         let recheck_at = recheck_at.into_iter().chain(self.recheck_for_newcomers()).min();
+        self.retire_diagnosis(action.as_ref());
         let status = &mut self.status;
         if let Some(origin) = facts.origin() {
             status.adopted_stack = Some(origin.stack_name.clone());

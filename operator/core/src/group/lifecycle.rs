@@ -54,7 +54,7 @@ impl<'a> Planner<'a> {
     fn maintain(&mut self, revision: &'a Revision) -> Rule<&'a Capacity> {
         self.clear_if_failed(&revision.stack, Some(revision))?;
         self.claim_only(None);
-        self.diagnose_creation(revision)?;
+        self.diagnose_unsettled(revision)?;
         await_settled(&revision.stack)?;
         let live = self.capacity_of(revision)?;
         if self.status.rollout.is_some() {

@@ -41,7 +41,7 @@ impl<'a> Planner<'a> {
         self.note_progress(target, retiring);
         self.claim_only(None);
         self.clear_if_failed(&target.stack, Some(target))?;
-        self.diagnose_creation(target)?;
+        self.diagnose_unsettled(target)?;
         await_settled(&target.stack)?;
         let new = self.capacity_of(target)?;
         self.await_sizes()?;

@@ -1,14 +1,145 @@
-//! Reading what a diagnosis rests on.
+//! Reading what a diagnosis rests on. A read that fails is part of the evidence, and fails no reconcile.
 
-use drover_core::group::Facts;
-use drover_core::group::diagnosis::Evidence;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use drover_core::group::diagnosis::{self, Console, Evidence, Machine, Missing, Read, Subnet, Unread};
+use drover_core::group::{Facts, Revision};
+use futures::future::{OptionFuture, join_all};
+use k8s_openapi::api::core::v1::Node;
+use kube::Api;
+use parking_lot::Mutex;
 
 use super::observe::Observer;
+use crate::aws;
+use crate::controller::access::read_standing;
+use crate::controller::cluster::Session;
 use crate::controller::fault::Fault;
 
-pub async fn gather(_observer: &Observer<'_>, _facts: &Facts, _stack_id: &str) -> Result<Evidence, Fault> {
-    Ok(Evidence::default())
+/// Instances of one group fail alike, so a look costs the same however many there are.
+const MAX_MACHINES: usize = 50;
+const MAX_QUOTED: usize = 3;
+
+/// By stack id and the spec's generation. However often a group is reconciled, it is looked into once in a while.
+#[derive(Default)]
+pub struct EvidenceCache(Mutex<HashMap<(String, i64), Evidence>>);
+
+pub async fn gather(observer: &Observer<'_>, facts: &Facts, stack_id: &str) -> Result<Evidence, Fault> {
+    let (cache, key) = (&observer.context.evidence.0, (stack_id.to_owned(), facts.generation()));
+    cache.lock().retain(|_, evidence| facts.now.duration_since(evidence.read_at) < diagnosis::longest_life(facts));
+    if let Some(evidence) = cache.lock().get(&key).filter(|it| it.expires_at(facts) > facts.now && !facts.is_nudged) {
+        return Ok(evidence.clone());
+    }
+    let revision = facts.revisions.iter().find(|revision| revision.stack.id == stack_id);
+    let (session, revision) = observer.session().zip(revision).ok_or(Fault::Stale)?;
+    let evidence = Box::pin(Inquiry { session, facts, revision, missing: Missing::of(facts, revision) }.run()).await;
+    cache.lock().insert(key, evidence.clone());
+    Ok(evidence)
 }
 
-#[derive(Default)]
-pub struct EvidenceCache;
+struct Inquiry<'a> {
+    session: &'a Session,
+    facts: &'a Facts,
+    revision: &'a Revision,
+    missing: Missing<'a>,
+}
+
+impl Inquiry<'_> {
+    /// Reads only what a check of these missing nodes would use.
+    async fn run(self) -> Evidence {
+        let (account, cluster) = (self.session.site.account(), &self.session.cluster);
+        let role = &self.revision.deployed.record.resolved.role;
+        let ids: Vec<_> = self.missing.instances().take(MAX_MACHINES).collect();
+        let (has_instances, has_silent) = (!ids.is_empty(), self.missing.silent().next().is_some());
+        let scaling_group = self.revision.capacity.as_ref().map_or("", |live| live.name.as_str());
+        let is_launching = self.missing.unlaunched > 0 || !self.missing.unjoined.is_empty();
+
+        let (launches, subnets, machines, policies, endpoint, obstacle, kubelets) = tokio::join!(
+            read_if(is_launching, account.launches(scaling_group)),
+            read_if(true, account.routed_subnets(&cluster.vpc_id)),
+            read_if(has_instances, account.machines(&ids)),
+            read_if(has_instances, account.policies_of(role.name())),
+            read_if(has_instances, account.endpoint(&cluster.name)),
+            OptionFuture::from(has_silent.then(|| self.obstacle())),
+            self.kubelets(),
+        );
+        let machines = if has_instances { machines } else { Ok(Vec::new()) };
+
+        let known: &[Machine] = machines.as_deref().unwrap_or_default();
+        let groups = known.iter().flat_map(|machine| &machine.security_groups);
+        let groups: BTreeSet<_> = groups.chain(endpoint.iter().flat_map(|it| &it.security_groups)).collect();
+        let groups: Vec<_> = groups.into_iter().map(String::as_str).collect();
+        let is_shut_in = is_any_shut_in(known, subnets.as_deref().unwrap_or_default());
+        let is_picky = endpoint.as_ref().is_ok_and(diagnosis::Endpoint::picks_by_address);
+        let (security_groups, vpc_endpoints, nat_addresses, consoles) = tokio::join!(
+            read_if(has_silent && !groups.is_empty(), account.security_groups(&groups)),
+            read_if(is_shut_in, account.vpc_endpoints(&cluster.vpc_id)),
+            read_if(has_silent && is_picky, account.nat_addresses(&cluster.vpc_id)),
+            self.consoles(known),
+        );
+        Evidence {
+            read_at: self.facts.now,
+            obstacle: obstacle.unwrap_or_else(|| Err(Unread::not_yet())),
+            launches,
+            policies,
+            subnets,
+            vpc_endpoints,
+            nat_addresses,
+            machines,
+            endpoint,
+            security_groups,
+            consoles,
+            kubelets,
+        }
+    }
+
+    async fn obstacle(&self) -> Read<Option<String>> {
+        let record = &self.revision.deployed.record;
+        let role = &record.resolved.role;
+        let standing = read_standing(self.session, std::slice::from_ref(role)).await.map_err(unread)?;
+        Ok(standing.obstacle(role, record.family().node_type()))
+    }
+
+    /// Those of the oldest instances, which have had the most time to fail.
+    async fn consoles(&self, machines: &[Machine]) -> BTreeMap<String, Read<Console>> {
+        let mut ids: Vec<_> = self.missing.unjoined.iter().map(|instance| instance.id.clone()).collect();
+        ids.sort_by_cached_key(|id| machines.iter().position(|machine| machine.id == *id).unwrap_or(usize::MAX));
+        ids.truncate(MAX_QUOTED);
+        let read = |id: String| async move {
+            let output = self.session.site.account().console_output(&id).await;
+            (id, output.map(|output| Console::read(&output, &self.facts.group.spec)).map_err(Unread::from))
+        };
+        join_all(ids.into_iter().map(read)).await.into_iter().collect()
+    }
+
+    /// The cache of Nodes keeps no messages.
+    async fn kubelets(&self) -> BTreeMap<String, Read<String>> {
+        let api = Api::<Node>::all(self.session.client.clone());
+        let names: Vec<_> = self.missing.unready().take(MAX_QUOTED).map(|node| node.name.clone()).collect();
+        let mut messages = BTreeMap::new();
+        for name in names {
+            let node = api.get(&name).await.map_err(|error| unread(self.session.fault(&error)));
+            messages.insert(name, node.map(|node| ready_message(node).unwrap_or_default()));
+        }
+        messages
+    }
+}
+
+async fn read_if<T>(is_needed: bool, call: impl Future<Output = Result<T, aws::Error>>) -> Read<T> {
+    if is_needed { Ok(call.await?) } else { Err(Unread::not_yet()) }
+}
+
+fn unread(fault: Fault) -> Unread {
+    match fault {
+        Fault::Stale => Unread::not_yet(),
+        Fault::Failed(report) => report.into(),
+    }
+}
+
+fn is_any_shut_in(machines: &[Machine], subnets: &[Subnet]) -> bool {
+    let is_shut_in = |machine: &Machine| subnets.iter().any(|it| it.id == machine.subnet_id && !it.lets_out(machine));
+    machines.iter().any(is_shut_in)
+}
+
+fn ready_message(node: Node) -> Option<String> {
+    node.status?.conditions?.into_iter().find(|condition| condition.type_ == "Ready")?.message
+}

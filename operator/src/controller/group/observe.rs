@@ -63,7 +63,9 @@ impl<'a> Observer<'a> {
 
         if let Some(holdings) = poller.inventory.cached(&self.id).filter(|_| !subject.is_nudged()) {
             let mut facts = self.facts(subject, holdings);
-            let is_cheap = |need: &Need| matches!(need, Need::Lookups | Need::RollSlot | Need::Pods { .. });
+            let is_cheap = |need: &Need| {
+                matches!(need, Need::Lookups | Need::RollSlot | Need::Pods { .. } | Need::Evidence { .. })
+            };
             if let Some(decision) =
                 self.complete(&mut facts, is_cheap).await?.filter(|decision| !decision.needs_direct_read(&facts))
             {

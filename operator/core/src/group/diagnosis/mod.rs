@@ -1,23 +1,152 @@
 //! Why nodes are missing.
+//!
+//! [`Evidence`] is asked for only while they are. Each check judges one cause from it, and the checklist is kept in
+//! status, so that it outlives the instances of a stack that fails.
 
-use super::Revision;
-use super::decision::{Planner, Rule};
-use crate::report::Report;
-use crate::stack::Stack;
+mod bootstrap;
+mod checklist;
+mod console;
+mod control_plane;
+mod evidence;
+mod launch;
+mod missing;
+mod nodes;
+mod redaction;
+mod role;
+mod routes;
 
-#[derive(Clone, Debug, Default)]
-pub struct Evidence {}
+use drover_crds::{Check, CheckResult, Reason};
+use jiff::{SignedDuration, Timestamp};
+
+use self::checklist::Case;
+pub use self::console::Console;
+pub use self::evidence::{
+    Endpoint, Evidence, Launch, LaunchState, Machine, Peer, Permit, Policies, Read, Route, SecurityGroup, Subnet,
+    Unread,
+};
+pub use self::missing::Missing;
+pub(super) use self::nodes::unhealthy;
+use super::decision::{Planner, Rule, Step, Stop, later};
+use super::lifecycle::await_settled;
+use super::{Action, Facts, Need, Revision};
+use crate::report::{Report, stored};
+use crate::stack::{Phase, Stack};
+
+/// How long nodes may be missing before anyone asks why. Most have joined by then.
+pub(super) fn grace(facts: &Facts) -> SignedDuration {
+    facts.first_retry.saturating_mul(2)
+}
+
+impl Evidence {
+    /// The longer nodes have been missing, the less often it is read. What was read before they went missing has
+    /// expired by the first look.
+    pub fn expires_at(&self, facts: &Facts) -> Timestamp {
+        let since = facts.group.status.as_ref().and_then(|status| status.short_since.as_ref());
+        let short_for = since.map_or(SignedDuration::ZERO, |since| self.read_at.duration_since(since.0));
+        later(self.read_at, (short_for / 4).min(longest_life(facts)).max(grace(facts)))
+    }
+}
+
+/// No evidence is of use for longer.
+pub fn longest_life(facts: &Facts) -> SignedDuration {
+    grace(facts).saturating_mul(5)
+}
 
 impl Planner<'_> {
-    pub(super) fn diagnose_creation(&mut self, _revision: &Revision) -> Rule {
+    /// Puts the checklist in status, and gives the time of the next look.
+    pub(super) fn diagnose(&mut self, revision: &Revision, is_overdue: bool) -> Rule<Timestamp> {
+        let facts = self.facts;
+        let evidence = facts.evidence.as_ref().ok_or_else(|| Need::Evidence { stack_id: revision.stack.id.clone() })?;
+        let case = Case { facts, revision, evidence, missing: Missing::of(facts, revision), is_overdue };
+        self.status.diagnosis = checklist::of(&case, &self.status.diagnosis);
+        let expires_at = evidence.expires_at(facts);
+        // Reading it may have taken all that time.
+        Ok(if expires_at > facts.now { expires_at } else { self.after(grace(facts)) })
+    }
+
+    /// For a stack that waits for its nodes, and takes the evidence with it when it gives up, or that is stuck for want
+    /// of them. Their cause has to be mended first.
+    pub(super) fn diagnose_unsettled(&mut self, revision: &Revision) -> Rule {
+        let stack = &revision.stack;
+        let is_held_up = self.is_target(stack) && matches!(stack.status.phase(), Phase::Creating | Phase::Stuck(_));
+        let Some(live) = revision.capacity.as_ref().filter(|_| is_held_up) else { return Ok(()) };
+        let Some(shortage) = self.shortage(revision, live)? else { return Ok(()) };
+        match (self.with_cause(&shortage), await_settled(stack)) {
+            (Some(report), _) => Err(Step::report(report).until(shortage.recheck_at).into()),
+            (None, Err(Stop::Step(step))) => Err(step.until(shortage.recheck_at).into()),
+            (None, other) => other,
+        }
+    }
+
+    /// A launch that was refused shows in the stack's events. Any other cause must be found while there are instances.
+    pub(super) fn diagnose_failure(&mut self, stack: &Stack) -> Rule {
+        let Some(revision) = self.target.filter(|_| self.is_target(stack)) else { return Ok(()) };
+        if let Some(refusal) = launch::refusal_in(&self.cause(stack)?.message) {
+            self.status.diagnosis = checklist::of_refusal(refusal);
+        } else if never_served(stack)
+            && self.found_cause().is_none()
+            && Missing::of(self.facts, revision).instances().next().is_some()
+        {
+            self.diagnose(revision, true)?;
+        }
+        if !self.status.diagnosis.is_empty() {
+            self.status.short_since.get_or_insert(stored(self.facts.now));
+        }
         Ok(())
     }
 
-    pub(super) fn diagnose_failure(&mut self, _stack: &Stack) -> Rule {
-        Ok(())
+    /// The report of a failed stack, with the cause in place of CloudFormation's account if one was found.
+    pub(super) fn explained(&self, report: Report, failed: Option<&Stack>) -> Report {
+        // An update may fail for something that has nothing to do with the missing nodes.
+        let is_refusal = launch::refusal_in(&report.message).is_some();
+        let failed = failed.filter(|stack| self.is_target(stack) && (never_served(stack) || is_refusal));
+        let Some((stack, (reason, cause))) = failed.zip(self.found_cause()) else { return report };
+        let retry_at = self.status.failure.as_ref().and_then(|failure| failure.retry_at.as_ref());
+        let retry = retry_at
+            .map_or(String::new(), |time| format!(", and Drover tries again at {}, or when the spec changes", time.0));
+        Report { reason, message: format!("{cause}; stack {} is {}{retry}", stack.name, stack.status), ..report }
     }
 
-    pub(super) fn explained(&self, report: Report, _failed: Option<&Stack>) -> Report {
-        report
+    /// The first check that failed.
+    pub(super) fn found_cause(&self) -> Option<(Reason, &str)> {
+        self.status.diagnosis.iter().find_map(|check| Some((reason_of(check)?, check.message.as_str())))
     }
+
+    /// For when no check failed.
+    pub(super) fn what_was_checked(&self) -> String {
+        let names = |result| {
+            let checks = self.status.diagnosis.iter().filter(|check| check.result == result);
+            checks.map(|check| check.name.as_str()).collect::<Vec<_>>().join(", ")
+        };
+        let lists = [("checked", names(CheckResult::Passed)), ("could not check", names(CheckResult::Unknown))];
+        let lists = lists.iter().filter(|(_, names)| !names.is_empty()).map(|(verb, names)| format!("{verb} {names}"));
+        format!("found no cause ({})", lists.collect::<Vec<_>>().join("; "))
+    }
+
+    /// A checklist is about one shortage in one stack. It ends with either, whichever rule the decision came from.
+    pub(super) fn retire_diagnosis(&mut self, action: Option<&Action>) {
+        let serving = self.target.filter(|it| matches!(it.stack.status.phase(), Phase::Settled | Phase::UpdateUndone));
+        let live = serving.and_then(|it| it.capacity.as_ref()).filter(|_| self.status.short_since.is_some());
+        let is_over = live.is_some_and(|live| self.has_enough(live));
+        if is_over || matches!(action, Some(Action::CreateStack { .. })) {
+            self.status.short_since = None;
+        }
+        if self.status.short_since.is_none() {
+            self.status.diagnosis.clear();
+        }
+    }
+
+    /// Only the target's commands are in the spec, so only its consoles can be cleared of their secrets.
+    fn is_target(&self, stack: &Stack) -> bool {
+        self.target.is_some_and(|target| target.stack.id == stack.id)
+    }
+}
+
+fn never_served(stack: &Stack) -> bool {
+    matches!(stack.status.phase(), Phase::RollingBack | Phase::CreateFailed)
+}
+
+fn reason_of(check: &Check) -> Option<Reason> {
+    let name = check.reason.as_deref()?;
+    Reason::ALL.iter().copied().find(|reason| reason.as_str() == name)
 }

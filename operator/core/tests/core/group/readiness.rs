@@ -24,7 +24,7 @@ fn a_complete_stack_is_not_ready_and_says_what_is_missing() {
     let waiting = joining().step();
     let missing = "0 of 3 nodes are Ready: 1 not launched yet, instance i-1 has not joined, node node-2 is not Ready";
     assert_waiting(&waiting.report, Reason::WaitingForNodes, missing);
-    assert_eq!(waiting.recheck_at, Some(at(900)));
+    assert_eq!(waiting.recheck_at, Some(at(60)));
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn a_ready_group_stays_ready_while_the_autoscaler_adds_nodes_but_not_for_ever() 
     world.wait(899);
     assert!(world.step().report.is_ready());
     world.wait(1);
-    assert_stalled(&world.step().report, Reason::NodesNotJoining, "node-3");
+    assert_stalled(&world.step().report, Reason::NodesNotReady, "node-3");
 
     world.node("node-3").health = NodeHealth::Ready;
     assert!(world.step().report.is_ready());

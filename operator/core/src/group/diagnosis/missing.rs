@@ -1,0 +1,46 @@
+//! How far each missing node has got. A cause counts only for the nodes that it could be holding up.
+
+use crate::group::resize::count;
+use crate::group::{Capacity, Facts, Instance, Node, NodeHealth, Revision};
+
+#[derive(Debug, Default)]
+pub struct Missing<'a> {
+    pub unlaunched: u32,
+    pub unjoined: Vec<&'a Instance>,
+    /// They have registered, and have not been Ready yet.
+    pub starting: Vec<&'a Node>,
+    pub lost: Vec<&'a Node>,
+}
+
+impl<'a> Missing<'a> {
+    pub fn of(facts: &'a Facts, revision: &'a Revision) -> Self {
+        let live = revision.capacity.as_ref();
+        let active = || live.into_iter().flat_map(Capacity::active);
+        let unlaunched = live.map_or(0, |live| live.desired).saturating_sub(count(active()));
+        let mut missing = Self { unlaunched, ..Self::default() };
+        for instance in active() {
+            match facts.node_of(instance) {
+                None => missing.unjoined.push(instance),
+                Some(node) if node.health == NodeHealth::Starting => missing.starting.push(node),
+                Some(node) if node.health == NodeHealth::Lost => missing.lost.push(node),
+                Some(_) => {}
+            }
+        }
+        missing
+    }
+
+    pub fn unready(&self) -> impl Iterator<Item = &'a Node> {
+        self.starting.iter().chain(&self.lost).copied()
+    }
+
+    /// The id of every instance that is not a Ready node.
+    pub fn instances(&self) -> impl Iterator<Item = &'a str> {
+        self.silent().chain(self.starting.iter().copied().map(|node| node.instance_id.as_str()))
+    }
+
+    /// Those that the API server may not be hearing from.
+    pub fn silent(&self) -> impl Iterator<Item = &'a str> {
+        let lost = self.lost.iter().copied().map(|node| node.instance_id.as_str());
+        self.unjoined.iter().copied().map(|instance| instance.id.as_str()).chain(lost)
+    }
+}

@@ -1,1 +1,0 @@
-//! Why nodes are missing.
