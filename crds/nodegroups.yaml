@@ -1731,7 +1731,7 @@ spec:
                       nullable: true
                       type: string
                     result:
-                      description: "`Skipped` is a symptom that another check explains, and `Unknown` could not be told."
+                      description: "`Skipped` does not apply or is a symptom of another check's failure, and `Unknown` could not be told."
                       enum:
                       - Passed
                       - Failed
