@@ -32,6 +32,10 @@ pub struct NodeGroupStatus {
     /// Every role that this group needs authorised. Absent means not yet known, and releases nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claims: Option<Vec<RoleClaim>>,
+    /// A `desiredCapacity` that is being applied, until the stack has it on record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i32>")]
+    pub applying_capacity: Option<u32>,
     /// A stack that was asked for and has not been seen yet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_stack: Option<PendingStack>,

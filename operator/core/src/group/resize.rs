@@ -31,6 +31,9 @@ impl<'a> Planner<'a> {
         let target = asked.unwrap_or(live.desired).clamp(min, max);
 
         let recorded = &revision.deployed.record.settings;
+        if desired_capacity != recorded.desired_capacity {
+            self.status.applying_capacity = desired_capacity;
+        }
         let has_drifted = asked.is_none()
             && (min, max) == (recorded.min_size, recorded.max_size)
             && self.status.drain_deadline.is_none();
@@ -49,7 +52,13 @@ impl<'a> Planner<'a> {
         self.set_sizes(revision, live, Sizes { min, max: max.max(desired), desired }, report.clone())?;
         let mut victims = self.in_order_of_leaving(live.active().collect(), &[]);
         victims.truncate((live.desired - target) as usize);
-        self.end_when_drained(&victims, report)
+        self.end_when_drained(&victims, report.clone())?;
+        if desired_capacity == recorded.desired_capacity && self.status.applying_capacity.is_some() {
+            // EKS may be about to apply the size that was taken back.
+            self.await_eks(revision, &report)?;
+            self.status.applying_capacity = None;
+        }
+        Ok(())
     }
 
     /// The spec's settings, as a revision of this type can take them.
@@ -63,12 +72,13 @@ impl<'a> Planner<'a> {
 
     /// Whether `desiredCapacity` has changed since it was last applied.
     fn is_still_to_apply(&self, desired: u32, revision: &Revision, live: &Capacity) -> bool {
-        // A shrink is recorded only once it is over, so one that is called off half-way looks like no change.
+        // A size is recorded only once it is reached, so one that is taken back before then looks like no change.
+        let is_taken_back = self.status.applying_capacity.is_some_and(|begun| begun != desired);
         let calls_off_shrink = self.status.drain_deadline.is_some() && desired > live.desired;
         // An update that was refused or undone means that the size was set and only recording it is outstanding.
         let is_undone = revision.stack.status.phase() == Phase::UpdateUndone;
         let is_unrecorded = self.status.failure.as_ref().is_some_and(|failure| is_undone || failure.retry_at.is_some());
-        calls_off_shrink || (revision.deployed.record.settings.desired_capacity != Some(desired) && !is_unrecorded)
+        is_taken_back || calls_off_shrink || (revision.deployed.record.settings.desired_capacity != Some(desired) && !is_unrecorded)
     }
 
     pub fn set_sizes(&mut self, revision: &Revision, live: &Capacity, sizes: Sizes, report: Report) -> Rule {

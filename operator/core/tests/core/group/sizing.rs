@@ -158,3 +158,27 @@ fn a_shrink_that_is_called_off_half_way_grows_back() {
     assert_eq!(world.run(), ["resize to 3 in 1-10"]);
     assert_eq!(world.cordoned(), ["node-1"]);
 }
+
+#[test]
+fn a_size_that_is_taken_back_before_it_is_recorded_is_undone() {
+    let mut world = of_size(2);
+    world.edit(json!({"desiredCapacity": 4}));
+    assert_eq!(world.step().did(), "resize to 4 in 1-10");
+    world.edit(json!({"desiredCapacity": 2}));
+    assert_eq!(world.run(), ["resize to 2 in 1-10"]);
+    world.autoscale(6);
+    assert!(world.run().is_empty());
+}
+
+#[test]
+fn a_size_that_is_taken_back_while_eks_applies_it_is_undone() {
+    let mut world = World::ready(json!({"type": "Managed", "minSize": 1, "desiredCapacity": 2, "maxSize": 10}));
+    world.edit(json!({"desiredCapacity": 4}));
+    let resize = world.step_in_vain().action.unwrap();
+    world.managed().is_updating = true;
+    world.edit(json!({"desiredCapacity": 2}));
+    assert_waiting(&world.step().report, Reason::Resizing, "waiting for EKS");
+    world.carry_out(&resize);
+    world.managed().is_updating = false;
+    assert_eq!(world.run(), ["resize to 2 in 1-10"]);
+}
