@@ -107,6 +107,7 @@ impl FromStr for Arn {
                 .find_map(|kind| Some((kind, resource.strip_prefix(kind.as_str())?)))?;
             let (path, name) = rest.split_at(rest.rfind('/')? + 1);
             let valid = partition.starts_with("aws")
+                && partition.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-')
                 && is_account_id(account)
                 && path.starts_with('/')
                 && path.bytes().all(|byte| byte.is_ascii_graphic())
@@ -245,6 +246,7 @@ mod tests {
             "arn:aws:iam::111122223333:role/",
             "arn:aws:iam::111122223333:roles/a",
             "arn:aws:iam::111122223333:role/a b",
+            "arn:aws :iam::111122223333:role/a",
         ] {
             assert!(text.parse::<Arn>().is_err(), "{text}");
         }

@@ -156,13 +156,9 @@ impl Ledger {
     pub fn read(data: &Data) -> Result<Self, Report> {
         let read = || match data.get("version").map(String::as_str) {
             None if data.is_empty() => Ok(Self::default()),
-            Some(version) if VERSIONS.contains(&version) => Ok(Self {
-                grants: from_lines::<Grant>(data, "grants")?
-                    .into_iter()
-                    .map(|grant| (grant.principal.key(), grant))
-                    .collect(),
-                last_seen: from_lines(data, "lastSeen")?,
-            }),
+            Some(version) if VERSIONS.contains(&version) => {
+                Ok(Self { grants: by_key(from_lines(data, "grants")?)?, last_seen: from_lines(data, "lastSeen")? })
+            }
             other => Err(format!("its version is {:?}, and this Drover reads 1 and 2", other.unwrap_or_default())),
         };
         read().map_err(|cause| {
@@ -189,6 +185,17 @@ impl Ledger {
         let is_made = |grant: &&Grant| grant.phase == Phase::Granted && !grant.only_entry;
         self.grants.get(key).filter(is_made).is_some_and(|grant| grant.claimants.contains(claimant))
     }
+}
+
+/// Of two grants for one principal, neither can be dropped: each may name a claimant that the other lacks.
+fn by_key(grants: Vec<Grant>) -> Result<BTreeMap<Key, Grant>, String> {
+    let mut all = BTreeMap::new();
+    for grant in grants {
+        if let Some(first) = all.insert(grant.principal.key(), grant) {
+            return Err(format!("grants: it has {} twice", first.principal));
+        }
+    }
+    Ok(all)
 }
 
 fn to_lines<'a, T: Serialize + 'a>(items: impl IntoIterator<Item = &'a T>) -> String {

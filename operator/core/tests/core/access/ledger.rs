@@ -42,6 +42,7 @@ fn a_damaged_or_newer_ledger_is_never_taken_for_empty() {
         ("version", None, "its version is \"\""),
         ("grants", None, "it has no key grants"),
         ("grants", Some(&GRANTS[..200]), "grants: EOF"),
+        ("grants", Some(&GRANTS.repeat(2)), "it has 444455556666 twice"),
         ("lastSeen", Some("{}"), "lastSeen: missing field"),
     ] {
         let mut data = version_1();
