@@ -39,6 +39,9 @@ pub struct NodeGroupStatus {
     /// A stack that was asked for and has not been seen yet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_stack: Option<PendingStack>,
+    /// A request that AWS has not answered. It may still take effect, so it is waited out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unanswered_call: Option<UnansweredCall>,
     /// The stack operation that last failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
@@ -151,6 +154,16 @@ pub struct PendingStack {
     pub name: String,
     /// When it was last asked for.
     pub requested_at: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct UnansweredCall {
+    /// What was asked for.
+    pub request: String,
+    /// When it can no longer take effect. Absent while its answer is still expected.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub settles_at: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1626,6 +1626,11 @@ spec:
                 description: The value of `spec.adopt.stackName` that has been carried out.
                 nullable: true
                 type: string
+              applyingCapacity:
+                description: A `desiredCapacity` that is being applied, until the stack has it on record.
+                format: int32
+                nullable: true
+                type: integer
               availableRelease:
                 description: The release that AWS now recommends for the nodes' version and architecture.
                 nullable: true
@@ -1961,6 +1966,23 @@ spec:
                 description: How many nodes AWS is asked for now, by Drover or by an autoscaler.
                 format: int32
                 type: integer
+              unansweredCall:
+                description: >-
+                  A request that AWS has not answered. It may still take effect, so it is waited
+                  out.
+                nullable: true
+                properties:
+                  request:
+                    description: What was asked for.
+                    type: string
+                  settlesAt:
+                    description: When it can no longer take effect. Absent while its answer is still expected.
+                    format: date-time
+                    nullable: true
+                    type: string
+                required:
+                - request
+                type: object
             type: object
         required:
         - spec

@@ -132,6 +132,7 @@ impl Decision {
         self.action.as_ref().is_some_and(|action| !matches!(action, Action::Evict(_)))
             || self.node_patches.iter().any(|patch| patch.cordon.is_some())
             || (&new.claims, &new.pending_stack, &new.failure) != (&old.claims, &old.pending_stack, &old.failure)
+            || new.unanswered_call != old.unanswered_call
             || sizes(new) != sizes(&old)
             || (was_ready && !self.report.is_ready())
             || facts.has_unexplained_node()
@@ -140,6 +141,9 @@ impl Decision {
 }
 
 pub fn decide(facts: &Facts) -> Result<Decision, Need> {
+    if let Some(waiting) = super::unanswered::outwait(facts) {
+        return Ok(waiting);
+    }
     let spec = facts.spec_in_effect();
     let mut planner = Planner::new(facts, &spec);
     let ended = if facts.group.metadata.deletion_timestamp.is_some() { planner.delete() } else { planner.converge() };
@@ -211,6 +215,7 @@ pub(super) struct Planner<'a> {
 impl<'a> Planner<'a> {
     fn new(facts: &'a Facts, spec: &'a NodeGroupSpec) -> Self {
         let mut status = facts.group.status.clone().unwrap_or_default();
+        status.unanswered_call = None;
         status.failure = status.failure.filter(|failure| failure.generation == facts.generation());
         if status.progress.observed_generation != facts.generation() {
             status.diagnosis.clear();

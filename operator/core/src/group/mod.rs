@@ -21,6 +21,7 @@ mod roll_size;
 mod rollout;
 mod scaling_group;
 mod target;
+mod unanswered;
 pub mod window;
 
 pub use decision::{Action, Decision, Scaler, decide};

@@ -85,6 +85,9 @@ pub async fn change_aws(
     };
     poller.inventory.invalidate(&facts.id);
     poller.hurry();
+    if !outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Unknown) {
+        status.unanswered_call = None;
+    }
     match outcome {
         Ok(()) => Ok(None),
         Err(error) if matches!(error.kind, ErrorKind::Refused | ErrorKind::Denied) => {

@@ -88,12 +88,18 @@ async fn step(subject: &mut Subject<'_, NodeGroup>, observer: &Observer<'_>) -> 
         }
         Some(action) => {
             // What the action may bring about is on record before it is sent.
+            action.note_sending(&mut status);
             subject.store(&status).await?;
-            if let Some(refusal) = act::change_aws(observer, &facts, action, &mut status).await? {
+            let outcome = act::change_aws(observer, &facts, action, &mut status).await;
+            if outcome.is_err() {
+                subject.store(&status).await?;
+            }
+            if let Some(refusal) = outcome? {
                 report = refusal;
             } else if matches!(action, Action::Resize { .. })
                 && observer.context.setbacks.note_sent(&facts.group, action) > MAX_REPEATS
             {
+                subject.store(&status).await?;
                 let message = format!(
                     "AWS keeps accepting the request to {action}, and it does not hold; see `aws eks list-updates` for \
                      a managed group, or stop whatever else sets these sizes"

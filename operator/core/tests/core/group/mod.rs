@@ -13,4 +13,5 @@ mod readiness;
 mod rolling;
 mod simulation;
 mod sizing;
+mod unanswered;
 pub mod world;
