@@ -1,11 +1,13 @@
 //! aws-auth, the ledger and the salvage. Every write is conditional on what was read.
 
 use drover_core::access::{Data, salvage};
+use drover_crds::keys;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{ObjectMeta, Patch, PatchParams};
 use kube::{Api, Client};
+use serde_json::json;
 
-use crate::kubernetes::{FIELD_MANAGER, post_params};
+use crate::kubernetes::{FIELD_MANAGER, patch_params, post_params};
 
 pub const AWS_AUTH: &str = "aws-auth";
 pub const LEDGER: &str = "drover-ledger";
@@ -62,6 +64,15 @@ impl Stored {
         let ObjectMeta { name, uid, resource_version, .. } = self.metadata.clone().unwrap_or_default();
         let patch = Patch::Apply(config_map(ObjectMeta { name, uid, resource_version, ..ObjectMeta::default() }, data));
         let written = self.api.patch(self.name, &PatchParams::apply(FIELD_MANAGER).force(), &patch).await?;
+        self.update(written);
+        Ok(())
+    }
+
+    /// Changes nothing but the resource version, which every write that is still in flight has as its precondition.
+    pub async fn fence(&mut self) -> kube::Result<()> {
+        let Some(version) = self.metadata.as_ref().and_then(|it| it.resource_version.clone()) else { return Ok(()) };
+        let patch = json!({"metadata": {"resourceVersion": version, "annotations": {keys::FENCED: version}}});
+        let written = self.api.patch(self.name, &patch_params(), &Patch::Merge(patch)).await?;
         self.update(written);
         Ok(())
     }

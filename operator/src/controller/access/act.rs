@@ -52,6 +52,9 @@ async fn write_in_order(
     let (writes, repairs) =
         (metrics::AWS_AUTH_WRITES.with_label_values(&[&name]), metrics::AWS_AUTH_REPAIRS.with_label_values(&[&name]));
 
+    if plan.needs_fence {
+        live.aws_auth.fence().await.map_err(failed)?;
+    }
     live.salvage.replace(plan.salvage.clone()).await.map_err(failed)?;
     live.ledger.replace(plan.ledger_before.to_data()).await.map_err(failed)?;
     if !plan.edits.is_empty() {

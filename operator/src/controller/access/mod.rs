@@ -76,6 +76,7 @@ impl Access {
             let mut resources = Resources::cached(context, resource, &self.memory);
             let live = Live::read(session).await?;
             let stored = Ledger::read(&live.ledger.data)?;
+            self.scout.inherit(&stored, &context.settings);
             let settled_ledger = settled.take().filter(|(_, written)| *written == live.ledger.data);
             let ledger = settled_ledger.map_or_else(|| stored.clone(), |(ledger, _)| ledger);
             let mut attempt = Attempt { context, session, live, stored, ledger };

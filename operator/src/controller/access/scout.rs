@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use drover_core::access::entries::{Entries, EntryRecord, Sighting};
-use drover_core::access::{Key, Plan};
+use drover_core::access::{Key, Ledger, Plan};
 use drover_core::report::State;
 
 use self::case::{Case, Dispatch, Lanes, Task};
@@ -32,6 +32,7 @@ pub struct Scout {
     listed_at: Option<Instant>,
     failed_listings: u32,
     has_lost_nodes: bool,
+    has_inherited: bool,
 }
 
 struct Listing {
@@ -47,6 +48,13 @@ impl Scout {
         self.collect_listing();
         for (key, case) in &mut self.cases {
             case.collect(key, &mut self.entries, settings);
+        }
+    }
+
+    /// Only the first ledger that it is shown counts.
+    pub fn inherit(&mut self, ledger: &Ledger, settings: &Settings) {
+        if !std::mem::replace(&mut self.has_inherited, true) {
+            self.entries.inherit(ledger, case::landed_by(settings));
         }
     }
 
@@ -133,6 +141,7 @@ impl Scout {
         self.cases.retain(|key, case| plan.watched.contains_key(key) || case.is_writing());
         self.entries.sightings.retain(|key, _| plan.watched.contains_key(key));
         self.entries.failures.retain(|key, _| plan.watched.contains_key(key));
+        self.entries.unanswered.retain(|key, _| plan.watched.contains_key(key));
     }
 }
 

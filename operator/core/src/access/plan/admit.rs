@@ -65,6 +65,11 @@ impl Merge<'_> {
         let is_orphaned = |old: &Grant| !old.claimants.iter().any(|claimant| self.requests.contains_key(claimant));
         match self.grants.get(&claim.principal.key()) {
             Some(old) if !old.is_for_nodes() && !claim.is_for_nodes() && is_orphaned(old) => self.awaits_look(claim),
+            // What was refused for someone else's entry must not get through just after a restart.
+            Some(old) if !old.is_for_nodes() && !claim.is_for_nodes() && !admission::serves(old, claim) => {
+                self.eks.entries.is_some_and(|entries| !entries.knows(&claim.principal.key()))
+                    && self.awaits_look(claim)
+            }
             Some(old) if old.is_for_nodes() == claim.is_for_nodes() => false,
             Some(old) if old.entry.is_some() => true,
             _ => self.awaits_look(claim),

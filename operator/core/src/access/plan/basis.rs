@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Plan;
+use crate::access::ledger::Phase;
 use crate::access::{Claimant, Grant, Ledger};
 
 /// The resources that must be read from storage before a plan is written, besides the WorkloadCluster.
@@ -34,6 +35,17 @@ impl Plan {
             }
         }
         Basis::Claimants(claimants)
+    }
+
+    /// Whether a grant moves on from a state in which an edit may have been sent for it.
+    pub(super) fn outruns_an_edit(&self, stored: &Ledger) -> bool {
+        let mut in_aws_auth = stored.grants.iter().filter(|(_, old)| !old.only_entry);
+        in_aws_auth.any(|(key, old)| match self.ledger_after.grants.get(key) {
+            None => old.phase != Phase::Removed,
+            Some(new) => {
+                new.only_entry || new.phase != old.phase || (!old.is_for_nodes() && new.claimants != old.claimants)
+            }
+        })
     }
 
     /// Whether another pass, with the same resources and answers, would certainly have nothing to do.

@@ -29,7 +29,7 @@ impl Merge<'_> {
     /// Drops the record once the removal has had time, and a last look shows that no request of Drover's landed late.
     fn end_fading(&mut self, key: &Key, grant: &mut Grant) {
         let Some(EntryState::Fading { since }) = grant.entry.as_ref().map(|record| record.state) else { return };
-        if !self.has_settled(since) {
+        if !self.has_settled(key, since) {
             return;
         }
         let Some(sighting) = self.eks.entries.and_then(|entries| entries.fresh(key)) else {
@@ -38,7 +38,10 @@ impl Merge<'_> {
         };
         let own = Terms::equivalent_to(&grant.principal, &grant.identity, &grant.policies, self.eks.account);
         let is_like_own = |entry: &AccessEntry| own.is_ok_and(|own| own.identity.means(&entry.terms.identity));
-        let is_back = sighting.entry.as_ref().is_some_and(is_like_own);
+        // A late request may be from before the mapping was last edited.
+        let may_be_older = !grant.is_for_nodes() && self.unanswered_until(key).is_some();
+        let is_older = |entry: &AccessEntry| may_be_older && entry.terms.type_ == EntryType::Standard;
+        let is_back = sighting.entry.as_ref().is_some_and(|entry| is_older(entry) || is_like_own(entry));
         grant.entry = is_back.then(|| EntryRecord { state: EntryState::Removing, ..EntryRecord::default() });
     }
 
@@ -58,7 +61,11 @@ impl Merge<'_> {
         match (record.state, users) {
             (EntryState::Fading { .. }, _) => self.end_fading(key, grant),
             (EntryState::Removing, _) if entries.fresh(key).is_none() => _ = self.plan.looks.insert(key.clone()),
-            (EntryState::Removing, _) if entry.is_none() && !grant.only_entry => grant.entry = None,
+            (EntryState::Removing, _)
+                if entry.is_none() && !grant.only_entry && !entries.unanswered.contains_key(key) =>
+            {
+                grant.entry = None;
+            }
             (EntryState::Removing, _) => {
                 // If it is still there, the answer on which it was to go is too old to try again.
                 record.state = if entry.is_none() { EntryState::Removed } else { EntryState::Pending };

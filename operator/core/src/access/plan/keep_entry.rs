@@ -84,12 +84,17 @@ impl Merge<'_> {
     }
 
     /// Whether a change seen at that time has had long enough. If not, a pass is asked for when it has.
-    pub fn has_settled(&mut self, since: Timestamp) -> bool {
+    pub fn has_settled(&mut self, key: &Key, since: Timestamp) -> bool {
+        let since = self.unanswered_until(key).map_or(since, |until| until.max(since));
         let due = since.saturating_add(self.eks.delay).unwrap_or(since);
         if due > self.eks.now {
             self.plan.due = Some(self.plan.due.map_or(due, |earlier| earlier.min(due)));
         }
         due <= self.eks.now
+    }
+
+    pub fn unanswered_until(&self, key: &Key) -> Option<Timestamp> {
+        self.eks.entries?.unanswered.get(key).copied()
     }
 
     /// The way back to `Auto`: an entry of Drover's making goes once aws-auth has the grant.
@@ -164,7 +169,7 @@ impl Merge<'_> {
         let state = grant.entry.as_ref().filter(|record| record.describes(entry)).map(|record| record.state);
         match state {
             Some(EntryState::Effective) => return,
-            Some(EntryState::Settling { since }) if !self.has_settled(since) => return,
+            Some(EntryState::Settling { since }) if !self.has_settled(key, since) => return,
             _ if !is_fresh => {
                 self.plan.looks.insert(key.clone());
                 return;
@@ -182,7 +187,7 @@ impl Merge<'_> {
             (record.state, record.is_changing) = (EntryState::Effective, false);
         } else {
             record.settle(entry, &sighting.existence, now);
-            if self.has_settled(now) {
+            if self.has_settled(key, now) {
                 self.plan.looks.insert(key.clone());
             }
         }

@@ -50,6 +50,8 @@ pub struct Inputs<'a> {
 /// The writes, in the order in which they must land, and what is true once they have.
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
+    /// aws-auth must first get a new resource version, so that an earlier edit that is still in flight cannot land.
+    pub needs_fence: bool,
     pub salvage: Data,
     /// Has every new grant, and still has every one that is being revoked.
     pub ledger_before: Ledger,
@@ -244,6 +246,7 @@ impl<'a> Merge<'a> {
         self.record_edits()?;
         if self.plan.edits.is_empty() {
             self.plan.ledger_before = self.plan.ledger_after.clone();
+            self.plan.needs_fence = self.inputs.cluster_reads_aws_auth && self.plan.outruns_an_edit(self.inputs.ledger);
             return Ok(());
         }
         // The ledger already knows whose the principal is, so the new identity can be recorded after the write.

@@ -30,6 +30,9 @@ impl Merge<'_> {
             let is_counted = users.iter().any(User::has_own_copy) || !grant.adopted.is_empty();
             grant.before = if is_counted { Before::Counted } else { Before::Standing };
         }
+        if !self.was_ever_made(&grant) {
+            grant.claimants.retain(|claimant| self.requests.contains_key(claimant));
+        }
         let is_dropped = grant.phase == Phase::Removed || grant.entry.as_ref().is_some_and(EntryRecord::is_leaving);
         let is_wanted = self.inputs.is_suspended
             || grant.claimants.iter().any(|claimant| !self.releases(claimant, key))
@@ -41,6 +44,17 @@ impl Merge<'_> {
         };
         self.settle_adopted_stacks(key, &mut outcome);
         outcome
+    }
+
+    /// A grant is kept for a claimant that has vanished, but not made for one: the ledger's write may have landed late.
+    fn was_ever_made(&self, grant: &Grant) -> bool {
+        if grant.entry.as_ref().is_some_and(|record| record.made.is_some() || record.was_there) {
+            true
+        } else if grant.only_entry {
+            grant.entry.is_none()
+        } else {
+            !matches!(grant.phase, Phase::Adding { .. }) || self.aws_auth.mentions(&grant.principal)
+        }
     }
 
     fn hold_as_it_is(&mut self, grant: Grant) -> Outcome {

@@ -3,6 +3,7 @@ mod audit;
 mod editing;
 mod eks;
 mod entries;
+mod late_writes;
 mod ledger;
 mod merging;
 mod moving;

@@ -7,6 +7,7 @@ use drover_core::access::entries::{Entries, EntryWrite, Look, Sighting};
 use drover_core::access::{Key, Plan};
 use drover_core::report::Report;
 use drover_crds::Reason;
+use jiff::Timestamp;
 use tokio::sync::{RwLock, Semaphore};
 
 use crate::aws::{self, ErrorKind};
@@ -114,6 +115,9 @@ impl Case {
             Ok(None) => self.writes_failing_since = None,
             Err(error) => {
                 tracing::warn!(principal = %key, %error, "a call about an access entry failed");
+                if was_writing && error.kind == ErrorKind::Unknown {
+                    entries.unanswered.insert(key.clone(), landed_by(settings));
+                }
                 let since = was_writing.then(|| *self.writes_failing_since.get_or_insert_with(Instant::now));
                 let has_lasted = since.is_some_and(|since| since.elapsed() >= settings.first_retry);
                 entries.failures.insert(key.clone(), report(key, &error, has_lasted));
@@ -155,6 +159,11 @@ impl Case {
         };
         self.errand = Some((urgency, errand));
     }
+}
+
+/// When a request that is in flight now can no longer take effect.
+pub fn landed_by(settings: &Settings) -> Timestamp {
+    Timestamp::now().saturating_add(settings.first_retry).unwrap_or(Timestamp::MAX)
 }
 
 fn look(urgency: Urgency, delay: Duration, dispatch: Dispatch) -> Errand<Outcome> {

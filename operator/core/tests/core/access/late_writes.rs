@@ -1,0 +1,70 @@
+//! A write of Drover's own may land after it has failed, or after its sender has died.
+
+use drover_core::access::Plan;
+
+use super::site::{Answers, Mode, Site, key, maps, nodes_on, person};
+use crate::support::at;
+
+const ADMIN: &str = "role/admin";
+
+#[test]
+fn a_grant_that_ends_or_changes_hands_without_an_edit_first_fences_aws_auth() {
+    let mut site = Site::default();
+    site.mapping("ada", maps(ADMIN, person("ada")));
+    assert!(!site.crash_after(2).needs_fence, "its edit is in flight");
+    site.delete("ada");
+    assert!(site.pass().needs_fence);
+
+    site.mapping("ada", maps(ADMIN, person("ada")));
+    assert!(!site.settle().needs_fence);
+    site.delete("ada");
+    assert!(!site.crash_after(2).needs_fence, "its revocation is in flight");
+    site.mapping("heir", maps(ADMIN, person("ada")));
+    assert!(site.pass().needs_fence);
+}
+
+#[test]
+fn a_role_that_is_claimed_while_its_removal_is_in_flight_fences_aws_auth() {
+    let mut site = Site::default();
+    site.group("old", nodes_on("role/nodes"));
+    site.settle();
+    site.delete("old");
+    site.pass();
+    assert!(!site.crash_after(2).edits.is_empty());
+    site.group("new", nodes_on("role/nodes"));
+    assert!(site.pass().needs_fence);
+}
+
+#[test]
+fn an_entry_is_neither_in_effect_nor_gone_while_a_request_about_it_may_land() {
+    let mut site = Site::in_mode(Mode::Api);
+    let is_granted = |plan: &Plan| plan.verdict("ada").claims.values().next() == Some(&Ok(()));
+    site.mapping("ada", maps(ADMIN, person("ada")));
+    site.eks.known.unanswered.insert(key(ADMIN), at(20));
+    assert!((0..20).all(|_| !is_granted(&site.pass())));
+    assert!(is_granted(&site.settle()));
+
+    site.delete("ada");
+    site.eks.known.unanswered.insert(key(ADMIN), at(site.eks.now + 20));
+    for _ in 0..20 {
+        site.pass();
+    }
+    assert!(site.has("ada") && site.eks.terms(ADMIN).is_none());
+    site.settle();
+    assert!(!site.has("ada"));
+}
+
+#[test]
+fn a_role_is_not_mapped_for_a_resource_that_went_before_the_ledger_had_it() {
+    for mode in [Mode::ConfigMap, Mode::Mixed, Mode::Api] {
+        let mut site = Site::in_mode(mode);
+        site.group("workers", nodes_on("role/nodes"));
+        while site.plan().unwrap().ledger_before.grants.is_empty() {
+            site.pass();
+        }
+        site.crash_after(2);
+        site.orphan("workers");
+        site.settle();
+        assert_eq!((site.access("role/nodes"), site.ledger().grants.len()), (None, 0));
+    }
+}
