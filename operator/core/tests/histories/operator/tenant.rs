@@ -1,0 +1,73 @@
+//! `tenant.rs`, `resource.rs` and `mapping.rs`.
+
+use drover_core::access::Verdict;
+use drover_core::gate::{self, Gate};
+use drover_core::mapping;
+use drover_core::report::Report;
+use drover_crds::keys;
+
+use super::caches::CLUSTER;
+use super::{Fault, Outcome, Task};
+use crate::history::Name;
+use crate::world::{Object, Write};
+
+/// An object under reconciliation.
+pub struct Subject {
+    pub name: Name,
+    pub object: Object,
+}
+
+impl Task<'_> {
+    pub async fn reconcile(&mut self, name: Name) -> Outcome {
+        let cached = self.memory(|memory| memory.stores.as_ref()?.resources.get(&name).cloned());
+        let Some(object) = cached else { return Ok(None) };
+        let (tenant, mut subject) = (object.tenant(), Subject { name, object: object.clone() });
+        match gate::check(tenant, Some(&CLUSTER), None) {
+            Gate::Abandon => return self.set_finalizer(&mut subject, false).await.map(|()| None),
+            Gate::Closed(report) => unreachable!("nothing here closes the gate: {report:?}"),
+            Gate::Open => {}
+        }
+        let verdict = self.memory(|memory| {
+            let verdict = memory.verdicts.as_ref()?.get(&tenant.claimant());
+            Some(verdict.filter(|verdict| verdict.is_about(tenant.metadata)).cloned().unwrap_or_default())
+        });
+        let Some(verdict): Option<Verdict> = verdict else { return Ok(None) };
+        if !tenant.is_deleted() {
+            self.set_finalizer(&mut subject, true).await?;
+        }
+        let Object::Mapping(mapping) = &object else { return self.reconcile_group(&mut subject, verdict).await };
+        match mapping::decide(mapping, Some(&verdict)) {
+            mapping::Step::Await => {}
+            mapping::Step::RemoveFinalizer => self.set_finalizer(&mut subject, false).await?,
+            mapping::Step::Report(report) => {
+                let mut new = subject.object.clone();
+                new.progress_mut().findings = verdict.findings;
+                self.report_with(&mut subject, new, &report).await?;
+            }
+        }
+        Ok(None)
+    }
+
+    pub async fn set_finalizer(&self, subject: &mut Subject, is_wanted: bool) -> Result<(), Fault> {
+        if subject.object.tenant().has_finalizer() == is_wanted {
+            return Ok(());
+        }
+        let mut new = subject.object.clone();
+        new.metadata_mut().finalizers = is_wanted.then(|| vec![keys::FINALIZER.into()]);
+        self.store(subject, new).await
+    }
+
+    pub async fn report_with(&self, subject: &mut Subject, mut new: Object, report: &Report) -> Result<(), Fault> {
+        let generation = new.tenant().metadata.generation.unwrap();
+        report.write_to(new.progress_mut(), generation, self.now());
+        self.store(subject, new).await
+    }
+
+    pub async fn store(&self, subject: &mut Subject, new: Object) -> Result<(), Fault> {
+        if new != subject.object {
+            self.write(Write::Resource(subject.name, new.clone())).await?;
+            subject.object = self.process.world.borrow().resources.get(&subject.name).cloned().unwrap_or(new);
+        }
+        Ok(())
+    }
+}

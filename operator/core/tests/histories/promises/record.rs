@@ -1,0 +1,221 @@
+//! What the checks remember: who asked for what, and who came first.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use drover_core::access::{Identity, Key};
+use drover_crds::condition::READY;
+use jiff::Timestamp;
+
+use crate::history::{MappingSpec, Name, Rights, Step};
+use crate::world::{Access, Object, Recipe, Row, View, World};
+
+#[derive(Clone, Default)]
+pub struct Record {
+    pub intents: BTreeMap<Name, Intent>,
+    /// Resources that went without releasing anything, and have not been taken up again.
+    pub abandoned: BTreeSet<Name>,
+    pub principals: BTreeMap<Key, Principal>,
+    /// One for each row that Drover has added to aws-auth and not removed.
+    pub own_rows: Vec<Row>,
+    /// What each revision was made for, by stack id.
+    pub recipes: BTreeMap<String, Recipe>,
+    /// The token of each stack's last operation, by stack id.
+    pub tokens: BTreeMap<String, String>,
+    pub is_settled: bool,
+}
+
+/// What the user wants of one resource.
+#[derive(Clone)]
+pub struct Intent {
+    pub step: Step,
+    pub is_in_git: bool,
+    /// When the spec last changed, or a node was taken away.
+    pub since: Timestamp,
+    /// It has been Ready with this spec.
+    pub is_served: bool,
+    /// Every size that has been asked for.
+    pub sizes: BTreeSet<u32>,
+    /// The sizes that it may end with.
+    pub final_sizes: BTreeSet<u32>,
+    has_size_taken_back: bool,
+    /// The autoscaler's size, and the `desiredCapacity` that it overrode.
+    autoscaled: Option<(u32, u32)>,
+}
+
+#[derive(Clone, Default)]
+pub struct Principal {
+    /// The resources that have ever asked for it.
+    pub askers: BTreeSet<Name>,
+    /// What mappings have asked for it.
+    pub rights: Vec<Rights>,
+    /// Its mapping vanished in the middle of an edit.
+    pub is_half_edited: bool,
+    /// A mapping for it has been deleted or changed.
+    pub is_withdrawn: bool,
+    /// What someone else had made of it before any resource asked.
+    pub incumbent: Option<Identity>,
+    /// When someone else last changed it.
+    pub tampered: Option<Timestamp>,
+    /// Likewise, its access entry.
+    pub entry_tampered: Option<Timestamp>,
+    /// Drover dropped it just as others' nodes took it up, so it has to put it back.
+    pub is_owed: bool,
+}
+
+impl Rights {
+    pub fn identity(self) -> Identity {
+        let person = |group: &str| Identity { username: "person".into(), groups: vec![group.into()] };
+        match self {
+            Self::Viewer => person("viewers"),
+            Self::Editor | Self::Policy => person("editors"),
+            Self::Nodes(nodes) => Identity::node(nodes),
+        }
+    }
+}
+
+impl Principal {
+    pub fn is_owned(&self) -> bool {
+        self.rights.iter().any(|rights| !matches!(rights, Rights::Nodes(_)))
+    }
+}
+
+impl Intent {
+    pub fn mapping(&self) -> Option<MappingSpec> {
+        if let Step::Mapping(_, spec) = self.step { Some(spec) } else { None }
+    }
+
+    fn size(&self) -> Option<u32> {
+        if let Step::Group(_, spec) = self.step { Some(spec.size) } else { None }
+    }
+}
+
+impl World {
+    pub fn principal(&mut self, key: &Key) -> &mut Principal {
+        self.record.principals.entry(key.clone()).or_default()
+    }
+
+    pub fn note_applied(&mut self, name: Name, step: Step) {
+        let (sizes, final_sizes) = Default::default();
+        let new = Intent {
+            step,
+            is_in_git: true,
+            since: self.now,
+            is_served: false,
+            sizes,
+            final_sizes,
+            has_size_taken_back: false,
+            autoscaled: None,
+        };
+        let old = self.record.intents.remove(&name).unwrap_or_else(|| new.clone());
+        let mut intent = Intent { step, is_in_git: true, since: self.now, is_served: false, ..old.clone() };
+        if let Some(size) = intent.size() {
+            if old.size() != Some(size) {
+                intent.has_size_taken_back = old.sizes.contains(&size);
+                // An edit that is taken back before Drover has seen it is no edit.
+                intent.final_sizes =
+                    old.autoscaled.iter().filter(|(_, over)| *over == size).map(|(it, _)| *it).collect();
+            }
+            if old.size() != Some(size) || intent.sizes.is_empty() || intent.sizes.contains(&0) {
+                intent.final_sizes.insert(size);
+            }
+            intent.sizes.insert(size);
+        }
+        self.record.intents.insert(name, intent);
+
+        if let Some(spec) = old.mapping().filter(|_| old.step != step) {
+            self.principal(&spec.who.key()).is_withdrawn = true;
+        }
+        match step {
+            Step::Group(_, spec) => _ = spec.role.map(|role| self.principal(&role.key()).askers.insert(name)),
+            Step::Mapping(_, spec) => {
+                let principal = self.principal(&spec.who.key());
+                principal.askers.insert(name);
+                principal.rights.push(spec.rights);
+                if !matches!(spec.rights, Rights::Nodes(_)) {
+                    principal.incumbent.take_if(|incumbent| spec.adopt && !incumbent.is_any_node());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn note_deleted(&mut self, name: Name, orphans: bool) {
+        if orphans {
+            self.note_abandoned(name);
+        }
+        let intent = self.record.intents.get_mut(&name).unwrap();
+        (intent.is_in_git, intent.is_served, intent.since) = (false, false, self.now);
+        if orphans {
+            return;
+        }
+        intent.sizes.insert(0);
+        if let Some(spec) = intent.mapping() {
+            self.principal(&spec.who.key()).is_withdrawn = true;
+        }
+    }
+
+    pub fn note_restore(&mut self) {
+        for name in self.record.intents.keys().copied().collect::<Vec<_>>() {
+            self.note_abandoned(name);
+        }
+    }
+
+    /// Its status goes with it, and that is all that knows of an edit which is under way.
+    fn note_abandoned(&mut self, name: Name) {
+        self.record.abandoned.insert(name);
+        let intent = self.record.intents.get_mut(&name).unwrap();
+        if !std::mem::take(&mut intent.is_served) {
+            // The stack may still record this size, while another was set and then taken back.
+            if intent.has_size_taken_back {
+                intent.final_sizes.extend(&intent.sizes);
+            }
+            if let Some(spec) = intent.mapping() {
+                let principal = self.principal(&spec.who.key());
+                principal.is_half_edited |= principal.rights.iter().any(|rights| *rights != spec.rights);
+            }
+        }
+    }
+
+    pub fn note_updated(&mut self, name: Name, object: &Object) {
+        if object.tenant().has_finalizer() && !object.tenant().is_deleted() {
+            self.record.abandoned.remove(&name);
+            self.record.intents.get_mut(&name).unwrap().is_served |= object.is(READY);
+        }
+    }
+
+    pub fn note_autoscaled(&mut self, group: Name, size: u32) {
+        let intent = self.record.intents.get_mut(&group).unwrap();
+        (intent.sizes, intent.final_sizes) = ([size].into(), [size].into());
+        intent.autoscaled = intent.size().map(|desired| (size, desired));
+        self.note_disturbed(group);
+    }
+
+    pub fn note_disturbed(&mut self, group: Name) {
+        self.record.intents.get_mut(&group).unwrap().since = self.now;
+    }
+
+    pub fn note_tampering(&mut self, before: &Access) {
+        let (after, now) = (self.access.clone(), self.now);
+        for key in &before.principals() | &after.principals() {
+            let rows = |access: &Access| access.rows.iter().filter(|row| row.key == *key).cloned().collect::<Vec<_>>();
+            if rows(before) != rows(&after) || before.entries.get(key) != after.entries.get(key) {
+                let principal = self.principal(key);
+                let is_first = principal.askers.is_empty() && !key.as_str().contains("made-");
+                principal.incumbent = after.identity(key, View::Stored).filter(|_| is_first).cloned();
+                (principal.tampered, principal.is_owed) = (Some(now), false);
+                if before.entries.get(key) != after.entries.get(key) {
+                    principal.entry_tampered = Some(now);
+                }
+            }
+        }
+    }
+
+    /// Whoever changes the mode answers for those whom that locks out.
+    pub fn note_new_mode(&mut self) {
+        for key in self.access.clone().principals() {
+            let now = self.now;
+            let principal = self.principal(key);
+            (principal.incumbent, principal.tampered, principal.is_owed) = (None, Some(now), false);
+        }
+    }
+}
