@@ -1,0 +1,40 @@
+//! The readers of outside text, fed with real samples that have been mangled by seed.
+
+mod arn;
+mod aws_auth;
+mod files;
+mod ledger;
+mod mutate;
+#[path = "../seeds/mod.rs"]
+mod seeds;
+
+use std::fs;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use fastrand::Rng;
+
+const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+
+/// The YAML files of a folder in the repository, in order.
+fn samples_in(folder: &str) -> Vec<Vec<u8>> {
+    let mut paths: Vec<_> =
+        fs::read_dir(format!("{REPOSITORY}/{folder}")).unwrap().map(|it| it.unwrap().path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "yaml"));
+    paths.sort();
+    paths.iter().map(|path| fs::read(path).unwrap()).collect()
+}
+
+/// `check` panics if a property fails, and says whether the reader accepted the input. Some inputs must be accepted and
+/// some refused, or the properties of one side were never tried.
+fn fuzz(samples: &[Vec<u8>], default_cases: u64, check: impl Fn(&[u8]) -> bool + Sync) {
+    let input = |seed| mutate::mutate(&mut Rng::with_seed(seed), samples);
+    let fails = |input: &[u8]| catch_unwind(AssertUnwindSafe(|| check(input))).is_err();
+    let seeds = seeds::from_environment("DROVER_FUZZ_CASES", default_cases);
+    if let Some((seed, ())) = seeds::search(seeds, |seed| fails(&input(seed)).then_some(())).first() {
+        let shortest = mutate::shrink(input(*seed), fails);
+        panic!("DROVER_SEED={seed} fails, and shrinks to \"{}\"", shortest.escape_ascii());
+    }
+    for is_accepted in [true, false] {
+        assert_eq!((0..300).filter(|seed| check(&input(*seed)) == is_accepted).take(10).count(), 10);
+    }
+}
