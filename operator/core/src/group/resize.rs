@@ -78,7 +78,9 @@ impl<'a> Planner<'a> {
         // An update that was refused or undone means that the size was set and only recording it is outstanding.
         let is_undone = revision.stack.status.phase() == Phase::UpdateUndone;
         let is_unrecorded = self.status.failure.as_ref().is_some_and(|failure| is_undone || failure.retry_at.is_some());
-        is_taken_back || calls_off_shrink || (revision.deployed.record.settings.desired_capacity != Some(desired) && !is_unrecorded)
+        is_taken_back
+            || calls_off_shrink
+            || (revision.deployed.record.settings.desired_capacity != Some(desired) && !is_unrecorded)
     }
 
     pub fn set_sizes(&mut self, revision: &Revision, live: &Capacity, sizes: Sizes, report: Report) -> Rule {

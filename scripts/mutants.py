@@ -1,0 +1,79 @@
+#!/usr/bin/env python3
+"""Breaks each promise on purpose, and shows which check of the histories catches it.
+
+Every mutant of tests/mutants/mutants.toml goes into one copy of the sources, behind a switch, so one build serves all.
+Names given as arguments choose among them.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SWITCH = """
+fn is_mutant(name: &str) -> bool {
+    static CHOSEN: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+    CHOSEN.get_or_init(|| std::env::var("DROVER_MUTANT").unwrap_or_default()) == name
+}
+"""
+
+Mutants = dict[str, dict[str, str]]
+
+
+def mutate(sources: Path, mutants: Mutants) -> None:
+    for name, mutant in mutants.items():
+        path, original = sources / mutant["file"], mutant["original"]
+        text = path.read_text()
+        if text.count(original) != 1:
+            sys.exit(f"{name}: {mutant['file']} must have `{original}` exactly once; bring the mutant up to date")
+        either = f'(if crate::is_mutant("{name}") {{ {mutant["broken"]} }} else {{ {original} }})'
+        path.write_text(text.replace(original, either))
+    with (sources / "lib.rs").open("a") as file:
+        file.write(SWITCH)
+
+
+def build(copy: Path) -> str:
+    """Returns the test's executable. The dependencies come from the usual target directory."""
+    # A profile of its own keeps the mutated crate from ever passing for the real one there.
+    profile = "profile.dev.package.drover-core.debug=false"
+    command = ["cargo", "test", "--workspace", "--locked", "--no-run", "--test", "histories", "--config", profile]
+    environment = {"CARGO_TARGET_DIR": str(ROOT / "target"), **os.environ}
+    built = subprocess.run(
+        [*command, "--message-format=json"], cwd=copy, env=environment, stdout=subprocess.PIPE, check=False
+    )
+    messages = [json.loads(line) for line in built.stdout.splitlines()]
+    if built.returncode != 0:
+        sys.exit("".join(message["message"]["rendered"] for message in messages if "message" in message))
+    return next(str(message["executable"]) for message in messages if message.get("executable"))
+
+
+def catches(executable: str, name: str, promise: str) -> bool:
+    environment = {**os.environ, "DROVER_MUTANT": name}
+    run = subprocess.run([executable, "every_history"], env=environment, capture_output=True, text=True, check=False)
+    caught = re.search(r"BROKEN (P\d) (\w+).*\nseed (\d+), shrunk to (\d+) steps", run.stdout)
+    outcome = "{} {} at seed {}, in {} steps".format(*caught.groups()) if caught else "NOT CAUGHT"
+    print(f"{promise} {name:36} {outcome}", flush=True)
+    return caught is not None and caught[1] == promise
+
+
+def main() -> None:
+    everything: Mutants = tomllib.loads((ROOT / "tests/mutants/mutants.toml").read_text())
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder) / "drover"
+        shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".git", "target"))
+        mutate(copy / "operator/core/src", everything)
+        executable = build(copy)
+    chosen = sys.argv[1:] or list(everything)
+    missed = [name for name in chosen if not catches(executable, name, everything[name]["promise"])]
+    if missed:
+        sys.exit(f"not caught by a check of their promise: {', '.join(missed)}")
+
+
+if __name__ == "__main__":
+    main()
