@@ -15,7 +15,7 @@ pub const ROLLOUT_PAUSED: &str = "eks.drover.dev/rollout-paused";
 pub const RESTARTED_AT: &str = "eks.drover.dev/restarted-at";
 /// On aws-auth: stops Drover's writes, for a person mending it by hand.
 pub const PAUSED: &str = "eks.drover.dev/paused";
-/// On aws-auth: a resource version that Drover has ended, so that no edit of its own made from it can land late.
+/// On aws-auth and the ledger: a resource version that Drover has ended, so that no write of its own made from it can land late.
 pub const FENCED: &str = "eks.drover.dev/fenced";
 
 /// Node label and stack tag: the NodeGroup's name.

@@ -42,6 +42,8 @@ pub struct Access {
     census: Census,
     pace: Pace,
     alarm: Option<Errand<()>>,
+    /// The ledger has been written since the start and since the last failure, so no older write to it can land.
+    is_ledger_settled: bool,
 }
 
 /// One attempt's reading of the workload cluster.
@@ -83,7 +85,13 @@ impl Access {
 
             let (mut plan, is_whole) = self.decide(&attempt, &mut resources).await?;
             self.questions.forget_changed(&attempt.ledger, &plan);
-            match act::write(context, resource, session, &mut attempt.live, &plan).await {
+            if !self.is_ledger_settled && plan.releases_without_writing(&attempt.stored) {
+                attempt.live.ledger.fence().await.map_err(|error| session.fault(&error))?;
+            }
+            let written = act::write(context, resource, session, &mut attempt.live, &plan).await;
+            self.is_ledger_settled |= !attempt.live.ledger.written.is_empty();
+            self.is_ledger_settled &= !matches!(written, Err(act::Failure::Other(_)));
+            match written {
                 Ok(()) if is_whole => {
                     self.follow_up(&attempt, resource, &mut plan);
                     self.memory = resources.into_memory(&plan);

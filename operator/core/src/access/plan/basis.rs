@@ -37,6 +37,12 @@ impl Plan {
         Basis::Claimants(claimants)
     }
 
+    /// Whether it lets a resource go on the word of a ledger that it does not write. An earlier write that is still in
+    /// flight could then name that resource again.
+    pub fn releases_without_writing(&self, stored: &Ledger) -> bool {
+        self.verdicts.values().any(|verdict| verdict.release == Some(Ok(()))) && self.ledger_after == *stored
+    }
+
     /// Whether a grant moves on from a state in which an edit may have been sent for it.
     pub(super) fn outruns_an_edit(&self, stored: &Ledger) -> bool {
         let mut in_aws_auth = stored.grants.iter().filter(|(_, old)| !old.only_entry);

@@ -150,6 +150,10 @@ impl Merge<'_> {
         }
         let adopts = self.served.get(key).is_some_and(|claims| claims.iter().any(|claim| claim.adopt));
         match (&terms.type_, &entry.terms.type_) {
+            // Other nodes took the role before this grant was made, and replacing their entry would lock them out.
+            (EntryType::Ec2(_), EntryType::Ec2(_)) if grant.entry.iter().all(|record| record.made.is_none()) => {
+                Need::Help(shadowed(&grant.principal, entry))
+            }
             (EntryType::Ec2(_), _) if grant.entry.is_some() => anew(),
             (EntryType::Standard, EntryType::Standard) if grant.entry.is_some() || adopts => {
                 Need::Writes(EntryWrite::amending(entry, terms))

@@ -2,7 +2,8 @@
 
 use drover_core::access::Plan;
 
-use super::site::{Answers, Mode, Site, key, maps, nodes_on, person};
+use super::eks::linux_entry;
+use super::site::{Answers, Mode, Site, key, maps, nodes_on, person, windows};
 use crate::support::at;
 
 const ADMIN: &str = "role/admin";
@@ -67,4 +68,33 @@ fn a_role_is_not_mapped_for_a_resource_that_went_before_the_ledger_had_it() {
         site.settle();
         assert_eq!((site.access("role/nodes"), site.ledger().grants.len()), (None, 0));
     }
+}
+
+#[test]
+fn a_release_that_writes_nothing_is_told_from_one_that_does() {
+    let mut site = Site::default();
+    for name in ["first", "second"] {
+        site.group(name, nodes_on("role/nodes"));
+    }
+    site.settle();
+    site.delete("second");
+    assert!(!site.plan().unwrap().releases_without_writing(&site.ledger()));
+    site.pass();
+
+    site.group("third", nodes_on("role/nodes"));
+    site.delete("third");
+    assert!(site.plan().unwrap().releases_without_writing(&site.ledger()), "its claim may be in flight");
+}
+
+#[test]
+fn other_nodes_whose_entry_lands_before_drovers_keep_it() {
+    let mut site = Site::in_mode(Mode::Api);
+    site.mapping("karpenter", maps("role/nodes", windows()));
+    while site.plan().unwrap().entry_writes.is_empty() {
+        site.pass();
+    }
+    site.crash_after(4);
+    site.eks.stranger_puts("role/nodes", linux_entry());
+    assert!(site.settle().answer("karpenter").is_err());
+    assert_eq!(site.eks.terms("role/nodes"), Some(linux_entry()));
 }
