@@ -54,12 +54,22 @@ def build(copy: Path) -> str:
 
 
 def catches(executable: str, name: str, promise: str) -> bool:
-    environment = {**os.environ, "DROVER_MUTANT": name}
-    run = subprocess.run([executable, "every_history"], env=environment, capture_output=True, text=True, check=False)
-    caught = re.search(r"BROKEN (P\d) (\w+).*\nseed (\d+), shrunk to (\d+) steps", run.stdout)
-    outcome = "{} {} at seed {}, in {} steps".format(*caught.groups()) if caught else "NOT CAUGHT"
-    print(f"{promise} {name:36} {outcome}", flush=True)
-    return caught is not None and caught[1] == promise
+    """A mutant may break other promises too, so the search goes on past the first few such failures."""
+    seed = 0
+    for _ in range(5):
+        # The search ends at the first failure, so only a mutant that survives costs this many.
+        environment = {**os.environ, "DROVER_HISTORIES": "10000", "DROVER_SEED": str(seed), "DROVER_MUTANT": name}
+        command = [executable, "every_history"]
+        run = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        caught = re.search(r"BROKEN (P\d) (\w+).*\nseed (\d+), shrunk to (\d+) steps", run.stdout)
+        if caught is None:
+            break
+        if caught[1] == promise:
+            print(f"{promise} {name:36} {caught[2]} at seed {caught[3]}, in {caught[4]} steps", flush=True)
+            return True
+        seed = int(caught[3]) + 1
+    print(f"{promise} {name:36} NOT CAUGHT", flush=True)
+    return False
 
 
 def main() -> None:

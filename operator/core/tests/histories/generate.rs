@@ -30,7 +30,7 @@ pub fn history(seed: u64) -> History {
     let mut author = Author { dice, theme, steps: Vec::new(), applied: BTreeMap::new(), outsiders: Vec::new() };
     author.theme = author.pick(&[Theme::Group, Theme::Role, Theme::Role, Theme::Person, Theme::Anything]);
     let cast = match author.theme {
-        Theme::Group => author.pick(&[Cast::OneGroup, Cast::OwnRole, Cast::Nobody]),
+        Theme::Group => author.pick(&[Cast::OneGroup, Cast::Autoscaled, Cast::OwnRole, Cast::Nobody]),
         Theme::Role => author.pick(&[
             Cast::Nobody,
             Cast::Karpenter,
@@ -46,20 +46,11 @@ pub fn history(seed: u64) -> History {
     for step in cast.opening() {
         author.remember(step);
     }
-    for episode in 0..author.dice.u8(2..=4) {
-        let is_users = episode == 0 || author.dice.u8(..5) < 3;
-        author.write(if is_users { Author::user } else { Author::outsider });
-        if author.dice.u8(..6) > 0 {
-            author.write(Author::run);
-        }
-        if author.dice.bool() {
-            author.write(Author::fault);
-            // Mostly so short that the next change meets the fault's aftermath.
-            match author.dice.u8(..4) {
-                0 => {}
-                1 => author.write(Author::run),
-                _ => author.write(|author| Step::Run(Until::Turns(author.dice.u8(1..40)), author.dice.u16(..))),
-            }
+    if author.dice.u8(..6) == 0 {
+        author.change_of_mind();
+    } else {
+        for episode in 0..author.dice.u8(2..=4) {
+            author.episode(episode == 0);
         }
     }
     author.write(|author| Step::Run(Until::Rest, author.dice.u16(..)));
@@ -76,6 +67,46 @@ struct Author {
 }
 
 impl Author {
+    /// A change, some work on it, and perhaps a fault.
+    fn episode(&mut self, is_first: bool) {
+        let is_users = is_first || self.dice.u8(..5) < 3;
+        self.write(if is_users { Self::user } else { Self::outsider });
+        if self.dice.u8(..6) > 0 {
+            self.write(Self::run);
+        }
+        if self.dice.bool() {
+            self.write(Self::fault);
+            match self.dice.u8(..4) {
+                0 => {}
+                1 => self.write(Self::run),
+                _ => self.write(Self::moment),
+            }
+        }
+    }
+
+    /// The user changes something again while a write for the first change is in flight.
+    fn change_of_mind(&mut self) {
+        self.write(Self::user);
+        let first = self.steps[0];
+        let service = if let Step::Group(..) = first {
+            Service::Aws
+        } else {
+            self.pick(&[Service::Access, Service::Access, Service::Aws])
+        };
+        let (nth, fate) = (self.pick(&[1, 1, 2, 2, 3, 4, 6]), self.pick(&[Fate::Late(LATEST), Fate::Crash(LATEST)]));
+        self.steps.extend([Step::Run(Until::Write(service, nth), self.dice.u16(..)), Step::Spoil(fate)]);
+        self.write(Self::moment);
+        match first {
+            Step::Group(name, _) | Step::Mapping(name, _) if self.dice.bool() => self.steps.push(Step::Delete(name)),
+            _ => self.write(Self::user),
+        }
+    }
+
+    /// So short that the next change meets the fault's aftermath.
+    fn moment(&mut self) -> Step {
+        Step::Run(Until::Turns(self.pick(&[1, 2, 4, 8, 16, 40])), self.dice.u16(..))
+    }
+
     fn write(&mut self, invent: fn(&mut Self) -> Step) {
         let step = invent(self);
         self.remember(step);

@@ -40,6 +40,7 @@ pub enum Cast {
     /// The same, on a role that someone had mapped before.
     Premapped,
     OneGroup,
+    Autoscaled,
     OwnRole,
     /// A self-managed and a managed group on one role.
     BothTypes,
@@ -232,12 +233,13 @@ impl GroupSpec {
 }
 
 impl Cast {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Nobody,
         Self::People,
         Self::Karpenter,
         Self::Premapped,
         Self::OneGroup,
+        Self::Autoscaled,
         Self::OwnRole,
         Self::BothTypes,
         Self::BesideEksctl,
@@ -261,6 +263,7 @@ impl Cast {
                 [vec![Step::Tamper(Tampering::MapNodes(Who::Nodes))], Self::Karpenter.opening()].concat()
             }
             Self::OneGroup => vec![Step::Group('a', GroupSpec { size: 2, ..plain })],
+            Self::Autoscaled => vec![Step::Group('a', plain), Step::Run(Until::Rest, 0), Step::Autoscale('a', 2)],
             Self::OwnRole => vec![Step::Group('b', GroupSpec { role: None, managed: true, ..plain })],
             Self::BothTypes => vec![Step::Group('a', plain), Step::Group('b', GroupSpec { managed: true, ..plain })],
             Self::BesideEksctl => vec![Step::Start(Outsider::Eksctl, Who::Nodes), Step::Group('c', plain)],

@@ -101,7 +101,17 @@ impl Task<'_> {
             let ledger = ledger.map_or_else(|| stored.clone(), |(ledger, _)| ledger);
             let plan = self.decide_access(&live, &ledger, &stored, entries.as_ref()).await?;
             self.memory(|memory| memory.questions.forget_changed(&ledger, &plan));
-            match self.write_plan(&mut live, &plan).await {
+            let version = live.ledger.version;
+            if plan.releases_without_writing(&stored) && !self.memory(|memory| memory.is_ledger_settled) {
+                let unchanged = live.ledger.data.clone();
+                self.put(MapName::Ledger, &mut live.ledger, unchanged).await?;
+            }
+            let written = self.write_plan(&mut live, &plan).await;
+            self.memory(|memory| {
+                memory.is_ledger_settled |= live.ledger.version != version;
+                memory.is_ledger_settled &= written.is_ok();
+            });
+            match written {
                 Ok(true) => return Ok(Some(self.publish(plan, &stored))),
                 Ok(false) => settled = Some((ledger, live.ledger.data)),
                 Err(Fault::Stale) => {}

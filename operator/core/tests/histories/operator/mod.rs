@@ -46,6 +46,7 @@ pub struct Memory {
     inventory: Option<BTreeMap<Name, caches::Known>>,
     verdicts: Option<Verdicts>,
     findings: Vec<Finding>,
+    is_ledger_settled: bool,
     questions: access::Questions,
     scout: scout::Scout,
 }

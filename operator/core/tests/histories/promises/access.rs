@@ -13,7 +13,7 @@ pub fn fulfils(identity: Option<&Identity>, wanted: &Identity) -> bool {
 }
 
 /// The rows that are left once each of the others has cancelled one.
-fn surplus(rows: &[Row], others: &[Row]) -> Vec<Row> {
+pub fn surplus(rows: &[Row], others: &[Row]) -> Vec<Row> {
     let mut left = rows.to_vec();
     for row in others {
         _ = left.iter().position(|it| it == row).map(|index| left.remove(index));
@@ -27,6 +27,7 @@ impl World {
         if before.ledger.version != after.ledger.version {
             return;
         }
+        self.judge_rows(before);
         // A role that is spelled with its path matches no caller.
         for key in before.principals().into_iter().filter(|key| **key == Key::of_principal(key.as_str())) {
             if self.has_entry_changed_unseen(key, before, grounds) {
@@ -39,7 +40,6 @@ impl World {
                 }
             }
         }
-        self.judge_rows(before);
         if let Some(broken) = before.aws_auth.data.get("mapRoles").filter(|text| text.starts_with('\t'))
             && after.aws_auth.data["mapRoles"] != *broken
             && !after.salvage.data.values().any(|saved| saved == broken)
@@ -96,6 +96,14 @@ impl World {
     fn judge_dropped_role(&mut self, role: &Key, is_replaced: bool, grounds: &Grounds, change: &str) {
         // Nodes that took a person's role afterwards give way to that person.
         if is_replaced && self.access.read_ledger().grants.get(role).is_some_and(|grant| !grant.is_for_nodes()) {
+            return;
+        }
+        // An entry's type cannot be edited, so restoring one for Windows over someone's for Linux takes two calls.
+        let is_for_windows = self.access.read_ledger().grants.get(role).is_some_and(|grant| {
+            grant.identity.is_windows_node()
+                && grant.entry.iter().any(|record| record.made.is_some() && record.is_changing)
+        });
+        if is_for_windows && self.principal(role).entry_tampered.is_some() {
             return;
         }
         if !is_replaced && !grounds.surveyed.contains(role) {

@@ -6,6 +6,7 @@ use drover_core::access::{Identity, Key};
 use drover_crds::condition::READY;
 use jiff::Timestamp;
 
+use super::access::surplus;
 use crate::history::{MappingSpec, Name, Rights, Step};
 use crate::world::{Access, Object, Recipe, Row, View, World};
 
@@ -48,7 +49,7 @@ pub struct Principal {
     pub askers: BTreeSet<Name>,
     /// What mappings have asked for it.
     pub rights: Vec<Rights>,
-    /// Its mapping vanished in the middle of an edit.
+    /// Its mapping vanished in the middle of an edit or a deletion.
     pub is_half_edited: bool,
     /// A mapping for it has been deleted or changed.
     pub is_withdrawn: bool,
@@ -171,7 +172,8 @@ impl World {
             }
             if let Some(spec) = intent.mapping() {
                 let principal = self.principal(&spec.who.key());
-                principal.is_half_edited |= principal.rights.iter().any(|rights| *rights != spec.rights);
+                principal.is_half_edited |=
+                    principal.is_withdrawn || principal.rights.iter().any(|rights| *rights != spec.rights);
             }
         }
     }
@@ -196,6 +198,15 @@ impl World {
 
     pub fn note_tampering(&mut self, before: &Access) {
         let (after, now) = (self.access.clone(), self.now);
+        // While an edit is under way, a successor goes by the number of copies, and takes a new one for Drover's.
+        let (ledger, added) = (after.read_ledger(), surplus(&after.rows, &before.rows));
+        let is_under_way = |row: &Row| {
+            let grant = ledger.grants.get(&row.key);
+            grant.is_some_and(|grant| {
+                grant.claimants.iter().any(|it| !grant.only_entry && !ledger.secures(&row.key, it))
+            })
+        };
+        self.record.own_rows.extend(added.into_iter().filter(|row| row.identity.is_ec2_node() && is_under_way(row)));
         for key in &before.principals() | &after.principals() {
             let rows = |access: &Access| access.rows.iter().filter(|row| row.key == *key).cloned().collect::<Vec<_>>();
             if rows(before) != rows(&after) || before.entries.get(key) != after.entries.get(key) {

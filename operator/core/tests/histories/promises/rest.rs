@@ -43,6 +43,11 @@ impl World {
 
     fn judge_resource(&self, name: Name, object: &Object) -> Verdict {
         let describe = || format!("{name}: {object}");
+        // A role that someone else's entry overrides cannot be restored, and the group stalls on it.
+        for revision in self.revisions_of(name).filter(|_| !object.is(STALLED)) {
+            let role = revision.deployed.record.resolved.role.key();
+            ensure(self.access.admits_nodes(&role, View::InEffect), Check::LeavesRoleUnrestored, describe)?;
+        }
         ensure(
             !object.tenant().is_deleted() && (object.is(READY) || object.is(STALLED)),
             Check::NeverSettles,
@@ -91,9 +96,8 @@ impl World {
         ensure(revisions.len() == 1 && role_stacks == usize::from(spec.role.is_none()), Check::LeaksStack, || {
             format!("{name} has {} revisions and {role_stacks} roles", revisions.len())
         })?;
-        let Revision { stack, deployed, capacity, .. } = revisions[0];
-        let (live, role) = (capacity.as_ref().unwrap(), deployed.record.resolved.role.key());
-        ensure(self.access.admits_nodes(&role, View::InEffect), Check::LeavesRoleUnrestored, || format!("{role}"))?;
+        let Revision { stack, capacity, .. } = revisions[0];
+        let live = capacity.as_ref().unwrap();
         let sizes = &self.record.intents[&name].final_sizes;
         ensure(sizes.contains(&live.desired), Check::ResetsSize, || {
             format!("{name} has {}, not {sizes:?}", live.desired)
