@@ -167,7 +167,7 @@ reasons! {
     /// A stack with this group's name exists and is not one that this Drover can read as the group's. Remove it, or
     /// rename the group.
     StackConflict,
-    /// The role that Drover made for a deleted group is still used. Move what the message names to another role.
+    /// A deleted group's own role, or something in its adopted stack, is still used. Move what the message names off it.
     RoleInUse,
     /// The group's size or bounds are being changed.
     Resizing,

@@ -41,7 +41,7 @@ string_schemas! {
     RoleArn: 640, arn("role", "arn:aws:iam::111122223333:role/NAME");
     ProfileArn: 700, arn("instance-profile", "arn:aws:iam::111122223333:instance-profile/NAME");
     ExternalId: 1224, [matching("[A-Za-z0-9_+=,.@:/-]{2,}", "must be 2 or more letters, digits and _+=,.@:/-")];
-    EksName: 100, [matching("[0-9A-Za-z][A-Za-z0-9_-]*", "must be an EKS cluster's name, not its ARN")];
+    EksName: 100, [matching("[0-9A-Za-z][A-Za-z0-9_-]*", "must be an EKS cluster's name, of letters, digits, - and _, not its ARN")];
     Region: 32, [
         matching("[a-z]{2,4}(-[a-z]+)+-[0-9]+", "must be an AWS region, such as eu-west-1"),
         rule("self == oldSelf", "cannot change; make another WorkloadCluster"),
