@@ -62,6 +62,7 @@ impl Partition {
             "iam:TagRole",
             "iam:UntagRole",
         ];
+        let updating = ["iam:UpdateAssumeRolePolicy", "iam:UpdateRole"];
         let profiles = ["iam:DeleteInstanceProfile", "iam:RemoveRoleFromInstanceProfile"];
         let tagged = |key: &str| json!({"Null": {format!("aws:ResourceTag/{key}"): "false"}});
         vec![
@@ -71,6 +72,8 @@ impl Partition {
                 tagged("alpha.eksctl.io/cluster-name"),
                 allow("KeepEksctlResources", &[&scaling[..], &contents].concat(), ["*"]),
             ),
+            // Not the cluster's or a service account's role, since a trust policy says who may use it.
+            only_if(tagged("alpha.eksctl.io/nodegroup-name"), allow("RetagNodeRoles", &updating, [self.iam("role/")])),
             // An adopted managed group keeps its name, and its Auto Scaling group has only EKS's tags.
             only_if(tagged("eks:nodegroup-name"), allow("RollAdoptedGroups", &scaling, [self.scaling_groups("")])),
             allow("DeleteEksctlProfiles", &profiles, [self.iam("instance-profile/eksctl-")]),

@@ -38,10 +38,18 @@ impl Partition {
         [shared, self.node_roles(node_roles), self.launch_templates(), self.surroundings(), self.groups()].concat()
     }
 
-    /// By default there is no right to put an inline policy or to change a trust policy.
+    /// By default there is no right to put an inline policy.
     fn node_roles(&self, NodeRoles { named, is_custom }: NodeRoles) -> Vec<Statement> {
         let made = self.iam(&format!("role/{NAME_PREFIX}"));
-        let roles = ["iam:CreateRole", "iam:DeleteRole", "iam:ListRolePolicies", "iam:TagRole", "iam:UntagRole"];
+        let roles = [
+            "iam:CreateRole",
+            "iam:DeleteRole",
+            "iam:ListRolePolicies",
+            "iam:TagRole",
+            "iam:UntagRole",
+            "iam:UpdateAssumeRolePolicy",
+            "iam:UpdateRole",
+        ];
         let attaching = ["iam:AttachRolePolicy", "iam:DetachRolePolicy"];
         let customising = [
             "iam:DeleteRolePermissionsBoundary",

@@ -98,7 +98,9 @@ impl ResourceType for Role {
     fn update(&self, work: &mut Work, physical: &mut Physical, before: &Definition) -> Result<()> {
         let (old, mut new) =
             (Self::read(work, before, &physical.id)?, Self::read(work, work.definition, &physical.id)?);
-        Self::need(work, &new, "iam:GetRole", None)?;
+        // Whether the handler skips these when nothing calls for them is unconfirmed.
+        let always = ["iam:GetRole", "iam:UpdateRole", "iam:UpdateAssumeRolePolicy", "iam:UntagRole"];
+        always.iter().try_for_each(|action| Self::need(work, &new, action, None))?;
         Self::need_changes(work, &old, &new)?;
         // Only the difference is applied, so what others have attached or detached stays so.
         let live = &work.cloud.iam.role(work.scope, &physical.id)?.managed;
