@@ -38,11 +38,8 @@ pub async fn run(Arguments { cluster, region, output, management }: Arguments) -
     let Visit { account, cluster, .. } = &visit;
 
     let stacks = unadopted_stacks(&visit).await.map_err(explain_aws)?;
-    let (aws_auth, ledger) = if cluster.reads_aws_auth() {
-        (visit.config_map(AWS_AUTH).await?.data, visit.config_map(LEDGER).await?.data)
-    } else {
-        (Data::new(), Data::new())
-    };
+    let aws_auth = if cluster.reads_aws_auth() { visit.config_map(AWS_AUTH).await?.data } else { Data::new() };
+    let ledger = visit.config_map(LEDGER).await?.data;
     let mut entries = BTreeSet::new();
     if cluster.has_access_entries() {
         let principals = account.list_entries(&cluster.name).await.map_err(explain_aws)?;

@@ -63,6 +63,7 @@ impl Candidate {
             ("labels", some_of(labels)),
             ("taints", some_of(taints)),
             ("targetGroupARNs", lacking(&has.target_group_arns, &asks.target_group_arns)),
+            ("asgSuspendProcesses", lacking(&has.asg_suspend_processes, &asks.asg_suspend_processes)),
             ("classicLoadBalancerNames", lacking(&has.classic_load_balancer_names, &asks.classic_load_balancer_names)),
         ];
         let lists = lists.into_iter().filter(|(_, items)| !items.is_empty());

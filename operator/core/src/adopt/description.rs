@@ -87,6 +87,9 @@ impl Candidate {
 
     /// An update makes an Auto Scaling group as its template says, and a change of subnets replaces instances.
     fn check_drift(&self) -> Result<(), String> {
+        if let Some(process) = ["Launch", "Terminate"].iter().find(|it| self.capacity.suspended.contains(**it)) {
+            return Err(format!("its Auto Scaling group has {process} suspended, which a roll needs"));
+        }
         if self.template.type_ == GroupType::Managed {
             return Ok(());
         }

@@ -10,7 +10,7 @@ use super::Context;
 use super::draft::Draft;
 use super::field::{Field, Section};
 use super::log::Log;
-use crate::access::{Arn, Identity};
+use crate::access::{Arn, Identity, Key};
 
 const MAPPING: [&str; 7] = ["arn", "account", "username", "groups", "serviceName", "namespace", "noDuplicateARNs"];
 const ENTRY: [&str; 5] = ["principalARN", "type", "kubernetesUsername", "kubernetesGroups", "accessPolicies"];
@@ -64,8 +64,17 @@ fn mapping<'a>(field: &Field<'a>, account: Option<&str>, context: &Context<'a>, 
                        suspended; remove that, or unset spec.suspend to grant it";
         log.warn(field, message);
         grant.spec.suspend = true;
+    } else if grant.spec.node_type.is_none() && grant.spec.arn.as_deref().is_some_and(has_role_path) {
+        let message = "matches no caller today, since aws-auth needs a role without its path, so its IdentityMapping \
+                       is suspended; remove that, or unset spec.suspend to grant it";
+        log.warn(field, message);
+        (grant.spec.suspend, grant.yields) = (true, true);
     }
     Some(grant)
+}
+
+fn has_role_path(arn: &str) -> bool {
+    Key::of_principal(arn) != Key::of(arn)
 }
 
 fn service(section: &Section, guess: Option<&str>, draft: &mut Draft, context: &Context, log: &mut Log) -> Option<()> {

@@ -31,6 +31,11 @@ impl Names {
         self.choose(Kind::IdentityMapping, &wanted, &spec.cluster, &format!("{}/{}", spec.cluster, principal(spec)))
     }
 
+    /// For a resource that exists, which applying a namesake would overwrite.
+    pub fn reserve(&mut self, kind: Kind, name: &str) {
+        self.taken.insert((kind, name.into()));
+    }
+
     fn choose(&mut self, kind: Kind, wanted: &str, scope: &str, identity: &str) -> Option<String> {
         if !self.named.insert((kind, identity.into())) {
             return None;

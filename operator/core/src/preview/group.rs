@@ -131,7 +131,7 @@ impl GroupRehearsal {
             Need::Access => self.facts.access = Some(access.standing()),
             Need::Pods { nodes } => self.drain(nodes),
             Need::RollSlot => self.facts.rolling_ahead = Some(Vec::new()),
-            // These decide only the words of a failure, and whether a stack without nodes goes.
+            // These decide only the words of a failure, and whether a stack without nodes may go.
             Need::Survey => self.facts.survey = Some(Arc::default()),
             Need::Borrowers { stack_id } => _ = self.facts.eksctl.borrowers.insert(stack_id, Vec::new()),
             Need::Candidate { .. } => self.facts.eksctl.candidate = Some(Sighting::Missing),

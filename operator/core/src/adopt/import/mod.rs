@@ -9,6 +9,7 @@ use serde_json::json;
 
 pub use self::mappings::Grants;
 use super::{Candidate, Description, Sighting};
+use crate::access::ClaimantKind;
 use crate::cluster::Cluster;
 use crate::eksctl::{Names, Resources};
 
@@ -32,6 +33,14 @@ struct Importer<'a> {
 
 pub fn import(cluster: &Cluster, namespace: &str, stacks: &[Sighting], grants: Grants) -> Import {
     let mut names = Names::default();
+    let claimants = grants.ledger.grants.values().flat_map(|grant| &grant.claimants);
+    for claimant in claimants.filter(|claimant| claimant.namespace == namespace) {
+        let kind = match claimant.kind {
+            ClaimantKind::NodeGroup => Kind::NodeGroup,
+            ClaimantKind::IdentityMapping => Kind::IdentityMapping,
+        };
+        names.reserve(kind, &claimant.name);
+    }
     let name = names.claim(Kind::WorkloadCluster, &cluster.name, cluster.region()).unwrap_or_default();
     let spec = WorkloadClusterSpec {
         name: Some(cluster.name.clone()).filter(|in_eks| *in_eks != name),

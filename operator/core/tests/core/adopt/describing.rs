@@ -231,6 +231,7 @@ fn a_group_that_an_update_would_change_or_that_cannot_be_made_again_is_refused()
     for (candidate, words) in [
         (changed(|it| it.live.subnets.push("subnet-private-a".into()), plain()), "changed its subnets outside"),
         (changed(|it| it.launch_template = Some(LaunchTemplate::default()), plain()), "changed its image outside"),
+        (changed(|it| it.capacity.suspended.extend(["Terminate".into()]), plain()), "has Terminate suspended"),
         (changed(|it| it.profile = None, plain()), "instance profile is gone"),
         (changed(|it| it.live.ami_type = Some("BOTTLEROCKET_x86_64_FIPS".into()), managed(json!({}))), "x86_64_FIPS"),
         (launching(&json!({"UserData": "not base64"})), "its user data"),

@@ -98,3 +98,15 @@ fn what_drover_already_grants_what_the_cluster_ignores_and_what_does_not_parse_g
     let broken = run(&cluster(), &[], &[("mapRoles".into(), "- [".into())].into(), &Ledger::default());
     assert_eq!(broken.warnings, ["mapRoles in aws-auth cannot be read; `drover audit` says why"]);
 }
+
+#[test]
+fn a_second_import_takes_no_name_of_a_resource_that_exists() {
+    let world = World::ready(json!({}));
+    let claimant = world.access.ledger.grants.values().flat_map(|grant| &grant.claimants).next().unwrap();
+    let stacks = [named(&claimant.name, self_managed(json!({})))];
+    let empty = Ledger::default();
+    let name =
+        |ledger| run(&cluster(), &stacks, &Data::new(), ledger).resources.groups.remove(0).metadata.name.unwrap();
+    assert_eq!(name(&empty), claimant.name);
+    assert_eq!(name(&world.access.ledger), format!("dev-{}", claimant.name));
+}

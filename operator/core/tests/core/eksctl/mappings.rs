@@ -23,13 +23,13 @@ fn specs(conversion: &Conversion) -> Value {
 #[test]
 fn each_principal_gets_a_mapping_named_after_it() {
     let conversion = mappings(&[
-        "{arn: '@role/team/Admin_Role', username: 'admin:{{SessionName}}', groups: [system:masters]}",
+        "{arn: '@role/Admin_Role', username: 'admin:{{SessionName}}', groups: [system:masters]}",
         "{arn: '@user/admin-role', username: 1000}",
         "{account: 012345678901}",
         "{arn: '@role/karpenter', username: 'system:node:{{EC2PrivateDNSName}}', groups: [system:nodes, system:bootstrappers]}",
     ]);
     let expected = json!({
-        "admin-role": {"arn": iam("role/team/Admin_Role"), "username": "admin:{{SessionName}}", "groups": ["system:masters"]},
+        "admin-role": {"arn": iam("role/Admin_Role"), "username": "admin:{{SessionName}}", "groups": ["system:masters"]},
         "dev-admin-role": {"arn": iam("user/admin-role"), "username": "1000"},
         "account-012345678901": {"account": "012345678901"},
         "karpenter": {"arn": iam("role/karpenter"), "nodeType": "Linux"},
@@ -40,8 +40,8 @@ fn each_principal_gets_a_mapping_named_after_it() {
 #[test]
 fn of_duplicates_the_one_in_effect_is_kept() {
     let first = "{arn: '@role/ci', username: first}";
-    let last_wins = mappings(&[first, "{arn: '@role/path/CI', username: second}"]);
-    assert_eq!(specs(&last_wins), json!({"ci": {"arn": iam("role/path/CI"), "username": "second"}}));
+    let last_wins = mappings(&[first, "{arn: '@role/CI', username: second}"]);
+    assert_eq!(specs(&last_wins), json!({"ci": {"arn": iam("role/CI"), "username": "second"}}));
     assert_said(&last_wins, 0, "Warning 5: iamIdentityMappings[0]: left out, since line 6 maps the same principal");
 
     let refrains = mappings(&[first, "{arn: '@role/ci', username: second, noDuplicateARNs: true}"]);
@@ -51,6 +51,16 @@ fn of_duplicates_the_one_in_effect_is_kept() {
         format!("accessConfig: {{accessEntries: [{{principalARN: '{}', kubernetesUsername: entry}}]}}", iam("role/ci"));
     let overridden = convert(&format!("{entry}\niamIdentityMappings: [{}]", first.replace('@', &iam(""))));
     assert_eq!(specs(&overridden)["ci"]["username"], "entry");
+}
+
+#[test]
+fn an_entry_that_a_roles_path_keeps_from_matching_is_not_brought_to_life() {
+    let dead = "{arn: '@role/path/ci', username: dead, groups: [system:masters]}";
+    let alone = mappings(&[dead]);
+    assert_eq!(specs(&alone)["ci"]["suspend"], true);
+    assert_said(&alone, 0, "matches no caller today");
+    assert_eq!(specs(&mappings(&["{arn: '@role/ci', username: live}", dead]))["ci"]["username"], "live");
+    assert_eq!(said(&mappings(&["{arn: '@user/path/ci', username: ci}"])), "");
 }
 
 #[test]
