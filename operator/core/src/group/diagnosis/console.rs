@@ -64,6 +64,8 @@ static NOISE: LazyLock<Regex> = LazyLock::new(|| {
         r"\x1b\[[0-9;?]*[A-Za-z]",
         r"^\[ *\d+\.\d+\]",
         r"\[\d+\]",
+        // EC2 stamps its console now and then, even in the middle of a word.
+        r"\[\d{4}-\d\d-\d\dT[\d:.]+\]",
         r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?:?(?: -)?",
         r"\b[EWF]\d{4} \d\d:\d\d:\d\d\.\d+ +\d+",
         r#""ts":[\d.]+,?"#,

@@ -79,10 +79,14 @@ pub fn refusal_in(event: &str) -> Option<Refusal> {
 }
 
 pub fn launches(case: &Case) -> Read<Outcome> {
-    let is_suspended = case.revision.capacity.as_ref().is_some_and(|live| live.suspended.contains("Launch"));
-    if is_suspended && case.missing.unlaunched > 0 {
-        let message = "Auto Scaling's Launch process is suspended; remove it from spec.asgSuspendProcesses";
-        return Ok(Outcome::Failed(Reason::LaunchRefused, message.into()));
+    let suspended = case.revision.capacity.as_ref().filter(|live| live.suspended.contains("Launch"));
+    if let Some(live) = suspended.filter(|_| case.missing.unlaunched > 0) {
+        let message = format!(
+            "Auto Scaling's Launch process is suspended; run `aws autoscaling resume-processes \
+             --auto-scaling-group-name {} --scaling-processes Launch`",
+            live.name
+        );
+        return Ok(Outcome::Failed(Reason::LaunchRefused, message));
     }
     Ok(match refusal(case)? {
         Some(Refusal { reason: Reason::SubnetFull, .. }) => Outcome::explained_by("SubnetAddresses"),

@@ -55,7 +55,7 @@ impl Redactor {
         for word in line.split(is_gap).filter(|word| !word.is_empty()).take(limit) {
             let label = label_in(word);
             let shown = label.unwrap_or(word);
-            let is_secret = looks_secret(shown) || self.is_users(shown);
+            let is_secret = looks_secret(word) || self.is_users(shown);
             kept.push(if is_secret { MASK } else { shown });
             if label.is_some() {
                 kept.push(MASK);
@@ -73,7 +73,11 @@ impl Redactor {
         };
         // One that is mostly punctuation has no run to know it by.
         let bare = word.trim_matches(['"', '\'', '`', '(', ')', ',', ':', ';', '.']);
-        runs(word).any(overlaps) || (bare.len() >= SHORTEST && !is_plain(bare) && self.text.contains(bare))
+        let is_inside =
+            |own: &str| own.len() >= SHORTEST && !own.chars().all(char::is_alphanumeric) && word.contains(own);
+        runs(word).any(overlaps)
+            || (bare.len() >= SHORTEST && !is_plain(bare) && self.text.contains(bare))
+            || self.text.split(|it: char| it.is_whitespace() || "\"'`=".contains(it)).any(is_inside)
     }
 }
 

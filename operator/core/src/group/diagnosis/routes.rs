@@ -1,6 +1,6 @@
 //! Whether an instance has a way to EC2, ECR and S3.
 
-use drover_crds::Reason;
+use drover_crds::{Reason, System};
 use serde_json::json;
 
 use super::checklist::{Case, Outcome};
@@ -26,7 +26,9 @@ fn way_out(case: &Case, machine: &Machine) -> Read<Outcome> {
     }
     let endpoints = case.evidence.vpc_endpoints.as_ref()?;
     let is_served = |service: &&str| endpoints.iter().any(|name| name.ends_with(&format!(".{service}")));
-    let lacking = SERVICES.into_iter().filter(|service| !is_served(service)).collect::<Vec<_>>().join(", ");
+    // Ubuntu's bootstrap asks EKS for the cluster's endpoint.
+    let eks = matches!(case.revision.deployed.record.family().system(), System::Ubuntu { .. }).then_some("eks");
+    let lacking = SERVICES.into_iter().chain(eks).filter(|service| !is_served(service)).collect::<Vec<_>>().join(", ");
     // A public endpoint has no VPC endpoint.
     if lacking.is_empty() && case.evidence.endpoint.as_ref()?.is_private {
         return Ok(Outcome::Passed("the instances reach AWS through VPC endpoints".into()));

@@ -1,6 +1,6 @@
 //! Which instance types a group gets, and whether they go together.
 
-use drover_crds::{CpuArchitecture, InstanceSelector, NodeGroupSpec, Reason};
+use drover_crds::{AmiFamily, CpuArchitecture, InstanceSelector, NodeGroupSpec, Reason};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use regex_lite::Regex;
 
@@ -151,6 +151,11 @@ fn lacks(spec: &NodeGroupSpec, hardware: &Hardware) -> Option<&'static str> {
         (spec.instance.efa_enabled && hardware.fabric_cards == 0).then_some("efaEnabled"),
         (spec.instance.cpu_credits.is_some() && !hardware.is_burstable).then_some("cpuCredits"),
         (spec.instance.enclave_enabled && !hardware.has_enclaves).then_some("enclaveEnabled"),
+        // Its kernel panics on the first Graviton.
+        (spec.family() == AmiFamily::AmazonLinux2023
+            && spec.launch_template.is_none()
+            && hardware.name.starts_with("a1."))
+        .then_some("amiFamily AmazonLinux2023"),
     ];
     needs.into_iter().flatten().next()
 }
@@ -172,7 +177,7 @@ fn check_together(spec: &NodeGroupSpec, all: &[&Hardware]) -> Result<(), Report>
     match all.iter().find_map(|it| Some((&it.name, lacks(spec, it)?))) {
         Some((name, option)) => Err(Report::stalled(
             Reason::InvalidSpec,
-            format!("{name} does not support spec.{option}; remove that, or correct {field}"),
+            format!("{name} does not support spec.{option}; change that, or correct {field}"),
         )),
         None => Ok(()),
     }

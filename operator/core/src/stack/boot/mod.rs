@@ -70,6 +70,12 @@ fn check_kubelet(node: &Node) -> Result<(), Report> {
             "spec.clusterDNS {address} is no {family} address, as the cluster's are; correct it"
         )));
     }
+    let is_script = matches!(node.spec.family().system(), System::AmazonLinux2 | System::Ubuntu { .. });
+    if is_script && boot.override_bootstrap_command.as_deref().is_some_and(|it| script::shell_options(it).is_none()) {
+        return Err(invalid(
+            "spec.overrideBootstrapCommand is run by bash, so its #! line would be ignored; remove that line",
+        ));
+    }
     let has = |key: &str| boot.kubelet_extra_config.as_ref().is_some_and(|config| config.0.contains_key(key));
     let own = [
         ("maxPods", "maxPodsPerNode", node.max_pods().is_some()),

@@ -53,8 +53,12 @@ fn joining(node: &Node, registration: &Registration) -> String {
     if let Some(command) = &node.spec.boot.override_bootstrap_command {
         // Commands that were written for eksctl begin by sourcing this file.
         let folder = "/var/lib/cloud/scripts/eksctl";
+        if let Some(pods) = node.max_pods() {
+            _ = writeln!(script, "export MAX_PODS={pods}");
+        }
         return format!(
-            "{script}mkdir -p {folder}\ntouch {folder}/bootstrap.helper.sh\n{}",
+            "{script}mkdir -p {folder}\ntouch {folder}/bootstrap.helper.sh\n{}{}",
+            shell_options(command).unwrap_or_default(),
             escaped_if_needed(command)
         );
     }
@@ -70,6 +74,21 @@ fn joining(node: &Node, registration: &Registration) -> String {
         }
     }
     script + r#" --kubelet-extra-args "$KUBELET_EXTRA_ARGS""#
+}
+
+/// An override runs within Drover's script, so this stands in for its `#!` line. `None` if nothing can.
+pub fn shell_options(command: &str) -> Option<String> {
+    let Some(line) = command.lines().next().and_then(|line| line.strip_prefix("#!")) else {
+        return Some(String::new());
+    };
+    let are_for_set = |options: &str| options.len() > 1 && options.trim_end_matches(['e', 'u', 'v', 'x']) == "-";
+    match line.split_whitespace().collect::<Vec<_>>()[..] {
+        ["/bin/bash" | "/bin/sh" | "/usr/bin/bash"] | ["/usr/bin/env", "bash" | "sh"] => Some(String::new()),
+        ["/bin/bash" | "/bin/sh" | "/usr/bin/bash", options] if are_for_set(options) => {
+            Some(format!("set {options}\n"))
+        }
+        _ => None,
+    }
 }
 
 /// The part must stay ASCII, or it would be encoded and its labels could no longer be changed.

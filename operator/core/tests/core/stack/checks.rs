@@ -40,6 +40,12 @@ fn instance_types_must_exist_and_suit_each_other_and_the_spec() {
         (mixed, |_| {}, Reason::ArchitectureMismatch, "instanceTypes, m5.large is x86_64 and m7g.large is arm64"),
         (types(&["g5.xlarge", "inf2.xlarge"]), |_| {}, Reason::ArchitectureMismatch, "need different drivers"),
         (json!({"efaEnabled": true}), |_| {}, Reason::InvalidSpec, "m5.large does not support spec.efaEnabled"),
+        (
+            json!({"instanceType": "a1.large"}),
+            |it| it.lookups.hardware[0].name = "a1.large".into(),
+            Reason::InvalidSpec,
+            "does not support spec.amiFamily",
+        ),
         (json!({"cpuCredits": "unlimited"}), |_| {}, Reason::InvalidSpec, "does not support spec.cpuCredits"),
         (json!({"enclaveEnabled": true}), |_| {}, Reason::InvalidSpec, "does not support spec.enclaveEnabled"),
         (selector(json!({"vCPUs": 3})), |_| {}, Reason::InstanceTypeNotFound, "fits spec.instanceSelector"),

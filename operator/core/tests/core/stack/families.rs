@@ -199,6 +199,7 @@ fn what_a_node_could_not_boot_from_is_refused_by_name() {
     let managed = || json!({"type": "Managed"});
     for (patch, words) in [
         (json!({"overrideBootstrapCommand": "/etc/eks/bootstrap.sh dev"}), "spec.overrideBootstrapCommand must be"),
+        (json!({"amiFamily": "Ubuntu2404", "overrideBootstrapCommand": "#!/usr/bin/python3"}), "is run by bash"),
         (json!({"clusterDNS": "10.100.0.256"}), "spec.clusterDNS 10.100.0.256 is no IPv4 address"),
         (json!({"clusterDNS": "fd00::a"}), "spec.clusterDNS fd00::a is no IPv4 address"),
         (json!({"maxPodsPerNode": 9, "kubeletExtraConfig": {"maxPods": 8}}), "maxPods comes from spec.maxPodsPerNode"),
@@ -218,4 +219,12 @@ fn what_a_node_could_not_boot_from_is_refused_by_name() {
     ] {
         assert_stalled(&Region::new(patch).revision().unwrap_err(), Reason::InvalidSpec, words);
     }
+}
+
+#[test]
+fn an_override_keeps_the_options_of_its_first_line_and_learns_the_limit_of_pods() {
+    let fields =
+        json!({"amiFamily": "Ubuntu2404", "maxPodsPerNode": 58, "overrideBootstrapCommand": "#!/bin/bash -ex\nmine"});
+    let text = Region::new(fields).user_data().unwrap();
+    assert!(text.contains("export MAX_PODS=58\n") && text.contains("set -ex\n#!/bin/bash -ex\nmine"), "{text}");
 }

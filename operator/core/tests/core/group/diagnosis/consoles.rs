@@ -77,6 +77,7 @@ fn what_looks_like_a_secret_is_hidden() {
         ("error: API_TOKEN=abc def", "error: API_TOKEN [hidden]"),
         ("failed with {\"Authorization\": \"Basic eDp5\"}", "failed with {\"Authorization [hidden]"),
         ("cannot clone https://bot:pw@git.example.com/a today", "cannot clone [hidden] today"),
+        ("cannot clone https://bot:pw_key9@git.example.com/a", "cannot clone [hidden]"),
         ("error at https://example.com/a?sig=abc", "error at [hidden]"),
         ("AKIAIOSFODNN7EXAMPLE is invalid", "[hidden] is invalid"),
         ("invalid: wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY", "invalid: [hidden]"),
@@ -90,7 +91,9 @@ fn what_looks_like_a_secret_is_hidden() {
 fn no_word_of_the_users_commands_or_settings_is_quoted() {
     let commands = json!({"preBootstrapCommands": ["mysql -phunter2 -u 'a!b@c' <<E\nswordfish\nE", "curl --fail x"]});
     let line = "curl: error near swordfish, for 'a!b@c' with (hunter2)";
-    assert_eq!(quoted(line, commands), "curl: error near [hidden] for [hidden] with [hidden]");
+    assert_eq!(quoted(line, commands.clone()), "curl: error near [hidden] for [hidden] with [hidden]");
+    assert_eq!(quoted("error: [x=a!b@c]", commands.clone()), "error: [hidden]");
+    assert_eq!(quoted("error: swor[2026-01-08T10:00:14.291640]dfish", commands), "error: [hidden]");
 
     let settings = json!({"amiFamily": "Bottlerocket", "bottlerocket": {"settings": {"motd": "opensesame"}}});
     assert_eq!(quoted("invalid motd: opensesame", settings), "invalid motd: [hidden]");
