@@ -2,11 +2,11 @@
 
 pub(super) mod visit;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{Args, Subcommand};
 use drover_core::access::entries::policy_names;
-use drover_core::access::overview::{Access, Backend, Effect, Explanation, Loss, Row};
-use drover_core::access::{Arn, Key};
+use drover_core::access::overview::{Access, Backend, Effect, Explanation, Loss, Overview, Row};
+use drover_core::access::{Arn, Health, Key};
 use serde_json::json;
 
 use self::visit::{Scope, Visit, Which};
@@ -43,16 +43,16 @@ pub async fn run(Arguments { command, output, which }: Arguments) -> Result<Exit
     let visit = which.visit().await?;
     let (mut document, text, is_clean) = match &command {
         Command::List => {
-            let rows = visit.overview(Scope::Entries).await?.rows();
+            let rows = read_whole(&visit, Scope::Entries).await?.rows();
             (json!({"grants": rows}), list(&rows, &visit), true)
         }
         Command::Explain { arn } => {
             let key = Arn::of_caller(arn).map_or_else(|| Key::of(arn), |arn| arn.key());
-            let explanation = visit.overview(Scope::Only(&key)).await?.explain(arn);
+            let explanation = read_whole(&visit, Scope::Only(&key)).await?.explain(arn);
             (json!(explanation), explain(&explanation), !explanation.access.is_empty())
         }
         Command::Preflight => {
-            let losses = visit.overview(Scope::Everyone).await?.preflight();
+            let losses = read_whole(&visit, Scope::Everyone).await?.preflight();
             (json!({"losses": losses}), preflight(&losses, &visit), losses.is_empty())
         }
     };
@@ -63,6 +63,17 @@ pub async fn run(Arguments { command, output, which }: Arguments) -> Result<Exit
         Format::Text => print(&text)?,
     }
     Ok(if is_clean { Exit::Success } else { Exit::Findings })
+}
+
+/// The authenticator may read a section that Drover cannot, so any answer could leave people out.
+async fn read_whole(visit: &Visit, scope: Scope<'_>) -> Result<Overview> {
+    let overview = visit.overview(scope).await?;
+    for section in overview.aws_auth.sections().into_iter().filter(|_| overview.reads_aws_auth) {
+        if let Health::PastLimit(why) = section.health() {
+            bail!("cannot read {} in aws-auth, since {why}; write it more plainly", section.name());
+        }
+    }
+    Ok(overview)
 }
 
 fn list(rows: &[Row], visit: &Visit) -> String {

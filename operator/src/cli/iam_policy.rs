@@ -4,16 +4,14 @@ mod statements;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use drover_core::access::Arn;
+use drover_core::access::{Arn, PARTITIONS};
 use serde::Serialize;
 
 use self::statements::{NodeRoles, Partition, Statement};
 use super::partition_of;
 
-const PARTITIONS: [&str; 8] =
-    ["aws", "aws-cn", "aws-us-gov", "aws-eusc", "aws-iso", "aws-iso-b", "aws-iso-e", "aws-iso-f"];
-
 #[derive(Args)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 pub struct Arguments {
     /// Only the reads: Drover can report on AWS, and change nothing there.
     #[arg(long, conflicts_with_all = ["cloudformation_role_arn", "for_cloudformation", "node_role_arn"])]

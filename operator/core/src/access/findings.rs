@@ -36,6 +36,14 @@ pub fn of_missing_principal(arn: &Arn) -> Finding {
     finding(Severity::Warning, "principal-missing", &message)
 }
 
+pub fn of_stale_entry(principal: &str) -> Finding {
+    let message = format!(
+        "the access entry of {principal} admits nobody: the role or user that it was made for has been deleted; \
+         delete the entry, and make it again if one of that name should have it"
+    );
+    finding(Severity::Warning, "entry-stale", &message)
+}
+
 pub fn of_unclaimed_stacks(GroupId { namespace, name, .. }: &GroupId) -> Finding {
     let message = format!(
         "the stacks of NodeGroup {namespace}/{name} are left running, and that was orphaned or lost; apply it again to \

@@ -26,7 +26,7 @@ pub mod usage;
 mod verdict;
 mod yaml;
 
-pub use arn::{Arn, ArnError, Key, Principal};
+pub use arn::{Arn, ArnError, Key, PARTITIONS, Principal};
 pub use aws_auth::{AwsAuth, Data};
 pub use identity::Identity;
 pub use ledger::{Grant, Ledger};

@@ -30,6 +30,7 @@ pub enum Scalars {
 /// The first document as JSON and, if it is a list, the line on which each item begins.
 pub fn read(text: &str, scalars: Scalars) -> Result<(Value, Vec<u64>), Error> {
     let open_end = (!text.trim_end_matches(' ').ends_with('\n')).then_some(text.len() as u64);
+    let last_line = text.trim_end().lines().count().max(1) as u64;
     // The scanner panics at some ends of input. A closing comment, which means nothing, keeps it from meeting them.
     let text = format!("{text}{}#\n", if text.ends_with('\n') { "" } else { "\n" });
     let parse = || {
@@ -40,7 +41,11 @@ pub fn read(text: &str, scalars: Scalars) -> Result<(Value, Vec<u64>), Error> {
         Ok((reader.document()?, reader.item_lines))
     };
     // It also panics at a tag that runs into a comma, as in `[!a, b]`, which go-yaml may read.
-    catch_unwind(parse).unwrap_or(Err(Error::PastLimit("the YAML reader failed on it")))
+    match catch_unwind(parse) {
+        Ok(Err(Error::Syntax { line, problem })) => Err(Error::Syntax { line: line.min(last_line), problem }),
+        Ok(outcome) => outcome,
+        Err(_) => Err(Error::PastLimit("the YAML reader failed on it")),
+    }
 }
 
 struct Reader<'a> {

@@ -58,14 +58,14 @@ pub struct Authenticator {
 impl Authenticator {
     /// What this caller gets, or `None` if it is refused.
     ///
-    /// For a session (`arn:aws:sts::…:assumed-role/ROLE/SESSION`) templates are filled in, `{{AccessKeyID}}` with
-    /// nothing. For a role or a user they stay as they are written.
+    /// For a session (`arn:aws:sts::…:assumed-role/ROLE/SESSION`) or a user templates are filled in,
+    /// `{{AccessKeyID}}` with nothing. For a role they stay as they are written.
     pub fn grant_of(&self, caller_arn: &str) -> Option<Grant> {
         let is_its = |entry: &&AccessEntry| !entry.is_stale && arn::key(&entry.principal_arn) == arn::key(caller_arn);
         let dns_name = arn::session_name(caller_arn).and_then(|id| self.instances.get(id)).cloned();
         let grant =
             Grant::of(self.mode, self.entries.iter().find(is_its), &Mappings::parse(&self.aws_auth), caller_arn);
-        grant?.expand(caller_arn, None, dns_name)
+        grant?.expand(caller_arn, (!caller_arn.contains(":role/")).then_some(""), dns_name)
     }
 }
 

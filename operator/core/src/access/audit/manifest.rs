@@ -52,6 +52,9 @@ impl Manifest {
         if !is_config_map(map) {
             refusals.push((Place::default(), "its kind is not ConfigMap; write exactly that".to_owned()));
         }
+        if map.get("apiVersion").is_some_and(|version| version.text() != Some("v1")) {
+            refusals.push((Place::default(), "its apiVersion is not v1; write exactly that".to_owned()));
+        }
         for entry in map.entries().iter().filter(|entry| !FIELDS.contains(&entry.key.text.as_str())) {
             let key = &entry.key.text;
             manifest.origins.insert(key.clone(), Origin::of(source, entry));

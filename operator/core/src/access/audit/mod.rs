@@ -10,6 +10,7 @@ use drover_crds::Severity;
 use serde::Serialize;
 
 pub use self::manifest::Manifest;
+use super::arn::PARTITIONS;
 use super::entries::Policies;
 use super::{Arn, AwsAuth, Health, Identity, Key, SectionName};
 
@@ -197,15 +198,18 @@ pub(super) fn distinct_answers(aws_auth: &AwsAuth, key: &Key) -> Vec<Identity> {
 }
 
 fn could_be_a_caller(key: &Key) -> bool {
+    if key.as_str().split(':').nth(1).is_none_or(|partition| !PARTITIONS.contains(&partition)) {
+        return false;
+    }
     if let Ok(arn) = key.as_str().parse::<Arn>() {
         return !arn.is_profile() && arn == arn.as_caller();
     }
-    let ["arn", partition, service, "", account, resource] = key.as_str().splitn(6, ':').collect::<Vec<_>>()[..] else {
+    let ["arn", _, service, "", account, resource] = key.as_str().splitn(6, ':').collect::<Vec<_>>()[..] else {
         return false;
     };
     let is_special =
         (service, resource) == ("iam", "root") || (service == "sts" && resource.starts_with("federated-user/"));
-    partition.starts_with("aws") && super::arn::is_account_id(account) && is_special
+    super::arn::is_account_id(account) && is_special
 }
 
 fn rank(key: &str) -> Option<usize> {

@@ -26,11 +26,13 @@ impl Overview {
         let (key, account) = (Key::of(&principal), principal.split(':').nth(4).unwrap_or_default());
         let mut reasons = Vec::new();
         let mut access = self.search(&principal, account, &mut reasons);
-        if let Some((_, session)) = caller.split_once(":assumed-role/").and_then(|(_, rest)| rest.rsplit_once('/')) {
+        let session = caller.split_once(":assumed-role/").and_then(|(_, rest)| Some(rest.rsplit_once('/')?.1));
+        // A user signs in with no session's name. A bare role stands for any of its sessions.
+        if let Some(session) = session.or((!caller.contains(":role/")).then_some("")) {
             let needs_instance =
                 |it: &Access| it.groups.iter().chain([&it.username]).any(|text| text.contains(EC2_NAME));
             if !session.starts_with("i-") && access.iter().any(needs_instance) {
-                reasons.push(format!("but {EC2_NAME} admits only EC2 instances, and the session {session} is not one"));
+                reasons.push(format!("but {EC2_NAME} admits only EC2 instances, and this caller is not one"));
                 access.retain(|it| !needs_instance(it));
             }
             for text in access.iter_mut().flat_map(|it| it.groups.iter_mut().chain([&mut it.username])) {

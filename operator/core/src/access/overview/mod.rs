@@ -105,23 +105,18 @@ impl Overview {
     /// What only a live cluster shows: principals that are gone, and entries that override or admit nobody.
     pub fn findings(&self) -> Vec<Finding> {
         let mut found: Vec<_> = self.ledger.grants.values().filter_map(findings::of_retention).collect();
-        let mut note = |severity, code: &str, message| found.push(Finding { severity, code: code.into(), message });
         for (key, sighting) in &self.sightings {
             let Some(entry) = &sighting.entry else { continue };
             let principal = &entry.principal;
             let mapped = self.aws_auth.answers(key).first().map(|it| &it.identity).filter(|_| self.reads_aws_auth);
             if self.live_entry(key).is_none() {
-                let message = format!(
-                    "the access entry of {principal} admits nobody: the role or user that it was made for has been \
-                     deleted; delete the entry, and make it again if one of that name should have it"
-                );
-                note(Severity::Warning, "entry-stale", message);
+                found.push(findings::of_stale_entry(principal));
             } else if let Some(mapped) = mapped.filter(|mapped| !self.grants_the_same(entry, mapped)) {
                 let message = format!(
                     "{principal} is in aws-auth as {mapped}, but its access entry overrides that, as {}; remove one",
                     entry.terms
                 );
-                note(Severity::Error, "grant-shadowed", message);
+                found.push(Finding { severity: Severity::Error, code: "grant-shadowed".into(), message });
             }
         }
         let is_missing =

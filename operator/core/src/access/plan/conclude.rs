@@ -4,7 +4,7 @@ use drover_crds::{AccessBackend, Finding, Reason};
 
 use super::keep_entry::shadowed;
 use super::{Merge, Plan};
-use crate::access::entries::EntryRecord;
+use crate::access::entries::{EntryRecord, Existence};
 use crate::access::{Claim, Grant, Key, Request, Stance, Verdict, Verdicts, findings, salvage};
 use crate::report::{Report, State};
 use crate::text::some_of;
@@ -60,6 +60,13 @@ impl<'a> Merge<'a> {
             && let Some(entry) = claims.iter().find_map(|claim| self.overriding_entry(key, Some(grant), claim))
         {
             return Some(findings::of_shadow(&shadowed(&grant.principal, entry)));
+        }
+        // One that Drover is about to make again is not worth a word.
+        let sighting = self.eks.entries.and_then(|entries| entries.sightings.get(key));
+        let is_dead = self.live_entry(key, Some(grant)).is_none()
+            && (grant.entry.is_none() || sighting.is_some_and(|it| it.existence == Existence::Missing));
+        if let Some(entry) = sighting.and_then(|sighting| sighting.entry.as_ref()).filter(|_| is_dead) {
+            return Some(findings::of_stale_entry(&entry.principal));
         }
         self.why_no_entry(key, grant).filter(|_| !grant.only_entry).map(findings::of_missing_entry)
     }

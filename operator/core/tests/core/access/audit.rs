@@ -95,6 +95,7 @@ fn other_common_mistakes_are_named() {
         ("mapRoles", role("username: a, groups: ['a,b']"), "suspect-group"),
         ("mapRoles", role("username: 'system:node:{{EC2PrivateDNSName}}'"), "suspect-group"),
         ("mapRoles", role("username: a").replace("role/a", "role/*"), "arn-never-matches"),
+        ("mapRoles", role("username: a").replace(":aws:", ":aws-gov:"), "arn-never-matches"),
         ("mapAccounts", "- 1111-2222-3333".into(), "arn-never-matches"),
     ] {
         let found = audit::findings(&AwsAuth::read(&Data::from([(section.into(), text.clone())])));
@@ -102,6 +103,14 @@ fn other_common_mistakes_are_named() {
     }
     let (_, elsewhere) = read(b"kind: ConfigMap\nmetadata: {name: aws-auth, namespace: default}\n");
     assert_eq!(elsewhere.findings()[0].code.as_str(), "wrong-name");
+    let (_, other_api) = read(b"apiVersion: apps/v1\nkind: ConfigMap\nmetadata: {name: aws-auth}\n");
+    assert!(other_api.findings()[0].message.contains("its apiVersion is not v1"));
+}
+
+#[test]
+fn what_is_left_open_at_the_end_of_a_section_is_reported_within_it() {
+    let aws_auth = AwsAuth::read(&Data::from([("mapRoles".into(), "- username: a\n  groups: [a\n".into())]));
+    assert!(matches!(aws_auth.sections()[0].health(), drover_core::access::Health::Broken { line: 2, .. }));
 }
 
 #[test]

@@ -326,3 +326,13 @@ fn a_mapping_that_would_replace_its_own_grant_with_another_kind_is_told_how() {
         assert_eq!(site.access(NODES), Some(old));
     }
 }
+
+#[test]
+fn an_entry_whose_role_is_gone_is_reported() {
+    let mut site = serving(Mode::Api);
+    site.eks.delete(ADMIN);
+    let mut looks = site.plan().unwrap();
+    looks.looks = looks.watched.keys().cloned().collect();
+    site.eks.look(&looks);
+    assert_eq!(codes(&site.pass().findings), ["entry-stale"]);
+}
