@@ -1,8 +1,9 @@
 //! The rules for a group that is meant to exist, in order.
 
-use drover_crds::Reason;
+use drover_crds::{GroupType, Reason};
 
 use super::decision::{Planner, Rule, Step};
+use super::resize::count;
 use super::{Action, Capacity, Revision};
 use crate::cluster::Cluster;
 use crate::report::Report;
@@ -62,14 +63,22 @@ impl<'a> Planner<'a> {
         }
         self.set_processes(revision, live)?;
         self.resize(revision, live)?;
+        self.record_settings(revision, live)?;
+        self.tag_for_autoscaler(revision, live)?;
+        Ok(live)
+    }
+
+    fn record_settings(&mut self, revision: &Revision, live: &Capacity) -> Rule {
+        // CloudFormation waits for every instance. If EC2 refuses one, the update fails and so does its rollback.
+        if revision.deployed.record.type_ == GroupType::SelfManaged && count(live.active()) < live.desired {
+            return Ok(());
+        }
         let recorded = self.update_template(revision, self.settings_for(revision), None);
         // Only the roll knows that it has applied a new `desiredCapacity`, until the stack or a failure says so.
         if recorded.is_ok() || self.status.failure.as_ref().is_some_and(|failure| failure.retry_at.is_some()) {
             self.status.rollout = None;
         }
-        recorded?;
-        self.tag_for_autoscaler(revision, live)?;
-        Ok(live)
+        recorded
     }
 
     fn has_nodes(&self, revision: &Revision) -> bool {

@@ -182,3 +182,15 @@ fn a_size_that_is_taken_back_while_eks_applies_it_is_undone() {
     world.managed().is_updating = false;
     assert_eq!(world.run(), ["resize to 2 in 1-10"]);
 }
+
+#[test]
+fn the_stack_is_not_updated_while_ec2_has_yet_to_launch_an_instance() {
+    let mut world = of_size(2);
+    world.edit(json!({"desiredCapacity": 4}));
+    assert_eq!(world.step().did(), "resize to 4 in 1-10");
+    let waiting = world.step();
+    assert_eq!(waiting.action, None);
+    assert_waiting(&waiting.report, Reason::WaitingForNodes, "2 not launched yet");
+    world.run();
+    assert_eq!(world.record().settings.desired_capacity, Some(4));
+}
