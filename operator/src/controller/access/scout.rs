@@ -79,6 +79,9 @@ impl Scout {
             let is_suspect = doubts.has_lost_nodes && look.is_for_nodes && !entries.sightings.contains_key(key);
             let task = if let Some(writes) = plan.entry_writes.get(key) {
                 Task::Write(writes.clone())
+            } else if entries.listed.is_none() && look.arn.account() != session.cluster.account() {
+                // Only a listing tells the path of another account's principal.
+                continue;
             } else if plan.looks.contains(key) && !is_read {
                 awaiting_listing.insert(key.clone());
                 continue;

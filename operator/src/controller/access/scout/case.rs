@@ -10,6 +10,7 @@ use drover_crds::Reason;
 use jiff::Timestamp;
 use tokio::sync::{RwLock, Semaphore};
 
+use super::SWEEPS_FOR_PEOPLE;
 use crate::aws::{self, ErrorKind};
 use crate::controller::Settings;
 use crate::controller::access::errand::{Answer, Errand, wait_after};
@@ -70,11 +71,21 @@ pub struct Case {
     /// Looks since the last one that called for nothing more.
     looks: u32,
     writes_failing_since: Option<Instant>,
+    last_writes: Vec<EntryWrite>,
+    /// Until then, the last writes are not sent again.
+    held_until: Option<Instant>,
 }
 
 impl Default for Case {
     fn default() -> Self {
-        Self { errand: None, looked_at: Some(Instant::now()), looks: 0, writes_failing_since: None }
+        Self {
+            errand: None,
+            looked_at: Some(Instant::now()),
+            looks: 0,
+            writes_failing_since: None,
+            last_writes: Vec::new(),
+            held_until: None,
+        }
     }
 }
 
@@ -89,7 +100,7 @@ impl Case {
 
     pub fn start_over(&mut self) {
         self.errand.take_if(|(urgency, _)| *urgency != Urgency::Write);
-        (self.looked_at, self.looks) = (None, 0);
+        (self.looked_at, self.looks, self.held_until) = (None, 0, None);
     }
 
     pub fn collect(&mut self, key: &Key, entries: &mut Entries, settings: &Settings) {
@@ -120,6 +131,12 @@ impl Case {
                 }
                 let since = was_writing.then(|| *self.writes_failing_since.get_or_insert_with(Instant::now));
                 let has_lasted = since.is_some_and(|since| since.elapsed() >= settings.first_retry);
+                // Each attempt makes an entry with no rights, which overrides aws-auth until it is taken back.
+                let is_taken_back = error.action == "eks:AssociateAccessPolicy"
+                    && self.last_writes.iter().any(|write| write.undo().is_some());
+                if has_lasted && is_taken_back && !error.is_transient() {
+                    self.held_until = Some(Instant::now() + settings.sweep_interval * SWEEPS_FOR_PEOPLE);
+                }
                 entries.failures.insert(key.clone(), report(key, &error, has_lasted));
                 return;
             }
@@ -136,7 +153,7 @@ impl Case {
         }
         // A role's entry is to be deleted again as soon as AWS has said that nothing uses it.
         if self.writes_failing_since.is_none() || !(plan.questions.contains(key) || plan.retained.contains(key)) {
-            (self.looks, self.writes_failing_since) = (0, None);
+            (self.looks, self.writes_failing_since, self.held_until) = (0, None, None);
             entries.failures.remove(key);
         }
     }
@@ -151,6 +168,10 @@ impl Case {
             return;
         }
         let errand = if let Task::Write(writes) = task {
+            if writes == self.last_writes && self.held_until.is_some_and(|until| Instant::now() < until) {
+                return;
+            }
+            (self.last_writes, self.held_until) = (writes.clone(), None);
             write(writes, dispatch)
         } else {
             let delay = wait_after(self.looks, dispatch.settings.first_retry);
