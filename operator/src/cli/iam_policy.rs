@@ -168,7 +168,8 @@ mod tests {
         for partition in PARTITIONS {
             let text = policy(&["--partition", partition]).unwrap().to_string();
             assert_eq!(text.matches("\"arn:").count(), text.matches(&format!("\"arn:{partition}:")).count());
-            assert!(text.len() <= 10_240, "{} characters in {partition}, too many for an inline policy", text.len());
+            let size = text.len() + policy(&["--partition", partition, "--for-adoption"]).unwrap().to_string().len();
+            assert!(size <= 10_240, "{size} characters in {partition}, too many for one role's inline policies");
             let of_stacks = policy(&["--partition", partition, "--for-cloudformation"]).unwrap().to_string();
             assert!(of_stacks.len() <= 6144, "{} characters in {partition}", of_stacks.len());
         }

@@ -35,11 +35,11 @@ async fn each_image_boots_in_each_type_by_scripts_that_pass_shellcheck_and_flags
                     let fields = json!({"cluster": "dev", "type": type_, "amiFamily": family, "minSize": 1, "labels": labels, "taints": taints});
                     let fields = merged(fields, variant);
                     let spec = serde_json::from_value(fields.clone()).unwrap();
-                    let launched = launcher.launch(&format!("group-{number}"), &spec);
-                    let launched = launched.unwrap_or_else(|refusal| panic!("{fields}: {}", refusal.message));
-                    assert_arrived(&spec, &launched);
-                    judges.note_scripts(&launched.boot);
-                    judges.note_flags(&launched.boot);
+                    let group = launcher.launch(&format!("group-{number}"), &spec);
+                    let group = group.unwrap_or_else(|refusal| panic!("{fields}: {}", refusal.message));
+                    assert_arrived(&spec, &group);
+                    judges.note_scripts(&group.boot);
+                    judges.note_flags(&group.boot);
                     booted += 1;
                 }
             }
@@ -52,7 +52,7 @@ async fn each_image_boots_in_each_type_by_scripts_that_pass_shellcheck_and_flags
 
 /// The family on each kind of hardware that it runs on, as a custom image, and with settings for its kubelet.
 fn variants(launcher: &Launcher, family: AmiFamily, type_: &str) -> Vec<Value> {
-    let (types, is_booted_by_eks) = match family.system() {
+    let (instance_types, is_booted_by_eks) = match family.system() {
         System::AmazonLinux2023 | System::Bottlerocket => ("m7g.large g5.xlarge g5g.xlarge inf2.xlarge", false),
         System::AmazonLinux2 => ("m7g.large g5.xlarge inf2.xlarge", type_ == "Managed"),
         System::Ubuntu { .. } => ("m7g.large", false),
@@ -63,7 +63,7 @@ fn variants(launcher: &Launcher, family: AmiFamily, type_: &str) -> Vec<Value> {
         "kubeletExtraConfig": has_config.then(|| json!({"kubeReserved": {"cpu": "250m"}})),
         "maxPodsPerNode": (!is_booted_by_eks || family == AmiFamily::AmazonLinux2).then_some(58),
     });
-    let hardware = types.split(' ').map(|name| json!({"instanceType": name}));
+    let hardware = instance_types.split(' ').map(|name| json!({"instanceType": name}));
     hardware.chain([tuned, json!({"ami": launcher.custom_image(family)})]).collect()
 }
 
@@ -91,7 +91,9 @@ async fn a_generated_spec_is_refused_by_name_or_boots_with_its_text_unchanged() 
                     }
                     Ok(launched) => {
                         assert_arrived(&spec, &launched);
-                        texts.iter().for_each(|text| assert_ran(text, &launched.boot));
+                        for text in &texts {
+                            assert_ran(text, &launched.boot);
+                        }
                         if seed % SAMPLE_EVERY == 0 {
                             judges.note_templates(&launched.templates);
                             judges.note_flags(&launched.boot);
