@@ -174,7 +174,7 @@ spec:
                 nullable: true
                 type: string
                 x-kubernetes-validations:
-                - message: must be an EKS cluster's name, not its ARN
+                - message: must be an EKS cluster's name, of letters, digits, - and _, not its ARN
                   rule: self.matches('^[0-9A-Za-z][A-Za-z0-9_-]*$')
               protectedARNs:
                 description: >-
