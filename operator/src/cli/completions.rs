@@ -37,7 +37,10 @@ pub fn for_kubectl(words: &[String]) -> String {
         }
     }
     let (awaited, prefix) = match last.split_once('=') {
-        Some((name, value)) if awaited.is_none() => (flag(command, name), value),
+        Some((name, value)) if awaited.is_none() => match flag(command, name) {
+            Some(flag) => (Some(flag), value),
+            None => return OFFER_NO_FILES.into(),
+        },
         _ => (awaited, last),
     };
 

@@ -4,7 +4,7 @@ use drover_crds::Severity::{self, Error, Info, Warning};
 use serde_json::Value;
 
 use super::{Code, Finding, Place, could_be_a_caller};
-use crate::access::arn::is_account_id;
+use crate::access::arn::{PARTITIONS, is_account_id};
 use crate::access::section::Item;
 use crate::access::{Arn, AwsAuth, Entry, Identity, Key, SectionName};
 
@@ -112,6 +112,11 @@ fn of_arn(aws_auth: &AwsAuth, section: SectionName, text: &str) -> Option<Fault>
             Code::Placeholder,
             format!("{text} was never filled in, and matches nobody; write the real ARN"),
         ));
+    }
+    if let Some(partition) = arn.as_ref().map(Arn::partition).filter(|partition| !PARTITIONS.contains(partition)) {
+        let message =
+            format!("{text} never matches: {partition} is no partition; write one of {}", PARTITIONS.join(", "));
+        return Some((Error, Code::ArnNeverMatches, message));
     }
     if let Some(role) = arn.as_ref().filter(|arn| arn.is_role()) {
         let plain = text.parse::<Arn>().map_or_else(|_| role.as_caller(), |role| role.as_caller());

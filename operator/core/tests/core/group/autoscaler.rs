@@ -134,6 +134,7 @@ fn a_size_asked_for_as_the_roll_ends_is_applied_once_even_if_recording_it_fails(
         world.run_to("delete revision");
         world.edit(json!({"desiredCapacity": 4}));
         world.run_to("resize to 4");
+        world.fill();
         if is_refused {
             world.step_refused("denied");
         }

@@ -59,6 +59,7 @@ fn a_size_that_could_not_be_recorded_is_not_applied_again_over_the_autoscalers()
         let mut world = of_size(2);
         world.edit(json!({"desiredCapacity": 4}));
         world.step();
+        world.fill();
         if is_refused {
             world.step_refused("denied");
         } else {

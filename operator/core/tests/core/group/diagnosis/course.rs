@@ -210,7 +210,7 @@ fn a_failed_stack_has_the_reason_of_its_refused_launch_and_otherwise_its_own() {
 fn an_update_that_fails_is_put_down_to_a_cause_only_if_its_own_events_say_so() {
     let group = "NodeGroup (AWS::AutoScaling::AutoScalingGroup a):";
     for (event, reason) in [(NO_CAPACITY, Reason::InsufficientCapacity), ("Rate exceeded", Reason::UpdateFailed)] {
-        let mut world = stuck(Unlaunched, json!({}));
+        let mut world = World::ready(json!({}));
         world.edit(json!({"labels": {"team": "a"}}));
         world.step_in_vain();
         world.undo_update();
