@@ -14,6 +14,6 @@ pub use capacity::LowWater;
 pub use operator::{Operator, drover};
 pub use pods::Pods;
 pub use resource::{Resource, merged};
-pub use tools::{Output, repository, run};
+pub use tools::{Output, isolated, repository, run};
 pub use wait::{eventually, until};
 pub use world::{ADMIN_ROLE, NAMESPACE, NODE_PROFILE, NODE_ROLE, World, role};

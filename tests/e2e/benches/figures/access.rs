@@ -22,6 +22,7 @@ const BETWEEN_SAMPLES: Duration = Duration::from_millis(100);
 pub async fn latency() {
     let mut world = World::start().await;
     world.apply_group_on(NODE_ROLE, "workers", json!({})).await.ready().await;
+    create_roles(&world, 100);
     create_mappings(&world, 100).await;
     all_ready(&world, "IdentityMapping", Duration::from_millis(500)).await;
     let mut roles = Roles::watch(&world).await;
@@ -51,6 +52,7 @@ pub async fn many_mappings() {
     world.finish().await;
 
     let mut world = World::installed(Options::default()).await;
+    create_roles(&world, MAPPINGS);
     start_as_released(&mut world).await;
     world.apply_cluster(json!({})).await.ready().await;
     world.aws_auth().set("mapRoles", "[]").await;
@@ -124,6 +126,12 @@ async fn changes(world: &World, roles: &mut Roles, doer: Doer) -> Vec<Duration> 
 
 fn team(number: usize) -> String {
     format!("team-{number}")
+}
+
+fn create_roles(world: &World, count: usize) {
+    for name in (0..count).map(team) {
+        world.create_role(&name).unwrap();
+    }
 }
 
 /// One after another, as kubectl does.

@@ -4,6 +4,7 @@ mod commands;
 mod explaining;
 mod failures;
 mod moving;
+mod refusals;
 
 use drover_e2e::{Output, World};
 use drover_sandbox::{AuthMode, Options, REGION};

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use drover_e2e::{NAMESPACE, Output, World, drover, repository, run};
+use drover_e2e::{NAMESPACE, Output, World, drover, isolated, repository, run};
 use drover_sandbox::{Options, find_program};
 use serde_json::Value;
 use tokio::process::Command;
@@ -12,10 +12,9 @@ use tokio::process::Command;
 /// Each line is a verdict, a kind and the rest of a manifest. `misread` is what only `validate` objects to.
 const MANIFESTS: &str = include_str!("files/manifests.txt");
 
-/// With no kubeconfig and no credentials.
+/// With no kubeconfig and no AWS.
 async fn offline(home: &Path, program: &Path, arguments: &[&str], input: &str) -> Output {
-    run(Command::new(program).args(arguments).env_clear().env("HOME", home).env("PATH", home).current_dir(home), input)
-        .await
+    run(isolated(program).args(arguments).env("HOME", home).env("PATH", home).current_dir(home), input).await
 }
 
 fn manifest(name: &str, kind: &str, rest: &str) -> String {

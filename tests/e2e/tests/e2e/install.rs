@@ -5,7 +5,7 @@ mod chart;
 mod monitoring;
 mod policy;
 
-use drover_e2e::{Output, World, drover, repository, run};
+use drover_e2e::{Output, World, drover, isolated, repository, run};
 use drover_sandbox::find_program;
 use serde_json::Value;
 use tokio::process::Command;
@@ -18,8 +18,8 @@ async fn drover_as(world: &World, principal: &str, words: &str) -> Output {
 
 /// A tool that needs no cluster, and is shown none.
 pub fn offline(tool: &str) -> Command {
-    let mut command = Command::new(find_program(tool).unwrap());
-    command.env_clear().env("KUBECONFIG", "/dev/null").env("HOME", std::env::temp_dir());
+    let mut command = isolated(find_program(tool).unwrap());
+    command.env("KUBECONFIG", "/dev/null").env("HOME", std::env::temp_dir());
     command
 }
 

@@ -1,9 +1,8 @@
 //! People's access entries, and what `drover access`, `drover audit` and the cluster's status make of them.
 
-use drover_e2e::{NODE_ROLE, World, drover, entry, repository, role, run, until};
+use drover_e2e::{NODE_ROLE, World, drover, entry, isolated, repository, role, run, until};
 use drover_sandbox::{ACCOUNT, AccessEntry, AuthMode, Fault};
 use serde_json::{Value, json};
-use tokio::process::Command;
 
 use super::{each, in_mode, json_of, on_dev};
 
@@ -89,11 +88,7 @@ async fn entries_are_granted_shadowed_restored_and_reported() {
 #[tokio::test]
 async fn a_file_is_audited_without_a_cluster() {
     let audit = async |words: &[&str], input: &str| {
-        run(
-            Command::new(drover()).env_clear().current_dir(repository("tests/data/aws-auth")).arg("audit").args(words),
-            input,
-        )
-        .await
+        run(isolated(drover()).current_dir(repository("tests/data/aws-auth")).arg("audit").args(words), input).await
     };
     let healthy = audit(&["-f", "01-terraform-quoted-keys.yaml"], "").await.success();
     assert!(healthy.ends_with("5 mappings and 0 accounts in effect: 0 errors, 0 warnings\n"), "{healthy}");

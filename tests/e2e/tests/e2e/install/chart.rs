@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use drover_e2e::{NODE_ROLE, Operator, Output, World, drover, merged, repository, role, run, until};
+use drover_e2e::{NODE_ROLE, Operator, Output, World, drover, isolated, merged, repository, role, run, until};
 use drover_sandbox::{KubernetesWrite, Options};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
@@ -121,7 +121,7 @@ async fn values_take_effect_or_are_refused_by_name() {
     }
 
     let usual = render("image.repository=drover").await.success();
-    let printed = run(tokio::process::Command::new(drover()).arg("crds"), "").await.success();
+    let printed = run(isolated(drover()).arg("crds"), "").await.success();
     let (crds, printed) = (of_kind(&usual, "CustomResourceDefinition"), of_kind(&printed, "CustomResourceDefinition"));
     // Helm writes 20.0 as 20.
     let spec = |crd: &Value| crd["spec"].to_string().replace(".0,", ",").replace(".0}", "}");
