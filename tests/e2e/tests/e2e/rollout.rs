@@ -1,11 +1,13 @@
 //! Replacing nodes: the budget holds, whatever else goes on.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use drover_e2e::{LowWater, NODE_PROFILE, NODE_ROLE, Resource, World, eventually, merged, until};
 use drover_sandbox::{InstanceInfo, Operation, Options, StackFault, StackStatus};
 use serde_json::{Value, json};
+
+use crate::families::cases;
 
 const SIZE: usize = 3;
 
@@ -192,8 +194,11 @@ async fn every_field_is_applied_in_place_rolls_or_is_refused_and_ends_as_a_fresh
     let release = format!("1.33.1-{}", world.publish_image());
     let edits = [
         (json!({"cluster": "other"}), Refused),
-        (json!({"amiFamily": "Ubuntu2404"}), Refused),
-        (json!({"amiFamily": "AmazonLinux2023"}), InPlace),
+        (json!({"outpostARN": "arn:aws:outposts:eu-west-1:111122223333:outpost/op-1"}), Refused),
+        (json!({"localZones": ["us-west-2-lax-1a"]}), Refused),
+        (json!({"amiFamily": "AmazonLinux2023", "containerRuntime": "containerd"}), InPlace),
+        (json!({"name": "edited"}), InPlace),
+        (json!({"name": null}), InPlace),
         (json!({"maxSize": 4}), InPlace),
         (json!({"minSize": 0}), InPlace),
         (json!({"desiredCapacity": 1}), InPlace),
@@ -205,8 +210,12 @@ async fn every_field_is_applied_in_place_rolls_or_is_refused_and_ends_as_a_fresh
         (json!({"suspend": false}), InPlace),
         (json!({"version": "1.34"}), InPlace),
         (json!({"type": "Managed"}), Rolls),
+        (json!({"updateConfig": {"maxUnavailable": 2}, "nodeRepairConfig": {"enabled": true}}), InPlace),
         (json!({"instanceType": "m7g.large"}), Rolls),
-        (json!({"type": "SelfManaged"}), Rolls),
+        (json!({"type": "SelfManaged", "updateConfig": null, "nodeRepairConfig": null}), Rolls),
+        (json!({"maxInstanceLifetime": 604_800, "asgMetricsCollection": [{"granularity": "1Minute"}]}), InPlace),
+        (json!({"asgSuspendProcesses": ["ScheduledActions"], "propagateASGTags": false}), InPlace),
+        (json!({"tags": {"cost-centre": "42"}, "preBootstrapCommands": ["true"], "maxPodsPerNode": 20}), Rolls),
         (json!({"volumeSize": 30}), Rolls),
         (json!({"privateNetworking": false}), Rolls),
         (json!({"subnets": [world.dev().subnets().public[0]]}), Rolls),
@@ -217,12 +226,13 @@ async fn every_field_is_applied_in_place_rolls_or_is_refused_and_ends_as_a_fresh
     ];
     let crd = world.kubectl(&["get", "crd", "nodegroups.eks.drover.dev", "-o", "json"], "").await.success();
     let crd: Value = serde_json::from_str(&crd).unwrap();
-    for field in crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]
-        .as_object()
-        .unwrap()
-        .keys()
-    {
-        assert!(edits.iter().any(|(edit, _)| edit.get(field).is_some()), "no edit covers spec.{field}");
+    // The core's tests tell which of these roll, without a roll for each.
+    let tabled = cases::<BTreeMap<String, Value>>("every-field");
+    let fields = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"];
+    // Adoption has scenarios of its own.
+    for field in fields.as_object().unwrap().keys().filter(|field| *field != "adopt") {
+        let mut specs = edits.iter().map(|(edit, _)| edit).chain(tabled.values());
+        assert!(specs.any(|spec| spec.get(field).is_some()), "no edit covers spec.{field}");
     }
 
     let mut spec = group.get().await["spec"].take();

@@ -11,6 +11,8 @@ use crate::text::some_of;
 /// For this long, a launch that is under way is taken for another try at one that failed.
 const RETRIED_WITHIN: SignedDuration = SignedDuration::from_mins(15);
 const MAX_QUOTE: usize = 450;
+/// The health issues by which EKS passes on a refusal.
+const LAUNCH_ISSUES: [&str; 3] = ["AsgInstanceLaunchFailures:", "InstanceLimitExceeded:", "InsufficientFreeAddresses:"];
 
 /// Auto Scaling gives prose and sometimes a code. These are in lower case.
 const KINDS: [(Reason, &[&str], &str); 4] = [
@@ -124,12 +126,22 @@ pub fn addresses(case: &Case) -> Read<Outcome> {
     })
 }
 
-/// An unusable key ends each instance just after its launch, so a group may seem complete between two failures.
 fn refusal(case: &Case) -> Read<Option<Refusal>> {
-    let missing = &case.missing;
-    if missing.unlaunched == 0 && missing.unjoined.is_empty() {
+    if case.missing.unlaunched == 0 && case.missing.unjoined.is_empty() {
         return Ok(None);
     }
+    let of_activities = refusal_in_activities(case);
+    // EKS's word may be newer than the evidence.
+    let mut issues = case.revision.managed.iter().flat_map(|group| &group.issues);
+    match issues.find(|issue| LAUNCH_ISSUES.iter().any(|code| issue.starts_with(code))) {
+        Some(issue) if !matches!(of_activities, Ok(Some(_))) => Ok(Some(Refusal::of(issue))),
+        _ => of_activities,
+    }
+}
+
+/// An unusable key ends each instance just after its launch, so a group may seem complete between two failures.
+fn refusal_in_activities(case: &Case) -> Read<Option<Refusal>> {
+    let missing = &case.missing;
     let launches = case.evidence.launches.as_ref()?;
     let under_way = launches.iter().take_while(|launch| launch.state == LaunchState::UnderWay).count();
     let ended = &launches[under_way..];

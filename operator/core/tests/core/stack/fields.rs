@@ -101,6 +101,20 @@ fn each_field_changes_what_aws_is_asked_for() {
 }
 
 #[test]
+fn a_field_replaces_the_nodes_unless_it_is_known_to_change_in_place() {
+    let shape = |fields: &Value| Shape::of(&spec(fields.clone()));
+    let specs = every_field();
+    let rolls = |field: &str, schema: Schema| {
+        specs.values().any(|fields| {
+            let pointer = format!("/{field}");
+            !fields[field].is_null() && shape(&changed(fields, &pointer, schema)) != shape(fields)
+        })
+    };
+    let staying = spec_schema().fields().filter(|(field, schema)| !rolls(field, *schema));
+    assert_snapshot!("replace_no_node", staying.map(|(field, _)| field).collect::<Vec<_>>().join("\n"));
+}
+
+#[test]
 fn the_specs_with_every_field_are_admitted_and_give_these_resources() {
     for (name, spec) in every_field() {
         let region = Region::new(admit(spec).unwrap());

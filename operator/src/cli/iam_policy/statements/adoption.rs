@@ -1,5 +1,6 @@
 //! The rights over eksctl's stacks.
 
+use drover_crds::keys;
 use serde_json::json;
 
 use super::{Partition, Statement, allow, only_if};
@@ -59,10 +60,8 @@ impl Partition {
             "iam:DetachRolePolicy",
             "iam:GetRolePolicy",
             "iam:ListRolePolicies",
-            "iam:TagRole",
-            "iam:UntagRole",
         ];
-        let updating = ["iam:UpdateAssumeRolePolicy", "iam:UpdateRole"];
+        let updating = ["iam:TagRole", "iam:UntagRole", "iam:UpdateAssumeRolePolicy", "iam:UpdateRole"];
         let profiles = ["iam:DeleteInstanceProfile", "iam:RemoveRoleFromInstanceProfile"];
         let tagged = |key: &str| json!({"Null": {format!("aws:ResourceTag/{key}"): "false"}});
         vec![
@@ -74,6 +73,8 @@ impl Partition {
             ),
             // Not the cluster's or a service account's role, since a trust policy says who may use it.
             only_if(tagged("alpha.eksctl.io/nodegroup-name"), allow("RetagNodeRoles", &updating, [self.iam("role/")])),
+            // Emptying a stack takes that tag away midway.
+            only_if(tagged(keys::STACK), allow("RetagKeptRoles", &updating, [self.iam("role/")])),
             // An adopted managed group keeps its name, and its Auto Scaling group has only EKS's tags.
             only_if(tagged("eks:nodegroup-name"), allow("RollAdoptedGroups", &scaling, [self.scaling_groups("")])),
             allow("DeleteEksctlProfiles", &profiles, [self.iam("instance-profile/eksctl-")]),

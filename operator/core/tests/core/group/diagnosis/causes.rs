@@ -54,6 +54,23 @@ fn a_refused_launch_is_told_by_ec2s_words() {
 }
 
 #[test]
+fn a_refusal_that_eks_tells_of_before_the_evidence_does_has_the_same_reason() {
+    for (issue, reason) in [
+        (format!("AsgInstanceLaunchFailures: {NO_CAPACITY}"), Reason::InsufficientCapacity),
+        (format!("AsgInstanceLaunchFailures: {BAD_KEY}"), Reason::KmsKeyUnusable),
+        ("AsgInstanceLaunchFailures: The key pair 'ops' does not exist".into(), Reason::LaunchRefused),
+        ("InstanceLimitExceeded: Could not launch instances".into(), Reason::QuotaExceeded),
+        ("InsufficientFreeAddresses: Could not launch instances".into(), Reason::SubnetFull),
+    ] {
+        let mut world = stuck(Unlaunched, json!({"type": "Managed"}));
+        world.managed().issues.push(issue.clone());
+        world.wait(TIMEOUT);
+        assert_stalled(&world.step().report, reason, &issue);
+        assert_eq!(world.causes(), [reason.as_str()]);
+    }
+}
+
+#[test]
 fn an_unusable_key_stays_the_cause_while_the_next_instance_lives_its_few_seconds() {
     let mut world = stuck(Unjoined, json!({}));
     world.wait(GRACE);
