@@ -31,6 +31,8 @@ LABEL org.opencontainers.image.title="Drover" \
       org.opencontainers.image.description="A Kubernetes operator for EKS node groups and cluster access" \
       org.opencontainers.image.licenses="Apache-2.0"
 COPY --from=build /image /
+# A heap for each thread would hold a fifth more memory.
+ENV MALLOC_ARENA_MAX=1
 USER 65532:65532
 EXPOSE 8080
 ENTRYPOINT ["/usr/local/bin/drover"]

@@ -36,7 +36,8 @@ pub struct Context {
 
 impl Context {
     pub fn new(client: Client, settings: Settings, stores: Stores, leading: Fence, installation: String) -> Self {
-        let client = kubernetes::fenced(client, leading.clone());
+        // The fence comes after the queue, so that it is checked when a write is sent.
+        let client = kubernetes::queued(kubernetes::fenced(client, leading.clone()));
         let reporter = Reporter { controller: "drover".into(), instance: Some(settings.identity.clone()) };
         Self {
             recorder: Recorder::new(client.clone(), reporter),

@@ -5,6 +5,7 @@ pub mod lease;
 use std::error::Error;
 use std::fmt::Debug;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -14,6 +15,7 @@ use kube::client::Body;
 use kube::runtime::watcher;
 use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
 use tower::{BoxError, service_fn};
 
 use crate::backoff::Backoff;
@@ -23,6 +25,10 @@ pub const FIELD_MANAGER: &str = "drover";
 
 /// How long an API server may take to answer.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(20);
+/// A page is decoded whole, managed fields and all, so its size sets the peak of memory.
+const PAGE: u32 = 100;
+/// More than the mappings' reconciles can take, so that they never hold up an access pass.
+const IN_FLIGHT: usize = 32;
 
 pub fn patch_params() -> PatchParams {
     PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() }
@@ -42,6 +48,19 @@ pub fn fenced(client: Client, fence: Fence) -> Client {
                 fence.check()?;
             }
             Ok::<_, BoxError>(tokio::time::timeout(RESPONSE_TIMEOUT, answer(&client, request)).await??)
+        }
+    };
+    Client::new(service_fn(send), namespace)
+}
+
+/// A client with few requests in flight. Each takes a connection, and a restart reconciles every resource at once.
+pub fn queued(client: Client) -> Client {
+    let (namespace, slots) = (client.default_namespace().to_owned(), Arc::new(Semaphore::new(IN_FLIGHT)));
+    let send = move |request: Request<Body>| {
+        let (client, slots) = (client.clone(), slots.clone());
+        async move {
+            let _slot = tokio::time::timeout(RESPONSE_TIMEOUT, slots.acquire()).await??;
+            Ok::<_, BoxError>(Box::pin(client.send(request)).await?)
         }
     };
     Client::new(service_fn(send), namespace)
@@ -75,7 +94,7 @@ pub async fn list<K, T>(api: &Api<K>, params: ListParams, keep: impl Fn(K) -> Op
 where
     K: Clone + Debug + DeserializeOwned,
 {
-    let mut params = params.limit(500);
+    let mut params = params.limit(PAGE);
     let mut kept = Vec::new();
     loop {
         let page = api.list(&params).await?;
@@ -98,7 +117,7 @@ pub async fn watch<K>(
     use watcher::Error::{InitialListFailed, WatchFailed, WatchStartFailed};
 
     let mut backoff = Backoff::up_to(Duration::from_secs(5));
-    let mut events = pin!(watcher(api, config));
+    let mut events = pin!(watcher(api, config.page_size(PAGE)));
     while let Some(event) = events.next().await {
         match event {
             Ok(event) => {
@@ -114,5 +133,34 @@ pub async fn watch<K>(
             // Such as an expired resource version, after which the watcher lists again.
             Err(_) => backoff.wait().await,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use futures::future::try_join_all;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_burst_of_requests_is_sent_a_few_at_a_time() {
+        let (open, most) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
+        let server = service_fn({
+            let (open, most) = (open.clone(), most.clone());
+            move |_: Request<Body>| {
+                let (open, most) = (open.clone(), most.clone());
+                async move {
+                    most.fetch_max(open.fetch_add(1, Ordering::SeqCst) + 1, Ordering::SeqCst);
+                    tokio::time::sleep(Duration::from_millis(5)).await;
+                    open.fetch_sub(1, Ordering::SeqCst);
+                    Ok::<_, BoxError>(Response::new(Body::empty()))
+                }
+            }
+        });
+        let client = queued(Client::new(server, "default"));
+        try_join_all((0..500).map(|_| client.send(Request::new(Body::empty())))).await.unwrap();
+        assert!((2..=IN_FLIGHT).contains(&most.load(Ordering::SeqCst)), "{most:?}");
     }
 }

@@ -169,6 +169,10 @@ impl Step {
         Self { action: Some(action), report, recheck_at: None }
     }
 
+    pub fn reporting(self, report: Report) -> Self {
+        Self { report, ..self }
+    }
+
     pub fn until(mut self, time: Timestamp) -> Self {
         self.recheck_at = Some(time);
         self

@@ -55,6 +55,7 @@ impl<'a> Planner<'a> {
     fn maintain(&mut self, revision: &'a Revision) -> Rule<&'a Capacity> {
         self.clear_if_failed(&revision.stack, Some(revision))?;
         self.claim_only(None);
+        self.prepare_while_creating(revision)?;
         self.diagnose_unsettled(revision)?;
         await_settled(&revision.stack)?;
         let live = self.capacity_of(revision)?;

@@ -4,9 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use drover_crds::{GroupType, Reason};
 
-use super::decision::{Planner, Rule, Step};
+use super::decision::{Planner, Rule, Step, Stop};
+use super::lifecycle::in_progress;
+use super::resize::count;
 use super::{Action, Capacity, Revision};
 use crate::report::Report;
+use crate::stack::Phase;
 
 /// What cluster-autoscaler's tags begin with.
 pub const AUTOSCALER_TAGS: &str = "k8s.io/cluster-autoscaler/";
@@ -26,6 +29,23 @@ pub(super) fn suspend(live: &Capacity, processes: &[&str], report: Report) -> Ru
 }
 
 impl Planner<'_> {
+    /// Spends the wait for a new stack on these calls, once nothing is likely to fail it. EKS's groups are left to EKS
+    /// until then, and the user's processes might hold the stack up.
+    pub fn prepare_while_creating(&self, revision: &Revision) -> Rule {
+        let is_early = revision.stack.status.phase() == Phase::Creating
+            && revision.deployed.record.type_ == GroupType::SelfManaged
+            && self.settings_for(revision).options.asg_suspend_processes.is_empty()
+            && self.status.diagnosis.is_empty();
+        let Some(live) = revision.capacity.as_ref().filter(|live| is_early && count(live.active()) >= live.desired)
+        else {
+            return Ok(());
+        };
+        match self.set_processes(revision, live).and_then(|()| self.tag_for_autoscaler(revision, live)) {
+            Err(Stop::Step(step)) => Err(step.reporting(in_progress(&revision.stack)).into()),
+            other => other,
+        }
+    }
+
     /// Rebalancing between zones ends nodes undrained. Launches are off if the revision had begun to retire.
     pub fn set_processes(&self, revision: &Revision, live: &Capacity) -> Rule {
         let record = &revision.deployed.record;

@@ -116,6 +116,8 @@ impl Access {
                 return Ok((repair, false));
             }
             if resources.confirm(doubt).await? {
+                // With a thousand mappings, each plan takes megabytes.
+                drop(plan);
                 plan = self.plan(attempt, &resources.cluster, &resources.requests)?;
             }
         }

@@ -204,38 +204,34 @@ impl Shared {
     }
 
     async fn watch_nodes(self: Arc<Self>) {
-        kubernetes::watch(
-            Api::<Node>::all(self.client.clone()),
-            Config::default().page_size(100),
-            |event| match event {
-                Ok(event) => {
-                    let is_loaded = matches!(event, Event::InitDone);
-                    let changed = self.nodes.absorb(event);
-                    for node in &changed {
-                        node.group().inspect(|(namespace, name)| self.waker.stores.groups.wake_in(namespace, name));
-                    }
-                    // Nothing else tells at once that a node role's access entry has gone.
-                    let is_lost =
-                        matches!(&changed[..], [was, is] if was.health != is.health && is.health == NodeHealth::Lost);
-                    if is_lost && self.cluster.has_access_entries() {
-                        self.signals.lose_node();
-                    }
-                    if is_loaded {
-                        self.wake();
-                    }
+        kubernetes::watch(Api::<Node>::all(self.client.clone()), Config::default(), |event| match event {
+            Ok(event) => {
+                let is_loaded = matches!(event, Event::InitDone);
+                let changed = self.nodes.absorb(event);
+                for node in &changed {
+                    node.group().inspect(|(namespace, name)| self.waker.stores.groups.wake_in(namespace, name));
                 }
-                Err(error) => {
-                    tracing::warn!(
-                        cluster = self.waker.resource,
-                        error = kubernetes::describe(&error),
-                        "cannot watch Nodes"
-                    );
-                    if self.node_watch_error.lock().replace(self.diagnose(&error)).is_none() {
-                        self.wake();
-                    }
+                // Nothing else tells at once that a node role's access entry has gone.
+                let is_lost =
+                    matches!(&changed[..], [was, is] if was.health != is.health && is.health == NodeHealth::Lost);
+                if is_lost && self.cluster.has_access_entries() {
+                    self.signals.lose_node();
                 }
-            },
-        )
+                if is_loaded {
+                    self.wake();
+                }
+            }
+            Err(error) => {
+                tracing::warn!(
+                    cluster = self.waker.resource,
+                    error = kubernetes::describe(&error),
+                    "cannot watch Nodes"
+                );
+                if self.node_watch_error.lock().replace(self.diagnose(&error)).is_none() {
+                    self.wake();
+                }
+            }
+        })
         .await;
     }
 

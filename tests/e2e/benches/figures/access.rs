@@ -12,7 +12,7 @@ use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::json;
 use tokio::sync::watch;
 
-use crate::measure::{all_ready, peak_mib, percentile, start_as_released};
+use crate::measure::{all_ready, code_share, peak_mib, percentile, start_as_released};
 use crate::table::Work;
 
 const SAMPLES: usize = 300;
@@ -69,7 +69,7 @@ pub async fn many_mappings() {
     work.count("Lost", (0..MAPPINGS).map(team).filter(is_lost).count(), 0);
     work.count("Writes to aws-auth", history.iter().filter(|it| it.writer == Writer::Operator).count(), 100);
     work.ratio("Until in effect, to the creates alone", in_effect, creates_alone, 3.0);
-    work.at_most("Peak memory", peak_mib(world.operator()), 48.0, " MiB", "");
+    work.at_most("Peak memory", peak_mib(world.operator()), 48.0, " MiB", &code_share(world.operator()));
     world.finish().await;
 }
 

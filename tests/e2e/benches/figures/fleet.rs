@@ -8,7 +8,7 @@ use drover_sandbox::{ACCOUNT, Call, ClusterOptions, Options, REGION, Timings};
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::measure::{all_ready, cpu_time, metric, peak_mib, poll, start_as_released};
+use crate::measure::{all_ready, code_share, cpu_time, metric, peak_mib, poll, start_as_released};
 use crate::table::Work;
 
 const CLUSTERS: [&str; 5] = ["dev", "test", "stage", "prod", "tools"];
@@ -85,6 +85,8 @@ async fn restart(world: &mut World, groups_in_each: usize) -> Restart {
 async fn idle(world: &World) {
     let is_sweep = |call: &Call| call.action == "DescribeStacks";
     until_quiet(world).await;
+    next_call(world, Timestamp::now(), is_sweep).await;
+    until_quiet(world).await;
     let (since, began, cpu) = (Timestamp::now(), Instant::now(), cpu_time(world.operator()));
     next_call(world, since, is_sweep).await;
     until_quiet(world).await;
@@ -108,7 +110,8 @@ async fn idle(world: &World) {
         let seconds = mended.duration_since(last_sweep).as_secs_f64();
         work.at_most(&format!("{what} is mended after"), seconds, 300.0, " s", "the sweep that missed it");
     }
-    work.at_most("Peak memory since the restart", peak_mib(world.operator()), 64.0, " MiB", "");
+    let operator = world.operator();
+    work.at_most("Peak memory since the restart", peak_mib(operator), 64.0, " MiB", &code_share(operator));
     world.group("dev-0").reconciled().await;
     all_ready(world, "NodeGroup", 2 * SECOND).await;
 }

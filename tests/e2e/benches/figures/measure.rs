@@ -12,13 +12,13 @@ const PATIENCE: Duration = Duration::from_mins(20);
 /// Linux's `USER_HZ` is 100 on every architecture.
 const TICK: Duration = Duration::from_millis(10);
 
-/// Replaces any running operator by one with the default flags.
+/// Replaces any running operator by one with the default flags and the image's environment.
 pub async fn start_as_released(world: &mut World) {
     if world.operator.is_some() {
         world.kill_operator().await;
     }
     let mut command = world.command(drover());
-    command.args(["run", "--metrics-address=127.0.0.1:0", "--identity=operator"]);
+    command.env("MALLOC_ARENA_MAX", "1").args(["run", "--metrics-address=127.0.0.1:0", "--identity=operator"]);
     world.operator = Some(Operator::spawn(&mut command, world.dir()));
 }
 
@@ -45,8 +45,17 @@ pub async fn all_ready(world: &World, kind: &str, period: Duration) {
 
 /// The most memory that has been resident, the program's own code included.
 pub fn peak_mib(operator: &Operator) -> f64 {
+    mib(operator, "VmHWM:")
+}
+
+/// How much of the resident memory is mapped from the program's files.
+pub fn code_share(operator: &Operator) -> String {
+    format!("{:.0} MiB of it is code", mib(operator, "RssFile:"))
+}
+
+fn mib(operator: &Operator, field: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{}/status", operator.pid())).unwrap();
-    let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"));
+    let kib = status.lines().find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB"));
     kib.unwrap().parse::<f64>().unwrap() / 1024.0
 }
 

@@ -201,3 +201,24 @@ fn a_group_restored_from_git_finds_its_stack_and_resets_nothing() {
     assert_eq!(claimed(&world), [iam("role/nodes")]);
     assert!(world.decide().report.is_ready());
 }
+
+#[test]
+fn a_self_managed_group_is_prepared_while_its_stack_is_still_being_created() {
+    for (spec, steps) in [
+        (json!({}), ["suspend AZRebalance", "tag", "nothing"]),
+        (json!({"asgSuspendProcesses": ["HealthCheck"]}), ["nothing"; 3]),
+        (json!({"type": "Managed"}), ["nothing"; 3]),
+    ] {
+        let mut world = World::authorised(spec);
+        world.run_to("create revision");
+        world.stack_is("CREATE_IN_PROGRESS");
+        world.capacity().instances.clear();
+        assert_eq!(world.step().did(), "nothing");
+        world.fill();
+        for expected in steps {
+            let decision = world.step();
+            assert_eq!(decision.did(), expected);
+            assert_waiting(&decision.report, Reason::CreatingStack, "to be created");
+        }
+    }
+}
