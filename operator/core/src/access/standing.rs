@@ -25,7 +25,9 @@ impl Standing {
         // An entry shows before it works, and only the ledger knows that it has had time to.
         let record = grant.and_then(|grant| grant.entry.as_ref()).filter(|record| record.is_effective());
         let is_by_entry = record.zip(self.entry(&key)).is_some_and(|(record, entry)| record.describes(entry));
-        let is_by_aws_auth = self.ledger.secures(&key, claimant) && self.aws_auth_maps(&key, nodes);
+        // While an entry is being replaced, the old one may still override aws-auth.
+        let is_changing = grant.and_then(|grant| grant.entry.as_ref()).is_some_and(|record| record.is_changing);
+        let is_by_aws_auth = self.ledger.secures(&key, claimant) && self.aws_auth_maps(&key, nodes) && !is_changing;
         (is_by_entry || is_by_aws_auth) && self.obstacle(role, nodes).is_none()
     }
 

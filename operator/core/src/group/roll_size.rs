@@ -107,11 +107,13 @@ impl Planner<'_> {
         let last = self.target.filter(|target| target.deployed.record.roll_size.is_some()).or(newest);
         let record = last.map(|revision| &revision.deployed.record);
         let remembered = record.and_then(|record| record.roll_size).filter(|_| revisions.len() > 1);
+        let desired_capacity = record.and_then(|record| record.settings.desired_capacity);
         let target_size = remembered.map_or(total, |size| {
             let budget = Budget::of(self.spec, size);
-            size.clamp(total.saturating_sub(budget.surge), total + budget.unavailable)
+            // Fewer nodes than the user asked for may mean that the roll had yet to make them.
+            let most = if desired_capacity == Some(size) { u32::MAX } else { total + budget.unavailable };
+            size.clamp(total.saturating_sub(budget.surge), most)
         });
-        let desired_capacity = record.and_then(|record| record.settings.desired_capacity);
         self.status.size = total;
         RolloutStatus { target_size, accounted_size: total, desired_capacity, ..RolloutStatus::default() }
     }

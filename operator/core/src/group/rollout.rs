@@ -48,7 +48,10 @@ impl<'a> Planner<'a> {
         let settings = Settings::of(self.spec);
         let settings = Settings { min_size: 0, max_size: settings.max_size.max(new.desired), ..settings };
         self.set_processes(target, new)?;
-        self.update_template(target, settings.clone(), target.deployed.record.roll_size)?;
+        // After a lost status, a recorded `desiredCapacity` passes for applied, so the size is recorded with it.
+        let record = &target.deployed.record;
+        let is_resized = settings.desired_capacity != record.settings.desired_capacity;
+        self.update_template(target, settings.clone(), if is_resized { Some(size) } else { record.roll_size })?;
         self.tag_for_autoscaler(target, new)?;
         self.await_authorisation(target, new)?;
 

@@ -52,6 +52,17 @@ fn report(seed: u64, check: Check) {
     println!("{history}Every write is in {path}.log. To replay it, set DROVER_REPLAY={path}\n");
 }
 
+/// Each once broke a promise, and is too rare for the usual seeds.
+#[test]
+fn the_mended_histories_keep_the_promises() {
+    let files: Vec<_> = fs::read_dir("tests/histories/mended").unwrap().map(|file| file.unwrap().path()).collect();
+    assert!(!files.is_empty());
+    for path in files {
+        let history: History = fs::read_to_string(&path).unwrap().parse().unwrap();
+        assert_eq!(Simulation::play(&history), None, "{}", path.display());
+    }
+}
+
 #[test]
 fn a_history_replays_from_its_text_step_for_step() {
     for seed in 0..5 {

@@ -71,7 +71,13 @@ impl Merge<'_> {
                     && self.awaits_look(claim)
             }
             Some(old) if old.is_for_nodes() == claim.is_for_nodes() => false,
-            Some(old) if old.entry.is_some() => true,
+            Some(old) if old.entry.is_some() => {
+                // Nothing else looks at an orphan's entry, which may be a reason to refuse.
+                if self.eks.entries.is_some_and(|entries| !entries.knows(&claim.principal.key())) {
+                    self.awaits_look(claim);
+                }
+                true
+            }
             _ => self.awaits_look(claim),
         }
     }

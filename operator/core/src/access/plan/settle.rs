@@ -2,7 +2,7 @@
 
 use super::{Merge, Restored};
 use crate::access::aws_auth::MAX_BYTES;
-use crate::access::entries::{EntryRecord, Terms};
+use crate::access::entries::{Entries, EntryRecord, Sighting, Terms};
 use crate::access::ledger::{Before, Phase};
 use crate::access::node_grant::{NodeGrant, Outcome};
 use crate::access::usage::User;
@@ -129,11 +129,12 @@ impl Merge<'_> {
         }
         let Some(owner) = owner else {
             // Its claimant has vanished. If someone has since changed the entry, access is not given back unasked.
-            if !self.still_stands(key, &grant) {
-                return Outcome::ended(grant);
+            if self.still_stands(key, &grant) {
+                self.keep_watch_on_orphan(key, &grant);
+                return Outcome::steady(grant);
             }
-            self.keep_watch_on_orphan(key, &grant);
-            return Outcome::steady(grant);
+            let may_yet_land = self.unanswered_until(key).is_some_and(|until| !self.has_settled(key, until));
+            return if may_yet_land { Outcome::steady(grant) } else { Outcome::ended(grant) };
         };
         if self.is_returning_to_aws_auth(key, &grant) {
             grant.only_entry = false;
@@ -197,22 +198,31 @@ impl Merge<'_> {
     }
 
     fn keep_watch_on_orphan(&mut self, key: &Key, grant: &Grant) {
-        if grant.entry.is_some() && grant.only_entry && self.eks.entries.is_some_and(|entries| entries.lacks(key)) {
+        let is_in_doubt = |entries: &Entries| {
+            entries.lacks(key) || entries.sightings.get(key).is_some_and(|sighting| !self.is_as_made(grant, sighting))
+        };
+        if grant.entry.is_some() && grant.only_entry && self.eks.entries.is_some_and(is_in_doubt) {
             self.plan.looks.insert(key.clone());
         }
     }
 
     /// Whether either backend may still have the grant as Drover made it.
     fn still_stands(&self, key: &Key, grant: &Grant) -> bool {
+        let sighting = self.eks.entries.and_then(|entries| entries.fresh(key));
+        (!grant.only_entry && self.aws_auth.maps(&grant.principal, &grant.identity))
+            || (grant.entry.is_some() && sighting.is_none_or(|sighting| self.is_as_made(grant, sighting)))
+    }
+
+    /// An entry's policies take calls of their own, so a new one may still lack them.
+    fn is_as_made(&self, grant: &Grant, sighting: &Sighting) -> bool {
         let Grant { principal, identity, policies, .. } = grant;
-        let is_in_entry = || match (self.eks.entries.and_then(|entries| entries.fresh(key)), principal) {
-            (Some(sighting), Principal::Iam(arn)) => {
-                let terms = Terms::equivalent_to(principal, identity, policies, self.eks.account);
-                sighting.entry.as_ref().zip(terms.ok()).is_some_and(|(entry, terms)| entry.terms.fulfil(&terms, arn))
-            }
-            _ => true,
-        };
-        (!grant.only_entry && self.aws_auth.maps(principal, identity)) || (grant.entry.is_some() && is_in_entry())
+        let Principal::Iam(arn) = principal else { return true };
+        let Ok(mut terms) = Terms::equivalent_to(principal, identity, policies, self.eks.account) else { return false };
+        let Some(entry) = &sighting.entry else { return false };
+        if grant.entry.as_ref().is_some_and(|record| record.made.is_none()) {
+            terms.policies.retain(|policy, _| entry.terms.policies.contains_key(policy));
+        }
+        entry.terms.fulfil(&terms, arn)
     }
 
     fn is_returning_to_aws_auth(&self, key: &Key, grant: &Grant) -> bool {

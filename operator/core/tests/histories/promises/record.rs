@@ -7,6 +7,7 @@ use drover_crds::condition::READY;
 use jiff::Timestamp;
 
 use super::access::surplus;
+use super::budget_of;
 use crate::history::{MappingSpec, Name, Rights, Step};
 use crate::world::{Access, Object, Recipe, Row, View, World};
 
@@ -39,6 +40,8 @@ pub struct Intent {
     /// The sizes that it may end with.
     pub final_sizes: BTreeSet<u32>,
     has_size_taken_back: bool,
+    /// Sizes that may have been set and not recorded when the status was lost.
+    unrecorded_sizes: BTreeSet<u32>,
     /// The autoscaler's size, and the `desiredCapacity` that it overrode.
     autoscaled: Option<(u32, u32)>,
 }
@@ -105,6 +108,7 @@ impl World {
             sizes,
             final_sizes,
             has_size_taken_back: false,
+            unrecorded_sizes: BTreeSet::new(),
             autoscaled: None,
         };
         let old = self.record.intents.remove(&name).unwrap_or_else(|| new.clone());
@@ -115,6 +119,9 @@ impl World {
                 // An edit that is taken back before Drover has seen it is no edit.
                 intent.final_sizes =
                     old.autoscaled.iter().filter(|(_, over)| *over == size).map(|(it, _)| *it).collect();
+                if intent.has_size_taken_back || !intent.final_sizes.is_empty() {
+                    intent.final_sizes.extend(&old.unrecorded_sizes);
+                }
             }
             if old.size() != Some(size) || intent.sizes.is_empty() || intent.sizes.contains(&0) {
                 intent.final_sizes.insert(size);
@@ -164,11 +171,18 @@ impl World {
     /// Its status goes with it, and that is all that knows of an edit which is under way.
     fn note_abandoned(&mut self, name: Name) {
         self.record.abandoned.insert(name);
+        let revisions: Vec<_> = self.revisions_of(name).filter_map(|revision| revision.capacity.as_ref()).collect();
+        let (total, is_rolling) = (revisions.iter().map(|live| live.desired).sum::<u32>(), revisions.len() > 1);
         let intent = self.record.intents.get_mut(&name).unwrap();
         if !std::mem::take(&mut intent.is_served) {
             // The stack may still record this size, while another was set and then taken back.
             if intent.has_size_taken_back {
                 intent.final_sizes.extend(&intent.sizes);
+            }
+            intent.unrecorded_sizes.extend(intent.size().into_iter().chain([total]));
+            // Nodes that a roll had yet to shed cannot be told from the autoscaler's, so all but the surge stay.
+            if let Some(size) = intent.size().filter(|_| is_rolling && intent.sizes.len() > 1) {
+                intent.final_sizes.extend(size..=total.saturating_sub(budget_of(name).0));
             }
             if let Some(spec) = intent.mapping() {
                 let principal = self.principal(&spec.who.key());
@@ -181,7 +195,11 @@ impl World {
     pub fn note_updated(&mut self, name: Name, object: &Object) {
         if object.tenant().has_finalizer() && !object.tenant().is_deleted() {
             self.record.abandoned.remove(&name);
-            self.record.intents.get_mut(&name).unwrap().is_served |= object.is(READY);
+            let intent = self.record.intents.get_mut(&name).unwrap();
+            intent.is_served |= object.is(READY);
+            if intent.is_served {
+                intent.unrecorded_sizes.clear();
+            }
         }
     }
 
