@@ -70,11 +70,13 @@ podDisruptionBudget:
   enabled: true
   maxUnavailable: 1
 
-# No limits: memory grows with the number of nodes watched, and a throttled leader loses its lease.
+# Sized for 500 groups and 2,500 Nodes: see docs/performance.md. No CPU limit: a throttled leader can lose its lease.
 resources:
   requests:
     cpu: 50m
     memory: 128Mi
+  limits:
+    memory: 512Mi
 
 priorityClassName: system-cluster-critical
 nodeSelector:
