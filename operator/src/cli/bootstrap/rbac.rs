@@ -33,7 +33,7 @@ pub fn objects() -> [Value; 4] {
     };
     let to_keep_access = json!([
         on_config_maps(&config_maps::ALL, vec!["get", "list", "watch"]),
-        on_config_maps(&[AWS_AUTH], vec!["patch"]),
+        on_config_maps(&[AWS_AUTH, LEDGER], vec!["patch"]),
         on_config_maps(&[CNI_CONFIG_MAP], vec!["get"]),
         on_config_maps(&[LEDGER, salvage::CONFIG_MAP], vec!["update"]),
         {"apiGroups": [leases], "resources": ["leases"], "resourceNames": [LEASE], "verbs": ["get", "update"]},

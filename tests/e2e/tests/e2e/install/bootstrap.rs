@@ -65,6 +65,7 @@ async fn bootstrap_previews_refuses_with_the_remedy_loses_no_race_and_can_be_rep
     kubectl("diff --server-side --field-manager drover -f -", &preview).await.success();
     for (request, answer) in [
         ("patch configmaps/aws-auth", "yes"),
+        ("patch configmaps/drover-ledger", "yes"),
         ("delete configmaps/aws-auth", "no"),
         ("get configmaps/coredns", "no"),
         ("get secrets", "no"),

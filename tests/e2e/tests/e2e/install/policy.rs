@@ -1,6 +1,6 @@
 //! The operator with no more than what `drover iam-policy` prints and `drover bootstrap` grants.
 
-use drover_e2e::{AwsAuth, NAMESPACE, Operator, Pods, Resource, World, drover, merged, run, until};
+use drover_e2e::{AwsAuth, NAMESPACE, Operator, Pods, Resource, World, drover, merged, role, run, until};
 use drover_sandbox::{ACCOUNT, ClusterOptions, Options, Outcome, StackInfo};
 use serde_json::{Value, json};
 
@@ -22,6 +22,7 @@ async fn a_bootstrapped_role_in_another_account_does_the_main_job_with_the_print
     follow_remedy(&world, &unknown).await;
     cluster.ready().await;
     main_job(&world, &world.cluster("prod").create_role("eks/workers").unwrap()).await;
+    release_after_a_restart(&mut world).await;
 
     let mut kubectl = world.tool("kubectl");
     let bindings = ["--namespace", "kube-system", "delete", "clusterrolebinding,rolebinding", "drover:workload"];
@@ -69,7 +70,8 @@ async fn with_the_read_only_policy_it_connects_and_changes_nothing_in_aws() {
     world.finish().await;
 }
 
-/// Each type on a made and on a supplied role: create, resize, relabel, roll, drain and delete. Nothing may be denied.
+/// Each type on a made and on a supplied role: create, resize, relabel, drain and delete. Those on a made role also
+/// roll. Nothing may be denied.
 async fn main_job(world: &World, supplied: &str) {
     let (prod, since) = (world.cluster("prod"), world.calls().len());
     let (aws_auth, pods) = (AwsAuth(prod.clone()), Pods(prod.client()));
@@ -106,7 +108,7 @@ async fn main_job(world: &World, supplied: &str) {
     // On its own, since EKS unmaps the role when it goes.
     life("managed-supplied", "Managed", json!({"instanceRoleARN": supplied})).await;
 
-    // Repairing a broken section writes the third ConfigMap.
+    // Repairing a broken section also writes drover-aws-auth-salvage: first a create, then an update.
     let team = format!("arn:aws:iam::{FAR_ACCOUNT}:user/team");
     let mapping = world.apply_mapping("team", json!({"cluster": "prod", "arn": team})).await;
     mapping.ready().await;
@@ -127,6 +129,18 @@ async fn main_job(world: &World, supplied: &str) {
     assert_eq!(created.count(), 9, "two role stacks and seven revisions, each at the first attempt");
 }
 
+/// The ledger has no record of a refused mapping, so a new process must fence it before it lets that mapping go.
+async fn release_after_a_restart(world: &mut World) {
+    let spec = json!({"cluster": "prod", "arn": format!("arn:aws:iam::{FAR_ACCOUNT}:role/eks-drover")});
+    let refused = world.apply_mapping("refused", spec).await;
+    refused.stalls("ProtectedPrincipal", "Drover itself").await;
+    world.kill_operator().await;
+    start_operator_as(world, &role("pod"));
+    refused.remove().await;
+    let writes = world.kubernetes_writes().unwrap();
+    assert!(writes.iter().any(|write| write.name == "drover-ledger" && write.verb == "patch" && write.succeeded()));
+}
+
 async fn two_accounts() -> World {
     let prod = ClusterOptions::new("prod", FAR_REGION, FAR_ACCOUNT);
     World::installed(Options { extra_clusters: vec![prod], ..Options::default() }).await
@@ -143,9 +157,13 @@ async fn start_operator_behind(world: &mut World, flags: &str) -> String {
     let (assuming, main) = (printed(world, &format!("--assume-role-arn {far}")).await, printed(world, flags).await);
     let own = world.create_role_with_policy(ACCOUNT, "pod", &assuming, "pods.eks.amazonaws.com", None).unwrap();
     assert_eq!(world.create_role_with_policy(FAR_ACCOUNT, "eks-drover", &main, &own, Some(EXTERNAL_ID)).unwrap(), far);
-    let environment = world.env_with(&world.credentials_for(&own).unwrap());
-    world.operator = Some(Operator::spawn(world.operator_command(&[]).envs(environment), world.dir()));
+    start_operator_as(world, &own);
     far
+}
+
+fn start_operator_as(world: &mut World, role: &str) {
+    let environment = world.env_with(&world.credentials_for(role).unwrap());
+    world.operator = Some(Operator::spawn(world.operator_command(&[]).envs(environment), world.dir()));
 }
 
 async fn apply_cluster(world: &World, more: Value) -> Resource {
