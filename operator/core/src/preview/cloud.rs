@@ -28,7 +28,7 @@ pub fn settle(facts: &mut Facts) {
     facts.nodes.retain(|node| staying.contains(&node.instance_id));
     capacities(facts).for_each(|capacity| capacity.instances.retain(|instance| !instance.is_leaving));
     if let Some(status) = &mut Arc::make_mut(&mut facts.group).status {
-        (status.pending_stack, status.failure) = (None, None);
+        (status.pending_stack, status.failure, status.unanswered_call) = (None, None, None);
     }
     (facts.is_nudged, facts.rolling_ahead) = (true, Some(Vec::new()));
 }

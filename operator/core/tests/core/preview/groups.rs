@@ -1,7 +1,8 @@
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use drover_core::access::AwsAuth;
-use drover_core::group::{Capacity, NodeHealth};
+use drover_core::group::{Action, Capacity, NodeHealth};
 use drover_core::preview::{AccessVerb, NodeChanges, Preview, Scope, Verb};
 use drover_crds::keys;
 use proptest::prelude::*;
@@ -103,6 +104,14 @@ fn mid_roll_it_tells_what_is_left_and_what_a_rollback_would_do() {
 fn an_operation_under_way_is_taken_to_succeed() {
     let mut world = World::ready(sized(json!({})));
     world.stack_is("UPDATE_IN_PROGRESS");
+    assert_eq!(nodes(&preview_of_edit(&world, json!({"volumeSize": 100}))).replaced, 3);
+}
+
+#[test]
+fn a_request_that_aws_has_yet_to_answer_does_not_hide_a_roll() {
+    let mut world = World::ready(sized(json!({})));
+    let status = Arc::make_mut(&mut world.facts.group).status.as_mut().unwrap();
+    Action::Terminate { instance_id: "i-1".into() }.note_sending(status);
     assert_eq!(nodes(&preview_of_edit(&world, json!({"volumeSize": 100}))).replaced, 3);
 }
 
