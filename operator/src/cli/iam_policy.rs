@@ -38,7 +38,7 @@ pub struct Arguments {
     for_cloudformation: bool,
     /// Print only the further policy for adopting eksctl's stacks, for Drover and for any spec.cloudFormationRoleARN.
     #[arg(long, conflicts_with_all = ["read_only", "node_role_arn", "cloudformation_role_arn"])]
-    #[arg(conflicts_with_all = ["for_cloudformation", "assume_role_arn"])]
+    #[arg(conflicts_with_all = ["for_cloudformation", "assume_role_arn", "cluster", "custom_node_roles"])]
     for_adoption: bool,
     /// Print only the right to assume this spec.assumeRole.arn, which has the main policy. May be repeated.
     #[arg(long, value_name = "ARN", value_parser = role)]
@@ -206,6 +206,8 @@ mod tests {
             &["--cloudformation-role-arn", ROLE, "--node-role-arn", ROLE],
             &["--cloudformation-role-arn", ROLE, "--for-cloudformation"],
             &["--assume-role-arn", ROLE, "--read-only"],
+            &["--for-adoption", "--cluster", "dev"],
+            &["--for-adoption", "--custom-node-roles"],
             &["--node-role-arn", "arn:aws:iam::111122223333:user/nodes"],
         ] {
             assert!(policy(flags).is_err(), "{flags:?}");
