@@ -169,11 +169,13 @@ fn owner_of_group(cloud: &Cloud, scaling_group: &String) -> Option<Owner> {
 fn state(cloud: &Cloud, stack: &Stack) -> StackState {
     let names = stack.scaling_groups(cloud);
     let groups = names.iter().filter_map(|name| cloud.scaling_group(&stack.scope, name).ok());
-    let instances = groups.flat_map(|group| group.instances(cloud).take(group.size.desired as usize));
+    // Instances beyond the desired size are about to be terminated.
+    let instances =
+        groups.flat_map(|group| group.instances(cloud).filter(|it| it.is_up()).take(group.size.desired as usize));
     StackState {
         id: stack.id.clone(),
         name: stack.name.clone(),
         is_revision: stack.tags.get("eks.drover.dev/stack").is_some_and(|kind| kind == "revision"),
-        nodes: instances.filter(|instance| instance.is_up() && instance.joined.is_some()).count(),
+        nodes: instances.filter(|instance| instance.joined.is_some()).count(),
     }
 }
