@@ -73,6 +73,9 @@ fn type_of(field: &Value) -> String {
     }
     let at_most = |limit: &Value| limit.as_u64().map(|limit| format!(" (at most {limit})")).unwrap_or_default();
     match (text(&field["type"]).as_str(), field["minimum"].as_f64().zip(field["maximum"].as_f64())) {
+        ("array", _) if field["items"]["enum"].is_array() => {
+            format!("list of {}{}", type_of(&field["items"]), at_most(&field["maxItems"]))
+        }
         ("array", _) => format!("list of {}s{}", type_of(&field["items"]), at_most(&field["maxItems"])),
         ("object", _) if field["additionalProperties"].is_object() => {
             format!("map{}", at_most(&field["maxProperties"]))

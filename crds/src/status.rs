@@ -23,7 +23,7 @@ pub struct Progress {
     /// The generation that the conditions describe; -1 until Drover has seen the resource.
     #[serde(default = "unobserved")]
     pub observed_generation: i64,
-    /// `Ready` always, with `Reconciling` or `Stalled` while it is not.
+    /// `Ready` always. While it is false there is also `Reconciling` or `Stalled`, unless the resource is suspended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

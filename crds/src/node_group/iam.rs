@@ -25,11 +25,12 @@ pub struct Iam {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<rules::PolicyArn>")]
     pub instance_role_permissions_boundary: Option<String>,
-    /// Its managed policies, changed in place. They take the place of the worker and CNI policies, so list those too.
+    /// The managed policies of the role that Drover makes, changed in place. They take the place of the worker and CNI
+    /// policies, so list those too.
     #[serde(rename = "attachPolicyARNs", default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<rules::PolicyArn>", length(max = 17))]
     pub attach_policy_arns: Vec<String>,
-    /// An inline policy for it, changed in place.
+    /// An inline policy for the role that Drover makes, changed in place.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attach_policy: Option<Document>,
     /// The rights that common add-ons need, changed in place. Every pod on the node gets them.
@@ -91,7 +92,7 @@ pub struct AddonPolicies {
     #[serde(deserialize_with = "super::false_if_null")]
     #[schemars(with = "Option<bool>")]
     pub aws_load_balancer_controller: bool,
-    /// Its former name.
+    /// The former name of `awsLoadBalancerController`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[serde(deserialize_with = "super::false_if_null")]
     #[schemars(with = "Option<bool>")]

@@ -77,11 +77,11 @@ pub struct NodeGroupSpec {
     #[serde(default, deserialize_with = "unless_empty", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<rules::ReleaseVersion>")]
     pub release_version: Option<String>,
-    /// The fewest nodes. Defaults to `desiredCapacity`, or else to 2.
+    /// The fewest nodes. Defaults to `desiredCapacity`, or else to the lower of 2 and `maxSize`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>", range(min = 0, max = 10_000))]
     pub min_size: Option<u32>,
-    /// The most nodes. Defaults to `desiredCapacity`, or else to `minSize`.
+    /// The most nodes. Defaults to `desiredCapacity`, or else to `minSize`; for a managed group, to at least 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>", range(min = 0, max = 10_000))]
     pub max_size: Option<u32>,

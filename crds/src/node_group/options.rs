@@ -19,7 +19,7 @@ pub struct GroupOptions {
     #[serde(rename = "targetGroupARNs", default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<rules::TargetGroupArn>", length(max = 50))]
     pub target_group_arns: Vec<String>,
-    /// Likewise, Classic Load Balancers.
+    /// Classic Load Balancers that the instances join. Self-managed only, changed in place.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<rules::AwsName>", length(max = 50))]
     pub classic_load_balancer_names: Vec<String>,

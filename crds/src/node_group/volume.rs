@@ -9,7 +9,7 @@ use crate::rules;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Volume {
-    /// The size in GiB. Defaults to 80.
+    /// The size in GiB. Defaults to 80, or with `snapshotID` to the snapshot's size.
     #[serde(rename = "volumeSize", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>", range(min = 1, max = 16_384))]
     pub size: Option<u32>,

@@ -94,7 +94,7 @@ spec:
                       - message: must be a device, such as /dev/sdf
                         rule: self.matches('^(/dev/sd|/dev/xvd|xvd)[a-z][a-z0-9]{0,2}$')
                     volumeSize:
-                      description: The size in GiB. Defaults to 80.
+                      description: The size in GiB. Defaults to 80, or with `snapshotID` to the snapshot's size.
                       format: int32
                       maximum: 16384.0
                       minimum: 1.0
@@ -308,7 +308,9 @@ spec:
                   message: cannot go with the capacityReservationPreference open or none; remove one
                   rule: "!has(self.capacityReservationTarget) || !has(self.capacityReservationPreference) || self.capacityReservationPreference == 'capacity-reservations-only'"
               classicLoadBalancerNames:
-                description: Likewise, Classic Load Balancers.
+                description: >-
+                  Classic Load Balancers that the instances join. Self-managed only, changed in
+                  place.
                 items:
                   maxLength: 255
                   type: string
@@ -419,14 +421,14 @@ spec:
                 nullable: true
                 properties:
                   attachPolicy:
-                    description: An inline policy for it, changed in place.
+                    description: An inline policy for the role that Drover makes, changed in place.
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   attachPolicyARNs:
-                    description: >-
-                      Its managed policies, changed in place. They take the place of the worker and
-                      CNI policies, so list those too.
+                    description: |-
+                      The managed policies of the role that Drover makes, changed in place. They take the place of the worker and CNI
+                      policies, so list those too.
                     items:
                       maxLength: 700
                       type: string
@@ -491,7 +493,7 @@ spec:
                     nullable: true
                     properties:
                       albIngress:
-                        description: Its former name.
+                        description: The former name of `awsLoadBalancerController`.
                         nullable: true
                         type: boolean
                       appMesh:
@@ -836,14 +838,18 @@ spec:
                 nullable: true
                 type: integer
               maxSize:
-                description: The most nodes. Defaults to `desiredCapacity`, or else to `minSize`.
+                description: >-
+                  The most nodes. Defaults to `desiredCapacity`, or else to `minSize`; for a
+                  managed group, to at least 1.
                 format: int32
                 maximum: 10000.0
                 minimum: 0.0
                 nullable: true
                 type: integer
               minSize:
-                description: The fewest nodes. Defaults to `desiredCapacity`, or else to 2.
+                description: >-
+                  The fewest nodes. Defaults to `desiredCapacity`, or else to the lower of 2 and
+                  `maxSize`.
                 format: int32
                 maximum: 10000.0
                 minimum: 0.0
@@ -1304,7 +1310,7 @@ spec:
                 - message: must be a device, such as /dev/sdf
                   rule: self.matches('^(/dev/sd|/dev/xvd|xvd)[a-z][a-z0-9]{0,2}$')
               volumeSize:
-                description: The size in GiB. Defaults to 80.
+                description: The size in GiB. Defaults to 80, or with `snapshotID` to the snapshot's size.
                 format: int32
                 maximum: 16384.0
                 minimum: 1.0
@@ -1671,7 +1677,7 @@ spec:
                 nullable: true
                 type: array
               conditions:
-                description: "`Ready` always, with `Reconciling` or `Stalled` while it is not."
+                description: "`Ready` always. While it is false there is also `Reconciling` or `Stalled`, unless the resource is suspended."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

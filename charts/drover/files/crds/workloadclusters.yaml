@@ -230,7 +230,7 @@ spec:
                 nullable: true
                 type: string
               conditions:
-                description: "`Ready` always, with `Reconciling` or `Stalled` while it is not."
+                description: "`Ready` always. While it is false there is also `Reconciling` or `Stalled`, unless the resource is suspended."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
