@@ -39,7 +39,7 @@ def mutate(sources: Path, mutants: Mutants) -> None:
 
 
 def build(copy: Path) -> str:
-    """Returns the test's executable. The dependencies come from the usual target directory."""
+    """Returns the test's executable. It builds in ./target; set CARGO_TARGET_DIR to reuse what make has built."""
     # A profile of its own keeps the mutated crate from ever passing for the real one there.
     profile = "profile.dev.package.drover-core.debug=false"
     command = ["cargo", "test", "--workspace", "--locked", "--no-run", "--test", "histories", "--config", profile]

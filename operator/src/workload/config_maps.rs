@@ -68,7 +68,8 @@ impl Stored {
         Ok(())
     }
 
-    /// Changes nothing but the resource version, which every write that is still in flight has as its precondition.
+    /// Moves the resource version on, so that any write still in flight fails its precondition. A patch that changes
+    /// nothing keeps the version, so this one sets an annotation.
     pub async fn fence(&mut self) -> kube::Result<()> {
         let Some(version) = self.metadata.as_ref().and_then(|it| it.resource_version.clone()) else { return Ok(()) };
         let patch = json!({"metadata": {"resourceVersion": version, "annotations": {keys::FENCED: version}}});

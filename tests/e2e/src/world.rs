@@ -33,8 +33,8 @@ const FLAGS: [(&str, &str); 8] = [
     ("--log-level", "debug"),
 ];
 
-/// What no log may hold: tokens, signatures and user data, plain or encoded.
-const SECRETS: [&str; 5] = ["k8s-aws-v1.", "X-Amz-", "NodeConfig", "TUlNRS1WZXJzaW9u", "panicked"];
+/// What no log may hold: tokens, signatures, user data (plain, or "MIME-Version" in base64) and panics.
+const NEVER_LOGGED: [&str; 5] = ["k8s-aws-v1.", "X-Amz-", "NodeConfig", "TUlNRS1WZXJzaW9u", "panicked"];
 
 pub fn role(name: &str) -> String {
     format!("arn:aws:iam::{ACCOUNT}:role/{name}")
@@ -269,7 +269,7 @@ impl World {
         assert_eq!(self.violations().await.unwrap(), []);
         let secret_key = self.env().into_iter().find(|(name, _)| name == "AWS_SECRET_ACCESS_KEY").unwrap().1;
         let logs = self.logs();
-        for secret in SECRETS.into_iter().chain([&*secret_key]) {
+        for secret in NEVER_LOGGED.into_iter().chain([&*secret_key]) {
             assert!(!logs.contains(secret), "the log holds {secret}");
         }
         self.is_finished = true;

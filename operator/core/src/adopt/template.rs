@@ -52,7 +52,7 @@ impl Template {
             return Err("its template holds {{resolve:, so any update could change its nodes".into());
         }
         let this = Self { json, type_ };
-        // In a policy it is a wildcard.
+        // CloudFormation gives back a ? for each character that is not ASCII. In an IAM policy, ? is a wildcard.
         let is_garbled = |resource: &Value| {
             let is_iam = resource["Type"].as_str().is_some_and(|type_| type_.starts_with("AWS::IAM::"));
             !is_iam && resource.to_string().contains('?')

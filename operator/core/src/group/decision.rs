@@ -120,7 +120,8 @@ impl Decision {
             && ![Reason::RolloutPaused, Reason::RolloutQueued, Reason::WaitingForWindow].contains(&self.report.reason)
     }
 
-    /// Whether it must be made again on a direct read first. Only reports and evictions may rest on caches.
+    /// Whether it must be made again on a direct read first. Only reports, evictions and Node patches that change no
+    /// cordon may rest on caches.
     pub fn needs_direct_read(&self, facts: &Facts) -> bool {
         let old = facts.group.status.clone().unwrap_or_default();
         let new = &self.status;

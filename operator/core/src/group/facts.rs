@@ -1,4 +1,5 @@
-//! What is known of a group. A read that failed never gets this far, so what is missing here is truly absent.
+//! What is known of a group. A failed read of its stacks or nodes never gets this far, so one that is missing is truly
+//! absent. The fields of [`Facts`] from `lookups` on are empty until a `Need` has had them fetched.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -25,7 +26,8 @@ pub struct Facts {
     pub cluster: Option<Arc<Cluster>>,
     pub windows: Vec<MaintenanceWindow>,
     pub now: Timestamp,
-    /// The wait after a first failure.
+    /// The wait after a first failure. It is also how long an unanswered request is waited out, and it paces rechecks
+    /// and diagnoses.
     pub first_retry: SignedDuration,
     /// Someone has asked for a reconcile, so no back-off applies.
     pub is_nudged: bool,
@@ -128,7 +130,7 @@ impl Facts {
         self.group.metadata.generation.unwrap_or_default()
     }
 
-    /// The roles that the group has claimed, and the one that its spec names or its role stacks hold.
+    /// The roles that the group has claimed, that its role stacks hold, or that its revisions use.
     pub fn roles(&self) -> Vec<Arn> {
         let claims = self.group.status.iter().flat_map(|status| status.claims.iter().flatten());
         let made = self.role_stacks.iter().filter_map(|stack| stack.outputs.get(template::ROLE_ARN));

@@ -42,7 +42,7 @@ impl Scope {
         scopes
     }
 
-    /// Deletes the groups and mappings of these namespaces that the manifests lack.
+    /// Deletes the groups and mappings that the manifests lack, in the manifests' namespaces and in this one.
     pub fn prune(&mut self, manifests: &Manifests, namespace: &str, now: Timestamp) {
         let groups = manifests.groups.iter().map(|it| it.resource.tenant());
         let written: Vec<_> = groups.chain(manifests.mappings.iter().map(|it| it.resource.tenant())).collect();

@@ -1,7 +1,8 @@
 //! CloudFormation stacks: their names, their templates and what their states mean.
 //!
-//! A group has one *revision* stack, with a launch template and an Auto Scaling group or EKS node group. If Drover
-//! makes its role, that lives in a *role* stack of its own, so that it is authorised before any instance starts.
+//! A *revision* stack has a launch template and an Auto Scaling group or EKS node group. A group has one, and more
+//! during a roll. If Drover makes its role, that lives in a *role* stack of its own, so that it is authorised before
+//! any instance starts.
 
 mod boot;
 mod events;

@@ -85,7 +85,7 @@ pub fn details(group: &Summary, style: Style) -> String {
     paragraphs(
         [
             facts.collect(),
-            headed("REVISION STACK RELEASE READY", revisions.collect()),
+            headed("REVISION STATUS RELEASE READY", revisions.collect()),
             headed("NODE ZONE REVISION STATE", nodes.collect()),
             caveats.collect(),
         ],

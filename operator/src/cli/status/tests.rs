@@ -95,7 +95,7 @@ Rollout:     1 of 2 new nodes are Ready; 2 old left
 Blocked by:  pod shop/web-0 (budget web) on node-1, since 2026-01-08T10:00:00Z
 Available:   1.34.2-3
 
-REVISION       STACK            RELEASE   READY
+REVISION       STATUS           RELEASE   READY
 drover-v1-aaa  CREATE_COMPLETE  1.34.2-1  2/2
 drover-v1-bbb  CREATE_COMPLETE  1.34.2-2  1/1
 

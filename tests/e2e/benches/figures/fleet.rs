@@ -48,6 +48,7 @@ async fn grow(world: &mut World, numbers: Range<usize>) {
     world.operator = Some(world.spawn_operator(&[("--sweep-interval", "30s"), ("--log-level", "info")]));
     for number in numbers {
         for cluster in CLUSTERS {
+            // Group 0 is empty, so that `idle` can delete its stack and no Node goes. Group 1 makes up the average.
             let size = [0, 10].get(number).unwrap_or(&5);
             let type_ = if number % 4 == 3 { "Managed" } else { "SelfManaged" };
             let spec = json!({"cluster": cluster, "type": type_, "minSize": size, "maxSize": 10});

@@ -11,7 +11,7 @@ use kube::api::{Patch, PatchParams};
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-/// Has a stopped holder's lease lapse after a second, so that the running ones can keep leases that never do.
+/// Makes a stopped holder's lease lapse after a second. Running operators can then keep long ones, which outlast stalls.
 async fn shorten(client: kube::Client, namespace: &str, name: &str) {
     let patch = Patch::Merge(json!({"spec": {"leaseDurationSeconds": 1}}));
     Api::<Lease>::namespaced(client, namespace).patch(name, &PatchParams::default(), &patch).await.unwrap();

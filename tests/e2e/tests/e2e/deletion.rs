@@ -44,7 +44,7 @@ async fn a_budget_holds_the_drain_across_a_restart_and_the_role_goes_last() {
     world.finish().await;
 }
 
-/// Field reports: scale-up during drain, pods on a dead node.
+/// Field report: scale-up during drain.
 #[tokio::test]
 async fn a_node_that_joins_during_the_drain_is_drained_and_a_dead_one_holds_up_nothing() {
     let world = World::start().await;

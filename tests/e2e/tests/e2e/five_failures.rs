@@ -99,7 +99,7 @@ async fn fargate_on_the_nodes_role_does_not_rename_their_kubelets() {
     let group = world.apply_group_on(NODE_ROLE, "workers", json!({"minSize": 2})).await;
     group.ready_with(2).await;
 
-    // The mistake: the same, on nodes that nobody looks after.
+    // The mistake: a node that Drover does not look after, whose role is given to Fargate below too.
     let unguarded = world.create_role("unguarded").unwrap();
     aws_auth.append(&node_entry(&unguarded)).await;
     let instance = dev.launch_instance(&world.create_instance_profile("unguarded", &unguarded).unwrap()).unwrap();

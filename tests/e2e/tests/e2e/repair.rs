@@ -89,7 +89,7 @@ async fn a_section_that_does_not_parse_is_reported_and_saved_before_it_is_replac
     world.finish().await;
 }
 
-/// Field report: EKS will not delete a managed group while aws-auth is invalid.
+/// The group is managed because EKS will not delete one while aws-auth is invalid.
 #[tokio::test]
 async fn a_broken_or_deleted_map_gets_back_its_nodes_and_claims_but_no_other_people() {
     let world = World::start().await;

@@ -129,7 +129,7 @@ async fn nodes_that_do_not_join_stall_the_roll_and_reverting_or_editing_again_go
     group.ready_with(3).await;
     failing.clear();
 
-    // Half-way: a pod that may not be evicted holds the last of the original nodes.
+    // Each original node gets a pod that may not be evicted, so that the roll can be stopped half-way.
     for (number, node) in originals.iter().enumerate() {
         world.pods().run_on(node, &format!("pod-{number}")).await;
         world.pods().budget(&format!("pod-{number}"), 0).await;
@@ -177,7 +177,7 @@ async fn nodes_that_do_not_join_stall_the_roll_and_reverting_or_editing_again_go
     world.finish().await;
 }
 
-/// Field reports: change ignored, a comparison that never settles.
+/// Field report: change ignored.
 #[tokio::test]
 async fn every_field_is_applied_in_place_rolls_or_is_refused_and_ends_as_a_fresh_group_would() {
     #[derive(Debug, PartialEq)]

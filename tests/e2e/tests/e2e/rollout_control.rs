@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 const SHIELD: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 
-/// Field report: a version error during a control-plane upgrade taken for permanent.
+/// A version that is too new stalls a group only until the control plane has caught up.
 #[tokio::test]
 async fn a_new_image_or_control_plane_rolls_only_the_groups_that_ask() {
     let world = World::start().await;
@@ -50,7 +50,7 @@ async fn a_new_image_or_control_plane_rolls_only_the_groups_that_ask() {
 }
 
 #[tokio::test]
-async fn windows_turns_and_a_pause_hold_a_roll_between_nodes() {
+async fn a_maintenance_window_the_queue_and_a_pause_each_hold_a_roll() {
     let world = World::start().await;
     let window = |opens_in: i64| {
         let start = (Timestamp::now() + SignedDuration::from_hours(opens_in + 9)).strftime("%H:%M").to_string();

@@ -151,7 +151,7 @@ async fn a_create_whose_reply_is_lost_or_that_lands_late_leaves_no_stray_stack()
     world.finish().await;
 }
 
-/// Field reports: stacks mistaken by name, a failed stack without outputs.
+/// Nor does a failed stack of eksctl's, which has no outputs, hold up any group.
 #[tokio::test]
 async fn a_stack_without_the_groups_tags_is_left_alone_whatever_its_name() {
     let world = World::start().await;

@@ -13,7 +13,7 @@ use crate::{AccessEntry, AuthMode};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Grant {
     pub identity: Identity,
-    /// The namespaces of each access policy, by its name. None means the whole cluster.
+    /// The namespaces of each access policy, by its name. An empty list means the whole cluster.
     pub policies: BTreeMap<String, Vec<String>>,
     /// An access entry decided, and not aws-auth.
     pub by_entry: bool,

@@ -114,7 +114,7 @@ impl Eks {
         image.with_context(|| format!("no image of the type {ami_type} is published for {version}"))
     }
 
-    /// User data with which such an image joins, given these kubelet flags. A launch template wants it in base64.
+    /// User data with which Amazon Linux 2023 joins, given these kubelet flags. A launch template wants it in base64.
     pub fn user_data(&self, kubelet_flags: &[&str]) -> String {
         let flags: Vec<_> = kubelet_flags.iter().map(ToString::to_string).collect();
         nodes::node_config(&self.cluster, &flags, None)

@@ -116,7 +116,8 @@ impl Sandbox {
         self.world.run(crate::interception::begin(self.world.clone())).await
     }
 
-    /// Every signed call that has reached the AWS endpoint, in order of arrival. The handles' actions are not calls.
+    /// Every call that AWS has authenticated and decoded, in order of arrival, except intercepted writes that the test
+    /// has not allowed. The handles' actions are not calls.
     pub fn calls(&self) -> Vec<Call> {
         self.world.journal.lock().clone()
     }

@@ -39,6 +39,7 @@ impl Model {
     }
 
     /// Lets AWS finish whatever it can. Instances boot, and one that could reach its cluster counts as joined.
+    /// An Auto Scaling group whose launch has failed still waits two real seconds before it tries again.
     pub fn settle(&self) {
         let mut cloud = self.cloud();
         for _ in 0..50 {

@@ -17,7 +17,8 @@ const MASTERS: &str = "system:masters";
 const POLICY: &str = "policy:";
 /// Someone else may start to use a role between the operator's last look and its write.
 const NEWCOMER: SignedDuration = SignedDuration::from_secs(3);
-/// The operator then has this long to notice, and to put the role back.
+/// How long a newcomer's role, or a new entry's policies, may be missing before that is reported. A later mend still
+/// clears the violation.
 pub const RESTORATION: SignedDuration = SignedDuration::from_secs(15);
 
 /// A cluster at a moment.

@@ -12,7 +12,7 @@ use crate::report::Report;
 const MASTERS: &str = "system:masters";
 const RESERVED_PREFIXES: [&str; 5] = ["system:", "eks:", "aws:", "amazon:", "iam:"];
 
-/// The namespaces of each access policy, by its ARN. None means the whole cluster.
+/// The namespaces of each access policy, by its ARN. An empty set means the whole cluster.
 pub type Policies = BTreeMap<String, BTreeSet<String>>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -39,7 +39,7 @@ pub struct Access {
     pub backend: Backend,
     pub username: String,
     pub groups: Vec<String>,
-    /// The namespaces of each access policy, by its ARN. None means the whole cluster.
+    /// The namespaces of each access policy, by its ARN. An empty set means the whole cluster.
     pub policies: Policies,
 }
 

@@ -349,7 +349,9 @@ fn a_role_stack_that_was_asked_for_in_vain_is_outwaited_after_a_revert() {
     world.edit(json!({"iam": null}));
     assert_eq!(world.step_in_vain().did(), "create role");
     world.edit(json!({"iam": {"instanceRoleARN": iam("role/nodes")}}));
-    world.wait(90);
+    world.wait(89);
+    assert_waiting(&world.step().report, Reason::CreatingStack, "was never created");
+    world.wait(1);
     assert!(world.run().is_empty());
     assert_eq!((&world.status().pending_stack, &world.status().rollout), (&None, &None));
 }

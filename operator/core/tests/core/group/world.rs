@@ -384,6 +384,7 @@ impl World {
         panic!("it never came to {words:?}: {:?}", self.decide().report);
     }
 
+    /// An access pass, and what AWS does between two reconciles. The clock stands still: see [`Self::wait`].
     /// Outside a roll an ended instance lingers, so that a test can see what became of its node.
     pub fn pass_time(&mut self) {
         self.access_pass();

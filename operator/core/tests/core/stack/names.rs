@@ -11,7 +11,7 @@ fn name(patch: Value) -> String {
 
 #[test]
 fn stack_names_never_change() {
-    let every_field = json!({
+    let customised = json!({
         "type": "Managed",
         "instanceType": "m7g.large",
         "iam": {"instanceRoleARN": iam("role/nodes"), "instanceProfileARN": iam("instance-profile/nodes")},
@@ -20,7 +20,7 @@ fn stack_names_never_change() {
         "volumeSize": 100,
     });
     assert_eq!(name(json!({})), "drover-dev-platform-workers-v1-96222b960d");
-    assert_eq!(name(every_field), "drover-dev-platform-workers-v1-c6c42852ec");
+    assert_eq!(name(customised), "drover-dev-platform-workers-v1-c6c42852ec");
     assert_eq!(group_id().role_stack_name(&spec(json!({}))), "drover-dev-platform-workers-role-a06daccf2e");
     assert_eq!(
         group_id().role_stack_name(&spec(json!({"type": "Managed"}))),

@@ -61,7 +61,7 @@ impl World {
         for row in surplus(&before.rows, &self.access.rows) {
             if let Some(index) = self.record.own_rows.iter().position(|own| *own == row) {
                 self.record.own_rows.remove(index);
-            } else if row.identity.is_any_node() || !self.principal(&row.key).is_owned() {
+            } else if row.identity.is_any_node() || !self.principal(&row.key).was_asked_for_as_a_person() {
                 self.fail(Check::RemovesOthersEntry, format!("{} as {}", row.key, row.identity));
             }
         }

@@ -1,4 +1,5 @@
-//! The checks. They go by what the user asked for and what the world has, never by the operator's word.
+//! The checks. They go by what the user asked for and what the world has. The operator's ledger, conditions and
+//! [`Grounds`] say what it claims and what it could have known, and excuse some writes.
 
 mod access;
 mod nodes;

@@ -35,7 +35,7 @@ pub struct Intent {
     pub since: Timestamp,
     /// It has been Ready with this spec.
     pub is_served: bool,
-    /// Every size that has been asked for.
+    /// The autoscaler's last size, if any, and every size asked for since. A deletion asks for 0.
     pub sizes: BTreeSet<u32>,
     /// The sizes that it may end with.
     pub final_sizes: BTreeSet<u32>,
@@ -78,7 +78,7 @@ impl Rights {
 }
 
 impl Principal {
-    pub fn is_owned(&self) -> bool {
+    pub fn was_asked_for_as_a_person(&self) -> bool {
         self.rights.iter().any(|rights| !matches!(rights, Rights::Nodes(_)))
     }
 }

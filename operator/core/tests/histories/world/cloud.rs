@@ -1,4 +1,4 @@
-//! CloudFormation, Auto Scaling and EKS's managed groups. They take about as long as the real ones.
+//! CloudFormation, Auto Scaling and EKS's managed groups. A stack operation takes 10 to 40 seconds.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

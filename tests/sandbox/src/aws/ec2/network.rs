@@ -80,6 +80,7 @@ impl Cloud {
     pub fn add_subnet(&mut self, network: &Network, zone: char) -> String {
         let (first, id) = (&network.subnets[0], new_id("subnet"));
         let taken = self.subnets.iter().filter(|subnet| subnet.vpc_id == network.vpc_id).map(|subnet| subnet.block);
+        // The block after the cluster's own subnets is the other VPC's, so one is skipped.
         let block = taken.max().unwrap_or_default() + 2;
         let (name, zone) = (format!("extra-{block}"), format!("{}{zone}", first.scope.region));
         self.subnets.push(Subnet { id: id.clone(), name, zone, kind: SubnetKind::Private, block, ..first.clone() });

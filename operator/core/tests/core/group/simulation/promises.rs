@@ -111,6 +111,7 @@ impl Simulation {
 
     pub fn check_end(&mut self) {
         let mut spec = json!(self.world.facts.group.spec);
+        // An absent `iam` must be a null, or `World::new` supplies a role.
         spec["iam"] = json!(self.world.facts.group.spec.iam);
         let (mut fresh, world) = (World::ready(spec), &mut self.world);
         let stacks = |world: &World| {

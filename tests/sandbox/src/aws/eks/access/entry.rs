@@ -28,7 +28,7 @@ pub struct AccessEntry {
     pub kind: String,
     pub username: String,
     pub groups: Vec<String>,
-    /// The namespaces of each policy, by its name. None means the whole cluster.
+    /// The namespaces of each policy, by its name. An empty list means the whole cluster.
     pub policies: BTreeMap<String, Vec<String>>,
     pub tags: BTreeMap<String, String>,
     /// The principal has been deleted since, so the entry admits nobody. No API shows this.
