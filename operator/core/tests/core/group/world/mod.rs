@@ -1,0 +1,212 @@
+//! One group and just enough of AWS and Kubernetes to carry out its decisions. Here a test sets the scene and reads it.
+
+mod cloud;
+mod reconciles;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use drover_core::access::usage::Survey;
+use drover_core::access::{Standing, Verdict};
+use drover_core::adopt::{Reads, Sighting};
+use drover_core::group::diagnosis::Evidence;
+use drover_core::group::drain::Pod;
+use drover_core::group::resolve::Lookups;
+use drover_core::group::{Capacity, Facts, ManagedGroup, Node, Revision};
+use drover_core::stack::{Record, Status};
+use drover_crds::{NodeGroup, NodeGroupStatus};
+use jiff::SignedDuration;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use serde_json::{Value, json};
+
+pub use self::reconciles::Did;
+use crate::support::{at, cluster, group_id, iam, lookups, merged, node_group, spec};
+
+pub const OWN_ROLE: &str = "role/made-by-drover";
+/// The one that it makes while the first is still there.
+pub const SECOND_ROLE: &str = "role/made-next";
+
+pub struct World {
+    pub facts: Facts,
+    pub lookups: Lookups,
+    pub access: Standing,
+    pub survey: Survey,
+    pub evidence: Evidence,
+    /// By node name.
+    pub pods: BTreeMap<String, Vec<Pod>>,
+    /// What AWS has published, oldest first.
+    pub releases: Vec<&'static str>,
+    pub rolling_ahead: Vec<String>,
+    /// The stack that `spec.adopt` names, until it is adopted.
+    pub candidate: Sighting,
+    pub borrowers: Vec<String>,
+    /// The last stack operation's.
+    token: String,
+    launched: usize,
+}
+
+pub fn pod(name: &str) -> Pod {
+    Pod { namespace: "apps".into(), name: name.into(), ..Pod::default() }
+}
+
+impl World {
+    /// A new group on the supplied role `nodes`, unless the patch to its spec says otherwise.
+    pub fn new(patch: Value) -> Self {
+        let fields = merged(json!({"iam": {"instanceRoleARN": iam("role/nodes")}}), patch);
+        let group = node_group(json!({"spec": fields}));
+        let lookups = lookups();
+        let facts = Facts {
+            group: Arc::new(group),
+            id: group_id(),
+            cluster: Some(Arc::new(cluster())),
+            windows: Vec::new(),
+            now: at(0),
+            first_retry: SignedDuration::from_secs(30),
+            is_nudged: false,
+            role_stacks: Vec::new(),
+            revisions: Vec::new(),
+            nodes: Vec::new(),
+            verdict: Verdict::default(),
+            lookups: None,
+            access: None,
+            survey: None,
+            evidence: None,
+            rolling_ahead: None,
+            pods: BTreeMap::new(),
+            causes: BTreeMap::new(),
+            eksctl: Reads::default(),
+        };
+        let (access, survey, evidence, pods, rolling_ahead) = Default::default();
+        let releases =
+            vec!["1.30.9-20260101", "1.31.7-20260101", "1.33.5-20260101", "1.34.1-20260101", "1.35.0-20260101"];
+        Self {
+            facts,
+            lookups,
+            access,
+            survey,
+            evidence,
+            pods,
+            releases,
+            rolling_ahead,
+            candidate: Sighting::Missing,
+            borrowers: Vec::new(),
+            token: String::new(),
+            launched: 0,
+        }
+    }
+
+    /// Its role is authorised, and the next step creates its revision.
+    pub fn authorised(patch: Value) -> Self {
+        let mut world = Self::new(patch);
+        world.step();
+        world.access_pass();
+        world
+    }
+
+    /// Its nodes are `node-1` on instance `i-1`, and so on.
+    pub fn ready(patch: Value) -> Self {
+        let mut world = Self::new(patch);
+        world.run();
+        assert!(world.decide().report.is_ready());
+        world
+    }
+
+    /// Three old nodes in 1-9, and a roll whose first request for new ones has just been carried out.
+    pub fn surging(patch: Value) -> Self {
+        let mut world = Self::ready(merged(json!({"minSize": 1, "desiredCapacity": 3, "maxSize": 9}), patch));
+        world.edit(json!({"volumeSize": 100}));
+        while world.capacities().nth(1).is_none_or(|new| new.desired == 0) {
+            world.run_to("resize");
+        }
+        world
+    }
+
+    /// The size that the roll is to end with.
+    pub fn target_size(&self) -> u32 {
+        self.status().rollout.as_ref().unwrap().target_size
+    }
+
+    pub fn node_names(&self) -> Vec<&str> {
+        self.facts.nodes.iter().map(|node| node.name.as_str()).collect()
+    }
+
+    pub fn group(&mut self) -> &mut NodeGroup {
+        Arc::make_mut(&mut self.facts.group)
+    }
+
+    pub fn status(&self) -> &NodeGroupStatus {
+        self.facts.group.status.as_ref().unwrap()
+    }
+
+    pub fn edit(&mut self, patch: Value) {
+        let group = self.group();
+        group.spec = spec(merged(json!(group.spec), patch));
+        group.metadata.generation = group.metadata.generation.map(|generation| generation + 1);
+    }
+
+    pub fn annotate(&mut self, key: &str, value: Option<&str>) {
+        let annotations = self.group().metadata.annotations.get_or_insert_default();
+        annotations.remove(key);
+        annotations.extend(value.map(|value| (key.into(), value.into())));
+    }
+
+    pub fn upgrade_control_plane(&mut self, version: &str) {
+        Arc::make_mut(self.facts.cluster.as_mut().unwrap()).version = version.into();
+    }
+
+    pub fn delete(&mut self) {
+        self.edit(json!({}));
+        self.group().metadata.deletion_timestamp = Some(Time(self.facts.now));
+    }
+
+    pub fn wait(&mut self, seconds: i64) {
+        self.facts.now += SignedDuration::from_secs(seconds);
+    }
+
+    pub fn stack_is(&mut self, status: &str) {
+        self.facts.revisions[0].stack.status = Status(status.into());
+    }
+
+    pub fn record(&self) -> &Record {
+        &self.facts.revisions[0].deployed.record
+    }
+
+    pub fn capacity(&mut self) -> &mut Capacity {
+        self.capacity_of(0)
+    }
+
+    /// Revisions are numbered from the oldest.
+    pub fn capacity_of(&mut self, revision: usize) -> &mut Capacity {
+        self.facts.revisions[revision].capacity.as_mut().unwrap()
+    }
+
+    pub fn capacities(&self) -> impl Iterator<Item = &Capacity> {
+        self.facts.revisions.iter().flat_map(|revision| &revision.capacity)
+    }
+
+    /// The revision that has this name or id, or this instance.
+    pub fn revision(&mut self, key: &str) -> &mut Revision {
+        let has_key = |revision: &&mut Revision| {
+            [revision.group_name(), &revision.stack.id].contains(&key) || revision.instances().any(|it| it.id == key)
+        };
+        self.facts.revisions.iter_mut().find(has_key).unwrap()
+    }
+
+    pub fn managed(&mut self) -> &mut ManagedGroup {
+        self.facts.revisions[0].managed.as_mut().unwrap()
+    }
+
+    /// The minimum, the size and the maximum.
+    pub fn sizes(&mut self) -> [u32; 3] {
+        let capacity = self.capacity();
+        [capacity.min, capacity.desired, capacity.max]
+    }
+
+    pub fn node(&mut self, name: &str) -> &mut Node {
+        Arc::make_mut(self.facts.nodes.iter_mut().find(|node| node.name == name).unwrap())
+    }
+
+    pub fn cordoned(&self) -> Vec<&str> {
+        self.facts.nodes.iter().filter(|node| node.is_cordoned).map(|node| node.name.as_str()).collect()
+    }
+}

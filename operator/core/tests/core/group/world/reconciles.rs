@@ -1,0 +1,192 @@
+//! What the operator does: it fetches what a decision needs, stores the outcome, and comes round again.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use drover_core::access::{self, Data, Inputs, Request, Standing};
+use drover_core::group::resolve::Lookups;
+use drover_core::group::{self, Action, Decision, Facts, Need, NodePatch, retry};
+use drover_core::report::Report;
+use drover_core::stack::Cause;
+use drover_crds::NodeGroupStatus;
+use serde_json::json;
+
+use super::World;
+use crate::support::workload_cluster;
+
+impl World {
+    fn published(&self, version: &str, release: Option<&str>) -> Option<String> {
+        let mut releases = self.releases.iter().filter(|it| it.starts_with(version));
+        releases.rfind(|it| release.is_none_or(|release| release == **it)).map(ToString::to_string)
+    }
+
+    fn look_up(&self, facts: &Facts) -> Lookups {
+        let choice = facts.image_choice(facts.cluster.as_ref().unwrap()).unwrap();
+        let release_version = self.published(&choice.kubernetes_version, choice.release.as_deref());
+        let image_id =
+            self.lookups.image_id.as_ref().zip(release_version.as_ref()).map(|(id, it)| format!("{id}-{it}"));
+        let role = self.lookups.role.as_ref().and_then(|_| facts.group.spec.role_arn()?.parse().ok());
+        Lookups { image_id, release_version, role, ..self.lookups.clone() }
+    }
+
+    /// The real access reconciler's pass, in which nothing else uses any role.
+    pub fn access_pass(&mut self) {
+        let requests = [Request::of_group(&self.facts.group, &workload_cluster(json!({})))];
+        let Standing { ledger, aws_auth, .. } = &mut self.access;
+        let plan = access::plan(Inputs {
+            requests: &requests,
+            aws_auth,
+            ledger,
+            salvage: &Data::new(),
+            operator: None,
+            protected: &[],
+            usage: &ledger.grants.keys().map(|role| (role.clone(), Vec::new())).collect(),
+            usage_error: None,
+            is_paused: false,
+            is_suspended: false,
+            cluster_reads_aws_auth: true,
+        })
+        .unwrap();
+        aws_auth.extend(plan.edits);
+        *ledger = plan.ledger_after;
+        self.facts.verdict = plan.verdicts.into_values().next().unwrap();
+    }
+
+    /// Decides, fetching whatever the decision needs, and changes nothing.
+    pub fn decide(&self) -> Decision {
+        let mut facts = self.facts.clone();
+        for revision in &mut facts.revisions {
+            revision.available_release =
+                self.published(&revision.deployed.record.resolved.image.kubernetes_version, None);
+        }
+        for _ in 0..6 {
+            match group::decide(&facts) {
+                Ok(decision) => return decision,
+                Err(Need::Lookups) => facts.lookups = Some(self.look_up(&facts)),
+                Err(Need::RollSlot) => facts.rolling_ahead = Some(self.rolling_ahead.clone()),
+                Err(Need::Access) => facts.access = Some(self.access.clone()),
+                Err(Need::Evidence { .. }) => facts.evidence = Some(self.evidence.clone()),
+                Err(Need::Candidate { .. }) => facts.eksctl.candidate = Some(self.candidate.clone()),
+                Err(Need::Borrowers { stack_id }) => {
+                    _ = facts.eksctl.borrowers.insert(stack_id, self.borrowers.clone());
+                }
+                Err(Need::Survey) => facts.survey = Some(Arc::new(self.survey.clone())),
+                Err(Need::Pods { nodes }) => {
+                    let pods_on = |node: String| (node.clone(), self.pods.get(&node).cloned().unwrap_or_default());
+                    facts.pods = nodes.into_iter().map(pods_on).collect();
+                }
+                Err(Need::Cause { stack_id }) => {
+                    let cause = Cause { message: "no capacity".into(), request_token: self.token.clone() };
+                    facts.causes.insert(stack_id, cause);
+                }
+            }
+        }
+        panic!("the decision keeps asking for facts");
+    }
+
+    /// A reconcile whose action has no effect, as when it is throttled or still in flight.
+    pub fn step_in_vain(&mut self) -> Decision {
+        let decision = self.decide();
+        self.store(decision.status.clone(), &decision.report);
+        for patch in &decision.node_patches {
+            self.patch_node(patch);
+        }
+        decision
+    }
+
+    /// A reconcile whose action CloudFormation refuses outright.
+    pub fn step_refused(&mut self, error: &str) -> Report {
+        let Decision { mut status, action, .. } = self.decide();
+        let report = retry::note_refusal(&mut status, &self.facts, &action.unwrap(), error).unwrap();
+        self.store(status, &report);
+        report
+    }
+
+    /// A reconcile whose action succeeds at once.
+    pub fn step(&mut self) -> Decision {
+        let decision = self.step_in_vain();
+        if let Some(action) = &decision.action {
+            self.carry_out(action);
+        }
+        decision
+    }
+
+    /// Reconciles, with access passes and launches in between, until nothing more happens. Gives the actions.
+    pub fn run(&mut self) -> Vec<String> {
+        let (mut actions, mut quiet) = (Vec::new(), 0);
+        while quiet < 4 {
+            assert!(actions.len() < 80, "it never settles: {actions:#?}");
+            let action = self.step().action;
+            quiet = if action.is_some() { 0 } else { quiet + 1 };
+            actions.extend(action.as_ref().map(summary));
+            if action == Some(Action::RemoveFinalizer) {
+                break;
+            }
+            self.pass_time();
+        }
+        actions
+    }
+
+    /// Like [`Self::run`], but stops straight after the action that begins with these words.
+    pub fn run_to(&mut self, words: &str) {
+        for _ in 0..80 {
+            if self.step().did().starts_with(words) {
+                return;
+            }
+            self.pass_time();
+        }
+        panic!("it never came to {words:?}: {:?}", self.decide().report);
+    }
+
+    /// An access pass, and what AWS does between two reconciles. The clock stands still: see [`Self::wait`].
+    /// Outside a roll an ended instance lingers, so that a test can see what became of its node.
+    pub fn pass_time(&mut self) {
+        self.access_pass();
+        self.fill();
+        if self.facts.revisions.len() > 1 {
+            let leaving = self.capacities().flat_map(|it| &it.instances).filter(|it| it.is_leaving);
+            for id in leaving.map(|it| it.id.clone()).collect::<Vec<_>>() {
+                self.remove_instance(&id);
+            }
+        }
+    }
+
+    fn store(&mut self, mut status: NodeGroupStatus, report: &Report) {
+        report.write_to(&mut status.progress, self.facts.generation(), self.facts.now);
+        self.group().status = Some(status);
+    }
+
+    fn patch_node(&mut self, patch: &NodePatch) {
+        fn set(map: &mut BTreeMap<String, String>, key: &str, value: Option<&String>) {
+            map.remove(key);
+            map.extend(value.map(|value| (key.into(), value.clone())));
+        }
+        let node = self.node(&patch.name);
+        patch.labels.iter().for_each(|(key, value)| set(&mut node.labels, key, value.as_ref()));
+        patch.annotations.iter().for_each(|(key, value)| set(&mut node.annotations, key, value.as_ref()));
+        node.taints = patch.taints.clone().unwrap_or_else(|| node.taints.clone());
+        node.is_cordoned = patch.cordon.unwrap_or(node.is_cordoned);
+    }
+}
+
+/// An action as the logs give it, with a stack's kind in place of its name.
+fn summary(action: &Action) -> String {
+    let text = action.to_string();
+    match text.split_once(" stack ") {
+        Some((verb, name)) => format!("{verb} {}", if name.contains("-role-") { "role" } else { "revision" }),
+        None if text.starts_with("tag ") => "tag".into(),
+        None if text == "resume Launch" => "resume launches".into(),
+        None => text,
+    }
+}
+
+pub trait Did {
+    /// The action's summary, or `nothing`.
+    fn did(&self) -> String;
+}
+
+impl Did for Decision {
+    fn did(&self) -> String {
+        self.action.as_ref().map_or("nothing".into(), summary)
+    }
+}
