@@ -12,9 +12,9 @@ pub mod document;
 pub mod eksctl;
 pub mod gate;
 pub mod group;
+pub mod json_in_yaml;
 pub mod mapping;
 pub mod preview;
 pub mod report;
 pub mod stack;
-
 pub mod text;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use drover_core::document::{Located, Manifests};
 use drover_core::group::choose_image;
+use drover_core::json_in_yaml;
 use drover_core::preview::{Template, templates};
 use drover_crds::{NodeGroup, WorkloadCluster};
 use kube::ResourceExt;
@@ -45,7 +46,8 @@ pub async fn run(Arguments { files, output, management }: Arguments) -> Result<E
         Format::Json => output::print_json(&all)?,
         Format::Text => {
             for Template { namespace, name, stack_name, template } in &all {
-                print(&format!("---\n# Stack {stack_name}, of NodeGroup {namespace}/{name}\n{template:#}\n"))?;
+                let template = json_in_yaml::readable(&format!("{template:#}"));
+                print(&format!("---\n# Stack {stack_name}, of NodeGroup {namespace}/{name}\n{template}\n"))?;
             }
         }
     }

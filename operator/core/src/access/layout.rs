@@ -5,6 +5,7 @@ use std::fmt::Write;
 use serde_json::Value;
 
 use super::yaml;
+use crate::json_in_yaml::is_long_key;
 
 /// Where the items of a block list lie in its text.
 #[derive(Default)]
@@ -38,7 +39,9 @@ impl Layout {
 
 /// An item of a block list, laid out as people write them.
 pub fn block(value: &Value, indent: &str) -> String {
-    let Some(fields) = value.as_object().filter(|fields| !fields.is_empty()) else {
+    let key = |name: &str| yaml::inline(&name.into());
+    let fields = value.as_object().filter(|fields| !fields.is_empty());
+    let Some(fields) = fields.filter(|fields| !fields.keys().any(|name| is_long_key(&key(name)))) else {
         return format!("{indent}- {}\n", yaml::inline(value));
     };
     let mut fields: Vec<_> = fields.iter().collect();
@@ -46,7 +49,7 @@ pub fn block(value: &Value, indent: &str) -> String {
     let mut text = String::new();
     for (index, (name, value)) in fields.into_iter().enumerate() {
         let dash = if index == 0 { '-' } else { ' ' };
-        _ = write!(text, "{indent}{dash} {}:", yaml::inline(&name.as_str().into()));
+        _ = write!(text, "{indent}{dash} {}:", key(name));
         match value.as_array().filter(|items| !items.is_empty()) {
             Some(items) => items.iter().for_each(|item| _ = write!(text, "\n{indent}    - {}", yaml::inline(item))),
             None => _ = write!(text, " {}", yaml::inline(value)),

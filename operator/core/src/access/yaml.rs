@@ -1,11 +1,12 @@
 //! YAML as the authenticator reads it: go-yaml's grammar, which is libyaml's, and YAML 1.1's idea of a string.
 
 use std::collections::HashMap;
-use std::fmt::Write;
 use std::panic::catch_unwind;
 
 use libyaml_safer::{EventData, Parser, ScalarStyle};
 use serde_json::{Map, Number, Value};
+
+use crate::json_in_yaml;
 
 const MAX_DEPTH: usize = 64;
 /// What aliases may copy in all: four times the largest ConfigMap.
@@ -219,14 +220,7 @@ fn is_not_finite(text: &str) -> bool {
 pub fn inline(value: &Value) -> String {
     match value {
         Value::String(text) if is_safe_unquoted(text) => text.clone(),
-        // JSON is YAML, but for the characters that YAML forbids or takes for line breaks.
-        value => value.to_string().chars().fold(String::new(), |mut escaped, character| {
-            match character {
-                ' '..='~' => escaped.push(character),
-                _ => _ = write!(escaped, "\\U{:08x}", u32::from(character)),
-            }
-            escaped
-        }),
+        value => json_in_yaml::compact(value),
     }
 }
 

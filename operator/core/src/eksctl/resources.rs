@@ -4,6 +4,8 @@ use drover_crds::{IdentityMapping, NodeGroup, WorkloadCluster};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::json_in_yaml;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Resources {
     pub clusters: Vec<WorkloadCluster>,
@@ -25,13 +27,10 @@ impl Resources {
 }
 
 fn document(resource: &impl Serialize) -> String {
-    // YAML's versions disagree on which of these end a line, and nobody can see them. JSON can escape them anywhere.
-    let is_invisible = |it: char| it >= '\u{7f}' && (it.is_control() || it.is_whitespace() || it == '\u{feff}');
     let json = serde_json::to_string_pretty(resource).expect("a resource is JSON");
-    if json.contains(is_invisible) {
-        let escaped =
-            json.chars().map(|it| if is_invisible(it) { format!("\\u{:04x}", u32::from(it)) } else { it.into() });
-        return format!("---\n{}\n", escaped.collect::<String>());
+    // JSON can escape them anywhere.
+    if json.contains(json_in_yaml::is_invisible) {
+        return format!("---\n{}\n", json_in_yaml::readable(&json));
     }
     // A long line stays whole, so that it can be searched for.
     let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };

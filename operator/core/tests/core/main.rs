@@ -7,6 +7,7 @@ mod document;
 mod eksctl;
 mod gate;
 mod group;
+mod json_in_yaml;
 mod preview;
 mod stack;
 mod support;

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::mime::{self, Part};
 use super::{Node, Registration, invalid, rewrite_line};
 use crate::cluster::Cluster;
+use crate::json_in_yaml;
 use crate::report::Report;
 
 const HEAD: &str = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:";
@@ -50,13 +51,7 @@ fn kubelet(node: &Node) -> Option<String> {
     config.extend(boot.cluster_dns.as_ref().map(|address| ("clusterDNS".into(), json!([address]))));
     let mut config = Value::Object(Some(config).filter(|config| !config.is_empty())?);
     config.sort_all_objects();
-    Some(format!("{HEAD}\n  kubelet:\n    config: {}\n", in_ascii(&config)))
-}
-
-/// JSON leaves characters bare that YAML refuses, or takes for the end of a line.
-fn in_ascii(value: &Value) -> String {
-    let escaped = |it: char| if it <= '~' { it.to_string() } else { format!("\\U{:08X}", u32::from(it)) };
-    value.to_string().chars().map(escaped).collect()
+    Some(format!("{HEAD}\n  kubelet:\n    config: {}\n", json_in_yaml::compact(&config)))
 }
 
 /// nodeadm stops at a part that it cannot read, and the node would never join.
