@@ -214,7 +214,7 @@ impl Aws {
         cluster.map_or_else(|| Scope::new(account, REGION), |cluster| cluster.scope.clone())
     }
 
-    pub(super) fn cloud(&self) -> MutexGuard<'_, Cloud> {
+    pub(crate) fn cloud(&self) -> MutexGuard<'_, Cloud> {
         self.cloud.lock()
     }
 }
