@@ -186,7 +186,7 @@ reasons! {
     KmsKeyUnusable,
     /// EC2 refuses to launch for another reason, which the message quotes.
     LaunchRefused,
-    /// The cluster does not take the nodes' role for a node's. Remove what overrides its grant.
+    /// The cluster does not take the nodes' role for a node's. Unless Drover is restoring it, remove what overrides it.
     RoleNotAuthorised,
     /// The nodes' role lacks a policy that nodes need. Attach the one that the message names.
     RoleLacksPolicy,

@@ -29,6 +29,11 @@ impl AwsAuth {
         self.api().get_opt("aws-auth").await.unwrap().and_then(|found| found.data).unwrap_or_default()
     }
 
+    /// The ledger's lines, one for each grant.
+    pub async fn grants(&self) -> String {
+        self.api().get("drover-ledger").await.unwrap().data.unwrap().remove("grants").unwrap()
+    }
+
     pub async fn roles(&self) -> Vec<Value> {
         parse(self.data().await.get("mapRoles"))
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use drover_crds::NodeType;
 
-use super::entries::{AccessEntry, Sighting, Terms};
+use super::entries::{AccessEntry, EntryRecord, Sighting, Terms};
 use super::{Arn, AwsAuth, Claimant, Data, Identity, Key, Ledger};
 
 /// An uncached read of the ledger and, after it, of the grants.
@@ -37,6 +37,14 @@ impl Standing {
         let has_dead_entry = self.sightings.get(&key).is_some_and(|sighting| sighting.entry.is_some());
         let cause = match self.entry(&key) {
             Some(entry) if entry.terms.fulfil(&Terms::for_nodes(nodes), role) => return None,
+            // Whoever was told to delete this one would more likely hit the entry that has taken its place.
+            Some(entry) if self.record(&key).is_some_and(|record| !record.describes(entry)) => {
+                let terms = &entry.terms;
+                return Some(format!(
+                    "someone gave {role} another access entry, as {terms}, and Drover is restoring the nodes' entry; \
+                     if this lasts, see the WorkloadCluster's status"
+                ));
+            }
             Some(entry) => {
                 let terms = &entry.terms;
                 return Some(format!(
@@ -56,15 +64,18 @@ impl Standing {
 
     /// Whether the role's entry is other than the ledger has it, which the access pass may not know yet.
     pub fn is_news(&self, role: &Key) -> bool {
-        let record = self.ledger.grants.get(role).and_then(|grant| grant.entry.as_ref());
-        match (record, self.entry(role)) {
+        match (self.record(role), self.entry(role)) {
             (Some(record), entry) => record.is_effective() && !entry.is_some_and(|entry| record.describes(entry)),
             (None, entry) => entry.is_some(),
         }
     }
 
     fn entry(&self, role: &Key) -> Option<&AccessEntry> {
-        self.sightings.get(role)?.live_entry(self.ledger.grants.get(role).and_then(|grant| grant.entry.as_ref()))
+        self.sightings.get(role)?.live_entry(self.record(role))
+    }
+
+    fn record(&self, role: &Key) -> Option<&EntryRecord> {
+        self.ledger.grants.get(role)?.entry.as_ref()
     }
 
     fn aws_auth_maps(&self, role: &Key, nodes: NodeType) -> bool {

@@ -208,8 +208,8 @@ async fn a_role_shared_with_eksctl_keeps_eksctls_count() {
     // This time eksctl leaves first, taking the first copy with it.
     let group = world.apply_group_on(NODE_ROLE, "new", json!({})).await;
     group.ready().await;
-    let ledger = async || aws_auth.api().get("drover-ledger").await.unwrap().data.unwrap().remove("grants").unwrap();
-    until("Drover knows whose the other copy is", async || ledger().await.contains(r#""before":"counted""#)).await;
+    until("Drover knows whose the other copy is", async || aws_auth.grants().await.contains(r#""before":"counted""#))
+        .await;
     world.delete_stack("eksctl-dev-nodegroup-old").unwrap();
     aws_auth.edit_roles(|roles| _ = roles.remove(0)).await;
     group.remove().await;

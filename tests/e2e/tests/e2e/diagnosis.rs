@@ -147,17 +147,38 @@ async fn each_new_group_that_gets_no_node_shows_its_own_cause_and_recovers() {
 }
 
 #[tokio::test]
+async fn nodes_whose_access_entry_is_replaced_show_why_and_get_it_back_unasked() {
+    let world = World::start_with(Options { auth_mode: AuthMode::ApiAndConfigMap, ..Options::default() }).await;
+    let (dev, group) = (world.dev(), world.apply_group_on(NODE_ROLE, "workers", json!({})).await);
+    group.ready_with(1).await;
+    // aws-auth alone is enough for Ready.
+    until("the entry is in effect", async || world.aws_auth().grants().await.contains(r#""state":"effective""#)).await;
+    let own = dev.access_entry(NODE_ROLE).unwrap();
+
+    // The look that finds the cause also starts the repair, which would soon take the cause out of the status.
+    let repair = world.inject(Fault::hold().action("DeleteAccessEntry"));
+    dev.delete_access_entry(NODE_ROLE).unwrap();
+    dev.put_access_entry(AccessEntry::standard(NODE_ROLE)).unwrap();
+    shows_only(&group, "RoleNotAuthorised", "Drover is restoring the nodes' entry").await;
+    repair.clear();
+
+    recovers(&group, 1).await;
+    group.announces_that("AccessRestored", "the access entry of").await;
+    assert_eq!(dev.access_entry(NODE_ROLE), Some(own));
+    world.finish().await;
+}
+
+#[tokio::test]
 async fn a_running_group_that_cannot_grow_shows_why_and_is_looked_into_only_meanwhile() {
     let world = World::start_with(Options { auth_mode: AuthMode::ApiAndConfigMap, ..Options::default() }).await;
-    let (key, shadowed_role) = (world.create_kms_key(), world.create_role("shadowed").unwrap());
-    let (capacity, quota, keyed, shadowed, managed) = tokio::join!(
+    let key = world.create_kms_key();
+    let (capacity, quota, keyed, managed) = tokio::join!(
         world.apply_group_on(NODE_ROLE, "capacity", json!({"instanceType": "c5.large"})),
         world.apply_group_on(NODE_ROLE, "quota", json!({"instanceType": "r5.large"})),
         world.apply_group_on(NODE_ROLE, "key", json!({"volumeKmsKeyID": key})),
-        world.apply_group_on(&shadowed_role, "shadowed", json!({})),
         world.apply_group("eks", json!({"type": "Managed"})),
     );
-    let all = [&capacity, &quota, &keyed, &shadowed, &managed];
+    let all = [&capacity, &quota, &keyed, &managed];
     join_all(all.map(|group| group.ready_with(1))).await;
     let grow = |group: &Resource, size| world.autoscale(&world.scaling_group_of(&group.name).name, size).unwrap();
 
@@ -169,8 +190,6 @@ async fn a_running_group_that_cannot_grow_shows_why_and_is_looked_into_only_mean
         Breakage::HealthIssue { group: "-eks-".into(), code: mismatch, message: "It was changed by hand".into() },
     ];
     let breakages = breakages.map(|breakage| world.cause(breakage));
-    world.dev().delete_access_entry(&shadowed_role).unwrap();
-    world.dev().put_access_entry(AccessEntry::standard(&shadowed_role)).unwrap();
     for group in [&capacity, &quota, &keyed] {
         grow(group, 2);
     }
@@ -183,15 +202,12 @@ async fn a_running_group_that_cannot_grow_shows_why_and_is_looked_into_only_mean
         shows_only(&capacity, "InsufficientCapacity", "allow more instance types"),
         shows_only(&quota, "QuotaExceeded", "vCPU limit"),
         shows_only(&keyed, "KmsKeyUnusable", "InvalidKMSKey"),
-        shows_only(&shadowed, "RoleNotAuthorised", "has an access entry"),
         shows_only(&managed, "NodeGroupUnhealthy", mismatch),
     );
     for breakage in breakages {
         breakage.clear();
     }
-    world.dev().delete_access_entry(&shadowed_role).unwrap();
-    world.workload_cluster("dev").reconciled().await;
-    join_all(all.into_iter().zip([2, 2, 2, 1, 1]).map(|(group, nodes)| recovers(group, nodes))).await;
+    join_all(all.into_iter().zip([2, 2, 2, 1]).map(|(group, nodes)| recovers(group, nodes))).await;
 
     // A healthy group is not looked into, even when it is asked to reconcile.
     let healthy = Timestamp::now();

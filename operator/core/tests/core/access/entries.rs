@@ -307,12 +307,16 @@ fn a_group_sees_for_itself_whether_its_role_is_shadowed() {
     let entry = standing.sightings.get_mut(&key(NODES)).unwrap().entry.as_mut().unwrap();
     (entry.terms, entry.created) = (fargate_entry(), crate::support::at(99));
     assert_eq!(judged(&standing), (false, true));
-    assert!(standing.obstacle(&arn(NODES), NodeType::Linux).unwrap().contains("FARGATE_LINUX, which overrides"));
+    let obstacle = |it: &Standing| it.obstacle(&arn(NODES), NodeType::Linux).unwrap();
+    assert!(obstacle(&standing).contains("FARGATE_LINUX, and Drover is restoring"));
+    let mut unrecorded = standing.clone();
+    unrecorded.ledger.grants.get_mut(&key(NODES)).unwrap().entry = None;
+    assert!(obstacle(&unrecorded).contains("FARGATE_LINUX, which overrides its grant; delete that entry"));
 
     standing.sightings.clear();
     assert_eq!(judged(&standing), (true, true), "aws-auth still has it");
     standing.ignores_aws_auth = true;
-    assert!(standing.obstacle(&arn(NODES), NodeType::Linux).unwrap().contains("has no access entry"));
+    assert!(obstacle(&standing).contains("has no access entry"));
 }
 
 #[test]
