@@ -93,7 +93,8 @@ async fn a_shared_role_outlives_one_of_its_groups_and_goes_with_the_last() {
 
 #[tokio::test]
 async fn fargate_on_the_nodes_role_does_not_rename_their_kubelets() {
-    let timings = Timings { node_grace: Duration::from_secs(4), ..Timings::default() };
+    // The API server remembers a token's name for 10 seconds, which no repair can shorten. A real node has 50.
+    let timings = Timings { node_grace: Duration::from_secs(20), ..Timings::default() };
     let world = World::start_with(Options { timings, ..Options::default() }).await;
     let (dev, aws_auth) = (world.dev(), world.aws_auth());
     let group = world.apply_group_on(NODE_ROLE, "workers", json!({"minSize": 2})).await;
@@ -107,7 +108,14 @@ async fn fargate_on_the_nodes_role_does_not_rename_their_kubelets() {
     until("the unguarded node is Ready", async || is_ready(&world, &victim).await).await;
 
     let create = "eks create-fargate-profile --cluster-name dev --fargate-profile-name apps --pod-execution-role-arn";
+    let repair = dev.hold_next_aws_auth_write();
     run(world.tool("aws").args(create.split(' ')).arg(NODE_ROLE), "").await.success();
+    repair.arrived().await.unwrap();
+    until("a kubelet has signed in under Fargate's name, just ahead of the repair", async || {
+        world.instances_of("workers").iter().any(|it| it.console.contains(&format!("system:node:{}", it.id)))
+    })
+    .await;
+    repair.release();
     dev.create_fargate_profile("others", &unguarded).await.unwrap();
     until("the unguarded node is lost", async || !is_ready(&world, &victim).await).await;
 
