@@ -49,7 +49,11 @@ async fn each_family_joins_in_each_type_and_on_ipv6() {
     assert_eq!(world.stacks(), []);
     early.remove().await;
 
-    let joins = async |cluster: &str, family: AmiFamily, type_: &str| {
+    let on_ipv6 = [AmiFamily::AmazonLinux2023, AmiFamily::AmazonLinux2, AmiFamily::Bottlerocket, AmiFamily::Ubuntu2404];
+    let all =
+        families_at("1.35").into_iter().map(|family| ("dev", family)).chain(on_ipv6.map(|family| ("six", family)));
+    let mut groups = Vec::new();
+    for ((cluster, family), type_) in all.flat_map(|place| [(place, "SelfManaged"), (place, "Managed")]) {
         let name = format!("{cluster}-{family:?}-{type_}").to_lowercase();
         let taints = json!([{"key": "dedicated", "value": "a", "effect": "NoSchedule"}]);
         let spec =
@@ -57,19 +61,18 @@ async fn each_family_joins_in_each_type_and_on_ipv6() {
         // In IPv6 a role needs a policy more, and the Linux groups of the other cluster can do with one role.
         let is_shared = cluster == "dev" && family.node_type() == NodeType::Linux;
         let iam = json!({"iam": is_shared.then(|| json!({"instanceRoleARN": NODE_ROLE}))});
-        world.apply_group(&name, merged(spec, iam)).await.ready_with(1).await;
+        groups.push((world.apply_group(&name, merged(spec, iam)).await, cluster, family));
+    }
 
-        let instance = world.instances_of(&name).remove(0);
-        let boot = instance.boot.unwrap();
+    // One at a time: polling dozens at once takes the API server from the operator.
+    for (group, cluster, family) in groups {
+        group.ready_with(1).await;
+        let name = &group.name;
+        let boot = world.instances_of(name).remove(0).boot.unwrap();
         assert!(format!("{family:?}").starts_with(&boot.system.replace(' ', "")), "{name} runs {}", boot.system);
         assert_eq!((&*boot.labels["team"], boot.taints), ("a", vec!["dedicated=a:NoSchedule".into()]), "{name}");
         assert_eq!(boot.cluster_dns[0].contains(':'), cluster == "six", "{name}");
-    };
-    let on_ipv6 = [AmiFamily::AmazonLinux2023, AmiFamily::AmazonLinux2, AmiFamily::Bottlerocket, AmiFamily::Ubuntu2404];
-    let all =
-        families_at("1.35").into_iter().map(|family| ("dev", family)).chain(on_ipv6.map(|family| ("six", family)));
-    join_all(all.flat_map(|(cluster, family)| ["SelfManaged", "Managed"].map(|type_| joins(cluster, family, type_))))
-        .await;
+    }
     world.finish().await;
 }
 
