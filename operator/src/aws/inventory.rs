@@ -166,7 +166,7 @@ impl Inventory {
         let mut changed = Vec::new();
         entries.retain(|id, entry| {
             let swept = by_group.remove(id).unwrap_or_default();
-            if entry.absorb(&swept, &capacities, began) {
+            if entry.absorb(&id.cluster, &swept, &capacities, began) {
                 changed.push(id.clone());
             }
             !swept.is_empty() || entry.read.is_some() || entry.is_stale
@@ -186,6 +186,7 @@ impl Entry {
 
     fn absorb(
         &mut self,
+        cluster: &str,
         stacks: &BTreeMap<String, Stack>,
         capacities: &HashMap<String, Capacity>,
         began: Instant,
@@ -204,14 +205,14 @@ impl Entry {
             // Pages can shift under a sweep, so what it lacks is only in doubt, not gone.
             self.is_stale |= holdings.stacks().any(|stack| stacks.get(&stack.name) != Some(stack));
             for revision in &mut holdings.revisions {
-                match (&mut revision.capacity, &revision.managed) {
-                    (Some(known), _) => match capacities.get(&known.name) {
+                match &mut revision.capacity {
+                    Some(known) => match capacities.get(&known.name) {
                         Some(swept) if swept != known => (*known, has_changed) = (swept.clone(), true),
                         Some(_) => {}
                         None => self.is_stale = true,
                     },
-                    (None, None) => self.is_stale |= capacities.contains_key(revision.group_name()),
-                    (None, Some(_)) => {}
+                    // A new stack's status does not change when its group comes.
+                    None => self.is_stale |= capacities.values().any(|swept| revision.runs_on(cluster, swept)),
                 }
             }
         }

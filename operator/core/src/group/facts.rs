@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use drover_crds::{MaintenanceWindow, NodeGroup, keys};
+use drover_crds::{GroupType, MaintenanceWindow, NodeGroup, keys};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1 as k8s;
 
@@ -114,6 +114,17 @@ impl Revision {
     /// The name of its Auto Scaling group if it is self-managed, and otherwise of its managed group.
     pub fn group_name(&self) -> &str {
         self.deployed.record.adopted.as_ref().map_or(&self.stack.name, |adopted| &adopted.group_name)
+    }
+
+    /// Whether this is its Auto Scaling group. EKS chooses the name of a managed group's, and tags it.
+    pub fn runs_on(&self, cluster: &str, capacity: &Capacity) -> bool {
+        let is_tagged = |key: &str, value: &str| capacity.tags.get(key).is_some_and(|found| found == value);
+        match self.deployed.record.type_ {
+            GroupType::SelfManaged => capacity.name == self.group_name(),
+            GroupType::Managed => {
+                is_tagged("eks:cluster-name", cluster) && is_tagged("eks:nodegroup-name", self.group_name())
+            }
+        }
     }
 
     pub fn is_adopted(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use drover_e2e::{NODE_ROLE, Resource, World, until};
-use drover_sandbox::{AccessEntry, AuthMode, Breakage, Call, Fault, Options};
+use drover_sandbox::{AccessEntry, AuthMode, Breakage, Call, Fault, Options, StackFault, Timings};
 use futures::future::join_all;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
@@ -143,6 +143,25 @@ async fn each_new_group_that_gets_no_node_shows_its_own_cause_and_recovers() {
     assert_eq!(failed_checks(&group.status().await["diagnosis"]), ["RoleNotAuthorised"]);
     aws_auth.edit(|map| map.annotations_mut().clear()).await;
     recovers(&group, 2).await;
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_stack_that_was_read_before_it_had_a_group_shows_its_cause_before_it_fails() {
+    // The stack's status never changes, so only a sweep can show that the group has come.
+    let timings = Timings { managed_join: Duration::from_hours(1), ..Timings::default() };
+    let world = World::start_with(Options { timings, ..Options::default() }).await;
+    let cut_off = world.dev().create_subnet('b');
+    let breakage = world.cause(Breakage::NoRoute { subnet: cut_off.clone() });
+    let launch = world.inject(StackFault::hold_before_launch("-route-"));
+    let group = world.apply_group_on(NODE_ROLE, "route", json!({"type": "Managed", "subnets": [cut_off]})).await;
+    group.when("has read its stack", |status| status["revisions"][0]["stackStatus"] == "CREATE_IN_PROGRESS").await;
+    launch.clear();
+
+    shows_only(&group, "SubnetHasNoRoute", &cut_off).await;
+    breakage.clear();
+    recovers(&group, 1).await;
+    assert_eq!(world.calls_of("CreateStack").len(), 1);
     world.finish().await;
 }
 
