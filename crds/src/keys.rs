@@ -7,7 +7,7 @@ pub const PREFIX: &str = "eks.drover.dev/";
 pub const FINALIZER: &str = "eks.drover.dev/finalizer";
 /// On any resource: a new value makes Drover read AWS afresh and skip any back-off.
 pub const RECONCILE_NOW: &str = "eks.drover.dev/reconcile-requested-at";
-/// On a resource, set to `true`: lets the removal of its namespace or CRD delete what it made.
+/// On a resource, or on its WorkloadCluster, set to `true`: its deletion is not held.
 pub const CONFIRM_DELETE: &str = "eks.drover.dev/confirm-delete";
 /// On a NodeGroup: no further node is replaced while it is there. Not a field, so that a GitOps self-heal leaves it.
 pub const ROLLOUT_PAUSED: &str = "eks.drover.dev/rollout-paused";
@@ -35,6 +35,18 @@ pub const OWNED_KEYS: &str = "eks.drover.dev/owned-keys";
 pub const DRAINING_SINCE: &str = "eks.drover.dev/draining-since";
 /// Node annotation: it was cordoned before Drover began to drain it, and stays so if the drain is called off.
 pub const WAS_CORDONED: &str = "eks.drover.dev/was-cordoned";
+/// Node annotation: Drover set [`NO_LOAD_BALANCERS`], and removes it if the drain is called off.
+pub const DEREGISTERED: &str = "eks.drover.dev/deregistered";
+/// Node label of Kubernetes', which takes the node out of its load balancers. A cordon does not.
+pub const NO_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
+/// Node taint, `PreferNoSchedule`: its pods will have to leave, so others had better go elsewhere.
+pub const RETIRING: &str = "eks.drover.dev/retiring";
+/// Node annotation, during a roll: when this new node was first found usable.
+pub const USABLE_SINCE: &str = "eks.drover.dev/usable-since";
+/// Node annotation: Drover cordoned it, because pods failed on its revision.
+pub const REJECTED: &str = "eks.drover.dev/rejected";
+/// Pod or Node annotation of Karpenter's: `true`, or how long after its start a pod may not be evicted.
+pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 /// Node annotation: Drover set [`NO_SCALE_DOWN`], and removes it when the roll is over.
 pub const SHIELDED: &str = "eks.drover.dev/shielded";
 /// Node annotation of cluster-autoscaler's, which keeps it from reaping a new node that is still empty.

@@ -2,6 +2,7 @@
 
 #![expect(clippy::duplicated_attributes, reason = "clippy takes printer columns of one type for duplicates")]
 
+mod drain;
 mod duration;
 mod identity_mapping;
 pub mod keys;
@@ -16,6 +17,7 @@ mod status;
 pub mod validation;
 mod workload_cluster;
 
+pub use drain::*;
 pub use duration::Duration;
 pub use identity_mapping::*;
 pub use node_group::*;

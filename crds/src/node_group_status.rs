@@ -2,7 +2,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{GroupType, NodeType, Progress, RolloutStatus};
+use crate::{DrainStatus, GroupType, NodeType, Progress, RolloutStatus};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -57,6 +57,9 @@ pub struct NodeGroupStatus {
     /// When the drain under way times out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain_deadline: Option<Time>,
+    /// What Drover remembers while nodes leave.
+    #[serde(default, skip_serializing_if = "DrainStatus::is_empty")]
+    pub drain: DrainStatus,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -91,8 +94,11 @@ impl RevisionStatus {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeStatus {
-    /// The Node's name, or the instance's id while there is no Node.
+    /// The Node's name, or the instance's id until there is a Node.
     pub name: String,
+    /// The instance's id, once it has had a Node.
+    #[serde(rename = "instanceID", skip_serializing_if = "Option::is_none")]
+    pub instance_id: Option<String>,
     /// The availability zone.
     pub zone: String,
     /// `Starting` has not been Ready yet, `NotReady` was or has stopped reporting, and `Leaving` is being terminated.

@@ -38,8 +38,8 @@ reasons! {
     Suspended,
     /// The spec cannot be carried out as written. Correct the field that the message names.
     InvalidSpec,
-    /// Its namespace or CRD is being removed. Annotate it with `eks.drover.dev/confirm-delete=true`, or set
-    /// `deletionPolicy: Orphan`.
+    /// Its namespace or CRD is being removed, or a deleted group's pods have nowhere to go. Make room for them,
+    /// annotate it or its WorkloadCluster with `eks.drover.dev/confirm-delete=true`, or set `deletionPolicy: Orphan`.
     DeletionHeld,
 
     /// There is no such WorkloadCluster, or EKS has no such cluster. Create it, or correct the name, region or role.
@@ -171,7 +171,7 @@ reasons! {
     RoleInUse,
     /// The group's size or bounds are being changed.
     Resizing,
-    /// Labels or taints are being put on nodes.
+    /// Labels or taints are being put on nodes. It stalls if an admission policy refuses them: change one or the other.
     UpdatingNodes,
     /// Nodes are starting.
     WaitingForNodes,
@@ -196,16 +196,19 @@ reasons! {
     SubnetFull,
     /// Nodes have no path to the API server. Mend the security group or the endpoint access that the message names.
     ControlPlaneUnreachable,
-    /// An instance's bootstrap failed. The message quotes its console.
+    /// An instance's bootstrap failed. The message quotes its console, or names the command.
     BootstrapFailed,
-    /// Nodes have joined and are not Ready. The message gives the kubelet's reason.
+    /// Nodes have joined and cannot take pods. The message gives the kubelet's reason, or the taint, cordon or DaemonSet.
     NodesNotReady,
     /// EKS reports a health issue with the managed group. Mend what the message names.
     NodeGroupUnhealthy,
-    /// Pods are being evicted.
+    /// A node is leaving its load balancers, its pods are being evicted, or their replacements are starting.
     Draining,
-    /// A drain has passed `drain.timeout`. Relax the budget that the message names, or set `drain.onTimeout: Force`.
+    /// A drain has passed `drain.timeout`. Remove what the message says holds the pod, or set `drain.onTimeout: Force`.
     DrainTimedOut,
+    /// No node that stays can take a pod, or an evicted pod's replacement crashes or cannot be scheduled. Change the pod
+    /// or the group as the message says, or revert the edit.
+    PodsCannotMove,
 }
 
 impl fmt::Display for Reason {

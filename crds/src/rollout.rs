@@ -11,10 +11,10 @@ use crate::{Duration, rules};
 #[schemars(extend("x-kubernetes-validations" = rules::rollout()))]
 pub struct Rollout {
     /// How many instances there may be above the group's size while nodes are replaced. A percentage is rounded up.
-    /// Defaults to 1.
+    /// Defaults to 1. To reach a zone that a pod needs, a roll may add one more for each other zone of the group.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_surge: Option<Amount>,
-    /// How many Ready nodes there may be below the group's size while nodes are replaced. A percentage is rounded
+    /// How many usable nodes there may be below the group's size while nodes are replaced. A percentage is rounded
     /// down, but to 1 if there is no surge. Defaults to 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_unavailable: Option<Amount>,
@@ -92,7 +92,7 @@ pub struct RolloutStatus {
     /// The size that the group has without its surge, and ends with. It follows the autoscaler.
     #[schemars(with = "i32")]
     pub target_size: u32,
-    /// How many new nodes are Ready.
+    /// How many new nodes are usable.
     #[schemars(with = "i32")]
     pub new_nodes: u32,
     /// How many old instances are left.
@@ -101,13 +101,47 @@ pub struct RolloutStatus {
     /// The revisions' total size as Drover left it. Any difference is the autoscaler's doing.
     #[schemars(with = "i32")]
     pub accounted_size: u32,
+    /// Each revision as it was then, which shows whether the autoscaler has removed a node or only an empty place.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub accounted_revisions: Vec<AccountedRevision>,
+    /// How much of `targetSize` the autoscaler has asked for and not yet got.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    #[schemars(with = "i32")]
+    pub pending_growth: u32,
+    /// The last stack whose nodes are known to work. While that is an old one, the new one is on trial.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proven_stack: Option<String>,
+    /// Since when that stack has been short of instances, during a trial.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unlaunched_since: Option<Time>,
+    /// Nodes were added beyond `maxSurge` to reach a zone. The spare ones leave at the end.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_spare_nodes: bool,
     /// The `desiredCapacity` that `targetSize` has taken in.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>")]
     pub desired_capacity: Option<u32>,
-    /// The first pod whose eviction is being refused.
+    /// The first pod that may not be evicted, or whose eviction is being refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blocked_by: Option<BlockedBy>,
+}
+
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
+fn is_zero(count: &u32) -> bool {
+    *count == 0
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AccountedRevision {
+    /// The stack's name.
+    pub stack_name: String,
+    /// How many nodes AWS was asked for.
+    #[schemars(with = "i32")]
+    pub size: u32,
+    /// How many of them had joined.
+    #[schemars(with = "i32")]
+    pub joined: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

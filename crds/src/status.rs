@@ -12,6 +12,9 @@ pub mod condition {
     pub const RECONCILING: &str = "Reconciling";
     /// Drover cannot go on without help. Absent otherwise.
     pub const STALLED: &str = "Stalled";
+    /// On a NodeGroup: it has the usable nodes that it should, whatever a roll is doing or waiting for. `Unknown` while
+    /// Drover does not look, as when the group is suspended or its cluster is out of reach.
+    pub const AVAILABLE: &str = "Available";
     /// On a WorkloadCluster: false while aws-auth does not parse, or its broken text awaits review.
     pub const AWS_AUTH_INTACT: &str = "AwsAuthIntact";
 }
@@ -24,6 +27,7 @@ pub struct Progress {
     #[serde(default = "unobserved")]
     pub observed_generation: i64,
     /// `Ready` always. While it is false there is also `Reconciling` or `Stalled`, unless the resource is suspended.
+    /// A NodeGroup also has `Available`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

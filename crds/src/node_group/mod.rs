@@ -18,7 +18,7 @@ pub use self::instance::*;
 pub use self::options::*;
 pub use self::purchase::*;
 pub use self::volume::*;
-use crate::{Duration, NodeGroupStatus, Rollout, rules};
+use crate::{Drain, NodeGroupStatus, OnDrainTimeout, Rollout, rules};
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -96,7 +96,8 @@ pub struct NodeGroupSpec {
         extend("maxProperties" = 100, "x-kubernetes-validations" = rules::label_keys())
     )]
     pub labels: BTreeMap<String, String>,
-    /// Node taints, changed in place. Adding a `NoExecute` taint evicts pods without regard to their budgets.
+    /// Node taints, changed in place. A node gets a new `NoExecute` taint once the pods that do not tolerate it have
+    /// been drained off it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 50), extend("x-kubernetes-validations" = rules::taints()))]
     pub taints: Vec<Taint>,
@@ -146,7 +147,7 @@ pub struct NodeGroupSpec {
     /// How nodes are emptied before they end.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain: Option<Drain>,
-    /// `Delete`, the default, drains the nodes and deletes the stacks with the resource; `Orphan` leaves everything.
+    /// `Delete`, the default, drains the nodes and deletes the stacks with the resource; `Orphan` leaves them running.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion_policy: Option<DeletionPolicy>,
     /// Changes nothing in AWS and keeps the role authorised. Edits and deletion wait until it is resumed.
@@ -204,23 +205,6 @@ pub struct Adopt {
     /// The stack, such as `eksctl-dev-nodegroup-workers`. `drover import` fills it in.
     #[schemars(with = "rules::StackName")]
     pub stack_name: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Drain {
-    /// How long a node may take to drain. Defaults to `30m`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub timeout: Option<Duration>,
-    /// `Stall`, the default, reports the timeout and keeps trying; `Force` ends the node with its pods.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub on_timeout: Option<OnDrainTimeout>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum OnDrainTimeout {
-    Stall,
-    Force,
 }
 
 /// `eksctl --dry-run` writes some fields that are unset as `""` or `{}`.
@@ -292,6 +276,20 @@ impl NodeGroupSpec {
     pub fn drain_timeout(&self) -> SignedDuration {
         let timeout = self.drain.as_ref().and_then(|drain| drain.timeout);
         timeout.map_or(SignedDuration::from_mins(30), |timeout| timeout.0)
+    }
+
+    pub fn load_balancer_delay(&self) -> SignedDuration {
+        let delay = self.drain.as_ref().and_then(|drain| drain.load_balancer_delay);
+        delay.map_or(SignedDuration::from_mins(1), |delay| delay.0)
+    }
+
+    pub fn reschedule_timeout(&self) -> SignedDuration {
+        let timeout = self.drain.as_ref().and_then(|drain| drain.reschedule_timeout);
+        timeout.map_or(SignedDuration::from_mins(5), |timeout| timeout.0)
+    }
+
+    pub fn allows_stranding(&self) -> bool {
+        self.drain.as_ref().is_some_and(|drain| drain.allow_stranding)
     }
 
     pub fn forces_drain(&self) -> bool {

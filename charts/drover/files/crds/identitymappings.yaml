@@ -214,7 +214,9 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: "`Ready` always. While it is false there is also `Reconciling` or `Stalled`, unless the resource is suspended."
+                description: |-
+                  `Ready` always. While it is false there is also `Reconciling` or `Stalled`, unless the resource is suspended.
+                  A NodeGroup also has `Available`.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

@@ -353,7 +353,7 @@ spec:
                 nullable: true
                 type: string
               deletionPolicy:
-                description: "`Delete`, the default, drains the nodes and deletes the stacks with the resource; `Orphan` leaves everything."
+                description: "`Delete`, the default, drains the nodes and deletes the stacks with the resource; `Orphan` leaves them running."
                 enum:
                 - Delete
                 - Orphan
@@ -382,16 +382,43 @@ spec:
                 description: How nodes are emptied before they end.
                 nullable: true
                 properties:
+                  allowStranding:
+                    description: >-
+                      Evicts pods even if no node that stays can take them. Other pods are still
+                      waited for.
+                    type: boolean
+                  loadBalancerDelay:
+                    description: |-
+                      How long load balancers get to deregister a node before its pods are evicted. It applies if any Service is of
+                      type `LoadBalancer` or `NodePort`. Defaults to `60s`.
+                    maxLength: 20
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be hours, minutes and seconds, such as 90s, 15m or 1h30m
+                      rule: self != '' && self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$')
                   onTimeout:
-                    description: "`Stall`, the default, reports the timeout and keeps trying; `Force` ends the node with its pods."
+                    description: "`Stall`, the default, reports the timeout and keeps trying; `Force` terminates the node with its pods."
                     enum:
                     - Stall
                     - Force
                     - null
                     nullable: true
                     type: string
+                  rescheduleTimeout:
+                    description: >-
+                      How long an evicted pod's replacement may be unschedulable before the drain is
+                      called off. Defaults to `5m`.
+                    maxLength: 20
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be hours, minutes and seconds, such as 90s, 15m or 1h30m
+                      rule: self != '' && self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$')
                   timeout:
-                    description: How long a node may take to drain. Defaults to `30m`.
+                    description: >-
+                      How long a node may take to drain, and an evicted pod's replacement to become
+                      Ready. Defaults to `30m`.
                     maxLength: 20
                     nullable: true
                     type: string
@@ -1042,7 +1069,7 @@ spec:
                   maxSurge:
                     description: |-
                       How many instances there may be above the group's size while nodes are replaced. A percentage is rounded up.
-                      Defaults to 1.
+                      Defaults to 1. To reach a zone that a pod needs, a roll may add one more for each other zone of the group.
                     nullable: true
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -1050,7 +1077,7 @@ spec:
                       rule: "type(self) == int ? self >= 0 && self <= 10000 : self.matches('^(100|[1-9]?[0-9])%$')"
                   maxUnavailable:
                     description: |-
-                      How many Ready nodes there may be below the group's size while nodes are replaced. A percentage is rounded
+                      How many usable nodes there may be below the group's size while nodes are replaced. A percentage is rounded
                       down, but to 1 if there is no surge. Defaults to 0.
                     nullable: true
                     x-kubernetes-int-or-string: true
@@ -1188,9 +1215,9 @@ spec:
                 - message: "keys that begin with aws:, eks:, Fn:: or eks.drover.dev/ are reserved; remove them"
                   rule: self.all(key, !key.matches('^((?i)aws:|eks:|Fn::|eks[.]drover[.]dev/)'))
               taints:
-                description: >-
-                  Node taints, changed in place. Adding a `NoExecute` taint evicts pods without
-                  regard to their budgets.
+                description: |-
+                  Node taints, changed in place. A node gets a new `NoExecute` taint once the pods that do not tolerate it have
+                  been drained off it.
                 items:
                   properties:
                     effect:
@@ -1677,7 +1704,9 @@ spec:
                 nullable: true
                 type: array
               conditions:
-                description: "`Ready` always. While it is false there is also `Reconciling` or `Stalled`, unless the resource is suspended."
+                description: |-
+                  `Ready` always. While it is false there is also `Reconciling` or `Stalled`, unless the resource is suspended.
+                  A NodeGroup also has `Available`.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -1755,6 +1784,106 @@ spec:
                   - result
                   type: object
                 type: array
+              drain:
+                description: What Drover remembers while nodes leave.
+                properties:
+                  awaited:
+                    description: >-
+                      The ReplicaSets and StatefulSets whose evicted pods have to be Ready again
+                      before more nodes leave.
+                    items:
+                      properties:
+                        evictedAt:
+                          description: When the first eviction was asked for.
+                          format: date-time
+                          type: string
+                        kind:
+                          description: "`ReplicaSet` or `StatefulSet`."
+                          type: string
+                        name:
+                          description: Its name.
+                          type: string
+                        namespace:
+                          description: Its namespace.
+                          type: string
+                        nodes:
+                          description: The nodes that its pods are evicted from.
+                          items:
+                            type: string
+                          type: array
+                        ready:
+                          description: How many of its pods were Ready before the first eviction.
+                          format: int32
+                          type: integer
+                        shortSince:
+                          description: Since when fewer of its pods have been Ready.
+                          format: date-time
+                          nullable: true
+                          type: string
+                      required:
+                      - evictedAt
+                      - kind
+                      - name
+                      - namespace
+                      - nodes
+                      - ready
+                      type: object
+                    type: array
+                  failure:
+                    description: Present while no pod is evicted, because earlier ones did not arrive.
+                    nullable: true
+                    properties:
+                      generation:
+                        description: The generation of the spec. Another one is tried afresh.
+                        format: int64
+                        type: integer
+                      message:
+                        description: Which pod did not arrive, and why.
+                        type: string
+                      rejectsRevision:
+                        description: >-
+                          The revision on trial is to blame, so its nodes are cordoned and the pods are
+                          sent back.
+                        type: boolean
+                      stackName:
+                        description: The stack that the spec asked for. Another one is tried afresh.
+                        nullable: true
+                        type: string
+                      usableNodes:
+                        description: >-
+                          How many nodes could take pods. Pods that found no room are tried again once
+                          there are more.
+                        format: int32
+                        type: integer
+                    required:
+                    - generation
+                    - message
+                    - usableNodes
+                    type: object
+                  resumedAt:
+                    description: >-
+                      When the group was last resumed in the middle of a drain. Timeouts count from
+                      here.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  terminated:
+                    additionalProperties:
+                      description: >-
+                        Time is a wrapper around time.Time which supports correct marshaling to YAML
+                        and JSON.  Wrappers are provided for many of the factory methods that the time
+                        package offers.
+                      format: date-time
+                      type: string
+                    description: When Drover terminated each instance that Auto Scaling still lists.
+                    type: object
+                  zonalNodes:
+                    additionalProperties:
+                      format: int32
+                      type: integer
+                    description: "In a roll: how many old nodes in each zone held pods that need that zone."
+                    type: object
+                type: object
               drainDeadline:
                 description: When the drain under way times out.
                 format: date-time
@@ -1849,8 +1978,12 @@ spec:
                       description: Its instances, those whose state is not `Ready` first.
                       items:
                         properties:
+                          instanceID:
+                            description: The instance's id, once it has had a Node.
+                            nullable: true
+                            type: string
                           name:
-                            description: The Node's name, or the instance's id while there is no Node.
+                            description: The Node's name, or the instance's id until there is a Node.
                             type: string
                           state:
                             description: "`Starting` has not been Ready yet, `NotReady` was or has stopped reporting, and `Leaving` is being terminated."
@@ -1908,6 +2041,29 @@ spec:
                 description: Present while nodes are being replaced.
                 nullable: true
                 properties:
+                  accountedRevisions:
+                    description: >-
+                      Each revision as it was then, which shows whether the autoscaler has removed a
+                      node or only an empty place.
+                    items:
+                      properties:
+                        joined:
+                          description: How many of them had joined.
+                          format: int32
+                          type: integer
+                        size:
+                          description: How many nodes AWS was asked for.
+                          format: int32
+                          type: integer
+                        stackName:
+                          description: The stack's name.
+                          type: string
+                      required:
+                      - joined
+                      - size
+                      - stackName
+                      type: object
+                    type: array
                   accountedSize:
                     description: >-
                       The revisions' total size as Drover left it. Any difference is the autoscaler's
@@ -1915,7 +2071,7 @@ spec:
                     format: int32
                     type: integer
                   blockedBy:
-                    description: The first pod whose eviction is being refused.
+                    description: The first pod that may not be evicted, or whose eviction is being refused.
                     nullable: true
                     properties:
                       budget:
@@ -1942,20 +2098,40 @@ spec:
                     format: int32
                     nullable: true
                     type: integer
+                  hasSpareNodes:
+                    description: >-
+                      Nodes were added beyond `maxSurge` to reach a zone. The spare ones leave at the
+                      end.
+                    type: boolean
                   newNodes:
-                    description: How many new nodes are Ready.
+                    description: How many new nodes are usable.
                     format: int32
                     type: integer
                   oldNodes:
                     description: How many old instances are left.
                     format: int32
                     type: integer
+                  pendingGrowth:
+                    description: How much of `targetSize` the autoscaler has asked for and not yet got.
+                    format: int32
+                    type: integer
+                  provenStack:
+                    description: >-
+                      The last stack whose nodes are known to work. While that is an old one, the new
+                      one is on trial.
+                    nullable: true
+                    type: string
                   targetSize:
                     description: >-
                       The size that the group has without its surge, and ends with. It follows the
                       autoscaler.
                     format: int32
                     type: integer
+                  unlaunchedSince:
+                    description: Since when that stack has been short of instances, during a trial.
+                    format: date-time
+                    nullable: true
+                    type: string
                 required:
                 - accountedSize
                 - newNodes

@@ -325,5 +325,10 @@ fn describe_instance(facts: &Facts, instance: &Instance) -> NodeStatus {
         Some(NodeHealth::Lost) => NodeState::NotReady,
         Some(NodeHealth::Ready) => NodeState::Ready,
     };
-    NodeStatus { name: node.map_or(&instance.id, |node| &node.name).clone(), zone: instance.zone.clone(), state }
+    NodeStatus {
+        name: node.map_or(&instance.id, |node| &node.name).clone(),
+        instance_id: node.map(|_| instance.id.clone()),
+        zone: instance.zone.clone(),
+        state,
+    }
 }
