@@ -59,10 +59,17 @@ impl Progress {
         self.conditions.iter().find(|condition| condition.type_ == type_)
     }
 
+    pub fn is_true(&self, type_: &str) -> bool {
+        self.condition(type_).is_some_and(|condition| condition.status == "True")
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.condition(condition::READY).is_some_and(|ready| ready.reason == crate::Reason::Suspended.as_str())
+    }
+
     /// Whether the condition is true of this generation of the spec.
     pub fn holds(&self, type_: &str, generation: Option<i64>) -> bool {
-        Some(self.observed_generation) == generation
-            && self.condition(type_).is_some_and(|condition| condition.status == "True")
+        Some(self.observed_generation) == generation && self.is_true(type_)
     }
 }
 

@@ -189,6 +189,19 @@ pub enum TaintEffect {
     NoExecute,
 }
 
+impl Taint {
+    /// As a Node has it.
+    pub fn on_node(&self) -> k8s_openapi::api::core::v1::Taint {
+        let value = (!self.value.is_empty()).then(|| self.value.clone());
+        k8s_openapi::api::core::v1::Taint {
+            key: self.key.clone(),
+            value,
+            effect: self.effect.as_str().into(),
+            time_added: None,
+        }
+    }
+}
+
 impl TaintEffect {
     pub fn as_str(self) -> &'static str {
         match self {

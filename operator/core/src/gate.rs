@@ -138,7 +138,7 @@ pub fn check(tenant: Tenant, cluster: Option<&WorkloadCluster>, sweep: Option<&S
     if cluster.spec.suspend {
         return suspended(tenant, &format!("spec.suspend of WorkloadCluster {name}"));
     }
-    match sweep.filter(|sweep| is_swept(tenant, sweep)) {
+    match sweep.filter(|sweep| is_swept(tenant, sweep) && !confirms_deletion(&cluster.metadata)) {
         Some(sweep) => Gate::Closed(Report::stalled(
             Reason::DeletionHeld,
             format!(
@@ -159,7 +159,16 @@ fn suspended(tenant: Tenant, field: &str) -> Gate {
 
 /// A deletion that began before the sweep was somebody's own choice.
 fn is_swept(tenant: Tenant, sweep: &Sweep) -> bool {
-    let annotation = tenant.metadata.annotations.as_ref().and_then(|all| all.get(keys::CONFIRM_DELETE));
-    let confirmed = annotation.is_some_and(|value| value == "true");
-    !confirmed && tenant.metadata.deletion_timestamp.as_ref().is_some_and(|deleted| deleted.0 >= sweep.since)
+    !confirms_deletion(tenant.metadata)
+        && tenant.metadata.deletion_timestamp.as_ref().is_some_and(|deleted| deleted.0 >= sweep.since)
+}
+
+pub fn confirms_deletion(metadata: &ObjectMeta) -> bool {
+    metadata.annotations.as_ref().and_then(|all| all.get(keys::CONFIRM_DELETE)).is_some_and(|value| value == "true")
+}
+
+/// Whether what is being abandoned is a group that Drover may still touch, to leave it working.
+pub fn may_tidy_up(tenant: Tenant, cluster: Option<&WorkloadCluster>) -> bool {
+    let is_open = cluster.is_some_and(|cluster| cluster.allows(tenant.namespace()) && !cluster.spec.suspend);
+    tenant.kind == ClaimantKind::NodeGroup && tenant.has_finalizer() && is_open
 }

@@ -2,6 +2,7 @@
 //!
 //! - [`access`] folds a cluster's claims and its live aws-auth into one write.
 //! - [`group`] finds a node group's next step, and [`mapping`] an IdentityMapping's.
+//! - [`workload`] is what they know of Nodes and pods.
 //! - [`stack`] names and renders CloudFormation stacks.
 //! - [`gate`] says whether a resource may be worked on at all, and [`report`] turns an outcome into conditions.
 
@@ -18,3 +19,4 @@ pub mod preview;
 pub mod report;
 pub mod stack;
 pub mod text;
+pub mod workload;

@@ -1,6 +1,6 @@
 //! An outcome, and the kstatus conditions that say it.
 
-use drover_crds::condition::{READY, RECONCILING, STALLED};
+use drover_crds::condition::{AVAILABLE, READY, RECONCILING, STALLED};
 use drover_crds::{Progress, Reason};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
@@ -62,7 +62,17 @@ impl Report {
     }
 
     pub fn write_condition(&self, type_: &str, holds: bool, progress: &mut Progress, generation: i64, now: Timestamp) {
-        let status = if holds { "True" } else { "False" };
+        self.write_status(type_, if holds { "True" } else { "False" }, progress, generation, now);
+    }
+
+    /// For when Drover cannot look: what it last saw of the nodes must not pass for the present.
+    pub fn cast_doubt_on_availability(&self, progress: &mut Progress, generation: i64, now: Timestamp) {
+        if progress.condition(AVAILABLE).is_some() {
+            self.write_status(AVAILABLE, "Unknown", progress, generation, now);
+        }
+    }
+
+    fn write_status(&self, type_: &str, status: &str, progress: &mut Progress, generation: i64, now: Timestamp) {
         let unchanged = progress.condition(type_).filter(|previous| previous.status == status);
         let condition = Condition {
             type_: type_.into(),

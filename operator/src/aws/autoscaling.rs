@@ -83,6 +83,8 @@ pub(super) fn to_capacity(group: AutoScalingGroup) -> Capacity {
     });
     let mut instances: Vec<_> = instances.collect();
     instances.sort();
+    let mut zones = group.availability_zones.unwrap_or_default();
+    zones.sort();
     let tags = group.tags.into_iter().flatten().filter_map(|tag| Some((tag.key?, tag.value.unwrap_or_default())));
     Capacity {
         name: group.auto_scaling_group_name.unwrap_or_default(),
@@ -90,6 +92,7 @@ pub(super) fn to_capacity(group: AutoScalingGroup) -> Capacity {
         max: count(group.max_size),
         desired: count(group.desired_capacity),
         instances,
+        zones,
         tags: tags.filter(|(key, _)| !key.starts_with("aws:")).collect(),
         suspended: group.suspended_processes.into_iter().flatten().filter_map(|process| process.process_name).collect(),
     }

@@ -166,6 +166,13 @@ impl<K: Kind> Subject<'_, K> {
         self.report_with(self.object.status(), report).await
     }
 
+    /// For when Drover could not look at what the resource stands for.
+    pub async fn report_blind(&mut self, report: &Report) -> Result<(), Fault> {
+        let (mut status, generation) = (self.object.status(), self.object.meta().generation.unwrap_or_default());
+        report.cast_doubt_on_availability(K::progress(&mut status), generation, Timestamp::now());
+        self.report_with(status, report).await
+    }
+
     fn api(&self) -> Api<K> {
         self.object.api(&self.context.client)
     }

@@ -16,15 +16,23 @@ use super::resource::{Kind, Subject};
 pub async fn enter<K: Kind + AsTenant>(subject: &mut Subject<'_, K>) -> Result<Option<Link>, Fault> {
     let (context, object) = (subject.context, subject.object.clone());
     let tenant = object.tenant();
-    let sweep = if tenant.is_deleted() {
+    let (cluster, link) = (context.stores.cluster(tenant.cluster), context.link(tenant.cluster));
+    // Once the cluster is gone there is nothing left to protect.
+    let sweep = if tenant.is_deleted() && !matches!(link, Some(Link::Gone { .. })) {
         Homes::read::<K>(&context.client, tenant.namespace()).await?.sweep(tenant)
     } else {
         None
     };
-    let report = match gate::check(tenant, context.stores.cluster(tenant.cluster).as_deref(), sweep.as_ref()) {
+    let report = match gate::check(tenant, cluster.as_deref(), sweep.as_ref()) {
+        // While it is still connecting there is no link yet, and the connection wakes the resource.
+        Gate::Abandon
+            if gate::may_tidy_up(tenant, cluster.as_deref()) && matches!(link, None | Some(Link::Up { .. })) =>
+        {
+            return Ok(link);
+        }
         Gate::Abandon => return subject.set_finalizer(false).await.map(|()| None),
         Gate::Closed(report) => report,
-        Gate::Open => match context.link(tenant.cluster) {
+        Gate::Open => match link {
             // Still connecting, as after a restart. What the status says stands until there is news.
             None => return Ok(None),
             Some(link @ Link::Gone { .. }) if tenant.is_deleted() => return Ok(Some(link)),
@@ -41,7 +49,7 @@ pub async fn enter<K: Kind + AsTenant>(subject: &mut Subject<'_, K>) -> Result<O
             }
         },
     };
-    subject.report(&report).await.map(|()| None)
+    subject.report_blind(&report).await.map(|()| None)
 }
 
 /// A resource's namespace and CRD, either of which takes it along when it is removed.

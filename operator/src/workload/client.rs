@@ -45,6 +45,11 @@ async fn send(client: Client, tokens: Arc<Tokens>, request: Request<Body>) -> Re
     Ok(client.send(Request::from_parts(head, body)).await?)
 }
 
+/// An admission policy can answer 403 too, and `drover bootstrap` is no remedy for that.
+pub fn is_rbac_denial(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if status.code == 403 && status.message.contains("\" cannot "))
+}
+
 /// Tells credentials, network, 401 and 403 apart, each with its remedy.
 pub fn diagnose(error: &kube::Error, cluster: &Cluster, caller_arn: &str) -> Report {
     if let Some(error) = causes(error).find_map(|cause| cause.downcast_ref::<aws::Error>()) {
@@ -60,6 +65,10 @@ pub fn diagnose(error: &kube::Error, cluster: &Cluster, caller_arn: &str) -> Rep
         Some(401) => {
             Report::stalled(Reason::ClusterUnauthorized, format!("cluster {name} does not know {role} (401); {remedy}"))
         }
+        Some(403) if !is_rbac_denial(error) => Report::stalled(
+            Reason::ClusterForbidden,
+            format!("cluster {name} refuses a request of Drover's (403: {cause}); exempt Drover from that policy"),
+        ),
         Some(403) => {
             Report::stalled(Reason::ClusterForbidden, format!("cluster {name} denies Drover (403: {cause}); {remedy}"))
         }

@@ -2,11 +2,13 @@
 
 mod client;
 pub mod config_maps;
-pub mod eviction;
+pub mod events;
 pub mod nodes;
+pub mod pods;
+pub mod reads;
 mod token;
 
-pub use client::{connect, diagnose};
+pub use client::{connect, diagnose, is_rbac_denial};
 
 /// Where aws-auth is, and so where Drover keeps its own few objects.
 pub const NAMESPACE: &str = "kube-system";
@@ -14,3 +16,5 @@ pub const NAMESPACE: &str = "kube-system";
 pub const LEASE: &str = "drover-installation";
 /// Where a cluster says whether it gives Windows pods their addresses.
 pub const CNI_CONFIG_MAP: &str = "amazon-vpc-cni";
+/// Where cluster-autoscaler reports, which shows that it runs.
+pub const AUTOSCALER_CONFIG_MAP: &str = "cluster-autoscaler-status";

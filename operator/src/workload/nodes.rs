@@ -54,6 +54,10 @@ impl NodeCache {
         Vec::new()
     }
 
+    pub fn all(&self) -> Vec<Arc<Node>> {
+        self.nodes.lock().iter().flat_map(BTreeMap::values).cloned().collect()
+    }
+
     /// The nodes that have the group's labels or run on its instances.
     pub fn of_group(&self, id: &GroupId, instances: &BTreeSet<&str>) -> Vec<Arc<Node>> {
         let belongs = |node: &&Arc<Node>| {
@@ -78,9 +82,10 @@ pub async fn read(client: &Client, id: &GroupId, known: &[Arc<Node>]) -> kube::R
 }
 
 /// Does nothing if the node has gone or has changed since it was `seen`: its watch then brings another reconcile.
-pub async fn patch(client: &Client, seen: &Node, patch: &NodePatch) -> kube::Result<()> {
+/// Returns whether it patched.
+pub async fn patch(client: &Client, seen: &Node, patch: &NodePatch) -> kube::Result<bool> {
     let api = Api::<k8s::Node>::all(client.clone());
-    let Some(live) = api.get_opt(&patch.name).await? else { return Ok(()) };
+    let Some(live) = api.get_opt(&patch.name).await? else { return Ok(false) };
     let mut body = json!({
         "metadata": {
             "resourceVersion": live.metadata.resource_version,
@@ -90,7 +95,7 @@ pub async fn patch(client: &Client, seen: &Node, patch: &NodePatch) -> kube::Res
         "spec": {},
     });
     if Node::from(live) != *seen {
-        return Ok(());
+        return Ok(false);
     }
     if let Some(taints) = &patch.taints {
         body["spec"]["taints"] = json!(taints);
@@ -100,6 +105,6 @@ pub async fn patch(client: &Client, seen: &Node, patch: &NodePatch) -> kube::Res
     }
     match api.patch(&patch.name, &patch_params(), &Patch::Merge(body)).await {
         Err(error) if status_code(&error) != Some(404) => Err(error),
-        _ => Ok(()),
+        patched => Ok(patched.is_ok()),
     }
 }

@@ -48,7 +48,7 @@ impl Facts {
     }
 
     /// The spec, with the labels that eksctl gave the nodes unasked.
-    pub(super) fn spec_in_effect(&self) -> Cow<'_, NodeGroupSpec> {
+    pub(crate) fn spec_in_effect(&self) -> Cow<'_, NodeGroupSpec> {
         let mut spec = Cow::Borrowed(&self.group.spec);
         for (key, value) in self.origin().iter().flat_map(|origin| &origin.labels) {
             spec.to_mut().labels.entry(key.clone()).or_insert_with(|| value.clone());

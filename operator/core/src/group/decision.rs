@@ -1,22 +1,26 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use drover_crds::condition::READY;
+use drover_crds::condition::{AVAILABLE, READY};
 use drover_crds::{
     AmiFamily, Finding, GroupType, NodeGroupSpec, NodeGroupStatus, NodeState, NodeStatus, NodeType, Reason,
     RevisionStatus, RoleClaim,
 };
 use jiff::{SignedDuration, Timestamp};
 
-use super::drain::Pod;
+use super::availability::Availability;
+use super::departure::{Marks, Successors, await_terminations};
+use super::leaving::PODS_STRANDED;
 use super::resize::count;
 use super::{Capacity, Facts, Instance, Need, NodeHealth, NodePatch, Revision};
 use crate::access::Arn;
-use crate::report::{Report, State};
+use crate::gate::AsTenant;
+use crate::report::{Report, State, stored};
 use crate::text::some_of;
+use crate::workload::{Pod, Read};
 
 /// One change to the world. Sizes are absolute and stacks are named by id, so doing one twice is harmless.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     CreateStack {
         name: String,
@@ -66,8 +70,12 @@ pub enum Action {
         set: BTreeMap<String, String>,
         remove: Vec<String>,
     },
-    Evict(Vec<Pod>),
-    /// Ends one drained instance and lowers the size with it.
+    /// The cause is for each pod's event.
+    Evict {
+        pods: Vec<Pod>,
+        cause: String,
+    },
+    /// Terminates one drained instance and lowers the size with it.
     Terminate {
         instance_id: String,
     },
@@ -89,7 +97,7 @@ impl fmt::Display for Action {
             Self::SuspendProcesses { processes, .. } => write!(f, "suspend {}", processes.join(", ")),
             Self::ResumeProcesses { processes, .. } => write!(f, "resume {}", processes.join(", ")),
             Self::TagScalingGroup { scaling_group, .. } => write!(f, "tag {scaling_group}"),
-            Self::Evict(pods) => write!(f, "evict {}", some_of(pods)),
+            Self::Evict { pods, .. } => write!(f, "evict {}", some_of(pods)),
             Self::Terminate { instance_id } => write!(f, "terminate {instance_id}"),
             Self::RemoveFinalizer => f.write_str("remove the finalizer"),
         }
@@ -104,7 +112,7 @@ pub enum Scaler {
 
 #[derive(Clone, Debug)]
 pub struct Decision {
-    /// To be stored before acting. Its conditions are still the old ones, since the action may fail.
+    /// To be stored before acting. Of its conditions only `Available` is new, since the action may fail.
     pub status: NodeGroupStatus,
     pub node_patches: Vec<NodePatch>,
     pub action: Option<Action>,
@@ -127,15 +135,23 @@ impl Decision {
         let new = &self.status;
         let sizes = |status: &NodeGroupStatus| status.rollout.as_ref().map(|it| (it.target_size, it.accounted_size));
         let was_ready = old.progress.holds(READY, Some(facts.generation()));
+        let is_available = |status: &NodeGroupStatus| status.progress.is_true(AVAILABLE);
         // No sweep notices when these change.
         let mut managed = facts.revisions.iter().flat_map(|revision| &revision.managed);
         let is_unsettled = managed.any(|group| group.is_updating || !group.issues.is_empty());
-        self.action.as_ref().is_some_and(|action| !matches!(action, Action::Evict(_)))
+        self.action.as_ref().is_some_and(|action| !matches!(action, Action::Evict { .. }))
             || self.node_patches.iter().any(|patch| patch.cordon.is_some())
             || (&new.claims, &new.pending_stack, &new.failure) != (&old.claims, &old.pending_stack, &old.failure)
             || new.unanswered_call != old.unanswered_call
             || sizes(new) != sizes(&old)
+            || new.drain.terminated.keys().any(|id| facts.is_in_service(id))
             || (was_ready && !self.report.is_ready())
+            || (is_available(&old) && !is_available(new))
+            || facts
+                .revisions
+                .iter()
+                .flat_map(Revision::instances)
+                .any(|it| !it.is_leaving && facts.deleted_node_of(it).is_some())
             || facts.has_unexplained_node()
             || is_unsettled
     }
@@ -147,12 +163,9 @@ pub fn decide(facts: &Facts) -> Result<Decision, Need> {
     }
     let spec = facts.spec_in_effect();
     let mut planner = Planner::new(facts, &spec);
-    let ended = if facts.group.metadata.deletion_timestamp.is_some() { planner.delete() } else { planner.converge() };
-    match ended {
-        Err(Stop::Need(need)) => Err(need),
-        Err(Stop::Step(step)) => Ok(planner.conclude(*step)),
-        Ok(step) => Ok(planner.conclude(step)),
-    }
+    let step = planner.follow_rules().or_else(|stop| stop.into_step(facts))?;
+    let step = planner.look_into_old_nodes(step)?;
+    Ok(planner.conclude(step))
 }
 
 pub(super) struct Step {
@@ -178,6 +191,15 @@ impl Step {
         self.recheck_at = Some(time);
         self
     }
+
+    /// Looks again at this time too, if that is sooner.
+    pub fn or_until(self, time: Option<Timestamp>) -> Self {
+        Self { recheck_at: self.recheck_at.into_iter().chain(time).min(), ..self }
+    }
+
+    pub fn changes_aws(&self) -> bool {
+        self.action.as_ref().is_some_and(|action| !matches!(action, Action::Evict { .. }))
+    }
 }
 
 /// Why a list of rules ends early. Each rule either is satisfied or stops the list, so `?` reads as "and then".
@@ -187,6 +209,25 @@ pub(super) enum Stop {
 }
 
 pub(super) type Rule<T = ()> = Result<T, Stop>;
+
+impl Stop {
+    /// A read that RBAC has refused holds only the rule that needs it.
+    pub fn into_step(self, facts: &Facts) -> Result<Step, Need> {
+        match (self, &facts.workloads.denied) {
+            (Self::Step(step), _) => Ok(*step),
+            (Self::Need(Need::Workloads(_)), Some(denied)) => {
+                Ok(Step::report(denied.clone()).until(later(facts.now, facts.first_retry)))
+            }
+            (Self::Need(need), _) => Err(need),
+        }
+    }
+}
+
+impl From<Read> for Stop {
+    fn from(read: Read) -> Self {
+        Self::Need(Need::Workloads(read))
+    }
+}
 
 impl From<Step> for Stop {
     fn from(step: Step) -> Self {
@@ -211,9 +252,19 @@ pub(super) struct Planner<'a> {
     pub spec: &'a NodeGroupSpec,
     pub target: Option<&'a Revision>,
     pub status: NodeGroupStatus,
-    /// The nodes to drain, by name. `None` until a rule has considered it, so that no drain is called off by chance.
-    pub draining: Option<BTreeSet<&'a str>>,
-    /// Likewise, a finding for each adopted stack that outlives its nodes.
+    /// `None` until a rule has considered which nodes leave, so that no drain is called off by chance.
+    pub marks: Option<Marks<'a>>,
+    /// The nodes that may now get their new `NoExecute` taints.
+    pub drained_for_taints: BTreeSet<&'a str>,
+    /// Empty outside a roll.
+    pub successors: Successors<'a>,
+    /// In a roll: the target has been asked for all the nodes that it may have now.
+    pub is_surged: bool,
+    /// A rule has looked into missing nodes. A checklist is about one revision, so no other does.
+    pub has_examined: bool,
+    /// It stands until the next edit.
+    pub stranded: Option<Finding>,
+    /// A finding for each adopted stack that outlives its nodes. `None` until a rule has looked.
     pub kept_stacks: Option<Vec<Finding>>,
 }
 
@@ -222,8 +273,17 @@ impl<'a> Planner<'a> {
         let mut status = facts.group.status.clone().unwrap_or_default();
         status.unanswered_call = None;
         status.failure = status.failure.filter(|failure| failure.generation == facts.generation());
+        let mut stranded = status.progress.findings.extract_if(.., |finding| finding.code == PODS_STRANDED).last();
         if status.progress.observed_generation != facts.generation() {
             status.diagnosis.clear();
+            stranded = None;
+        }
+        let is_draining = facts.nodes.iter().any(|node| node.draining_since().is_some());
+        if status.progress.is_suspended() && (is_draining || !status.drain.awaited.is_empty()) {
+            status.drain.resumed_at = Some(stored(facts.now));
+        }
+        if status.progress.is_suspended() && status.short_since.is_some() {
+            status.short_since = Some(stored(facts.now));
         }
         if let Some(rollout) = &mut status.rollout {
             rollout.blocked_by = None;
@@ -234,7 +294,34 @@ impl<'a> Planner<'a> {
                 claims.push(claim);
             }
         }
-        Self { facts, spec, target: facts.target(), status, draining: None, kept_stacks: None }
+        Self {
+            facts,
+            spec,
+            target: facts.target(),
+            status,
+            marks: None,
+            drained_for_taints: BTreeSet::new(),
+            successors: Successors::default(),
+            is_surged: false,
+            has_examined: false,
+            stranded,
+            kept_stacks: None,
+        }
+    }
+
+    fn follow_rules(&mut self) -> Rule<Step> {
+        await_terminations(self.facts, &mut self.status.drain)?;
+        let tenant = self.facts.group.tenant();
+        match (tenant.is_deleted(), tenant.orphans) {
+            (false, _) => self.converge(),
+            (true, false) => self.delete(),
+            (true, true) => self.orphan(),
+        }
+    }
+
+    pub fn availability(&self) -> Availability {
+        let rolling_to = self.status.rollout.as_ref().map(|rollout| rollout.target_size);
+        Availability::of(self.facts, rolling_to, &self.successors)
     }
 
     /// Gives up every role but those of the revisions and of the one about to be made.
@@ -258,7 +345,17 @@ impl<'a> Planner<'a> {
         let kept_stacks = self.findings_of_kept_stacks();
         let recheck_at = recheck_at.into_iter().chain(self.recheck_for_newcomers()).min();
         self.retire_diagnosis(action.as_ref());
+        let availability = self.availability().report(self.found_cause());
         let status = &mut self.status;
+        if facts.group.tenant().is_deleted() && report.reason != Reason::DeletionHeld {
+            status.progress.conditions.retain(|condition| condition.type_ != AVAILABLE);
+        } else {
+            let (holds, generation) = (availability.is_ready(), facts.generation());
+            availability.write_condition(AVAILABLE, holds, &mut status.progress, generation, facts.now);
+        }
+        if status.rollout.is_none() {
+            status.drain.zonal_nodes.clear();
+        }
         if let Some(origin) = facts.origin() {
             status.adopted_stack = Some(origin.stack_name.clone());
         }
@@ -274,7 +371,7 @@ impl<'a> Planner<'a> {
         if facts.verdict.is_about(&facts.group.metadata) {
             status.progress.findings.clone_from(&facts.verdict.findings);
         }
-        status.progress.findings.extend(kept_stacks);
+        status.progress.findings.extend(self.stranded.take().into_iter().chain(kept_stacks));
         if report.is_ready() {
             status.failure = None;
         }
@@ -317,17 +414,19 @@ fn describe(facts: &Facts, revision: &Revision) -> RevisionStatus {
 }
 
 fn describe_instance(facts: &Facts, instance: &Instance) -> NodeStatus {
-    let node = facts.node_of(instance);
+    let (node, deleted) = (facts.node_of(instance), facts.deleted_node_of(instance));
     let state = match node.map(|node| node.health) {
         _ if instance.is_leaving => NodeState::Leaving,
         _ if node.is_some_and(|node| node.draining_since().is_some()) => NodeState::Draining,
+        None if deleted.is_some() => NodeState::NotReady,
         None | Some(NodeHealth::Starting) => NodeState::Starting,
         Some(NodeHealth::Lost) => NodeState::NotReady,
         Some(NodeHealth::Ready) => NodeState::Ready,
     };
+    let name = node.map(|node| node.name.as_str()).or(deleted);
     NodeStatus {
-        name: node.map_or(&instance.id, |node| &node.name).clone(),
-        instance_id: node.map(|_| instance.id.clone()),
+        name: name.unwrap_or(&instance.id).into(),
+        instance_id: name.map(|_| instance.id.clone()),
         zone: instance.zone.clone(),
         state,
     }

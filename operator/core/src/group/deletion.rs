@@ -1,15 +1,17 @@
 //! The rules for a group that is being deleted, in order. The role goes last: kubelets need it to finish the drain.
 
-use drover_crds::Reason;
+use drover_crds::{Reason, keys};
 use jiff::SignedDuration;
 
 use super::adoption::{contents, kept_stack};
 use super::decision::{Planner, Rule, Step};
+use super::departure::{Candidate, Care, Departure, Keep, Marks, POLL, Quota};
 use super::lifecycle::in_progress;
-use super::scaling_group::suspend;
-use super::{Action, Facts, Need, Node, Revision};
+use super::resize::Sizes;
+use super::scaling_group::{resume, suspend};
+use super::{Action, Facts, Need, Revision};
 use crate::access::Arn;
-use crate::gate::AsTenant;
+use crate::gate::{self, AsTenant};
 use crate::report::Report;
 use crate::stack::{Phase, Stack, template};
 use crate::text::some_of;
@@ -26,12 +28,11 @@ impl Planner<'_> {
         if let Some(revision) = facts.revisions.first() {
             facts.revisions.iter().try_for_each(|revision| await_deletable(&revision.stack))?;
             if facts.cluster.is_some() {
-                self.stop_growth()?;
-                self.drain(&nodes_of(facts))?.finish()?;
+                self.empty_nodes()?;
             }
             return self.delete_stack(&revision.stack);
         }
-        self.status.drain_deadline = None;
+        (self.status.drain_deadline, self.status.drain) = Default::default();
         facts.role_stacks.iter().filter(|stack| stack.is_eksctls()).try_for_each(await_deletable)?;
         if facts.cluster.is_some() {
             facts.verdict.on_release()?;
@@ -42,6 +43,67 @@ impl Planner<'_> {
             return self.delete_stack(stack);
         }
         Ok(Step::act(Action::RemoveFinalizer, Report::waiting(Reason::DeletingStack, "everything is deleted")))
+    }
+
+    /// The last nodes are left to go with their stack.
+    fn empty_nodes(&mut self) -> Rule {
+        let facts = self.facts;
+        let care = match (facts.is_teardown, gate::confirms_deletion(&facts.group.metadata)) {
+            (true, _) => Care::Teardown,
+            (false, true) => Care::Order,
+            (false, false) => Care::Arrival(Keep::UNTIL_SCHEDULED),
+        };
+        let departure = Departure {
+            cause: "is being deleted",
+            candidates: candidates(facts),
+            quota: if matches!(care, Care::Arrival(_)) { self.batch() } else { Quota::BusyNodes(u32::MAX) },
+            care,
+            ..Departure::none(facts, self.spec)
+        };
+        let outcome = self.depart(&departure)?;
+        if outcome.blocked.is_some() || self.status.drain.failure.is_some() {
+            return Err(self.hold_deletion(outcome.blocked, outcome.step)?.into());
+        }
+
+        let marks = self.marks.take();
+        self.stop_growth()?;
+        self.marks = marks;
+        if outcome.done.len() == departure.candidates.len() && outcome.step.is_none() {
+            return Ok(());
+        }
+        let report = Report::waiting(Reason::Draining, "terminating a drained node");
+        let is_last_batch = self.marks.as_ref().is_some_and(|marks| {
+            departure.candidates.iter().flat_map(|it| &it.nodes).all(|node| marks.draining.contains(node.name.as_str()))
+        });
+        // An emptied node can be what keeps a pod from being scheduled, or from moving on.
+        let is_in_the_way = !is_last_batch || !self.status.drain.awaited.is_empty();
+        if let Some(instance) = outcome.done.iter().find_map(|it| it.instance).filter(|_| is_in_the_way) {
+            let own = facts.revisions.iter().filter_map(|revision| Some((revision, revision.capacity.as_ref()?)));
+            for (revision, live) in own.filter(|(_, live)| live.instances.contains(instance)) {
+                self.set_sizes(revision, live, Sizes { min: 0, max: live.max, desired: live.desired }, report.clone())?;
+                self.await_eks(revision, &report)?;
+            }
+            self.terminate_one(&outcome, report.clone())?;
+        }
+        Err(outcome.step.unwrap_or_else(|| Step::report(report).until(self.after(POLL))).into())
+    }
+
+    /// Meanwhile the group goes on working, for however long that is.
+    fn hold_deletion(&mut self, stuck: Option<String>, failure: Option<Step>) -> Rule<Step> {
+        self.marks = Some(Marks::default());
+        self.status.drain_deadline = None;
+        let held = stuck.map(|pods| {
+            let message = format!(
+                "no node that stays can take {pods}; the deletion goes on when there is one; to delete the nodes anyway, \
+                 annotate this with {}=true, or set spec.deletionPolicy to Orphan to leave them running",
+                keys::CONFIRM_DELETE
+            );
+            Step::report(Report::stalled(Reason::DeletionHeld, message)).until(self.after(self.facts.first_retry))
+        });
+        let report = Report::waiting(Reason::Draining, "letting the group launch again");
+        let mut capacities = self.facts.revisions.iter().flat_map(|revision| &revision.capacity);
+        capacities.try_for_each(|live| resume(live, &["Launch"], report.clone()))?;
+        Ok(held.or(failure).unwrap_or(Step::report(report)))
     }
 
     /// Otherwise an autoscaler adds nodes for the evicted pods, which then die with the stack.
@@ -137,11 +199,12 @@ fn await_deletable(stack: &Stack) -> Rule {
 }
 
 /// Labels can be set by anyone, so they count only when there is no Auto Scaling group to ask.
-fn nodes_of(facts: &Facts) -> Vec<&Node> {
+fn candidates(facts: &Facts) -> Vec<Candidate<'_>> {
     if facts.revisions.iter().any(|revision| revision.capacity.is_none()) {
-        return facts.nodes.iter().map(AsRef::as_ref).collect();
+        return facts.nodes.iter().map(|node| Candidate::of_node(node)).collect();
     }
-    facts.revisions.iter().flat_map(Revision::instances).filter_map(|instance| facts.node_of(instance)).collect()
+    let all = facts.revisions.iter().flat_map(Revision::instances).map(|instance| Candidate::on(facts, instance));
+    all.filter(|candidate| !candidate.nodes.is_empty()).collect()
 }
 
 fn role_of(stack: &Stack) -> Option<Arn> {

@@ -4,12 +4,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use drover_crds::{GroupType, MaintenanceWindow, NodeGroup, keys};
+use drover_crds::{GroupType, MaintenanceWindow, NodeGroup};
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::core::v1 as k8s;
 
 use super::diagnosis::Evidence;
-use super::drain::Pod;
 use super::resolve::Lookups;
 use crate::access::usage::Survey;
 use crate::access::{Arn, Standing, Verdict};
@@ -17,6 +15,7 @@ use crate::adopt;
 use crate::cluster::Cluster;
 use crate::stack::template::{self, Deployed};
 use crate::stack::{Cause, GroupId, Stack};
+use crate::workload::{Node, NodeHealth, Read, Workloads};
 
 #[derive(Clone, Debug)]
 pub struct Facts {
@@ -25,7 +24,11 @@ pub struct Facts {
     /// `None` when EKS has said that it is gone.
     pub cluster: Option<Arc<Cluster>>,
     pub windows: Vec<MaintenanceWindow>,
+    /// Its WorkloadCluster has `confirm-delete`.
+    pub is_teardown: bool,
     pub now: Timestamp,
+    /// Since when this process has had the cluster, without a break.
+    pub watched_since: Timestamp,
     /// The wait after a first failure. It is also how long an unanswered request is waited out, and it paces rechecks
     /// and diagnoses.
     pub first_retry: SignedDuration,
@@ -44,8 +47,7 @@ pub struct Facts {
     pub evidence: Option<Evidence>,
     /// The groups whose rolls this one's must wait for. If there are none, it has been given its turn.
     pub rolling_ahead: Option<Vec<String>>,
-    /// By node name.
-    pub pods: BTreeMap<String, Vec<Pod>>,
+    pub workloads: Workloads,
     /// By stack id.
     pub causes: BTreeMap<String, Cause>,
     pub eksctl: adopt::Reads,
@@ -58,7 +60,7 @@ pub enum Need {
     Access,
     Survey,
     RollSlot,
-    Pods { nodes: Vec<String> },
+    Workloads(Read),
     Cause { stack_id: String },
     Evidence { stack_id: String },
     Candidate { stack_name: String },
@@ -83,6 +85,8 @@ pub struct Capacity {
     pub max: u32,
     pub desired: u32,
     pub instances: Vec<Instance>,
+    /// Where it launches.
+    pub zones: Vec<String>,
     pub suspended: BTreeSet<String>,
     /// All but AWS's own.
     pub tags: BTreeMap<String, String>,
@@ -153,8 +157,58 @@ impl Facts {
         roles
     }
 
+    /// The group as a person would name it.
+    pub fn resource(&self) -> String {
+        format!("NodeGroup {}/{}", self.id.namespace, self.id.name)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.group.metadata.annotations.as_ref()?.get(key).map(String::as_str)
+    }
+
+    /// Whether its status shows a roll or a drain.
+    pub fn was_moving_nodes(&self) -> bool {
+        self.group.status.as_ref().is_some_and(|status| status.rollout.is_some() || status.drain_deadline.is_some())
+    }
+
+    pub fn is_in_service(&self, instance_id: &str) -> bool {
+        self.revisions.iter().flat_map(Revision::instances).any(|it| it.id == instance_id && !it.is_leaving)
+    }
+
+    /// The healthiest of the instance's Nodes.
     pub fn node_of(&self, instance: &Instance) -> Option<&Node> {
-        self.nodes.iter().find(|node| node.instance_id == instance.id).map(AsRef::as_ref)
+        self.nodes
+            .iter()
+            .filter(|node| node.instance_id == instance.id)
+            .max_by_key(|node| node.health)
+            .map(AsRef::as_ref)
+    }
+
+    /// The healthiest first. A kubelet that registers under a new name leaves its former Node behind.
+    pub fn nodes_of(&self, instance: &Instance) -> Vec<&Node> {
+        let mut nodes: Vec<&Node> =
+            self.nodes.iter().filter(|it| it.instance_id == instance.id).map(AsRef::as_ref).collect();
+        nodes.sort_by_key(|node| std::cmp::Reverse(node.health));
+        nodes
+    }
+
+    /// The name of the Node that the instance had, by the status, and has no more.
+    pub fn deleted_node_of(&self, instance: &Instance) -> Option<&str> {
+        if self.node_of(instance).is_some() {
+            return None;
+        }
+        let mut known = self.group.status.iter().flat_map(|status| &status.revisions).flat_map(|it| &it.nodes);
+        known.find(|node| node.instance_id.as_ref() == Some(&instance.id)).map(|node| node.name.as_str())
+    }
+
+    pub fn why_not_ready(&self, instance: &Instance) -> Option<String> {
+        match (self.node_of(instance), self.deleted_node_of(instance)) {
+            (Some(node), _) => (!node.is_ready()).then(|| format!("node {} is not Ready", node.name)),
+            (None, Some(name)) => {
+                Some(format!("node {name} has been deleted, though its instance {} is listed", instance.id))
+            }
+            (None, None) => Some(format!("instance {} has not joined", instance.id)),
+        }
     }
 
     /// Whether a node has come that the Auto Scaling groups, as read, do not know: a sign that the read is old.
@@ -162,83 +216,5 @@ impl Facts {
         let instances: BTreeSet<_> =
             self.revisions.iter().flat_map(Revision::instances).map(|instance| &instance.id).collect();
         self.nodes.iter().any(|node| node.health != NodeHealth::Lost && !instances.contains(&node.instance_id))
-    }
-}
-
-/// The little of a Node that matters here; thousands are kept in memory.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Node {
-    pub name: String,
-    pub instance_id: String,
-    pub health: NodeHealth,
-    pub is_cordoned: bool,
-    pub offers_gpus: bool,
-    /// A volume that no pod uses is still attached, so no other node can have it yet.
-    pub is_detaching: bool,
-    pub labels: BTreeMap<String, String>,
-    pub taints: Vec<k8s::Taint>,
-    /// Only those that Drover sets.
-    pub annotations: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum NodeHealth {
-    /// It was Ready, or has stopped reporting.
-    Lost,
-    /// It has not been Ready yet.
-    #[default]
-    Starting,
-    Ready,
-}
-
-impl From<k8s::Node> for Node {
-    fn from(node: k8s::Node) -> Self {
-        let health = NodeHealth::of(&node);
-        let spec = node.spec.unwrap_or_default();
-        let mut annotations = node.metadata.annotations.unwrap_or_default();
-        annotations.retain(|key, _| key.starts_with(keys::PREFIX) || key == keys::NO_SCALE_DOWN);
-        let status = node.status.unwrap_or_default();
-        let in_use = status.volumes_in_use.unwrap_or_default();
-        Self {
-            name: node.metadata.name.unwrap_or_default(),
-            instance_id: spec.provider_id.as_deref().and_then(|id| id.rsplit('/').next()).unwrap_or_default().into(),
-            health,
-            is_cordoned: spec.unschedulable.unwrap_or(false),
-            offers_gpus: status
-                .allocatable
-                .iter()
-                .flatten()
-                .any(|(name, amount)| name.ends_with("/gpu") && amount.0 != "0"),
-            is_detaching: status.volumes_attached.iter().flatten().any(|volume| !in_use.contains(&volume.name)),
-            labels: node.metadata.labels.unwrap_or_default(),
-            taints: spec.taints.unwrap_or_default(),
-            annotations,
-        }
-    }
-}
-
-impl Node {
-    /// The namespace and name in its labels.
-    pub fn group(&self) -> Option<(&str, &str)> {
-        Some((self.labels.get(keys::NAMESPACE)?, self.labels.get(keys::NODE_GROUP)?))
-    }
-
-    pub fn draining_since(&self) -> Option<Timestamp> {
-        self.annotations.get(keys::DRAINING_SINCE)?.parse().ok()
-    }
-}
-
-impl NodeHealth {
-    fn of(node: &k8s::Node) -> Self {
-        let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
-        let Some(ready) = conditions.find(|condition| condition.type_ == "Ready") else { return Self::Starting };
-        let times = ready.last_transition_time.as_ref().zip(node.metadata.creation_timestamp.as_ref());
-        let is_as_registered =
-            times.is_none_or(|(changed, created)| changed.0.duration_since(created.0).as_secs() <= 1);
-        match ready.status.as_str() {
-            "True" => Self::Ready,
-            "False" if is_as_registered => Self::Starting,
-            _ => Self::Lost,
-        }
     }
 }

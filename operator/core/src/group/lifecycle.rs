@@ -3,6 +3,7 @@
 use drover_crds::{GroupType, Reason};
 
 use super::decision::{Planner, Rule, Step};
+use super::departure::Marks;
 use super::resize::count;
 use super::{Action, Capacity, Revision};
 use crate::cluster::Cluster;
@@ -38,7 +39,11 @@ impl<'a> Planner<'a> {
                 }
                 self.launch(cluster)
             }
-            (None, _) => self.launch(cluster),
+            (None, _) => {
+                // The next successor is a new stack away, if it can be made at all.
+                self.marks = Some(Marks::default());
+                self.launch(cluster)
+            }
         }
     }
 

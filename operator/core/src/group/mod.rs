@@ -4,15 +4,19 @@
 //! and is called again.
 
 mod adoption;
+mod availability;
 mod decision;
 mod deletion;
+pub mod departure;
 pub mod diagnosis;
-pub mod drain;
 mod facts;
 mod launch;
+mod leaving;
 mod lifecycle;
 mod node_sync;
+mod orphaning;
 mod readiness;
+mod replacing;
 mod resize;
 pub mod resolve;
 pub mod retry;
@@ -21,12 +25,15 @@ mod roll_size;
 mod rollout;
 mod scaling_group;
 mod target;
+mod trial;
 mod unanswered;
 pub mod window;
 
 pub use decision::{Action, Decision, Scaler, decide};
-pub use facts::{Capacity, Facts, Instance, ManagedGroup, Need, Node, NodeHealth, Revision};
+pub use facts::{Capacity, Facts, Instance, ManagedGroup, Need, Revision};
 pub use launch::role_to_be;
-pub use node_sync::NodePatch;
+pub use node_sync::{NodeEvent, NodePatch};
 pub use scaling_group::AUTOSCALER_TAGS;
 pub use target::{ImageChoice, choose_image};
+
+pub use crate::workload::{Node, NodeHealth};

@@ -1,8 +1,8 @@
-//! Labels, taints and cordons on live Nodes. Drover touches only the keys that it set.
+//! Labels, taints and annotations on live Nodes. Drover touches only the keys that it set.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_crds::{Taint, keys};
+use drover_crds::{Taint, TaintEffect, keys};
 use k8s_openapi::api::core::v1 as k8s;
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +20,14 @@ pub struct NodePatch {
     /// The whole list, which is one value to the API server, so it is valid only for the Node as it was seen.
     pub taints: Option<Vec<k8s::Taint>>,
     pub cordon: Option<bool>,
+    /// To publish in the workload cluster once the patch is made.
+    pub event: Option<NodeEvent>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NodeEvent {
+    pub reason: &'static str,
+    pub note: String,
 }
 
 impl NodePatch {
@@ -29,7 +37,7 @@ impl NodePatch {
 }
 
 /// What Drover has put on a node, kept in an annotation.
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Owned {
     labels: BTreeSet<String>,
     taints: BTreeSet<Taint>,
@@ -41,8 +49,11 @@ impl Planner<'_> {
         let patches = self.facts.nodes.iter().map(|node| {
             let record = self.record_of(node).filter(|_| !is_deleted);
             let mut patch = record.map(|record| self.sync(node, record)).unwrap_or_default();
-            self.cordon(node, &mut patch);
-            self.shield(node, &mut patch);
+            let is_new = self.target.into_iter().flat_map(Revision::instances).any(|it| it.id == node.instance_id);
+            if let Some(marks) = &self.marks {
+                marks.put_on(self.facts, node, is_new, self.record_of(node).is_none(), &mut patch);
+            }
+            self.mark_successor(node, is_new && !is_deleted && self.status.rollout.is_some(), &mut patch);
             NodePatch { name: node.name.clone(), ..patch }
         });
         patches
@@ -52,6 +63,21 @@ impl Planner<'_> {
 
     pub fn is_synced(&self, node: &Node) -> bool {
         self.record_of(node).is_none_or(|record| !self.sync(node, record).changes_scheduling())
+            && self.taints_to_drain_for(node).is_empty()
+    }
+
+    /// The spec's `NoExecute` taints that the node is yet to get.
+    pub fn taints_to_drain_for(&self, node: &Node) -> Vec<k8s::Taint> {
+        let mut evicting = self.spec.taints.iter().filter(|taint| taint.effect == TaintEffect::NoExecute).peekable();
+        let Some(record) = evicting.peek().and_then(|_| self.record_of(node)) else { return Vec::new() };
+        let given = self.given_taints(node, record);
+        let is_missing = |taint: &&Taint| !given.contains(taint) && !node.taints.iter().any(|it| is_exactly(it, taint));
+        evicting.filter(is_missing).map(Taint::on_node).collect()
+    }
+
+    /// A taint is given once and not given back: agents such as Cilium's remove theirs when the node is fit for use.
+    fn given_taints(&self, node: &Node, record: &Record) -> BTreeSet<Taint> {
+        noted_on(node).map_or_else(|| record.constant_taints.clone(), |noted| noted.taints)
     }
 
     /// By instance, never by label: a kubelet may give itself a group's labels, and must not gain its protected ones.
@@ -66,25 +92,30 @@ impl Planner<'_> {
     fn sync(&self, node: &Node, record: &Record) -> NodePatch {
         let mut labels = self.facts.id.labels();
         labels.extend(self.spec.labels.clone());
-        let wanted = Owned {
+        let mut wanted = Owned {
             labels: self.spec.labels.keys().cloned().collect(),
             taints: self.spec.taints.iter().cloned().collect(),
         };
-        let noted: Option<Owned> =
-            node.annotations.get(keys::OWNED_KEYS).and_then(|text| serde_json::from_str(text).ok());
-        let at_boot = || Owned {
+        let (noted, given) = (noted_on(node), self.given_taints(node, record));
+        let owned = noted.clone().unwrap_or_else(|| Owned {
             labels: record.settings.labels.keys().chain(&record.former_labels).cloned().collect(),
             taints: &record.settings.taints | &record.former_taints,
-        };
+        });
+        if !self.drained_for_taints.contains(node.name.as_str()) {
+            // Until its pods have left, the node keeps whatever it has under that key.
+            for waiting in self.taints_to_drain_for(node) {
+                let is_on_node = |taint: &&Taint| node.taints.iter().any(|live| is_exactly(live, taint));
+                wanted.taints.retain(|taint| !is_exactly(&waiting, taint));
+                wanted
+                    .taints
+                    .extend(owned.taints.iter().filter(|it| it.key == waiting.key).filter(is_on_node).cloned());
+            }
+        }
 
         let mut patch = NodePatch::default();
         if noted.as_ref() != Some(&wanted) {
             patch.annotations.insert(keys::OWNED_KEYS, serde_json::to_string(&wanted).ok());
         }
-        // A taint is given once and not given back: agents such as Cilium's remove theirs when the node is fit for use.
-        let given = noted.as_ref().map_or(&record.constant_taints, |noted| &noted.taints).clone();
-        let owned = noted.unwrap_or_else(at_boot);
-
         let stale = owned.labels.iter().filter(|key| !labels.contains_key(*key) && node.labels.contains_key(*key));
         patch.labels.extend(stale.map(|key| (key.clone(), None)));
         let missing = labels.into_iter().filter(|(key, value)| node.labels.get(key) != Some(value));
@@ -95,50 +126,31 @@ impl Planner<'_> {
         for taint in wanted.taints.difference(&given) {
             if !taints.iter().any(|live| is_exactly(live, taint)) {
                 taints.retain(|live| !takes_place_of(live, taint));
-                let (key, effect) = (taint.key.clone(), taint.effect.as_str().into());
-                taints.push(k8s::Taint {
-                    key,
-                    effect,
-                    value: Some(taint.value.clone()).filter(|value| !value.is_empty()),
-                    time_added: None,
-                });
+                taints.push(taint.on_node());
             }
         }
         patch.taints = Some(taints).filter(|taints| *taints != node.taints);
         patch
     }
 
-    /// A surged node is empty until an old one is drained, which is just what cluster-autoscaler removes.
-    fn shield(&self, node: &Node, patch: &mut NodePatch) {
-        let is_new =
-            self.target.into_iter().flat_map(Revision::instances).any(|instance| instance.id == node.instance_id);
-        let is_wanted = is_new && self.status.rollout.is_some();
-        let (is_set, is_ours) =
-            (node.annotations.contains_key(keys::NO_SCALE_DOWN), node.annotations.contains_key(keys::SHIELDED));
-        if (is_wanted && !is_set) || (!is_wanted && is_ours) {
-            patch
-                .annotations
-                .extend([keys::NO_SCALE_DOWN, keys::SHIELDED].map(|key| (key, is_wanted.then(|| "true".into()))));
+    fn mark_successor(&self, node: &Node, is_successor: bool, patch: &mut NodePatch) {
+        let has = |key| node.annotations.contains_key(key);
+        // A surged node is empty until an old one is drained, which is just what cluster-autoscaler removes.
+        if (is_successor && !has(keys::NO_SCALE_DOWN)) || (!is_successor && has(keys::SHIELDED)) {
+            let value = is_successor.then(|| "true".to_owned());
+            patch.annotations.extend([keys::NO_SCALE_DOWN, keys::SHIELDED].map(|key| (key, value.clone())));
+        }
+        let is_usable = || self.successors.usable.iter().any(|usable| usable.name == node.name);
+        if is_successor && !has(keys::USABLE_SINCE) && is_usable() {
+            patch.annotations.insert(keys::USABLE_SINCE, Some(stored(self.facts.now).0.to_string()));
+        } else if !is_successor && has(keys::USABLE_SINCE) {
+            patch.annotations.insert(keys::USABLE_SINCE, None);
         }
     }
+}
 
-    fn cordon(&self, node: &Node, patch: &mut NodePatch) {
-        let Some(draining) = &self.draining else { return };
-        let is_leaving = self.record_of(node).is_none();
-        match (draining.contains(node.name.as_str()), node.draining_since()) {
-            (true, None) => {
-                patch.cordon = Some(true);
-                patch.annotations.insert(keys::DRAINING_SINCE, Some(stored(self.facts.now).0.to_string()));
-                patch.annotations.insert(keys::WAS_CORDONED, node.is_cordoned.then(|| "true".into()));
-            }
-            (true, Some(_)) if !node.is_cordoned => patch.cordon = Some(true),
-            (false, Some(_)) if !is_leaving => {
-                patch.cordon = Some(node.annotations.contains_key(keys::WAS_CORDONED));
-                patch.annotations.extend([(keys::DRAINING_SINCE, None), (keys::WAS_CORDONED, None)]);
-            }
-            _ => {}
-        }
-    }
+fn noted_on(node: &Node) -> Option<Owned> {
+    serde_json::from_str(node.annotations.get(keys::OWNED_KEYS)?).ok()
 }
 
 fn takes_place_of(live: &k8s::Taint, taint: &Taint) -> bool {

@@ -5,9 +5,11 @@ use drover_crds::condition::READY;
 use jiff::Timestamp;
 
 use super::decision::{Planner, Rule, Step, later};
+use super::departure::{Flaw, POLL};
 use super::resize::count;
-use super::{Capacity, Facts, Instance, NodeHealth, Revision, diagnosis};
+use super::{Capacity, Facts, Instance, Need, NodeHealth, Revision, diagnosis};
 use crate::report::{Report, stored};
+use crate::stack::Phase;
 use crate::text::some_of;
 
 pub fn ready_nodes(facts: &Facts) -> u32 {
@@ -49,7 +51,7 @@ impl Planner<'_> {
         let report = if !shortage.is_overdue && self.stays_ready(live) && issues(revision).is_empty() {
             let cause = self.found_cause().map(|(_, cause)| format!(": {cause}")).unwrap_or_default();
             Report::ready(Reason::NodesReady, format!("{tally}{cause}"))
-        } else if let Some(report) = self.with_cause(&shortage) {
+        } else if let Some(report) = self.with_cause(&shortage).or_else(|| self.with_flaw(&shortage)) {
             report
         } else if shortage.is_overdue {
             let message = format!(
@@ -63,19 +65,45 @@ impl Planner<'_> {
         } else {
             Report::waiting(Reason::WaitingForNodes, format!("{tally}: {missing}"))
         };
-        Err(Step::report(report).until(shortage.recheck_at).into())
+        // Pods are not watched.
+        let awaits_pods = self.successors.flaws.values().any(|flaw| matches!(flaw, Flaw::DaemonSet(_)));
+        let poll = awaits_pods.then(|| self.after(if shortage.is_overdue { self.facts.first_retry } else { POLL }));
+        Err(Step::report(report).until(shortage.recheck_at).or_until(poll).into())
+    }
+
+    /// Whatever a roll is doing or waiting for, nodes that the group has lost meanwhile are diagnosed.
+    pub fn look_into_old_nodes(&mut self, step: Step) -> Result<Step, Need> {
+        let is_settled =
+            |revision: &Revision| matches!(revision.stack.status.phase(), Phase::Settled | Phase::UpdateUndone);
+        // The checklist of a stack that is being made, or has failed, must stay.
+        let is_free = !self.has_examined && self.status.failure.is_none() && self.target.is_none_or(is_settled);
+        if !is_free || self.facts.group.metadata.deletion_timestamp.is_some() || self.availability().holds() {
+            return Ok(step);
+        }
+        let is_old = |revision: &&Revision| self.target.is_none_or(|target| target.stack.id != revision.stack.id);
+        let old = self.facts.revisions.iter().filter(is_old).filter(|revision| is_settled(revision));
+        let mut old = old.filter_map(|revision| Some((revision, revision.capacity.as_ref()?)));
+        let Some((revision, live)) = old.find(|(_, live)| !self.has_enough(live)) else { return Ok(step) };
+        match self.shortage(revision, live) {
+            Ok(shortage) => Ok(step.or_until(shortage.map(|shortage| shortage.recheck_at))),
+            Err(stop) => stop.into_step(self.facts),
+        }
     }
 
     /// Keeps the time since which nodes have been missing and, once that is long enough, the checklist of why.
     pub fn shortage(&mut self, revision: &Revision, live: &Capacity) -> Rule<Option<Shortage>> {
         let facts = self.facts;
         if self.has_enough(live) {
-            self.status.short_since = None;
+            if facts.revisions.len() == 1 {
+                self.status.short_since = None;
+            }
             return Ok(None);
         }
+        self.has_examined = true;
 
-        let is_progressing = ready_nodes(facts) > self.status.ready_nodes
-            || self.status.progress.observed_generation != facts.generation();
+        // In a roll only a usable successor is progress, and not an old node's replacement.
+        let has_more_nodes = facts.revisions.len() == 1 && ready_nodes(facts) > self.status.ready_nodes;
+        let is_progressing = has_more_nodes || self.status.progress.observed_generation != facts.generation();
         let since = self.status.short_since.take().filter(|_| !is_progressing).unwrap_or(stored(facts.now));
         let since = self.status.short_since.insert(since).0;
         let deadline = later(since, self.spec.join_timeout());
@@ -90,7 +118,7 @@ impl Planner<'_> {
         let ready = count(live.active()) - count(&lacking);
         let unlaunched = live.desired.saturating_sub(count(live.active()));
         let unlaunched = (unlaunched > 0).then(|| format!("{unlaunched} not launched yet"));
-        let new = if self.status.rollout.is_some() { "new " } else { "" };
+        let new = if self.status.rollout.is_some() && self.is_target(&revision.stack) { "new " } else { "" };
         Ok(Some(Shortage {
             tally: format!("{ready} of {} {new}nodes are Ready", live.desired),
             missing: some_of(unlaunched.into_iter().chain(lacking)),
@@ -111,6 +139,14 @@ impl Planner<'_> {
         Some(if may_pass { Report::waiting(reason, message) } else { Report::stalled(reason, message) })
     }
 
+    /// For a new node that is Ready and not usable. A failed command does not pass by itself.
+    fn with_flaw(&self, shortage: &Shortage) -> Option<Report> {
+        let is_final = |flaw: &Flaw| matches!(flaw, Flaw::FailedCommand(_));
+        let (node, flaw) = self.successors.flaws.iter().find(|(_, flaw)| shortage.is_overdue || is_final(flaw))?;
+        let message = format!("{}: node {node} {flaw}; {}{}", shortage.tally, flaw.remedy(), self.way_back());
+        Some(Report::stalled(if is_final(flaw) { Reason::BootstrapFailed } else { Reason::NodesNotReady }, message))
+    }
+
     fn way_back(&self) -> &'static str {
         if self.status.rollout.is_some() { ", or revert the spec to roll back" } else { "" }
     }
@@ -127,33 +163,20 @@ impl Planner<'_> {
         }
     }
 
-    /// Whether the pods of an old node could move to this instance now.
-    pub fn is_serving(&self, instance: &Instance) -> bool {
-        self.what_lacks(instance).is_none()
-            && self.facts.node_of(instance).is_some_and(|node| node.draining_since().is_none() && self.is_synced(node))
-    }
-
-    /// Once this spec has been Ready, nodes that an autoscaler or Auto Scaling is bringing in do not change that.
+    /// Once this spec has been Ready, nodes that an autoscaler is adding do not change that. Losing one does.
     fn stays_ready(&self, live: &Capacity) -> bool {
         let mut nodes = live.active().filter_map(|instance| self.facts.node_of(instance));
         self.status.progress.holds(READY, Some(self.facts.generation()))
             && self.status.rollout.is_none()
             && nodes.all(|node| node.health != NodeHealth::Lost)
+            && ready_nodes(self.facts) >= self.status.ready_nodes.min(live.desired)
     }
 
     fn what_lacks(&self, instance: &Instance) -> Option<String> {
-        let facts = self.facts;
-        let Some(node) = facts.node_of(instance) else {
-            return Some(format!("instance {} has not joined", instance.id));
-        };
-        if node.health != NodeHealth::Ready {
-            return Some(format!("node {} is not Ready", node.name));
-        }
-        // A device plugin starts after Ready. That the cluster runs one shows on the nodes being replaced.
-        let needs_gpus = self.status.rollout.is_some()
-            && self.target.is_some_and(|target| target.deployed.record.resolved.has_gpus)
-            && facts.nodes.iter().any(|node| node.offers_gpus);
-        (needs_gpus && !node.offers_gpus).then(|| format!("node {} has no allocatable GPU", node.name))
+        self.facts.why_not_ready(instance).or_else(|| {
+            let name = &self.facts.node_of(instance)?.name;
+            Some(format!("node {name} {}", self.successors.flaws.get(name.as_str())?))
+        })
     }
 }
 

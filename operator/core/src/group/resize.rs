@@ -1,13 +1,11 @@
-//! Changing a revision's size and bounds by API. Auto Scaling would pick its own victims, so Drover ends them itself.
-
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+//! Changing a revision's size and bounds by API. Auto Scaling would pick its own victims, so Drover terminates them itself.
 
 use drover_crds::{GroupType, Reason};
 use jiff::SignedDuration;
 
 use super::decision::{Planner, Rule, Step};
-use super::{Action, Capacity, Instance, NodeHealth, Revision, Scaler};
+use super::departure::{Care, Departure, Keep, Quota, Selection, in_order_of_leaving};
+use super::{Action, Capacity, Revision, Scaler};
 use crate::report::Report;
 use crate::stack::{Phase, Settings};
 
@@ -50,9 +48,7 @@ impl<'a> Planner<'a> {
         // The size may drop by the places that no instance has filled. The maximum follows it down.
         let desired = target.max(count(live.active()).min(live.desired));
         self.set_sizes(revision, live, Sizes { min, max: max.max(desired), desired }, report.clone())?;
-        let mut victims = self.in_order_of_leaving(live.active().collect(), &[]);
-        victims.truncate((live.desired - target) as usize);
-        self.end_when_drained(&victims, report.clone())?;
+        self.shed(live, live.desired - target, report.clone())?;
         if desired_capacity == recorded.desired_capacity && self.status.applying_capacity.is_some() {
             // EKS may be about to apply the size that was taken back.
             self.await_eks(revision, &report)?;
@@ -110,38 +106,35 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    pub fn end_when_drained(&mut self, victims: &[&Instance], report: Report) -> Rule {
-        let nodes: Vec<_> = victims.iter().filter_map(|instance| self.facts.node_of(instance)).collect();
-        let drain = self.drain(&nodes)?;
-        let is_empty = |instance: &&&Instance| self.facts.node_of(instance).is_none_or(|node| drain.has_emptied(node));
-        let Some(instance) = victims.iter().find(is_empty) else { return drain.finish() };
-        self.account_for(0, 1);
-        Err(Step::act(Action::Terminate { instance_id: instance.id.clone() }, report).into())
-    }
-
-    /// Those that serve nothing, then those already being drained, then from the fullest zone that has a successor:
-    /// a pod's EBS volume cannot follow it to another.
-    pub fn in_order_of_leaving(&self, instances: Vec<&'a Instance>, successors: &[&Instance]) -> Vec<&'a Instance> {
-        let mut per_zone = BTreeMap::<&str, usize>::new();
-        for successor in successors {
-            *per_zone.entry(&successor.zone).or_default() += 1;
+    /// A lower size is the user's order. The spare nodes of a roll are Drover's own doing, so their pods are looked after.
+    fn shed(&mut self, live: &'a Capacity, surplus: u32, report: Report) -> Rule {
+        let mut departure = Departure::none(self.facts, self.spec);
+        if surplus == 0 {
+            self.drain_for_taints()?;
+        } else {
+            let are_spare = self.status.rollout.as_ref().is_some_and(|rollout| rollout.has_spare_nodes);
+            let at_once = if are_spare { 1 } else { surplus };
+            departure = Departure {
+                cause: if are_spare { "has a node to spare after a roll" } else { "is shrinking" },
+                candidates: in_order_of_leaving(self.facts, live.active().collect(), &[]),
+                quota: Quota::Nodes { any: at_once, usable: at_once },
+                selection: Selection::Best,
+                care: if are_spare { Care::Arrival(Keep::UNTIL_SCHEDULED) } else { Care::Order },
+                staying: live.active().filter_map(|instance| self.facts.node_of(instance)).collect(),
+                ..departure
+            };
         }
-        let with_successors = per_zone.clone();
-        let standing = |instance: &Instance| {
-            let node = self.facts.node_of(instance);
-            let health = node.map(|node| node.health);
-            (health == Some(NodeHealth::Ready), node.is_none_or(|node| node.draining_since().is_none()), health)
-        };
-        let mut ranked: Vec<_> = instances.into_iter().map(|instance| (standing(instance), instance)).collect();
-        // From the last to go, so that each learns how full its zone will be when its turn comes.
-        ranked.sort_by_key(|(standing, instance)| Reverse((*standing, &instance.id)));
-        let ranked = ranked.into_iter().map(|(standing, instance)| {
-            let fullness = per_zone.entry(&instance.zone).and_modify(|count| *count += 1).or_insert(1);
-            (standing, !with_successors.contains_key(instance.zone.as_str()), Reverse(*fullness), instance)
-        });
-        let mut ranked: Vec<_> = ranked.collect();
-        ranked.sort();
-        ranked.into_iter().map(|(.., instance)| instance).collect()
+        let outcome = self.depart(&departure)?;
+        self.terminate_one(&outcome, report)?;
+        outcome.step.map_or(Ok(()), Err)?;
+        let Some(pods) = outcome.blocked else { return Ok(()) };
+        let message = format!(
+            "the roll has left {surplus} nodes to spare, and no other can take {pods}; raise the size, or set \
+             spec.drain.allowStranding"
+        );
+        Err(Step::report(Report::stalled(Reason::PodsCannotMove, message))
+            .until(self.after(self.facts.first_retry))
+            .into())
     }
 }
 

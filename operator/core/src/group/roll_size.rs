@@ -1,9 +1,10 @@
 //! How large a group is while it rolls, with an autoscaler changing its revisions' sizes at the same time.
 
-use drover_crds::{Amount, NodeGroupSpec, Reason, RolloutStatus};
+use drover_crds::{AccountedRevision, Amount, NodeGroupSpec, Reason, RolloutStatus};
 
 use super::decision::{Planner, Rule};
-use super::{Facts, Revision};
+use super::resize::count;
+use super::{Facts, NodeHealth, Revision, trial};
 use crate::report::Report;
 use crate::stack::{Phase, Settings};
 
@@ -26,6 +27,22 @@ impl Budget {
 impl Facts {
     pub(super) fn total_size(&self) -> u32 {
         self.revisions.iter().flat_map(|revision| &revision.capacity).map(|capacity| capacity.desired).sum()
+    }
+
+    fn accounted_revisions(&self) -> Vec<AccountedRevision> {
+        let accounted = self.revisions.iter().filter_map(|revision| {
+            let live = revision.capacity.as_ref()?;
+            let joined = live.active().filter(|instance| match self.node_of(instance) {
+                Some(node) => node.health != NodeHealth::Starting,
+                None => self.deleted_node_of(instance).is_some(),
+            });
+            Some(AccountedRevision {
+                stack_name: revision.stack.name.clone(),
+                size: live.desired,
+                joined: count(joined),
+            })
+        });
+        accounted.collect()
     }
 
     /// A revision whose size cannot be believed yet: EKS applies a new one late.
@@ -51,6 +68,10 @@ impl Planner<'_> {
     /// Keeps the recorded size up with the autoscaler and the spec.
     pub fn track_size(&mut self) {
         let Some(mut rollout) = self.status.rollout.take() else { return };
+        // A roll that an earlier release began has no record of what works.
+        if rollout.proven_stack.is_none() && rollout.accounted_revisions.is_empty() {
+            rollout.proven_stack = trial::first_proven(self.facts);
+        }
         let (mut size, deleted) = (rollout.target_size, self.newly_deleted());
         self.status.size = self.status.size.saturating_sub(deleted);
         rollout.accounted_size = rollout.accounted_size.saturating_sub(deleted);
@@ -58,8 +79,16 @@ impl Planner<'_> {
             // Our last request may have been lost, so any total from the one before it to the one after is our doing.
             let (total, before, after) = (self.facts.total_size(), self.status.size, rollout.accounted_size);
             // Up to the group's size, the autoscaler only fills a gap that the roll has made.
-            size += total.saturating_sub(before.max(after).max(size));
-            size = size.saturating_sub(before.min(after).saturating_sub(total));
+            let added = total.saturating_sub(before.max(after).max(size));
+            // It also removes instances that never join. That says nothing about how many nodes the pods need.
+            let (removed, now) = (before.min(after).saturating_sub(total), self.facts.accounted_revisions());
+            let nodes = removed_nodes(&rollout.accounted_revisions, &now).saturating_sub(before.saturating_sub(after));
+            let withdrawn = removed.saturating_sub(nodes).min(rollout.pending_growth);
+            size = (size + added).saturating_sub(removed.min(nodes) + withdrawn);
+
+            let unmet = size.saturating_sub(now.iter().map(|revision| revision.joined).sum());
+            rollout.pending_growth = (rollout.pending_growth + added - withdrawn).min(unmet);
+            rollout.accounted_revisions = now;
             rollout.accounted_size = total;
         }
         let Settings { min_size, max_size, desired_capacity, .. } = Settings::of(self.spec);
@@ -115,6 +144,16 @@ impl Planner<'_> {
             size.clamp(total.saturating_sub(budget.surge), most)
         });
         self.status.size = total;
-        RolloutStatus { target_size, accounted_size: total, desired_capacity, ..RolloutStatus::default() }
+        let proven_stack = trial::first_proven(self.facts);
+        RolloutStatus { target_size, accounted_size: total, desired_capacity, proven_stack, ..RolloutStatus::default() }
     }
+}
+
+/// How many nodes that had joined have gone together with their places.
+fn removed_nodes(before: &[AccountedRevision], now: &[AccountedRevision]) -> u32 {
+    let removed = before.iter().filter_map(|before| {
+        let now = now.iter().find(|now| now.stack_name == before.stack_name)?;
+        Some(before.size.saturating_sub(now.size).min(before.joined.saturating_sub(now.joined)))
+    });
+    removed.sum()
 }

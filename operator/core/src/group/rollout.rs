@@ -1,17 +1,20 @@
-//! Replacing nodes: grow the target revision by the surge, wait for Ready, drain old nodes and end them, and repeat.
+//! Replacing nodes: grow the target revision by the surge, wait for usable nodes, let old ones leave, and repeat.
 //!
 //! Every other revision is retiring, however it came to be. So a rollback or a change of mind is the same roll with
-//! another target, within the same budget.
+//! another target, within the same surge.
 
 use drover_crds::{Reason, keys};
 use jiff::SignedDuration;
 
-use super::decision::{Planner, Rule, Step};
+use super::decision::{Planner, Rule, Step, Stop};
+use super::departure::Successors;
 use super::lifecycle::await_settled;
+use super::replacing::Roll;
 use super::resize::{Sizes, count};
 use super::roll_size::Budget;
-use super::scaling_group::suspend;
-use super::{Capacity, Instance, Need, NodeHealth, Revision, window};
+use super::scaling_group::{resume, suspend};
+use super::trial::Trial;
+use super::{Capacity, Need, Revision, window};
 use crate::report::Report;
 use crate::stack::{Phase, Settings};
 use crate::text::some_of;
@@ -38,7 +41,8 @@ impl<'a> Planner<'a> {
 
     pub fn roll(&mut self, target: &'a Revision, retiring: &[&'a Revision]) -> Rule<Step> {
         let size = self.roll_size()?;
-        self.note_progress(target, retiring);
+        self.successors = Successors::of(self.facts, target, retiring)?;
+        let trial = self.note_progress(target, retiring);
         self.claim_only(None);
         self.clear_if_failed(&target.stack, Some(target))?;
         self.diagnose_unsettled(target)?;
@@ -55,28 +59,43 @@ impl<'a> Planner<'a> {
         self.tag_for_autoscaler(target, new)?;
         self.await_authorisation(target, new)?;
 
-        retiring.iter().try_for_each(|old| self.retire(old))?;
         let hold = self.hold();
-        // While it is held, nodes that were begun on are finished and replaced, and nothing else begins.
-        let surge = if hold.is_some() { 0 } else { Budget::of(self.spec, size).surge };
-        self.grow(target, new, retiring, size, surge)?;
-        let victims = self.replaceable(new, retiring, size, hold.is_some());
-        self.end_when_drained(&victims, self.rolling())?;
+        let budget = Budget::of(self.spec, size);
+        let roll = Roll { facts: self.facts, target, new, retiring, size, budget, trial, is_held: hold.is_some() };
+        for old in retiring {
+            match trial.filter(|_| Trial::keeps(trial, old)) {
+                Some(trial) => self.stand_by(trial, &roll)?,
+                None => self.retire(old)?,
+            }
+        }
+        self.grow(&roll, 0)?;
+        self.is_surged = true;
+        self.drain_for_taints()?;
+        let departure = self.replace_nodes(&roll);
 
         // What follows can wait, and must not hold up the nodes if it fails or the autoscaler never rests.
-        self.delete_emptied(retiring, |phase| phase != Phase::DeleteFailed)?;
+        if let Err(Stop::Step(step)) = &departure
+            && !step.changes_aws()
+            && let Err(Stop::Step(deletion)) = self.delete_emptied(&roll, |phase| phase != Phase::DeleteFailed)
+            && deletion.changes_aws()
+        {
+            return Ok(*deletion);
+        }
+        departure?;
+        self.delete_emptied(&roll, |phase| phase != Phase::DeleteFailed)?;
         self.update_template(target, settings, Some(size))?;
         self.await_nodes(target, new)?;
         if retiring.iter().all(|old| old.instances().next().is_none()) {
-            self.delete_emptied(retiring, |phase| phase == Phase::DeleteFailed)?;
+            self.delete_emptied(&roll, |phase| phase == Phase::DeleteFailed)?;
             retiring.iter().try_for_each(|old| await_settled(&old.stack))?;
         }
-        Ok(hold.unwrap_or_else(|| Step::report(self.awaiting_departures())))
+        let step = hold.unwrap_or_else(|| Step::report(self.awaiting_departures()));
+        Ok(step.or_until(trial.and_then(|trial| trial.gives_up_at)))
     }
 
     /// Why no further node may be started on, if there is a reason.
     fn hold(&self) -> Option<Step> {
-        if self.facts.group.metadata.annotations.as_ref().is_some_and(|all| all.contains_key(keys::ROLLOUT_PAUSED)) {
+        if self.facts.annotation(keys::ROLLOUT_PAUSED).is_some() {
             let message = "replacing nodes is paused; run `drover rollout resume`";
             return Some(Step::report(Report::waiting(Reason::RolloutPaused, message)));
         }
@@ -87,6 +106,18 @@ impl<'a> Planner<'a> {
                 Step::report(Report::waiting(Reason::WaitingForWindow, message)).until(opening)
             }),
         }
+    }
+
+    /// Keeps the revision that is known to work able to launch and to grow.
+    fn stand_by(&mut self, Trial { fallback, live, .. }: Trial, roll: &Roll) -> Rule {
+        await_settled(&fallback.stack)?;
+        suspend(live, &["AZRebalance"], self.rolling())?;
+        // The pods that are sent back need the room that the roll has taken.
+        let is_rejected = self.status.drain.failure.as_ref().is_some_and(|failure| failure.rejects_revision);
+        let desired = if is_rejected { live.desired.max(roll.size) } else { live.desired };
+        let headroom = Settings::of(self.spec).max_size.saturating_sub(roll.size);
+        self.set_sizes(fallback, live, Sizes { min: 0, max: desired + headroom, desired }, self.rolling())?;
+        resume(live, &["Launch"], self.rolling())
     }
 
     /// Keeps an old revision from growing.
@@ -100,7 +131,7 @@ impl<'a> Planner<'a> {
         if let Some(live) = &old.capacity {
             // Launches stop first. If the autoscaler slips in before the maximum does, it then takes no node with it.
             suspend(live, &["AZRebalance", "Launch"], self.rolling())?;
-            let size = live.desired.min(active(old));
+            let size = live.desired.min(count(live.active()));
             if live.desired > 0 {
                 self.set_sizes(old, live, Sizes { min: 0, max: size, desired: size }, self.rolling())?;
             }
@@ -108,12 +139,15 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    fn delete_emptied(&mut self, retiring: &[&Revision], is_due: impl Fn(Phase) -> bool) -> Rule {
+    fn delete_emptied(&mut self, roll: &Roll, is_due: impl Fn(Phase) -> bool) -> Rule {
         let is_emptied = |old: &&&Revision| {
             let phase = old.stack.status.phase();
-            is_due(phase) && !phase.is_in_progress() && old.instances().next().is_none()
+            is_due(phase)
+                && !phase.is_in_progress()
+                && old.instances().next().is_none()
+                && !Trial::keeps(roll.trial, old)
         };
-        let Some(old) = retiring.iter().find(is_emptied) else { return Ok(()) };
+        let Some(old) = roll.retiring.iter().find(is_emptied) else { return Ok(()) };
         // Labels can be set by anyone, so they count only when there is no Auto Scaling group to ask.
         if old.capacity.is_none() && self.facts.has_unexplained_node() {
             let message = format!("the group of stack {} is gone; waiting for its nodes to go", old.stack.name);
@@ -122,52 +156,29 @@ impl<'a> Planner<'a> {
         Err(self.delete_stack(&old.stack)?.into())
     }
 
-    /// An instance that is still shutting down counts: reserved capacity is not free until it has gone.
-    fn grow(&mut self, target: &Revision, new: &Capacity, retiring: &[&Revision], size: u32, surge: u32) -> Rule {
-        let leaving = new.instances.iter().filter(|instance| instance.is_leaving);
-        let others = count(retiring.iter().flat_map(|old| old.instances()).chain(leaving));
-        let room_within = |size: u32| (size + surge).saturating_sub(others).min(size).max(new.desired);
-        let sizes = Sizes { min: 0, max: room_within(Settings::of(self.spec).max_size), desired: room_within(size) };
-        if sizes.desired > new.desired {
+    /// Grows the target as far as the surge allows, and by `extra` beyond that.
+    pub fn grow(&mut self, roll: &Roll, extra: u32) -> Rule {
+        let Roll { target, new, size, budget, .. } = *roll;
+        // While it is held, only nodes that were begun on or that are broken get successors.
+        let is_stopped = roll.is_held || self.status.drain.failure.is_some();
+        let surge = if is_stopped { budget.surge.min(roll.broken_nodes()) } else { budget.surge };
+        let room_within =
+            |size: u32| (size + surge).saturating_sub(roll.places_taken()).min(size).max(new.desired + extra);
+        let desired = room_within(size);
+        let max = if roll.trial.is_some() { desired } else { room_within(Settings::of(self.spec).max_size) };
+        self.set_sizes(target, new, Sizes { min: 0, max, desired }, self.rolling())
+    }
+
+    fn note_progress(&mut self, target: &Revision, retiring: &[&Revision]) -> Option<Trial<'a>> {
+        let new_nodes = count(self.serving_successors());
+        let rollout = self.status.rollout.as_mut()?;
+        // A long drain may follow, in which nothing else looks at the join timeout.
+        if new_nodes > rollout.new_nodes {
             self.status.short_since = None;
         }
-        self.set_sizes(target, new, sizes, self.rolling())
-    }
-
-    /// The old instances that can go now. One that was begun on is finished even if the roll has since been held.
-    fn replaceable(&self, new: &'a Capacity, retiring: &[&'a Revision], size: u32, is_held: bool) -> Vec<&'a Instance> {
-        let facts = self.facts;
-        let successors: Vec<_> = new.active().filter(|instance| self.is_serving(instance)).collect();
-        // The nodes of a stack that someone is deleting cannot be counted on.
-        let old = retiring.iter().filter(|old| old.stack.status.phase() != Phase::Deleting);
-        let old = old.flat_map(|old| &old.capacity).flat_map(Capacity::active);
-        let is_ready =
-            |instance: &Instance| facts.node_of(instance).is_some_and(|node| node.health == NodeHealth::Ready);
-        let candidates = self.in_order_of_leaving(old.collect(), &successors);
-
-        let mut all = count(successors.iter().chain(&candidates));
-        let mut ready = count(&successors) + count(candidates.iter().filter(|instance| is_ready(instance)));
-        let floor = size.saturating_sub(Budget::of(self.spec, size).unavailable);
-        let mut victims = Vec::new();
-        for instance in candidates {
-            let is_begun = facts.node_of(instance).is_some_and(|node| node.draining_since().is_some());
-            // Even a node that is not Ready waits for a successor, or an outage would have them all replaced at once.
-            if (is_begun || !is_held) && (if is_ready(instance) { ready } else { all }) > floor {
-                (all, ready) = (all - 1, ready - u32::from(is_ready(instance)));
-                victims.push(instance);
-            }
-        }
-        victims
-    }
-
-    fn note_progress(&mut self, target: &Revision, retiring: &[&Revision]) {
-        let new = target.capacity.iter().flat_map(Capacity::active);
-        let new_nodes = count(new.filter(|instance| self.is_serving(instance)));
-        if let Some(rollout) = &mut self.status.rollout {
-            // A long drain may follow, in which nothing else looks at the join timeout.
-            self.status.short_since.take_if(|_| new_nodes > rollout.new_nodes);
-            (rollout.new_nodes, rollout.old_nodes) = (new_nodes, retiring.iter().map(|old| active(old)).sum());
-        }
+        rollout.new_nodes = new_nodes;
+        rollout.old_nodes = count(retiring.iter().flat_map(|old| &old.capacity).flat_map(Capacity::active));
+        Trial::of(self.facts, target, new_nodes, rollout)
     }
 
     /// An instance that someone has put on standby never leaves by itself, so it is named.
@@ -192,8 +203,4 @@ impl<'a> Planner<'a> {
         );
         Report::waiting(Reason::RollingOut, message)
     }
-}
-
-fn active(revision: &Revision) -> u32 {
-    count(revision.capacity.iter().flat_map(Capacity::active))
 }

@@ -28,6 +28,15 @@ pub(super) fn suspend(live: &Capacity, processes: &[&str], report: Report) -> Ru
     Err(Step::act(action, report).into())
 }
 
+pub(super) fn resume(live: &Capacity, processes: &[&str], report: Report) -> Rule {
+    let suspended = processes.iter().filter(|process| live.suspended.contains(**process));
+    let processes: Vec<_> = suspended.map(ToString::to_string).collect();
+    if processes.is_empty() {
+        return Ok(());
+    }
+    Err(Step::act(Action::ResumeProcesses { scaling_group: live.name.clone(), processes }, report).into())
+}
+
 impl Planner<'_> {
     /// Spends the wait for a new stack on these calls, once nothing is likely to fail it. EKS's groups are left to EKS
     /// until then, and the user's processes might hold the stack up.
@@ -53,14 +62,9 @@ impl Planner<'_> {
         let always = (record.type_ == GroupType::SelfManaged).then_some("AZRebalance");
         let wanted: BTreeSet<_> = asked.iter().map(String::as_str).chain(always).collect();
         let ours = record.settings.options.asg_suspend_processes.iter().map(String::as_str).chain(["Launch"]);
-        let unwanted = ours.filter(|process| live.suspended.contains(*process) && !wanted.contains(process));
-        let processes: Vec<_> = unwanted.map(String::from).collect();
+        let unwanted: Vec<_> = ours.filter(|process| !wanted.contains(process)).collect();
         let report = Report::waiting(Reason::Resizing, "setting which of Auto Scaling's processes run");
-        if !processes.is_empty() {
-            return Err(
-                Step::act(Action::ResumeProcesses { scaling_group: live.name.clone(), processes }, report).into()
-            );
-        }
+        resume(live, &unwanted, report.clone())?;
         suspend(live, &Vec::from_iter(wanted), report)
     }
 

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1 as k8s;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{BlockingBudget, Eviction};
+use super::{BlockingBudget, Eviction, PodRemark};
 use crate::access::overview::Access;
 use crate::report::{Report, State};
 
@@ -76,6 +76,10 @@ pub struct NodeChanges {
     /// The Nodes whose labels or taints change.
     pub relabelled: BTreeSet<String>,
     pub blocking_budgets: Vec<BlockingBudget>,
+    /// Those that would hold a drain though no budget does.
+    pub holding_pods: Vec<PodRemark>,
+    /// Those that no node that stays could take.
+    pub stranded_pods: Vec<PodRemark>,
     pub evictions: Vec<Eviction>,
     /// The `NoExecute` taints that each Node gains.
     #[serde(skip)]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use drover_crds::GroupType;
+use drover_crds::{DrainStatus, GroupType};
 use serde_json::Value;
 
 use crate::group::{
@@ -29,6 +29,7 @@ pub fn settle(facts: &mut Facts) {
     capacities(facts).for_each(|capacity| capacity.instances.retain(|instance| !instance.is_leaving));
     if let Some(status) = &mut Arc::make_mut(&mut facts.group).status {
         (status.pending_stack, status.failure, status.unanswered_call) = (None, None, None);
+        status.drain = DrainStatus::default();
     }
     (facts.is_nudged, facts.rolling_ahead) = (true, Some(Vec::new()));
 }
@@ -84,7 +85,7 @@ pub fn carry_out(facts: &mut Facts, action: &Action) {
             it.tags.extend(set.clone());
         }),
         Action::Terminate { instance_id } => end(facts, &[instance_id.clone()].into()),
-        Action::Evict(_) | Action::RemoveFinalizer => {}
+        Action::Evict { .. } | Action::RemoveFinalizer => {}
     }
     launch(facts);
 }
@@ -150,7 +151,9 @@ fn create(facts: &mut Facts, name: &str, template: &str, tags: &BTreeMap<String,
     let managed = (record.type_ == GroupType::Managed).then(ManagedGroup::default);
     let (min, max) = (settings.min_size, settings.max_size);
     let desired = if managed.is_some() { record.initial_size() } else { min };
-    let capacity = Some(Capacity { name: name.into(), min, max, desired, ..Capacity::default() });
+    let subnets = facts.lookups.iter().flat_map(|it| &it.subnets).filter(|it| record.resolved.subnets.contains(&it.id));
+    let zones = Vec::from_iter(subnets.map(|subnet| subnet.zone.clone()).collect::<BTreeSet<_>>());
+    let capacity = Some(Capacity { name: name.into(), min, max, desired, zones, ..Capacity::default() });
     facts.revisions.push(Revision { stack, deployed, capacity, managed, available_release: None });
 }
 

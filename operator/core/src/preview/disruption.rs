@@ -1,15 +1,17 @@
-//! What a preview means for the pods that run now: which budgets would hold up a drain, and whom a taint would evict.
+//! What a preview means for the pods that run now: which could not move, and which would hold up a drain.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::{Pod, Taint, Toleration};
-use k8s_openapi::api::policy::v1::PodDisruptionBudget;
-use kube::ResourceExt;
-use kube::core::{Selector, SelectorExt};
+use drover_crds::{Reason, keys};
 use serde::Serialize;
 
-use super::{NodeChanges, Preview};
-use crate::group::drain;
+use super::NodeChanges;
+use crate::gate;
+use crate::group::Facts;
+use crate::group::departure::{Destination, Destinations, Hold};
+use crate::report::Report;
+use crate::text::some_of;
+use crate::workload::{DisruptionBudget, Node, Read, taint_text};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct BlockingBudget {
@@ -19,93 +21,79 @@ pub struct BlockingBudget {
     pub pods: Vec<String>,
 }
 
-/// Pods that a `NoExecute` taint ends, whatever their budgets say.
+/// Pods that leave because of a new `NoExecute` taint.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Eviction {
     pub taint: String,
     pub pods: Vec<String>,
 }
 
-impl Preview {
-    /// The Nodes whose pods [`Self::add_disruptions`] needs.
-    pub fn disrupted_nodes(&self) -> BTreeSet<String> {
-        let groups = self.resources.iter().flat_map(|change| &change.nodes);
-        groups.flat_map(|nodes| nodes.drained.iter().chain(nodes.tainted.keys())).cloned().collect()
-    }
-
-    pub fn add_disruptions(&mut self, pods: &[Pod], budgets: &[PodDisruptionBudget]) {
-        let is_running =
-            |pod: &&Pod| pod.metadata.deletion_timestamp.is_none() && !is_in(pod, &["Succeeded", "Failed"]);
-        let running: Vec<_> = pods.iter().filter(is_running).collect();
-        for nodes in self.resources.iter_mut().flat_map(|change| &mut change.nodes) {
-            nodes.add_disruptions(&running, budgets);
-        }
-    }
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct PodRemark {
+    pub pod: String,
+    pub cause: String,
 }
 
 impl NodeChanges {
-    fn add_disruptions(&mut self, pods: &[&Pod], budgets: &[PodDisruptionBudget]) {
+    pub(super) fn disrupts_pods(&self) -> bool {
+        !self.drained.is_empty() || !self.tainted.is_empty()
+    }
+
+    /// `nodes` are the group's as they are now, and `destinations` the cluster as it would be.
+    pub(super) fn add_disruptions(
+        &mut self,
+        facts: &Facts,
+        nodes: &[&Node],
+        destinations: &Destinations,
+    ) -> Result<(), Read> {
+        let workloads = destinations.workloads;
         let (mut evicted, mut blocked) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
-        for &pod in pods {
-            let Some(node) = pod.spec.as_ref().and_then(|spec| spec.node_name.as_ref()) else { continue };
-            if let Some(taint) = self.tainted.get(node).into_iter().flatten().find(|taint| evicts(taint, pod)) {
-                let value = taint.value.as_ref().map(|value| format!("={value}")).unwrap_or_default();
-                evicted.entry(format!("{}{value}:NoExecute", taint.key)).or_default().push(name(pod));
-            } else if self.drained.contains(node) && !drain::Pod::from(pod.clone()).is_exempt {
-                for (budget, cause) in refusals(pod, budgets) {
-                    blocked.entry((name(budget), cause)).or_default().push(name(pod));
+        for node in nodes {
+            for pod in workloads.pods.get(&node.name).into_iter().flatten().filter(|pod| pod.is_live()) {
+                let taint = self.tainted.get(&node.name).into_iter().flatten().find(|taint| pod.is_evicted_by(taint));
+                if let Some(taint) = taint {
+                    evicted.entry(taint_text(taint)).or_default().push(pod.to_string());
+                }
+                if pod.is_exempt() || !(taint.is_some() || self.drained.contains(&node.name)) {
+                    continue;
+                }
+                for (budget, cause) in DisruptionBudget::refusing(&workloads.neighbourhood()?.budgets, pod) {
+                    blocked.entry((budget.to_string(), cause)).or_default().push(pod.to_string());
+                }
+                if !node.is_ready() {
+                    continue;
+                }
+                if let Some(hold) = Hold::of_its_own(pod, node, facts.now) {
+                    self.holding_pods.push(PodRemark { pod: pod.to_string(), cause: hold.to_string() });
+                }
+                if let Destination::Nowhere(cause) = destinations.of(pod, node)? {
+                    self.stranded_pods.push(PodRemark { pod: pod.to_string(), cause });
                 }
             }
         }
         self.evictions = evicted.into_iter().map(|(taint, pods)| Eviction { taint, pods }).collect();
         self.blocking_budgets =
             blocked.into_iter().map(|((budget, cause), pods)| BlockingBudget { budget, cause, pods }).collect();
+        Ok(())
     }
-}
 
-/// A toleration with `tolerationSeconds` only delays it.
-fn evicts(taint: &Taint, pod: &Pod) -> bool {
-    let tolerates = |it: &&Toleration| {
-        let is_any_or = |given: Option<&str>, wanted: &str| given.is_none_or(|it| it.is_empty() || it == wanted);
-        let has_value = it.operator.as_deref() == Some("Exists")
-            || it.value.as_deref().unwrap_or_default() == taint.value.as_deref().unwrap_or_default();
-        is_any_or(it.key.as_deref(), &taint.key) && is_any_or(it.effect.as_deref(), &taint.effect) && has_value
-    };
-    let mut tolerations = pod.spec.iter().flat_map(|spec| spec.tolerations.iter().flatten());
-    tolerations.find(tolerates).is_none_or(|toleration| toleration.toleration_seconds.is_some())
-}
-
-/// The budgets for which the API server would refuse to evict the pod now.
-fn refusals<'a>(pod: &Pod, budgets: &'a [PodDisruptionBudget]) -> Vec<(&'a PodDisruptionBudget, &'static str)> {
-    let covers = |budget: &&PodDisruptionBudget| {
-        budget.metadata.namespace == pod.metadata.namespace
-            && (budget.spec.as_ref().and_then(|spec| Selector::try_from(spec.selector.clone()?).ok()))
-                .is_some_and(|selector| selector.matches(pod.labels()))
-    };
-    let covering: Vec<_> = budgets.iter().filter(covers).collect();
-    let cause = match covering.as_slice() {
-        _ if is_in(pod, &["Pending"]) => None,
-        [] => None,
-        [budget] => (!allows(budget, pod)).then_some("it allows no disruption now"),
-        _ => Some("another budget covers the same pods, so none of them can be evicted"),
-    };
-    covering.into_iter().filter_map(|budget| Some((budget, cause?))).collect()
-}
-
-fn allows(budget: &PodDisruptionBudget, pod: &Pod) -> bool {
-    let status = budget.status.clone().unwrap_or_default();
-    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    let is_ready = conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True");
-    let policy = budget.spec.as_ref().and_then(|spec| spec.unhealthy_pod_eviction_policy.as_deref());
-    let is_healthy = status.desired_healthy > 0 && status.current_healthy >= status.desired_healthy;
-    let is_spare = !is_ready && (policy == Some("AlwaysAllow") || is_healthy);
-    is_spare || (status.disruptions_allowed > 0 && status.observed_generation >= budget.metadata.generation)
-}
-
-fn is_in(pod: &Pod, phases: &[&str]) -> bool {
-    pod.status.as_ref().and_then(|status| status.phase.as_deref()).is_some_and(|phase| phases.contains(&phase))
-}
-
-fn name(resource: &impl ResourceExt) -> String {
-    format!("{}/{}", resource.namespace().unwrap_or_default(), resource.name_any())
+    /// How the operator would stall over the pods with nowhere to go. A lower size is an order, and does not.
+    pub(super) fn stall_over_pods(&self, facts: &Facts) -> Option<Report> {
+        if self.stranded_pods.is_empty() || facts.group.spec.allows_stranding() {
+            return None;
+        }
+        let pods = some_of(self.stranded_pods.iter().map(|it| format!("{} ({})", it.pod, it.cause)));
+        if facts.group.metadata.deletion_timestamp.is_some() {
+            let message = format!(
+                "no node that stays can take {pods}; make room, or annotate it with {}=true",
+                keys::CONFIRM_DELETE
+            );
+            let is_confirmed = facts.is_teardown || gate::confirms_deletion(&facts.group.metadata);
+            return (!is_confirmed).then(|| Report::stalled(Reason::DeletionHeld, message));
+        }
+        let message = format!(
+            "no node that stays can take {pods}; change the pods or the spec, or set spec.drain.allowStranding"
+        );
+        (self.replaced > 0 || !self.tainted.is_empty()).then(|| Report::stalled(Reason::PodsCannotMove, message))
+    }
 }

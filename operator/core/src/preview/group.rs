@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use drover_crds::{GroupType, Reason, keys};
+use drover_crds::{GroupType, Reason, TaintEffect, keys};
+use k8s_openapi::api::core::v1 as k8s;
 
 use super::access::AccessRehearsal;
 use super::{Change, NodeChanges, Remark, Verb, cloud};
@@ -11,9 +12,11 @@ use crate::access::Arn;
 use crate::access::usage::User;
 use crate::adopt::Sighting;
 use crate::gate::AsTenant;
+use crate::group::departure::{Destinations, Forecast};
 use crate::group::{self, Action, Decision, Facts, ImageChoice, Need, NodePatch, Revision};
 use crate::report::{Report, State};
 use crate::stack::Cause;
+use crate::workload::{Node, Owner, Prospect, Read, Workloads};
 
 /// Several times the most that a group needs, since drains and rolls take one step here whatever their size.
 const MAX_STEPS: usize = 100;
@@ -30,8 +33,12 @@ pub struct GroupRehearsal {
     is_deleted: bool,
 }
 
-/// The facts lack their `lookups`, for this image.
-pub struct NeedsLookups(pub ImageChoice);
+/// What only a read of the real world can give.
+pub enum Lack {
+    /// The facts' `lookups`, for this image.
+    Lookups(ImageChoice),
+    Workloads,
+}
 
 impl GroupRehearsal {
     pub fn new(mut facts: Facts) -> Self {
@@ -44,7 +51,7 @@ impl GroupRehearsal {
     }
 
     /// Goes on until the group is at rest or waits for the access pass. Returns whether it got anywhere.
-    pub fn advance(&mut self, access: &AccessRehearsal) -> Result<bool, NeedsLookups> {
+    pub fn advance(&mut self, access: &AccessRehearsal, real: Option<&Workloads>) -> Result<bool, Lack> {
         self.facts.verdict = access.verdict(&self.facts.group.tenant().claimant());
         self.facts.access = None;
         let mut has_moved = false;
@@ -58,7 +65,7 @@ impl GroupRehearsal {
                     has_moved = true;
                 }
                 Err(need) => {
-                    if !self.supply(need, access)? {
+                    if !self.supply(need, access, real)? {
                         break;
                     }
                 }
@@ -95,6 +102,38 @@ impl GroupRehearsal {
         made.filter_map(|it| Some((it.outputs.get(crate::stack::template::ROLE_ARN)?.parse().ok()?, it.name.as_str())))
     }
 
+    pub fn disrupts_pods(&self) -> bool {
+        self.nodes.disrupts_pods()
+    }
+
+    pub fn has(&self, node: &Node) -> bool {
+        self.before.nodes.iter().any(|own| own.name == node.name)
+    }
+
+    /// Those of today's nodes that stay, as they would be.
+    pub fn staying_nodes(&self) -> impl Iterator<Item = &Node> {
+        self.facts.nodes.iter().map(AsRef::as_ref).filter(|node| self.has(node) && node.takes_pods())
+    }
+
+    /// What its new nodes would be like, if it gets any.
+    pub fn prospect(&self) -> Option<Prospect> {
+        self.facts.nodes.iter().any(|node| !self.has(node)).then(|| Prospect::of_group(&self.facts.group))
+    }
+
+    /// Makes the check that the operator makes before it evicts. `others` are the nodes outside the group that stay.
+    pub fn judge_pods(&mut self, workloads: &Workloads, others: Vec<&Node>) {
+        let (facts, spec) = (&self.facts, self.facts.spec_in_effect());
+        let hardware = facts.lookups.as_ref().map_or(&[][..], |lookups| &lookups.hardware);
+        let target = facts.target().filter(|_| self.has_rolled);
+        let forecast = target.map(|revision| Forecast { spec: &spec, revision, model: None, hardware });
+        let destinations =
+            Destinations { workloads, own: self.staying_nodes().collect(), others, forecast: forecast.as_ref() };
+        let mut nodes = self.nodes.clone();
+        let before: Vec<&Node> = self.before.nodes.iter().map(AsRef::as_ref).collect();
+        nodes.add_disruptions(facts, &before, &destinations).expect("a preview's workloads are read whole");
+        self.nodes = nodes;
+    }
+
     pub fn conclude(mut self, change: &mut Change) {
         let adopted = |facts: &Facts| facts.group.status.as_ref().and_then(|status| status.adopted_stack.clone());
         self.nodes.adopted_stack = adopted(&self.facts).filter(|stack| Some(stack) != adopted(&self.before).as_ref());
@@ -113,6 +152,9 @@ impl GroupRehearsal {
         if let Some(report) = self.report.filter(|_| !self.is_deleted) {
             change.ends_with(&report);
         }
+        if let Some(stall) = self.nodes.stall_over_pods(&self.facts) {
+            change.ends_with(&stall);
+        }
         change.finds(&self.facts.verdict.findings, self.before.group.status.as_ref().map(|status| &status.progress));
         change.nodes = Some(self.nodes);
     }
@@ -122,14 +164,14 @@ impl GroupRehearsal {
     }
 
     /// Returns whether it could.
-    fn supply(&mut self, need: Need, access: &AccessRehearsal) -> Result<bool, NeedsLookups> {
+    fn supply(&mut self, need: Need, access: &AccessRehearsal, real: Option<&Workloads>) -> Result<bool, Lack> {
         match need {
             Need::Lookups => {
                 let image = self.facts.cluster.as_ref().and_then(|cluster| self.facts.image_choice(cluster).ok());
-                return Err(NeedsLookups(image.expect("a group asks for lookups only once it has chosen its image")));
+                return Err(Lack::Lookups(image.expect("a group asks for lookups only once it has chosen its image")));
             }
             Need::Access => self.facts.access = Some(access.standing()),
-            Need::Pods { nodes } => self.drain(nodes),
+            Need::Workloads(read) => self.supply_workloads(read, real)?,
             Need::RollSlot => self.facts.rolling_ahead = Some(Vec::new()),
             // These decide only the words of a failure, and whether a stack without nodes may go.
             Need::Survey => self.facts.survey = Some(Arc::default()),
@@ -149,17 +191,45 @@ impl GroupRehearsal {
         Ok(true)
     }
 
+    /// The real pods decide which nodes a lower size takes. Otherwise nodes pass for empty, and their pods are judged
+    /// at the end.
+    fn supply_workloads(&mut self, read: Read, real: Option<&Workloads>) -> Result<(), Lack> {
+        let evicting = self.facts.group.spec.taints.iter().filter(|taint| taint.effect == TaintEffect::NoExecute);
+        let is_recorded =
+            |taint| self.before.revisions.iter().all(|it| it.deployed.record.settings.taints.contains(taint));
+        let is_shrinking = self.facts.group.metadata.deletion_timestamp.is_none()
+            && self.facts.group.status.as_ref().is_none_or(|status| status.rollout.is_none())
+            && evicting.into_iter().all(is_recorded);
+        let workloads = &mut self.facts.workloads;
+        if is_shrinking && workloads.neighbourhood.is_none() {
+            workloads.clone_from(real.ok_or(Lack::Workloads)?);
+        }
+        match read {
+            Read::Pods { nodes } => nodes.into_iter().for_each(|node| _ = workloads.pods.entry(node).or_default()),
+            Read::Owners(owners) => workloads.owners.extend(owners.into_iter().map(|it| (it, Owner::default()))),
+            Read::Volumes { claims } => claims.into_iter().for_each(|it| _ = workloads.volumes.entry(it).or_default()),
+            Read::Unscheduled => _ = workloads.unscheduled.get_or_insert_default(),
+            Read::Neighbourhood => _ = workloads.neighbourhood.get_or_insert_default(),
+            Read::Prospects => _ = workloads.prospects.get_or_insert_default(),
+            Read::Services => workloads.has_node_ports = Some(false),
+        }
+        Ok(())
+    }
+
     /// Returns whether anything has changed.
     fn follow(&mut self, Decision { mut status, node_patches, action, report, .. }: Decision) -> bool {
         report.write_to(&mut status.progress, self.facts.generation(), self.facts.now);
         let old = Arc::make_mut(&mut self.facts.group).status.replace(status);
         let is_news = old != self.facts.group.status;
         self.patch_nodes(&node_patches);
+        self.facts.workloads = Workloads::default();
 
         let has_moved = if self.lift_hold(&report) {
             true
         } else if report.state != State::Stalled && self.is_rolling() {
             self.finish_roll();
+            true
+        } else if self.finish_drain() {
             true
         } else if let Some(action) = &action {
             self.act(action);
@@ -196,7 +266,12 @@ impl GroupRehearsal {
         let real: BTreeSet<_> = self.before.nodes.iter().map(|node| &node.name).collect();
         for node in &mut self.facts.nodes {
             let Some(patch) = patches.get(&node.name) else { continue };
-            if real.contains(&node.name) && (!patch.labels.is_empty() || patch.taints.is_some()) {
+            let of_spec = |taints: &[k8s::Taint]| {
+                taints.iter().filter(|it| it.key != keys::RETIRING).cloned().collect::<Vec<_>>()
+            };
+            let is_relabelled = patch.labels.keys().any(|key| key != keys::NO_LOAD_BALANCERS || patch.cordon.is_none())
+                || patch.taints.as_ref().is_some_and(|taints| of_spec(taints) != of_spec(&node.taints));
+            if real.contains(&node.name) && is_relabelled {
                 self.has_acted = true;
                 self.nodes.relabelled.insert(node.name.clone());
                 let added = patch.taints.iter().flatten().filter(|taint| !node.taints.contains(taint));
@@ -249,18 +324,18 @@ impl GroupRehearsal {
         self.account_for_size();
     }
 
-    /// Outside a roll, the nodes all end at once.
-    fn drain(&mut self, names: Vec<String>) {
-        if self.is_rolling() {
-            self.facts.pods = names.into_iter().map(|name| (name, Vec::new())).collect();
-            return;
+    /// Outside a roll, the nodes that are being drained all go at once. Returns whether there were any.
+    fn finish_drain(&mut self) -> bool {
+        let is_terminating = self.facts.group.status.as_ref().is_some_and(|status| status.drain_deadline.is_some());
+        let nodes = self.facts.nodes.iter().filter(|node| node.draining_since().is_some());
+        let instances: BTreeSet<_> = nodes.map(|node| node.instance_id.clone()).collect();
+        if !is_terminating || instances.is_empty() || self.is_rolling() {
+            return false;
         }
-        let names = BTreeSet::from_iter(names);
-        let nodes = self.facts.nodes.iter().filter(|node| names.contains(&node.name));
-        let instances = nodes.map(|node| node.instance_id.clone()).collect();
         self.note_drained(&instances);
         cloud::end(&mut self.facts, &instances);
         self.account_for_size();
+        true
     }
 
     fn note_drained(&mut self, instances: &BTreeSet<String>) {

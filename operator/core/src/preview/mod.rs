@@ -15,7 +15,7 @@ mod templates;
 
 pub use self::access::AccessFacts;
 pub use self::change::{AccessChange, AccessVerb, Change, FieldChange, NodeChanges, Preview, Remark, Verb};
-pub use self::disruption::{BlockingBudget, Eviction};
+pub use self::disruption::{BlockingBudget, Eviction, PodRemark};
 pub use self::edit::Edit;
 pub use self::rehearsal::{Need, Rehearsal};
 pub use self::scope::Scope;

@@ -1,12 +1,13 @@
 //! A cluster's groups and its access pass, taking turns until all are at rest.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use drover_crds::{NodeGroupSpec, WorkloadCluster};
+use drover_crds::{NodeGroup, NodeGroupSpec, WorkloadCluster};
 use jiff::Timestamp;
 
 use super::access::AccessRehearsal;
-use super::group::{GroupRehearsal, NeedsLookups};
+use super::group::{GroupRehearsal, Lack};
 use super::{AccessFacts, Preview, Scope};
 use crate::access::entries::Sighting;
 use crate::access::usage::Survey;
@@ -16,6 +17,7 @@ use crate::gate::{AsTenant, Gate};
 use crate::group::resolve::Lookups;
 use crate::group::{Facts, ImageChoice};
 use crate::mapping::{self, Step};
+use crate::workload::{Node, Workloads};
 
 /// A group needs a turn to claim its role, one to use it, and one to give up the former.
 const MAX_TURNS: usize = 10;
@@ -25,9 +27,10 @@ pub struct Rehearsal {
     resource: WorkloadCluster,
     groups: BTreeMap<Claimant, GroupRehearsal>,
     access: AccessRehearsal,
+    workloads: Option<Workloads>,
 }
 
-/// Something to read from AWS before the rehearsal can go on.
+/// Something to read before the rehearsal can go on.
 #[derive(Clone, Debug)]
 pub enum Need {
     Lookups {
@@ -36,6 +39,8 @@ pub enum Need {
         image: ImageChoice,
     },
     Survey,
+    /// Every scheduled pod with its volumes, the neighbourhood and the prospects, given these groups.
+    Workloads(Vec<Arc<NodeGroup>>),
     /// Each principal, and how the listing of access entries spells it.
     Sightings(Vec<(Arn, Option<String>)>),
 }
@@ -52,7 +57,7 @@ impl Rehearsal {
         now: Timestamp,
     ) -> Self {
         let groups = groups.into_iter().map(|it| (it.group.tenant().claimant(), GroupRehearsal::new(it))).collect();
-        Self { scope, resource, groups, access: AccessRehearsal::new(cluster, access, now) }
+        Self { scope, resource, groups, access: AccessRehearsal::new(cluster, access, now), workloads: None }
     }
 
     /// Call it again once the need is met.
@@ -62,10 +67,11 @@ impl Rehearsal {
             self.access.settle(&self.resource, &requests)?;
             let mut has_moved = false;
             for (claimant, group) in &mut self.groups {
-                has_moved |= group.advance(&self.access).map_err(|NeedsLookups(image)| Need::Lookups {
-                    group: claimant.clone(),
-                    spec: Box::new(group.facts.group.spec.clone()),
-                    image,
+                has_moved |= group.advance(&self.access, self.workloads.as_ref()).map_err(|lack| match lack {
+                    Lack::Lookups(image) => {
+                        Need::Lookups { group: claimant.clone(), spec: Box::new(group.facts.group.spec.clone()), image }
+                    }
+                    Lack::Workloads => need_of_workloads(&self.scope),
                 })?;
                 self.access.departed.extend(group.departed());
                 group.new_roles().for_each(|(role, stack)| self.access.add_role(&role, stack));
@@ -75,7 +81,35 @@ impl Rehearsal {
                 break;
             }
         }
+        if self.workloads.is_none() && self.groups.values().any(GroupRehearsal::disrupts_pods) {
+            return Err(need_of_workloads(&self.scope));
+        }
         Ok(())
+    }
+
+    pub fn absorb_workloads(&mut self, mut workloads: Workloads) {
+        let claims: Vec<_> = workloads.pods.values().flatten().flat_map(|pod| pod.claims.clone()).collect();
+        claims.into_iter().for_each(|claim| _ = workloads.volumes.entry(claim).or_default());
+        workloads.neighbourhood.get_or_insert_default();
+        workloads.prospects.get_or_insert_default();
+        self.workloads = Some(workloads);
+    }
+
+    /// Judges each group's pods against the cluster as all the edits together would leave it.
+    fn judge_pods(&mut self) {
+        let Some(mut workloads) = self.workloads.take() else { return };
+        let all = workloads.neighbourhood.iter().flat_map(|it| &it.nodes).map(AsRef::as_ref);
+        let untouched =
+            all.filter(|node: &&Node| node.takes_pods() && !self.groups.values().any(|group| group.has(node)));
+        let staying: Vec<Node> =
+            untouched.chain(self.groups.values().flat_map(GroupRehearsal::staying_nodes)).cloned().collect();
+        let new: Vec<_> = self.groups.iter().filter_map(|(name, it)| Some((name.clone(), it.prospect()?))).collect();
+        let of_autoscalers = workloads.prospects.take().unwrap_or_default();
+        for (claimant, group) in self.groups.iter_mut().filter(|(_, group)| group.disrupts_pods()) {
+            let of_others = new.iter().filter(|(other, _)| other != claimant).map(|(_, prospect)| prospect);
+            workloads.prospects = Some(of_autoscalers.iter().chain(of_others).cloned().collect());
+            group.judge_pods(&workloads, staying.iter().filter(|node| !group.has(node)).collect());
+        }
     }
 
     pub fn absorb_lookups(&mut self, group: &Claimant, lookups: Lookups) {
@@ -92,7 +126,8 @@ impl Rehearsal {
         self.access.absorb(principal, sighting);
     }
 
-    pub fn into_preview(self) -> Preview {
+    pub fn into_preview(mut self) -> Preview {
+        self.judge_pods();
         let Self { mut scope, mut groups, access, resource, .. } = self;
         for edit in &mut scope.groups {
             if let Some(group) = groups.remove(&edit.resource.tenant().claimant()) {
@@ -126,4 +161,8 @@ impl Rehearsal {
         let mappings = self.scope.mappings.iter().map(|it| Request::of_mapping(&it.resource, &self.resource, None));
         groups.chain(mappings).collect()
     }
+}
+
+fn need_of_workloads(scope: &Scope) -> Need {
+    Need::Workloads(scope.groups.iter().map(|edit| Arc::new(edit.resource.clone())).collect())
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::kubernetes::FIELD_MANAGER;
 use crate::workload::config_maps::{self, AWS_AUTH, LEDGER};
-use crate::workload::{CNI_CONFIG_MAP, LEASE, NAMESPACE};
+use crate::workload::{AUTOSCALER_CONFIG_MAP, CNI_CONFIG_MAP, LEASE, NAMESPACE};
 
 /// The Kubernetes group of the operator's role.
 pub const GROUP: &str = "drover:operators";
@@ -22,6 +22,13 @@ pub fn objects() -> [Value; 4] {
         {"apiGroups": [""], "resources": ["nodes"], "verbs": ["get", "list", "watch", "patch"]},
         {"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]},
         {"apiGroups": [""], "resources": ["pods/eviction"], "verbs": ["create"]},
+        // To see whether pods have somewhere to go, and that they arrive.
+        {"apiGroups": [""], "resources": ["persistentvolumeclaims", "persistentvolumes"], "verbs": ["get"]},
+        {"apiGroups": [""], "resources": ["services"], "verbs": ["list"]},
+        {"apiGroups": ["apps"], "resources": ["replicasets", "statefulsets"], "verbs": ["get"]},
+        {"apiGroups": ["policy"], "resources": ["poddisruptionbudgets"], "verbs": ["list"]},
+        {"apiGroups": ["karpenter.sh"], "resources": ["nodepools"], "verbs": ["list"]},
+        {"apiGroups": ["events.k8s.io"], "resources": ["events"], "verbs": ["create"]},
     ]);
     let on_config_maps = |names: &[&str], verbs| {
         json!({
@@ -34,7 +41,7 @@ pub fn objects() -> [Value; 4] {
     let to_keep_access = json!([
         on_config_maps(&config_maps::ALL, vec!["get", "list", "watch"]),
         on_config_maps(&[AWS_AUTH, LEDGER], vec!["patch"]),
-        on_config_maps(&[CNI_CONFIG_MAP], vec!["get"]),
+        on_config_maps(&[CNI_CONFIG_MAP, AUTOSCALER_CONFIG_MAP], vec!["get"]),
         on_config_maps(&[LEDGER, salvage::CONFIG_MAP], vec!["update"]),
         {"apiGroups": [leases], "resources": ["leases"], "resourceNames": [LEASE], "verbs": ["get", "update"]},
         // RBAC cannot limit a create to certain names.

@@ -7,14 +7,14 @@ use std::time::Instant;
 use anyhow::{Result, anyhow};
 use drover_core::access::{Ledger, Verdict, salvage};
 use drover_core::adopt::Reads;
-use drover_core::cluster;
 use drover_core::group::{self, Facts, Node, Revision};
 use drover_core::preview::{AccessFacts, Need, Preview, Rehearsal, Scope};
 use drover_core::stack::GroupId;
+use drover_core::workload::{Pod, Read, Workloads};
+use drover_core::{cluster, gate};
 use drover_crds::{NodeGroup, NodeType, Reason, WorkloadCluster, keys};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1 as k8s;
-use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use serde::de::DeserializeOwned;
@@ -26,6 +26,8 @@ use crate::controller::fault::Fault;
 use crate::controller::group::{read_holdings, windows};
 use crate::kubernetes;
 use crate::workload::config_maps::{AWS_AUTH, LEDGER};
+use crate::workload::is_rbac_denial;
+use crate::workload::reads::Reader;
 
 pub async fn preview(mut scope: Scope, resource: WorkloadCluster, live: &[WorkloadCluster]) -> Result<Preview> {
     let visit = super::visit::read_only(&resource).await?;
@@ -37,15 +39,7 @@ pub async fn preview(mut scope: Scope, resource: WorkloadCluster, live: &[Worklo
     while let Err(need) = rehearsal.run() {
         fetch(&visit, need, &mut rehearsal).await?;
     }
-
-    let mut preview = rehearsal.into_preview();
-    let nodes = preview.disrupted_nodes();
-    if !nodes.is_empty() {
-        let is_there = |pod: &k8s::Pod| pod.spec.iter().flat_map(|it| &it.node_name).any(|it| nodes.contains(it));
-        let pods = list(&visit, |pod: k8s::Pod| Some(pod).filter(is_there)).await?;
-        preview.add_disruptions(&pods, &list(&visit, Some::<PodDisruptionBudget>).await?);
-    }
-    Ok(preview)
+    Ok(rehearsal.into_preview())
 }
 
 async fn groups(visit: &Visit, scope: &mut Scope, resource: &WorkloadCluster) -> Result<Vec<Facts>> {
@@ -78,7 +72,9 @@ async fn groups(visit: &Visit, scope: &mut Scope, resource: &WorkloadCluster) ->
             id,
             cluster: Some(cluster.clone()),
             windows: resource.spec.maintenance_windows.clone(),
+            is_teardown: gate::confirms_deletion(&resource.metadata),
             now: Timestamp::now(),
+            watched_since: Timestamp::now(),
             first_retry: SignedDuration::ZERO,
             is_nudged: false,
             role_stacks,
@@ -90,7 +86,7 @@ async fn groups(visit: &Visit, scope: &mut Scope, resource: &WorkloadCluster) ->
             survey: None,
             evidence: None,
             rolling_ahead: None,
-            pods: BTreeMap::new(),
+            workloads: Workloads::default(),
             causes: BTreeMap::new(),
             eksctl: Reads::default(),
         };
@@ -132,6 +128,7 @@ async fn fetch(visit: &Visit, need: Need, rehearsal: &mut Rehearsal) -> Result<(
             let survey = Surveyor::new(account.clone(), cluster.name.clone()).survey().await?;
             rehearsal.absorb_survey(Arc::unwrap_or_clone(survey));
         }
+        Need::Workloads(groups) => rehearsal.absorb_workloads(workloads(visit, groups).await?),
         Need::Sightings(principals) => {
             for (arn, listed) in principals {
                 rehearsal.absorb_sighting(&arn.key(), &account.sighting(&cluster.name, &arn, listed.as_deref()).await?);
@@ -139,6 +136,26 @@ async fn fetch(visit: &Visit, need: Need, rehearsal: &mut Rehearsal) -> Result<(
         }
     }
     Ok(())
+}
+
+async fn workloads(visit: &Visit, groups: Vec<Arc<NodeGroup>>) -> Result<Workloads> {
+    let mut workloads = Workloads::default();
+    let nodes = list(visit, |node: k8s::Node| Some(Arc::new(Node::from(node)))).await?;
+    for pod in list(visit, |pod: k8s::Pod| Some(Pod::from(pod))).await? {
+        workloads.pods.entry(pod.node.clone().unwrap_or_default()).or_default().push(pod);
+    }
+    let volumes = workloads.require_volumes(workloads.pods.values().flatten()).err();
+    let reader = Reader { client: &visit.client, nodes: &|| nodes.clone(), groups: &|| groups.clone() };
+    reader.read(Read::Neighbourhood, &mut workloads).await.map_err(|error| visit.explain(&error))?;
+    for (read, subject) in volumes.map(|read| (read, "volumes")).into_iter().chain([(Read::Prospects, "autoscalers")]) {
+        match reader.read(read, &mut workloads).await {
+            Err(error) if is_rbac_denial(&error) => {
+                eprintln!("warning: {subject} are left out of where pods could go: {}", kubernetes::describe(&error));
+            }
+            other => other.map_err(|error| visit.explain(&error))?,
+        }
+    }
+    Ok(workloads)
 }
 
 async fn list<K, T>(visit: &Visit, keep: impl Fn(K) -> Option<T>) -> Result<Vec<T>>

@@ -69,14 +69,12 @@ fn disruptions(nodes: &NodeChanges) -> impl Iterator<Item = String> {
     let budgets = nodes.blocking_budgets.iter();
     let budgets =
         budgets.map(|it| format!("budget {} blocks the drain of {}: {}", it.budget, some_of(&it.pods), it.cause));
-    budgets.chain(nodes.evictions.iter().map(|it| {
-        format!(
-            "taint {} evicts {}, whatever their budgets: {}",
-            it.taint,
-            counted(it.pods.len(), "pod"),
-            some_of(&it.pods)
-        )
-    }))
+    let evictions = nodes.evictions.iter();
+    let evictions = evictions
+        .map(|it| format!("taint {} evicts {}: {}", it.taint, counted(it.pods.len(), "pod"), some_of(&it.pods)));
+    let holding = nodes.holding_pods.iter().map(|it| format!("pod {} holds the drain: {}", it.pod, it.cause));
+    let stranded = nodes.stranded_pods.iter().map(|it| format!("pod {} has nowhere to go: {}", it.pod, it.cause));
+    budgets.chain(holding).chain(evictions).chain(stranded)
 }
 
 fn access(AccessChange { cluster, principal, action, before, after }: &AccessChange) -> Vec<Cell> {

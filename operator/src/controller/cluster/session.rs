@@ -167,7 +167,7 @@ impl Shared {
         self.waker.wake();
     }
 
-    fn diagnose(&self, error: &kube::Error) -> Report {
+    pub fn diagnose(&self, error: &kube::Error) -> Report {
         workload::diagnose(error, &self.cluster, &self.site.account().caller_arn)
     }
 

@@ -1,38 +1,66 @@
-use drover_core::group::drain::Pod;
 use drover_core::group::{Action, Facts, NodePatch, Scaler, retry};
 use drover_core::report::Report;
-use drover_crds::NodeGroupStatus;
+use drover_core::workload::Pod;
+use drover_crds::{NodeGroupStatus, Reason};
 
 use super::observe::Observer;
 use crate::aws::{ErrorKind, OnFailure, Operation};
 use crate::controller::fault::Fault;
-use crate::workload::{eviction, nodes};
+use crate::kubernetes::{describe, status_code};
+use crate::workload::pods::{self, Eviction};
+use crate::workload::{events, is_rbac_denial, nodes};
 
-pub async fn patch_nodes(observer: &Observer<'_>, facts: &Facts, patches: &[NodePatch]) -> Result<(), Fault> {
-    let Some(session) = observer.session() else { return Ok(()) };
+/// Returns a report if an admission policy refused a patch. Like a node that keeps changing, that holds up no other.
+pub async fn patch_nodes(
+    observer: &Observer<'_>,
+    facts: &Facts,
+    patches: &[NodePatch],
+) -> Result<Option<Report>, Fault> {
+    let Some(session) = observer.session() else { return Ok(None) };
+    let mut refusal = None;
     for patch in patches {
         let Some(seen) = facts.nodes.iter().find(|node| node.name == patch.name) else { continue };
-        match nodes::patch(&session.client, seen, patch).await.map_err(|error| session.fault(&error)) {
-            // A node that keeps changing must not hold up the rest; it is patched next time.
-            Ok(()) | Err(Fault::Stale) => {}
-            Err(fault) => return Err(fault),
+        match (nodes::patch(&session.client, seen, patch).await, &patch.event) {
+            (Ok(true), Some(event)) => events::on_node(&session.client, &patch.name, event.reason, &event.note).await,
+            (Ok(_), _) => {}
+            (Err(error), _) if status_code(&error) == Some(409) => {}
+            (Err(error), _) if matches!(status_code(&error), Some(400 | 403 | 422)) && !is_rbac_denial(&error) => {
+                let message = format!(
+                    "the cluster refuses a change to node {} ({}); change that policy, or the spec's labels or taints",
+                    patch.name,
+                    describe(&error)
+                );
+                refusal.get_or_insert(Report::stalled(Reason::UpdatingNodes, message));
+            }
+            (Err(error), _) => return Err(session.fault(&error)),
         }
     }
-    Ok(())
+    Ok(refusal)
 }
 
 /// Returns the pods that were refused, each with the reason.
-pub async fn evict(observer: &Observer<'_>, pods: &[Pod]) -> Result<Vec<(Pod, String)>, Fault> {
+pub async fn evict(observer: &Observer<'_>, pods: &[Pod], cause: &str) -> Result<Vec<(Pod, String)>, Fault> {
     let Some(session) = observer.session() else { return Ok(Vec::new()) };
     let mut refusals = Vec::new();
     for pod in pods {
-        if let Some(why) = eviction::evict(&session.client, pod).await.map_err(|error| session.fault(&error))? {
-            refusals.push((pod.clone(), why));
-        } else {
-            tracing::info!(%pod, "evicted");
+        match pods::evict(&session.client, pod).await.map_err(|error| session.fault(&error))? {
+            Eviction::Made => {
+                tracing::info!(%pod, "evicted");
+                events::on_pod(&session.client, pod, "Evicted", &format!("Drover evicted this pod: {cause}")).await;
+            }
+            Eviction::Needless => {}
+            Eviction::Refused(why) => refusals.push((pod.clone(), why)),
         }
     }
     Ok(refusals)
+}
+
+async fn announce_termination(observer: &Observer<'_>, facts: &Facts, instance_id: &str) {
+    let Some(session) = observer.session() else { return };
+    for node in facts.nodes.iter().filter(|node| node.instance_id == instance_id) {
+        events::on_node(&session.client, &node.name, "Terminating", &format!("Drover has terminated {instance_id}"))
+            .await;
+    }
 }
 
 /// Sends the action to AWS. If CloudFormation refuses it outright, notes that in `status` and returns the report.
@@ -81,7 +109,7 @@ pub async fn change_aws(
             account.tag_scaling_group(scaling_group, set, remove).await
         }
         Action::Terminate { instance_id } => account.terminate_and_shrink(instance_id).await,
-        Action::Evict(_) | Action::RemoveFinalizer => Ok(()),
+        Action::Evict { .. } | Action::RemoveFinalizer => Ok(()),
     };
     poller.inventory.invalidate(&facts.id);
     poller.hurry();
@@ -89,7 +117,13 @@ pub async fn change_aws(
         status.unanswered_call = None;
     }
     match outcome {
-        Ok(()) => Ok(None),
+        Ok(()) => {
+            action.note_accepted(facts, status);
+            if let Action::Terminate { instance_id } = action {
+                announce_termination(observer, facts, instance_id).await;
+            }
+            Ok(None)
+        }
         Err(error) if matches!(error.kind, ErrorKind::Refused | ErrorKind::Denied) => {
             retry::note_refusal(status, facts, action, &error.to_string()).map(Some).ok_or_else(|| error.into())
         }

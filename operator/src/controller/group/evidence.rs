@@ -101,6 +101,10 @@ impl Inquiry<'_> {
 
     /// Those of the oldest instances, which have had the most time to fail.
     async fn consoles(&self, machines: &[Machine]) -> BTreeMap<String, Read<Console>> {
+        // Only the target's commands are in the spec, so only its consoles can be cleared of their secrets.
+        if self.facts.target().is_none_or(|target| target.stack.id != self.revision.stack.id) {
+            return BTreeMap::new();
+        }
         let mut ids: Vec<_> = self.missing.unjoined.iter().map(|instance| instance.id.clone()).collect();
         ids.sort_by_cached_key(|id| machines.iter().position(|machine| machine.id == *id).unwrap_or(usize::MAX));
         ids.truncate(MAX_QUOTED);

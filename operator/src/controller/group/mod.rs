@@ -11,7 +11,8 @@ pub mod windows;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_core::group::{Action, Decision, drain};
+use drover_core::gate::AsTenant;
+use drover_core::group::{Action, Decision, departure};
 use drover_core::report::Report;
 use drover_crds::{NodeGroup, Reason};
 use jiff::Timestamp;
@@ -52,10 +53,17 @@ pub async fn reconcile(group: Arc<NodeGroup>, context: Arc<Context>) -> Outcome 
     }
     match &outcome {
         Ok(None) => context.setbacks.clear(&group),
+        // `Orphan` is also the way out when Drover can do nothing for a group.
+        Err(fault) if !fault.is_transient() && group.tenant().is_deleted() && group.tenant().orphans => {
+            observer.forget();
+            return subject.set_finalizer(false).await.map(|()| None);
+        }
         Err(fault @ Fault::Failed(report)) => {
             // A passing error says nothing against a group that was working.
             let is_brief = context.setbacks.note_failure(&group) < context.settings.first_retry * PATIENCE;
-            if !(is_brief && fault.is_transient() && subject.is_ready()) {
+            if !is_brief || !fault.is_transient() {
+                subject.report_blind(report).await?;
+            } else if !subject.is_ready() {
                 subject.report(report).await?;
             }
         }
@@ -68,11 +76,16 @@ async fn step(subject: &mut Subject<'_, NodeGroup>, observer: &Observer<'_>) -> 
     let (facts, decision) = observer.decide(subject).await?;
     let awaits_aws = decision.awaits_aws();
     let Decision { mut status, node_patches, action, mut report, recheck_at } = decision;
-    act::patch_nodes(observer, &facts, &node_patches).await?;
+    let refused_patch = act::patch_nodes(observer, &facts, &node_patches).await?;
 
     let mut wait =
         recheck_at.map_or(RESYNC, |time| Timestamp::now().duration_until(time).try_into().unwrap_or_default());
-    if !node_patches.is_empty() {
+    if let Some(refusal) = refused_patch {
+        if facts.group.tenant().is_deleted() && facts.group.tenant().orphans {
+            return Err(refusal.into());
+        }
+        (report, wait) = (refusal, wait.min(observer.context.settings.first_retry));
+    } else if !node_patches.is_empty() {
         wait = wait.min(AFTER_ACTING);
     }
     match &action {
@@ -83,8 +96,10 @@ async fn step(subject: &mut Subject<'_, NodeGroup>, observer: &Observer<'_>) -> 
             observer.forget();
             return Ok(None);
         }
-        Some(Action::Evict(pods)) => {
-            drain::explain_refusals(&facts, &act::evict(observer, pods).await?, &mut status, &mut report);
+        Some(Action::Evict { pods, cause }) => {
+            // Whose pods to await is on record before any is evicted.
+            subject.store(&status).await?;
+            departure::explain_refusals(&facts, &act::evict(observer, pods, cause).await?, &mut status, &mut report);
         }
         Some(action) => {
             // What the action may bring about is on record before it is sent.

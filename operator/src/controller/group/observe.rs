@@ -3,11 +3,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use drover_core::adopt::Reads;
-use drover_core::gate::AsTenant;
+use drover_core::gate::{self, AsTenant};
 use drover_core::group::resolve::Lookups;
 use drover_core::group::{self, Decision, Facts, ImageChoice, Need, Revision};
 use drover_core::report::Report;
 use drover_core::stack::GroupId;
+use drover_core::workload::{Read, Workloads};
 use drover_crds::{NodeGroup, NodeType, Reason};
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -21,7 +22,8 @@ use crate::controller::context::Context;
 use crate::controller::fault::Fault;
 use crate::controller::link::Link;
 use crate::controller::resource::Subject;
-use crate::workload::{eviction, nodes};
+use crate::workload::reads::Reader;
+use crate::workload::{is_rbac_denial, nodes};
 
 /// A resource's UID and generation, and the image that it wants.
 type SpecVersion = (Option<String>, i64, ImageChoice);
@@ -64,7 +66,7 @@ impl<'a> Observer<'a> {
         if let Some(holdings) = poller.inventory.cached(&self.id).filter(|_| !subject.is_nudged()) {
             let mut facts = self.facts(subject, holdings);
             let is_cheap = |need: &Need| {
-                matches!(need, Need::Lookups | Need::RollSlot | Need::Pods { .. } | Need::Evidence { .. })
+                matches!(need, Need::Lookups | Need::RollSlot | Need::Workloads(_) | Need::Evidence { .. })
             };
             if let Some(decision) =
                 self.complete(&mut facts, is_cheap).await?.filter(|decision| !decision.needs_direct_read(&facts))
@@ -103,8 +105,10 @@ impl<'a> Observer<'a> {
         Facts {
             id: self.id.clone(),
             cluster: self.session().map(|session| session.cluster.clone()),
+            is_teardown: resource.as_ref().is_some_and(|resource| gate::confirms_deletion(&resource.metadata)),
             windows: resource.map(|resource| resource.spec.maintenance_windows.clone()).unwrap_or_default(),
             now: Timestamp::now(),
+            watched_since: Timestamp::now() - self.site.ours_since.lock().elapsed(),
             first_retry: self.context.settings.first_retry.try_into().unwrap_or_default(),
             is_nudged: subject.is_nudged(),
             nodes: self.session().map(|session| session.nodes.of_group(&self.id, &instances)).unwrap_or_default(),
@@ -117,7 +121,7 @@ impl<'a> Observer<'a> {
             survey: None,
             evidence: None,
             rolling_ahead: None,
-            pods: BTreeMap::new(),
+            workloads: Workloads::default(),
             causes: BTreeMap::new(),
             eksctl: Reads::default(),
         }
@@ -155,14 +159,20 @@ impl<'a> Observer<'a> {
             }
             (Need::Lookups, Some(session)) => facts.lookups = Some(self.look_up(facts, session).await?),
             (Need::Access, Some(session)) => facts.access = Some(read_standing(session, &facts.roles()).await?),
-            (Need::Pods { nodes }, Some(session)) => {
-                for node in nodes {
-                    let pods =
-                        eviction::pods_on(&session.client, &node).await.map_err(|error| session.fault(&error))?;
-                    facts.pods.insert(node, pods);
-                }
-            }
+            (Need::Workloads(read), Some(session)) => self.read_workloads(read, facts, session).await?,
             (_, None) => return Err(Report::stalled(Reason::ClusterGone, "the EKS cluster has been deleted").into()),
+        }
+        Ok(())
+    }
+
+    /// A right that a newer release needs holds only the drain, until `drover bootstrap` is run again.
+    async fn read_workloads(&self, read: Read, facts: &mut Facts, session: &Session) -> Result<(), Fault> {
+        let cluster = &facts.group.spec.cluster;
+        let groups = || self.context.stores.groups.store.state_filter(|group| group.spec.cluster == *cluster);
+        let reader = Reader { client: &session.client, nodes: &|| session.nodes.all(), groups: &groups };
+        match reader.read(read, &mut facts.workloads).await {
+            Err(error) if is_rbac_denial(&error) => facts.workloads.denied = Some(session.diagnose(&error)),
+            other => other.map_err(|error| session.fault(&error))?,
         }
         Ok(())
     }

@@ -7,6 +7,8 @@ use crate::group::{Capacity, Facts, Instance, Node, NodeHealth, Revision};
 pub struct Missing<'a> {
     pub unlaunched: u32,
     pub unjoined: Vec<&'a Instance>,
+    /// They had a Node, with this name, and someone has deleted it.
+    pub deleted: Vec<(&'a Instance, &'a str)>,
     /// They have registered, and have not been Ready yet.
     pub starting: Vec<&'a Node>,
     pub lost: Vec<&'a Node>,
@@ -20,7 +22,10 @@ impl<'a> Missing<'a> {
         let mut missing = Self { unlaunched, ..Self::default() };
         for instance in active() {
             match facts.node_of(instance) {
-                None => missing.unjoined.push(instance),
+                None => match facts.deleted_node_of(instance) {
+                    Some(name) => missing.deleted.push((instance, name)),
+                    None => missing.unjoined.push(instance),
+                },
                 Some(node) if node.health == NodeHealth::Starting => missing.starting.push(node),
                 Some(node) if node.health == NodeHealth::Lost => missing.lost.push(node),
                 Some(_) => {}

@@ -56,6 +56,7 @@ impl Planner<'_> {
     /// Puts the checklist in status, and gives the time of the next look.
     pub(super) fn diagnose(&mut self, revision: &Revision, is_overdue: bool) -> Rule<Timestamp> {
         let facts = self.facts;
+        self.has_examined = true;
         let evidence = facts.evidence.as_ref().ok_or_else(|| Need::Evidence { stack_id: revision.stack.id.clone() })?;
         let case = Case { facts, revision, evidence, missing: Missing::of(facts, revision), is_overdue };
         self.status.diagnosis = checklist::of(&case, &self.status.diagnosis);
@@ -125,9 +126,17 @@ impl Planner<'_> {
 
     /// A checklist is about one shortage in one stack. It ends with either, whichever rule the decision came from.
     pub(super) fn retire_diagnosis(&mut self, action: Option<&Action>) {
-        let serving = self.target.filter(|it| matches!(it.stack.status.phase(), Phase::Settled | Phase::UpdateUndone));
-        let live = serving.and_then(|it| it.capacity.as_ref()).filter(|_| self.status.short_since.is_some());
-        let is_over = live.is_some_and(|live| self.has_enough(live));
+        let is_whole = |revision: &Revision| {
+            matches!(revision.stack.status.phase(), Phase::Settled | Phase::UpdateUndone)
+                && revision.capacity.as_ref().is_some_and(|live| self.has_enough(live))
+        };
+        let is_over = self.status.short_since.is_some()
+            && match (self.target, self.facts.revisions.as_slice()) {
+                (_, [only]) => is_whole(only) && (self.target.is_some() || self.status.failure.is_none()),
+                // An autoscaler that takes away the instance that will not join has not ended the wait for one.
+                (Some(target), _) => is_whole(target) && self.is_surged && !self.has_examined,
+                (None, _) => false,
+            };
         if is_over || matches!(action, Some(Action::CreateStack { .. })) {
             self.status.short_since = None;
         }
@@ -136,8 +145,7 @@ impl Planner<'_> {
         }
     }
 
-    /// Only the target's commands are in the spec, so only its consoles can be cleared of their secrets.
-    fn is_target(&self, stack: &Stack) -> bool {
+    pub(super) fn is_target(&self, stack: &Stack) -> bool {
         self.target.is_some_and(|target| target.stack.id == stack.id)
     }
 }

@@ -23,6 +23,14 @@ const SYMPTOMS: [&str; 8] = [
 ];
 
 pub fn readiness(case: &Case) -> Outcome {
+    if let Some((instance, name)) = case.missing.deleted.first() {
+        let message = format!(
+            "node {name} has been deleted, and a kubelet registers only when it starts; restart the kubelet, or \
+             terminate instance {} to have it replaced",
+            instance.id
+        );
+        return Outcome::Failed(Reason::NodesNotReady, message);
+    }
     let mut unready: Vec<_> = case.missing.unready().collect();
     unready.sort_by_key(|node| !case.evidence.kubelets.contains_key(&node.name));
     let Some(node) = unready.first() else { return Outcome::Passed("every node that has joined is Ready".into()) };

@@ -1,18 +1,20 @@
 //! No node ends before its pods have left, unless the spec says so.
 
-use drover_core::group::drain::{Pod, explain_refusals};
+use drover_core::group::departure::explain_refusals;
 use drover_core::group::{self, Need, NodeHealth};
-use drover_crds::Reason;
+use drover_core::workload::{Pod, Read};
+use drover_crds::{Reason, keys};
 use k8s_openapi::api::core::v1 as k8s;
 use serde_json::json;
 
 use super::world::{Did, World, pod};
-use crate::support::{assert_stalled, assert_waiting, at};
+use crate::support::{assert_stalled, assert_waiting, at, merged};
 
-/// A deleted group whose two nodes were cordoned at time 0, with these pods on the first.
+/// A group deleted by order, whose two nodes were cordoned at time 0, with these pods on the first.
 fn draining(pods: Vec<Pod>) -> World {
     let mut world = World::ready(json!({"drain": {"timeout": "10m"}}));
     world.pods.insert("node-1".into(), pods);
+    world.annotate(keys::CONFIRM_DELETE, Some("true"));
     world.delete();
     world.step();
     world.step();
@@ -20,17 +22,17 @@ fn draining(pods: Vec<Pod>) -> World {
 }
 
 #[test]
-fn every_node_is_cordoned_before_any_pod_is_looked_at() {
-    let mut world = World::ready(json!({}));
+fn every_node_is_cordoned_before_any_pod_is_evicted() {
+    let mut world = World::ready(json!({"rollout": {"maxSurge": 2}}));
+    world.pods = [("node-1".into(), vec![pod("a")]), ("node-2".into(), vec![pod("b")])].into();
     world.delete();
+    let nodes = vec!["node-1".into(), "node-2".into()];
+    assert_eq!(group::decide(&world.facts).unwrap_err(), Need::Workloads(Read::Pods { nodes }));
     world.step();
-    let cordoning = group::decide(&world.facts).unwrap();
+    let cordoning = world.step();
     assert_waiting(&cordoning.report, Reason::Draining, "cordoning node-1, node-2");
     assert!(cordoning.needs_direct_read(&world.facts));
 
-    world.step();
-    let nodes = vec!["node-1".into(), "node-2".into()];
-    assert_eq!(group::decide(&world.facts).unwrap_err(), Need::Pods { nodes });
     world.node("node-2").is_cordoned = false;
     assert_eq!(world.step().did(), "nothing");
     assert_eq!(world.cordoned(), ["node-1", "node-2"]);
@@ -48,7 +50,7 @@ fn daemon_set_mirror_and_finished_pods_are_exempt() {
         (json!({"status": {"phase": "Succeeded"}}), "delete revision"),
         (json!({"status": {"phase": "Failed"}}), "delete revision"),
         (owned_by("ReplicaSet"), "evict"),
-        (json!({"status": {"phase": "Pending"}}), "evict"),
+        (merged(owned_by("ReplicaSet"), json!({"status": {"phase": "Pending"}})), "evict"),
     ] {
         let pod = serde_json::from_value::<k8s::Pod>(manifest.clone()).unwrap().into();
         assert!(draining(vec![pod]).decide().did().starts_with(next), "{manifest}");

@@ -7,7 +7,7 @@ use drover_crds::Reason;
 use k8s_openapi::api::core::v1 as k8s;
 use serde_json::{Value, json};
 
-use super::world::World;
+use super::world::{World, ZONE};
 use crate::support::{assert_waiting, at, group_id};
 
 const DB: &str = "node-role.kubernetes.io/db";
@@ -24,7 +24,7 @@ fn taints(world: &mut World, node: &str) -> Vec<String> {
 
 fn labels(world: &mut World, node: &str) -> Value {
     let labels = world.node(node).labels.clone().into_iter();
-    labels.filter(|(key, _)| !group_id().labels().contains_key(key)).collect()
+    labels.filter(|(key, _)| !group_id().labels().contains_key(key) && key != ZONE).collect()
 }
 
 #[test]

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use drover_core::access::usage::User;
-use drover_core::group::drain::explain_refusals;
+use drover_core::group::departure::explain_refusals;
 use drover_core::group::{Node, NodeHealth};
 use drover_core::stack::Status;
+use drover_core::workload::Resources;
 use drover_crds::{Reason, keys};
 use k8s_openapi::api::core::v1 as k8s;
 use serde_json::{Value, json};
@@ -15,6 +16,10 @@ use crate::support::{arn, assert_stalled, assert_waiting, at, group_id, iam};
 
 fn only(actions: Vec<String>, verb: &str) -> Vec<String> {
     actions.into_iter().filter(|action| action.starts_with(verb)).collect()
+}
+
+fn one_gpu() -> Resources {
+    Resources { extended: [("nvidia.com/gpu".into(), 1000.0)].into(), ..Resources::default() }
 }
 
 /// The first successor, `node-4`, is Ready, and `node-2`, in its zone, is cordoned.
@@ -130,13 +135,13 @@ fn a_drain_is_called_off_when_the_successor_is_lost() {
 fn a_successor_must_offer_its_gpus_if_the_old_nodes_do() {
     for (old_offers, cordoned) in [(true, 0), (false, 1)] {
         let mut world = World::ready(json!({}));
-        world.node("node-1").offers_gpus = old_offers;
+        world.node("node-1").allocatable = old_offers.then(one_gpu);
         world.edit(json!({"instanceType": "g5.xlarge"}));
         world.run_to("resize");
         world.fill();
         let report = world.step().report;
         assert_eq!((world.cordoned().len(), report.message.contains("no allocatable GPU")), (cordoned, old_offers));
-        world.node("node-3").offers_gpus = true;
+        world.node("node-3").allocatable = Some(one_gpu());
         world.step();
         assert_eq!(world.cordoned(), ["node-1"]);
     }
@@ -152,7 +157,7 @@ fn gpus_and_detaching_volumes_are_read_from_the_nodes_status() {
         (json!({"volumesAttached": attached}), (false, true)),
     ] {
         let node = Node::from(serde_json::from_value::<k8s::Node>(json!({"status": status})).unwrap());
-        assert_eq!((node.offers_gpus, node.is_detaching), expected, "{status}");
+        assert_eq!((node.offers_gpus(), node.is_detaching), expected, "{status}");
     }
 }
 
@@ -176,7 +181,7 @@ fn a_refused_eviction_is_shown_with_its_node_budget_and_time_until_the_pod_leave
     ] {
         let mut world = draining(json!({}));
         world.pods.insert("node-2".into(), vec![pod("web")]);
-        world.facts.pods = world.pods.clone();
+        world.facts.workloads.pods = world.pods.clone();
         world.wait(60);
         let mut decision = world.decide();
         explain_refusals(&world.facts, &[(pod("web"), why.into())], &mut decision.status, &mut decision.report);
@@ -187,7 +192,7 @@ fn a_refused_eviction_is_shown_with_its_node_budget_and_time_until_the_pod_leave
         assert_eq!(blocked.since.0, at(0));
 
         world.group().status = Some(decision.status);
-        world.facts.pods.insert("node-2".into(), Vec::new());
+        world.facts.workloads.pods.insert("node-2".into(), Vec::new());
         assert_eq!(world.decide().status.rollout.unwrap().blocked_by, None);
     }
 }

@@ -1,4 +1,5 @@
-use k8s_openapi::api::core::v1::Pod;
+use drover_core::workload::Pod;
+use k8s_openapi::api::core::v1 as k8s;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use serde_json::{Value, json};
 
@@ -12,7 +13,7 @@ fn pod(patch: Value) -> Pod {
         "spec": {"nodeName": "node-1", "containers": []},
         "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
     });
-    serde_json::from_value(merged(pod, patch)).unwrap()
+    serde_json::from_value::<k8s::Pod>(merged(pod, patch)).unwrap().into()
 }
 
 fn budget(patch: Value) -> PodDisruptionBudget {
@@ -26,7 +27,7 @@ fn budget(patch: Value) -> PodDisruptionBudget {
 
 #[test]
 fn a_budget_blocks_where_the_api_server_would_refuse_the_eviction() {
-    let roll = preview_of_edit(&World::ready(json!({})), json!({"volumeSize": 100}));
+    let mut world = World::ready(json!({}));
     let (unready, roomy) = (json!({"status": {"conditions": []}}), json!({"status": {"disruptionsAllowed": 1}}));
     let daemon = json!([{"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "a", "uid": "a", "controller": true}]);
     let expression =
@@ -48,8 +49,10 @@ fn a_budget_blocks_where_the_api_server_would_refuse_the_eviction() {
         (json!({"metadata": {"ownerReferences": daemon}}), vec![json!({})], 0),
         (json!({"spec": {"nodeName": "elsewhere"}}), vec![json!({})], 0),
     ] {
-        let (mut preview, case) = (roll.clone(), format!("{of_pod} {of_budgets:?}"));
-        preview.add_disruptions(&[pod(of_pod)], &of_budgets.into_iter().map(budget).collect::<Vec<_>>());
+        let (case, pod) = (format!("{of_pod} {of_budgets:?}"), pod(of_pod));
+        world.pods = [(pod.node.clone().unwrap(), vec![pod])].into();
+        world.apps.budgets = of_budgets.into_iter().map(|patch| budget(patch).into()).collect();
+        let preview = preview_of_edit(&world, json!({"volumeSize": 100}));
         assert_eq!(preview.resources[0].nodes.as_ref().unwrap().blocking_budgets.len(), blocking, "{case}");
     }
 }
@@ -58,7 +61,7 @@ fn a_budget_blocks_where_the_api_server_would_refuse_the_eviction() {
 fn a_new_no_execute_taint_evicts_whoever_does_not_tolerate_it_for_good() {
     let old = json!({"key": "old", "effect": "NoExecute"});
     let taints = json!([old, {"key": "a", "value": "b", "effect": "NoExecute"}, {"key": "c", "effect": "NoSchedule"}]);
-    let tainted = preview_of_edit(&World::ready(json!({"taints": [old]})), json!({"taints": taints}));
+    let mut world = World::ready(json!({"taints": [old]}));
     for (toleration, is_evicted) in [
         (json!({"key": "other", "operator": "Exists"}), true),
         (json!({"operator": "Exists"}), false),
@@ -67,8 +70,8 @@ fn a_new_no_execute_taint_evicts_whoever_does_not_tolerate_it_for_good() {
         (json!({"key": "a", "operator": "Exists", "effect": "NoSchedule"}), true),
         (json!({"key": "a", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 60}), true),
     ] {
-        let mut preview = tainted.clone();
-        preview.add_disruptions(&[pod(json!({"spec": {"tolerations": [toleration]}}))], &[]);
+        world.pods = [("node-1".into(), vec![pod(json!({"spec": {"tolerations": [toleration]}}))])].into();
+        let preview = preview_of_edit(&world, json!({"taints": taints}));
         let expected = if is_evicted { json!([{"taint": "a=b:NoExecute", "pods": ["apps/web-1"]}]) } else { json!([]) };
         assert_eq!(json!(preview.resources[0].nodes.as_ref().unwrap().evictions), expected, "{toleration}");
     }

@@ -8,12 +8,13 @@ use drover_core::adopt::Reads;
 use drover_core::cluster::Cluster;
 use drover_core::group::diagnosis::Evidence;
 use drover_core::group::resolve::Lookups;
-use drover_core::group::{self, Action, Decision, Facts, Need, Revision, drain, retry};
+use drover_core::group::{self, Action, Decision, Facts, Need, Revision, departure, retry};
 use drover_core::report::Report;
 use drover_core::stack::{Cause, GroupId, Shape};
+use drover_core::workload::{Neighbourhood, Read, Workloads};
 use drover_crds::condition::READY;
 use drover_crds::{NodeGroup, NodeGroupStatus, Reason};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::caches::{Holdings, Known, SWEEP_PAUSE};
 use super::tenant::Subject;
@@ -27,6 +28,12 @@ const AFTER_ACTING: SignedDuration = SignedDuration::from_millis(200);
 static CLUSTER: LazyLock<Arc<Cluster>> = LazyLock::new(|| Arc::new(support::cluster()));
 static LOOKUPS: LazyLock<Lookups> =
     LazyLock::new(|| Lookups { release_version: Some("1.34.1-20260101".into()), ..support::lookups() });
+
+/// There is nothing in the cluster but the groups' nodes and their pods.
+fn surroundings() -> Workloads {
+    let (unscheduled, neighbourhood) = (Some(Vec::new()), Some(Neighbourhood::default()));
+    Workloads { unscheduled, neighbourhood, has_node_ports: Some(false), ..Workloads::default() }
+}
 
 impl Subject {
     fn group(&self) -> &Arc<NodeGroup> {
@@ -61,7 +68,7 @@ impl Task<'_> {
     async fn step(&mut self, subject: &mut Subject, verdict: &Verdict) -> Outcome {
         let (facts, decision) = self.decide(subject, verdict).await?;
         let Decision { mut status, node_patches, action, mut report, mut recheck_at } = decision;
-        let is_busy = !node_patches.is_empty() || !matches!(action, None | Some(Action::Evict(_)));
+        let is_busy = !node_patches.is_empty() || !matches!(action, None | Some(Action::Evict { .. }));
         for patch in node_patches {
             let seen = facts.nodes.iter().find(|node| node.name == patch.name).unwrap();
             match self.write(Write::Node(seen.clone(), patch)).await {
@@ -76,7 +83,7 @@ impl Task<'_> {
                 self.known(subject.name, std::mem::take);
                 return Ok(None);
             }
-            Some(Action::Evict(pods)) => {
+            Some(Action::Evict { pods, .. }) => {
                 let mut refusals = Vec::new();
                 for pod in pods {
                     match self.write(Write::Evict(pod.clone())).await {
@@ -84,7 +91,7 @@ impl Task<'_> {
                         outcome => outcome?,
                     }
                 }
-                drain::explain_refusals(&facts, &refusals, &mut status, &mut report);
+                departure::explain_refusals(&facts, &refusals, &mut status, &mut report);
             }
             Some(action) => {
                 action.note_sending(&mut status);
@@ -117,7 +124,7 @@ impl Task<'_> {
     async fn decide(&mut self, subject: &Subject, verdict: &Verdict) -> Result<(Facts, Decision), Fault> {
         if let Some((holdings, _)) = self.known(subject.name, |known| known.read.clone().filter(|_| !known.is_stale)) {
             let mut facts = self.facts(subject, verdict, &holdings);
-            let is_cheap = |need: &Need| matches!(need, Need::Lookups | Need::RollSlot | Need::Pods { .. });
+            let is_cheap = |need: &Need| matches!(need, Need::Lookups | Need::RollSlot | Need::Workloads(_));
             if let Some(decision) =
                 self.complete(&mut facts, is_cheap).await?.filter(|it| !it.needs_direct_read(&facts))
             {
@@ -154,7 +161,9 @@ impl Task<'_> {
             id,
             cluster: Some(CLUSTER.clone()),
             windows: Vec::new(),
+            is_teardown: false,
             now: self.now(),
+            watched_since: Timestamp::MIN,
             first_retry: FIRST_RETRY,
             is_nudged: false,
             role_stacks: holdings.role_stacks.clone(),
@@ -167,7 +176,7 @@ impl Task<'_> {
             evidence: None,
             eksctl: Reads::default(),
             rolling_ahead: Some(Vec::new()),
-            pods: BTreeMap::new(),
+            workloads: surroundings(),
             causes: BTreeMap::new(),
         }
     }
@@ -199,12 +208,13 @@ impl Task<'_> {
                 let request_token = self.read(Service::Aws, |world| world.record.tokens[&stack_id].clone()).await?;
                 facts.causes.insert(stack_id, Cause { message: "no capacity".into(), request_token });
             }
-            Need::Pods { nodes } => {
+            Need::Workloads(Read::Pods { nodes }) => {
                 for node in nodes {
                     let pod = self.read(Service::Nodes, |world| world.machines.get(&node)?.pod.clone()).await?;
-                    facts.pods.insert(node, pod.into_iter().map(|(pod, _)| pod).collect());
+                    facts.workloads.pods.insert(node, pod.into_iter().map(|(pod, _)| pod).collect());
                 }
             }
+            Need::Workloads(read) => unreachable!("the pods here are Jobs', which need no {read:?}"),
         }
         Ok(())
     }

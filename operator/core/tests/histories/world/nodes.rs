@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use drover_core::access::Key;
-use drover_core::group::drain::Pod;
 use drover_core::group::{Instance, Node, NodeHealth, NodePatch};
 use drover_core::stack::Phase;
+use drover_core::workload::{OwnerKind, OwnerRef, Pod};
 use drover_crds::condition::READY;
 use jiff::Timestamp;
 
@@ -63,8 +63,9 @@ impl World {
                 None => {}
             }
             if machine.pod.is_none() && machine.ready_node().is_some_and(|node| !node.is_cordoned) {
-                let pod =
-                    Pod { namespace: "apps".into(), name: id.clone(), uid: self.now.to_string(), ..Pod::default() };
+                let owner = Some(OwnerRef { kind: OwnerKind::Job, namespace: "apps".into(), name: id.clone() });
+                let (namespace, uid) = ("apps".into(), self.now.to_string());
+                let pod = Pod { namespace, name: id.clone(), uid, owner, ..Pod::default() };
                 machine.pod = Some((pod, self.now));
             }
         }
@@ -160,6 +161,7 @@ impl World {
         let node = Arc::make_mut(node.filter(|node| ***node == *seen).ok_or(Refusal::Conflict)?);
         patch.labels.iter().for_each(|(key, value)| set(&mut node.labels, key, value.as_ref()));
         patch.annotations.iter().for_each(|(key, value)| set(&mut node.annotations, key, value.as_ref()));
+        node.taints = patch.taints.clone().unwrap_or_else(|| node.taints.clone());
         node.is_cordoned = patch.cordon.unwrap_or(node.is_cordoned);
         if node.is_cordoned && !seen.is_cordoned {
             self.judge_cordon(&patch.name, grounds);

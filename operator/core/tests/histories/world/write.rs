@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use drover_core::access::Key;
 use drover_core::access::entries::EntryWrite;
-use drover_core::group::drain::Pod;
 use drover_core::group::{Action, Node, NodePatch};
+use drover_core::workload::Pod;
 use jiff::Timestamp;
 
 use super::{ConfigMap, MapName, Object, Recipe, World};

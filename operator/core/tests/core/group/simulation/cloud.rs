@@ -48,7 +48,7 @@ impl Simulation {
                 assert!(!std::mem::replace(&mut group.is_updating, true), "EKS takes one update at a time");
                 self.later(Event::Done(action.clone()));
             }
-            Action::Evict(pods) => {
+            Action::Evict { pods, .. } => {
                 for evicted in pods {
                     // Otherwise its budget refuses.
                     if !self.dice.one_in(3) {

@@ -10,7 +10,7 @@ use drover_crds::GroupType;
 use k8s_openapi::api::core::v1 as k8s;
 use serde_json::{Value, json};
 
-use super::{OWN_ROLE, SECOND_ROLE, World};
+use super::{OWN_ROLE, SECOND_ROLE, World, ZONE};
 use crate::support::{group_id, iam};
 
 impl World {
@@ -25,7 +25,8 @@ impl World {
         self.facts.nodes.extend(nodes.into_iter().map(Arc::new));
     }
 
-    /// Launches what is missing, in two zones by turns. Gives the nodes to be, with the record's labels and taints.
+    /// Launches what is missing, in the emptiest of [`Apps::zones`](super::Apps) or else in two zones by turns.
+    /// Gives the nodes to be, with the record's labels and taints.
     pub fn launch(&mut self) -> Vec<Node> {
         let mut nodes = Vec::new();
         for Revision { capacity, deployed, .. } in &mut self.facts.revisions {
@@ -33,9 +34,11 @@ impl World {
             while capacity.active().count() < capacity.desired as usize {
                 self.launched += 1;
                 let (number, settings) = (self.launched, deployed.record.settings.clone());
-                let instance =
-                    Instance { id: format!("i-{number}"), zone: (number % 2).to_string(), is_leaving: false };
+                let in_zone = |zone: &&String| capacity.active().filter(|it| it.zone == **zone).count();
+                let zone = capacity.zones.iter().min_by_key(in_zone).cloned().unwrap_or((number % 2).to_string());
+                let instance = Instance { id: format!("i-{number}"), zone: zone.clone(), is_leaving: false };
                 let mut labels = group_id().labels();
+                labels.insert(ZONE.into(), zone);
                 labels.extend(settings.labels.into_iter().filter(|(key, _)| !key.contains("kubernetes.io/")));
                 nodes.push(Node {
                     name: format!("node-{number}"),
@@ -110,7 +113,7 @@ impl World {
                 tags.retain(|key, _| !remove.contains(key));
                 tags.extend(set.clone());
             }
-            Action::Evict(evicted) => self.pods.values_mut().for_each(|pods| pods.retain(|pod| !evicted.contains(pod))),
+            Action::Evict { pods, .. } => pods.iter().for_each(|pod| self.evict(pod)),
             Action::Terminate { instance_id } => {
                 let capacity = self.scaling_group(instance_id);
                 assert!(capacity.desired > capacity.min, "AWS refuses to go below the minimum");
@@ -147,7 +150,14 @@ impl World {
         let managed = (deployed.record.type_ == GroupType::Managed).then(ManagedGroup::default);
         let desired = if managed.is_some() { deployed.record.initial_size() } else { settings.min_size };
         let (min, max) = (settings.min_size, settings.max_size);
-        let capacity = Some(Capacity { name: name.into(), min, max, desired, ..Capacity::default() });
+        let capacity = Some(Capacity {
+            name: name.into(),
+            min,
+            max,
+            desired,
+            zones: self.apps.zones.clone(),
+            ..Capacity::default()
+        });
         self.facts.revisions.push(Revision { stack, deployed, capacity, managed, available_release: None });
     }
 }

@@ -1,5 +1,6 @@
 //! One group and just enough of AWS and Kubernetes to carry out its decisions. Here a test sets the scene and reads it.
 
+mod apps;
 mod cloud;
 mod reconciles;
 
@@ -10,18 +11,20 @@ use drover_core::access::usage::Survey;
 use drover_core::access::{Standing, Verdict};
 use drover_core::adopt::{Reads, Sighting};
 use drover_core::group::diagnosis::Evidence;
-use drover_core::group::drain::Pod;
 use drover_core::group::resolve::Lookups;
 use drover_core::group::{Capacity, Facts, ManagedGroup, Node, Revision};
 use drover_core::stack::{Record, Status};
+use drover_core::workload::{OwnerKind, OwnerRef, Pod, Workloads};
 use drover_crds::{NodeGroup, NodeGroupStatus};
 use jiff::SignedDuration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::{Value, json};
 
+pub use self::apps::{Apps, other_node};
 pub use self::reconciles::Did;
 use crate::support::{at, cluster, group_id, iam, lookups, merged, node_group, spec};
 
+pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub const OWN_ROLE: &str = "role/made-by-drover";
 /// The one that it makes while the first is still there.
 pub const SECOND_ROLE: &str = "role/made-next";
@@ -34,6 +37,7 @@ pub struct World {
     pub evidence: Evidence,
     /// By node name.
     pub pods: BTreeMap<String, Vec<Pod>>,
+    pub apps: Apps,
     /// What AWS has published, oldest first.
     pub releases: Vec<&'static str>,
     pub rolling_ahead: Vec<String>,
@@ -45,8 +49,10 @@ pub struct World {
     launched: usize,
 }
 
+/// A Job's, so that nothing is asked but that it is evicted.
 pub fn pod(name: &str) -> Pod {
-    Pod { namespace: "apps".into(), name: name.into(), ..Pod::default() }
+    let owner = Some(OwnerRef { kind: OwnerKind::Job, namespace: "apps".into(), name: name.into() });
+    Pod { namespace: "apps".into(), name: name.into(), owner, ..Pod::default() }
 }
 
 impl World {
@@ -60,7 +66,9 @@ impl World {
             id: group_id(),
             cluster: Some(Arc::new(cluster())),
             windows: Vec::new(),
+            is_teardown: false,
             now: at(0),
+            watched_since: at(-3600),
             first_retry: SignedDuration::from_secs(30),
             is_nudged: false,
             role_stacks: Vec::new(),
@@ -72,7 +80,7 @@ impl World {
             survey: None,
             evidence: None,
             rolling_ahead: None,
-            pods: BTreeMap::new(),
+            workloads: Workloads::default(),
             causes: BTreeMap::new(),
             eksctl: Reads::default(),
         };
@@ -86,6 +94,7 @@ impl World {
             survey,
             evidence,
             pods,
+            apps: Apps::default(),
             releases,
             rolling_ahead,
             candidate: Sighting::Missing,

@@ -59,7 +59,7 @@ impl World {
             revision.available_release =
                 self.published(&revision.deployed.record.resolved.image.kubernetes_version, None);
         }
-        for _ in 0..6 {
+        for _ in 0..60 {
             match group::decide(&facts) {
                 Ok(decision) => return decision,
                 Err(Need::Lookups) => facts.lookups = Some(self.look_up(&facts)),
@@ -71,10 +71,7 @@ impl World {
                     _ = facts.eksctl.borrowers.insert(stack_id, self.borrowers.clone());
                 }
                 Err(Need::Survey) => facts.survey = Some(Arc::new(self.survey.clone())),
-                Err(Need::Pods { nodes }) => {
-                    let pods_on = |node: String| (node.clone(), self.pods.get(&node).cloned().unwrap_or_default());
-                    facts.pods = nodes.into_iter().map(pods_on).collect();
-                }
+                Err(Need::Workloads(read)) => self.read(read, &mut facts.workloads),
                 Err(Need::Cause { stack_id }) => {
                     let cause = Cause { message: "no capacity".into(), request_token: self.token.clone() };
                     facts.causes.insert(stack_id, cause);
@@ -143,6 +140,7 @@ impl World {
     pub fn pass_time(&mut self) {
         self.access_pass();
         self.fill();
+        self.run_apps();
         if self.facts.revisions.len() > 1 {
             let leaving = self.capacities().flat_map(|it| &it.instances).filter(|it| it.is_leaving);
             for id in leaving.map(|it| it.id.clone()).collect::<Vec<_>>() {

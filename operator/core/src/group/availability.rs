@@ -1,0 +1,75 @@
+//! The condition `Available`: whether the group has the usable nodes that it should, whatever else it is doing.
+
+use drover_crds::Reason;
+
+use super::departure::Successors;
+use super::resize::count;
+use super::roll_size::Budget;
+use super::{Capacity, Facts, Instance};
+use crate::report::Report;
+use crate::text::some_of;
+use crate::workload::taint_text;
+
+pub(super) struct Availability {
+    usable: u32,
+    /// The group's size, less what a roll may take away.
+    needed: u32,
+    size: u32,
+    /// What is wrong with each of the rest.
+    missing: String,
+}
+
+impl Availability {
+    /// `rolling_to` is the group's size in a roll, where the revisions' sizes include the surge.
+    pub fn of(facts: &Facts, rolling_to: Option<u32>, successors: &Successors) -> Self {
+        let capacities = || facts.revisions.iter().flat_map(|revision| &revision.capacity);
+        let instances = || capacities().flat_map(Capacity::active);
+        let lacking: Vec<_> = instances().filter_map(|instance| what_lacks(facts, instance, successors)).collect();
+        let unlaunched: u32 = capacities().map(|live| live.desired.saturating_sub(count(live.active()))).sum();
+
+        let size = rolling_to.unwrap_or_else(|| facts.total_size());
+        let allowed = rolling_to.map_or(0, |size| Budget::of(&facts.group.spec, size).unavailable);
+        let is_built = capacities().next().is_some();
+        let unlaunched = (unlaunched > 0).then(|| format!("{unlaunched} not launched yet"));
+        Self {
+            usable: count(instances()) - count(&lacking),
+            // Whatever the roll may do, a group that should have nodes and has none is not available.
+            needed: size.saturating_sub(allowed).max((size > 0 || !is_built).into()),
+            size,
+            missing: if is_built {
+                some_of(unlaunched.into_iter().chain(lacking))
+            } else {
+                "it has no stack with nodes".into()
+            },
+        }
+    }
+
+    pub fn holds(&self) -> bool {
+        self.usable >= self.needed
+    }
+
+    /// `cause` is what a diagnosis has found.
+    pub fn report(&self, cause: Option<(Reason, &str)>) -> Report {
+        let tally = format!("{} of {} nodes are usable", self.usable.min(self.size), self.size);
+        match cause {
+            _ if self.holds() => Report::ready(Reason::NodesReady, tally),
+            Some((reason, cause)) => Report::waiting(reason, format!("{tally}: {cause}")),
+            None if self.missing.is_empty() => Report::waiting(Reason::WaitingForNodes, tally),
+            None => Report::waiting(Reason::WaitingForNodes, format!("{tally}: {}", self.missing)),
+        }
+    }
+}
+
+fn what_lacks(facts: &Facts, instance: &Instance, successors: &Successors) -> Option<String> {
+    let Some(node) = facts.node_of(instance).filter(|node| node.is_ready()) else {
+        return facts.why_not_ready(instance);
+    };
+    if let Some(flaw) = successors.flaws.get(node.name.as_str()) {
+        Some(format!("node {} {flaw}", node.name))
+    } else if let Some(taint) = node.startup_taint() {
+        Some(format!("node {} has the taint {}", node.name, taint_text(taint)))
+    } else {
+        // cluster-autoscaler cordons a node that it is about to take off the size.
+        (!node.is_usable() && !node.is_being_scaled_down()).then(|| format!("node {} is cordoned", node.name))
+    }
+}

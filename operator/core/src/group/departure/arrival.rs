@@ -1,0 +1,149 @@
+//! Seeing evicted pods arrive. Only ReplicaSets and StatefulSets say how many pods they want, so only they are awaited.
+
+use drover_crds::{AwaitedOwner, DrainStatus, Reason};
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Departure, Keep, POLL};
+use crate::group::Facts;
+use crate::group::decision::{Step, later};
+use crate::group::resize::count;
+use crate::report::{Report, stored};
+use crate::text::some_of;
+use crate::workload::{Node, OwnerKind, OwnerRef, Pod, Read};
+
+/// How far the API server's clock may be behind Drover's.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(2);
+
+pub(super) struct Arrivals<'a> {
+    facts: &'a Facts,
+    pub all: Vec<Arrival<'a>>,
+}
+
+/// How far one owner has got.
+pub(super) struct Arrival<'a> {
+    pub owner: OwnerRef,
+    /// The nodes that its pods are evicted from.
+    pub nodes: Vec<String>,
+    /// As many as were Ready before, or as it now wants.
+    pub goal: u32,
+    pub ready: u32,
+    /// Its pods that were made since the first eviction.
+    pub newcomers: Vec<&'a Pod>,
+    pub short_since: Option<Timestamp>,
+}
+
+/// Puts the pod's owner on record. That is stored before the eviction is asked for.
+pub(super) fn expect(facts: &Facts, pod: &Pod, node: &Node, memory: &mut DrainStatus) -> Result<(), Read> {
+    let Some(reference) = pod.replicated_by() else { return Ok(()) };
+    let owner = facts.workloads.owner(reference)?;
+    let ready = count(owner.pods.iter().filter(|pod| pod.is_live() && pod.is_ready));
+    match memory.awaited.iter_mut().find(|awaited| reference_of(awaited) == *reference) {
+        _ if owner.is_pinned || pod.pinned_to().is_some() => give_up(pod, memory),
+        Some(awaited) if !awaited.nodes.contains(&node.name) => awaited.nodes.push(node.name.clone()),
+        None if ready > 0 => memory.awaited.push(AwaitedOwner {
+            kind: format!("{:?}", reference.kind),
+            namespace: reference.namespace.clone(),
+            name: reference.name.clone(),
+            ready,
+            nodes: vec![node.name.clone()],
+            evicted_at: stored(facts.now),
+            short_since: None,
+        }),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// For a pod that is known not to arrive.
+pub(super) fn give_up(pod: &Pod, memory: &mut DrainStatus) {
+    memory.awaited.retain(|awaited| Some(&reference_of(awaited)) != pod.owner.as_ref());
+}
+
+fn reference_of(awaited: &AwaitedOwner) -> OwnerRef {
+    let kind = OwnerKind::of("apps/v1", &awaited.kind);
+    OwnerRef { kind, namespace: awaited.namespace.clone(), name: awaited.name.clone() }
+}
+
+/// The node, unless its instance is being terminated or has gone.
+fn active_node<'a>(facts: &'a Facts, name: &str) -> Option<&'a Node> {
+    let node = facts.nodes.iter().find(|node| node.name == name)?;
+    facts.is_in_service(&node.instance_id).then_some(node)
+}
+
+impl<'a> Arrivals<'a> {
+    pub fn observe(departure: &Departure<'a>, memory: &mut DrainStatus) -> Result<Self, Read> {
+        let facts = departure.facts;
+        let references: Vec<_> = memory.awaited.iter().map(reference_of).collect();
+        facts.workloads.require_owners(&references)?;
+
+        let mut all = Vec::new();
+        for (awaited, reference) in memory.awaited.iter_mut().zip(references) {
+            let owner = facts.workloads.owner(&reference)?;
+            // A pod that came back to its node reads as Ready for a while after that was terminated.
+            let gone: Vec<_> = awaited.nodes.iter().filter(|name| active_node(facts, name).is_none()).collect();
+            let is_lost = |pod: &Pod| pod.node.as_ref().is_some_and(|name| gone.contains(&name));
+            let live = || owner.pods.iter().filter(|pod| pod.is_live() && !is_lost(pod));
+            let (goal, ready) = (awaited.ready.min(owner.replicas), count(live().filter(|pod| pod.is_ready)));
+            let newcomers = live().filter(|pod| later(pod.created, CLOCK_SKEW) >= awaited.evicted_at.0).collect();
+
+            let short_since = (ready < goal).then(|| awaited.short_since.clone().unwrap_or(stored(facts.now)));
+            let nodes = awaited.nodes.clone();
+            all.push(Arrival {
+                owner: reference,
+                nodes,
+                goal,
+                ready,
+                newcomers,
+                short_since: short_since.as_ref().map(|it| it.0),
+            });
+            awaited.short_since = short_since;
+        }
+        Ok(Self { facts, all })
+    }
+
+    pub fn are_complete(&self) -> bool {
+        self.short().next().is_none()
+    }
+
+    pub fn short(&self) -> impl Iterator<Item = &Arrival<'a>> {
+        self.all.iter().filter(|arrival| arrival.ready < arrival.goal)
+    }
+
+    /// Whether all are Ready, and some on one of these nodes.
+    pub fn have_reached(&self, nodes: &[&Node]) -> bool {
+        let is_there = |pod: &&Pod| pod.is_ready && nodes.iter().any(|node| pod.node.as_ref() == Some(&node.name));
+        self.are_complete() && self.all.iter().any(|arrival| arrival.newcomers.iter().any(is_there))
+    }
+
+    /// Whether the emptied node is to be kept for its pods.
+    pub fn need(&self, node: &Node, keep: Keep) -> bool {
+        let mut own = self.short().filter(|arrival| arrival.nodes.contains(&node.name));
+        own.any(|arrival| {
+            // A cordoned node still counts as a domain of a topology spread, so it may be what keeps the pod out.
+            let is_shut_out = |pod: &&&Pod| pod.node.is_none() && pod.has_hard_spread;
+            let shut_out = count(arrival.newcomers.iter().filter(is_shut_out));
+            let is_starting = arrival.scheduled() > arrival.ready;
+            (keep.while_unscheduled && arrival.scheduled() + shut_out < arrival.goal)
+                || (keep.while_unready && is_starting)
+        })
+    }
+
+    /// An owner is on record until it is whole and its nodes have gone or are back in service.
+    pub fn forget_finished(&self, memory: &mut DrainStatus) {
+        let is_draining = |name: &String| active_node(self.facts, name).is_some_and(|it| it.draining_since().is_some());
+        memory.awaited.retain(|awaited| awaited.short_since.is_some() || awaited.nodes.iter().any(is_draining));
+    }
+
+    pub fn awaiting(&self) -> Option<Step> {
+        let short = some_of(self.short().map(|it| format!("{} ({} of {} Ready)", it.owner, it.ready, it.goal)));
+        let report = Report::waiting(Reason::Draining, format!("waiting for evicted pods to arrive: {short}"));
+        (!self.are_complete()).then(|| Step::report(report).until(later(self.facts.now, POLL)))
+    }
+}
+
+impl Arrival<'_> {
+    /// Those that are Ready, and the newcomers that have a node to start on.
+    pub fn scheduled(&self) -> u32 {
+        self.ready + count(self.newcomers.iter().filter(|pod| pod.node.is_some() && !pod.is_ready))
+    }
+}

@@ -1,0 +1,125 @@
+//! Whether a new node is fit to take an old one's pods. Ready is not enough: it is held to what the old ones are like.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use crate::group::{Capacity, Facts, Revision};
+use crate::workload::{Node, OwnerKind, OwnerRef, Pod, Read, taint_text};
+
+/// So many old nodes are asked whether a DaemonSet works on them.
+const SAMPLE: usize = 3;
+
+/// The Ready nodes of the revision that a roll moves to.
+#[derive(Default)]
+pub struct Successors<'a> {
+    pub usable: Vec<&'a Node>,
+    /// By node name.
+    pub flaws: BTreeMap<&'a str, Flaw>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    /// With the field and the index of the command.
+    FailedCommand(String),
+    Cordoned,
+    Taint(String),
+    NoGpus,
+    DaemonSet(OwnerRef),
+}
+
+impl<'a> Successors<'a> {
+    pub fn of(facts: &'a Facts, target: &'a Revision, retiring: &[&'a Revision]) -> Result<Self, Read> {
+        let ready_nodes = |revision: &'a Revision| {
+            let instances = revision.capacity.iter().flat_map(Capacity::active);
+            instances.filter_map(|instance| facts.node_of(instance)).filter(|node| node.is_ready())
+        };
+        let old: Vec<_> = retiring.iter().copied().flat_map(ready_nodes).filter(|node| !node.is_rejected()).collect();
+
+        let (mut successors, mut unvetted) = (Self::default(), Vec::new());
+        for node in ready_nodes(target) {
+            match flaw_of(facts, node, target, retiring, &old) {
+                Some(flaw) => _ = successors.flaws.insert(&node.name, flaw),
+                // Its DaemonSets are looked at once: an update of theirs later on is no reason to stop.
+                None if node.usable_since().is_none() => unvetted.push(node),
+                None => successors.usable.push(node),
+            }
+        }
+        if !unvetted.is_empty() {
+            // Unscheduled pods first, so that one that is being bound is in one list or the other.
+            facts.workloads.unscheduled.as_ref().ok_or(Read::Unscheduled)?;
+            facts.workloads.require_pods(unvetted.iter().copied())?;
+        }
+        for node in unvetted {
+            match failing_daemon_set(facts, node, &old)? {
+                Some(owner) => _ = successors.flaws.insert(&node.name, Flaw::DaemonSet(owner.clone())),
+                None => successors.usable.push(node),
+            }
+        }
+        Ok(successors)
+    }
+}
+
+fn flaw_of(facts: &Facts, node: &Node, target: &Revision, retiring: &[&Revision], old: &[&Node]) -> Option<Flaw> {
+    let _ = retiring;
+    if node.is_set_aside() {
+        return Some(Flaw::Cordoned);
+    }
+    // The spec's taints are put on the old nodes too. Those that most of them lack are ones that an agent clears.
+    let is_usual = |key: &str| {
+        let is_in_spec = || facts.group.spec.taints.iter().any(|taint| taint.key == key);
+        let having = old.iter().filter(|old| old.taints.iter().any(|taint| taint.key == key)).count();
+        if old.is_empty() { is_in_spec() && !crate::workload::is_startup_taint(key) } else { having * 2 >= old.len() }
+    };
+    if let Some(taint) = node.blocking_taints().find(|taint| !is_usual(&taint.key)) {
+        return Some(Flaw::Taint(taint_text(taint)));
+    }
+    // A device plugin starts after Ready. That the cluster runs one shows on the nodes being replaced.
+    let needs_gpus = target.deployed.record.resolved.has_gpus && facts.nodes.iter().any(|node| node.offers_gpus());
+    (needs_gpus && !node.offers_gpus()).then_some(Flaw::NoGpus)
+}
+
+/// One whose pod for this node is not Ready, though the DaemonSet does not fail on the old nodes too.
+fn failing_daemon_set<'a>(facts: &'a Facts, node: &Node, old: &[&Node]) -> Result<Option<&'a OwnerRef>, Read> {
+    let workloads = &facts.workloads;
+    let unscheduled = workloads.unscheduled.iter().flatten().filter(|pod| pod.pinned_to() == Some(&node.name));
+    let is_failing = |pod: &&Pod| pod.is_owned_by(OwnerKind::DaemonSet) && !pod.is_ready;
+    let sample = &old[..old.len().min(SAMPLE)];
+    for owner in workloads.pods_on(node)?.iter().chain(unscheduled).filter(is_failing).flat_map(|pod| &pod.owner) {
+        workloads.require_pods(sample.iter().copied())?;
+        let is_for_sample = |pod: &&Pod| sample.iter().any(|old| pod.pinned_to() == Some(&old.name));
+        let mut on_old: Vec<&Pod> = workloads.unscheduled.iter().flatten().filter(is_for_sample).collect();
+        for old in sample {
+            on_old.extend(workloads.pods_on(old)?);
+        }
+        on_old.retain(|pod| pod.owner.as_ref() == Some(owner));
+        if on_old.is_empty() || on_old.iter().any(|pod| pod.is_ready) {
+            return Ok(Some(owner));
+        }
+    }
+    Ok(None)
+}
+
+impl Flaw {
+    pub fn remedy(&self) -> &'static str {
+        match self {
+            Self::FailedCommand(_) => "see the instance's console and fix the command",
+            Self::Cordoned => "uncordon it",
+            Self::Taint(_) => "see why the agent that removes this taint does not",
+            Self::NoGpus => "see why the device plugin does not work there",
+            Self::DaemonSet(_) => "see why that pod does not run there",
+        }
+    }
+}
+
+/// It follows the node's name.
+impl fmt::Display for Flaw {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::FailedCommand(command) => write!(f, "has joined, but {command} failed on it"),
+            Self::Cordoned => f.write_str("is cordoned"),
+            Self::Taint(taint) => write!(f, "has the taint {taint}"),
+            Self::NoGpus => f.write_str("has no allocatable GPU"),
+            Self::DaemonSet(owner) => write!(f, "has no Ready pod of {owner}"),
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! The rules for a group that is deleted with `deletionPolicy: Orphan`. Nobody will finish a drain or a roll for it, so
+//! it is left working: its nodes in service, its launches on, and its bounds the spec's.
+
+use drover_crds::Reason;
+
+use super::Action;
+use super::decision::{Planner, Rule, Step};
+use super::departure::{Marks, POLL};
+use super::resize::Sizes;
+use super::scaling_group::resume;
+use crate::report::Report;
+use crate::stack::{Phase, Settings};
+
+impl Planner<'_> {
+    pub fn orphan(&mut self) -> Rule<Step> {
+        let report = Report::waiting(Reason::Resizing, "putting the nodes back in service before they are orphaned");
+        let rollout = self.status.rollout.clone();
+        let proven = rollout.and_then(|rollout| rollout.proven_stack);
+        let rejects_target = self.status.drain.failure.as_ref().is_some_and(|failure| failure.rejects_revision);
+        self.marks = Some(Marks { rejects_target, ..Marks::default() });
+
+        let staying = self.facts.revisions.iter().filter(|it| it.stack.status.phase() != Phase::Deleting);
+        let mut staying: Vec<_> =
+            staying.filter_map(|revision| Some((revision, revision.capacity.as_ref()?))).collect();
+        // The first gets the room to grow. It is the one known to work, and otherwise the largest.
+        staying.sort_by_key(|(it, live)| (Some(&it.stack.name) != proven.as_ref(), std::cmp::Reverse(live.desired)));
+        let Settings { min_size, max_size, .. } = Settings::of(self.spec);
+        let total: u32 = staying.iter().map(|(_, live)| live.desired).sum();
+        let mut unmet_min = min_size;
+        for (index, (revision, live)) in staying.iter().enumerate() {
+            let was_held_back = live.suspended.contains("Launch") || staying.len() > 1 || self.facts.was_moving_nodes();
+            if !was_held_back {
+                continue;
+            }
+            let desired = live.desired + if index == 0 { min_size.saturating_sub(total) } else { 0 };
+            let sizes = Sizes {
+                min: desired.min(unmet_min),
+                max: if index == 0 { max_size.max(desired) } else { desired },
+                desired,
+            };
+            unmet_min -= sizes.min;
+            self.set_sizes(revision, live, sizes, report.clone())?;
+            self.await_eks(revision, &report)?;
+            resume(live, &["Launch"], report.clone())?;
+        }
+        if !self.node_patches().is_empty() {
+            return Ok(Step::report(report).until(self.after(POLL)));
+        }
+        Ok(Step::act(Action::RemoveFinalizer, Report::waiting(Reason::DeletingStack, "everything is left running")))
+    }
+}
