@@ -361,9 +361,9 @@ spec:
                 nullable: true
                 type: string
               desiredCapacity:
-                description: >-
-                  Applied at creation and when its value changes. In between, the size belongs to
-                  the autoscaler.
+                description: |-
+                  Applied at creation and when its value changes. In between, the size belongs to the autoscaler. Removing it
+                  changes nothing.
                 format: int32
                 maximum: 10000.0
                 minimum: 0.0
@@ -838,18 +838,18 @@ spec:
                 nullable: true
                 type: integer
               maxSize:
-                description: >-
-                  The most nodes. Defaults to `desiredCapacity`, or else to `minSize`; for a
-                  managed group, to at least 1.
+                description: |-
+                  The most nodes. A new group defaults to `desiredCapacity`, or else to `minSize`, and if managed to at least 1;
+                  one that exists keeps its maximum.
                 format: int32
                 maximum: 10000.0
                 minimum: 0.0
                 nullable: true
                 type: integer
               minSize:
-                description: >-
-                  The fewest nodes. Defaults to `desiredCapacity`, or else to the lower of 2 and
-                  `maxSize`.
+                description: |-
+                  The fewest nodes. A new group defaults to `desiredCapacity`, or else to the lower of 2 and `maxSize`; one that
+                  exists keeps its minimum.
                 format: int32
                 maximum: 10000.0
                 minimum: 0.0

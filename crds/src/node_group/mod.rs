@@ -77,15 +77,18 @@ pub struct NodeGroupSpec {
     #[serde(default, deserialize_with = "unless_empty", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<rules::ReleaseVersion>")]
     pub release_version: Option<String>,
-    /// The fewest nodes. Defaults to `desiredCapacity`, or else to the lower of 2 and `maxSize`.
+    /// The fewest nodes. A new group defaults to `desiredCapacity`, or else to the lower of 2 and `maxSize`; one that
+    /// exists keeps its minimum.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>", range(min = 0, max = 10_000))]
     pub min_size: Option<u32>,
-    /// The most nodes. Defaults to `desiredCapacity`, or else to `minSize`; for a managed group, to at least 1.
+    /// The most nodes. A new group defaults to `desiredCapacity`, or else to `minSize`, and if managed to at least 1;
+    /// one that exists keeps its maximum.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>", range(min = 0, max = 10_000))]
     pub max_size: Option<u32>,
-    /// Applied at creation and when its value changes. In between, the size belongs to the autoscaler.
+    /// Applied at creation and when its value changes. In between, the size belongs to the autoscaler. Removing it
+    /// changes nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>", range(min = 0, max = 10_000))]
     pub desired_capacity: Option<u32>,

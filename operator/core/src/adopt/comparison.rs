@@ -11,7 +11,7 @@ use super::{Candidate, Description};
 use crate::access::Arn;
 use crate::cluster::Cluster;
 use crate::group::resolve::Subnet;
-use crate::stack::{Settings, Shape};
+use crate::stack::Shape;
 use crate::text::some_of;
 
 impl Candidate {
@@ -69,7 +69,7 @@ impl Candidate {
         let lists = lists.into_iter().filter(|(_, items)| !items.is_empty());
         let size = self.capacity.desired;
         let too_low =
-            (Settings::of(spec).max_size < size).then(|| format!("spec.maxSize (the group has {size} nodes)"));
+            spec.max_size.is_some_and(|max| max < size).then(|| format!("spec.maxSize (the group has {size} nodes)"));
         lists.map(|(field, items)| format!("spec.{field} (it lacks {items})")).chain(too_low).collect()
     }
 

@@ -47,9 +47,13 @@ impl Facts {
         self.revisions.iter().find_map(|revision| revision.deployed.record.origin.as_ref())
     }
 
-    /// The spec, with the labels that eksctl gave the nodes unasked.
+    /// The spec, with the bounds that it leaves out and the labels that eksctl gave the nodes unasked.
     pub(super) fn spec_in_effect(&self) -> Cow<'_, NodeGroupSpec> {
         let mut spec = Cow::Borrowed(&self.group.spec);
+        if let Some(bounds) = self.kept_bounds() {
+            spec.to_mut().min_size.get_or_insert(bounds.min);
+            spec.to_mut().max_size.get_or_insert(bounds.max);
+        }
         for (key, value) in self.origin().iter().flat_map(|origin| &origin.labels) {
             spec.to_mut().labels.entry(key.clone()).or_insert_with(|| value.clone());
         }

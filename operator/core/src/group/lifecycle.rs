@@ -142,7 +142,7 @@ impl<'a> Planner<'a> {
     /// The bounds in `settings` must hold the live size, so that CloudFormation ends no node.
     pub fn update_template(&mut self, revision: &Revision, settings: Settings, roll_size: Option<u32>) -> Rule {
         let Revision { stack, deployed, .. } = revision;
-        if settings == deployed.record.settings && roll_size == deployed.record.roll_size && !deployed.has_size() {
+        if deployed.record.has_settings(&settings) && roll_size == deployed.record.roll_size && !deployed.has_size() {
             return Ok(());
         }
         let record = Record { roll_size, ..deployed.record.with_settings(settings) };

@@ -4,6 +4,7 @@
 //! and is called again.
 
 mod adoption;
+mod bounds;
 mod decision;
 mod deletion;
 pub mod diagnosis;

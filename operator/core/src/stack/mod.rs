@@ -21,7 +21,7 @@ use jiff::Timestamp;
 pub use events::{Cause, Event};
 pub use image::{Accelerator, Architecture, Flavour, Image, Parameters};
 pub use name::{GroupId, Kind, NAME_PREFIX};
-pub use record::{Adopted, Origin, Record, Resolved, Settings};
+pub use record::{Adopted, Bounds, Origin, Record, Resolved, Settings};
 pub use shape::Shape;
 pub use status::{Phase, Status};
 

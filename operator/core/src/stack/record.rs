@@ -76,6 +76,9 @@ pub struct Resolved {
 pub struct Settings {
     pub min_size: u32,
     pub max_size: u32,
+    /// The group's own, from which a revision's depart during a roll. Version 1 lacks them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bounds: Option<Bounds>,
     /// The `desiredCapacity` last applied; the live size may have moved since.
     pub desired_capacity: Option<u32>,
     pub labels: BTreeMap<String, String>,
@@ -84,19 +87,29 @@ pub struct Settings {
     pub options: GroupOptions,
 }
 
+/// The fewest and the most nodes that a group may have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bounds {
+    pub min: u32,
+    pub max: u32,
+}
+
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
 impl Settings {
-    /// Fills in missing bounds as eksctl does.
+    /// Fills in missing bounds as eksctl does for a new group. One that exists keeps its own, which `decide` has
+    /// written into the spec by now.
     pub fn of(spec: &NodeGroupSpec) -> Self {
         let min_size =
             spec.min_size.or(spec.desired_capacity).unwrap_or(DEFAULT_SIZE.min(spec.max_size.unwrap_or(u32::MAX)));
         let lowest_max = min_size.max((spec.type_ == GroupType::Managed).into());
+        let max_size = spec.max_size.or(spec.desired_capacity).unwrap_or_default().max(lowest_max);
         Self {
             min_size,
-            max_size: spec.max_size.or(spec.desired_capacity).unwrap_or_default().max(lowest_max),
+            max_size,
+            bounds: Some(Bounds { min: min_size, max: max_size }),
             desired_capacity: spec.desired_capacity,
             labels: spec.labels.clone(),
             taints: spec.taints.iter().cloned().collect(),
@@ -138,6 +151,13 @@ impl Record {
 
     pub fn initial_size(&self) -> u32 {
         self.settings.desired_capacity.filter(|_| self.roll_size.is_none()).unwrap_or(self.settings.min_size)
+    }
+
+    /// Whether there is nothing in these settings to apply. What version 1 did not store is no reason for an update.
+    pub fn has_settings(&self, settings: &Settings) -> bool {
+        let mut known = self.settings.clone();
+        known.bounds = known.bounds.or(settings.bounds);
+        known == *settings
     }
 
     pub fn with_settings(&self, settings: Settings) -> Self {

@@ -4,6 +4,7 @@ mod access;
 mod adopt;
 mod cluster;
 mod document;
+mod edits;
 mod eksctl;
 mod gate;
 mod group;

@@ -9,7 +9,8 @@ use crate::report::Report;
 use crate::stack::boot::{self, Registration};
 use crate::stack::{GroupId, Record};
 
-const RECORD_VERSION: &str = "1";
+/// Version 2 only adds fields to version 1, so both are read alike.
+const RECORD_VERSION: &str = "2";
 const LAUNCH_DATA: &str = "/Resources/LaunchTemplate/Properties/LaunchTemplateData";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,8 +27,10 @@ impl Deployed {
         let group = &template["Resources"][group_id(&template)];
         let stored = &group["Metadata"]["Drover"];
         let record: Record = match (stored["Version"].as_str(), stored["Record"].as_str()) {
-            (Some(RECORD_VERSION), Some(record)) => serde_json::from_str(record).map_err(|error| error.to_string())?,
-            (None, _) | (Some(RECORD_VERSION), None) => return Err("its template has no record".into()),
+            (Some("1" | RECORD_VERSION), Some(record)) => {
+                serde_json::from_str(record).map_err(|error| error.to_string())?
+            }
+            (None, _) | (Some("1" | RECORD_VERSION), None) => return Err("its template has no record".into()),
             (Some(version), _) => return Err(format!("its record has version {version}, from a newer Drover")),
         };
         let scaling = &group["Properties"]["ScalingConfig"];
@@ -49,7 +52,7 @@ impl Deployed {
         Self::read(&to_text(template).map_err(|report| report.message)?)
     }
 
-    pub(crate) fn json(&self) -> Value {
+    pub fn json(&self) -> Value {
         serde_json::from_str(&self.template).expect("it was read as JSON")
     }
 

@@ -55,7 +55,7 @@ fn access_of(world: &World) -> AccessFacts {
     }
 }
 
-fn preview_of_edit(world: &World, patch: Value) -> Preview {
+pub fn preview_of_edit(world: &World, patch: Value) -> Preview {
     let scope = Scope::all(&read(&[edited(world, patch)]), live(world)).remove(0);
     rehearse(scope, world, cluster(), access_of(world))
 }

@@ -116,7 +116,7 @@ fn a_template_that_someone_else_has_rewritten_is_not_read() {
         (stored(json!(null)), "no record"),
         (stored(json!({"Record": null})), "no record"),
         (stored(json!({"Record": "{}"})), "missing field"),
-        (stored(json!({"Version": "2"})), "from a newer Drover"),
+        (stored(json!({"Version": "3"})), "from a newer Drover"),
         (json!({"LaunchTemplate": null}), "rewritten"),
         (json!({"NodeGroup": {"Properties": {"ScalingConfig": {}}}}), "rewritten"),
     ] {
