@@ -25,11 +25,14 @@ pub struct Iam {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<rules::PolicyArn>")]
     pub instance_role_permissions_boundary: Option<String>,
-    /// The managed policies of the role that Drover makes, changed in place. They take the place of the worker and CNI
-    /// policies, so list those too.
+    /// Managed policies for the role that Drover makes, besides the worker, registry and CNI policies. Changed in place.
     #[serde(rename = "attachPolicyARNs", default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<rules::PolicyArn>", length(max = 17))]
     pub attach_policy_arns: Vec<String>,
+    /// False leaves the VPC CNI's policy off the role that Drover makes, for a CNI that has a role of its own or needs
+    /// none. Defaults to true. Changed in place.
+    #[serde(rename = "withCNIPolicy", skip_serializing_if = "Option::is_none")]
+    pub with_cni_policy: Option<bool>,
     /// An inline policy for the role that Drover makes, changed in place.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attach_policy: Option<Document>,
@@ -107,4 +110,19 @@ pub struct AddonPolicies {
     #[serde(deserialize_with = "super::false_if_null")]
     #[schemars(with = "Option<bool>")]
     pub cloud_watch: bool,
+}
+
+impl Iam {
+    pub const WORKER_POLICY: &str = "AmazonEKSWorkerNodePolicy";
+    pub const CNI_POLICY: &str = "AmazonEKS_CNI_Policy";
+
+    /// Whether `attachPolicyARNs` has the policy of this name.
+    pub fn lists(&self, policy: &str) -> bool {
+        self.attach_policy_arns.iter().any(|arn| arn.rsplit('/').next() == Some(policy))
+    }
+
+    /// Whether `attachPolicyARNs` is there without this policy. To eksctl, such a list takes the policy away.
+    pub fn omits(&self, policy: &str) -> bool {
+        !self.attach_policy_arns.is_empty() && !self.lists(policy)
+    }
 }

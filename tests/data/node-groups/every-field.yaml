@@ -49,10 +49,8 @@ self-managed:
   iam:
     instanceRoleName: batch-nodes
     instanceRolePermissionsBoundary: arn:aws:iam::111122223333:policy/boundary
-    attachPolicyARNs:
-      - arn:aws:iam::aws:policy/AmazonEKSWorkerNodePolicy
-      - arn:aws:iam::aws:policy/AmazonEKS_CNI_Policy
-      - arn:aws:iam::111122223333:policy/reports
+    attachPolicyARNs: ["arn:aws:iam::111122223333:policy/reports"]
+    withCNIPolicy: true
     attachPolicy:
       Version: "2012-10-17"
       Statement: [{Effect: Allow, Action: "s3:GetObject", Resource: "arn:aws:s3:::reports/*"}]

@@ -124,6 +124,9 @@
 - [iam.instanceProfileARN, placeholder, {iam: {instanceProfileARN: "<profile>"}}]
 - [iam.instanceRoleName, without a path, {iam: {instanceRoleName: eks/nodes}}]
 - ["iam.attachPolicyARNs[0]", policy/NAME, {iam: {attachPolicyARNs: [AmazonEKSWorkerNodePolicy]}}]
+- - iam.withCNIPolicy
+  - is for a role that Drover makes
+  - iam: {instanceRoleARN: "arn:aws:iam::111122223333:role/nodes", withCNIPolicy: false}
 - - iam.attachPolicy
   - a role that Drover makes
   - iam: {instanceRoleARN: &role "arn:aws:iam::111122223333:role/nodes", attachPolicy: {}}

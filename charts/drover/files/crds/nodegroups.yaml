@@ -426,9 +426,9 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   attachPolicyARNs:
-                    description: |-
-                      The managed policies of the role that Drover makes, changed in place. They take the place of the worker and CNI
-                      policies, so list those too.
+                    description: >-
+                      Managed policies for the role that Drover makes, besides the worker, registry
+                      and CNI policies. Changed in place.
                     items:
                       maxLength: 700
                       type: string
@@ -545,6 +545,12 @@ spec:
                         nullable: true
                         type: boolean
                     type: object
+                  withCNIPolicy:
+                    description: |-
+                      False leaves the VPC CNI's policy off the role that Drover makes, for a CNI that has a role of its own or needs
+                      none. Defaults to true. Changed in place.
+                    nullable: true
+                    type: boolean
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .instanceRoleName
@@ -562,6 +568,11 @@ spec:
                     is for a role that Drover makes; change the role that you named instead, and
                     remove this
                   rule: "!has(self.attachPolicyARNs) || !has(self.instanceRoleARN) && !has(self.instanceProfileARN)"
+                - fieldPath: .withCNIPolicy
+                  message: >-
+                    is for a role that Drover makes; change the role that you named instead, and
+                    remove this
+                  rule: "!has(self.withCNIPolicy) || !has(self.instanceRoleARN) && !has(self.instanceProfileARN)"
                 - fieldPath: .attachPolicy
                   message: >-
                     is for a role that Drover makes; change the role that you named instead, and

@@ -111,7 +111,8 @@ pub fn iam() -> Vec<Rule> {
     let addons = "imageBuilder autoScaler externalDNS certManager appMesh appMeshPreview ebs fsx efs \
                   awsLoadBalancerController albIngress xRay cloudWatch";
     let any_addon: Vec<_> = addons.split(' ').map(|addon| is_true(&format!("withAddonPolicies.{addon}"))).collect();
-    let fields = ["instanceRoleName", "instanceRolePermissionsBoundary", "attachPolicyARNs", "attachPolicy"];
+    let fields =
+        ["instanceRoleName", "instanceRolePermissionsBoundary", "attachPolicyARNs", "withCNIPolicy", "attachPolicy"];
     let mut rules = Vec::from(fields.map(|field| only_if(field, is_made, message)));
     rules.push(only_if("withAddonPolicies", &format!("{is_made} || !({})", any_addon.join(" || ")), message));
     rules

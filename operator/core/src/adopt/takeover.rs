@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use drover_crds::{NodeGroupSpec, Reason, keys};
+use drover_crds::{Iam, NodeGroupSpec, Reason, keys};
 use serde_json::json;
 
 use super::description::is_eksctls_label;
@@ -80,5 +80,10 @@ impl Candidate {
 /// A digest of what the spec asks of a role of the group's own, unless it names a role.
 pub fn policies_of(spec: &NodeGroupSpec) -> Option<String> {
     let has_session_manager = spec.instance.ssh.as_ref().is_some_and(|ssh| ssh.enable_ssm);
-    (!spec.supplies_role()).then(|| digest(json!([spec.iam.clone().unwrap_or_default(), has_session_manager])))
+    let mut iam = spec.iam.clone().unwrap_or_default();
+    // Writing out what eksctl made of the list asks for nothing new.
+    if iam.with_cni_policy == Some(!iam.omits(Iam::CNI_POLICY)) {
+        iam.with_cni_policy = None;
+    }
+    (!spec.supplies_role()).then(|| digest(json!([iam, has_session_manager])))
 }

@@ -1,6 +1,6 @@
 //! eksctl's defaults, written out so that a group means the same whatever Drover's are.
 
-use drover_crds::GroupType;
+use drover_crds::{GroupType, Iam};
 use serde_json::Value;
 
 use super::draft::Draft;
@@ -22,6 +22,23 @@ pub fn write_out(draft: &mut Draft, type_: GroupType, log: &mut Log) {
     // A role that eksctl makes has Session Manager's policy, unless its policies are listed.
     if !["iam.instanceRoleARN", "iam.instanceProfileARN", "iam.attachPolicyARNs"].iter().any(|it| draft.has(it)) {
         draft.default("ssh.enableSsm", true);
+    }
+    listed_policies(draft, log);
+}
+
+/// eksctl's list takes the place of the worker and CNI policies, and Drover's adds to them.
+fn listed_policies(draft: &mut Draft, log: &mut Log) {
+    let attach_policy_arns = serde_json::from_value(draft.get("iam.attachPolicyARNs").clone()).unwrap_or_default();
+    let iam = Iam { attach_policy_arns, ..Iam::default() };
+    if draft.has("iam.instanceRoleARN") || draft.has("iam.instanceProfileARN") {
+        return;
+    }
+    if iam.omits(Iam::CNI_POLICY) {
+        draft.default("iam.withCNIPolicy", false);
+    }
+    if iam.omits(Iam::WORKER_POLICY) {
+        let message = format!("Drover also attaches {}, which nodes need to join", Iam::WORKER_POLICY);
+        log.note(&draft.origin_of("iam.attachPolicyARNs"), message);
     }
 }
 

@@ -278,6 +278,7 @@ impl<'a> Planner<'a> {
         if report.is_ready() {
             status.failure = None;
         }
+        self.note_displaced_policies();
         Decision { status: self.status, node_patches, action, report, recheck_at }
     }
 }

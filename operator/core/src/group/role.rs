@@ -1,6 +1,6 @@
 //! The role that Drover makes for a group that names none.
 
-use drover_crds::Reason;
+use drover_crds::{Finding, Reason, Severity};
 
 use super::Action;
 use super::decision::{Planner, Rule, Step};
@@ -9,6 +9,8 @@ use crate::access::Arn;
 use crate::cluster::Cluster;
 use crate::report::Report;
 use crate::stack::{Kind, Phase, Stack, template};
+
+const LACKS_DEFAULTS: &str = "role-lacks-default-policies";
 
 impl<'a> Planner<'a> {
     pub fn own_role(&mut self, cluster: &Cluster) -> Rule<Arn> {
@@ -38,6 +40,21 @@ impl<'a> Planner<'a> {
         let message = format!("waiting for stack {} to change the role's policies", stack.name);
         let action = Action::UpdateStack { id: stack.id.clone(), template };
         Err(Step::act(action, Report::waiting(Reason::UpdatingStack, message)).into())
+    }
+
+    /// Says what the next change of policies will add to a role that has a list in place of the default policies.
+    pub fn note_displaced_policies(&mut self) {
+        let displaced = self.role_stack().map(|stack| template::displaced_policies(stack, self.spec));
+        let findings = &mut self.status.progress.findings;
+        findings.retain(|finding| finding.code != LACKS_DEFAULTS);
+        if let Some(policies) = displaced.filter(|policies| !policies.is_empty()) {
+            let message = format!(
+                "the nodes' role lacks {}, because spec.iam.attachPolicyARNs used to replace the default policies, \
+                 and its next change adds them; set spec.iam.withCNIPolicy to true, or to false to go without the CNI's",
+                policies.join(" and ")
+            );
+            findings.push(Finding { severity: Severity::Warning, code: LACKS_DEFAULTS.into(), message });
+        }
     }
 
     fn role_stack(&self) -> Option<&'a Stack> {

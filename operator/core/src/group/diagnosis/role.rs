@@ -64,7 +64,7 @@ pub fn policies(case: &Case) -> Read<Outcome> {
     if !others.is_empty() && !is_denied {
         return Ok(Outcome::Unknown(format!("{role} lacks {lacking}, but {others} may allow the same")));
     }
-    // A list in the spec takes the place of the worker policy that Drover would attach.
+    // A role that was made while a list took the place of the worker policy gets it with any change of that list.
     let is_listed = case.facts.group.spec.iam.as_ref().is_some_and(|iam| !iam.attach_policy_arns.is_empty());
     let remedy = if is_listed { "add that to spec.iam.attachPolicyARNs" } else { "attach that to the role" };
     Ok(Outcome::Failed(Reason::RoleLacksPolicy, format!("{role} lacks {lacking}; {remedy}")))

@@ -14,7 +14,7 @@ use drover_crds::{GroupType, NodeGroupSpec, Reason};
 use serde_json::{Map, Value, json};
 
 pub use self::deployed::Deployed;
-pub use self::role::{ROLE_ARN, has_policies_of, role};
+pub use self::role::{ROLE_ARN, displaced_policies, has_policies_of, role};
 use super::{GroupId, Record};
 use crate::cluster::Cluster;
 use crate::report::Report;

@@ -32,26 +32,53 @@ pub fn role(cluster: &Cluster, id: &GroupId, spec: &NodeGroupSpec) -> Result<Str
     if let Some(policies) = unless_empty(&inline_policies(cluster, &iam)?) {
         properties["Policies"] = json!(policies);
     }
+    let mut role = json!({"Type": "AWS::IAM::Role", "Properties": properties});
+    let digest = policies_digest(spec);
+    if let Some(digest) = &digest {
+        // Two specs can give the same policies, and a change to an output alone may count as no update.
+        role["Metadata"] = json!({"Drover": {POLICIES: digest}});
+    }
     to_text(json!({
         "AWSTemplateFormatVersion": "2010-09-09",
         "Description": description("The node role", id),
-        "Resources": {"Role": {"Type": "AWS::IAM::Role", "Properties": properties}},
+        "Resources": {"Role": role},
         "Outputs": without_nulls(json!({
             ROLE_ARN: {"Value": {"Fn::GetAtt": ["Role", "Arn"]}},
-            POLICIES: policies_digest(spec).map(|digest| json!({"Value": digest})),
+            POLICIES: digest.map(|digest| json!({"Value": digest})),
         })),
     }))
 }
 
 /// Whether the role stack was last made or updated from a spec with these policies.
 pub fn has_policies_of(stack: &Stack, spec: &NodeGroupSpec) -> bool {
-    stack.outputs.get(POLICIES) == policies_digest(spec).as_ref()
+    let stored = stack.outputs.get(POLICIES);
+    stored == policies_digest(spec).as_ref() || stored == first_digest(spec).as_ref()
 }
 
+/// The policies that a role lacks because it was made while `attachPolicyARNs` took their place.
+pub fn displaced_policies(stack: &Stack, spec: &NodeGroupSpec) -> Vec<&'static str> {
+    if stack.outputs.get(POLICIES) == first_digest(spec).as_ref() { unlisted_defaults(spec) } else { Vec::new() }
+}
+
+fn unlisted_defaults(spec: &NodeGroupSpec) -> Vec<&'static str> {
+    let Some(iam) = &spec.iam else { return Vec::new() };
+    [Iam::WORKER_POLICY, Iam::CNI_POLICY].into_iter().filter(|policy| iam.omits(policy)).collect()
+}
+
+/// Version 2 tells the roles that have the default policies besides a list from those that have the list instead.
 fn policies_digest(spec: &NodeGroupSpec) -> Option<String> {
+    let digest = first_digest(spec)?;
+    Some(if unlisted_defaults(spec).is_empty() { digest } else { format!("v2-{digest}") })
+}
+
+fn first_digest(spec: &NodeGroupSpec) -> Option<String> {
     let mut iam = Iam { instance_role_name: None, ..spec.iam.clone().unwrap_or_default() };
     iam.with_addon_policies.take_if(|addons| *addons == AddonPolicies::default());
     (iam != Iam::default() || wants_session_manager(spec)).then(|| digest(json!([iam, wants_session_manager(spec)])))
+}
+
+fn runs_cni(iam: &Iam) -> bool {
+    iam.with_cni_policy.unwrap_or(true) || iam.lists(Iam::CNI_POLICY)
 }
 
 fn wants_session_manager(spec: &NodeGroupSpec) -> bool {
@@ -59,12 +86,11 @@ fn wants_session_manager(spec: &NodeGroupSpec) -> bool {
 }
 
 fn managed_policies(cluster: &Cluster, spec: &NodeGroupSpec, iam: &Iam) -> Vec<String> {
-    let is_default = iam.attach_policy_arns.is_empty();
     let addons = iam.with_addon_policies.clone().unwrap_or_default();
     let names = [
-        ("AmazonEKSWorkerNodePolicy", is_default),
+        (Iam::WORKER_POLICY, true),
         ("AmazonEC2ContainerRegistryPullOnly", true),
-        ("AmazonEKS_CNI_Policy", is_default),
+        (Iam::CNI_POLICY, runs_cni(iam)),
         ("AmazonSSMManagedInstanceCore", wants_session_manager(spec)),
         ("AmazonEC2ContainerRegistryPowerUser", addons.image_builder),
         ("CloudWatchAgentServerPolicy", addons.cloud_watch),
@@ -85,9 +111,7 @@ fn managed_policies(cluster: &Cluster, spec: &NodeGroupSpec, iam: &Iam) -> Vec<S
 fn inline_policies(cluster: &Cluster, iam: &Iam) -> Result<Vec<Value>, Report> {
     let mut statements = addon_policies::statements(&iam.with_addon_policies.clone().unwrap_or_default(), cluster);
     // AWS's policy for the CNI covers IPv4 only.
-    let listed = &iam.attach_policy_arns;
-    let runs_cni = listed.is_empty() || listed.iter().any(|arn| arn.ends_with("/AmazonEKS_CNI_Policy"));
-    if cluster.is_ipv6() && runs_cni {
+    if cluster.is_ipv6() && runs_cni(iam) {
         let actions =
             "AssignIpv6Addresses DescribeInstances DescribeTags DescribeNetworkInterfaces DescribeInstanceTypes";
         let interfaces = format!("arn:{}:ec2:*:*:network-interface/*", cluster.partition());

@@ -1,6 +1,7 @@
 //! What an edit does to a group that exists, and what it leaves alone.
 
 mod bounds;
+mod policies;
 
 use std::sync::Arc;
 

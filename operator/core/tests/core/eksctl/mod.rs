@@ -38,7 +38,7 @@ fn convert_source(source: Source) -> Conversion {
 
 /// What follows the three lines of [`HEADER`].
 #[track_caller]
-fn convert(sections: &str) -> Conversion {
+pub fn convert(sections: &str) -> Conversion {
     convert_source(source(&format!("{HEADER}{sections}\n")))
 }
 

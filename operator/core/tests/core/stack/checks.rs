@@ -227,10 +227,13 @@ fn an_inline_policy_must_be_a_plain_policy_within_iams_limit() {
 
 #[test]
 fn in_an_ipv6_cluster_a_role_that_runs_the_cni_may_assign_ipv6_addresses() {
-    let listing = |name: &str| json!({"iam": {"attachPolicyARNs": [format!("arn:aws:iam::aws:policy/{name}")]}});
-    for (patch, may) in
-        [(json!({}), true), (listing("AmazonEKS_CNI_Policy"), true), (listing("AmazonEKSWorkerNodePolicy"), false)]
-    {
+    let listing = |name: &str, with_cni: Option<bool>| json!({"iam": {"attachPolicyARNs": [format!("arn:aws:iam::aws:policy/{name}")], "withCNIPolicy": with_cni}});
+    for (patch, may) in [
+        (json!({}), true),
+        (listing("AmazonS3ReadOnlyAccess", None), true),
+        (listing("AmazonS3ReadOnlyAccess", Some(false)), false),
+        (listing("AmazonEKS_CNI_Policy", Some(false)), true),
+    ] {
         let role = Region::new(patch).with(Region::use_ipv6).role().unwrap();
         assert_eq!(role.to_string().contains("ec2:AssignIpv6Addresses"), may);
     }

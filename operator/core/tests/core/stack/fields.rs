@@ -80,7 +80,7 @@ fn changed(spec: &Value, pointer: &str, schema: Schema) -> Value {
 
 fn made_from(spec: &Value) -> Option<[Value; 2]> {
     let region = Region::new(spec.clone());
-    Some([region.resources().ok()?, region.role().ok()?["Resources"].take()])
+    Some([region.resources().ok()?, region.role().ok()?["Resources"]["Role"]["Properties"].take()])
 }
 
 #[test]

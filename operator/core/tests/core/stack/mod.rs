@@ -3,7 +3,7 @@ mod families;
 mod fields;
 mod names;
 mod outcomes;
-mod region;
+pub mod region;
 mod templates;
 
 use drover_core::stack::Phase;
