@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use drover_crds::NodeGroupSpec;
 use regex_lite::Regex;
 
-use super::redaction::Redactor;
+use super::redaction::{Redactor, is_option};
 
 /// As much as EC2 keeps.
 const MAX_INPUT: usize = 64 * 1024;
@@ -15,10 +15,11 @@ const MAX_LINE: usize = 160;
 const REACH: usize = 20;
 
 /// A step of the bootstrap has ended for good. Like the next lists, in lower case.
-const GIVING_UP: [&str; 8] = [
+const GIVING_UP: [&str; 9] = [
     "failed to run module scripts-user",
     "failed to run module scripts_user",
     "exited with error on line",
+    "failed to parse kubelet flag",
     "failed to validate kubelet flags",
     "failed to load kubelet config",
     "user data execution failed",
@@ -160,10 +161,12 @@ impl Line<'_> {
         uptime.is_some_and(|(seconds, said)| seconds.trim().parse::<f64>().is_ok() && !said.contains("]: "))
     }
 
-    /// The line, less every word that is not in the lists above.
+    /// The line, less every word that is not in the lists above, or the name of a flag that was refused.
     fn keywords(&self) -> String {
         let first = |signs: &[&'static str]| signs.iter().copied().find(|sign| self.lower.contains(sign));
-        let words = [first(&PROGRAMS), first(&GIVING_UP).or_else(|| first(&ERRORS))];
+        let refused = self.text.split_once("unknown flag: ").and_then(|(_, rest)| rest.split(['=', '"', ' ']).next());
+        let refused = refused.filter(|flag| is_option(flag) && flag.len() <= MAX_LINE / 2);
+        let words = [first(&PROGRAMS), first(&GIVING_UP).or_else(|| first(&ERRORS)), refused];
         words.into_iter().flatten().collect::<Vec<_>>().join(": ")
     }
 }

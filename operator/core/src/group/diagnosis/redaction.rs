@@ -1,8 +1,10 @@
 //! Making others' text fit for a status: one short line, with no secret in it.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use drover_crds::NodeGroupSpec;
+use regex_lite::Regex;
 use serde_json::{Value, json};
 
 const MASK: &str = "[hidden]";
@@ -28,42 +30,77 @@ const LABELS: [&str; 12] = [
     "_key",
     "-key",
 ];
+/// Errors in which a label comes before the cause, and not before a secret. In lower case.
+const LABELLED_ERRORS: [&str; 7] = [
+    "unable to locate credentials",
+    "no basic auth credentials",
+    "failed to refresh cached credentials",
+    "nocredentialproviders",
+    "security token included in the request",
+    "ecr:getauthorizationtoken",
+    "secretsmanager:getsecretvalue",
+];
 /// Words that errors are made of, and that commands have too.
-const PLAIN: &str = "bash bootstrap cloud command containerd curl denied directory error exit fail failed file found \
-                     init install instance kubelet line module mount nodeadm script scripts service start systemctl \
-                     user wget";
+const PLAIN: &str = "access address allowed argument authorized bash bootstrap cannot certificate cloud cluster \
+                     command config configuration connect connection containerd could curl decode denied device \
+                     directory download effect error exist exists exit expired fail failed failure fatal field file \
+                     flag flags forbidden found from host init install instance invalid kubelet label labels line \
+                     load match missing module mount name node nodeadm nodeconfig open package parse parsing \
+                     permission read refused resolve script scripts server service space specified start status such \
+                     syntax systemctl taint taints timed timeout unable unauthorized unexpected unit unknown \
+                     unsupported user validate value variable wget with write";
+
+/// What an error names in the user's commands: long options, and keys in Kubernetes' own domains.
+static NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(--[a-z][a-z0-9]*(-[a-z0-9]+)*|([a-z0-9-]+\.)*(kubernetes|k8s)\.io(/[a-z0-9.-]+)?)$")
+        .expect("the pattern is valid")
+});
 
 /// Hides what looks like a secret, and every word of the user's own commands and settings, since any may be one.
+/// The names of options, fields and programs stay: they are the cause.
 pub struct Redactor {
     text: String,
     runs: BTreeSet<String>,
+    names: BTreeSet<String>,
 }
 
 impl Redactor {
     pub fn of(spec: &NodeGroupSpec) -> Self {
         let boot = &spec.boot;
         let settings = boot.bottlerocket.as_ref().map(|bottlerocket| &bottlerocket.settings);
-        let all =
-            json!([boot.pre_bootstrap_commands, boot.override_bootstrap_command, boot.kubelet_extra_config, settings]);
-        let text = values(&all).join("\n");
-        Self { runs: runs(&text).map(String::from).collect(), text }
+        let overriding =
+            boot.override_bootstrap_command.as_deref().map(|text| node_config(text).unwrap_or(text.into()));
+        let text = values(&json!([boot.pre_bootstrap_commands, overriding, boot.kubelet_extra_config, settings]));
+        let text = text.join("\n");
+        let programs = boot.pre_bootstrap_commands.iter().filter_map(|command| program(command));
+        let names = names(&text).into_iter().chain(programs).map(String::from).collect();
+        Self { runs: runs(&text).map(String::from).collect(), names, text }
     }
 
     /// At most `limit` bytes. It is cut only afterwards, so that no secret is missed for being cut in two.
     pub fn clean(&self, line: &str, limit: usize) -> String {
+        let words: Vec<_> = line.split(is_gap).filter(|word| !word.is_empty()).take(limit).collect();
         let mut kept: Vec<&str> = Vec::new();
-        for word in line.split(is_gap).filter(|word| !word.is_empty()).take(limit) {
-            let label = label_in(word);
-            let shown = label.unwrap_or(word);
-            let is_secret = looks_secret(word) || self.is_users(shown);
-            kept.push(if is_secret { MASK } else { shown });
+        for (index, word) in words.iter().copied().enumerate() {
+            let label = if is_in_labelled_error(&words, index) { None } else { label_in(word) };
+            let shown = label.map_or(word, |label| if is_option(bare(word)) { word } else { label });
+            let is_secret = looks_secret(word) || (!self.is_public(shown) && self.is_users(shown));
+            match shown.split_once('=') {
+                _ if !is_secret => kept.push(shown),
+                Some((option, _)) if self.names.contains(bare(option)) => kept.extend([option, MASK]),
+                _ => kept.push(MASK),
+            }
             if label.is_some() {
-                kept.push(MASK);
+                kept.extend((shown != word || index + 1 < words.len()).then_some(MASK));
                 break;
             }
         }
         kept.dedup_by(|word, previous| *word == MASK && *previous == MASK);
         excerpt(&kept.join(" "), limit)
+    }
+
+    fn is_public(&self, word: &str) -> bool {
+        is_plain(bare(word)) || self.names.contains(bare(word))
     }
 
     fn is_users(&self, word: &str) -> bool {
@@ -72,7 +109,7 @@ impl Redactor {
             self.runs.iter().any(|own| own == run || holds(own, run) || holds(run, own))
         };
         // One that is mostly punctuation has no run to know it by.
-        let bare = word.trim_matches(['"', '\'', '`', '(', ')', ',', ':', ';', '.']);
+        let bare = bare(word);
         let is_inside =
             |own: &str| own.len() >= SHORTEST && !own.chars().all(char::is_alphanumeric) && word.contains(own);
         runs(word).any(overlaps)
@@ -91,6 +128,45 @@ fn is_gap(character: char) -> bool {
     character.is_whitespace() || character.is_control()
 }
 
+/// Without the punctuation of the sentence around it.
+fn bare(word: &str) -> &str {
+    word.trim_matches(['"', '\'', '`', '\\', '(', ')', '[', ']', ',', ':', ';', '.'])
+}
+
+pub(super) fn is_option(word: &str) -> bool {
+    word.starts_with("--") && NAME.is_match(word)
+}
+
+/// Not what follows a label, which is a secret whatever it looks like.
+fn names(text: &str) -> Vec<&str> {
+    let words = text.split(|it: char| it.is_whitespace() || "\"'`=,".contains(it)).filter(|word| !word.is_empty());
+    let pairs = std::iter::once("").chain(words.clone()).zip(words);
+    let named = pairs.filter(|(previous, word)| label_in(previous).is_none() && NAME.is_match(word));
+    // An error may give a key's domain by itself.
+    named.map(|(_, word)| word).chain(["kubernetes.io", "k8s.io"]).collect()
+}
+
+/// The word that a command begins with, if it reads as a program's name.
+fn program(command: &str) -> Option<&str> {
+    let first = command.lines().find(|line| !line.starts_with('#'))?.split_whitespace().find(|word| *word != "sudo")?;
+    first.chars().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit() || "/._-".contains(it)).then_some(first)
+}
+
+fn node_config(text: &str) -> Option<Value> {
+    serde_saphyr::from_str(text).ok().filter(|config: &Value| config["kind"] == "NodeConfig")
+}
+
+fn is_in_labelled_error(words: &[&str], index: usize) -> bool {
+    LABELLED_ERRORS.iter().any(|error| {
+        let expected: Vec<_> = error.split(' ').collect();
+        let begins_at = |start: usize| {
+            let found = words.get(start..start + expected.len()).unwrap_or_default();
+            found.iter().map(|word| bare(word).to_lowercase()).eq(expected.iter().copied())
+        };
+        (index.saturating_sub(expected.len() - 1)..=index).any(begins_at)
+    })
+}
+
 fn is_plain(word: &str) -> bool {
     PLAIN.split(' ').any(|plain| plain.eq_ignore_ascii_case(word))
 }
@@ -100,8 +176,8 @@ fn runs(text: &str) -> impl Iterator<Item = &str> {
     text.split(|character: char| !character.is_alphanumeric()).filter(|run| run.len() >= SHORTEST && !is_plain(run))
 }
 
-/// The word up to the end of a label such as `--password` or `API_TOKEN`. A name in a call, as in
-/// `ecr:GetAuthorizationToken`, counts too: hiding too much is the lesser harm.
+/// The word up to the end of a label such as `--password` or `API_TOKEN`. One within a longer name counts too:
+/// hiding too much is the lesser harm.
 fn label_in(word: &str) -> Option<&str> {
     let lower = word.to_ascii_lowercase();
     LABELS.iter().filter_map(|label| Some(lower.find(label)? + label.len())).min().map(|end| &word[..end])

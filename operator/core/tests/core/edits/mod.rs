@@ -2,6 +2,7 @@
 
 mod bounds;
 mod policies;
+mod quoting;
 
 use std::sync::Arc;
 
