@@ -31,6 +31,8 @@ pub const ROLE: &str = "eks.drover.dev/role";
 
 /// Node annotation: the label and taint keys that Drover set, and so may remove.
 pub const OWNED_KEYS: &str = "eks.drover.dev/owned-keys";
+/// Node annotation: Drover has seen to the taints that its bootstrap did not pass on, and will not do so again.
+pub const TAINTS_GIVEN: &str = "eks.drover.dev/taints-given";
 /// Node annotation: when Drover began to drain it.
 pub const DRAINING_SINCE: &str = "eks.drover.dev/draining-since";
 /// Node annotation: it was cordoned before Drover began to drain it, and stays so if the drain is called off.

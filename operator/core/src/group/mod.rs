@@ -4,6 +4,7 @@
 //! and is called again.
 
 mod adoption;
+mod boot_taints;
 mod bounds;
 mod decision;
 mod deletion;

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1 as k8s;
 use serde::{Deserialize, Serialize};
 
 use super::decision::Planner;
-use super::{Node, Revision};
+use super::{Node, Revision, boot_taints};
 use crate::report::stored;
 use crate::stack::Record;
 
@@ -82,7 +82,8 @@ impl Planner<'_> {
             patch.annotations.insert(keys::OWNED_KEYS, serde_json::to_string(&wanted).ok());
         }
         // A taint is given once and not given back: agents such as Cilium's remove theirs when the node is fit for use.
-        let given = noted.as_ref().map_or(&record.constant_taints, |noted| &noted.taints).clone();
+        let given = noted.as_ref().map_or(&record.constant_taints, |noted| &noted.taints);
+        let given = given - &boot_taints::make_up_for(self.spec, record, node, &mut patch);
         let owned = noted.unwrap_or_else(at_boot);
 
         let stale = owned.labels.iter().filter(|key| !labels.contains_key(*key) && node.labels.contains_key(*key));

@@ -91,6 +91,19 @@ impl Shape {
             && (spec.follows_releases() || pin(RELEASE) == spec.release_version.as_deref())
     }
 
+    /// Whether the field has another value than its default.
+    pub fn sets(&self, field: &str) -> bool {
+        self.0.contains_key(field)
+    }
+
+    /// Whether the field, which is one that is stored as a digest, has this value. Null stands for its default.
+    pub fn has(&self, field: &str, value: Value) -> bool {
+        match self.0.get(field) {
+            Some(stored) => *stored == digest(value),
+            None => value.is_null(),
+        }
+    }
+
     pub fn has_network_of(&self, other: &Self) -> bool {
         NETWORK.iter().all(|field| self.0.get(*field) == other.0.get(*field))
     }

@@ -3,6 +3,7 @@
 mod bounds;
 mod policies;
 mod quoting;
+mod taints;
 
 use std::sync::Arc;
 
