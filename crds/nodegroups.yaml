@@ -596,7 +596,9 @@ spec:
                 - marketType
                 type: object
               instanceName:
-                description: The instances' `Name` tag. Defaults to the cluster's name and the group's.
+                description: >-
+                  The instances' `Name` tag. Defaults to the cluster's name and the group's.
+                  Changed as `tags` are.
                 maxLength: 120
                 nullable: true
                 type: string
@@ -1024,7 +1026,7 @@ spec:
               propagateASGTags:
                 description: |-
                   By default the Auto Scaling group is tagged with the labels and taints, for cluster-autoscaler. False leaves
-                  those off; true also copies `tags` to a managed group's. Changed in place.
+                  those off; true also copies all `tags` to a managed group's. Changed in place.
                 nullable: true
                 type: boolean
               releaseVersion:
@@ -1119,7 +1121,9 @@ spec:
                     nullable: true
                     type: boolean
                   publicKey:
-                    description: A public key in OpenSSH's format, to make a key pair from.
+                    description: >-
+                      A public key in OpenSSH's format, to make a key pair from. Its comment is
+                      ignored.
                     maxLength: 4096
                     nullable: true
                     type: string
@@ -1188,9 +1192,9 @@ spec:
                       must be ASCII letters, digits, spaces and _.:/=+-@, which every AWS service
                       takes in a tag
                     rule: self.matches('^[A-Za-z0-9 _.:/=+@-]*$')
-                description: >-
-                  AWS tags for the group, and its instances, volumes and network interfaces.
-                  ASCII only.
+                description: |-
+                  AWS tags for the group, and its instances, volumes and network interfaces. ASCII only. Changed in place on the
+                  group and for new instances; those that run keep theirs.
                 maxProperties: 30
                 type: object
                 x-kubernetes-validations:

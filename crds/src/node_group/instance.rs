@@ -12,14 +12,15 @@ use crate::rules;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct InstanceOptions {
-    /// AWS tags for the group, and its instances, volumes and network interfaces. ASCII only.
+    /// AWS tags for the group, and its instances, volumes and network interfaces. ASCII only. Changed in place on the
+    /// group and for new instances; those that run keep theirs.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(
         with = "BTreeMap<String, rules::TagValue>",
         extend("maxProperties" = 30, "x-kubernetes-validations" = rules::tag_keys())
     )]
     pub tags: BTreeMap<String, String>,
-    /// The instances' `Name` tag. Defaults to the cluster's name and the group's.
+    /// The instances' `Name` tag. Defaults to the cluster's name and the group's. Changed as `tags` are.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<rules::InstanceName>")]
     pub instance_name: Option<String>,
@@ -86,7 +87,7 @@ pub struct Ssh {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<rules::KeyName>")]
     pub public_key_name: Option<String>,
-    /// A public key in OpenSSH's format, to make a key pair from.
+    /// A public key in OpenSSH's format, to make a key pair from. Its comment is ignored.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<rules::PublicKey>")]
     pub public_key: Option<String>,

@@ -36,7 +36,7 @@ pub struct GroupOptions {
     #[schemars(with = "Option<i32>", range(min = 86_400, max = 31_536_000))]
     pub max_instance_lifetime: Option<u32>,
     /// By default the Auto Scaling group is tagged with the labels and taints, for cluster-autoscaler. False leaves
-    /// those off; true also copies `tags` to a managed group's. Changed in place.
+    /// those off; true also copies all `tags` to a managed group's. Changed in place.
     #[serde(rename = "propagateASGTags", skip_serializing_if = "Option::is_none")]
     pub propagate_asg_tags: Option<bool>,
 }

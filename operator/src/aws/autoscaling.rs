@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use aws_sdk_autoscaling::types::{AutoScalingGroup, Tag};
-use drover_core::group::{Capacity, Instance};
+use drover_core::group::{AUTOSCALER_TAGS, Capacity, Instance};
 
 use super::{Account, Error, count, signed};
 
@@ -43,7 +43,7 @@ impl Account {
         self.caller.call("autoscaling:ResumeProcesses", || request.clone().send()).await.map(drop)
     }
 
-    /// Removes first, since a group takes only so many tags.
+    /// Removes first, since a group takes only so many tags. All but cluster-autoscaler's pass on to new instances.
     pub async fn tag_scaling_group(
         &self,
         name: &str,
@@ -57,9 +57,10 @@ impl Account {
             self.caller.call("autoscaling:DeleteTags", || request.clone().send()).await?;
         }
         if !set.is_empty() {
-            let tags =
-                set.iter().map(|(key, value)| tag(key).value(value).propagate_at_launch(false).build()).collect();
-            let request = self.autoscaling.create_or_update_tags().set_tags(Some(tags));
+            let tags = set.iter().map(|(key, value)| {
+                tag(key).value(value).propagate_at_launch(!key.starts_with(AUTOSCALER_TAGS)).build()
+            });
+            let request = self.autoscaling.create_or_update_tags().set_tags(Some(tags.collect()));
             self.caller.call("autoscaling:CreateOrUpdateTags", || request.clone().send()).await?;
         }
         Ok(())

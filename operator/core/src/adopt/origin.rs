@@ -1,9 +1,9 @@
 //! Which stacks are eksctl's node groups, and which of those may be adopted, by their tags and status.
 
-use drover_crds::{Reason, keys};
+use drover_crds::Reason;
 
 use crate::report::Report;
-use crate::stack::{GroupId, Phase, Stack};
+use crate::stack::{GroupId, Phase, Stack, is_system_tag};
 
 const CLUSTER_TAGS: [&str; 2] = ["alpha.eksctl.io/cluster-name", "eksctl.cluster.k8s.io/v1alpha1/cluster-name"];
 pub(super) const GROUP_TAGS: [&str; 2] = ["alpha.eksctl.io/nodegroup-name", "eksctl.io/v1alpha2/nodegroup-name"];
@@ -63,7 +63,5 @@ pub fn refusal(stack_name: &str, why: &str) -> Report {
 
 /// Whether eksctl, Kubernetes, AWS or Drover gave the tag, and not the user.
 pub(super) fn is_automatic_tag(key: &str) -> bool {
-    let eksctls = ["alpha.eksctl.io/", "eksctl.io/", "eksctl.cluster.k8s.io/"];
-    let mut prefixes = eksctls.into_iter().chain(["kubernetes.io/cluster/", "aws:", "eks:", keys::PREFIX]);
-    key == "Name" || prefixes.any(|prefix| key.starts_with(prefix))
+    key == "Name" || is_system_tag(key)
 }

@@ -10,7 +10,7 @@ use super::{Candidate, Description, refusal};
 use crate::cluster::Cluster;
 use crate::group::{Facts, Revision};
 use crate::report::Report;
-use crate::stack::template::Deployed;
+use crate::stack::template::{Deployed, ssh_digest};
 use crate::stack::{Adopted, Image, Kind, Origin, Record, Resolved, Settings, Stack};
 use crate::text::digest;
 
@@ -71,7 +71,7 @@ impl Candidate {
             constant_taints: settings.taints.clone(),
             settings,
             origin: Some(Origin { stack_name: self.stack.name.clone(), labels }),
-            adopted: Some(Adopted { group_name, policies: policies_of(spec) }),
+            adopted: Some(Adopted { group_name, policies: policies_of(spec), ssh: ssh_digest(spec) }),
             ..Record::new(spec, resolved)
         }
     }

@@ -20,6 +20,7 @@ const CREATE_SETTLES_WITHIN: SignedDuration = SignedDuration::from_secs(90);
 impl Planner<'_> {
     pub fn launch(&mut self, cluster: &Cluster) -> Rule<Step> {
         let found = self.look_up(cluster)?;
+        self.keep_revision_in(&found.subnets)?;
         let roll_size = self.facts.base().map(|_| self.begin_roll()).transpose()?;
         let (id, spec, particulars) = (&self.facts.id, self.spec, &found.particulars);
         let render = |record: &Record| template::Revision { cluster, id, spec, record, particulars }.render();

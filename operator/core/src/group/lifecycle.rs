@@ -145,6 +145,7 @@ impl<'a> Planner<'a> {
         if deployed.record.has_settings(&settings) && roll_size == deployed.record.roll_size && !deployed.has_size() {
             return Ok(());
         }
+        self.make_room_for_tags(revision)?;
         let record = Record { roll_size, ..deployed.record.with_settings(settings) };
         let template = deployed.patched(&self.facts.id, &record)?;
         let report = Report::waiting(Reason::UpdatingStack, format!("waiting for stack {} to be updated", stack.name));

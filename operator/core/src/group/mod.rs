@@ -10,6 +10,7 @@ mod decision;
 mod deletion;
 pub mod diagnosis;
 pub mod drain;
+mod equivalence;
 mod facts;
 mod launch;
 mod lifecycle;

@@ -9,7 +9,7 @@ use super::lifecycle::in_progress;
 use super::resize::count;
 use super::{Action, Capacity, Revision};
 use crate::report::Report;
-use crate::stack::Phase;
+use crate::stack::{Phase, Record, Tags};
 
 /// What cluster-autoscaler's tags begin with.
 pub const AUTOSCALER_TAGS: &str = "k8s.io/cluster-autoscaler/";
@@ -77,11 +77,7 @@ impl Planner<'_> {
             id.labels().into_iter().chain(record.settings.labels.clone()).map(|(key, value)| (label(&key), value));
         let propagates = record.settings.options.propagate_asg_tags;
         let template = taints.chain(labels).filter(|_| propagates != Some(false));
-        // A self-managed group has the user's tags from its template, and they win.
-        let is_current = self.facts.differences(revision).is_empty();
-        let users = self.spec.instance.tags.clone().into_iter().filter(|_| is_current);
-        let users: BTreeMap<_, _> =
-            users.filter(|_| record.type_ == GroupType::SelfManaged || propagates == Some(true)).collect();
+        let users = self.users_tags(record);
         let others: BTreeSet<_> =
             live.tags.keys().filter(|key| !key.starts_with(AUTOSCALER_TAGS)).chain(users.keys()).collect();
         let wanted = discovery.into_iter().chain(template).filter(|(key, _)| key.len() <= MAX_KEY_LENGTH);
@@ -93,6 +89,8 @@ impl Planner<'_> {
         let labels = record.former_labels.iter().chain(record.settings.labels.keys()).chain(own_labels.keys());
         let taints = record.former_taints.union(&record.settings.taints);
         let ours = labels.map(|key| label(key)).chain(taints.map(|it| taint(&it.key)));
+        let written = &self.spec.instance.tags;
+        let ours = ours.chain(record.edited_tags.iter().filter(|key| !written.contains_key(*key)).cloned());
         let remove: Vec<_> = ours.filter(|key| live.tags.contains_key(key) && !set.contains_key(key)).collect();
         set.retain(|key, value| live.tags.get(key) != Some(value));
         if set.is_empty() && remove.is_empty() {
@@ -101,5 +99,30 @@ impl Planner<'_> {
         let action = Action::TagScalingGroup { scaling_group: live.name.clone(), set, remove };
         Err(Step::act(action, Report::waiting(Reason::UpdatingStack, "tagging the group for cluster-autoscaler"))
             .into())
+    }
+
+    /// The stack's update would fail if the user's new tags did not fit beside those for cluster-autoscaler.
+    pub fn make_room_for_tags(&self, revision: &Revision) -> Rule {
+        let Some(live) = &revision.capacity else { return Ok(()) };
+        let added = self.spec.instance.tags.keys().filter(|key| !live.tags.contains_key(*key)).count();
+        if added > 0 && live.tags.len() + added > MAX_TAGS_IN_ALL {
+            self.tag_for_autoscaler(revision, live)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The user's tags that belong on the Auto Scaling group. They win over cluster-autoscaler's.
+    fn users_tags(&self, record: &Record) -> BTreeMap<String, String> {
+        let tags = Tags::of(self.spec);
+        let has_all =
+            record.type_ == GroupType::SelfManaged || record.settings.options.propagate_asg_tags == Some(true);
+        // A new instance takes its group's tags over its launch template's, so an edit reaches it this way.
+        let has_edited = !record.can_change_launch_template() && self.spec.launch_template.is_none();
+        let mut wanted = tags.of_instances(&self.facts.id);
+        wanted.retain(|key, _| {
+            (has_all && tags.written.contains_key(key)) || (has_edited && record.edited_tags.contains(key))
+        });
+        wanted
     }
 }

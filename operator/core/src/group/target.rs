@@ -52,7 +52,7 @@ impl Facts {
             ("spec.releaseVersion", is_wrong_release),
             ("a restart", self.restart_token().is_some_and(|token| !record.shape.has_restart(token))),
         ];
-        let mut differences = record.shape.differences(&Shape::of(spec));
+        let mut differences = self.differing_fields(&revision.deployed);
         differences.extend(pins.into_iter().filter(|(_, differs)| *differs).map(|(pin, _)| pin.into()));
         differences
     }

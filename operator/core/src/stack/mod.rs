@@ -12,6 +12,7 @@ mod name;
 mod record;
 mod shape;
 mod status;
+mod tags;
 pub mod template;
 
 use std::collections::BTreeMap;
@@ -24,6 +25,7 @@ pub use name::{GroupId, Kind, NAME_PREFIX};
 pub use record::{Adopted, Bounds, Origin, Record, Resolved, Settings};
 pub use shape::Shape;
 pub use status::{Phase, Status};
+pub use tags::{Tags, is_system_tag};
 
 /// A stack as `DescribeStacks` gives it.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use drover_crds::{AmiFamily, GroupOptions, GroupType, NodeGroupSpec, Taint};
 use serde::{Deserialize, Serialize};
 
-use super::{Image, Shape};
+use super::{Image, Shape, Tags};
 use crate::access::Arn;
 
 /// eksctl's default.
@@ -31,6 +31,12 @@ pub struct Record {
     pub former_taints: BTreeSet<Taint>,
     /// Taints that it has had throughout, and that every node has therefore booted with.
     pub constant_taints: BTreeSet<Taint>,
+    /// Keys of the tags that have been set, changed or removed since it was made.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub edited_tags: BTreeSet<String>,
+    /// Another way to choose subnets than its shape's, which was found to give the same ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub same_network: Option<Shape>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,6 +61,9 @@ pub struct Adopted {
     /// If the spec named no role: a digest of its policies. eksctl's role is never edited, so others need new nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub policies: Option<String>,
+    /// A digest of the spec's SSH key and sources, since eksctl's template has only a name for the key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ssh: Option<String>,
 }
 
 /// What was looked up once, when the revision was made.
@@ -85,6 +94,9 @@ pub struct Settings {
     pub taints: BTreeSet<Taint>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub options: GroupOptions,
+    /// Version 1 lacks them: they are those that the revision was made with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tags: Option<Tags>,
 }
 
 /// The fewest and the most nodes that a group may have.
@@ -114,6 +126,7 @@ impl Settings {
             labels: spec.labels.clone(),
             taints: spec.taints.iter().cloned().collect(),
             options: spec.options.clone(),
+            tags: Some(Tags::of(spec)),
         }
     }
 }
@@ -134,6 +147,8 @@ impl Record {
             former_labels: BTreeSet::new(),
             former_taints: BTreeSet::new(),
             constant_taints: settings.taints.clone(),
+            edited_tags: BTreeSet::new(),
+            same_network: None,
             origin: None,
             adopted: None,
             settings,
@@ -155,9 +170,23 @@ impl Record {
 
     /// Whether there is nothing in these settings to apply. What version 1 did not store is no reason for an update.
     pub fn has_settings(&self, settings: &Settings) -> bool {
-        let mut known = self.settings.clone();
-        known.bounds = known.bounds.or(settings.bounds);
-        known == *settings
+        let bounds = self.settings.bounds.or(settings.bounds);
+        settings.tags.as_ref().is_none_or(|tags| self.has_tags(tags))
+            && *settings == Settings { bounds, tags: settings.tags.clone(), ..self.settings.clone() }
+    }
+
+    pub fn has_tags(&self, tags: &Tags) -> bool {
+        self.settings.tags.as_ref().map_or_else(|| tags.are_in(&self.shape), |own| own == tags)
+    }
+
+    /// Whether a spec of this shape is known to choose the revision's subnets.
+    pub fn has_network_of(&self, shape: &Shape) -> bool {
+        self.same_network.iter().chain([&self.shape]).any(|own| own.has_network_of(shape))
+    }
+
+    /// EKS would replace the nodes for a new version of a managed group's. eksctl's is not Drover's to change.
+    pub fn can_change_launch_template(&self) -> bool {
+        self.type_ == GroupType::SelfManaged && self.adopted.is_none()
     }
 
     pub fn with_settings(&self, settings: Settings) -> Self {

@@ -46,6 +46,8 @@ const NETWORK: [&str; 5] = ["subnets", "privateNetworking", "availabilityZones",
 
 /// The spec's fields that need new nodes. Defaults are left out, so that neither writing one out nor a later release's
 /// new field changes a hash. Nothing resolved or rendered is in it, so a new image replaces no node.
+///
+/// Tags are in it because names of version 1 have them. `Facts::differences` knows which differences need no new nodes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape(BTreeMap<String, Value>);
 
@@ -102,6 +104,12 @@ impl Shape {
             Some(stored) => *stored == digest(value),
             None => value.is_null(),
         }
+    }
+
+    /// Only the fields that choose the subnets.
+    pub fn into_network(mut self) -> Self {
+        self.0.retain(|field, _| NETWORK.contains(&field.as_str()));
+        self
     }
 
     pub fn has_network_of(&self, other: &Self) -> bool {

@@ -57,7 +57,7 @@ pub struct Found {
     pub particulars: Particulars,
     profile: Option<Arn>,
     image: Image,
-    subnets: Vec<String>,
+    pub subnets: Vec<String>,
     has_gpus: bool,
 }
 
@@ -86,7 +86,7 @@ pub fn resolve(
     check_launch_template(spec, lookups)?;
     let hardware = hardware::choose(spec, lookups)?;
     let image = image::choose(spec, lookups, &hardware, choice, base)?;
-    let subnets = match base.filter(|base| base.shape.has_network_of(&Shape::of(spec))) {
+    let subnets = match base.filter(|base| base.has_network_of(&Shape::of(spec))) {
         Some(base) => base.resolved.subnets.clone(),
         None => subnets::choose(spec, cluster, &lookups.subnets)?,
     };

@@ -4,14 +4,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_crds::{GroupType, Reason};
 use serde_json::{Value, json};
 
-use super::{managed_group, scaling_group, to_text};
+use super::{managed_group, retagging, scaling_group, to_text};
 use crate::report::Report;
 use crate::stack::boot::{self, Registration};
 use crate::stack::{GroupId, Record};
 
 /// Version 2 only adds fields to version 1, so both are read alike.
 const RECORD_VERSION: &str = "2";
-const LAUNCH_DATA: &str = "/Resources/LaunchTemplate/Properties/LaunchTemplateData";
+pub(super) const LAUNCH_DATA: &str = "/Resources/LaunchTemplate/Properties/LaunchTemplateData";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Deployed {
@@ -63,16 +63,20 @@ impl Deployed {
 
     /// A managed revision's launch template is left alone: EKS would roll the nodes. So is eksctl's.
     pub fn patched(&self, id: &GroupId, record: &Record) -> Result<String, Report> {
-        let mut template = self.json();
-        let group = group_id(&template);
+        let (mut template, mut record) = (self.json(), record.clone());
+        if let Some(tags) = &record.settings.tags
+            && !self.record.has_tags(tags)
+        {
+            record.edited_tags = retagging::write(&mut template, id, &self.record, tags);
+        }
+        let (record, group) = (&record, group_id(&template));
         let group = &mut template["Resources"][group];
         if let Some(Value::Object(scaling)) = group.pointer_mut("/Properties/ScalingConfig") {
             scaling.remove("DesiredSize");
         }
         write_settings(group, id, record);
         let (old, new) = (&self.record.settings, &record.settings);
-        let is_own = record.type_ == GroupType::SelfManaged && record.adopted.is_none();
-        if is_own && (&old.labels, &old.taints) != (&new.labels, &new.taints) {
+        if record.can_change_launch_template() && (&old.labels, &old.taints) != (&new.labels, &new.taints) {
             write_registration(&mut template, id, record)?;
         }
         to_text(template)
@@ -80,8 +84,18 @@ impl Deployed {
 }
 
 /// eksctl names a managed group otherwise.
-fn group_id(template: &Value) -> &'static str {
+pub(super) fn group_id(template: &Value) -> &'static str {
     if template["Resources"]["ManagedNodeGroup"].is_object() { "ManagedNodeGroup" } else { "NodeGroup" }
+}
+
+/// And a self-managed group's launch template. Null if the stack has none.
+pub(super) fn launch_data(template: &Value) -> &Value {
+    let of_eksctl = &template["Resources"]["NodeGroupLaunchTemplate"]["Properties"]["LaunchTemplateData"];
+    template.pointer(LAUNCH_DATA).unwrap_or(of_eksctl)
+}
+
+pub(super) fn items(list: &Value) -> &[Value] {
+    list.as_array().map(Vec::as_slice).unwrap_or_default()
 }
 
 /// Writes the record, and everything that changes in place, into the resource of the group.

@@ -1,13 +1,14 @@
 //! A revision's launch template, and the resources that it refers to.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use drover_crds::{GroupType, Reason, System, Volume};
+use drover_crds::{AmiFamily, GroupType, Reason, System, Volume};
 use serde_json::{Value, json};
 
 use super::managed_group::{capacity_type, is_capacity_block};
 use super::{Resources, Revision, security_group, tag_list, without_nulls};
 use crate::report::Report;
 use crate::stack::boot::{self, Node, Registration};
+use crate::stack::{GroupId, Tags};
 
 pub(super) fn add(revision: Revision, resources: &mut Resources) -> Result<(), Report> {
     let Revision { spec, record, particulars, .. } = revision;
@@ -52,7 +53,7 @@ pub(super) fn add(revision: Revision, resources: &mut Resources) -> Result<(), R
             // If an account's default turned these on, tag keys with a slash would fail the launch.
             "InstanceMetadataTags": "disabled",
         },
-        "TagSpecifications": tag_specifications(revision),
+        "TagSpecifications": tag_specifications(revision.id, &Tags::of(spec)),
     });
     let properties = json!({"LaunchTemplateName": revision.name(), "LaunchTemplateData": without_nulls(data)});
     resources.insert("LaunchTemplate".into(), json!({"Type": "AWS::EC2::LaunchTemplate", "Properties": properties}));
@@ -89,11 +90,14 @@ fn instance_profile(revision: Revision, resources: &mut Resources) -> Value {
 fn key_name(revision: Revision, resources: &mut Resources) -> Option<Value> {
     let ssh = revision.spec.allowed_ssh()?;
     let Some(key) = &ssh.public_key else { return ssh.public_key_name.as_ref().map(|name| json!(name)) };
-    // The comment may be any text, and EC2 has no use for it.
-    let material = key.split_whitespace().take(2).collect::<Vec<_>>().join(" ");
-    let properties = json!({"KeyName": revision.name(), "PublicKeyMaterial": material});
+    let properties = json!({"KeyName": revision.name(), "PublicKeyMaterial": key_material(key)});
     resources.insert("KeyPair".into(), json!({"Type": "AWS::EC2::KeyPair", "Properties": properties}));
     Some(json!({"Ref": "KeyPair"}))
+}
+
+/// The key without its comment, which may be any text and which EC2 has no use for.
+pub(super) fn key_material(key: &str) -> String {
+    key.split_whitespace().take(2).collect::<Vec<_>>().join(" ")
 }
 
 fn placement_group(revision: Revision, resources: &mut Resources) -> Option<Value> {
@@ -111,15 +115,22 @@ fn placement_group(revision: Revision, resources: &mut Resources) -> Option<Valu
     })
 }
 
-fn volumes(Revision { spec, particulars, .. }: Revision) -> Result<Vec<Value>, Report> {
-    let system = spec.family().system();
-    let usual = match system {
+fn root_device(family: AmiFamily, of_custom_image: Option<&str>) -> &str {
+    of_custom_image.unwrap_or(match family.system() {
         System::AmazonLinux2023 | System::AmazonLinux2 | System::Bottlerocket => "/dev/xvda",
         System::Ubuntu { .. } | System::Windows { .. } => "/dev/sda1",
-    };
-    let root = particulars.root_device.as_deref().unwrap_or(usual);
-    let sized =
-        spec.volume.device.as_deref().unwrap_or(if system == System::Bottlerocket { "/dev/xvdb" } else { root });
+    })
+}
+
+/// The default of `volumeName`: the volume that holds the pods.
+pub fn sized_device(family: AmiFamily, custom_root: Option<&str>) -> &str {
+    if family == AmiFamily::Bottlerocket { "/dev/xvdb" } else { root_device(family, custom_root) }
+}
+
+fn volumes(Revision { spec, particulars, .. }: Revision) -> Result<Vec<Value>, Report> {
+    let custom_root = particulars.root_device.as_deref();
+    let root = root_device(spec.family(), custom_root);
+    let sized = spec.volume.device.as_deref().unwrap_or(sized_device(spec.family(), custom_root));
     // Bottlerocket's data volume may be given among the others instead, to fill it from a snapshot.
     let is_default = spec.volume.with_defaults() == Volume::default().with_defaults();
     let is_listed = is_default && spec.additional_volumes.iter().any(|it| it.volume.device.as_deref() == Some(sized));
@@ -159,9 +170,9 @@ fn mapping(device: &str, volume: &Volume, written: &Volume, snapshot: Option<&st
 }
 
 /// Stack tags reach neither volumes nor a managed group's instances.
-fn tag_specifications(revision: Revision) -> Vec<Value> {
-    let tags = tag_list(revision.tags().into_iter().chain(revision.id.labels()));
-    let interfaces = (!revision.spec.instance.tags.is_empty()).then_some("network-interface");
+pub(super) fn tag_specifications(id: &GroupId, tags: &Tags) -> Vec<Value> {
+    let interfaces = (!tags.written.is_empty()).then_some("network-interface");
+    let tags = tag_list(tags.of_instances(id).into_iter().chain(id.labels()));
     ["instance", "volume"]
         .into_iter()
         .chain(interfaces)

@@ -1,9 +1,11 @@
 //! Templates. User text stays text: user data is encoded beforehand, and nothing passes through `Fn::Sub`.
 
 mod addon_policies;
+mod comparison;
 mod deployed;
 mod launch_template;
 mod managed_group;
+mod retagging;
 mod role;
 mod scaling_group;
 mod security_group;
@@ -13,14 +15,15 @@ use std::collections::BTreeMap;
 use drover_crds::{GroupType, NodeGroupSpec, Reason};
 use serde_json::{Map, Value, json};
 
+pub(crate) use self::comparison::ssh_digest;
 pub use self::deployed::Deployed;
+pub(crate) use self::launch_template::sized_device;
 pub use self::role::{ROLE_ARN, displaced_policies, has_policies_of, role};
-use super::{GroupId, Record};
+use super::{GroupId, Record, Tags};
 use crate::cluster::Cluster;
 use crate::report::Report;
 
 const MAX_BYTES: usize = 51_200;
-const MAX_TAG_LENGTH: usize = 256;
 
 /// What AWS said of the spec that only the first template needs, and the record therefore does not keep.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -75,11 +78,7 @@ impl Revision<'_> {
 
     /// The user's tags, and a name.
     fn tags(self) -> BTreeMap<String, String> {
-        let options = &self.spec.instance;
-        let name = options.instance_name.clone().unwrap_or_else(|| format!("{}-{}", self.id.cluster, self.id.name));
-        let name = options.instance_prefix.iter().cloned().chain([name]).collect::<Vec<_>>().join("-");
-        let name = name.chars().take(MAX_TAG_LENGTH).collect();
-        [("Name".into(), name)].into_iter().chain(options.tags.clone()).collect()
+        Tags::of(self.spec).of_instances(self.id)
     }
 }
 

@@ -1,6 +1,6 @@
 //! A self-managed revision's Auto Scaling group.
 
-use drover_crds::{InstancesDistribution, SpotAllocationStrategy};
+use drover_crds::{InstancesDistribution, NodeGroupSpec, SpotAllocationStrategy};
 use serde_json::{Value, json};
 
 use super::{Revision, own_launch_template, set_properties, unless_empty, without_nulls};
@@ -40,13 +40,16 @@ pub(super) fn write_settings(properties: &mut Value, settings: &Settings) {
 
 /// `None` for one type of On-Demand instances, which needs no policy.
 fn distribution(Revision { spec, particulars, .. }: Revision) -> Option<InstancesDistribution> {
+    asked_distribution(spec).or((particulars.instance_types.len() > 1).then(InstancesDistribution::default))
+}
+
+pub(super) fn asked_distribution(spec: &NodeGroupSpec) -> Option<InstancesDistribution> {
     let all_spot = || InstancesDistribution {
         on_demand_percentage_above_base_capacity: Some(0),
         spot_allocation_strategy: Some(SpotAllocationStrategy::PriceCapacityOptimized),
         ..InstancesDistribution::default()
     };
-    let written = spec.purchase.instances_distribution.clone().or(spec.purchase.spot.then(all_spot));
-    written.or((particulars.instance_types.len() > 1).then(InstancesDistribution::default))
+    spec.purchase.instances_distribution.clone().or(spec.purchase.spot.then(all_spot))
 }
 
 fn mixed_instances(revision: Revision, mix: &InstancesDistribution) -> Value {
@@ -56,12 +59,16 @@ fn mixed_instances(revision: Revision, mix: &InstancesDistribution) -> Value {
             "LaunchTemplateSpecification": own_launch_template("LaunchTemplateId"),
             "Overrides": types.collect::<Vec<_>>(),
         },
-        "InstancesDistribution": {
-            "OnDemandBaseCapacity": mix.on_demand_base_capacity,
-            "OnDemandPercentageAboveBaseCapacity": mix.on_demand_percentage_above_base_capacity.unwrap_or(100),
-            "SpotAllocationStrategy": mix.spot_allocation_strategy,
-            "SpotInstancePools": mix.spot_instance_pools,
-            "SpotMaxPrice": mix.max_price.map(|price| price.to_string()),
-        },
+        "InstancesDistribution": shares(mix),
+    })
+}
+
+pub(super) fn shares(mix: &InstancesDistribution) -> Value {
+    json!({
+        "OnDemandBaseCapacity": mix.on_demand_base_capacity,
+        "OnDemandPercentageAboveBaseCapacity": mix.on_demand_percentage_above_base_capacity.unwrap_or(100),
+        "SpotAllocationStrategy": mix.spot_allocation_strategy,
+        "SpotInstancePools": mix.spot_instance_pools,
+        "SpotMaxPrice": mix.max_price.map(|price| price.to_string()),
     })
 }

@@ -21,20 +21,11 @@ const START_UP: [&str; 4] = [
 fn group(patch: Value) -> World {
     let keys = START_UP.into_iter().chain(["dedicated"]);
     let taints: Value = keys.map(|key| json!({"key": key, "value": "a", "effect": "NoSchedule"})).collect();
-    let fields = merged(json!({"minSize": 1, "maxSize": 3, "taints": taints}), patch);
-    let mut world = World::new(fields.clone());
-    world.lookups = Region::new(fields).lookups;
-    world
-}
-
-fn ready(mut world: World) -> World {
-    world.run();
-    assert!(world.decide().report.is_ready(), "{:?}", world.decide().report);
-    world
+    World::in_region(merged(json!({"minSize": 1, "maxSize": 3, "taints": taints}), patch))
 }
 
 fn overridden(family: &str, command: &str) -> World {
-    ready(group(json!({"amiFamily": family, "overrideBootstrapCommand": command})))
+    group(json!({"amiFamily": family, "overrideBootstrapCommand": command})).run_until_ready()
 }
 
 fn node_config(flag: &str) -> String {
@@ -122,7 +113,7 @@ fn while_an_edit_of_the_override_waits_only_new_nodes_get_the_benefit_of_the_dou
 #[test]
 fn a_custom_image_has_dropped_the_taints_if_it_has_dropped_the_labels() {
     for has_labels in [true, false] {
-        let mut world = ready(group(json!({"ami": "ami-1"})));
+        let mut world = group(json!({"ami": "ami-1"})).run_until_ready();
         join_untainted(&mut world, has_labels);
         assert_given_once(&mut world, "node-2", !has_labels);
     }
@@ -135,7 +126,7 @@ fn a_launch_template_with_an_image_boots_without_ekss_help() {
         world.lookups.custom_image = Region::new(json!({"ami": "ami-1"})).lookups.custom_image;
         world.lookups.launch_template =
             Some(LaunchTemplate { version: "1".into(), image_id: image_id.clone(), ..LaunchTemplate::default() });
-        let mut world = ready(world);
+        let mut world = world.run_until_ready();
         join_untainted(&mut world, true);
         assert_given_once(&mut world, "node-2", image_id.is_some());
     }
