@@ -361,9 +361,9 @@ spec:
                 nullable: true
                 type: string
               desiredCapacity:
-                description: >-
-                  Applied at creation and when its value changes. In between, the size belongs to
-                  the autoscaler.
+                description: |-
+                  Applied at creation and when its value changes. In between, the size belongs to the autoscaler. Removing it
+                  changes nothing.
                 format: int32
                 maximum: 10000.0
                 minimum: 0.0
@@ -453,9 +453,9 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   attachPolicyARNs:
-                    description: |-
-                      The managed policies of the role that Drover makes, changed in place. They take the place of the worker and CNI
-                      policies, so list those too.
+                    description: >-
+                      Managed policies for the role that Drover makes, besides the worker, registry
+                      and CNI policies. Changed in place.
                     items:
                       maxLength: 700
                       type: string
@@ -572,6 +572,12 @@ spec:
                         nullable: true
                         type: boolean
                     type: object
+                  withCNIPolicy:
+                    description: |-
+                      False leaves the VPC CNI's policy off the role that Drover makes, for a CNI that has a role of its own or needs
+                      none. Defaults to true. Changed in place.
+                    nullable: true
+                    type: boolean
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .instanceRoleName
@@ -589,6 +595,11 @@ spec:
                     is for a role that Drover makes; change the role that you named instead, and
                     remove this
                   rule: "!has(self.attachPolicyARNs) || !has(self.instanceRoleARN) && !has(self.instanceProfileARN)"
+                - fieldPath: .withCNIPolicy
+                  message: >-
+                    is for a role that Drover makes; change the role that you named instead, and
+                    remove this
+                  rule: "!has(self.withCNIPolicy) || !has(self.instanceRoleARN) && !has(self.instanceProfileARN)"
                 - fieldPath: .attachPolicy
                   message: >-
                     is for a role that Drover makes; change the role that you named instead, and
@@ -612,7 +623,9 @@ spec:
                 - marketType
                 type: object
               instanceName:
-                description: The instances' `Name` tag. Defaults to the cluster's name and the group's.
+                description: >-
+                  The instances' `Name` tag. Defaults to the cluster's name and the group's.
+                  Changed as `tags` are.
                 maxLength: 120
                 nullable: true
                 type: string
@@ -865,18 +878,18 @@ spec:
                 nullable: true
                 type: integer
               maxSize:
-                description: >-
-                  The most nodes. Defaults to `desiredCapacity`, or else to `minSize`; for a
-                  managed group, to at least 1.
+                description: |-
+                  The most nodes. A new group defaults to `desiredCapacity`, or else to `minSize`, and if managed to at least 1;
+                  one that exists keeps its maximum.
                 format: int32
                 maximum: 10000.0
                 minimum: 0.0
                 nullable: true
                 type: integer
               minSize:
-                description: >-
-                  The fewest nodes. Defaults to `desiredCapacity`, or else to the lower of 2 and
-                  `maxSize`.
+                description: |-
+                  The fewest nodes. A new group defaults to `desiredCapacity`, or else to the lower of 2 and `maxSize`; one that
+                  exists keeps its minimum.
                 format: int32
                 maximum: 10000.0
                 minimum: 0.0
@@ -1040,7 +1053,7 @@ spec:
               propagateASGTags:
                 description: |-
                   By default the Auto Scaling group is tagged with the labels and taints, for cluster-autoscaler. False leaves
-                  those off; true also copies `tags` to a managed group's. Changed in place.
+                  those off; true also copies all `tags` to a managed group's. Changed in place.
                 nullable: true
                 type: boolean
               releaseVersion:
@@ -1135,7 +1148,9 @@ spec:
                     nullable: true
                     type: boolean
                   publicKey:
-                    description: A public key in OpenSSH's format, to make a key pair from.
+                    description: >-
+                      A public key in OpenSSH's format, to make a key pair from. Its comment is
+                      ignored.
                     maxLength: 4096
                     nullable: true
                     type: string
@@ -1204,9 +1219,9 @@ spec:
                       must be ASCII letters, digits, spaces and _.:/=+-@, which every AWS service
                       takes in a tag
                     rule: self.matches('^[A-Za-z0-9 _.:/=+@-]*$')
-                description: >-
-                  AWS tags for the group, and its instances, volumes and network interfaces.
-                  ASCII only.
+                description: |-
+                  AWS tags for the group, and its instances, volumes and network interfaces. ASCII only. Changed in place on the
+                  group and for new instances; those that run keep theirs.
                 maxProperties: 30
                 type: object
                 x-kubernetes-validations:

@@ -147,9 +147,10 @@ impl<'a> Planner<'a> {
     /// The bounds in `settings` must hold the live size, so that CloudFormation ends no node.
     pub fn update_template(&mut self, revision: &Revision, settings: Settings, roll_size: Option<u32>) -> Rule {
         let Revision { stack, deployed, .. } = revision;
-        if settings == deployed.record.settings && roll_size == deployed.record.roll_size && !deployed.has_size() {
+        if deployed.record.has_settings(&settings) && roll_size == deployed.record.roll_size && !deployed.has_size() {
             return Ok(());
         }
+        self.make_room_for_tags(revision)?;
         let record = Record { roll_size, ..deployed.record.with_settings(settings) };
         let template = deployed.patched(&self.facts.id, &record)?;
         let report = Report::waiting(Reason::UpdatingStack, format!("waiting for stack {} to be updated", stack.name));

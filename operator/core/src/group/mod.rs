@@ -5,10 +5,13 @@
 
 mod adoption;
 mod availability;
+mod boot_taints;
+mod bounds;
 mod decision;
 mod deletion;
 pub mod departure;
 pub mod diagnosis;
+mod equivalence;
 mod facts;
 mod launch;
 mod leaving;

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1 as k8s;
 use serde::{Deserialize, Serialize};
 
 use super::decision::Planner;
-use super::{Node, Revision};
+use super::{Node, Revision, boot_taints};
 use crate::report::stored;
 use crate::stack::Record;
 
@@ -77,7 +77,8 @@ impl Planner<'_> {
 
     /// A taint is given once and not given back: agents such as Cilium's remove theirs when the node is fit for use.
     fn given_taints(&self, node: &Node, record: &Record) -> BTreeSet<Taint> {
-        noted_on(node).map_or_else(|| record.constant_taints.clone(), |noted| noted.taints)
+        let given = noted_on(node).map_or_else(|| record.constant_taints.clone(), |noted| noted.taints);
+        &given - &boot_taints::missed_at_boot(self.spec, record, node)
     }
 
     /// By instance, never by label: a kubelet may give itself a group's labels, and must not gain its protected ones.
@@ -101,20 +102,21 @@ impl Planner<'_> {
             labels: record.settings.labels.keys().chain(&record.former_labels).cloned().collect(),
             taints: &record.settings.taints | &record.former_taints,
         });
-        if !self.drained_for_taints.contains(node.name.as_str()) {
-            // Until its pods have left, the node keeps whatever it has under that key.
-            for waiting in self.taints_to_drain_for(node) {
-                let is_on_node = |taint: &&Taint| node.taints.iter().any(|live| is_exactly(live, taint));
-                wanted.taints.retain(|taint| !is_exactly(&waiting, taint));
-                wanted
-                    .taints
-                    .extend(owned.taints.iter().filter(|it| it.key == waiting.key).filter(is_on_node).cloned());
-            }
+        let is_drained = self.drained_for_taints.contains(node.name.as_str());
+        let waiting = if is_drained { Vec::new() } else { self.taints_to_drain_for(node) };
+        // Until its pods have left, the node keeps whatever it has under that key.
+        for waiting in &waiting {
+            let is_on_node = |taint: &&Taint| node.taints.iter().any(|live| is_exactly(live, taint));
+            wanted.taints.retain(|taint| !is_exactly(waiting, taint));
+            wanted.taints.extend(owned.taints.iter().filter(|it| it.key == waiting.key).filter(is_on_node).cloned());
         }
 
         let mut patch = NodePatch::default();
         if noted.as_ref() != Some(&wanted) {
             patch.annotations.insert(keys::OWNED_KEYS, serde_json::to_string(&wanted).ok());
+        }
+        if !boot_taints::missed_at_boot(self.spec, record, node).is_empty() {
+            patch.annotations.insert(keys::TAINTS_GIVEN, Some("true".into()));
         }
         let stale = owned.labels.iter().filter(|key| !labels.contains_key(*key) && node.labels.contains_key(*key));
         patch.labels.extend(stale.map(|key| (key.clone(), None)));

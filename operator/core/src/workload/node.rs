@@ -150,11 +150,12 @@ impl NodeHealth {
     }
 }
 
-/// Whether an agent removes this taint once the node is fit for use.
+/// Whether an agent removes this taint once the node is fit for use, as Cilium does `node.cilium.io/agent-not-ready`.
 pub fn is_startup_taint(key: &str) -> bool {
-    key.ends_with("/agent-not-ready")
-        || key.starts_with("startup-taint.cluster-autoscaler.kubernetes.io/")
-        || key == "node.cloudprovider.kubernetes.io/uninitialized"
+    const SIGNS: [&str; 7] =
+        ["notready", "unready", "startuptaint", "ignoretaint", "uninitialized", "unregistered", "readiness.k8s.io/"];
+    let key = key.to_lowercase().replace(['-', '_'], "");
+    SIGNS.iter().any(|sign| key.contains(sign))
 }
 
 /// Kubernetes, EKS and each CSI driver have a label of their own for it.
