@@ -27,3 +27,4 @@ mod repair;
 mod rollout;
 mod rollout_control;
 mod stacks;
+mod upgrade;

@@ -42,6 +42,8 @@ pub struct Cloud {
     pub node_groups: Vec<eks::NodeGroup>,
     /// Deleted ones too, oldest first.
     pub stacks: Vec<cloudformation::Stack>,
+    /// Physical ids for resources yet to be made, by stack name and logical id.
+    pub reserved_ids: BTreeMap<(String, String), String>,
     subnets: Vec<ec2::Subnet>,
     security_groups: BTreeMap<String, ec2::SecurityGroup>,
     launch_templates: BTreeMap<String, ec2::LaunchTemplate>,

@@ -7,6 +7,7 @@ mod eks;
 mod eksctl;
 mod info;
 mod model;
+mod reserved_ids;
 
 use std::ops::Deref;
 use std::path::Path;

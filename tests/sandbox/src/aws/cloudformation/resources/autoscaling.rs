@@ -109,7 +109,7 @@ impl ResourceType for Group {
     }
 
     fn create(&self, work: &mut Work) -> Result<Physical> {
-        let name = work.name("AutoScalingGroupName", 255)?;
+        let name = work.take_reserved_id().map_or_else(|| work.name("AutoScalingGroupName", 255), Ok)?;
         let mut group = Self::build(work, &name, Size::default())?;
         work.need(&["autoscaling:CreateAutoScalingGroup"], &group.arn, &group.tags)?;
         // Load balancers are part of the call that creates it.

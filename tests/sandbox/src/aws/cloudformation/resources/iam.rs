@@ -85,7 +85,7 @@ impl ResourceType for Role {
     }
 
     fn create(&self, work: &mut Work) -> Result<Physical> {
-        let name = work.name("RoleName", 64)?;
+        let name = work.take_reserved_id().map_or_else(|| work.name("RoleName", 64), Ok)?;
         let role = Self::read(work, work.definition, &name)?;
         ["iam:GetRole", "iam:CreateRole"].iter().try_for_each(|action| Self::need(work, &role, action, None))?;
         let mut nothing = Self::without_policies(&role);

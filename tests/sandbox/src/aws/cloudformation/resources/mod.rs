@@ -118,6 +118,10 @@ impl<'a> Work<'a> {
         Ok(Fields::new(&self.definition.properties).text(property)?.unwrap_or_else(invent))
     }
 
+    fn take_reserved_id(&mut self) -> Option<String> {
+        self.cloud.reserved_ids.remove(&(self.stack.name.clone(), self.logical_id.into()))
+    }
+
     /// A taggable resource's own tags, over the stack's.
     fn tags(&self, own: Tags) -> Tags {
         self.definition.stack_tags.clone().into_iter().chain(own).collect()

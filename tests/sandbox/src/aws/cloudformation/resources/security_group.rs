@@ -77,6 +77,7 @@ impl ResourceType for SecurityGroup {
         let (properties, rules) = (work.properties(PROPERTIES)?, Self::rules(&work.definition.properties)?);
         let (vpc_id, description) = (properties.required("VpcId")?, properties.required("GroupDescription")?);
         let mut group = ec2::SecurityGroup::new(work.scope, &vpc_id, &work.name("GroupName", 255)?, &description);
+        group.id = work.take_reserved_id().unwrap_or(group.id);
         group.tags = Self::tags(work, &group.id)?;
         need_on_group(work, "ec2:CreateSecurityGroup", &group.id, &group.tags)?;
         if rules.iter().any(|rule| rule.direction == Direction::Egress) {
