@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use super::output::print_json;
 use super::status::layout::{Cell, Colour, Style, table};
-use super::status::summary::{State, Summary};
+use super::status::render::availability;
+use super::status::summary::{Availability, State, Summary};
 use super::{Exit, Format, management, print};
 
 #[derive(Args)]
@@ -32,6 +33,7 @@ struct Diagnosis {
     state: State,
     reason: Option<String>,
     message: String,
+    available: Option<Availability>,
     size: u32,
     ready_nodes: u32,
     short_since: Option<Timestamp>,
@@ -51,16 +53,21 @@ pub async fn run(Arguments { name, output, management }: Arguments) -> Result<Ex
 
 impl Diagnosis {
     fn of(group: &NodeGroup) -> Self {
-        let Summary { namespace, name, state, reason, message, size, ready_nodes, .. } = Summary::of(group);
-        // A suspended group is not looked into, and an edit may have mended the cause.
+        let Summary { namespace, name, state, reason, message, available, size, ready_nodes, .. } = Summary::of(group);
+        // A suspended group is not looked into, and an edit may have fixed the cause.
         let status = group.status.clone().filter(|_| !matches!(state, State::Pending | State::Suspended));
         let status = status.unwrap_or_default();
         let (short_since, checks) = (status.short_since.map(|time| time.0), status.diagnosis);
-        Self { namespace, name, state, reason, message, size, ready_nodes, short_since, checks }
+        Self { namespace, name, state, reason, message, available, size, ready_nodes, short_since, checks }
     }
 
     fn exit(&self) -> Exit {
-        if self.state == State::Stalled || self.has_cause() { Exit::Findings } else { Exit::Success }
+        let has_findings = self.is_unavailable() || self.state == State::Stalled || self.has_cause();
+        if has_findings { Exit::Findings } else { Exit::Success }
+    }
+
+    fn is_unavailable(&self) -> bool {
+        self.available.as_ref().is_some_and(Availability::is_false)
     }
 
     fn has_cause(&self) -> bool {
@@ -72,17 +79,20 @@ impl Diagnosis {
         let reason = self.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
         let since = self.short_since.map(|time| format!(", and some are missing since {time}")).unwrap_or_default();
         let facts = [
-            ("Group:", Some(format!("{namespace}/{name}"))),
-            ("State:", Some(format!("{state:?}{reason}"))),
-            ("Nodes:", Some(format!("{ready_nodes} of {size} are Ready{since}"))),
+            ("Group:", Some(format!("{namespace}/{name}").into())),
+            ("State:", Some(format!("{state:?}{reason}").into())),
+            ("Nodes:", Some(format!("{ready_nodes} of {size} are Ready{since}").into())),
+            ("Available:", self.available.as_ref().map(|available| availability(available, &self.message))),
             // With a cause, it would only repeat the checklist.
-            ("Message:", (!self.has_cause()).then(|| self.message.clone())),
+            ("Message:", (!self.has_cause()).then(|| Cell::from(&self.message))),
         ];
-        let facts = facts.into_iter().filter_map(|(label, text)| Some(vec![label.into(), text?.into()]));
+        let facts = facts.into_iter().filter_map(|(label, text)| Some(vec![label.into(), text?]));
         let checklist = if !self.checks.is_empty() {
             table(&self.checks.iter().map(row).collect::<Vec<_>>(), style)
         } else if self.short_since.is_some() {
             "Nothing has been checked yet: nodes get a while to join first.\n".into()
+        } else if self.is_unavailable() {
+            "Nothing has been checked yet.\n".into()
         } else if *state == State::Ready {
             "No node is missing, so there is nothing to check.\n".into()
         } else {
@@ -152,6 +162,45 @@ unknown  Bootstrap        denied
         let waiting = diagnosis(1, "Reconciling", &json!([]));
         assert_eq!(waiting.exit(), Exit::Success);
         assert!(waiting.render(Style::Plain).contains("Nothing has been checked yet"));
+    }
+
+    /// A group whose roll waits for this reason, and which has `Available` with this status.
+    fn waiting_roll(generation: i64, reason: &str, available: &str) -> Diagnosis {
+        let conditions = [
+            ("Ready", "False", reason, "the roll waits"),
+            ("Reconciling", "True", reason, "the roll waits"),
+            ("Available", available, "NodesNotReady", "node-1 has stopped reporting"),
+        ];
+        let conditions = conditions.map(|(type_, status, reason, message)| {
+            json!({"type": type_, "status": status, "reason": reason, "message": message,
+                "observedGeneration": 1, "lastTransitionTime": "2026-01-08T10:01:00Z"})
+        });
+        let group = json!({
+            "metadata": {"name": "workers", "namespace": "platform", "generation": generation},
+            "spec": {"cluster": "dev", "type": "SelfManaged"},
+            "status": {"observedGeneration": 1, "conditions": conditions, "size": 1},
+        });
+        Diagnosis::of(&serde_json::from_value(group).unwrap())
+    }
+
+    #[test]
+    fn a_group_that_is_not_available_is_a_finding_whatever_its_roll_waits_for() {
+        for reason in ["RolloutQueued", "RolloutPaused", "WaitingForWindow"] {
+            let exits = ["False", "True", "Unknown"].map(|available| waiting_roll(1, reason, available).exit());
+            assert_eq!(exits, [Exit::Findings, Exit::Success, Exit::Success], "{reason}");
+        }
+        assert_eq!(waiting_roll(2, "RolloutPaused", "False").exit(), Exit::Findings, "an edit ends no outage");
+
+        let expected = "\
+Group:      platform/workers
+State:      Reconciling (RolloutPaused)
+Nodes:      0 of 1 are Ready
+Available:  False (NodesNotReady) since 2026-01-08T10:01:00Z: node-1 has stopped reporting
+Message:    the roll waits
+
+Nothing has been checked yet.
+";
+        assert_eq!(waiting_roll(1, "RolloutPaused", "False").render(Style::Plain), expected);
     }
 
     #[test]

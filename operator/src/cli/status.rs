@@ -1,7 +1,7 @@
 //! `drover status`: node groups as their resources describe them, so it needs only the management cluster.
 
 pub(super) mod layout;
-mod render;
+pub(super) mod render;
 pub(super) mod summary;
 #[cfg(test)]
 mod tests;

@@ -3,18 +3,18 @@
 use drover_crds::{BlockedBy, NodeState, NodeStatus, RevisionStatus};
 
 use super::layout::{Cell, Colour, Style, table};
-use super::summary::{State, Summary};
+use super::summary::{Availability, State, Summary};
 
 const BAR_WIDTH: u64 = 30;
 /// More could outgrow the screen, and what has scrolled off cannot be redrawn.
 const MAX_BARS: usize = 10;
 
-/// A row for each group, and then what the stalled ones need.
+/// A row for each group, and then what is wrong with those that are stalled or not Available.
 pub fn list(groups: &[Summary], with_namespaces: bool, style: Style) -> String {
     if groups.is_empty() {
         return String::new();
     }
-    let mut rows = vec![header("NAMESPACE NAME CLUSTER TYPE READY RELEASE ROLLOUT STATE REASON")];
+    let mut rows = vec![header("NAMESPACE NAME CLUSTER TYPE READY AVAILABLE RELEASE ROLLOUT STATE REASON")];
     rows.extend(groups.iter().map(|group| {
         let mut releases: Vec<_> = group.revisions.iter().map(|revision| revision.release_version.as_str()).collect();
         releases.dedup();
@@ -26,6 +26,7 @@ pub fn list(groups: &[Summary], with_namespaces: bool, style: Style) -> String {
             (&group.cluster).into(),
             format!("{:?}", group.type_).into(),
             format!("{}/{}", group.ready_nodes, group.size).into(),
+            group.available.as_ref().map_or_else(|| "-".into(), |it| Cell::coloured(&it.status, colour_of_status(it))),
             or_dash(&releases.join(",")),
             or_dash(&rollout.join(" ")),
             state(group.state),
@@ -37,9 +38,17 @@ pub fn list(groups: &[Summary], with_namespaces: bool, style: Style) -> String {
             row.remove(0);
         }
     }
-    let stalled = groups.iter().filter(|group| group.state == State::Stalled);
-    let remedies = stalled.map(|group| vec![Cell::coloured(group.id(), Colour::Red), (&group.message).into()]);
-    paragraphs([rows, remedies.collect()], style)
+    paragraphs([rows, groups.iter().flat_map(problems).collect()], style)
+}
+
+/// A row for an outage, and one for a stall that has another cause.
+fn problems(group: &Summary) -> Vec<Vec<Cell>> {
+    let row = |text: &str| vec![Cell::coloured(group.id(), Colour::Red), text.into()];
+    let mut rows = Vec::from_iter(group.outage().map(|outage| row(&not_available(outage))));
+    if group.state == State::Stalled && !repeats_outage(group) {
+        rows.push(row(&group.message));
+    }
+    rows
 }
 
 /// One group, with its revisions and their nodes.
@@ -56,10 +65,11 @@ pub fn details(group: &Summary, style: Style) -> String {
         ("Reason:", group.reason.as_ref().map(Cell::from)),
         ("Message:", Some((&group.message).into())),
         ("Nodes:", Some(format!("{} of {} are Ready", group.ready_nodes, group.size).into())),
+        ("Available:", group.available.as_ref().map(|available| availability(available, &group.message))),
         ("Rollout:", rollout.map(Cell::from)),
         ("Paused:", group.paused.then(|| "until `drover rollout resume`".into())),
         ("Blocked by:", group.rollout.as_ref().and_then(|rollout| rollout.blocked_by.as_ref()).map(blocker)),
-        ("Available:", group.available_release.as_ref().filter(|release| !is_run(release)).map(Cell::from)),
+        ("New release:", group.available_release.as_ref().filter(|release| !is_run(release)).map(Cell::from)),
     ];
     let findings = group.findings.iter().map(|it| ("Finding:", Some(format!("{}: {}", it.code, it.message).into())));
     let facts = facts.into_iter().chain(findings).filter_map(|(label, value)| Some(vec![label.into(), value?]));
@@ -97,7 +107,10 @@ pub fn details(group: &Summary, style: Style) -> String {
 pub fn change(group: &Summary, style: Style) -> String {
     let mut row = vec![group.id().into(), state(group.state)];
     row.extend(group.reason.as_ref().map(Cell::from));
-    row.push((&group.message).into());
+    if !repeats_outage(group) {
+        row.push((&group.message).into());
+    }
+    row.extend(group.outage().map(|outage| Cell::coloured(not_available(outage), Colour::Red)));
     table(&[row], style)
 }
 
@@ -114,6 +127,33 @@ pub fn bars<'a>(groups: impl Iterator<Item = &'a Summary>, style: Style) -> Stri
         vec![group.id().into(), Cell::coloured(bar, colour_of(group.state)), format!("{done}/{total} {what}").into()]
     });
     table(&rows.collect::<Vec<_>>(), style)
+}
+
+/// The condition `Available`, with its message unless that is `shown` already.
+pub fn availability(available: &Availability, shown: &str) -> Cell {
+    let Availability { status, reason, message, since } = available;
+    let text = match status.as_str() {
+        "True" => status.clone(),
+        _ if message == shown => format!("{status} ({reason}) since {since}"),
+        _ => format!("{status} ({reason}) since {since}: {message}"),
+    };
+    Cell::coloured(text, colour_of_status(available))
+}
+
+fn not_available(outage: &Availability) -> String {
+    format!("not Available ({}): {}", outage.reason, outage.message)
+}
+
+fn repeats_outage(group: &Summary) -> bool {
+    group.outage().is_some_and(|outage| outage.message == group.message)
+}
+
+fn colour_of_status(available: &Availability) -> Colour {
+    match available.status.as_str() {
+        "True" => Colour::Green,
+        "False" => Colour::Red,
+        _ => Colour::Yellow,
+    }
 }
 
 fn blocker(BlockedBy { node, pod, budget, since }: &BlockedBy) -> Cell {

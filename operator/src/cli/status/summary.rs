@@ -1,7 +1,9 @@
 //! What is shown of a group. It is also the JSON output, so scripts rely on its fields.
 
-use drover_crds::condition::{READY, RECONCILING, STALLED};
+use drover_crds::condition::{AVAILABLE, READY, RECONCILING, STALLED};
 use drover_crds::{Finding, GroupType, NodeGroup, RevisionStatus, RolloutStatus, keys};
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 use serde::Serialize;
 
@@ -16,6 +18,8 @@ pub struct Summary {
     pub state: State,
     pub reason: Option<String>,
     pub message: String,
+    /// As the operator last saw it, even before the latest edit: an edit does not end an outage.
+    pub available: Option<Availability>,
     pub paused: bool,
     pub size: u32,
     pub ready_nodes: u32,
@@ -36,6 +40,27 @@ pub enum State {
     Deleting,
     /// Seen only by a watch.
     Deleted,
+}
+
+/// The condition `Available`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Availability {
+    /// `True`, `False` or `Unknown`.
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+    pub since: Timestamp,
+}
+
+impl Availability {
+    fn of(condition: &Condition) -> Self {
+        let Condition { status, reason, message, last_transition_time, .. } = condition.clone();
+        Self { status, reason, message, since: last_transition_time.0 }
+    }
+
+    pub fn is_false(&self) -> bool {
+        self.status == "False"
+    }
 }
 
 impl Summary {
@@ -63,6 +88,7 @@ impl Summary {
             state,
             reason: ready.map(|ready| ready.reason.clone()),
             message: ready.map_or(unseen, |ready| &ready.message).into(),
+            available: progress.condition(AVAILABLE).map(Availability::of),
             paused: group.annotations().contains_key(keys::ROLLOUT_PAUSED),
             size: status.size,
             ready_nodes: status.ready_nodes,
@@ -74,7 +100,13 @@ impl Summary {
     }
 
     pub fn deleted(&self) -> Self {
-        Self { state: State::Deleted, reason: None, message: "the resource is gone".into(), ..self.clone() }
+        let message = "the resource is gone".into();
+        Self { state: State::Deleted, reason: None, message, available: None, ..self.clone() }
+    }
+
+    /// Why the group lacks usable nodes, if it does.
+    pub fn outage(&self) -> Option<&Availability> {
+        self.available.as_ref().filter(|available| available.is_false())
     }
 
     pub fn id(&self) -> String {

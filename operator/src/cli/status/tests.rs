@@ -1,4 +1,5 @@
 use drover_core::report::Report;
+use drover_crds::condition::AVAILABLE;
 use drover_crds::{NodeGroup, Reason, keys};
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -17,6 +18,13 @@ fn group(name: &str, report: &Report, status: &Value) -> NodeGroup {
     }))
     .unwrap();
     report.write_to(&mut group.status.as_mut().unwrap().progress, 2, Timestamp::UNIX_EPOCH);
+    group
+}
+
+/// With `Available`, which is true if the report is of a Ready group.
+fn with_availability(mut group: NodeGroup, report: &Report) -> NodeGroup {
+    let (progress, holds) = (&mut group.status.as_mut().unwrap().progress, report.reason == Reason::NodesReady);
+    report.write_condition(AVAILABLE, holds, progress, 2, Timestamp::UNIX_EPOCH);
     group
 }
 
@@ -45,7 +53,21 @@ fn rolling() -> NodeGroup {
             revision("bbb", "1.34.2-2", 1, &[("node-3", "Ready")]),
         ],
     });
-    group("workers", &Report::waiting(Reason::Draining, "waiting for pods"), &status)
+    let group = group("workers", &Report::waiting(Reason::Draining, "waiting for pods"), &status);
+    with_availability(group, &Report::ready(Reason::NodesReady, "2 of 2 nodes are usable"))
+}
+
+/// It has lost its nodes, while `Ready` tells of something else.
+fn lost(name: &str, ready: &Report) -> NodeGroup {
+    with_availability(group(name, ready, &json!({"size": 2})), &subnet_full())
+}
+
+fn subnet_full() -> Report {
+    Report::stalled(Reason::SubnetFull, "no free address")
+}
+
+fn queued() -> Report {
+    Report::waiting(Reason::RolloutQueued, "waiting for its turn")
 }
 
 fn stalled() -> NodeGroup {
@@ -60,14 +82,58 @@ fn the_list_has_a_row_for_each_group_and_the_cause_of_a_stall() {
     assert_eq!(
         render::list(&groups, false, Plain),
         "\
-NAME     CLUSTER  TYPE     READY  RELEASE            ROLLOUT     STATE        REASON
-batch    dev      Managed  0/0    -                  -           Stalled      CreateFailed
-workers  dev      Managed  3/3    1.34.2-1,1.34.2-2  1/2 paused  Reconciling  Draining
+NAME     CLUSTER  TYPE     READY  AVAILABLE  RELEASE            ROLLOUT     STATE        REASON
+batch    dev      Managed  0/0    -          -                  -           Stalled      CreateFailed
+workers  dev      Managed  3/3    True       1.34.2-1,1.34.2-2  1/2 paused  Reconciling  Draining
 
 platform/batch  no capacity [2J
 "
     );
     assert!(render::list(&groups, true, Plain).contains("\nplatform   workers  dev"));
+}
+
+#[test]
+fn the_list_gives_the_cause_of_each_outage_once_whatever_the_group_waits_for() {
+    let timed_out = Report::stalled(Reason::DrainTimedOut, "a pod stays");
+    let groups = [lost("a", &queued()), lost("b", &subnet_full()), lost("c", &timed_out)];
+    assert_eq!(
+        render::list(&groups.each_ref().map(Summary::of), false, Plain),
+        "\
+NAME  CLUSTER  TYPE     READY  AVAILABLE  RELEASE  ROLLOUT  STATE        REASON
+a     dev      Managed  0/2    False      -        -        Reconciling  RolloutQueued
+b     dev      Managed  0/2    False      -        -        Stalled      SubnetFull
+c     dev      Managed  0/2    False      -        -        Stalled      DrainTimedOut
+
+platform/a  not Available (SubnetFull): no free address
+platform/b  not Available (SubnetFull): no free address
+platform/c  not Available (SubnetFull): no free address
+platform/c  a pod stays
+"
+    );
+}
+
+#[test]
+fn details_and_json_show_an_outage_even_after_an_edit() {
+    let mut edited = lost("workers", &queued());
+    edited.metadata.generation = Some(3);
+    let (group, since) = (Summary::of(&edited), "1970-01-01T00:00:00Z");
+    let line = format!("\nAvailable:  False (SubnetFull) since {since}: no free address\n");
+    assert!(render::details(&group, Plain).contains(&line));
+    let expected = json!({"status": "False", "reason": "SubnetFull", "message": "no free address", "since": since});
+    assert_eq!(json!(group)["available"], expected);
+}
+
+#[test]
+fn a_watch_has_a_line_when_an_outage_begins_and_ends_though_the_wait_is_the_same() {
+    let mut screen = Screen::new(Format::Text, Plain, false);
+    let mut show = |group: NodeGroup| screen.update(vec![Summary::of(&group)]).unwrap();
+    let whole = || group("workers", &queued(), &json!({}));
+    let (waiting, outage) =
+        ("Reconciling  RolloutQueued  waiting for its turn", "not Available (SubnetFull): no free address");
+    show(whole());
+    assert_eq!(show(lost("workers", &queued())), format!("platform/workers  {waiting}  {outage}\n"));
+    assert_eq!(show(whole()), format!("platform/workers  {waiting}\n"));
+    assert_eq!(show(lost("workers", &subnet_full())), format!("platform/workers  Stalled  SubnetFull  {outage}\n"));
 }
 
 #[test]
@@ -84,16 +150,17 @@ fn details_show_the_blocker_the_revisions_and_the_nodes() {
     assert_eq!(
         render::details(&Summary::of(&rolling()), Plain),
         "\
-Group:       platform/workers
-Cluster:     dev
-Type:        Managed
-State:       Reconciling
-Reason:      Draining
-Message:     waiting for pods
-Nodes:       3 of 3 are Ready
-Rollout:     1 of 2 new nodes are Ready; 2 old left
-Blocked by:  pod shop/web-0 (budget web) on node-1, since 2026-01-08T10:00:00Z
-Available:   1.34.2-3
+Group:        platform/workers
+Cluster:      dev
+Type:         Managed
+State:        Reconciling
+Reason:       Draining
+Message:      waiting for pods
+Nodes:        3 of 3 are Ready
+Available:    True
+Rollout:      1 of 2 new nodes are Ready; 2 old left
+Blocked by:   pod shop/web-0 (budget web) on node-1, since 2026-01-08T10:00:00Z
+New release:  1.34.2-3
 
 REVISION       STATUS           RELEASE   READY
 drover-v1-aaa  CREATE_COMPLETE  1.34.2-1  2/2
