@@ -84,12 +84,14 @@ nodeSelector:
 tolerations:
   - key: CriticalAddonsOnly
     operator: Exists
-# Drover must not depend on nodes that it could drain, or whose access it has to restore.
+# Drover is safest off the nodes whose access it may have to restore. Were that required, a replica evicted from a
+# group that Drover has adopted would have nowhere to go, and the group's roll would never finish.
 affinity:
   nodeAffinity:
-    requiredDuringSchedulingIgnoredDuringExecution:
-      nodeSelectorTerms:
-        - matchExpressions:
+    preferredDuringSchedulingIgnoredDuringExecution:
+      - weight: 100
+        preference:
+          matchExpressions:
             - key: eks.drover.dev/nodegroup
               operator: DoesNotExist
 # Each is given the pods' labels as its selector, unless it has one. A small cluster still runs both replicas.

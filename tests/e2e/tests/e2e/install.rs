@@ -4,6 +4,7 @@ mod bootstrap;
 mod chart;
 mod monitoring;
 mod policy;
+mod self_hosted;
 
 use drover_e2e::{Output, World, drover, isolated, repository, run};
 use drover_sandbox::find_program;
