@@ -26,6 +26,19 @@ groups:
           summary: "Nodes of {{ $labels.resource_namespace }}/{{ $labels.name }} are not joining cluster {{ $labels.workload_cluster }}."
           description: The NodeGroup's Ready condition gives the cause, and drover diagnose lists what was checked.
 
+      # A group that is being made is not Available either, so it gets time to start. The reason is left out, since a
+      # new one would restart the wait.
+      - alert: DroverNodeGroupUnavailable
+        expr: |-
+          max by (workload_cluster, resource_namespace, name) (
+            drover_resource_condition{job="drover", type="Available"}
+          ) == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.resource_namespace }}/{{ $labels.name }} of cluster {{ $labels.workload_cluster }} lacks usable nodes."
+          description: The NodeGroup's Available condition gives the cause, and drover diagnose lists what was checked.
+
       - alert: DroverAwsAuthBroken
         expr: max by (workload_cluster) (drover_resource_condition{job="drover", type="AwsAuthIntact"}) == 0
         for: 1m

@@ -30,6 +30,33 @@ tests:
               summary: Nodes of platform/short are not joining cluster dev.
               description: The NodeGroup's Ready condition gives the cause, and drover diagnose lists what was checked.
 
+  - name: lost nodes alert while a roll waits and the reason changes, and a group that starts in time does not
+    interval: 1m
+    input_series:
+      - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", resource_namespace="platform", name="lost", type="Reconciling", reason="RolloutPaused"}
+        values: 1x30
+      - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", resource_namespace="platform", name="lost", type="Available", reason="NodesNotReady"}
+        values: 0x4 stale
+      - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", resource_namespace="platform", name="lost", type="Available", reason="SubnetFull"}
+        values: _x5 0x25
+      - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", resource_namespace="platform", name="whole", type="Ready", reason="RolloutPaused"}
+        values: 0x30
+      - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", resource_namespace="platform", name="whole", type="Available", reason="NodesReady"}
+        values: 1x30
+      - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", resource_namespace="platform", name="new", type="Available", reason="WaitingForNodes"}
+        values: 0x7 stale
+      - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", resource_namespace="platform", name="new", type="Available", reason="NodesReady"}
+        values: _x8 1x22
+    alert_rule_test:
+      - {alertname: DroverNodeGroupUnavailable, eval_time: 9m}
+      - alertname: DroverNodeGroupUnavailable
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: critical, workload_cluster: dev, resource_namespace: platform, name: lost}
+            exp_annotations:
+              summary: platform/lost of cluster dev lacks usable nodes.
+              description: The NodeGroup's Available condition gives the cause, and drover diagnose lists what was checked.
+
   - name: a broken aws-auth alerts, and so do repeated repairs but not a single one
     interval: 1m
     input_series:

@@ -70,7 +70,7 @@ impl ResourceGauges {
         let gauges = Self {
             conditions: gauge(
                 "drover_resource_condition",
-                "1 if the condition is True, else 0.",
+                "1 if the condition is True, 0 if it is False, and absent if it is Unknown.",
                 &["kind", "type", "reason"],
             )?,
             findings: gauge("drover_resource_findings", "Entries in status.findings.", &["kind", "code", "severity"])?,
@@ -93,7 +93,7 @@ impl ResourceGauges {
         let (namespace, name, kind) = (object.namespace().unwrap_or_default(), object.name_any(), K::kind(&()));
         let mut status = object.status();
         let progress = K::progress(&mut status);
-        for condition in &progress.conditions {
+        for condition in progress.conditions.iter().filter(|condition| condition.status != "Unknown") {
             let labels = [cluster, &namespace, &name, &kind, &condition.type_, &condition.reason];
             self.conditions.with_label_values(&labels).set((condition.status == "True").into());
         }

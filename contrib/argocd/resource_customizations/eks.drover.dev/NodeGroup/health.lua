@@ -1,10 +1,10 @@
--- The same for each of Drover's kinds. It follows their conditions: Ready, Reconciling and Stalled.
+-- The same for each of Drover's kinds. It follows their conditions: Ready, Stalled and a NodeGroup's Available.
 local status = obj.status or {}
 local conditions = {}
 for _, condition in ipairs(status.conditions or {}) do
   conditions[condition.type] = condition
 end
-local ready, stalled = conditions.Ready, conditions.Stalled
+local ready, stalled, available = conditions.Ready, conditions.Stalled, conditions.Available
 
 -- Conditions of an earlier generation say nothing about this one.
 if ready == nil or status.observedGeneration ~= obj.metadata.generation then
@@ -16,6 +16,11 @@ if ready.reason == "Suspended" then
 end
 if stalled ~= nil and stalled.status == "True" then
   return {status = "Degraded", message = stalled.message}
+end
+-- These waits have no timeout, so they never become a stall. Any other may be that of a new group for its nodes.
+if available ~= nil and available.status == "False" then
+  local unbounded = {RolloutPaused = true, RolloutQueued = true, WaitingForWindow = true}
+  return {status = unbounded[ready.reason] and "Degraded" or "Progressing", message = available.message}
 end
 if ready.status == "True" then
   return {status = "Healthy", message = ready.message}

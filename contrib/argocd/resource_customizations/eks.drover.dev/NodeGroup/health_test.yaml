@@ -20,3 +20,15 @@ tests:
     status: Progressing
     message: waiting for Drover to see this generation
   inputPath: testdata/outdated.yaml
+- healthStatus:
+    status: Progressing
+    message: the roll is paused
+  inputPath: testdata/paused.yaml
+- healthStatus:
+    status: Degraded
+    message: 0 of 1 nodes are usable
+  inputPath: testdata/paused_unavailable.yaml
+- healthStatus:
+    status: Progressing
+    message: 0 of 1 nodes are usable
+  inputPath: testdata/starting.yaml

@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use drover_e2e::{NODE_ROLE, World, eventually, node_entry, repository, run};
+use drover_e2e::{NODE_ROLE, World, eventually, node_entry, repository, run, until};
 use drover_sandbox::Fault;
 use serde_json::{Value, json};
 
@@ -61,10 +61,17 @@ async fn every_series_that_the_alerts_and_the_dashboard_select_is_exported() {
     cluster.finds("node-role-unclaimed").await;
     world.apply_group("late", json!({"rollout": {"joinTimeout": "1s"}})).await.stalls("NodesNotJoining", "").await;
     let mut exported = metrics_showing(&world, "NodesNotJoining").await;
+    let available = |metrics: &str| {
+        let series = metrics.lines().find(|line| line.contains(r#"type="Available""#))?;
+        series.rsplit(' ').next().map(String::from)
+    };
+    assert_eq!(available(&exported).as_deref(), Some("0"));
     world.dev().set_reachable(false);
     cluster.reconciled().await;
     cluster.waits("ClusterUnreachable", "").await;
     exported += &metrics_showing(&world, r#"name="dev",reason="ClusterUnreachable""#).await;
+    // Unknown is no outage, and must not alert.
+    until("Available has no series", async || available(&world.operator().get("/metrics").await.1).is_none()).await;
 
     let rendered = render(EVERYTHING).await.success();
     let mut queries = dashboard_queries(&rendered);
