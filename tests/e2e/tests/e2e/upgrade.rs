@@ -45,7 +45,11 @@ async fn take_over(recording: &Recording) {
     join_all(resources.iter().map(Resource::ready)).await;
 
     let after = Recording::of(&world).await;
-    assert_eq!(after.stacks_except(&roll.group), before.stacks_except(&roll.group));
+    for then in before.stacks_except(&roll.group) {
+        let now = after.stack(&then.name);
+        assert_eq!(now.scaling_group, then.scaling_group, "the capacity of {} has changed", then.name);
+        assert_eq!(now, then, "stack {} has changed", then.name);
+    }
     assert_same_access(&after, &before);
     roll.assert_finished(&before, &after);
     assert_eq!(nodes.lowest().await, roll.size);
