@@ -17,6 +17,7 @@
 //! # }
 //! ```
 
+mod addons;
 mod authenticator;
 mod aws;
 mod eksctl;
@@ -30,8 +31,12 @@ mod promises;
 mod workload;
 mod world;
 
+pub use addons::agents::CLEARS_TAINT;
+pub use addons::autoscaler::{AutoscalerHandle, AutoscalerTimings, Scaling};
+pub use addons::volumes::STORAGE_CLASS;
 pub use authenticator::{Authenticator, AwsAuthRevision, Grant, HeldWrite, Identity, Writer};
 pub use aws::cloudformation::StackStatus;
+pub use aws::ec2::ImageFlaw;
 pub use aws::eks::access::AccessEntry;
 pub use aws::iam::Credentials;
 pub use aws::wire::{Call, Outcome};

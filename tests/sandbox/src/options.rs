@@ -68,8 +68,16 @@ pub struct Timings {
     pub boot: Duration,
     /// From the request to terminate an instance to its end.
     pub shutdown: Duration,
+    /// From a pod's arrival on a node, with its volumes, until it is Ready.
+    pub pod_start: Duration,
     /// From a pod's deletion to the end of its containers.
     pub pod_stop: Duration,
+    /// From when an agent's pod is Ready until it removes its start-up taint.
+    pub agent: Duration,
+    /// How long a volume stays in a Node's `volumesInUse` after its pod has gone, and then in `volumesAttached`.
+    pub detach: Duration,
+    /// How long a load balancer takes to register or deregister a node.
+    pub load_balancer: Duration,
     /// How long a node may miss its heartbeats before it is marked NotReady.
     pub node_grace: Duration,
     /// How long after boot EKS waits for a new managed group's nodes before `NodeCreationFailure`.
@@ -90,7 +98,11 @@ impl Default for Timings {
             stack_step: Duration::from_millis(100),
             boot: Duration::from_millis(200),
             shutdown: Duration::from_millis(100),
+            pod_start: Duration::from_millis(300),
             pod_stop: Duration::from_millis(100),
+            agent: Duration::from_secs(2),
+            detach: Duration::from_millis(1500),
+            load_balancer: Duration::from_secs(1),
             node_grace: Duration::from_secs(3),
             managed_join: Duration::from_secs(20),
             access_entry: Duration::from_secs(1),

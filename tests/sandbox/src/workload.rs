@@ -1,25 +1,30 @@
 //! The running parts of one EKS cluster.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use base64::prelude::*;
-use parking_lot::Mutex;
-use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::ClusterOptions;
 use crate::authenticator::{AwsAuthLog, Hooks};
 use crate::aws::eks::{self, Cluster};
 use crate::aws::{Cloud, Scope};
-use crate::kubernetes::{ApiServer, Etcd, Feed, Gate};
-use crate::promises;
+use crate::kubernetes::{ApiServer, Etcd, Gate, History, Mirror};
 use crate::world::World;
+use crate::{ClusterOptions, addons, promises};
 
-const POD_CONTROLLERS: [&str; 7] =
-    ["daemonset", "deployment", "disruption", "job", "replicaset", "statefulset", "taint-eviction-controller"];
+const POD_CONTROLLERS: [&str; 9] = [
+    "daemonset",
+    "deployment",
+    "disruption",
+    "job",
+    "persistentvolume-binder",
+    "pvc-protection",
+    "replicaset",
+    "statefulset",
+    "taint-eviction-controller",
+];
 
 pub struct Workload {
     pub name: String,
@@ -28,8 +33,7 @@ pub struct Workload {
     pub server: ApiServer,
     pub gate: Gate,
     pub aws_auth: AwsAuthLog,
-    /// By uid. One watch serves all the kubelets.
-    pub pods: Mutex<BTreeMap<String, Value>>,
+    pub mirror: Mirror,
     pub stopped: CancellationToken,
 }
 
@@ -55,9 +59,9 @@ impl Workload {
             scope: cluster.scope.clone(),
             cluster,
             aws_auth: AwsAuthLog::new(server.rest.clone()),
+            mirror: Mirror::new(&server.rest),
             server,
             gate,
-            pods: Mutex::default(),
             stopped: CancellationToken::new(),
         })
     }
@@ -68,13 +72,15 @@ impl Workload {
         if world.options.pods {
             self.server.start_controllers(&POD_CONTROLLERS)?;
             self.server.start_scheduler()?;
+            addons::volumes::create_storage_class(&self.server.rest).await?;
         }
         hooks.install_admission(self).await?;
         let (workload, world) = (self.clone(), world.clone());
         tokio::spawn(self.stopped.clone().run_until_cancelled_owned(async move {
             tokio::join!(
                 workload.follow_aws_auth(&world),
-                workload.follow_pods(),
+                workload.mirror.follow(),
+                addons::run(&world, &workload),
                 eks::manage_node_roles(&world, &workload),
             )
         }));
@@ -86,6 +92,12 @@ impl Workload {
         self.stopped.run_until_cancelled(self.aws_auth.feed.catch_up()).await.unwrap_or(Ok(()))
     }
 
+    /// The history of its Nodes and pods, with every write that has been answered.
+    pub async fn history(&self) -> Result<History> {
+        self.stopped.run_until_cancelled(self.mirror.catch_up()).await.unwrap_or(Ok(()))?;
+        Ok(self.mirror.history().clone())
+    }
+
     pub fn stop(&self) {
         self.stopped.cancel();
         self.gate.set_open(false);
@@ -95,18 +107,5 @@ impl Workload {
     async fn follow_aws_auth(&self, world: &World) {
         let role_uses = || promises::role_uses(&world.cloud(), &self.cluster);
         self.aws_auth.feed.follow(|change| self.aws_auth.record(&change, &role_uses())).await;
-    }
-
-    async fn follow_pods(&self) {
-        let feed = Feed::new(self.server.rest.clone(), "/api/v1/pods", "");
-        feed.follow(|change| {
-            let uid = change.uid().to_owned();
-            if change.deleted {
-                self.pods.lock().remove(&uid);
-            } else {
-                self.pods.lock().insert(uid, change.object);
-            }
-        })
-        .await;
     }
 }

@@ -11,7 +11,7 @@ use super::{InstanceInfo, NodeGroupInfo, ScalingGroupInfo, StackInfo};
 use crate::aws::autoscaling::ScalingGroup;
 use crate::aws::iam::{BY_HAND, Policy, Role};
 use crate::aws::{Cause, Cloud, Request, Scope, cloudformation, wire};
-use crate::{ACCOUNT, Breakage, Credentials, FaultHandle, REGION, StackStatus};
+use crate::{ACCOUNT, Breakage, Credentials, FaultHandle, ImageFlaw, REGION, StackStatus};
 
 /// The sandbox's AWS. A [`Sandbox`](crate::Sandbox) and a [`Model`](crate::Model) have all its methods.
 #[derive(Clone)]
@@ -160,7 +160,17 @@ impl Aws {
 
     /// Publishes a new release of every image, which SSM then recommends, and returns its date, like `20260108`.
     pub fn publish_image(&self) -> String {
-        self.cloud().images.publish()
+        self.cloud().images.publish(None)
+    }
+
+    /// [`publish_image`](Self::publish_image), for a release that does not work.
+    pub fn publish_flawed_image(&self, flaw: ImageFlaw) -> String {
+        self.cloud().images.publish(Some(flaw))
+    }
+
+    /// Sets how long agents take to remove their taint, for those that are at it too.
+    pub fn set_agent_delay(&self, delay: Duration) {
+        self.cloud().timings.agent = delay;
     }
 
     /// Sets how long instances take to boot, for those that are booting too.

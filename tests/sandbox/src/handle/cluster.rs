@@ -9,12 +9,15 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::Eks;
+use crate::addons::autoscaler;
+use crate::addons::load_balancers::is_target;
 use crate::authenticator::{self, token};
 use crate::aws::eks::{self, NodeGroupSpec, NodeGroupStatus};
 use crate::aws::{Cause, Tags};
+use crate::kubernetes::{Kind, objects};
 use crate::workload::Workload;
 use crate::world::{World, wait_until};
-use crate::{AwsAuthRevision, Grant, HeldWrite, Identity};
+use crate::{AutoscalerHandle, AutoscalerTimings, AwsAuthRevision, Grant, HeldWrite, Identity};
 
 /// An EKS cluster of a [`Sandbox`](crate::Sandbox).
 #[derive(Clone)]
@@ -113,6 +116,18 @@ impl ClusterHandle {
         self.world
             .run(async move { rest.create("/api/v1/namespaces/kube-system/configmaps", &map).await.map(drop) })
             .await
+    }
+
+    /// Runs cluster-autoscaler in the cluster. It needs the sandbox's `pods` option.
+    pub async fn start_autoscaler(&self, timings: AutoscalerTimings) -> Result<AutoscalerHandle> {
+        self.world.run(autoscaler::start(self.world.clone(), self.workload.clone(), timings)).await
+    }
+
+    /// The names of the nodes to which the Services of type LoadBalancer send traffic now.
+    pub fn load_balancer_targets(&self) -> Vec<String> {
+        let (history, delay) = (self.workload.mirror.history(), self.world.options.timings.load_balancer);
+        let targets = history.lives(Kind::Node).filter(|node| is_target(&history, node, Timestamp::now(), delay));
+        targets.map(|node| objects::name(&node.last().object).to_owned()).collect()
     }
 
     /// Cuts or restores the network path to the endpoint that `DescribeCluster` gives. Open connections break.

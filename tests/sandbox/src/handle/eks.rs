@@ -97,6 +97,11 @@ impl Eks {
         self.image_of("AL2023_x86_64_STANDARD")
     }
 
+    /// The release of that image, as `releaseVersion` takes it.
+    pub fn recommended_release(&self) -> Result<String> {
+        Ok(self.image("AL2023_x86_64_STANDARD")?.release_version())
+    }
+
     /// The newest image for the cluster's version, by EKS's AMI type or by a name like `UBUNTU_PRO_24.04_ARM_64`.
     pub fn image_of(&self, ami_type: &str) -> Result<String> {
         Ok(self.image(ami_type)?.id)

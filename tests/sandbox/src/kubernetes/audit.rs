@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{ADMINISTRATOR, EKS_USER, OPERATOR_EXTRA, OPERATOR_USER, text};
+use super::{ADMINISTRATOR, EKS_USER, OPERATOR_EXTRA, OPERATOR_USER, items, text};
 
 /// A request by the operator to change something in Kubernetes.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -24,7 +24,7 @@ pub struct KubernetesWrite {
     pub name: String,
     /// The HTTP status of the answer.
     pub code: u16,
-    /// The body of the request, for Drover's own kinds and for pods.
+    /// The body of the request, for Drover's own kinds, for pods and for evictions.
     pub request: Value,
 }
 
@@ -36,7 +36,7 @@ impl KubernetesWrite {
 
 pub fn policy() -> Value {
     let verbs = ["create", "update", "patch", "delete", "deletecollection"];
-    let with_bodies = json!([{"group": "eks.drover.dev"}, {"group": "", "resources": ["pods"]}]);
+    let with_bodies = json!([{"group": "eks.drover.dev"}, {"group": "", "resources": ["pods", "pods/eviction"]}]);
     json!({
         "apiVersion": "audit.k8s.io/v1",
         "kind": "Policy",
@@ -65,7 +65,8 @@ fn is_by_operator(event: &Value) -> bool {
     let has_its_credentials = user == OPERATOR_USER
         || user.starts_with("system:serviceaccount:")
         || !event["user"]["extra"][OPERATOR_EXTRA].is_null();
-    let is_dry_run = text(&event["requestURI"]).contains("dryRun=All");
+    let is_dry_run = text(&event["requestURI"]).contains("dryRun=All")
+        || !items(&event["requestObject"]["deleteOptions"]["dryRun"]).is_empty();
     has_its_credentials && !is_dry_run && !["kubectl", "helm"].iter().any(|tool| agent.starts_with(tool))
 }
 

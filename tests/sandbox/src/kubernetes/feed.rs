@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures::TryStreamExt;
+use jiff::Timestamp;
 use kube::api::WatchEvent;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -16,6 +17,8 @@ use crate::world::wait_until;
 #[derive(Clone, Debug)]
 pub struct Change {
     pub revision: u64,
+    /// When the watch delivered it.
+    pub time: Timestamp,
     pub deleted: bool,
     pub object: Value,
 }
@@ -79,7 +82,7 @@ impl Feed {
                 WatchEvent::Error(status) => return Err(status.into()),
             };
             let Some(revision) = revision_of(&object) else { continue };
-            let change = Change { revision, deleted, object };
+            let change = Change { revision, time: Timestamp::now(), deleted, object };
             let uid = change.uid().to_owned();
             on_change(change);
             let mut seen = self.seen.lock();

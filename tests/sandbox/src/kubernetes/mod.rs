@@ -4,9 +4,12 @@ mod audit;
 mod control_plane;
 mod feed;
 mod gate;
+mod history;
+pub mod objects;
 mod pki;
 mod process;
 mod rest;
+mod snapshot;
 
 use std::collections::BTreeMap;
 
@@ -16,9 +19,11 @@ pub use self::audit::KubernetesWrite;
 pub use self::control_plane::{ApiServer, Etcd, SERVICE_CIDR};
 pub use self::feed::{Change, Feed};
 pub use self::gate::Gate;
+pub use self::history::{History, Kind, Life, Mirror, Version};
 pub use self::pki::{Authority, KeyedCertificate, kubeconfig};
 pub use self::process::find_program;
 pub use self::rest::{Rest, has_code};
+pub use self::snapshot::{Snapshot, hard_spreads, tolerates_cordon};
 
 /// The user behind the clients and kubeconfigs that tests and people get.
 pub const ADMINISTRATOR: &str = "sandbox:administrator";

@@ -5,7 +5,9 @@ use futures::Stream;
 use http::Method;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use kube::api::WatchEvent;
-use serde_json::Value;
+use serde_json::{Value, json};
+
+use super::objects::taints;
 
 const JSON: &str = "application/json";
 
@@ -40,6 +42,28 @@ impl Rest {
     pub async fn pods_on(&self, node: &str) -> Result<Vec<Value>> {
         let list = self.get(&format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{node}")).await?;
         Ok(super::items(&list.unwrap_or_default()["items"]).to_vec())
+    }
+
+    /// Gives a node the taint of this key with this effect, or takes it off. A node that is gone needs neither.
+    pub async fn set_taint(&self, node: &str, key: &str, effect: Option<&str>) -> Result<()> {
+        self.replace_taints(node, &[key], effect.map(|effect| json!({"key": key, "effect": effect}))).await
+    }
+
+    /// Takes the taints of these keys off a node, and puts this one on, in one write.
+    pub async fn replace_taints(&self, node: &str, keys: &[&str], taint: Option<Value>) -> Result<()> {
+        let path = format!("/api/v1/nodes/{node}");
+        loop {
+            let Some(node) = self.get(&path).await? else { return Ok(()) };
+            let kept = taints(&node).iter().filter(|taint| keys.iter().all(|key| taint["key"] != *key));
+            let changes = json!({
+                "metadata": {"resourceVersion": node["metadata"]["resourceVersion"]},
+                "spec": {"taints": kept.chain(&taint).collect::<Vec<_>>()},
+            });
+            match self.patch(&path, &changes).await {
+                Err(error) if has_code(&error, 409) => {}
+                patched => return patched.map(drop),
+            }
+        }
     }
 
     pub async fn create(&self, path: &str, object: &Value) -> Result<Value> {

@@ -7,13 +7,13 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use super::flags::KubeletFlags;
-use super::needs;
 use super::user_data::{Bootstrap, Host};
-use crate::Breakage;
+use super::{needs, resources};
 use crate::aws::Cloud;
 use crate::aws::ec2::{Family, Instance};
 use crate::aws::eks::Cluster;
 use crate::kubernetes::{items, text};
+use crate::{Breakage, ImageFlaw};
 
 pub const SCRIPTS_FAILED: &str = "cloud-init[2741]: cc_scripts_user.py[WARNING]: Failed to run module scripts-user \
                                   (scripts in /var/lib/cloud/instance/scripts)";
@@ -46,6 +46,7 @@ pub struct Booted {
     /// As user data gives it.
     pub cluster_name: String,
     pub node: Value,
+    pub crashes_pods: bool,
 }
 
 pub enum Failure {
@@ -80,12 +81,13 @@ fn attempt(cloud: &Cloud, host: &mut Host, boot: &mut Option<Boot>) -> Result<Bo
     };
     needs::check_aws(cloud, instance).context(agent).map_err(Failure::ForNow)?;
     let (bootstrap, flags, read) = start_kubelet(cloud, host).map_err(Failure::ForGood)?;
-    let node = node(instance, flags, boot.insert(read).max_pods);
+    let node = node(instance, flags, boot.insert(read));
     let cluster = find_cluster(cloud, &bootstrap).context("kubelet").map_err(Failure::ForGood)?;
     let dialling =
         || format!("kubelet: Unable to register node with API server: Post {:?}: dial tcp", cluster.endpoint);
     needs::check_path(cloud, instance, cluster).with_context(dialling).map_err(Failure::ForNow)?;
-    Ok(Booted { cluster: cluster.clone(), cluster_name: bootstrap.cluster_name, node })
+    let crashes_pods = cloud.images.flaw_of(&instance.image) == Some(ImageFlaw::CrashPods);
+    Ok(Booted { cluster: cluster.clone(), cluster_name: bootstrap.cluster_name, node, crashes_pods })
 }
 
 fn start_kubelet(cloud: &Cloud, host: &mut Host) -> Result<(Bootstrap, KubeletFlags, Boot)> {
@@ -99,6 +101,11 @@ fn start_kubelet(cloud: &Cloud, host: &mut Host) -> Result<(Bootstrap, KubeletFl
         return Err(anyhow!(SCRIPTS_FAILED));
     }
     let bootstrap = host.read_user_data()?;
+    ensure!(
+        cloud.images.flaw_of(&instance.image) != Some(ImageFlaw::NoJoin),
+        "kubelet: failed to run Kubelet: validate service connection: dial unix /run/containerd/containerd.sock: \
+         connect: no such file or directory"
+    );
     let flags = KubeletFlags::parse(&bootstrap.kubelet_flags).context("kubelet: failed to validate kubelet flags")?;
     let config = &bootstrap.kubelet_config;
     let (pods, dns) = (&config["maxPods"], &config["clusterDNS"]);
@@ -136,7 +143,7 @@ fn find_cluster<'a>(cloud: &'a Cloud, bootstrap: &Bootstrap) -> Result<&'a Arc<C
 }
 
 /// The Node that the kubelet registers, with what the cloud controller would add.
-fn node(instance: &Instance, flags: KubeletFlags, max_pods: u64) -> Value {
+fn node(instance: &Instance, flags: KubeletFlags, boot: &Boot) -> Value {
     let (kind, zone) = (instance.hardware, &instance.subnet.zone);
     let architecture = kind.architecture.kubernetes_name();
     let mut labels = flags.labels;
@@ -151,14 +158,12 @@ fn node(instance: &Instance, flags: KubeletFlags, max_pods: u64) -> Value {
     for (key, value) in well_known {
         labels.entry(key.into()).or_insert_with(|| value.into());
     }
-    let memory = format!("{}Mi", kind.memory_mib);
-    let capacity = json!({"cpu": kind.vcpus.to_string(), "memory": memory, "pods": max_pods.to_string()});
     json!({
         "metadata": {"name": instance.dns_name, "labels": labels},
         "spec": {"providerID": format!("aws:///{zone}/{}", instance.id), "taints": flags.taints},
         "status": {
-            "capacity": capacity,
-            "allocatable": capacity,
+            "capacity": resources::capacity(kind, boot),
+            "allocatable": resources::allocatable(kind, boot),
             "addresses": [
                 {"type": "InternalIP", "address": instance.address.to_string()},
                 {"type": "InternalDNS", "address": instance.dns_name},

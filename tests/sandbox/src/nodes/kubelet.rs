@@ -1,6 +1,5 @@
 //! A stand-in kubelet. All its requests are signed with its instance's role and judged by the real API server.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,10 +8,12 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::boot::Booted;
+use super::pods::{Runtime, Step};
 use super::{Machine, RETRY, lifecycle, needs};
 use crate::authenticator::{self, token};
 use crate::aws::arn;
-use crate::kubernetes::{Rest, has_code, items, text};
+use crate::kubernetes::objects::{node_of, pod_path, uid};
+use crate::kubernetes::{Kind, Rest, has_code, text};
 use crate::workload::Workload;
 
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
@@ -34,12 +35,11 @@ pub struct Kubelet {
     /// Why the node was last reported as not Ready.
     trouble: Option<&'static str>,
     status_posted: Instant,
-    /// When each pod's deletion was first seen, by uid.
-    stopping: HashMap<String, Instant>,
+    runtime: Runtime,
 }
 
 impl Kubelet {
-    pub fn new(workload: Arc<Workload>, Booted { node, cluster_name, .. }: Booted) -> Self {
+    pub fn new(workload: Arc<Workload>, Booted { node, cluster_name, crashes_pods, .. }: Booted) -> Self {
         Self {
             workload,
             node_name: text(&node["metadata"]["name"]).to_owned(),
@@ -52,7 +52,7 @@ impl Kubelet {
             is_marked_lost: false,
             trouble: None,
             status_posted: Instant::now(),
-            stopping: HashMap::new(),
+            runtime: Runtime::new(crashes_pods),
         }
     }
 
@@ -169,31 +169,20 @@ impl Kubelet {
         }
     }
 
-    /// Starts the pods that were bound to this node, and ends those that were deleted. A failed request is made
-    /// again at the next step, because the pod still looks the same.
+    /// A failed request is made again at the next step, because the pod still looks the same.
     async fn sync_pods(&mut self, machine: &Machine) {
-        let is_stopping = |pod: &Value| {
-            !pod["metadata"]["deletionTimestamp"].is_null() && pod["metadata"]["deletionGracePeriodSeconds"] != 0
-        };
-        let is_starting = |pod: &Value| {
-            pod["metadata"]["deletionTimestamp"].is_null()
-                && (pod["status"]["phase"] == "Pending" || lifecycle::was_on_lost_node(pod))
-        };
-        let pods: Vec<_> = (self.workload.pods.lock().values())
-            .filter(|pod| pod["spec"]["nodeName"] == self.node_name && (is_starting(pod) || is_stopping(pod)))
-            .cloned()
-            .collect();
+        let is_here = |pod: &&Arc<Value>| node_of(pod) == self.node_name;
+        let pods: Vec<_> = self.workload.mirror.history().current(Kind::Pod).filter(is_here).cloned().collect();
         for pod in pods {
+            let timings = &machine.world.options.timings;
+            let Some(step) = self.runtime.step(&pod, timings, || self.workload.mirror.now()) else { continue };
             let Ok(rest) = self.sign_in(machine) else { return };
-            let (path, uid) = (lifecycle::pod_path(&pod), text(&pod["metadata"]["uid"]));
-            let outcome = if is_starting(&pod) {
-                rest.patch(&format!("{path}/status"), &running(&pod)).await.map(drop)
-            } else if self.stopping.entry(uid.into()).or_insert_with(Instant::now).elapsed()
-                >= machine.world.options.timings.pod_stop
-            {
-                rest.delete(&path, &json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}})).await
-            } else {
-                Ok(())
+            let path = pod_path(&pod);
+            let outcome = match step {
+                Step::PatchStatus(patch) => rest.patch(&format!("{path}/status"), &patch).await.map(drop),
+                Step::Remove => {
+                    rest.delete(&path, &json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid(&pod)}})).await
+                }
             };
             if let Err(error) = outcome {
                 tracing::debug!(node = self.node_name, path, "could not sync a pod: {}", describe(&error));
@@ -212,29 +201,6 @@ fn conditions(trouble: Option<&str>) -> Value {
         "lastHeartbeatTime": now,
         "lastTransitionTime": now,
     }])
-}
-
-fn running(pod: &Value) -> Value {
-    let now = format!("{:.0}", Timestamp::now());
-    let conditions = ["Initialized", "ContainersReady", "Ready"]
-        .map(|kind| json!({"type": kind, "status": "True", "reason": null, "lastTransitionTime": now}));
-    let status_of = |container: &Value| {
-        json!({
-            "name": container["name"],
-            "image": container["image"],
-            "imageID": "",
-            "ready": true,
-            "started": true,
-            "restartCount": 0,
-            "state": {"running": {"startedAt": now}},
-        })
-    };
-    let containers: Vec<_> = items(&pod["spec"]["containers"]).iter().map(status_of).collect();
-    json!({
-        // The preconditions keep a stale view from reviving a pod that has finished.
-        "metadata": {"uid": pod["metadata"]["uid"], "resourceVersion": pod["metadata"]["resourceVersion"]},
-        "status": {"phase": "Running", "startTime": now, "conditions": conditions, "containerStatuses": containers},
-    })
 }
 
 /// The API server's own words, without the client's dump of its status.

@@ -1,4 +1,4 @@
-//! What the node lifecycle controller, the cloud controller and the pod collector do about lost nodes.
+//! What the node lifecycle controller, the cloud controller and the pod collector do about lost and cordoned nodes.
 
 use std::time::Duration;
 
@@ -6,7 +6,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::kubernetes::{items, text};
+use crate::kubernetes::objects::{UNSCHEDULABLE, has_taint, is_cordoned, name, pod_path};
+use crate::kubernetes::{Rest, Snapshot, items};
 use crate::workload::Workload;
 
 const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
@@ -57,18 +58,16 @@ pub async fn remove_node(workload: &Workload, node: &str) {
     }
 }
 
-pub fn pod_path(pod: &Value) -> String {
-    format!("/api/v1/namespaces/{}/pods/{}", text(&pod["metadata"]["namespace"]), text(&pod["metadata"]["name"]))
+/// Keeps the taint that says that a node is cordoned in step with the cordon.
+pub async fn taint_cordoned(rest: &Rest, cluster: &Snapshot) -> Result<()> {
+    for node in cluster.nodes.iter().filter(|node| is_cordoned(node) != has_taint(node, UNSCHEDULABLE)) {
+        rest.set_taint(name(node), UNSCHEDULABLE, is_cordoned(node).then_some("NoSchedule")).await?;
+    }
+    Ok(())
 }
 
 /// Leaves the node with this one of the taints that follow its readiness, or with none.
 async fn set_taint(workload: &Workload, node: &str, key: Option<&str>) -> Result<()> {
-    let path = format!("/api/v1/nodes/{node}");
-    let Some(node) = workload.server.rest.get(&path).await? else { return Ok(()) };
-    let mut taints = items(&node["spec"]["taints"]).to_vec();
-    taints.retain(|taint| taint["key"] != UNREACHABLE && taint["key"] != NOT_READY);
-    taints.extend(key.map(|key| json!({"key": key, "effect": "NoSchedule"})));
-    let changes =
-        json!({"metadata": {"resourceVersion": node["metadata"]["resourceVersion"]}, "spec": {"taints": taints}});
-    workload.server.rest.patch(&path, &changes).await.map(drop)
+    let taint = key.map(|key| json!({"key": key, "effect": "NoSchedule"}));
+    workload.server.rest.replace_taints(node, &[UNREACHABLE, NOT_READY], taint).await
 }

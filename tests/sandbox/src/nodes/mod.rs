@@ -5,6 +5,8 @@ mod flags;
 mod kubelet;
 mod lifecycle;
 mod needs;
+mod pods;
+mod resources;
 mod shell;
 mod user_data;
 
@@ -17,6 +19,7 @@ pub use self::boot::Boot;
 use self::boot::Failure;
 pub use self::flags::{Taint, is_label_key, is_label_value};
 use self::kubelet::Kubelet;
+pub use self::lifecycle::taint_cordoned;
 pub use self::user_data::{Registration, check_mergeable, node_config, user_data_of_eks};
 use crate::aws::Cloud;
 use crate::aws::ec2::{Instance, InstanceState};

@@ -1,11 +1,15 @@
 //! Checks of Drover's promises: pure rules over the sandbox's own records.
 //!
 //! All API servers share one etcd, so resource versions order the writes to all of them, and each call that changes
-//! a stack or an access entry is stamped with the latest. A rule thus knows what the operator had been asked
+//! a stack or an access entry, and the end of each node, is stamped with the latest. A rule thus knows what the operator had been asked
 //! when it acted, however late a watch delivers the news.
 
 mod access;
+mod applications;
 mod entries;
+mod eviction;
+mod group;
+mod nodes;
 mod recorder;
 mod records;
 mod resources;
@@ -30,14 +34,16 @@ pub enum Promise {
     P3,
     /// An error means unknown: nothing is removed on a bad read.
     P4,
-    /// No node ends before it is drained within its disruption budgets.
+    /// No node is terminated before it is drained, and the usable capacity that `rollout` promises is kept.
     P5,
     /// The operator resumes after a crash without making a second stack.
     P6,
     /// The operator never writes to a spec.
     P7,
-    /// Status follows kstatus, and every wait or failure says why.
+    /// Status follows kstatus, every wait or failure says why, and none hides an outage.
     P8,
+    /// Applications survive: a pod is evicted only when it has somewhere to go, and is seen to arrive.
+    P9,
 }
 
 /// Something that the operator did and had promised not to.
@@ -55,7 +61,7 @@ impl fmt::Display for Violation {
 
 type Rule = fn(&Records) -> Vec<String>;
 
-const RULES: [(Promise, Rule); 18] = [
+const RULES: [(Promise, Rule); 29] = [
     (Promise::P1, stacks::launches_before_authorising),
     (Promise::P1, access::unmaps_a_role_in_use),
     (Promise::P1, entries::unmaps_a_role_in_use),
@@ -69,11 +75,22 @@ const RULES: [(Promise, Rule); 18] = [
     (Promise::P3, entries::displaces_an_incumbent),
     (Promise::P3, entries::changes_its_own_identity),
     (Promise::P4, stacks::deletes_a_serving_stack),
-    (Promise::P5, stacks::ends_an_undrained_node),
+    (Promise::P5, nodes::terminates_an_undrained_node),
+    (Promise::P5, nodes::terminates_a_node_with_a_volume),
+    (Promise::P5, nodes::terminates_a_node_without_a_successor),
     (Promise::P5, resources::deletes_a_pod),
     (Promise::P6, stacks::creates_a_second_stack),
     (Promise::P7, resources::writes_a_spec),
     (Promise::P8, resources::breaks_kstatus),
+    (Promise::P8, applications::reports_ready_after_stranding),
+    (Promise::P8, nodes::reports_available_without_nodes),
+    (Promise::P9, nodes::terminates_a_load_balancer_target),
+    (Promise::P9, applications::evicts_a_pod_twice),
+    (Promise::P9, applications::keeps_evicting_later_arrivals),
+    (Promise::P9, applications::evicts_a_protected_pod),
+    (Promise::P9, applications::evicts_the_last_ready_replica),
+    (Promise::P9, applications::drains_on_while_pods_are_stuck),
+    (Promise::P9, applications::terminates_a_node_that_pods_still_need),
 ];
 
 pub fn check(records: &Records) -> Vec<Violation> {

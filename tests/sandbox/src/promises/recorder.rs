@@ -12,7 +12,8 @@ use crate::aws::cloudformation::Stack;
 use crate::aws::ec2::Instance;
 use crate::aws::eks::{Cluster, NodeGroupStatus};
 use crate::aws::{Cause, Cloud, Request, Tags};
-use crate::kubernetes::{Change, Feed, Rest, items, revision_of, text};
+use crate::kubernetes::objects::is_ready;
+use crate::kubernetes::{Change, Feed, Rest, revision_of, text};
 use crate::workload::Workload;
 use crate::world::World;
 
@@ -51,6 +52,9 @@ pub async fn gather(world: &World) -> Result<Records> {
     try_join_all(world.workloads.iter().map(|workload| workload.catch_up())).await?;
     let aws_auth =
         world.workloads.iter().map(|workload| (workload.name.clone(), workload.aws_auth.history())).collect();
+    let histories = try_join_all(world.workloads.iter().map(|workload| workload.history())).await?;
+    let clusters = world.workloads.iter().map(|workload| workload.name.clone()).zip(histories).collect();
+    let operator_calls = world.journal.lock().iter().filter(|call| call.by_operator).map(|call| call.time).collect();
     try_join_all(recorder.feeds.iter().map(Feed::catch_up)).await?;
     let mut resources = recorder.resources.lock().clone();
     resources.sort_by_key(|change| change.revision);
@@ -60,18 +64,39 @@ pub async fn gather(world: &World) -> Result<Records> {
     let made_roles = owned.flat_map(Stack::own_roles).chain(&*recorder.made_roles.lock()).cloned().collect();
     let profile_roles =
         cloud.iam.profiles.iter().filter_map(|(arn, it)| Some((arn.clone(), it.role_arn.clone()?))).collect();
-    Ok(Records { now, aws_auth, entries, resources, profile_roles, made_roles, stack_calls, endings, writes })
+    // An adopted group's instances have no tags of Drover's, and are known by their stack for as long as it stands.
+    let owned = cloud.instances.values().filter_map(|it| Some((it.dns_name.clone(), owner_of_instance(&cloud, it)?)));
+    let node_owners = owned.chain(endings.iter().filter_map(|it| Some((it.node.clone(), it.owner.clone()?)))).collect();
+    Ok(Records {
+        now,
+        aws_auth,
+        entries,
+        resources,
+        profile_roles,
+        made_roles,
+        stack_calls,
+        endings,
+        writes,
+        clusters,
+        node_owners,
+        operator_calls,
+        load_balancer_delay: cloud.timings.load_balancer,
+    })
 }
 
 /// Places a call that the promises judge among the writes to the API servers.
 pub async fn stamp(world: &World, action: &str, cause: &mut Cause) -> Result<()> {
     let is_judged = ["Stack", "AccessEntry", "AccessPolicy", "Resource"].iter().any(|noun| action.ends_with(noun));
     if cause.by_operator && is_judged && !["Describe", "List"].iter().any(|verb| action.starts_with(verb)) {
-        // Any list is read at etcd's latest revision.
-        let list = world.management.server.rest.get("/api/v1/namespaces?limit=1").await?;
-        cause.revision = list.as_ref().and_then(revision_of).context("the list has no resource version")?;
+        cause.revision = latest_revision(world).await?;
     }
     Ok(())
+}
+
+/// Any list is read at etcd's latest revision.
+async fn latest_revision(world: &World) -> Result<u64> {
+    let list = world.management.server.rest.get("/api/v1/namespaces?limit=1").await?;
+    list.as_ref().and_then(revision_of).context("the list has no resource version")
 }
 
 impl Recorder {
@@ -110,17 +135,20 @@ pub async fn witness_ending(world: &World, workload: &Workload, instance_id: &st
         let cloud = world.cloud();
         cloud.instances.get(instance_id).filter(|instance| was_ended_by_operator(instance)).map(|instance| Ending {
             node: instance.dns_name.clone(),
-            owner: instance.scaling_group.as_ref().and_then(|group| owner_of_group(&cloud, group)),
-            pods: Vec::new(),
+            cluster: workload.name.clone(),
+            owner: owner_of_instance(&cloud, instance),
+            time: Timestamp::now(),
+            ..Ending::default()
         })
     };
     let Some(ending) = ending else { return };
+    let Ok(revision) = latest_revision(world).await else { return };
     let rest = &workload.server.rest;
     let Ok(Some(node)) = rest.get(&format!("/api/v1/nodes/{}", ending.node)).await else { return };
-    let is_ready =
-        items(&node["status"]["conditions"]).iter().any(|it| it["type"] == "Ready" && it["status"] == "True");
-    if is_ready && let Ok(pods) = rest.pods_on(&ending.node).await {
-        world.recorder.endings.lock().push(Ending { pods, ..ending });
+    if is_ready(&node)
+        && let Ok(pods) = rest.pods_on(&ending.node).await
+    {
+        world.recorder.endings.lock().push(Ending { revision, pods, ..ending });
     }
 }
 
@@ -162,8 +190,11 @@ fn owner(tags: &Tags) -> Option<Owner> {
     Some(Owner { cluster: tag("cluster")?, namespace: tag("namespace")?, name: tag("nodegroup")? })
 }
 
-fn owner_of_group(cloud: &Cloud, scaling_group: &String) -> Option<Owner> {
-    owner(&cloud.stacks.iter().find(|stack| stack.scaling_groups(cloud).contains(scaling_group))?.tags)
+fn owner_of_instance(cloud: &Cloud, instance: &Instance) -> Option<Owner> {
+    owner(&instance.tags).or_else(|| {
+        let scaling_group = instance.scaling_group.as_ref()?;
+        owner(&cloud.stacks.iter().find(|stack| stack.scaling_groups(cloud).contains(scaling_group))?.tags)
+    })
 }
 
 fn state(cloud: &Cloud, stack: &Stack) -> StackState {

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::group::Group;
 use crate::aws::arn::key;
 use crate::aws::eks::access::AccessHistory;
-use crate::kubernetes::{Change, text};
+use crate::kubernetes::{Change, History, text};
 use crate::{AwsAuthRevision, KubernetesWrite};
 
 pub const NODE_GROUP: &str = "NodeGroup";
@@ -31,10 +33,18 @@ pub struct Records {
     pub stack_calls: Vec<StackCall>,
     pub endings: Vec<Ending>,
     pub writes: Vec<KubernetesWrite>,
+    /// Every version of the Nodes and pods, by EKS cluster.
+    pub clusters: BTreeMap<String, History>,
+    /// The NodeGroup of each instance that has one, by its node's name.
+    pub node_owners: BTreeMap<String, Owner>,
+    /// When the operator called AWS, which shows that it was running.
+    pub operator_calls: Vec<Timestamp>,
+    /// How long a load balancer takes to deregister a node.
+    pub load_balancer_delay: Duration,
 }
 
 /// A NodeGroup, as a stack's tags name it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Owner {
     pub cluster: String,
     pub namespace: String,
@@ -69,9 +79,19 @@ pub struct StackState {
 /// A live node whose instance a call by the operator ended.
 #[derive(Clone, Debug, Default)]
 pub struct Ending {
+    pub cluster: String,
     pub node: String,
     pub owner: Option<Owner>,
+    /// When the instance began to shut down.
+    pub revision: u64,
+    pub time: Timestamp,
     pub pods: Vec<Value>,
+}
+
+impl Ending {
+    pub fn group<'a>(&'a self, records: &'a Records) -> Option<Group<'a>> {
+        Group::at(records, self.owner.as_ref()?, self.revision)
+    }
 }
 
 /// Something in a cluster that needs a node role.
@@ -90,7 +110,7 @@ impl Records {
     }
 
     /// The revisions of a NodeGroup, and of its earlier namesakes.
-    pub fn history_of(&self, owner: &Owner) -> impl DoubleEndedIterator<Item = &Change> {
+    pub fn history_of<'a, 'o>(&'a self, owner: &'o Owner) -> impl DoubleEndedIterator<Item = &'a Change> + use<'a, 'o> {
         self.revisions_of(NODE_GROUP).filter(|change| {
             let metadata = &change.object["metadata"];
             metadata["namespace"] == owner.namespace && metadata["name"] == owner.name
@@ -143,14 +163,6 @@ pub fn adopted_role(node_group: &Value) -> Option<&str> {
 
 pub fn is_forcing(node_group: &Value) -> bool {
     node_group["spec"]["drain"]["onTimeout"] == "Force"
-}
-
-pub fn is_being_deleted(object: &Value) -> bool {
-    !object["metadata"]["deletionTimestamp"].is_null()
-}
-
-pub fn condition<'a>(object: &'a Value, kind: &str) -> Option<&'a Value> {
-    crate::kubernetes::items(&object["status"]["conditions"]).iter().find(|condition| condition["type"] == kind)
 }
 
 /// Such as `NodeGroup platform/workers`.

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::records::{NODE_GROUP, Records, condition, is_forcing, title};
+use super::records::{NODE_GROUP, Records, is_forcing, title};
 use crate::KubernetesWrite;
+use crate::kubernetes::objects::condition;
 use crate::kubernetes::{items, text};
 
 const FIELD_MANAGER: &str = "drover";

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::records::{Records, StackCall, is_being_deleted};
+use super::records::{Records, StackCall};
 use super::standing::Moment;
 use crate::Writer;
 use crate::authenticator::Mappings;
-use crate::kubernetes::{items, text};
+use crate::kubernetes::objects::is_being_deleted;
 
 /// What a NodeGroup asks for: its spec, and its request for a restart.
 type Asked<'a> = (&'a Value, &'a Value);
@@ -96,24 +96,4 @@ pub fn deletes_a_serving_stack(records: &Records) -> Vec<String> {
         .filter(|call| !is_unwanted(call) && call.siblings.iter().all(|sibling| sibling.nodes == 0))
         .map(|call| format!("stack {} was deleted while it alone served {}", call.stack.name, call.owner.name))
         .collect()
-}
-
-pub fn ends_an_undrained_node(records: &Records) -> Vec<String> {
-    let endings =
-        records.endings.iter().filter(|it| !it.owner.as_ref().is_some_and(|owner| records.forces_drains(owner)));
-    let findings = endings.filter_map(|ending| {
-        let metadata = &ending.pods.iter().find(|pod| needs_eviction(pod))?["metadata"];
-        let (namespace, name) = (text(&metadata["namespace"]), text(&metadata["name"]));
-        Some(format!("node {} was ended while it ran the pod {namespace}/{name}", ending.node))
-    });
-    findings.collect()
-}
-
-fn needs_eviction(pod: &Value) -> bool {
-    let is_daemon = items(&pod["metadata"]["ownerReferences"]).iter().any(|owner| owner["kind"] == "DaemonSet");
-    let is_mirror = !pod["metadata"]["annotations"]["kubernetes.io/config.mirror"].is_null();
-    let is_finished = matches!(text(&pod["status"]["phase"]), "Succeeded" | "Failed");
-    // Without a grace period left, its containers have ended and only a finalizer keeps it.
-    let has_stopped = pod["metadata"]["deletionGracePeriodSeconds"] == 0;
-    !(is_daemon || is_mirror || is_finished || has_stopped)
 }

@@ -6,10 +6,11 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::records::{MAPPING, NODE_GROUP, Records, RoleUse, adopted_role, condition, is_being_deleted};
+use super::records::{MAPPING, NODE_GROUP, Records, RoleUse, adopted_role};
 use crate::authenticator::{Mappings, WINDOWS_GROUP};
 use crate::aws::arn::{self, key};
 use crate::aws::eks::access::CLUSTER_ADMIN;
+use crate::kubernetes::objects::{condition, is_being_deleted};
 use crate::kubernetes::{items, text};
 use crate::{AccessEntry, Grant, Identity};
 

@@ -1,4 +1,4 @@
-//! `drover-sandbox up`.
+//! `drover-sandbox up`, and the commands that act on a running one.
 
 use std::path::Path;
 use std::process::{Command, ExitStatus};
@@ -36,10 +36,18 @@ async fn run_until(signal: Signal) -> ExitStatus {
         .unwrap();
     assert!(output.status.success(), "{output:?}");
     assert!(processes_in(dir.path()) > 6);
+    let publish = || {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_drover-sandbox"));
+        command.arg("publish-image").arg(dir.path()).args(["--flaw", "crash-pods"]).output().unwrap()
+    };
+    assert_eq!(String::from_utf8_lossy(&publish().stdout), "1.34.1-20260108\n");
 
     kill(Pid::from_raw(up.id().unwrap().cast_signed()), signal).unwrap();
     let status = up.wait().await.unwrap();
     until("all processes to end", async || processes_in(dir.path()) == 0).await;
+    if status.success() {
+        assert!(String::from_utf8_lossy(&publish().stderr).contains("no sandbox runs in"));
+    }
     status
 }
 

@@ -1,5 +1,6 @@
 //! Tests of the sandbox itself. Those that start one cover much, and the rest use its model of AWS.
 
+mod addons;
 mod binary;
 mod breakage;
 mod eksctl;

@@ -46,10 +46,10 @@ impl ScalingGroup {
         Ok(())
     }
 
-    /// Tries the emptiest subnet first, and each type in it. If all fail, the first failure is the one that shows.
+    /// Tries the emptiest zone first, and each type in it. If all fail, the first failure is the one that shows.
     fn launch_anywhere(&self, cloud: &mut Cloud) -> Result<String> {
         let mut subnets: Vec<_> = self.subnets.iter().collect();
-        subnets.sort_by_key(|subnet| self.count_in(cloud, subnet));
+        subnets.sort_by_key(|subnet| self.crowding(cloud, subnet));
         let markets: Vec<_> = self.instances(cloud).filter(|it| it.is_up()).map(|it| it.launch.market).collect();
         let spot = markets.iter().filter(|market| **market == Market::Spot).count();
         let market = self.mix.next_market(markets.len(), spot).unwrap_or(self.launch.market);

@@ -143,7 +143,7 @@ impl ScalingGroup {
             // As the default policy does: the fullest zone, and then the oldest. Cordons mean nothing to it.
             for _ in desired..count {
                 let up = self.instances(cloud).filter(|instance| instance.is_up());
-                let victim = up.min_by_key(|instance| std::cmp::Reverse(self.count_in(cloud, &instance.subnet.id)));
+                let victim = up.min_by_key(|instance| std::cmp::Reverse(self.crowding(cloud, &instance.subnet.id)));
                 let victim = victim.map(|instance| instance.id.clone()).unwrap_or_default();
                 self.terminate(cloud, &victim, self.deleted_by.unwrap_or(self.shrunk_by));
             }
@@ -163,8 +163,11 @@ impl ScalingGroup {
             || !self.subnets.contains(&instance.subnet.id)
     }
 
-    fn count_in(&self, cloud: &Cloud, subnet_id: &str) -> usize {
-        self.instances(cloud).filter(|instance| instance.is_up() && instance.subnet.id == subnet_id).count()
+    /// How many instances it has in a subnet's zone, and how many of those in the subnet itself.
+    fn crowding(&self, cloud: &Cloud, subnet_id: &str) -> (usize, usize) {
+        let zone = cloud.subnet(&self.scope, subnet_id).ok().map(|subnet| &subnet.zone);
+        let in_zone = || self.instances(cloud).filter(|it| it.is_up() && Some(&it.subnet.zone) == zone);
+        (in_zone().count(), in_zone().filter(|instance| instance.subnet.id == subnet_id).count())
     }
 
     fn terminate(&mut self, cloud: &mut Cloud, id: &str, cause: Cause) {

@@ -1,5 +1,6 @@
 //! Images: one for each region, line, Kubernetes version and release, and the copies that accounts make.
 
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use jiff::ToSpan;
@@ -109,17 +110,33 @@ impl Image {
     }
 }
 
+/// What is wrong with a release.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Deserialize, serde::Serialize)]
+pub enum ImageFlaw {
+    /// Its kubelet does not start.
+    NoJoin,
+    /// Its nodes are Ready, and every pod outside kube-system crashes on them.
+    CrashPods,
+}
+
 /// Releases are a week apart.
 #[derive(Default)]
 pub struct Images {
     later_releases: i32,
     copies: Vec<Image>,
+    /// By release.
+    flaws: BTreeMap<i32, ImageFlaw>,
 }
 
 impl Images {
-    pub fn publish(&mut self) -> String {
+    pub fn publish(&mut self, flaw: Option<ImageFlaw>) -> String {
         self.later_releases += 1;
+        self.flaws.extend(flaw.map(|flaw| (self.later_releases, flaw)));
         (FIRST_RELEASE + self.later_releases.weeks()).strftime("%Y%m%d").to_string()
+    }
+
+    pub fn flaw_of(&self, image: &Image) -> Option<ImageFlaw> {
+        self.flaws.get(&image.release).copied()
     }
 
     pub fn later_releases(&self) -> i32 {

@@ -18,7 +18,7 @@ pub use self::api::ACTIONS;
 pub use self::assets::{Asset, Assets};
 pub use self::filters::{Filters, tag_values};
 pub use self::image_lines::Family;
-pub use self::images::{Image, Images};
+pub use self::images::{Image, ImageFlaw, Images};
 pub use self::instance::{Instance, InstanceState};
 pub use self::instance_types::{Architecture, InstanceType};
 pub use self::launch::{Launch, Market};

@@ -87,7 +87,7 @@ impl Cloud {
         id
     }
 
-    pub(in crate::aws) fn subnet(&self, scope: &Scope, id: &str) -> Result<&Subnet> {
+    pub fn subnet(&self, scope: &Scope, id: &str) -> Result<&Subnet> {
         self.subnets.iter().find(|subnet| subnet.id == id && subnet.scope == *scope).ok_or_else(|| subnet_not_found(id))
     }
 

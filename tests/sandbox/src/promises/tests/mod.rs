@@ -1,5 +1,6 @@
 //! Each rule can fire, and keeps quiet when the operator is not at fault.
 
+mod applications;
 mod entries;
 
 use std::collections::BTreeMap;
@@ -8,7 +9,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::Promise::{self, P1, P2, P3, P4, P5, P6, P7, P8};
+use super::Promise::{self, P1, P2, P3, P4, P5, P6, P7, P8, P9};
 use super::check;
 use super::records::{Ending, Owner, Records, RoleUse, StackCall, StackState};
 use crate::Writer::{self, Eks, Operator};
@@ -44,7 +45,8 @@ impl Story {
             object["metadata"][field] = object["metadata"].get(field).cloned().unwrap_or(value);
         }
         object["spec"]["cluster"] = "dev".into();
-        self.records.resources.push(Arc::new(Change { revision: self.revision, deleted: false, object }));
+        let change = Change { revision: self.revision, time: self.now(), deleted: false, object };
+        self.records.resources.push(Arc::new(change));
         self
     }
 

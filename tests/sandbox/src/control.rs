@@ -1,0 +1,95 @@
+//! How a command reaches the sandbox that `up` runs in the same folder: a line of JSON each way, over loopback.
+
+use std::convert::Infallible;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use drover_sandbox::{ImageFlaw, Sandbox};
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::timeout;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Deserialize, Serialize)]
+pub enum Request {
+    PublishImage { flaw: Option<ImageFlaw> },
+}
+
+/// What to print, or what went wrong.
+type Reply = Result<String, String>;
+
+impl Request {
+    fn perform(self, sandbox: &Sandbox) -> Result<String> {
+        match self {
+            Self::PublishImage { flaw } => {
+                match flaw {
+                    Some(flaw) => sandbox.publish_flawed_image(flaw),
+                    None => sandbox.publish_image(),
+                };
+                sandbox.dev().recommended_release()
+            }
+        }
+    }
+
+    pub async fn send(&self, dir: &Path) -> Result<String> {
+        let exchange = async {
+            let address: SocketAddr = std::fs::read_to_string(address_file(dir))?.parse()?;
+            ensure!(address.ip().is_loopback(), "{address} is not on loopback");
+            let mut stream = TcpStream::connect(address).await?;
+            stream.write_all(format!("{}\n", serde_json::to_string(self)?).as_bytes()).await?;
+            let mut reply = String::new();
+            timeout(PATIENCE, stream.read_to_string(&mut reply)).await??;
+            Ok(serde_json::from_str::<Reply>(&reply)?)
+        };
+        let dir = dir.display();
+        let reply = exchange
+            .await
+            .with_context(|| format!("no sandbox runs in {dir}; start one with `drover-sandbox up {dir}`"))?;
+        reply.map_err(|error| anyhow!(error))
+    }
+}
+
+pub struct Server {
+    listener: TcpListener,
+    address_file: PathBuf,
+}
+
+impl Server {
+    pub async fn bind(dir: &Path) -> Result<Self> {
+        let (listener, address_file) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?, address_file(dir));
+        std::fs::create_dir_all(dir).with_context(|| format!("creating {}", dir.display()))?;
+        std::fs::write(&address_file, listener.local_addr()?.to_string())?;
+        Ok(Self { listener, address_file })
+    }
+
+    pub async fn serve(&self, sandbox: &Sandbox) -> Infallible {
+        loop {
+            if let Err(error) = self.answer_one(sandbox).await {
+                tracing::warn!("could not answer a command: {error:#}");
+            }
+        }
+    }
+
+    async fn answer_one(&self, sandbox: &Sandbox) -> Result<()> {
+        let mut stream = BufReader::new(self.listener.accept().await?.0);
+        let mut line = String::new();
+        timeout(PATIENCE, stream.read_line(&mut line)).await??;
+        let reply: Reply = serde_json::from_str::<Request>(&line)?.perform(sandbox).map_err(|it| format!("{it:#}"));
+        Ok(stream.write_all(&serde_json::to_vec(&reply)?).await?)
+    }
+}
+
+impl Drop for Server {
+    /// The port may pass to another program.
+    fn drop(&mut self) {
+        _ = std::fs::remove_file(&self.address_file);
+    }
+}
+
+fn address_file(dir: &Path) -> PathBuf {
+    dir.join("control")
+}
