@@ -74,7 +74,9 @@ pub struct Timings {
     pub pod_stop: Duration,
     /// From when an agent's pod is Ready until it removes its start-up taint.
     pub agent: Duration,
-    /// How long a volume stays in a Node's `volumesInUse` after its pod has gone, and then in `volumesAttached`.
+    /// How long a volume stays in a Node's `volumesInUse` after its pod has gone. A real kubelet takes up to 10 seconds.
+    pub unmount: Duration,
+    /// How much longer it stays in `volumesAttached`.
     pub detach: Duration,
     /// How long a load balancer takes to register or deregister a node.
     pub load_balancer: Duration,
@@ -101,6 +103,7 @@ impl Default for Timings {
             pod_start: Duration::from_millis(300),
             pod_stop: Duration::from_millis(100),
             agent: Duration::from_secs(2),
+            unmount: Duration::from_secs(4),
             detach: Duration::from_millis(1500),
             load_balancer: Duration::from_secs(1),
             node_grace: Duration::from_secs(3),

@@ -22,7 +22,7 @@ pub async fn run(world: &World, workload: &Workload) {
         let outcomes = [
             nodes::taint_cordoned(rest, &cluster).await,
             agents.step(rest, &cluster, timings.agent).await,
-            driver.step(rest, &cluster, timings.detach).await,
+            driver.step(rest, &cluster, &timings).await,
         ];
         for error in outcomes.into_iter().filter_map(Result::err) {
             tracing::debug!(cluster = workload.name, "an add-on will try again: {error:#}");

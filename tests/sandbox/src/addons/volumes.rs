@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use crate::Timings;
 use crate::aws::new_id;
 use crate::kubernetes::objects::{ZONE, annotation, is_finished, is_ready, label, name, namespace, node_of, uid};
 use crate::kubernetes::{Rest, Snapshot, items, text};
@@ -43,12 +44,13 @@ struct Attachment {
 }
 
 impl Driver {
-    /// A volume stays in `volumesInUse` for `delay` after its pod has gone, and in `volumesAttached` as long again.
-    pub async fn step(&mut self, rest: &Rest, cluster: &Snapshot, delay: Duration) -> Result<()> {
+    pub async fn step(&mut self, rest: &Rest, cluster: &Snapshot, timings: &Timings) -> Result<()> {
         self.attach(cluster);
-        self.attachments.retain(|_, it| cluster.node(&it.node).is_some() && it.last_used.elapsed() < delay * 2);
+        self.attachments.retain(|_, it| {
+            cluster.node(&it.node).is_some() && it.last_used.elapsed() < timings.unmount + timings.detach
+        });
         self.reported.retain(|node, _| cluster.node(node).is_some());
-        self.report(rest, delay).await?;
+        self.report(rest, timings.unmount).await?;
         for claim in &cluster.claims {
             provision(rest, cluster, claim).await?;
         }
@@ -74,7 +76,7 @@ impl Driver {
         }
     }
 
-    async fn report(&mut self, rest: &Rest, delay: Duration) -> Result<()> {
+    async fn report(&mut self, rest: &Rest, unmount: Duration) -> Result<()> {
         for attachment in self.attachments.values() {
             self.reported.entry(attachment.node.clone()).or_default();
         }
@@ -82,7 +84,7 @@ impl Driver {
             let here = || self.attachments.iter().filter(|(_, attachment)| attachment.node == *node);
             let attached: Value = here().map(|(volume, _)| json!({"name": volume, "devicePath": ""})).collect();
             let in_use: Vec<_> =
-                here().filter(|(_, it)| it.last_used.elapsed() < delay).map(|(volume, _)| volume).collect();
+                here().filter(|(_, it)| it.last_used.elapsed() < unmount).map(|(volume, _)| volume).collect();
             let status = json!({"status": {"volumesAttached": attached, "volumesInUse": in_use}});
             if status != *reported {
                 rest.patch(&format!("/api/v1/nodes/{node}/status"), &status).await?;

@@ -67,12 +67,12 @@ pub fn terminates_a_node_without_a_successor(records: &Records) -> Vec<String> {
         if is_being_deleted(group.resource) || group.is_under_orders() || !was_serving(leaving) {
             return None;
         }
-        let (old_spec, old_node) = (&settled.object["spec"], leaving.at(settled.revision)?);
+        let began = leaving.since(ending.revision, is_cordoned).map_or(ending.revision, |cordon| cordon.revision);
+        let (old_spec, old_node) = (&settled.object["spec"], leaving.at(began)?);
         let is_expected = |taint: &Value| {
             let is_in = |spec: &Value| items(&spec["taints"]).iter().any(|it| it["key"] == taint["key"]);
             has_taint(old_node, text(&taint["key"])) || (is_in(group.spec()) && !is_in(old_spec))
         };
-        let began = leaving.since(ending.revision, is_cordoned).map_or(ending.revision, |cordon| cordon.revision);
         let is_usable = |node: &Life| {
             let mut states = [began, ending.revision].into_iter().filter_map(|revision| node.at(revision));
             states.any(|node| is_schedulable(node) && blocking_taints(node).all(is_expected))

@@ -6,7 +6,7 @@ use base64::prelude::*;
 use drover_sandbox::{Options, Promise, Sandbox, StackStatus, Writer};
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams, PostParams};
+use kube::api::{ApiResource, DynamicObject, EvictParams, GroupVersionKind, Patch, PatchParams, PostParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
 use serde_json::{Value, json};
@@ -115,20 +115,24 @@ async fn the_operator_is_blamed_for_what_it_does() {
     let pod = object(
         json!({"metadata": {"name": "app"}, "spec": {"nodeName": node, "containers": [{"name": "a", "image": "a"}]}}),
     );
-    Api::<Pod>::default_namespaced(dev.client()).create(&PostParams::default(), &pod).await.unwrap();
+    let pods = Api::<Pod>::default_namespaced(dev.client());
+    pods.create(&PostParams::default(), &pod).await.unwrap();
+    Api::<Pod>::default_namespaced(workload.clone()).evict("app", &EvictParams::default()).await.unwrap();
+    until("the eviction to be judged", async || broken().await == [Promise::P1, Promise::P2, Promise::P9]).await;
+    until("the pod to be made again", async || pods.create(&PostParams::default(), &pod).await.is_ok()).await;
     write_map_roles(workload.clone(), &[]).await;
     write_map_roles(workload.clone(), &ours).await;
     call_as_operator(&sandbox, "cloudformation delete-stack --stack-name one");
     settled(&sandbox, "one", StackStatus::DeleteComplete).await;
-    assert_eq!(broken().await, [Promise::P1, Promise::P1, Promise::P2, Promise::P4, Promise::P5]);
+    assert_eq!(broken().await, [Promise::P1, Promise::P1, Promise::P2, Promise::P4, Promise::P5, Promise::P9]);
 
     let kubeconfig = Kubeconfig::read_from(variable(&sandbox, "KUBECONFIG")).unwrap();
     let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
     let patch = Patch::Merge(json!({"spec": {"version": "1.34"}, "status": {"conditions": [{"type": "Stalled"}]}}));
     node_groups(config.try_into().unwrap()).patch("workers", &PatchParams::default(), &patch).await.unwrap();
-    until("the audit log", async || broken().await.ends_with(&[Promise::P7, Promise::P8])).await;
+    until("the audit log", async || broken().await.ends_with(&[Promise::P7, Promise::P8, Promise::P9])).await;
     let written: Vec<_> = sandbox.kubernetes_writes().unwrap().into_iter().map(|write| write.name).collect();
-    assert_eq!(written, ["aws-auth", "aws-auth", "aws-auth", "aws-auth", "workers"]);
+    assert_eq!(written, ["aws-auth", "aws-auth", "app", "aws-auth", "aws-auth", "workers"]);
 
     dev.set_reachable(false);
     until("the connection to break", async || workload.apiserver_version().await.is_err()).await;
