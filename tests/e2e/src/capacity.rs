@@ -26,13 +26,9 @@ impl LowWater {
         .await
     }
 
-    /// An app's pods that run and are not terminating.
+    /// An app's pods that are Ready and not terminating.
     pub async fn of_pods(client: kube::Client, app: &str) -> Self {
-        Self::of(Api::<Pod>::all(client), format!("app={app}"), |pod| {
-            pod.metadata.deletion_timestamp.is_none()
-                && pod.status.as_ref().is_some_and(|status| status.phase.as_deref() == Some("Running"))
-        })
-        .await
+        Self::of(Api::<Pod>::all(client), format!("app={app}"), crate::pods::is_serving).await
     }
 
     async fn of<K>(api: Api<K>, selector: String, serves: fn(&K) -> bool) -> Self

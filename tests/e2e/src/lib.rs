@@ -1,5 +1,6 @@
 //! What the scenarios are written with: the real `drover` binary, a sandbox, and ways to wait for conditions.
 
+mod app;
 mod aws_auth;
 mod capacity;
 mod operator;
@@ -9,6 +10,7 @@ mod tools;
 mod wait;
 mod world;
 
+pub use app::App;
 pub use aws_auth::{AwsAuth, entry, node_entry};
 pub use capacity::LowWater;
 pub use operator::{Operator, drover};
