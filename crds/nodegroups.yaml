@@ -1008,7 +1008,7 @@ spec:
               preBootstrapCommands:
                 description: |-
                   Commands that run before the node joins: bash, or PowerShell on Windows. Anyone who may describe the instance
-                  can read them.
+                  can read them. A node on which one fails joins with a label that says so, and a new one that fails holds a roll.
                 items:
                   maxLength: 16384
                   type: string

@@ -22,6 +22,8 @@ pub const FENCED: &str = "eks.drover.dev/fenced";
 pub const NODE_GROUP: &str = "eks.drover.dev/nodegroup";
 /// Node label and stack tag: the NodeGroup's namespace.
 pub const NAMESPACE: &str = "eks.drover.dev/namespace";
+/// Node label, set to `failed` at boot if one of `preBootstrapCommands` has. With `-` and an index, it says which.
+pub const PRE_BOOTSTRAP: &str = "eks.drover.dev/pre-bootstrap";
 /// Stack tag: the cluster's name in EKS.
 pub const CLUSTER: &str = "eks.drover.dev/cluster";
 /// Stack tag: `role` or `revision`.

@@ -95,7 +95,7 @@ impl AmiFamily {
 #[serde(rename_all = "camelCase")]
 pub struct Boot {
     /// Commands that run before the node joins: bash, or PowerShell on Windows. Anyone who may describe the instance
-    /// can read them.
+    /// can read them. A node on which one fails joins with a label that says so, and a new one that fails holds a roll.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<rules::Command>", length(max = 64))]
     pub pre_bootstrap_commands: Vec<String>,

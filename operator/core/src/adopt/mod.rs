@@ -23,3 +23,4 @@ pub use self::origin::{check_stack, refusal};
 pub use self::template::Template;
 
 pub(crate) use self::takeover::policies_of;
+pub(crate) use self::user_data::commands_in;

@@ -12,6 +12,7 @@ pub mod diagnosis;
 pub mod drain;
 mod equivalence;
 mod facts;
+mod failed_commands;
 mod launch;
 mod lifecycle;
 mod node_sync;
@@ -29,6 +30,7 @@ pub mod window;
 
 pub use decision::{Action, Decision, Scaler, decide};
 pub use facts::{Capacity, Facts, Instance, ManagedGroup, Need, Node, NodeHealth, Revision};
+pub use failed_commands::failed_new_command;
 pub use launch::role_to_be;
 pub use node_sync::NodePatch;
 pub use scaling_group::AUTOSCALER_TAGS;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Image, Shape, Tags};
 use crate::access::Arn;
+use crate::text::short_hash;
 
 /// eksctl's default.
 const DEFAULT_SIZE: u32 = 2;
@@ -31,6 +32,9 @@ pub struct Record {
     pub former_taints: BTreeSet<Taint>,
     /// Taints that it has had throughout, and that every node has therefore booted with.
     pub constant_taints: BTreeSet<Taint>,
+    /// A digest of each of its `preBootstrapCommands`. Version 1 lacks them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub commands: Vec<String>,
     /// Keys of the tags that have been set, changed or removed since it was made.
     #[serde(default, skip_serializing_if = "is_default")]
     pub edited_tags: BTreeSet<String>,
@@ -147,6 +151,7 @@ impl Record {
             former_labels: BTreeSet::new(),
             former_taints: BTreeSet::new(),
             constant_taints: settings.taints.clone(),
+            commands: spec.boot.pre_bootstrap_commands.iter().map(|command| short_hash(command)).collect(),
             edited_tags: BTreeSet::new(),
             same_network: None,
             origin: None,

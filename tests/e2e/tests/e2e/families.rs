@@ -147,6 +147,18 @@ async fn the_examples_and_every_field_work_and_what_cannot_is_refused_at_apply()
     assert!(!world.scaling_group_of("self-managed").options.to_string().contains("legacy"));
     assert_eq!(world.instances_of("self-managed").len(), 1);
 
+    // An edited tag reaches the next instance, though a managed group's launch template stays as it is.
+    for name in ["self-managed", "managed"] {
+        let group = world.group(name);
+        group.edit(json!({"tags": {"cost-centre": "43"}})).await;
+        group.ready().await;
+        group.edit(json!({"desiredCapacity": 2, "maxSize": 3})).await;
+        group.ready_with(2).await;
+        let mut values: Vec<_> = world.instances_of(name).iter().map(|it| it.tags["cost-centre"].clone()).collect();
+        values.sort();
+        assert_eq!(values, ["42", "43"], "{name}");
+    }
+
     // These have the resources that no other scenario deletes.
     join_all(["self-managed", "managed", "fabric"].map(async |name| world.group(name).remove().await)).await;
     let is_denial =

@@ -1,5 +1,6 @@
 //! Many specs, taken by the operator's own functions to the sandbox's AWS, with no process in between.
 
+mod commands;
 mod generator;
 mod judges;
 mod launcher;
@@ -60,6 +61,7 @@ fn variants(launcher: &Launcher, family: AmiFamily, type_: &str) -> Vec<Value> {
     };
     let has_config = !is_booted_by_eks && !matches!(family.system(), System::Bottlerocket | System::Windows { .. });
     let tuned = json!({
+        "preBootstrapCommands": (family != AmiFamily::Bottlerocket).then_some(["hostname"]),
         "kubeletExtraConfig": has_config.then(|| json!({"kubeReserved": {"cpu": "250m"}})),
         "maxPodsPerNode": (!is_booted_by_eks || family == AmiFamily::AmazonLinux2).then_some(58),
     });
@@ -146,7 +148,7 @@ fn is_within(part: &Value, whole: &Value) -> bool {
 /// A command printed this text, after the shell had read it.
 fn assert_ran(text: &str, boot: &Boot) {
     let has_run = match boot.system {
-        "Windows" => boot.scripts.iter().any(|script| script.contains(&text.replace('\'', "''"))),
+        "Windows" => boot.commands.iter().any(|words| words.last().is_some_and(|word| word == text)),
         _ => boot.commands.iter().any(|words| words == &["echo", text]),
     };
     assert!(has_run, "{text:?} is not in {:?}", boot.commands);

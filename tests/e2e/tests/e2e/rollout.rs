@@ -211,6 +211,7 @@ async fn every_field_is_applied_in_place_rolls_or_is_refused_and_ends_as_a_fresh
         (json!({"version": "1.34"}), InPlace),
         (json!({"type": "Managed"}), Rolls),
         (json!({"updateConfig": {"maxUnavailable": 2}, "nodeRepairConfig": {"enabled": true}}), InPlace),
+        (json!({"tags": {"team": "a"}, "privateNetworking": true}), InPlace),
         (json!({"instanceType": "m7g.large"}), Rolls),
         (json!({"type": "SelfManaged", "updateConfig": null, "nodeRepairConfig": null}), Rolls),
         (json!({"maxInstanceLifetime": 604_800, "asgMetricsCollection": [{"granularity": "1Minute"}]}), InPlace),

@@ -91,6 +91,11 @@ impl UserData {
     }
 }
 
+/// The `preBootstrapCommands` in encoded user data.
+pub fn commands_in(encoded: &str, boots_itself: bool) -> Vec<String> {
+    UserData::read(encoded, boots_itself).unwrap_or_default().boot.pre_bootstrap_commands
+}
+
 fn unpack(encoded: &str) -> Option<String> {
     let bytes = BASE64_STANDARD.decode(encoded).ok()?;
     if !bytes.starts_with(&[0x1f, 0x8b]) {

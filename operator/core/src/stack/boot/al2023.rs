@@ -3,21 +3,28 @@
 use serde_json::{Value, json};
 
 use super::mime::{self, Part};
-use super::{Node, Registration, invalid, rewrite_line};
+use super::{Node, Registration, commands, invalid, rewrite_line};
 use crate::cluster::Cluster;
 use crate::json_in_yaml;
 use crate::report::Report;
 
 const HEAD: &str = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:";
 const FLAGS: &str = "    flags: ";
+/// nodeadm has written the kubelet's flags before any script runs. It writes them again, and all its other files too,
+/// if a script leaves it a drop-in. So Drover adds one only where the user's commands have.
+const LABELLING: &str = r#"sed -i "s|--node-labels=|--node-labels=$labels,|" /etc/eks/kubelet/environment
+test -n "$(ls /etc/eks/nodeadm.d 2>/dev/null)" || exit 1
+cat >/etc/eks/nodeadm.d/drover.yaml <<END
+{apiVersion: node.eks.aws/v1alpha1, kind: NodeConfig, spec: {kubelet: {flags: ["--node-labels=$labels"]}}}
+END"#;
 
 pub fn user_data(node: &Node) -> Result<Option<String>, Report> {
     let boot = &node.spec.boot;
     let own = node.registration.as_ref().map(|registration| joining(node.cluster, registration));
     let overriding = boot.override_bootstrap_command.as_deref().map(checked).transpose()?;
     let configs = [own, kubelet(node), overriding].into_iter().flatten().map(Part::node_config);
-    let scripts = boot.pre_bootstrap_commands.iter().map(|command| Part::script(command));
-    Ok(mime::document(&configs.chain(scripts).collect::<Vec<_>>()))
+    let runner = commands::runner(&boot.pre_bootstrap_commands, LABELLING);
+    Ok(mime::document(&configs.chain(runner).collect::<Vec<_>>()))
 }
 
 /// Drover's own part is the first, so no line of the user's is taken for it.

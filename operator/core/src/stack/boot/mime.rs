@@ -16,9 +16,8 @@ impl Part {
         Self { headers: "Content-Type: application/node.eks.aws", body }
     }
 
-    /// A script of its own, as eksctl runs each command, so that one's `exit` does not end the next.
     pub fn script(text: &str) -> Self {
-        let body = if text.starts_with("#!") { text.to_owned() } else { format!("#!/bin/bash\n{text}\n") };
+        let body = executable(text);
         if body.is_ascii() && !body.contains('\r') {
             return Self { headers: "Content-Type: text/x-shellscript; charset=\"us-ascii\"", body };
         }
@@ -27,6 +26,17 @@ impl Part {
         let headers = "Content-Type: text/x-shellscript; charset=\"utf-8\"\nContent-Transfer-Encoding: base64";
         Self { headers, body: lines.join("\n") }
     }
+}
+
+/// For bash, unless it names its interpreter.
+pub fn executable(text: &str) -> String {
+    if text.starts_with("#!") { text.to_owned() } else { format!("#!/bin/bash\n{text}\n") }
+}
+
+/// Whether a document that [`document`] made has this script as a whole part.
+pub fn has_script(document: &str, text: &str) -> bool {
+    let Part { headers, body } = Part::script(text);
+    delimiter(document).is_some_and(|delimiter| document.contains(&format!("{headers}\n\n{body}{delimiter}")))
 }
 
 /// `None` if there are no parts.

@@ -5,15 +5,18 @@
 
 mod al2023;
 mod bottlerocket;
+mod commands;
 mod mime;
 mod script;
 mod windows;
+mod windows_commands;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use drover_crds::{AmiFamily, NodeGroupSpec, Reason, System, Taint};
 
+pub use self::commands::failure_label;
 use super::labels::kubelet_may_set;
 use super::{GroupId, Settings};
 use crate::cluster::Cluster;
@@ -56,6 +59,14 @@ pub fn with_registration(text: &str, family: AmiFamily, registration: &Registrat
         System::Windows { .. } => windows::with_registration(text, registration),
     };
     patched.map(within_limit)
+}
+
+/// Whether user data that goes with version 1 of the record has the command. It has each just as it was written.
+pub fn version_1_runs(text: &str, family: AmiFamily, command: &str) -> bool {
+    match family.system() {
+        System::Windows { .. } => text.contains(&format!("\n{command}\n")),
+        _ => mime::has_script(text, command),
+    }
 }
 
 /// The CRD's rules can neither see into a document nor parse an address.

@@ -5,21 +5,26 @@ use std::fmt::Write;
 use drover_crds::{AmiFamily, Document};
 use serde_json::json;
 
+use super::commands::{self, FOLDER};
 use super::mime::{self, Part};
 use super::{Node, Registration, rewrite_line, with_flags};
 
 const JOINING: &str = "\nexport CLUSTER_NAME=";
+/// The file is for Drover's own call of the bootstrap. The edit is for EKS's, and for an override's.
+const LABELLING: &str = r#"echo "$labels" >$dir/failed
+sed -i --follow-symlinks "s|{KUBELET_EXTRA_ARGS:-}|{KUBELET_EXTRA_ARGS:-} --node-labels=$labels|" /etc/eks/bootstrap.sh"#;
 
 pub fn user_data(node: &Node) -> Option<String> {
     let boot = &node.spec.boot;
-    let mut scripts = boot.pre_bootstrap_commands.clone();
+    let mut scripts = Vec::new();
     match &node.registration {
         Some(registration) => scripts.push(joining(node, registration)),
         None => scripts.extend(node.max_pods().map(limiting_pods)),
     }
     let config = boot.kubelet_extra_config.as_ref().filter(|config| !config.0.is_empty());
     scripts.extend(config.map(|config| configuring(node, config)));
-    mime::document(&scripts.iter().map(|script| Part::script(script)).collect::<Vec<_>>())
+    let runner = commands::runner(&boot.pre_bootstrap_commands, LABELLING);
+    mime::document(&runner.into_iter().chain(scripts.iter().map(|script| Part::script(script))).collect::<Vec<_>>())
 }
 
 /// Drover's part is the last that begins as it does, and in it the variables come before any override.
@@ -49,6 +54,13 @@ fn joining(node: &Node, registration: &Registration) -> String {
     let mut script = String::new();
     for (name, value) in variables {
         _ = writeln!(script, "export {name}={}", quoted(&value));
+    }
+    if !node.spec.boot.pre_bootstrap_commands.is_empty() {
+        _ = writeln!(
+            script,
+            "test -s {FOLDER}/failed && failed=$(cat {FOLDER}/failed) &&\n  \
+             NODE_LABELS=$NODE_LABELS,$failed KUBELET_EXTRA_ARGS=\"$KUBELET_EXTRA_ARGS --node-labels=$failed\""
+        );
     }
     if let Some(command) = &node.spec.boot.override_bootstrap_command {
         // Commands that were written for eksctl begin by sourcing this file.

@@ -1,6 +1,6 @@
 //! Windows, where a PowerShell block calls the image's bootstrap script.
 
-use super::{Node, Registration, invalid, rewrite_line, with_flags};
+use super::{Node, Registration, invalid, rewrite_line, windows_commands, with_flags};
 use crate::report::Report;
 
 /// The variables are named as the script's parameters are, which is what override commands for eksctl rely on.
@@ -12,8 +12,9 @@ pub fn user_data(node: &Node) -> Result<Option<String>, Report> {
     let boot = &node.spec.boot;
     let mut lines = node.registration.as_ref().map(|registration| variables(node, registration)).unwrap_or_default();
     for command in &boot.pre_bootstrap_commands {
-        lines.push(checked("preBootstrapCommands", command)?);
+        checked("preBootstrapCommands", command)?;
     }
+    lines.extend(windows_commands::runner(&boot.pre_bootstrap_commands));
     if node.registration.is_some() {
         lines.push(checked("overrideBootstrapCommand", boot.override_bootstrap_command.as_deref().unwrap_or(CALL))?);
     }
@@ -55,6 +56,6 @@ fn checked(field: &str, command: &str) -> Result<String, Report> {
     Ok(command.into())
 }
 
-fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }

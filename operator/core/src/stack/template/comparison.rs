@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_crds::{GroupType, NodeGroupSpec};
 use serde_json::{Value, json};
 
@@ -10,7 +11,8 @@ use super::deployed::{group_id, items, launch_data};
 use super::launch_template::key_material;
 use super::managed_group::capacity_type;
 use super::scaling_group::{asked_distribution, shares};
-use crate::text::digest;
+use crate::stack::boot;
+use crate::text::{digest, short_hash};
 
 impl Deployed {
     /// The order counts: the first is the most wanted.
@@ -54,6 +56,22 @@ impl Deployed {
         let material = resources["KeyPair"]["Properties"]["PublicKeyMaterial"].as_str();
         self.record.shape.sets("ssh")
             && asked == access_digest(material, launch_data(&template)["KeyName"].as_str(), sources)
+    }
+
+    /// Whether this is one of its `preBootstrapCommands`. `read_eksctls` gives those in eksctl's encoded user data.
+    pub(crate) fn runs_command(&self, command: &str, read_eksctls: fn(&str, bool) -> Vec<String>) -> bool {
+        let record = &self.record;
+        if !record.commands.is_empty() || !record.shape.sets("preBootstrapCommands") {
+            return record.commands.contains(&short_hash(command));
+        }
+        let template = self.json();
+        let data = launch_data(&template);
+        let encoded = data["UserData"].as_str().unwrap_or_default();
+        if record.adopted.is_some() {
+            return read_eksctls(encoded, data["ImageId"].is_string()).iter().any(|own| own == command);
+        }
+        let bytes = BASE64_STANDARD.decode(encoded).unwrap_or_default();
+        boot::version_1_runs(&String::from_utf8_lossy(&bytes), record.family(), command)
     }
 
     /// Whether it uses the spec's own launch template. Without a version, any will do.

@@ -1,6 +1,7 @@
 //! What an edit does to a group that exists, and what it leaves alone.
 
 mod bounds;
+mod commands;
 mod policies;
 mod quoting;
 mod spelling;
@@ -44,6 +45,7 @@ impl World {
         for revision in &mut self.facts.revisions {
             let mut record = json!(revision.deployed.record);
             record["settings"].as_object_mut().unwrap().retain(|name, _| !["bounds", "tags"].contains(&name.as_str()));
+            record.as_object_mut().unwrap().remove("commands");
             if let Some(adopted) = record.get_mut("adopted") {
                 adopted.as_object_mut().unwrap().remove("ssh");
             }

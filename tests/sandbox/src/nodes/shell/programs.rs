@@ -18,6 +18,8 @@ impl Shell<'_, '_> {
             ("sudo", _) => return self.call(&words[1..], input),
             ("exit", status) => return Err(status.first().and_then(|it| it.parse().ok()).unwrap_or_default()),
             ("false", _) => return Ok(1),
+            ("test", ["-n", text]) => return Ok(u8::from(text.is_empty())),
+            ("test", ["-s", file]) => return Ok(u8::from(self.host.disk.get(*file).is_none_or(String::is_empty))),
             ("set", _) => self.set(&arguments),
             ("eval", _) => return self.run(&arguments.join(" ")),
             ("source" | ".", [file, ..]) => return self.read(file).map_or(Ok(1), |script| self.run(&script)),
@@ -31,11 +33,26 @@ impl Shell<'_, '_> {
             _ if DECLARATIONS.contains(&name) => arguments.iter().for_each(|it| self.declare(it, name == "export")),
             _ if path == BOOTSTRAP_SCRIPT => return Ok(u8::from(!self.host.run_bootstrap_script(&arguments))),
             _ => match self.host.disk.get(path).cloned() {
-                Some(script) => return Ok(self.spawn(&script)),
+                Some(script) => return Ok(self.execute_file(&script)),
                 None => return Ok(u8::from(self.use_files(name, &arguments, input).is_none())),
             },
         }
         Ok(0)
+    }
+
+    /// The kernel goes by the `#!` line. A program for another interpreter than a shell is taken to succeed.
+    fn execute_file(&mut self, script: &str) -> u8 {
+        let Some(line) = script.split('\n').next().and_then(|line| line.strip_prefix("#!")) else {
+            return self.spawn(script);
+        };
+        if line.ends_with('\r') {
+            return self.complain("bad interpreter: No such file or directory", 126);
+        }
+        if !line.split([' ', '/']).any(|word| word == "bash" || word == "sh") {
+            return 0;
+        }
+        let options = line.split_once(" -").map(|(_, letters)| format!("set -{letters}\n"));
+        self.spawn(&format!("{}{script}", options.unwrap_or_default()))
     }
 
     fn spawn(&mut self, script: &str) -> u8 {
@@ -69,7 +86,13 @@ impl Shell<'_, '_> {
                 let content = self.host.disk.get(*from).cloned().unwrap_or_default();
                 self.host.disk.insert((*to).into(), content);
             }
-            ("sed", ["-i", script, file]) if self.host.disk.contains_key(*file) => {
+            ("ls", [folder]) => {
+                let inside = self.host.disk.keys().filter_map(|path| path.strip_prefix(folder)?.strip_prefix('/'));
+                self.output.extend(inside.flat_map(|name| [name, "\n"]));
+            }
+            ("sed", ["-i", script, file] | ["-i", "--follow-symlinks", script, file])
+                if self.host.disk.contains_key(*file) =>
+            {
                 let edited = substituted(script, &self.read(file)?)?;
                 self.host.disk.insert((*file).into(), edited);
             }

@@ -4,12 +4,16 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Bootstrap, cloud_init, merge};
+use super::{Bootstrap, Host, cloud_init, merge};
 use crate::aws::ec2::Launch;
 use crate::aws::eks::{Cluster, dns_address};
 
 const API_VERSION: &str = "node.eks.aws/v1alpha1";
 const MEDIA_TYPE: &str = "application/node.eks.aws";
+const DROP_INS: &str = "/etc/eks/nodeadm.d/";
+/// Where the kubelet's unit finds its flags.
+const ENVIRONMENT: &str = "/etc/eks/kubelet/environment";
+const FLAGS: &str = "NODEADM_KUBELET_ARGS=";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -64,9 +68,29 @@ pub fn node_config(cluster: &Cluster, kubelet_flags: &[String], max_pods: Option
     json!({"apiVersion": API_VERSION, "kind": "NodeConfig", "spec": spec}).to_string()
 }
 
+/// nodeadm configures the kubelet before cloud-init runs scripts, and starts it afterwards. If they have left drop-ins,
+/// it configures it again first, and what they have edited is lost.
+pub fn run(host: &mut Host) -> Result<Bootstrap> {
+    let launch = &host.instance.launch;
+    let configured = read(launch, Vec::new());
+    if let Ok(bootstrap) = &configured {
+        host.disk.insert(ENVIRONMENT.into(), format!("{FLAGS}{}", bootstrap.kubelet_flags.join(" ")));
+    }
+    cloud_init::run(host);
+    let configured = configured?;
+    let drop_ins = host.disk.iter().filter(|(path, _)| path.starts_with(DROP_INS));
+    let drop_ins: Vec<_> = drop_ins.map(|(_, text)| text.clone()).collect();
+    if !drop_ins.is_empty() {
+        return read(launch, drop_ins);
+    }
+    let flags = host.disk[ENVIRONMENT].lines().rev().find_map(|line| line.strip_prefix(FLAGS)).unwrap_or_default();
+    Ok(Bootstrap { kubelet_flags: flags.split_whitespace().map(Into::into).collect(), ..configured })
+}
+
 /// Merges EKS's own document, if there is one, with the user's. Later values override, and flags accumulate.
-pub fn read(launch: &Launch) -> Result<Bootstrap> {
-    let documents: Vec<_> = launch.eks_user_data.iter().cloned().chain(documents(&launch.user_data)?).collect();
+fn read(launch: &Launch, drop_ins: Vec<String>) -> Result<Bootstrap> {
+    let documents = launch.eks_user_data.iter().cloned().chain(documents(&launch.user_data)?);
+    let documents: Vec<_> = documents.chain(drop_ins).collect();
     ensure!(!documents.is_empty(), "could not find NodeConfig within UserData");
     let (mut cluster, mut flags, mut config) = (ClusterDetails::default(), Vec::new(), json!({}));
     for document in documents {
@@ -115,7 +139,8 @@ mod tests {
     const CLUSTER: &str = "cluster: {name: dev, apiServerEndpoint: e, certificateAuthority: c, cidr: s}";
 
     fn read_text(user_data: &str) -> Result<Bootstrap, String> {
-        read(&Launch { user_data: user_data.into(), ..Launch::default() }).map_err(|error| format!("{error:#}"))
+        read(&Launch { user_data: user_data.into(), ..Launch::default() }, Vec::new())
+            .map_err(|error| format!("{error:#}"))
     }
 
     fn mime(specs: &[&str], end: &str) -> String {

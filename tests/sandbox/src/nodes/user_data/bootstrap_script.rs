@@ -45,9 +45,14 @@ pub fn of_eks(cluster: &Cluster, registration: &Registration) -> String {
 }
 
 impl Host<'_> {
-    /// Of the script's text there is only the line that people edit to add a flag to those of EKS.
+    /// Of the script's text there are only the lines that people edit to add a flag to those of EKS. Whether Ubuntu's
+    /// has the second is unconfirmed, so here it does not.
     pub(super) fn install_bootstrap_script(&mut self) {
-        self.disk.insert(BOOTSTRAP_SCRIPT.into(), "KUBELET_EXTRA_ARGS=$2\n".into());
+        let mut text = String::from("KUBELET_EXTRA_ARGS=$2\n");
+        if self.instance.image.family == Family::AmazonLinux2 {
+            text.push_str("KUBELET_EXTRA_ARGS=\"${KUBELET_EXTRA_ARGS:-}\"\n");
+        }
+        self.disk.insert(BOOTSTRAP_SCRIPT.into(), text);
         self.disk.insert(KUBELET_CONFIG.into(), "{}".into());
     }
 
@@ -128,7 +133,7 @@ impl Host<'_> {
         Ok(())
     }
 
-    /// They pass through the script's line, as it now reads, and then systemd splits them at blanks.
+    /// They pass through the script's lines, as they now read, and then systemd splits them at blanks.
     fn extra_arguments(&mut self, given: &str) -> Vec<String> {
         let line = self.disk.get(BOOTSTRAP_SCRIPT).cloned().unwrap_or_default();
         let mut shell = Shell::new(self);

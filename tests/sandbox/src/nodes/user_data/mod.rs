@@ -80,10 +80,7 @@ impl<'c> Host<'c> {
     pub fn read_user_data(&mut self) -> Result<Bootstrap> {
         let launch = &self.instance.launch;
         match self.instance.image.family {
-            Family::AmazonLinux2023 => {
-                cloud_init::run(self);
-                al2023::read(launch).context("nodeadm")
-            }
+            Family::AmazonLinux2023 => al2023::run(self).context("nodeadm"),
             Family::AmazonLinux2 | Family::Ubuntu => {
                 self.install_bootstrap_script();
                 cloud_init::run(self);

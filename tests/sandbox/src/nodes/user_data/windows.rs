@@ -42,15 +42,15 @@ pub fn run(host: &mut Host) -> Result<Bootstrap> {
     let block = user_data.split_once("<powershell>").and_then(|(_, rest)| rest.split_once("</powershell>"));
     host.scripts.extend(block.map(|(block, _)| block.to_owned()));
     let script: Vec<_> = host.scripts.iter().chain(&launch.eks_user_data).map(String::as_str).collect();
-    let mut started = None;
-    for words in powershell::commands(&script.join("\n"))? {
-        if words[0].eq_ignore_ascii_case(SCRIPT) {
-            ensure!(started.is_none(), "Start-EKSBootstrap.ps1: the service kubelet already exists");
-            started = Some(bootstrap(host, &words[1..]).context("Start-EKSBootstrap.ps1")?);
-        }
-        host.commands.push(words);
+    let trace = powershell::run(&script.join("\n"), SCRIPT);
+    host.commands = trace.commands;
+    if let Some(error) = trace.error {
+        return Err(error);
     }
-    started.context("the kubelet is not started, since user data has not called Start-EKSBootstrap.ps1")
+    ensure!(trace.calls.len() < 2, "Start-EKSBootstrap.ps1: the service kubelet already exists");
+    let call = trace.calls.first();
+    let call = call.context("the kubelet is not started, since user data has not called Start-EKSBootstrap.ps1")?;
+    bootstrap(host, call).context("Start-EKSBootstrap.ps1")
 }
 
 fn bootstrap(host: &Host, arguments: &[String]) -> Result<Bootstrap> {
