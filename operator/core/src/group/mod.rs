@@ -13,6 +13,7 @@ pub mod departure;
 pub mod diagnosis;
 mod equivalence;
 mod facts;
+mod failed_commands;
 mod launch;
 mod leaving;
 mod lifecycle;
@@ -34,6 +35,7 @@ pub mod window;
 
 pub use decision::{Action, Decision, Scaler, decide};
 pub use facts::{Capacity, Facts, Instance, ManagedGroup, Need, Revision};
+pub use failed_commands::failed_new_command;
 pub use launch::role_to_be;
 pub use node_sync::{NodeEvent, NodePatch};
 pub use scaling_group::AUTOSCALER_TAGS;

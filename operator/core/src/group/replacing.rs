@@ -135,9 +135,9 @@ impl<'a> Planner<'a> {
         let model = successors.first().copied();
         let can_look_up = facts.cluster.as_ref().is_some_and(|cluster| facts.image_choice(cluster).is_ok());
         let hardware = if model.is_none() && comes_later && can_look_up && !candidates.is_empty() {
-            facts.lookups.as_ref().ok_or(Need::Lookups)?.hardware.as_slice()
+            facts.lookups.as_ref().ok_or(Need::Lookups)?.chosen_hardware(self.spec)
         } else {
-            &[]
+            Vec::new()
         };
         let is_on_trial = roll.trial.is_some();
         let keep = Keep { while_unscheduled: roll.budget.unavailable == 0, while_unready: is_on_trial && !comes_later };

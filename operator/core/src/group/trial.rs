@@ -48,6 +48,10 @@ impl<'a> Trial<'a> {
 
     fn if_needed(facts: &'a Facts, target: &Revision, usable: u32, rollout: &mut RolloutStatus) -> Option<Self> {
         let proven = rollout.proven_stack.as_ref().filter(|name| **name != target.stack.name)?;
+        // A rollback goes to what the roll began with.
+        if facts.revisions.first().is_some_and(|oldest| oldest.stack.id == target.stack.id) {
+            return None;
+        }
         let fallback = facts.revisions.iter().find(|revision| revision.stack.name == *proven)?;
         let live = fallback.capacity.as_ref()?;
         let is_sound = matches!(fallback.stack.status.phase(), Phase::Settled | Phase::Updating | Phase::UpdateUndone);

@@ -123,7 +123,7 @@ impl GroupRehearsal {
     /// Makes the check that the operator makes before it evicts. `others` are the nodes outside the group that stay.
     pub fn judge_pods(&mut self, workloads: &Workloads, others: Vec<&Node>) {
         let (facts, spec) = (&self.facts, self.facts.spec_in_effect());
-        let hardware = facts.lookups.as_ref().map_or(&[][..], |lookups| &lookups.hardware);
+        let hardware = facts.lookups.as_ref().map(|lookups| lookups.chosen_hardware(&spec)).unwrap_or_default();
         let target = facts.target().filter(|_| self.has_rolled);
         let forecast = target.map(|revision| Forecast { spec: &spec, revision, model: None, hardware });
         let destinations =

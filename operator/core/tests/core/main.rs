@@ -12,3 +12,4 @@ mod json_in_yaml;
 mod preview;
 mod stack;
 mod support;
+mod workload;

@@ -18,7 +18,7 @@ pub struct Forecast<'a> {
     /// One of its usable nodes. Without one, the forecast is an old node with what the spec changes.
     pub model: Option<&'a Node>,
     /// The instance types that it may get, if they have been looked up.
-    pub hardware: &'a [Hardware],
+    pub hardware: Vec<&'a Hardware>,
 }
 
 impl Forecast<'_> {
@@ -57,7 +57,7 @@ impl Forecast<'_> {
             }
         };
         set(&OS, Some(if record.family().node_type() == NodeType::Windows { "windows" } else { "linux" }));
-        if let [first, rest @ ..] = self.hardware {
+        if let [first, rest @ ..] = self.hardware.as_slice() {
             set(&ARCHITECTURE, Some(if first.architecture == Architecture::Arm { "arm64" } else { "amd64" }));
             set(&INSTANCE_TYPE, rest.is_empty().then_some(first.name.as_str()));
         }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::group::{Capacity, Facts, Revision};
-use crate::workload::{Node, OwnerKind, OwnerRef, Pod, Read, taint_text};
+use crate::group::{Capacity, Facts, Revision, failed_new_command};
+use crate::workload::{Node, OwnerKind, OwnerRef, Pod, Read, is_startup_taint, taint_text};
 
 /// So many old nodes are asked whether a DaemonSet works on them.
 const SAMPLE: usize = 3;
@@ -60,7 +60,10 @@ impl<'a> Successors<'a> {
 }
 
 fn flaw_of(facts: &Facts, node: &Node, target: &Revision, retiring: &[&Revision], old: &[&Node]) -> Option<Flaw> {
-    let _ = retiring;
+    let former: Vec<_> = retiring.iter().map(|old| &*old.deployed).collect();
+    if let Some(command) = failed_new_command(&node.labels, &target.deployed, &former, &facts.group.spec) {
+        return Some(Flaw::FailedCommand(command));
+    }
     if node.is_set_aside() {
         return Some(Flaw::Cordoned);
     }
@@ -68,7 +71,7 @@ fn flaw_of(facts: &Facts, node: &Node, target: &Revision, retiring: &[&Revision]
     let is_usual = |key: &str| {
         let is_in_spec = || facts.group.spec.taints.iter().any(|taint| taint.key == key);
         let having = old.iter().filter(|old| old.taints.iter().any(|taint| taint.key == key)).count();
-        if old.is_empty() { is_in_spec() && !crate::workload::is_startup_taint(key) } else { having * 2 >= old.len() }
+        if old.is_empty() { is_in_spec() && !is_startup_taint(key) } else { having * 2 >= old.len() }
     };
     if let Some(taint) = node.blocking_taints().find(|taint| !is_usual(&taint.key)) {
         return Some(Flaw::Taint(taint_text(taint)));

@@ -62,6 +62,11 @@ pub struct Found {
 }
 
 impl Lookups {
+    /// The instance types that the spec gets, or none if it is refused.
+    pub fn chosen_hardware(&self, spec: &NodeGroupSpec) -> Vec<&Hardware> {
+        hardware::choose(spec, self).unwrap_or_default()
+    }
+
     /// The image that the spec or its launch template names.
     pub fn custom_ami<'a>(&'a self, spec: &'a NodeGroupSpec) -> Option<&'a str> {
         spec.custom_ami().or(self.launch_template.as_ref().and_then(|template| template.image_id.as_deref()))

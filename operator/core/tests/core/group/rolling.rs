@@ -36,10 +36,10 @@ fn a_roll_surges_drains_and_ends_one_node_at_a_time() {
     let mut world = World::ready(json!({}));
     world.pods.insert("node-1".into(), vec![pod("web")]);
     world.edit(json!({"instanceType": "m6i.large"}));
-    let prepare = ["create revision", "suspend AZRebalance", "tag", "suspend AZRebalance, Launch", "bound to 0-2"];
+    let prepare = ["create revision", "suspend AZRebalance", "tag", "bound to 0-2"];
     let first = ["resize to 1 in 0-1", "evict apps/web", "terminate i-1", "bound to 0-1"];
     let second = ["resize to 2 in 0-2", "terminate i-2"];
-    let finish = ["delete revision", "bound to 2-2", "update revision"];
+    let finish = ["suspend AZRebalance, Launch", "delete revision", "bound to 2-2", "update revision"];
     assert_eq!(world.run(), [&prepare[..], &first, &second, &finish].concat());
     assert!(world.decide().report.is_ready() && world.status().rollout.is_none());
 }
@@ -217,7 +217,7 @@ fn nodes_that_never_join_stall_the_roll_and_a_revert_leaves_the_old_ones_as_they
 
 #[test]
 fn a_long_drain_does_not_use_up_the_next_nodes_time_to_join() {
-    let mut world = World::surging(json!({}));
+    let mut world = World::surging_past_trial(json!({}));
     world.step();
     world.pods.insert("node-2".into(), vec![pod("web")]);
     world.fill();
@@ -239,7 +239,7 @@ fn a_revert_puts_the_node_being_drained_back_in_service() {
 
 #[test]
 fn a_revert_resumes_launches_only_once_eks_has_applied_the_last_size() {
-    let mut world = World::surging(json!({"type": "Managed"}));
+    let mut world = World::surging_past_trial(json!({"type": "Managed"}));
     world.managed().is_updating = true;
     world.edit(json!({"volumeSize": null}));
     assert_eq!(world.step().did(), "nothing");
@@ -250,7 +250,7 @@ fn a_revert_resumes_launches_only_once_eks_has_applied_the_last_size() {
 #[test]
 fn a_maximum_that_follows_a_managed_group_down_is_sent_with_the_size() {
     for (type_, next) in [("SelfManaged", "bound to 0-2"), ("Managed", "resize to 2 in 0-2")] {
-        let mut world = World::surging(json!({"type": type_}));
+        let mut world = World::surging_past_trial(json!({"type": type_}));
         world.run_to("terminate");
         assert_eq!(world.decide().did(), next);
     }
@@ -369,7 +369,8 @@ fn a_deletion_in_mid_roll_drains_both_revisions_before_it_deletes_either() {
     world.fill();
     world.pods = [("node-1".into(), vec![pod("old")]), ("node-3".into(), vec![pod("new")])].into();
     world.delete();
-    let drain = ["suspend AZRebalance, Launch", "evict apps/old, apps/new"];
+    let stop = "suspend AZRebalance, Launch";
+    let drain = [stop, stop, "terminate i-2", "evict apps/old", "evict apps/new"];
     let delete = ["delete revision", "delete revision", "delete role", "delete role", "remove the finalizer"];
     assert_eq!(world.run(), [&drain[..], &delete].concat());
     assert!(world.status().rollout.is_none() && world.access.ledger.grants.is_empty());

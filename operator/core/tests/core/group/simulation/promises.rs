@@ -8,7 +8,7 @@ use drover_crds::{Amount, RolloutStatus, keys};
 use serde_json::json;
 
 use super::{MAX_SIZE, MIN_SIZE, Simulation};
-use crate::group::world::{Did, World};
+use crate::group::world::{Did, World, ZONE};
 
 impl Simulation {
     pub fn rollout(&self) -> Option<&RolloutStatus> {
@@ -132,7 +132,10 @@ impl Simulation {
         assert_eq!(world.facts.nodes.len(), self.size as usize);
         for node in &world.facts.nodes {
             let like = &fresh.facts.nodes[0];
-            assert_eq!((&node.labels, &node.annotations, node.is_cordoned), (&like.labels, &like.annotations, false));
+            let mut labels = node.labels.clone();
+            labels.insert(ZONE.into(), like.labels[ZONE].clone());
+            assert_eq!((&labels, &node.annotations, &node.taints), (&like.labels, &like.annotations, &like.taints));
+            assert!(!node.is_cordoned);
         }
 
         world.wait(86_400);

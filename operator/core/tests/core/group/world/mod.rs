@@ -130,6 +130,15 @@ impl World {
         world
     }
 
+    /// Like [`Self::surging`], but the new revision is not on trial.
+    pub fn surging_past_trial(patch: Value) -> Self {
+        let mut world = Self::surging(patch);
+        let proven = Some(world.facts.revisions[1].stack.name.clone());
+        world.group().status.as_mut().unwrap().rollout.as_mut().unwrap().proven_stack = proven;
+        while world.step().action.is_some() {}
+        world
+    }
+
     /// The size that the roll is to end with.
     pub fn target_size(&self) -> u32 {
         self.status().rollout.as_ref().unwrap().target_size
