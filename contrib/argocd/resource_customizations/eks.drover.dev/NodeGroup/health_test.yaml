@@ -32,3 +32,7 @@ tests:
     status: Progressing
     message: 0 of 1 nodes are usable
   inputPath: testdata/starting.yaml
+- healthStatus:
+    status: Healthy
+    message: 1 of 2 nodes are Ready
+  inputPath: testdata/growing.yaml

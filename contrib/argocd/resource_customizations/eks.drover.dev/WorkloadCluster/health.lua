@@ -17,12 +17,12 @@ end
 if stalled ~= nil and stalled.status == "True" then
   return {status = "Degraded", message = stalled.message}
 end
+if ready.status == "True" then
+  return {status = "Healthy", message = ready.message}
+end
 -- These waits have no timeout, so they never become a stall. Any other may be that of a new group for its nodes.
 if available ~= nil and available.status == "False" then
   local unbounded = {RolloutPaused = true, RolloutQueued = true, WaitingForWindow = true}
   return {status = unbounded[ready.reason] and "Degraded" or "Progressing", message = available.message}
-end
-if ready.status == "True" then
-  return {status = "Healthy", message = ready.message}
 end
 return {status = "Progressing", message = ready.message}

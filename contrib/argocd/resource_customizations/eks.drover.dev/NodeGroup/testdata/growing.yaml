@@ -1,0 +1,29 @@
+apiVersion: eks.drover.dev/v1alpha1
+kind: NodeGroup
+metadata:
+  name: workers
+  namespace: platform
+  generation: 1
+spec:
+  cluster: dev
+  instanceType: m6i.large
+  maxSize: 5
+  minSize: 1
+  type: SelfManaged
+status:
+  conditions:
+  - lastTransitionTime: '2026-12-25T10:39:29Z'
+    message: 1 of 2 nodes are Ready
+    observedGeneration: 1
+    reason: NodesReady
+    status: 'True'
+    type: Ready
+  - lastTransitionTime: '2026-12-25T10:39:29Z'
+    message: 1 of 2 nodes are usable
+    observedGeneration: 1
+    reason: WaitingForNodes
+    status: 'False'
+    type: Available
+  observedGeneration: 1
+  readyNodes: 1
+  size: 2
