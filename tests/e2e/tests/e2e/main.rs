@@ -7,6 +7,7 @@
 mod access;
 mod access_entries;
 mod adoption;
+mod applications;
 mod availability;
 mod bad_input;
 mod clusters;

@@ -179,7 +179,7 @@ impl Kubelet {
             let Ok(rest) = self.sign_in(machine) else { return };
             let path = pod_path(&pod);
             let outcome = match step {
-                Step::PatchStatus(patch) => rest.patch(&format!("{path}/status"), &patch).await.map(drop),
+                Step::PatchStatus(status) => rest.patch(&format!("{path}/status"), &status).await.map(drop),
                 Step::Remove => {
                     rest.delete(&path, &json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid(&pod)}})).await
                 }
