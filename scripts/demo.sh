@@ -21,6 +21,7 @@ show() { printf '$ %s\n' "$*" && "$@"; }
 dev() { kubectl --kubeconfig "$dir/dev.kubeconfig" "$@"; }
 show_dev() { printf '$ kubectl %s   # in dev\n' "$*" && dev "$@"; }
 show_roles() { show_dev get configmap aws-auth -n kube-system -o 'jsonpath={.data.mapRoles}'; }
+use_release() { show kubectl patch nodegroup workers -n platform --type merge -p "{\"spec\":{\"releaseVersion\":\"$1\"}}"; }
 
 say "Starting a local EKS: real Kubernetes API servers, simulated AWS"
 # Each has a process group of its own, so that Ctrl-C reaches only this script, which stops them in order.
@@ -60,6 +61,24 @@ kubectl wait nodegroup workers -n platform --for condition=Ready --timeout 3m >/
 show kubectl get nodegroups -n platform
 show_dev get nodes
 show_roles
+
+say "An application, and a new node image on which its pods crash"
+show_dev create deployment shop --image shop --replicas 3
+dev wait deployment shop --for 'jsonpath={.status.readyReplicas}=3' --timeout 3m >/dev/null
+good=$(kubectl get nodegroup workers -n platform -o 'jsonpath={.status.revisions[0].releaseVersion}')
+bad=$(drover-sandbox publish-image "$dir" --flaw crash-pods)
+use_release "$bad"
+
+say "Drover tries one node's pods on it, puts them back, and refuses to finish the roll"
+kubectl wait nodegroup workers -n platform --for condition=Stalled --timeout 3m >/dev/null
+dev wait deployment shop --for 'jsonpath={.status.readyReplicas}=3' --timeout 3m >/dev/null
+show drover status workers -n platform
+show_dev get deployment shop
+
+say "Reverting the edit removes the new node"
+use_release "$good"
+kubectl wait nodegroup workers -n platform --for condition=Ready --timeout 3m >/dev/null
+show kubectl get nodegroups -n platform
 
 if [[ ${1:-} == --stay ]]; then
   say "Staying up until Ctrl-C. In another terminal:"
