@@ -46,6 +46,8 @@ const NETWORK: [&str; 5] = ["subnets", "privateNetworking", "availabilityZones",
 
 /// The spec's fields that need new nodes. Defaults are left out, so that neither writing one out nor a later release's
 /// new field changes a hash. Nothing resolved or rendered is in it, so a new image replaces no node.
+///
+/// Tags are in it because names of version 1 have them. `Facts::differences` knows which differences need no new nodes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape(BTreeMap<String, Value>);
 
@@ -89,6 +91,25 @@ impl Shape {
         let pin = |field| self.0.get(field).and_then(Value::as_str);
         pin(VERSION) == spec.version.as_deref()
             && (spec.follows_releases() || pin(RELEASE) == spec.release_version.as_deref())
+    }
+
+    /// Whether the field has another value than its default.
+    pub fn sets(&self, field: &str) -> bool {
+        self.0.contains_key(field)
+    }
+
+    /// Whether the field, which is one that is stored as a digest, has this value. Null stands for its default.
+    pub fn has(&self, field: &str, value: Value) -> bool {
+        match self.0.get(field) {
+            Some(stored) => *stored == digest(value),
+            None => value.is_null(),
+        }
+    }
+
+    /// Only the fields that choose the subnets.
+    pub fn into_network(mut self) -> Self {
+        self.0.retain(|field, _| NETWORK.contains(&field.as_str()));
+        self
     }
 
     pub fn has_network_of(&self, other: &Self) -> bool {

@@ -28,3 +28,4 @@ mod repair;
 mod rollout;
 mod rollout_control;
 mod stacks;
+mod upgrade;
