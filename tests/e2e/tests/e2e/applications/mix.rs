@@ -135,7 +135,7 @@ async fn a_roll_to_nodes_on_which_nothing_works_stalls_with_the_cause_and_every_
     world.set_agent_delay(Duration::MAX);
     world.publish_image();
     cluster.roll_to_the_newest_image().await;
-    group.stalls("NodesNotJoining", AGENT_TAINT).await;
+    group.stalls("NodesNotReady", AGENT_TAINT).await;
     assert!(is_untouched());
 
     world.publish_flawed_image(ImageFlaw::CrashPods);
