@@ -20,6 +20,7 @@ pub struct Drain {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub load_balancer_delay: Option<Duration>,
     /// How long an evicted pod's replacement may be unschedulable before the drain is called off. Defaults to `5m`.
+    /// For a tenth of this, a replacement that has become Ready is still watched.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reschedule_timeout: Option<Duration>,
     /// Evicts pods even if no node that stays can take them. Other pods are still waited for.
@@ -42,6 +43,9 @@ pub struct DrainStatus {
     /// Present while no pod is evicted, because earlier ones did not arrive.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<ArrivalFailure>,
+    /// When the eviction of each node's pods began. A pod that gets there later has come back, and goes with the node.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub evicting_since: BTreeMap<String, Time>,
     /// In a roll: how many old nodes in each zone held pods that need that zone.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, i32>")]
@@ -86,6 +90,8 @@ pub struct AwaitedOwner {
 pub struct ArrivalFailure {
     /// Which pod did not arrive, and why.
     pub message: String,
+    /// Its owner, such as `ReplicaSet shop/web-6d4b9`.
+    pub owner: String,
     /// The generation of the spec. Another one is tried afresh.
     pub generation: i64,
     /// The stack that the spec asked for. Another one is tried afresh.

@@ -111,9 +111,9 @@ pub struct RolloutStatus {
     /// The last stack whose nodes are known to work. While that is an old one, the new one is on trial.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proven_stack: Option<String>,
-    /// Since when that stack has been short of instances, during a trial.
+    /// Since when that stack has been short of nodes, during a trial.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub unlaunched_since: Option<Time>,
+    pub fallback_short_since: Option<Time>,
     /// Nodes were added beyond `maxSurge` to reach a zone. The spare ones leave at the end.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_spare_nodes: bool,

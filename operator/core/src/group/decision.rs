@@ -9,7 +9,7 @@ use drover_crds::{
 use jiff::{SignedDuration, Timestamp};
 
 use super::availability::Availability;
-use super::departure::{Marks, Successors, await_terminations};
+use super::departure::{Marks, POLL, Successors, await_terminations};
 use super::leaving::PODS_STRANDED;
 use super::resize::count;
 use super::{Capacity, Facts, Instance, Need, NodeHealth, NodePatch, Revision};
@@ -82,6 +82,12 @@ pub enum Action {
     RemoveFinalizer,
 }
 
+impl Action {
+    fn changes_aws(&self) -> bool {
+        !matches!(self, Self::Evict { .. })
+    }
+}
+
 /// For the logs, which never hold a template: it has the user data.
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -139,7 +145,7 @@ impl Decision {
         // No sweep notices when these change.
         let mut managed = facts.revisions.iter().flat_map(|revision| &revision.managed);
         let is_unsettled = managed.any(|group| group.is_updating || !group.issues.is_empty());
-        self.action.as_ref().is_some_and(|action| !matches!(action, Action::Evict { .. }))
+        self.action.as_ref().is_some_and(Action::changes_aws)
             || self.node_patches.iter().any(|patch| patch.cordon.is_some())
             || (&new.claims, &new.pending_stack, &new.failure) != (&old.claims, &old.pending_stack, &old.failure)
             || new.unanswered_call != old.unanswered_call
@@ -197,8 +203,12 @@ impl Step {
         Self { recheck_at: self.recheck_at.into_iter().chain(time).min(), ..self }
     }
 
+    pub fn stall(&self) -> Option<&Report> {
+        (self.report.state == State::Stalled).then_some(&self.report)
+    }
+
     pub fn changes_aws(&self) -> bool {
-        self.action.as_ref().is_some_and(|action| !matches!(action, Action::Evict { .. }))
+        self.action.iter().any(Action::changes_aws)
     }
 }
 
@@ -343,7 +353,12 @@ impl<'a> Planner<'a> {
         let facts = self.facts;
         let node_patches = self.node_patches();
         let kept_stacks = self.findings_of_kept_stacks();
-        let recheck_at = recheck_at.into_iter().chain(self.recheck_for_newcomers()).min();
+        let watches_pods = !self.status.drain.awaited.is_empty() && self.status.drain.failure.is_none();
+        let recheck_at = recheck_at
+            .into_iter()
+            .chain(self.recheck_for_newcomers())
+            .chain(watches_pods.then(|| self.after(POLL)))
+            .min();
         self.retire_diagnosis(action.as_ref());
         let availability = self.availability().report(self.found_cause());
         let status = &mut self.status;

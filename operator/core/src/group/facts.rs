@@ -201,6 +201,12 @@ impl Facts {
         known.find(|node| node.instance_id.as_ref() == Some(&instance.id)).map(|node| node.name.as_str())
     }
 
+    /// Whether it has been a Ready node.
+    pub fn has_served(&self, instance: &Instance) -> bool {
+        self.node_of(instance).is_some_and(|node| node.health != NodeHealth::Starting)
+            || self.deleted_node_of(instance).is_some()
+    }
+
     pub fn why_not_ready(&self, instance: &Instance) -> Option<String> {
         match (self.node_of(instance), self.deleted_node_of(instance)) {
             (Some(node), _) => (!node.is_ready()).then(|| format!("node {} is not Ready", node.name)),

@@ -145,7 +145,7 @@ impl Planner<'_> {
         let is_usable = || self.successors.usable.iter().any(|usable| usable.name == node.name);
         if is_successor && !has(keys::USABLE_SINCE) && is_usable() {
             patch.annotations.insert(keys::USABLE_SINCE, Some(stored(self.facts.now).0.to_string()));
-        } else if !is_successor && has(keys::USABLE_SINCE) {
+        } else if has(keys::USABLE_SINCE) && (!is_successor || self.successors.flaws.contains_key(node.name.as_str())) {
             patch.annotations.insert(keys::USABLE_SINCE, None);
         }
     }

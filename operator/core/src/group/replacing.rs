@@ -46,12 +46,14 @@ impl<'a> Roll<'_, 'a> {
     }
 
     fn candidates(&self, successors: &[&Node]) -> Vec<Candidate<'a>> {
-        let mut candidates = in_order_of_leaving(self.facts, self.old_instances().collect(), successors);
+        let trial_of = |instance: &Instance| self.trial.filter(|trial| trial.live.instances.contains(instance));
+        let is_spared =
+            |it: &&Instance| trial_of(it).is_some_and(|trial| trial.spares_booting) && !self.facts.has_served(it);
+        let instances = self.old_instances().filter(|instance| !is_spared(instance)).collect();
+        let mut candidates = in_order_of_leaving(self.facts, instances, successors);
         for candidate in &mut candidates {
-            let is_fallback =
-                self.trial.zip(candidate.instance).is_some_and(|(it, own)| it.live.instances.contains(own));
-            let has_served = candidate.nodes.iter().any(|node| node.health != NodeHealth::Starting);
-            candidate.is_expendable = !has_served && !is_fallback;
+            candidate.is_expendable =
+                candidate.instance.is_some_and(|it| !self.facts.has_served(it) && trial_of(it).is_none());
         }
         candidates
     }
@@ -91,7 +93,8 @@ impl<'a> Planner<'a> {
         if let Some(rollout) = self.status.rollout.as_mut().filter(|_| outcome.has_proved_replacement) {
             Trial::pass(roll.target, rollout);
         }
-        self.terminate_one(&outcome, self.rolling())?;
+        let stall = outcome.step.as_ref().and_then(Step::stall).cloned();
+        self.terminate_one(&outcome, stall.unwrap_or_else(|| self.rolling()))?;
         outcome.step.take().map_or(Ok(()), Err)?;
 
         if outcome.needs_zone && !is_growing {
@@ -117,12 +120,17 @@ impl<'a> Planner<'a> {
     fn departure_of(&self, roll: &Roll<'_, 'a>, is_growing: bool) -> Rule<Departure<'a>> {
         let (facts, successors) = (self.facts, self.serving_successors());
         let mut candidates = roll.candidates(&successors);
-        let quota = roll.quota(&candidates, count(&successors));
+        let mut quota = roll.quota(&candidates, count(&successors));
 
         // After a change of mind or of size, old nodes have to make room before any new one can come.
-        let old_nodes = || candidates.iter().flat_map(|it| it.nodes.iter().copied()).filter(|node| node.is_usable());
-        let is_overfull = count(old_nodes()) > roll.size;
-        let staying = if successors.is_empty() && is_overfull { old_nodes().collect() } else { successors.clone() };
+        // They go one at a time, or each could count on another that is about to be cordoned.
+        let mut staying = successors.clone();
+        let is_overfull = count(candidates.iter().filter(|candidate| !candidate.is_expendable)) > roll.size;
+        if successors.is_empty() && is_overfull && roll.size > 0 {
+            staying =
+                candidates.iter().flat_map(|it| it.nodes.iter().copied()).filter(|node| node.is_usable()).collect();
+            quota = quota.at_most(1);
+        }
         if roll.is_held {
             candidates.retain(|it| {
                 it.is_begun()
@@ -153,9 +161,9 @@ impl<'a> Planner<'a> {
             cause: "is replacing its nodes",
             candidates,
             quota,
-            care: Care::Arrival(keep),
+            care: if roll.size == 0 { Care::Order } else { Care::Arrival(keep) },
             staying,
-            replacement: Some(replacement),
+            replacement: (roll.size > 0).then_some(replacement),
             ..Departure::none(facts, self.spec)
         })
     }

@@ -4,7 +4,7 @@ use drover_crds::{AccountedRevision, Amount, NodeGroupSpec, Reason, RolloutStatu
 
 use super::decision::{Planner, Rule};
 use super::resize::count;
-use super::{Facts, NodeHealth, Revision, trial};
+use super::{Facts, Revision, trial};
 use crate::report::Report;
 use crate::stack::{Phase, Settings};
 
@@ -32,10 +32,7 @@ impl Facts {
     fn accounted_revisions(&self) -> Vec<AccountedRevision> {
         let accounted = self.revisions.iter().filter_map(|revision| {
             let live = revision.capacity.as_ref()?;
-            let joined = live.active().filter(|instance| match self.node_of(instance) {
-                Some(node) => node.health != NodeHealth::Starting,
-                None => self.deleted_node_of(instance).is_some(),
-            });
+            let joined = live.active().filter(|instance| self.has_served(instance));
             Some(AccountedRevision {
                 stack_name: revision.stack.name.clone(),
                 size: live.desired,

@@ -90,7 +90,7 @@ impl<'a> Planner<'a> {
             retiring.iter().try_for_each(|old| await_settled(&old.stack))?;
         }
         let step = hold.unwrap_or_else(|| Step::report(self.awaiting_departures()));
-        Ok(step.or_until(trial.and_then(|trial| trial.gives_up_at)))
+        Ok(step.or_until(trial.and_then(|trial| trial.waits_until)))
     }
 
     /// Why no further node may be started on, if there is a reason.

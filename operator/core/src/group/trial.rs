@@ -12,14 +12,18 @@ use crate::stack::Phase;
 
 /// How many times `--retry-after` the old revision may lack instances before it is taken to be unable to launch.
 const LAUNCH_PATIENCE: i32 = 4;
+/// Likewise, how long the roll waits for its new instances to join, before it replaces them like dead nodes.
+const BOOT_PATIENCE: i32 = 10;
 
 #[derive(Clone, Copy)]
 pub(super) struct Trial<'a> {
     /// The revision to fall back on.
     pub fallback: &'a Revision,
     pub live: &'a Capacity,
-    /// When it is given up, if it still cannot launch.
-    pub gives_up_at: Option<Timestamp>,
+    /// Whether its instances that have yet to join are left to do so.
+    pub spares_booting: bool,
+    /// Until when the roll waits for the nodes that it is short of.
+    pub waits_until: Option<Timestamp>,
 }
 
 /// The stack that a roll begins with trust in: the one with the most nodes that work, if any do.
@@ -40,7 +44,7 @@ impl<'a> Trial<'a> {
     }
 
     pub fn pass(target: &Revision, rollout: &mut RolloutStatus) {
-        rollout.unlaunched_since = None;
+        rollout.fallback_short_since = None;
         if rollout.new_nodes > 0 {
             rollout.proven_stack = Some(target.stack.name.clone());
         }
@@ -57,12 +61,16 @@ impl<'a> Trial<'a> {
         let is_sound = matches!(fallback.stack.status.phase(), Phase::Settled | Phase::Updating | Phase::UpdateUndone);
         let is_needless = live.desired == 0 && usable >= rollout.target_size;
 
-        let is_short = count(live.active()) < live.desired && usable > 0;
-        let since = is_short.then(|| rollout.unlaunched_since.clone().unwrap_or(stored(facts.now)));
-        let gives_up_at = since.as_ref().map(|since| later(since.0, facts.first_retry.saturating_mul(LAUNCH_PATIENCE)));
-        rollout.unlaunched_since = since;
-        let can_launch = gives_up_at.is_none_or(|time| facts.now < time);
-        (is_sound && can_launch && !is_needless).then_some(Self { fallback, live, gives_up_at })
+        let is_unlaunched = count(live.active()) < live.desired;
+        let is_short = is_unlaunched || live.active().any(|instance| !facts.has_served(instance));
+        let since = (is_short && usable > 0).then(|| rollout.fallback_short_since.clone().unwrap_or(stored(facts.now)));
+        let patience = facts.first_retry.saturating_mul(if is_unlaunched { LAUNCH_PATIENCE } else { BOOT_PATIENCE });
+        let deadline = since.as_ref().map(|since| later(since.0, patience));
+        rollout.fallback_short_since = since;
+
+        let is_overdue = deadline.is_some_and(|time| facts.now >= time);
+        let trial = Self { fallback, live, spares_booting: !is_overdue, waits_until: deadline.filter(|_| !is_overdue) };
+        (is_sound && !is_needless && !(is_overdue && is_unlaunched)).then_some(trial)
     }
 
     pub fn keeps(trial: Option<Self>, revision: &Revision) -> bool {

@@ -41,6 +41,9 @@ pub struct Pod {
     pub is_pending: bool,
     pub is_finished: bool,
     pub is_ready: bool,
+    /// When it last became Ready or stopped being so.
+    pub ready_changed: Timestamp,
+    pub has_restarted: bool,
     pub trouble: Option<Trouble>,
 
     pub node_selector: BTreeMap<String, String>,
@@ -50,7 +53,6 @@ pub struct Pod {
     pub requests: Resources,
     /// Its PersistentVolumeClaims, as `namespace/name`.
     pub claims: Vec<String>,
-    pub has_hard_spread: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,7 +77,6 @@ impl From<k8s::Pod> for Pod {
             owner = Some((OwnerKind::Node, spec.node_name.clone().unwrap_or_default()));
         }
         let claims = spec.volumes.iter().flatten().filter_map(|volume| volume.persistent_volume_claim.as_ref());
-        let mut spreads = spec.topology_spread_constraints.iter().flatten();
         let affinity = spec.affinity.as_ref().and_then(|affinity| affinity.node_affinity.as_ref());
         let affinity =
             affinity.and_then(|affinity| affinity.required_during_scheduling_ignored_during_execution.clone());
@@ -93,11 +94,14 @@ impl From<k8s::Pod> for Pod {
             is_pending: status.phase.as_deref() == Some("Pending"),
             is_finished: matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")),
             is_ready: condition(&status, "Ready").is_some_and(|ready| ready.status == "True"),
+            ready_changed: condition(&status, "Ready")
+                .and_then(|it| it.last_transition_time.as_ref())
+                .map_or(created, |time| time.0),
+            has_restarted: status.container_statuses.iter().flatten().any(|container| container.restart_count > 0),
             trouble: Trouble::of(&status),
             affinity: affinity.map(|selector| selector.node_selector_terms).unwrap_or_default(),
             requests: Resources::requested_by(&spec),
             claims: claims.map(|claim| format!("{namespace}/{}", claim.claim_name)).collect(),
-            has_hard_spread: spreads.any(|spread| spread.when_unsatisfiable == "DoNotSchedule"),
             node: spec.node_name,
             node_selector: spec.node_selector.unwrap_or_default(),
             tolerations: spec.tolerations.unwrap_or_default(),
@@ -125,6 +129,11 @@ impl Pod {
     /// Whether it has neither finished nor been told to stop.
     pub fn is_live(&self) -> bool {
         !self.is_finished && self.gone_by.is_none()
+    }
+
+    /// Whether the scheduler says that its topology spread is what keeps it Pending, on some nodes at least.
+    pub fn is_held_by_spread(&self) -> bool {
+        matches!(&self.trouble, Some(Trouble::Unschedulable(why)) if why.contains("topology spread"))
     }
 
     /// The one node that it names, as a DaemonSet's pod does.

@@ -14,7 +14,7 @@ use std::time::Duration;
 use drover_core::gate::AsTenant;
 use drover_core::group::{Action, Decision, departure};
 use drover_core::report::Report;
-use drover_crds::{NodeGroup, Reason};
+use drover_crds::{NodeGroup, NodeGroupStatus, Reason};
 use jiff::Timestamp;
 
 pub use self::evidence::EvidenceCache;
@@ -97,8 +97,9 @@ async fn step(subject: &mut Subject<'_, NodeGroup>, observer: &Observer<'_>) -> 
             return Ok(None);
         }
         Some(Action::Evict { pods, cause }) => {
-            // Whose pods to await is on record before any is evicted.
-            subject.store(&status).await?;
+            // Whose pods to await is on record before any is evicted. The rest of the status depends on the answers.
+            let stored = subject.object.status.clone().unwrap_or_default();
+            subject.store(&NodeGroupStatus { drain: status.drain.clone(), ..stored }).await?;
             departure::explain_refusals(&facts, &act::evict(observer, pods, cause).await?, &mut status, &mut report);
         }
         Some(action) => {

@@ -27,6 +27,10 @@ pub(super) struct Arrival<'a> {
     /// As many as were Ready before, or as it now wants.
     pub goal: u32,
     pub ready: u32,
+    /// Those, and the newcomers that have a node to start on.
+    pub scheduled: u32,
+    /// No newcomer has only just become Ready.
+    is_steady: bool,
     /// Its pods that were made since the first eviction.
     pub newcomers: Vec<&'a Pod>,
     pub short_since: Option<Timestamp>,
@@ -83,8 +87,14 @@ impl<'a> Arrivals<'a> {
             let gone: Vec<_> = awaited.nodes.iter().filter(|name| active_node(facts, name).is_none()).collect();
             let is_lost = |pod: &Pod| pod.node.as_ref().is_some_and(|name| gone.contains(&name));
             let live = || owner.pods.iter().filter(|pod| pod.is_live() && !is_lost(pod));
-            let (goal, ready) = (awaited.ready.min(owner.replicas), count(live().filter(|pod| pod.is_ready)));
-            let newcomers = live().filter(|pod| later(pod.created, CLOCK_SKEW) >= awaited.evicted_at.0).collect();
+            let (newcomers, others): (Vec<_>, Vec<_>) =
+                live().partition(|pod| later(pod.created, CLOCK_SKEW) >= awaited.evicted_at.0);
+            let (arrived, starting): (Vec<&Pod>, Vec<&Pod>) =
+                newcomers.iter().partition(|pod| departure.has_arrived(pod));
+            let ready = count(&arrived) + count(others.iter().filter(|pod| pod.is_ready));
+            let (goal, scheduled) =
+                (awaited.ready.min(owner.replicas), ready + count(starting.iter().filter(|it| it.node.is_some())));
+            let is_steady = arrived.iter().all(|pod| departure.has_stayed_ready(pod));
 
             let short_since = (ready < goal).then(|| awaited.short_since.clone().unwrap_or(stored(facts.now)));
             let nodes = awaited.nodes.clone();
@@ -93,6 +103,8 @@ impl<'a> Arrivals<'a> {
                 nodes,
                 goal,
                 ready,
+                scheduled,
+                is_steady,
                 newcomers,
                 short_since: short_since.as_ref().map(|it| it.0),
             });
@@ -120,30 +132,24 @@ impl<'a> Arrivals<'a> {
         let mut own = self.short().filter(|arrival| arrival.nodes.contains(&node.name));
         own.any(|arrival| {
             // A cordoned node still counts as a domain of a topology spread, so it may be what keeps the pod out.
-            let is_shut_out = |pod: &&&Pod| pod.node.is_none() && pod.has_hard_spread;
-            let shut_out = count(arrival.newcomers.iter().filter(is_shut_out));
-            let is_starting = arrival.scheduled() > arrival.ready;
-            (keep.while_unscheduled && arrival.scheduled() + shut_out < arrival.goal)
+            let shut_out = count(arrival.newcomers.iter().filter(|pod| pod.is_held_by_spread()));
+            let is_starting = arrival.scheduled > arrival.ready;
+            (keep.while_unscheduled && arrival.scheduled + shut_out < arrival.goal)
                 || (keep.while_unready && is_starting)
         })
     }
 
-    /// An owner is on record until it is whole and its nodes have gone or are back in service.
+    /// An owner is on record until it is whole and steady, and its nodes have gone or are back in service.
     pub fn forget_finished(&self, memory: &mut DrainStatus) {
         let is_draining = |name: &String| active_node(self.facts, name).is_some_and(|it| it.draining_since().is_some());
-        memory.awaited.retain(|awaited| awaited.short_since.is_some() || awaited.nodes.iter().any(is_draining));
+        let is_finished = |it: &&Arrival| it.short_since.is_none() && it.is_steady && !it.nodes.iter().any(is_draining);
+        let finished: Vec<_> = self.all.iter().filter(is_finished).map(|arrival| &arrival.owner).collect();
+        memory.awaited.retain(|awaited| !finished.contains(&&reference_of(awaited)));
     }
 
     pub fn awaiting(&self) -> Option<Step> {
         let short = some_of(self.short().map(|it| format!("{} ({} of {} Ready)", it.owner, it.ready, it.goal)));
         let report = Report::waiting(Reason::Draining, format!("waiting for evicted pods to arrive: {short}"));
         (!self.are_complete()).then(|| Step::report(report).until(later(self.facts.now, POLL)))
-    }
-}
-
-impl Arrival<'_> {
-    /// Those that are Ready, and the newcomers that have a node to start on.
-    pub fn scheduled(&self) -> u32 {
-        self.ready + count(self.newcomers.iter().filter(|pod| pod.node.is_some() && !pod.is_ready))
     }
 }

@@ -51,6 +51,13 @@ impl Quota {
         }
     }
 
+    pub fn at_most(self, limit: u32) -> Self {
+        match self {
+            Self::Nodes { any, usable } => Self::Nodes { any: any.min(limit), usable: usable.min(limit) },
+            Self::BusyNodes(nodes) => Self::BusyNodes(nodes.min(limit)),
+        }
+    }
+
     fn admits(mut self, candidate: &Candidate, is_busy: bool) -> bool {
         self.take(candidate, is_busy)
     }
@@ -161,9 +168,9 @@ impl<'a> Departure<'a> {
         let is_optional = self.selection == Selection::Best;
         let holds_volumes_zone = is_optional && load.is_zonal && is_last_of_zone();
         // A trial learns nothing from a node without such pods.
-        let is_on_trial = self.replacement.as_ref().is_some_and(|replacement| replacement.is_on_trial);
+        let proves_nothing = self.is_trial() && !load.has_replicas;
         let weight = if is_optional && self.keep().is_some() { (load.is_zonal, load.pods) } else { (false, 0) };
-        (candidate.is_usable(), holds_volumes_zone, load.is_held, is_on_trial && !load.has_replicas, weight)
+        (candidate.is_usable(), holds_volumes_zone, load.is_held, proves_nothing, weight)
     }
 
     /// How many more nodes with zonal pods each zone's successors can take, at one each. It is empty once the

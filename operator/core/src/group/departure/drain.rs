@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::arrival::{self, Arrivals};
 use super::hold::blocked_by;
-use super::{Candidate, Care, Departure, Destination, Exit, Hold, Outcome, POLL, counted_from};
+use super::{Candidate, Care, Departure, Destination, Exit, Hold, Outcome, POLL, counted_from, evicting_since};
 use crate::group::Action;
 use crate::group::decision::{Step, later};
 use crate::group::resize::count;
@@ -163,6 +163,9 @@ impl<'a> Drain<'_, 'a> {
             let live = pods.iter().filter(|pod| pod.is_live());
             facts.workloads.require_owners(live.filter_map(|pod| pod.replicated_by()))?;
         }
+        if !pods.is_empty() && evicting_since(node, self.memory).is_none() {
+            self.memory.evicting_since.insert(node.name.clone(), stored(facts.now));
+        }
         // An autoscaler's cue should be a pod whose arrival can be seen.
         pods.sort_by_key(|pod| (pod.is_critical, pod.replicated_by().is_none()));
         let mut has_ordinary_pods = false;
@@ -193,8 +196,8 @@ impl<'a> Drain<'_, 'a> {
         } else if let Some(hold) = Hold::of_its_own(pod, node, facts.now) {
             return Ok(Some(hold));
         }
-        // In the second of the cordon, its replacement could not be told from it if that came back here.
-        let since = counted_from(node.draining_since().unwrap_or(facts.now), self.memory);
+        // Within the same second, its replacement could not be told from it if that came back here.
+        let since = evicting_since(node, self.memory).unwrap_or(facts.now);
         if pod.tolerates_cordon() && facts.now < later(since, TICK) {
             return Ok(Some(Hold::Terminating));
         }
@@ -218,7 +221,7 @@ impl<'a> Drain<'_, 'a> {
     /// Stands in for the PodDisruptionBudget that an owner with several replicas lacks. Gives the owner if the pod has
     /// to stay, and otherwise counts it as gone.
     fn spare_last_ready(&mut self, pod: &'a Pod) -> Result<Option<&'a OwnerRef>, Read> {
-        let facts = self.departure.facts;
+        let (departure, facts) = (self.departure, self.departure.facts);
         let Some(reference) = pod.replicated_by().filter(|_| pod.is_ready) else { return Ok(None) };
         let owner = facts.workloads.owner(reference)?;
         let has_budget = facts.workloads.neighbourhood()?.budgets.iter().any(|budget| budget.covers(pod));
@@ -236,7 +239,10 @@ impl<'a> Drain<'_, 'a> {
         let mut nodes = facts.nodes.iter().map(AsRef::as_ref).chain(self.departure.other_nodes()?);
         let has_somewhere = nodes.any(|node: &Node| node.takes_pods() && placement.misfit(node).is_none());
 
-        let ready = self.ready.entry(reference).or_insert_with(|| count(live().filter(|pod| pod.is_ready)));
+        let ready = self.ready.entry(reference).or_insert_with(|| {
+            let has_moved = |pod: &Pod| departure.successors().iter().any(|node| pod.node.as_ref() == Some(&node.name));
+            count(live().filter(|pod| if has_moved(pod) { departure.has_arrived(pod) } else { pod.is_ready }))
+        });
         if *ready <= 1 && has_somewhere && !is_waiting_in_vain {
             return Ok(Some(reference));
         }

@@ -199,6 +199,9 @@ impl<'a> Departure<'a> {
 
     pub fn advance(&self, memory: &mut DrainStatus) -> Result<Outcome<'a>, Read> {
         self.start_afresh_if_asked(memory);
+        let is_draining =
+            |name: &str| self.facts.nodes.iter().any(|it| it.name == name && it.draining_since().is_some());
+        memory.evicting_since.retain(|name, _| is_draining(name));
         let arrivals = Arrivals::observe(self, memory)?;
         if let Some(stalled) = self.deal_with_setback(&arrivals, memory)? {
             return Ok(stalled);
@@ -212,8 +215,7 @@ impl<'a> Departure<'a> {
         outcome.step = outcome.step.or_else(|| arrivals.awaiting());
         outcome.marks.cause = self.cause;
 
-        let is_on_trial = self.replacement.as_ref().is_some_and(|replacement| replacement.is_on_trial);
-        if self.selection == Selection::All && self.keep().is_some() && !is_on_trial && outcome.blocked.is_none() {
+        if self.selection == Selection::All && self.keep().is_some() && !self.is_trial() && outcome.blocked.is_none() {
             let nodes = self.candidates.iter().flat_map(|candidate| &candidate.nodes);
             outcome.marks.retiring.extend(nodes.map(|node| node.name.as_str()));
         }
@@ -232,6 +234,20 @@ impl<'a> Departure<'a> {
         self.replacement.as_ref().map_or(&[], |replacement| &replacement.successors)
     }
 
+    fn is_trial(&self) -> bool {
+        self.replacement.as_ref().is_some_and(|replacement| replacement.is_on_trial)
+    }
+
+    /// A pod without a readiness probe is Ready as soon as it starts, and may die seconds later.
+    fn has_stayed_ready(&self, pod: &Pod) -> bool {
+        pod.is_ready && self.facts.now >= later(pod.ready_changed, self.spec.reschedule_timeout() / 10)
+    }
+
+    /// Whether a pod that has just been moved counts as running. It has to prove that only if there is cause for doubt.
+    fn has_arrived(&self, pod: &Pod) -> bool {
+        if self.is_trial() || pod.has_restarted { self.has_stayed_ready(pod) } else { pod.is_ready }
+    }
+
     fn expects_room(&self) -> bool {
         self.replacement.as_ref().is_some_and(|replacement| replacement.is_growing)
     }
@@ -243,7 +259,8 @@ impl<'a> Departure<'a> {
             // No kubelet is left to confirm that it has stopped, so it would stay Terminating for ever.
             let is_abandoned = !node.is_ready() && pod.gone_by.is_some_and(|time| time <= now);
             let is_concerned = self.exit == Exit::Terminate || candidate.taints.iter().any(|it| pod.is_evicted_by(it));
-            is_concerned && !pod.is_exempt() && !is_abandoned && !has_come_back(pod, node, memory)
+            let is_passed_over = has_come_back(pod, node, memory) && Hold::of_its_own(pod, node, now).is_none();
+            is_concerned && !pod.is_exempt() && !is_abandoned && !is_passed_over
         };
         Ok(self.facts.workloads.pods_on(node)?.iter().filter(must_move).collect())
     }
@@ -258,11 +275,16 @@ fn counted_from(time: Timestamp, memory: &DrainStatus) -> Timestamp {
     memory.resumed_at.as_ref().map_or(time, |resumed| time.max(resumed.0))
 }
 
+/// It starts again if the drain does.
+fn evicting_since(node: &Node, memory: &DrainStatus) -> Option<Timestamp> {
+    let began = counted_from(node.draining_since()?, memory);
+    memory.evicting_since.get(&node.name).map(|time| time.0).filter(|since| node.is_cordoned && *since >= began)
+}
+
 /// A pod that the cordon does not keep off would be evicted for ever, so it goes with the node.
 fn has_come_back(pod: &Pod, node: &Node, memory: &DrainStatus) -> bool {
     /// By now the scheduler has seen the cordon, so the pod was put there without it.
     const SCHEDULER_LAG: SignedDuration = SignedDuration::from_secs(10);
-    let Some(since) = node.draining_since().filter(|_| node.is_cordoned) else { return false };
-    let since = counted_from(since, memory);
-    pod.owner.is_some() && pod.created > if pod.tolerates_cordon() { since } else { later(since, SCHEDULER_LAG) }
+    let Some(since) = evicting_since(node, memory) else { return false };
+    pod.created > if pod.tolerates_cordon() { since } else { later(since, SCHEDULER_LAG) }
 }

@@ -1,20 +1,21 @@
 //! When evicted pods do not arrive: stop, put back what can be put back, and say why.
 
-use drover_crds::{ArrivalFailure, DrainStatus, Reason};
+use drover_crds::{ArrivalFailure, DrainStatus, Reason, keys};
 use jiff::{SignedDuration, Timestamp};
 
 use super::arrival::{Arrival, Arrivals};
-use super::{Departure, Marks, Outcome, POLL, counted_from};
-use crate::group::Action;
+use super::{Candidate, Care, Departure, Outcome, POLL, counted_from};
 use crate::group::decision::{Step, later};
 use crate::group::resize::count;
-use crate::report::Report;
+use crate::group::{Action, Capacity, Instance};
+use crate::report::{Report, clip};
 use crate::workload::{Node, Pod, Read, Trouble};
 
 /// After this many, which take a kubelet over a minute, a crash is not a slow dependency.
 const HOPELESS_RESTARTS: i32 = 4;
 
 struct Setback<'a> {
+    owner: String,
     message: String,
     /// The pod that has had its chance on its new node.
     hopeless: Option<&'a Pod>,
@@ -45,6 +46,7 @@ impl<'a> Departure<'a> {
         if let Some(setback) = setbacks.min_by_key(|setback| !blames_revision(setback)) {
             let failure = memory.failure.get_or_insert(ArrivalFailure {
                 message: String::new(),
+                owner: String::new(),
                 generation: self.facts.generation(),
                 stack_name: self.wanted_stack(),
                 usable_nodes: self.usable_nodes()?,
@@ -52,60 +54,95 @@ impl<'a> Departure<'a> {
             });
             if !failure.rejects_revision {
                 failure.rejects_revision = blames_revision(&setback);
-                failure.message = crate::report::clip(&setback.message);
+                (failure.message, failure.owner) = (clip(&setback.message), setback.owner);
             }
         }
-        let Some(failure) = &memory.failure else { return Ok(None) };
+        let Some(failure) = memory.failure.clone() else { return Ok(None) };
 
         // Pods that run again only because they are back where they were would fail again.
         let is_back = |arrival: &Arrival| {
-            arrival.newcomers.iter().flat_map(|pod| &pod.node).any(|name| arrival.nodes.contains(name))
+            arrival.owner.to_string() == failure.owner
+                && arrival.newcomers.iter().flat_map(|pod| &pod.node).any(|name| arrival.nodes.contains(name))
         };
         let then = if failure.rejects_revision {
-            "Drover has cordoned the new nodes, and sends the pods back to the old ones; fix or revert the spec"
+            "Drover has cordoned the new nodes, and sends the pods back to the old ones; fix the cause"
         } else if !arrivals.are_complete() {
-            "nothing more is evicted until it recovers; fix the cause, add room, or revert the spec"
+            "nothing more is evicted until it recovers; fix the cause or add nodes"
         } else if arrivals.all.iter().any(is_back) && self.usable_nodes()? <= failure.usable_nodes {
-            "it is back on its old node; Drover tries again after an edit or a restart, or when there are more nodes"
+            "it is back on its old node; add nodes, or edit the spec to try again"
         } else {
             memory.failure = None;
             return Ok(None);
         };
-        let report = Report::stalled(Reason::PodsCannotMove, format!("{}; {then}", failure.message));
+        let way_out = if self.facts.group.metadata.deletion_timestamp.is_some() {
+            format!("annotate this with {}=true to delete the nodes anyway", keys::CONFIRM_DELETE)
+        } else {
+            "revert the spec".into()
+        };
+        let report = Report::stalled(Reason::PodsCannotMove, format!("{}; {then}, or {way_out}", failure.message));
 
-        let marks = Marks { rejects_target: failure.rejects_revision, ..Marks::default() };
-        let can_send_back = failure.rejects_revision && self.nodes_on_trial().all(|node| node.is_cordoned);
-        let newcomers = arrivals.short().flat_map(|arrival| &arrival.newcomers);
-        // One that tolerates the cordon would only land there again.
-        let failing = newcomers.filter(|pod| !pod.is_ready && is_on_trial_node(pod) && !pod.tolerates_cordon());
-        let pods: Vec<Pod> = if can_send_back { failing.map(|pod| (*pod).clone()).collect() } else { Vec::new() };
-        let cause = format!("pods fail on the new nodes of {}, so it is sent back", self.facts.resource());
-        let step =
-            if pods.is_empty() { Step::report(report) } else { Step::act(Action::Evict { pods, cause }, report) };
+        let mut outcome = Outcome::default();
+        if failure.rejects_revision && self.nodes_on_trial().all(|node| node.is_cordoned) {
+            self.send_back(arrivals, memory, &mut outcome)?;
+        }
+        outcome.marks.rejects_target = failure.rejects_revision;
         let wait = if arrivals.are_complete() { self.facts.first_retry } else { POLL };
-        Ok(Some(Outcome { marks, step: Some(step.until(self.after(wait))), ..Outcome::default() }))
+        let step = outcome.step.take().unwrap_or_else(|| Step::report(report.clone()).until(self.after(wait)));
+        Ok(Some(Outcome { step: Some(step.reporting(report)), ..outcome }))
+    }
+
+    /// Evicts the pods that fail on the rejected nodes. One that tolerates the cordon would only land there again, so
+    /// its node has to go.
+    fn send_back(
+        &self,
+        arrivals: &Arrivals<'a>,
+        memory: &mut DrainStatus,
+        outcome: &mut Outcome<'a>,
+    ) -> Result<(), Read> {
+        let is_on = |pod: &Pod, node: &Node| pod.node.as_ref() == Some(&node.name);
+        let newcomers = arrivals.short().flat_map(|arrival| arrival.newcomers.iter().copied());
+        let failing = newcomers.filter(|pod| !pod.is_ready && self.nodes_on_trial().any(|node| is_on(pod, node)));
+        let (clinging, free): (Vec<_>, Vec<_>) = failing.partition(|pod| pod.tolerates_cordon());
+
+        let holds_one =
+            |candidate: &Candidate| clinging.iter().any(|pod| candidate.nodes.iter().any(|it| is_on(pod, it)));
+        let candidates = self.instances_on_trial().map(|instance| Candidate::on(self.facts, instance));
+        let leaving: Vec<_> = candidates.filter(|candidate| candidate.is_begun() || holds_one(candidate)).collect();
+        let old = self.candidates.iter().flat_map(|candidate| candidate.nodes.iter().copied());
+        let cause = "has a new revision on which pods fail";
+        let order =
+            Departure { cause, care: Care::Order, staying: old.collect(), ..Departure::none(self.facts, self.spec) };
+        order.drain(&Vec::from_iter(&leaving), arrivals, memory, outcome)?;
+        outcome.marks.cause = cause;
+
+        if !free.is_empty() && leaving.is_empty() {
+            let cause = format!("it is sent back, because {} {cause}", self.facts.resource());
+            let action = Action::Evict { pods: free.into_iter().cloned().collect(), cause };
+            outcome.step = Some(Step::act(action, Report::waiting(Reason::Draining, "")).until(self.after(POLL)));
+        }
+        Ok(())
     }
 
     fn setback_of(&self, arrival: &Arrival<'a>, memory: &DrainStatus) -> Option<Setback<'a>> {
         let has_lasted =
             |since: Timestamp, wait: SignedDuration| self.facts.now >= later(counted_from(since, memory), wait);
         let (patience, owner) = (self.spec.reschedule_timeout(), &arrival.owner);
-        let mut unready = arrival.newcomers.iter().copied().filter(|pod| !pod.is_ready);
+        let mut unready = arrival.newcomers.iter().copied().filter(|pod| !self.has_arrived(pod));
         for pod in unready.clone() {
             match &pod.trouble {
                 Some(Trouble::Crashing { reason, restarts }) => {
                     let node = pod.node.as_deref().unwrap_or_default();
                     let is_hopeless = *restarts >= HOPELESS_RESTARTS || has_lasted(pod.created, patience);
                     let message = format!("pod {pod} of {owner} was moved to {node}, and crashes there ({reason})");
-                    return Some(Setback { message, hopeless: is_hopeless.then_some(pod) });
+                    return Some(Setback { owner: owner.to_string(), message, hopeless: is_hopeless.then_some(pod) });
                 }
                 Some(Trouble::Unschedulable(why))
-                    if arrival.scheduled() < arrival.goal
+                    if arrival.scheduled < arrival.goal
                         && has_lasted(pod.created, patience)
                         && !self.expects_room() =>
                 {
                     let message = format!("pod {pod} of {owner} has been unschedulable for {patience:#}: {why}");
-                    return Some(Setback { message, hopeless: None });
+                    return Some(Setback { owner: owner.to_string(), message, hopeless: None });
                 }
                 _ => {}
             }
@@ -116,7 +153,11 @@ impl<'a> Departure<'a> {
             let which =
                 hopeless.map(|pod| format!(": pod {pod} is not Ready on {}", pod.node.as_deref().unwrap_or_default()));
             let (ready, goal, which) = (arrival.ready, arrival.goal, which.unwrap_or_default());
-            Setback { message: format!("{owner} has {ready} of {goal} pods Ready after {timeout:#}{which}"), hopeless }
+            Setback {
+                owner: owner.to_string(),
+                message: format!("{owner} has {ready} of {goal} pods Ready after {timeout:#}{which}"),
+                hopeless,
+            }
         })
     }
 
@@ -124,10 +165,13 @@ impl<'a> Departure<'a> {
         self.facts.target().map(|target| target.stack.name.clone())
     }
 
-    fn nodes_on_trial(&self) -> impl Iterator<Item = &'a Node> {
+    fn instances_on_trial(&self) -> impl Iterator<Item = &'a Instance> {
         let on_trial = self.replacement.iter().filter(|replacement| replacement.is_on_trial);
-        let capacities = on_trial.flat_map(|replacement| &replacement.forecast.revision.capacity);
-        capacities.flat_map(|capacity| capacity.active()).filter_map(|instance| self.facts.node_of(instance))
+        on_trial.flat_map(|replacement| &replacement.forecast.revision.capacity).flat_map(Capacity::active)
+    }
+
+    fn nodes_on_trial(&self) -> impl Iterator<Item = &'a Node> {
+        self.instances_on_trial().filter_map(|instance| self.facts.node_of(instance))
     }
 
     fn usable_nodes(&self) -> Result<u32, Read> {

@@ -3,11 +3,16 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use jiff::SignedDuration;
+
+use crate::group::decision::later;
 use crate::group::{Capacity, Facts, Revision, failed_new_command};
 use crate::workload::{Node, OwnerKind, OwnerRef, Pod, Read, is_startup_taint, taint_text};
 
 /// So many old nodes are asked whether a DaemonSet works on them.
 const SAMPLE: usize = 3;
+/// A DaemonSet makes its pod only once the node has its labels and has lost its taints, so one look may be too early.
+const VETTING: SignedDuration = SignedDuration::from_secs(10);
 
 /// The Ready nodes of the revision that a roll moves to.
 #[derive(Default)]
@@ -39,8 +44,10 @@ impl<'a> Successors<'a> {
         for node in ready_nodes(target) {
             match flaw_of(facts, node, target, retiring, &old) {
                 Some(flaw) => _ = successors.flaws.insert(&node.name, flaw),
-                // Its DaemonSets are looked at once: an update of theirs later on is no reason to stop.
-                None if node.usable_since().is_none() => unvetted.push(node),
+                // An update of a DaemonSet later on is no reason to stop.
+                None if node.usable_since().is_none_or(|since| facts.now < later(since, VETTING)) => {
+                    unvetted.push(node)
+                }
                 None => successors.usable.push(node),
             }
         }
@@ -69,9 +76,8 @@ fn flaw_of(facts: &Facts, node: &Node, target: &Revision, retiring: &[&Revision]
     }
     // The spec's taints are put on the old nodes too. Those that most of them lack are ones that an agent clears.
     let is_usual = |key: &str| {
-        let is_in_spec = || facts.group.spec.taints.iter().any(|taint| taint.key == key);
         let having = old.iter().filter(|old| old.taints.iter().any(|taint| taint.key == key)).count();
-        if old.is_empty() { is_in_spec() && !is_startup_taint(key) } else { having * 2 >= old.len() }
+        if old.is_empty() { !is_startup_taint(key) } else { having * 2 >= old.len() }
     };
     if let Some(taint) = node.blocking_taints().find(|taint| !is_usual(&taint.key)) {
         return Some(Flaw::Taint(taint_text(taint)));

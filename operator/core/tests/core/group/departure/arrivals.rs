@@ -108,11 +108,15 @@ fn a_pod_that_finds_no_room_gets_its_node_back_and_is_not_evicted_again() {
 
 #[test]
 fn an_emptied_node_is_not_kept_for_a_pod_that_it_may_be_keeping_out() {
-    let spread = json!([{"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "DoNotSchedule"}]);
-    let mut world = rolling(json!({}), json!({"spec": {"topologySpreadConstraints": spread}}));
-    world.apps.full.extend(["node-4", "node-5"]);
-    world.run_a_while();
-    assert_eq!((world.node_names(), world.apps.evicted.len()), (vec!["node-1", "node-3", "node-4", "node-5"], 1));
+    for (why, is_kept) in
+        [("1 node(s) didn't match pod topology spread constraints", false), ("Insufficient cpu", true)]
+    {
+        let mut world = rolling(json!({}), json!({}));
+        world.apps.full.extend(["node-4", "node-5"]);
+        world.apps.why_unschedulable = Some(why);
+        world.run_a_while();
+        assert_eq!((world.node_names().contains(&"node-2"), world.apps.evicted.len()), (is_kept, 1), "{why}");
+    }
 }
 
 #[test]
@@ -153,4 +157,69 @@ fn a_restore_from_git_in_a_trial_keeps_the_old_revision() {
     world.group().status = None;
     world.run_a_while();
     assert!(!world.capacity().suspended.contains("Launch") && world.node_names().len() == 4);
+}
+
+#[test]
+fn a_pod_that_is_ready_for_a_moment_and_dies_has_not_arrived() {
+    for (node, is_trial) in [("node-4", true), ("node-5", false)] {
+        let mut world = rolling(json!({}), json!({}));
+        world.apps.keeps_time = true;
+        let mut has_died = false;
+        world.run_checking(|world| {
+            let now = world.facts.now;
+            let pods = world.pods.entry(node.into()).or_default();
+            if let Some(pod) =
+                pods.iter_mut().find(|pod| pod.is_ready && now.duration_since(pod.ready_changed).as_secs() >= 8)
+            {
+                (pod.is_pending, has_died) = (true, true);
+                world.apps.crashing.push(node);
+            }
+            world.apps.slow.push("node-6");
+        });
+        assert!(has_died);
+        assert_stalled(&world.report(), Reason::PodsCannotMove, &format!("was moved to {node}, and crashes"));
+        assert_eq!(OLD.iter().all(|old| world.node_names().contains(old)), is_trial);
+    }
+}
+
+#[test]
+fn a_rejected_node_goes_if_a_failing_pod_tolerates_its_cordon() {
+    let mut world = three_nodes(json!({}));
+    world.deploy("anywhere", &["node-2"], json!({"spec": {"tolerations": [{"operator": "Exists"}]}}));
+    world.apps.crashing.push("node-4");
+    world.roll();
+    world.run_a_while();
+    assert_stalled(&world.report(), Reason::PodsCannotMove, "crashes there");
+    assert_eq!((world.node_names(), world.running("anywhere").len()), (OLD.to_vec(), 1));
+}
+
+#[test]
+fn fixing_the_spec_moves_on_from_a_rejected_node_that_still_has_pods() {
+    let mut world = rolling(json!({}), json!({}));
+    world.apps.full.clear();
+    world.apps.crashing.push("node-4");
+    world.run_a_while();
+    world.deploy("healthy", &["node-4"], json!({}));
+    world.edit(json!({"volumeSize": 200}));
+    world.run_a_while();
+    world.assert_rolled();
+    assert_eq!((world.running("web").len(), world.running("healthy").len()), (3, 1));
+}
+
+#[test]
+fn another_applications_pod_that_returns_does_not_keep_a_recovered_roll_stalled() {
+    let mut world = rolling(json!({}), json!({}));
+    world.deploy("anywhere", &["node-2"], json!({"spec": {"tolerations": [{"operator": "Exists"}]}}));
+    world.apps.crashing.push("node-4");
+    world.run_to("evict");
+    world.run_apps();
+    world.wait(2);
+    world.step();
+    world.apps.full = vec!["node-1", "node-3", "node-4"];
+    world.run_apps();
+    assert_stalled(&world.step().report, Reason::PodsCannotMove, "apps/web");
+    world.apps.crashing.clear();
+    world.run_apps();
+    assert_eq!(world.running("anywhere"), ["node-2"]);
+    assert_ne!(world.step().report.reason, Reason::PodsCannotMove);
 }

@@ -231,3 +231,14 @@ fn a_termination_that_auto_scaling_shows_late_is_sent_once() {
     world.assert_rolled();
     assert!(world.status().drain.is_empty() && OLD.len() == world.node_names().len());
 }
+
+#[test]
+fn a_pod_that_lands_on_the_node_before_evictions_begin_is_evicted_too() {
+    let mut world = draining(json!({}), |world| world.apps.has_node_ports = true);
+    let late = json!({"metadata": {"creationTimestamp": at(30)}, "spec": {"tolerations": [{"operator": "Exists"}]}});
+    world.deploy("late", &["node-2"], late);
+    world.wait(61);
+    world.step();
+    world.wait(2);
+    assert_eq!(world.step().did(), "evict apps/late-0");
+}

@@ -95,13 +95,21 @@ fn a_daemon_sets_pod_that_does_not_fit_the_new_node_holds_the_roll() {
 }
 
 #[test]
-fn a_daemon_set_that_restarts_later_calls_off_no_drain() {
+fn a_daemon_sets_pod_may_appear_a_moment_late_and_a_later_restart_calls_off_no_drain() {
     let mut world = three_nodes(json!({}));
     world.roll_to_first_successor();
     world.deploy("agent", &["node-4"], daemon());
+    world.deploy("web", &OLD, json!({}));
+    world.protect("web");
     world.step();
-    agent_on(&mut world, "node-4").is_ready = false;
-    assert_eq!((world.cordoned().len(), world.step().node_patches.len()), (1, 0));
+    for (seconds, cordoned) in [(9, 0), (10, 1)] {
+        agent_on(&mut world, "node-4").is_ready = true;
+        world.step();
+        world.wait(seconds);
+        agent_on(&mut world, "node-4").is_ready = false;
+        world.step();
+        assert_eq!(world.cordoned().len(), cordoned, "after {seconds}s");
+    }
 }
 
 #[test]

@@ -194,3 +194,25 @@ fn stacks_that_edits_have_left_empty_go_while_a_drain_is_blocked() {
         assert!(world.facts.revisions.len() <= 3, "{} stacks", world.facts.revisions.len());
     }
 }
+
+#[test]
+fn an_instance_that_the_old_revision_is_starting_is_not_given_up_for_a_node_on_trial() {
+    let mut world = World::surging(json!({}));
+    world.fill();
+    world.remove_instance("i-1");
+    world.launch();
+    assert_eq!([world.step().did(), world.step().did()], ["nothing", "nothing"]);
+    world.wait(300);
+    assert_eq!(world.step().did(), "terminate i-5", "one that never joins holds the roll only for a while");
+}
+
+#[test]
+fn a_size_of_0_in_mid_roll_is_an_order() {
+    let mut world = three_nodes(json!({"minSize": 0}));
+    world.deploy("web", &OLD, json!({}));
+    world.roll();
+    world.run_to("create revision");
+    world.edit(json!({"desiredCapacity": 0}));
+    world.run_a_while();
+    assert!(world.report().is_ready() && world.node_names().is_empty());
+}

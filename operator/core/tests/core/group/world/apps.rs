@@ -36,6 +36,9 @@ pub struct Apps {
     pub full: Vec<&'static str>,
     pub slow: Vec<&'static str>,
     pub crashing: Vec<&'static str>,
+    pub why_unschedulable: Option<&'static str>,
+    /// Whether a pod that starts says when. Otherwise it has been Ready for long at once.
+    pub keeps_time: bool,
     /// The name of each pod that was evicted, in order.
     pub evicted: Vec<String>,
     made: usize,
@@ -118,6 +121,9 @@ impl World {
                 pod.trouble = crashes.then(|| Trouble::Crashing { reason: "CrashLoopBackOff".into(), restarts });
                 pod.is_ready = !crashes && !self.apps.slow.contains(&name.as_str());
                 pod.is_pending = !pod.is_ready;
+                if self.apps.keeps_time {
+                    pod.ready_changed = self.facts.now;
+                }
             }
         }
 
@@ -132,7 +138,10 @@ impl World {
         }
         for mut pod in waiting {
             pod.node = self.schedule(&pod, &nodes);
-            pod.trouble = pod.node.is_none().then(|| Trouble::Unschedulable("no node has room".into()));
+            pod.trouble = pod
+                .node
+                .is_none()
+                .then(|| Trouble::Unschedulable(self.apps.why_unschedulable.unwrap_or("no node has room").into()));
             self.pods.entry(pod.node.clone().unwrap_or_default()).or_default().push(pod);
         }
     }
