@@ -95,7 +95,7 @@ impl Session {
         let Some(keyword) = words.first().map(|word| word.to_lowercase()) else { return Ok(()) };
         match (keyword.as_str(), &tokens[1..]) {
             ("if", [Token::Group(condition), Token::Block(then), ..]) if self.holds(condition) => {
-                self.run_block(then)?
+                self.run_block(then)?;
             }
             ("try", [Token::Block(attempt), rest @ ..]) => match (self.run_block(attempt), rest) {
                 (Err(Stop::Throw(_)), [_, Token::Block(handler), ..])
