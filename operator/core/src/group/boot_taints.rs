@@ -5,31 +5,15 @@ use std::collections::BTreeSet;
 use drover_crds::{NodeGroupSpec, System, Taint, keys};
 use serde_json::json;
 
-use super::{Node, NodePatch};
 use crate::stack::Record;
+use crate::workload::{Node, is_startup_taint};
 
 const OVERRIDE: &str = "overrideBootstrapCommand";
-/// In the keys of taints that an agent clears, such as `node.cilium.io/agent-not-ready` and
-/// `startup-taint.cluster-autoscaler.kubernetes.io/*`. Keys are compared in lower case and without `-` and `_`.
-const START_UP: [&str; 7] =
-    ["notready", "unready", "startup", "ignoretaint", "uninitialized", "unregistered", "readiness.k8s.io/"];
 
-/// The taints to put on the node although they count as given. The patch notes it, so that this happens once.
-pub(super) fn make_up_for(
-    spec: &NodeGroupSpec,
-    record: &Record,
-    node: &Node,
-    patch: &mut NodePatch,
-) -> BTreeSet<Taint> {
-    let missed = missed_at_boot(spec, record, node);
-    if !missed.is_empty() {
-        patch.annotations.insert(keys::TAINTS_GIVEN, Some("true".into()));
-    }
-    missed
-}
-
+/// The taints to put on the node, once, although they count as given.
+///
 /// Never a start-up taint: its agent may have cleared it already, and might not do so again.
-fn missed_at_boot(spec: &NodeGroupSpec, record: &Record, node: &Node) -> BTreeSet<Taint> {
+pub(super) fn missed_at_boot(spec: &NodeGroupSpec, record: &Record, node: &Node) -> BTreeSet<Taint> {
     if node.annotations.contains_key(keys::TAINTS_GIVEN) {
         return BTreeSet::new();
     }
@@ -50,12 +34,7 @@ fn missed_at_boot(spec: &NodeGroupSpec, record: &Record, node: &Node) -> BTreeSe
         Some(command) if is_command_known => !passes_on(command, record.family().system(), taint),
         _ => false,
     };
-    record.constant_taints.iter().filter(|taint| !is_start_up(taint)).filter(is_missed).cloned().collect()
-}
-
-fn is_start_up(taint: &Taint) -> bool {
-    let key = taint.key.to_lowercase().replace(['-', '_'], "");
-    START_UP.iter().any(|sign| key.contains(sign))
+    record.constant_taints.iter().filter(|taint| !is_startup_taint(&taint.key)).filter(is_missed).cloned().collect()
 }
 
 /// Whether the override's text shows that the kubelet gets the taint.

@@ -4,19 +4,23 @@
 //! and is called again.
 
 mod adoption;
+mod availability;
 mod boot_taints;
 mod bounds;
 mod decision;
 mod deletion;
+pub mod departure;
 pub mod diagnosis;
-pub mod drain;
 mod equivalence;
 mod facts;
 mod failed_commands;
 mod launch;
+mod leaving;
 mod lifecycle;
 mod node_sync;
+mod orphaning;
 mod readiness;
+mod replacing;
 mod resize;
 pub mod resolve;
 pub mod retry;
@@ -25,13 +29,16 @@ mod roll_size;
 mod rollout;
 mod scaling_group;
 mod target;
+mod trial;
 mod unanswered;
 pub mod window;
 
 pub use decision::{Action, Decision, Scaler, decide};
-pub use facts::{Capacity, Facts, Instance, ManagedGroup, Need, Node, NodeHealth, Revision};
+pub use facts::{Capacity, Facts, Instance, ManagedGroup, Need, Revision};
 pub use failed_commands::failed_new_command;
 pub use launch::role_to_be;
-pub use node_sync::NodePatch;
+pub use node_sync::{NodeEvent, NodePatch};
 pub use scaling_group::AUTOSCALER_TAGS;
 pub use target::{ImageChoice, choose_image};
+
+pub use crate::workload::{Node, NodeHealth};

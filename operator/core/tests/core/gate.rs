@@ -47,6 +47,13 @@ fn suspending_either_one_holds_edits_and_deletion() {
 }
 
 #[test]
+fn one_confirmation_on_the_cluster_lets_all_its_resources_go_with_their_namespace() {
+    let confirmed = json!({"metadata": {"annotations": {keys::CONFIRM_DELETE: "true"}}});
+    assert_stalled(&closed(check(deleted(json!({})), Some(json!({})), Some(5))), Reason::DeletionHeld, "confirm");
+    assert_eq!(check(deleted(json!({})), Some(confirmed), Some(5)), Gate::Open);
+}
+
+#[test]
 fn an_orphan_or_a_resource_that_never_began_goes_even_without_its_cluster() {
     assert_eq!(check(deleted(json!({"spec": {"deletionPolicy": "Orphan"}})), None, Some(0)), Gate::Abandon);
     assert_eq!(check(deleted(json!({"metadata": {"finalizers": ["other"]}})), None, None), Gate::Abandon);

@@ -69,8 +69,8 @@ fn new_nodes_are_shielded_from_scale_down_during_the_roll_and_others_shields_sta
 }
 
 #[test]
-fn the_old_revision_cannot_grow_and_the_new_one_can_up_to_the_groups_maximum() {
-    let mut world = World::surging(json!({}));
+fn after_the_trial_the_old_revision_cannot_grow_and_the_new_one_can_up_to_the_groups_maximum() {
+    let mut world = World::surging_past_trial(json!({}));
     assert!(world.capacity().suspended.contains("Launch"));
     assert_eq!((world.sizes(), world.capacity_of(1).max), ([0, 3, 3], 7));
 }
@@ -148,7 +148,7 @@ fn a_size_asked_for_as_the_roll_ends_is_applied_once_even_if_recording_it_fails(
 
 #[test]
 fn the_autoscalers_size_survives_a_restore_from_git_in_mid_roll() {
-    let mut world = World::surging(json!({}));
+    let mut world = World::surging_past_trial(json!({}));
     world.capacity_of(1).desired += 3;
     assert_eq!((world.step().did().as_str(), world.target_size()), ("update revision", 6));
     world.run_to("terminate");

@@ -68,8 +68,7 @@ fn either_stack_deleted_in_mid_roll_leaves_the_group_its_size() {
 #[test]
 fn an_old_stack_that_someone_is_deleting_has_its_nodes_replaced() {
     for status in ["DELETE_IN_PROGRESS", "DELETE_FAILED"] {
-        let mut world = World::surging(json!({}));
-        world.step();
+        let mut world = World::surging_past_trial(json!({}));
         world.stack_is(status);
         world.capacity().desired = 0;
         for id in ["i-1", "i-2", "i-3"] {

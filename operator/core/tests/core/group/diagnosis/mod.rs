@@ -43,7 +43,10 @@ fn stuck(stage: Stage, patch: Value) -> World {
     world.edit(json!({}));
     match stage {
         Stage::Unlaunched => world.remove_instance("i-1"),
-        Stage::Unjoined => world.facts.nodes.clear(),
+        Stage::Unjoined => {
+            world.facts.nodes.clear();
+            world.group().status.as_mut().unwrap().revisions[0].nodes.clear();
+        }
         Stage::Starting => world.node("node-1").health = NodeHealth::Starting,
         Stage::Lost => world.node("node-1").health = NodeHealth::Lost,
     }
