@@ -1,6 +1,7 @@
-//! Pods that leave a group for another: for a taint, or because it is deleted.
+//! Pods that leave a group for another, and pods that have to come back.
 
 use drover_e2e::{App, LowWater, until};
+use drover_sandbox::ImageFlaw;
 use serde_json::json;
 
 use super::{evictions_of, group_of, left_of, start};
@@ -43,5 +44,26 @@ async fn a_no_execute_taint_and_a_rename_move_pods_once_and_only_when_they_have_
     // It comes back to a cordoned node, and is evicted from each at most once.
     assert!((1..=2).contains(&evictions_of(&world, "anywhere")));
     assert!(web.lowest().await >= 2 && api.lowest().await >= 1);
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn pods_that_crash_on_a_new_image_go_back_even_with_a_volume_or_a_toleration_of_the_cordon() {
+    let world = start().await;
+    let group = group_of(&world, "workers", 1, json!({})).await;
+    let apps = [
+        App::deployment("web", 2).keeping(1),
+        App::stateful_set("db", 1),
+        App::deployment("anywhere", 1).tolerating_everything(),
+    ];
+    world.pods().run(&apps).await;
+    let (old, web) = (world.live_instances_of("workers"), LowWater::of_pods(world.dev().client(), "web").await);
+
+    world.publish_flawed_image(ImageFlaw::CrashPods);
+    group.edit(json!({"releaseVersion": "Latest"})).await;
+    group.stalls("PodsCannotMove", "CrashLoopBackOff").await;
+    world.pods().all_running(&apps).await;
+    group.stalls("PodsCannotMove", "CrashLoopBackOff").await;
+    assert_eq!((left_of(&world, &old), web.lowest().await), (1, 1));
     world.finish().await;
 }
