@@ -21,7 +21,11 @@ show() { printf '$ %s\n' "$*" && "$@"; }
 dev() { kubectl --kubeconfig "$dir/dev.kubeconfig" "$@"; }
 show_dev() { printf '$ kubectl %s   # in dev\n' "$*" && dev "$@"; }
 show_roles() { show_dev get configmap aws-auth -n kube-system -o 'jsonpath={.data.mapRoles}'; }
-use_release() { show kubectl patch nodegroup workers -n platform --type merge -p "{\"spec\":{\"releaseVersion\":\"$1\"}}"; }
+use_release() {
+  local patch="{\"spec\": {\"releaseVersion\": \"$1\"}}"
+  echo "\$ kubectl patch nodegroup workers -n platform --type merge -p '$patch'"
+  kubectl patch nodegroup workers -n platform --type merge -p "$patch"
+}
 
 say "Starting a local EKS: real Kubernetes API servers, simulated AWS"
 # Each has a process group of its own, so that Ctrl-C reaches only this script, which stops them in order.
