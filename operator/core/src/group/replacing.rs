@@ -71,8 +71,10 @@ impl<'a> Roll<'_, 'a> {
     /// Auto Scaling launches in the emptiest zone, so one more node for each other zone reaches the one that is needed.
     fn may_reach_further(&self) -> bool {
         let other_zones = count(&self.new.zones).saturating_sub(1);
-        let most = self.size + self.budget.surge.max(1) + other_zones;
-        other_zones > 0 && !self.is_held && self.new.desired + self.places_taken() < most
+        let is_replaced = self.new.desired + count(self.old_instances()) >= self.size;
+        other_zones > 0
+            && is_replaced
+            && self.new.desired + self.places_taken() < self.size + self.budget.surge + other_zones
     }
 }
 
@@ -89,18 +91,17 @@ impl<'a> Planner<'a> {
     pub fn replace_nodes(&mut self, roll: &Roll<'_, 'a>) -> Rule {
         let is_growing = count(self.serving_successors()) < roll.new.desired;
         let departure = self.departure_of(roll, is_growing)?;
-        let mut outcome = self.depart(&departure)?;
+        let outcome = self.depart(&departure)?;
         if let Some(rollout) = self.status.rollout.as_mut().filter(|_| outcome.has_proved_replacement) {
             Trial::pass(roll.target, rollout);
         }
         let stall = outcome.step.as_ref().and_then(Step::stall).cloned();
         self.terminate_one(&outcome, stall.unwrap_or_else(|| self.rolling()))?;
-        outcome.step.take().map_or(Ok(()), Err)?;
-
         if outcome.needs_zone && !is_growing {
             self.status.rollout.iter_mut().for_each(|rollout| rollout.has_spare_nodes = true);
             self.grow(roll, 1)?;
         }
+        outcome.step.map_or(Ok(()), Err)?;
         let Some(pods) = outcome.blocked else { return Ok(()) };
         // Its successors may be what the pods lack.
         self.await_nodes(roll.target, roll.new)?;

@@ -3,7 +3,7 @@
 use drover_crds::{AwaitedOwner, DrainStatus, Reason};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Departure, Keep, POLL};
+use super::{Departure, Keep, POLL, Replacement};
 use crate::group::Facts;
 use crate::group::decision::{Step, later};
 use crate::group::resize::count;
@@ -13,6 +13,8 @@ use crate::workload::{Node, OwnerKind, OwnerRef, Pod, Read};
 
 /// How far the API server's clock may be behind Drover's.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(2);
+/// By then the scheduler has tried a Pending pod on a node that has become usable.
+const SCHEDULER_RETRY: SignedDuration = SignedDuration::from_secs(15);
 
 pub(super) struct Arrivals<'a> {
     facts: &'a Facts,
@@ -125,6 +127,23 @@ impl<'a> Arrivals<'a> {
     pub fn have_reached(&self, nodes: &[&Node]) -> bool {
         let is_there = |pod: &&Pod| pod.is_ready && nodes.iter().any(|node| pod.node.as_ref() == Some(&node.name));
         self.are_complete() && self.all.iter().any(|arrival| arrival.newcomers.iter().any(is_there))
+    }
+
+    /// Without a surge a node goes before its successor comes. Whether that has come, in the wrong zone for a pod.
+    pub fn lack_a_zone(&self, departure: &Departure) -> Result<bool, Read> {
+        let can_grow = |it: &&Replacement| it.comes_later && it.may_reach_further;
+        let Some(replacement) = departure.replacement.as_ref().filter(can_grow) else { return Ok(false) };
+        let is_new =
+            |node: &&Node| node.usable_since().is_none_or(|since| self.facts.now < later(since, SCHEDULER_RETRY));
+        let moved = self.short().filter(|it| it.nodes.iter().all(|name| active_node(self.facts, name).is_none()));
+        for pod in moved.flat_map(|arrival| &arrival.newcomers).filter(|pod| pod.node.is_none()) {
+            let placement = self.facts.workloads.placement(pod)?;
+            let may_yet_fit = |node: &&Node| is_new(node) && placement.misfit(node).is_none();
+            if placement.is_zonal() && !replacement.successors.iter().any(may_yet_fit) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether the emptied node is to be kept for its pods.

@@ -135,14 +135,16 @@ impl<'a> Departure<'a> {
         loop {
             let has_room = |candidate: &Candidate| room_in_zones.get(candidate.zone()).is_none_or(|room| *room > 0);
             let open = loads.iter().enumerate().filter(|(_, (candidate, load))| {
-                load.can_move() && (!load.is_zonal || has_room(candidate)) && quota.admits(candidate, load.pods > 0)
+                let has_zone = !load.is_zonal || has_room(candidate) || self.replaces_later();
+                load.can_move() && has_zone && quota.admits(candidate, load.pods > 0)
             });
-            let best = open.min_by_key(|(_, (candidate, load))| self.rank(candidate, load, leaving));
+            let best =
+                open.min_by_key(|(_, (candidate, load))| self.rank(candidate, load, has_room(candidate), leaving));
             let Some((index, _)) = best else { break };
             let (candidate, load) = loads.remove(index);
             quota.take(candidate, load.pods > 0);
             if let Some(room) = room_in_zones.get_mut(candidate.zone()).filter(|_| load.is_zonal) {
-                *room -= 1;
+                *room = room.saturating_sub(1);
             }
             leaving.push(candidate);
         }
@@ -160,7 +162,7 @@ impl<'a> Departure<'a> {
     }
 
     /// The lowest goes first. Among equals, the candidates' own order decides.
-    fn rank(&self, candidate: &Candidate, load: &Load, leaving: &[&Candidate]) -> impl Ord + use<> {
+    fn rank(&self, candidate: &Candidate, load: &Load, has_room: bool, leaving: &[&Candidate]) -> impl Ord + use<> {
         let is_last_of_zone = || {
             let in_zone = |other: &&Candidate| other.zone() == candidate.zone() && other.is_usable();
             count(self.candidates.iter().filter(in_zone)) <= count(leaving.iter().copied().filter(in_zone)) + 1
@@ -170,7 +172,10 @@ impl<'a> Departure<'a> {
         // A trial learns nothing from a node without such pods.
         let proves_nothing = self.is_trial() && !load.has_replicas;
         let weight = if is_optional && self.keep().is_some() { (load.is_zonal, load.pods) } else { (false, 0) };
-        (candidate.is_usable(), holds_volumes_zone, load.is_held, proves_nothing, weight)
+        // The next launch is in the zone that has fewest.
+        let in_zone = self.successors().iter().filter(|node| node.zone() == Some(candidate.zone()));
+        let until_launch = if load.is_zonal && !has_room { 1 + in_zone.count() } else { 0 };
+        (candidate.is_usable(), holds_volumes_zone, load.is_held, proves_nothing, until_launch, weight)
     }
 
     /// How many more nodes with zonal pods each zone's successors can take, at one each. It is empty once the
@@ -212,9 +217,11 @@ impl<'a> Departure<'a> {
                         load.is_held = true;
                     }
                     Destination::Nowhere(cause) => load.stuck.push(format!("{pod} ({cause})")),
+                    // Should its successor be launched elsewhere, that shows when the pod does not arrive.
+                    Destination::SuccessorInZone if self.replaces_later() && pod.replicated_by().is_some() => {}
                     Destination::SuccessorInZone => load.needs_zone = Some(pod.to_string()),
                     Destination::Successor => {
-                        load.needs_successor = self.replacement.as_ref().is_some_and(|it| !it.comes_later);
+                        load.needs_successor = !self.replaces_later();
                     }
                     Destination::Unchecked | Destination::Node | Destination::Autoscaler => {}
                 }

@@ -139,7 +139,7 @@ pub(super) struct Outcome<'a> {
     pub step: Option<Step>,
     /// Why no further node can leave: which pods have nowhere to go.
     pub blocked: Option<String>,
-    /// No further node can leave until there is a successor in its zone.
+    /// A pod needs a successor in its zone, and the surge has not brought one.
     pub needs_zone: bool,
     /// Pods have arrived on the replacement, and all is well.
     pub has_proved_replacement: bool,
@@ -203,12 +203,13 @@ impl<'a> Departure<'a> {
             |name: &str| self.facts.nodes.iter().any(|it| it.name == name && it.draining_since().is_some());
         memory.evicting_since.retain(|name, _| is_draining(name));
         let arrivals = Arrivals::observe(self, memory)?;
-        if let Some(stalled) = self.deal_with_setback(&arrivals, memory)? {
+        let needs_zone = arrivals.lack_a_zone(self)?;
+        if let Some(stalled) = self.deal_with_setback(&arrivals, needs_zone || self.expects_room(), memory)? {
             return Ok(stalled);
         }
         arrivals.forget_finished(memory);
 
-        let mut outcome = Outcome::default();
+        let mut outcome = Outcome { needs_zone, ..Outcome::default() };
         let leaving = self.choose(arrivals.are_complete(), memory, &mut outcome)?;
         let has_pods_to_move = self.drain(&leaving, &arrivals, memory, &mut outcome)?;
         outcome.has_proved_replacement = !has_pods_to_move && arrivals.have_reached(self.successors());
@@ -232,6 +233,10 @@ impl<'a> Departure<'a> {
 
     fn successors(&self) -> &[&'a Node] {
         self.replacement.as_ref().map_or(&[], |replacement| &replacement.successors)
+    }
+
+    fn replaces_later(&self) -> bool {
+        self.replacement.as_ref().is_some_and(|replacement| replacement.comes_later)
     }
 
     fn is_trial(&self) -> bool {

@@ -38,11 +38,12 @@ impl<'a> Departure<'a> {
     pub(super) fn deal_with_setback(
         &self,
         arrivals: &Arrivals<'a>,
+        is_room_coming: bool,
         memory: &mut DrainStatus,
     ) -> Result<Option<Outcome<'a>>, Read> {
         let is_on_trial_node = |pod: &Pod| self.nodes_on_trial().any(|node| pod.node.as_ref() == Some(&node.name));
         let blames_revision = |setback: &Setback| setback.hopeless.is_some_and(is_on_trial_node);
-        let setbacks = arrivals.short().filter_map(|arrival| self.setback_of(arrival, memory));
+        let setbacks = arrivals.short().filter_map(|arrival| self.setback_of(arrival, is_room_coming, memory));
         if let Some(setback) = setbacks.min_by_key(|setback| !blames_revision(setback)) {
             let failure = memory.failure.get_or_insert(ArrivalFailure {
                 message: String::new(),
@@ -123,7 +124,7 @@ impl<'a> Departure<'a> {
         Ok(())
     }
 
-    fn setback_of(&self, arrival: &Arrival<'a>, memory: &DrainStatus) -> Option<Setback<'a>> {
+    fn setback_of(&self, arrival: &Arrival<'a>, is_room_coming: bool, memory: &DrainStatus) -> Option<Setback<'a>> {
         let has_lasted =
             |since: Timestamp, wait: SignedDuration| self.facts.now >= later(counted_from(since, memory), wait);
         let (patience, owner) = (self.spec.reschedule_timeout(), &arrival.owner);
@@ -137,9 +138,7 @@ impl<'a> Departure<'a> {
                     return Some(Setback { owner: owner.to_string(), message, hopeless: is_hopeless.then_some(pod) });
                 }
                 Some(Trouble::Unschedulable(why))
-                    if arrival.scheduled < arrival.goal
-                        && has_lasted(pod.created, patience)
-                        && !self.expects_room() =>
+                    if arrival.scheduled < arrival.goal && has_lasted(pod.created, patience) && !is_room_coming =>
                 {
                     let message = format!("pod {pod} of {owner} has been unschedulable for {patience:#}: {why}");
                     return Some(Setback { owner: owner.to_string(), message, hopeless: None });

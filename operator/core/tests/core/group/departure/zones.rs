@@ -29,9 +29,12 @@ fn each_volume_gets_a_node_in_its_zone_and_the_spare_ones_leave() {
         .flat_map(|it| budgets.iter().map(move |budget| (it, budget)))
     {
         let mut world = with_volumes_in(zones, rollout);
-        let surge = rollout["maxSurge"].as_u64().unwrap_or(1).max(1);
+        let surge = rollout["maxSurge"].as_u64().unwrap_or(1);
         world.run_checking(|world| {
-            assert!(world.pods.get("").is_none_or(Vec::is_empty), "a pod is Pending: {zones:?} {rollout}");
+            assert!(
+                surge == 0 || world.pods.get("").is_none_or(Vec::is_empty),
+                "a pod is Pending: {zones:?} {rollout}"
+            );
             assert!(world.node_names().len() as u64 <= zones.len() as u64 + surge + 2);
         });
         assert!(world.report().is_ready(), "{zones:?} {rollout}: {:?}", world.report());
@@ -40,7 +43,8 @@ fn each_volume_gets_a_node_in_its_zone_and_the_spare_ones_leave() {
         ended.sort();
         let mut began = zones.to_vec();
         began.sort_unstable();
-        assert_eq!(ended, began, "{rollout}");
+        assert!(ended.len() == began.len() && (surge == 0 || ended == began), "{ended:?} {rollout}");
+        assert!((0..zones.len()).all(|index| world.running(&format!("db{index}")).len() == 1));
         assert_eq!(world.apps.evicted.len(), zones.len(), "{zones:?} {rollout}");
     }
 }
@@ -76,4 +80,11 @@ fn a_zone_that_auto_scaling_never_reaches_stalls_the_roll() {
     });
     assert_stalled(&world.report(), Reason::PodsCannotMove, "it needs zone c");
     assert_eq!((world.running("db0"), world.node_names().len()), (vec!["node-1"], 4));
+}
+
+#[test]
+fn without_a_surge_an_old_instance_has_gone_before_any_other_starts() {
+    let mut world = with_volumes_in(&["a", "b", "c"], &json!({"maxSurge": 0, "maxUnavailable": 1}));
+    world.run_checking(|world| assert!(world.capacities().map(|live| live.desired).sum::<u32>() <= 3));
+    assert!(world.report().is_ready());
 }
