@@ -52,7 +52,7 @@ impl Pods {
         budgets.delete(app, &DeleteParams::default()).await.unwrap();
     }
 
-    /// Runs a pod that no controller owns, and waits for it.
+    /// Runs the pod of a Job that never makes another, and waits for it.
     pub async fn run_on(&self, node: &str, app: &str) {
         self.place_on(node, app).await;
         self.running(app, 1).await;
@@ -60,7 +60,12 @@ impl Pods {
 
     /// The same without waiting, for a node on which it may be evicted at once.
     pub async fn place_on(&self, node: &str, app: &str) {
-        self.apply(&object("v1", "Pod", app, &merged(pod_spec(), json!({"nodeName": node})))).await;
+        let template = json!({"spec": merged(pod_spec(), json!({"restartPolicy": "Never"}))});
+        let job = object("batch/v1", "Job", app, &json!({"managedBy": "example.com/nobody", "template": template}));
+        let uid = self.apply(&job).await.metadata.uid;
+        let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": app, "uid": uid, "controller": true});
+        let pod = object("v1", "Pod", app, &merged(pod_spec(), json!({"nodeName": node})));
+        self.apply(&merged(pod, json!({"metadata": {"ownerReferences": [owner]}}))).await;
     }
 
     /// The nodes of the app's Ready pods.
@@ -97,7 +102,7 @@ impl Pods {
         events.into_iter().filter(is_wanted).filter_map(|event| event.note).collect()
     }
 
-    async fn apply(&self, object: &Value) {
+    async fn apply(&self, object: &Value) -> DynamicObject {
         let types: TypeMeta = serde_json::from_value(object.clone()).unwrap();
         let resource = ApiResource::from_gvk(&GroupVersionKind::try_from(types).unwrap());
         let [namespace, name] = ["namespace", "name"].map(|field| object["metadata"][field].as_str().unwrap());
@@ -106,7 +111,7 @@ impl Pods {
         eventually("the workload is accepted", async || {
             api.patch(name, &PatchParams::apply("a-user"), &Patch::Apply(object)).await
         })
-        .await;
+        .await
     }
 }
 

@@ -364,8 +364,8 @@ impl<'a> Planner<'a> {
         let status = &mut self.status;
         if facts.group.tenant().is_deleted() && report.reason != Reason::DeletionHeld {
             status.progress.conditions.retain(|condition| condition.type_ != AVAILABLE);
-        } else if action.is_none() || status.progress.condition(READY).is_some() {
-            // Before an action the status is stored without the report, and no condition may come before `Ready`.
+        } else if status.progress.condition(READY).is_some() {
+            // `Ready` comes first: kstatus takes a status that has conditions and lacks that one for healthy.
             let (holds, generation) = (availability.is_ready(), facts.generation());
             availability.write_condition(AVAILABLE, holds, &mut status.progress, generation, facts.now);
         }

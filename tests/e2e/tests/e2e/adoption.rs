@@ -107,6 +107,7 @@ async fn the_walk_through_moves_a_cluster_without_restarting_a_node_or_changing_
     world.group("system").ready_with(1).await;
     assert!(aws_auth.authorises_nodes(&shared_role).await);
     let (sibling, system) = (world.group("sibling"), world.group("system"));
+    world.workload_cluster("dev").annotate("eks.drover.dev/confirm-delete", "true").await;
     tokio::join!(sibling.remove(), system.remove());
     world.group("workers").gone().await;
     assert!(["workers", "sibling", "system"].iter().all(|name| stack(&world, name).is_deleted()));

@@ -11,19 +11,21 @@ use serde_json::json;
 #[tokio::test]
 async fn a_budget_holds_the_drain_across_a_restart_and_the_role_goes_last() {
     let mut world = World::start_with(Options { pods: true, ..Options::default() }).await;
-    let group = world.apply_group_on(NODE_ROLE, "old", json!({"drain": {"timeout": "1h"}})).await;
+    let group =
+        world.apply_group_on(NODE_ROLE, "old", json!({"drain": {"timeout": "1h", "rescheduleTimeout": "1m"}})).await;
     group.ready().await;
     world.pods().deploy("web", 2).await;
     world.pods().budget("web", 0).await;
     world.pods().running("web", 2).await;
 
     group.delete().await;
+    group.stalls("DeletionHeld", "default/web-").await;
+    world.apply_group("new", json!({})).await.ready().await;
     assert!(group.waits("Draining", "disruption budget web").await.contains("default/web-"));
     let deadline = group.status().await["drainDeadline"].take();
     assert!(deadline.is_string());
     world.restart_operator().await;
     assert_eq!(group.reconciled().await["drainDeadline"], deadline);
-    world.apply_group("new", json!({})).await.ready().await;
 
     group.edit(json!({"drain": {"timeout": "1s"}})).await;
     group.stalls("DrainTimedOut", "default/web-").await;

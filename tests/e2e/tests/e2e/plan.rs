@@ -138,6 +138,17 @@ Resources: 1 to get new nodes, 3 unchanged. Access: unchanged.
 "
     );
     assert_eq!(text, expected);
+
+    // Each further try at the held drain finds the same, and writes no status.
+    let version = async || world.group("workers").get().await["metadata"]["resourceVersion"].take();
+    let tries =
+        || world.kubernetes_writes().unwrap().iter().filter(|it| it.subresource.as_deref() == Some("eviction")).count();
+    until("two tries in a row leave the status alone", async || {
+        let (stored, so_far) = (version().await, tries());
+        until("it has tried twice more", async || tries() >= so_far + 2).await;
+        version().await == stored
+    })
+    .await;
     pods.drop_budget("web").await;
     planner.check(&plan, &before).await;
 }

@@ -14,7 +14,8 @@ const SIZE: usize = 3;
 /// Three nodes under four pods, of which the budget lets one be down.
 async fn serving_web(type_: &str) -> (World, Resource) {
     let world = World::start_with(Options { pods: true, ..Options::default() }).await;
-    let group = world.apply_group("workers", json!({"type": type_, "desiredCapacity": SIZE, "maxSize": 9})).await;
+    let spec = json!({"type": type_, "desiredCapacity": SIZE, "maxSize": 9, "drain": {"rescheduleTimeout": "1m"}});
+    let group = world.apply_group("workers", spec).await;
     group.ready_with(3).await;
     world.pods().deploy("web", 4).await;
     world.pods().budget("web", 1).await;

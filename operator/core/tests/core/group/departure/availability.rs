@@ -74,7 +74,9 @@ fn a_node_that_is_ready_and_takes_no_pods_is_not_usable() {
 #[test]
 fn an_empty_group_is_available_and_one_without_a_stack_is_not() {
     assert_eq!(available(&World::ready(json!({"minSize": 0, "maxSize": 3}))).0, "True");
-    assert_eq!(available(&World::authorised(json!({}))).0, "False");
+    let mut new = World::authorised(json!({}));
+    new.step_in_vain();
+    assert_eq!(available(&new).0, "False");
 }
 
 #[test]
