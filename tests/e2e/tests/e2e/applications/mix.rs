@@ -124,8 +124,7 @@ async fn a_roll_to_nodes_on_which_nothing_works_stalls_with_the_cause_and_every_
 
     world.publish_flawed_image(ImageFlaw::NoJoin);
     cluster.roll_to_the_newest_image().await;
-    group.stalls("NodesNotJoining", "").await;
-    group.when("says why", |status| status.to_string().contains("containerd.sock")).await;
+    group.stalls("BootstrapFailed", "containerd.sock").await;
     let removals =
         || autoscaler.actions().iter().filter(|it| matches!(it, Scaling::RemovedUnregistered { .. })).count();
     until("the autoscaler has removed a second successor", async || removals() >= 2).await;
