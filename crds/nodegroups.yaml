@@ -406,9 +406,9 @@ spec:
                     nullable: true
                     type: string
                   rescheduleTimeout:
-                    description: >-
-                      How long an evicted pod's replacement may be unschedulable before the drain is
-                      called off. Defaults to `5m`.
+                    description: |-
+                      How long an evicted pod's replacement may be unschedulable before the drain is called off. Defaults to `5m`.
+                      For a tenth of this, a replacement that has become Ready is still watched.
                     maxLength: 20
                     nullable: true
                     type: string
@@ -1844,6 +1844,18 @@ spec:
                       - ready
                       type: object
                     type: array
+                  evictingSince:
+                    additionalProperties:
+                      description: >-
+                        Time is a wrapper around time.Time which supports correct marshaling to YAML
+                        and JSON.  Wrappers are provided for many of the factory methods that the time
+                        package offers.
+                      format: date-time
+                      type: string
+                    description: >-
+                      When the eviction of each node's pods began. A pod that gets there later has
+                      come back, and goes with the node.
+                    type: object
                   failure:
                     description: Present while no pod is evicted, because earlier ones did not arrive.
                     nullable: true
@@ -1854,6 +1866,9 @@ spec:
                         type: integer
                       message:
                         description: Which pod did not arrive, and why.
+                        type: string
+                      owner:
+                        description: Its owner, such as `ReplicaSet shop/web-6d4b9`.
                         type: string
                       rejectsRevision:
                         description: >-
@@ -1873,6 +1888,7 @@ spec:
                     required:
                     - generation
                     - message
+                    - owner
                     - usableNodes
                     type: object
                   resumedAt:
@@ -2113,6 +2129,11 @@ spec:
                     format: int32
                     nullable: true
                     type: integer
+                  fallbackShortSince:
+                    description: Since when that stack has been short of nodes, during a trial.
+                    format: date-time
+                    nullable: true
+                    type: string
                   hasSpareNodes:
                     description: >-
                       Nodes were added beyond `maxSurge` to reach a zone. The spare ones leave at the
@@ -2142,11 +2163,6 @@ spec:
                       autoscaler.
                     format: int32
                     type: integer
-                  unlaunchedSince:
-                    description: Since when that stack has been short of instances, during a trial.
-                    format: date-time
-                    nullable: true
-                    type: string
                 required:
                 - accountedSize
                 - newNodes

@@ -51,7 +51,7 @@ pub const USABLE_SINCE: &str = "eks.drover.dev/usable-since";
 pub const REJECTED: &str = "eks.drover.dev/rejected";
 /// Pod or Node annotation of Karpenter's: `true`, or how long after its start a pod may not be evicted.
 pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
-/// Node annotation: Drover set [`NO_SCALE_DOWN`], and removes it when the roll is over.
+/// Node annotation: Drover set [`NO_SCALE_DOWN`], and removes it when the roll or the drain is over.
 pub const SHIELDED: &str = "eks.drover.dev/shielded";
-/// Node annotation of cluster-autoscaler's, which keeps it from reaping a new node that is still empty.
+/// Node annotation of cluster-autoscaler's, which keeps it from reaping a node that is empty for now.
 pub const NO_SCALE_DOWN: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";

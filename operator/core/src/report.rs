@@ -44,6 +44,12 @@ impl Report {
         Self { state: State::Suspended, reason: Reason::Suspended, message: message.into() }
     }
 
+    /// The stall that the conditions have for this generation.
+    pub fn standing_stall(progress: &Progress, generation: i64) -> Option<Self> {
+        let stalled = progress.condition(STALLED).filter(|_| progress.observed_generation == generation)?;
+        Some(Self::stalled(Reason::named(&stalled.reason)?, &stalled.message))
+    }
+
     pub fn is_ready(&self) -> bool {
         self.state == State::Ready
     }

@@ -64,8 +64,9 @@ impl Pods {
         let job = object("batch/v1", "Job", app, &json!({"managedBy": "example.com/nobody", "template": template}));
         let uid = self.apply(&job).await.metadata.uid;
         let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": app, "uid": uid, "controller": true});
-        let pod = object("v1", "Pod", app, &merged(pod_spec(), json!({"nodeName": node})));
-        self.apply(&merged(pod, json!({"metadata": {"ownerReferences": [owner]}}))).await;
+        let mut pod = object("v1", "Pod", app, &merged(pod_spec(), json!({"nodeName": node})));
+        pod["metadata"]["ownerReferences"] = json!([owner]);
+        self.apply(&pod).await;
     }
 
     /// The nodes of the app's Ready pods.

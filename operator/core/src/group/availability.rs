@@ -1,6 +1,6 @@
 //! The condition `Available`: whether the group has the usable nodes that it should, whatever else it is doing.
 
-use drover_crds::Reason;
+use drover_crds::{NodeGroupStatus, Reason};
 
 use super::departure::Successors;
 use super::resize::count;
@@ -20,14 +20,18 @@ pub(super) struct Availability {
 }
 
 impl Availability {
-    /// `rolling_to` is the group's size in a roll, where the revisions' sizes include the surge.
-    pub fn of(facts: &Facts, rolling_to: Option<u32>, successors: &Successors) -> Self {
+    pub fn of(facts: &Facts, status: &NodeGroupStatus, successors: &Successors) -> Self {
+        let rolling_to = status.rollout.as_ref().map(|rollout| rollout.target_size);
         let capacities = || facts.revisions.iter().flat_map(|revision| &revision.capacity);
         let instances = || capacities().flat_map(Capacity::active);
         let lacking: Vec<_> = instances().filter_map(|instance| what_lacks(facts, instance, successors)).collect();
         let unlaunched: u32 = capacities().map(|live| live.desired.saturating_sub(count(live.active()))).sum();
 
-        let size = rolling_to.unwrap_or_else(|| facts.total_size());
+        // The revisions' sizes include a roll's surge, and the nodes that a lower size has yet to terminate.
+        let is_draining = |it: &&Instance| facts.node_of(it).is_some_and(|node| node.draining_since().is_some());
+        let was_shrinking = facts.group.status.iter().chain([status]).any(|status| status.drain_deadline.is_some());
+        let surplus = if was_shrinking { count(instances().filter(is_draining)) } else { 0 };
+        let size = rolling_to.unwrap_or_else(|| facts.total_size().saturating_sub(surplus));
         let allowed = rolling_to.map_or(0, |size| Budget::of(&facts.group.spec, size).unavailable);
         let is_built = capacities().next().is_some();
         let unlaunched = (unlaunched > 0).then(|| format!("{unlaunched} not launched yet"));
@@ -70,6 +74,6 @@ fn what_lacks(facts: &Facts, instance: &Instance, successors: &Successors) -> Op
         Some(format!("node {} has the taint {}", node.name, taint_text(taint)))
     } else {
         // cluster-autoscaler cordons a node that it is about to take off the size.
-        (!node.is_usable() && !node.is_being_scaled_down()).then(|| format!("node {} is cordoned", node.name))
+        (node.is_cordoned && !node.is_being_scaled_down()).then(|| format!("node {} is cordoned", node.name))
     }
 }

@@ -330,8 +330,7 @@ impl<'a> Planner<'a> {
     }
 
     pub fn availability(&self) -> Availability {
-        let rolling_to = self.status.rollout.as_ref().map(|rollout| rollout.target_size);
-        Availability::of(self.facts, rolling_to, &self.successors)
+        Availability::of(self.facts, &self.status, &self.successors)
     }
 
     /// Gives up every role but those of the revisions and of the one about to be made.

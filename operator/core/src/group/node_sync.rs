@@ -53,7 +53,7 @@ impl Planner<'_> {
             if let Some(marks) = &self.marks {
                 marks.put_on(self.facts, node, is_new, self.record_of(node).is_none(), &mut patch);
             }
-            self.mark_successor(node, is_new && !is_deleted && self.status.rollout.is_some(), &mut patch);
+            self.annotate(node, is_new && !is_deleted && self.status.rollout.is_some(), &mut patch);
             NodePatch { name: node.name.clone(), ..patch }
         });
         patches
@@ -135,11 +135,13 @@ impl Planner<'_> {
         patch
     }
 
-    fn mark_successor(&self, node: &Node, is_successor: bool, patch: &mut NodePatch) {
+    fn annotate(&self, node: &Node, is_successor: bool, patch: &mut NodePatch) {
         let has = |key| node.annotations.contains_key(key);
-        // A surged node is empty until an old one is drained, which is just what cluster-autoscaler removes.
-        if (is_successor && !has(keys::NO_SCALE_DOWN)) || (!is_successor && has(keys::SHIELDED)) {
-            let value = is_successor.then(|| "true".to_owned());
+        // An empty node is just what cluster-autoscaler removes: a new one before a drain, and one kept after its own.
+        let is_shielded = is_successor
+            || patch.annotations.get(keys::DRAINING_SINCE).map_or(has(keys::DRAINING_SINCE), Option::is_some);
+        if (is_shielded && !has(keys::NO_SCALE_DOWN)) || (!is_shielded && has(keys::SHIELDED)) {
+            let value = is_shielded.then(|| "true".to_owned());
             patch.annotations.extend([keys::NO_SCALE_DOWN, keys::SHIELDED].map(|key| (key, value.clone())));
         }
         let is_usable = || self.successors.usable.iter().any(|usable| usable.name == node.name);

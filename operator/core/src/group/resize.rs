@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use super::decision::{Planner, Rule, Step};
 use super::departure::{Care, Departure, Keep, Quota, Selection, in_order_of_leaving};
 use super::{Action, Capacity, Revision, Scaler};
-use crate::report::Report;
+use crate::report::{Report, State};
 use crate::stack::{Phase, Settings};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -99,8 +99,11 @@ impl<'a> Planner<'a> {
     /// EKS takes one update of a managed group at a time.
     pub fn await_eks(&self, revision: &Revision, report: &Report) -> Rule {
         if revision.managed.as_ref().is_some_and(|group| group.is_updating) {
-            let message = format!("{}; waiting for EKS to finish updating {}", report.message, revision.group_name());
-            let report = Report { message, ..report.clone() };
+            let mut report = report.clone();
+            if report.state != State::Stalled {
+                report.message =
+                    format!("{}; waiting for EKS to finish updating {}", report.message, revision.group_name());
+            }
             return Err(Step::report(report).until(self.after(SignedDuration::from_secs(1))).into());
         }
         Ok(())

@@ -99,7 +99,7 @@ impl Planner<'_> {
     pub fn await_sizes(&self) -> Rule {
         let Some(revision) = self.facts.being_resized() else { return Ok(()) };
         let is_begun = self.status.rollout.is_some();
-        let report = if is_begun { self.rolling() } else { Report::waiting(Reason::RollingOut, "replacing nodes") };
+        let report = if is_begun { self.growing() } else { Report::waiting(Reason::RollingOut, "replacing nodes") };
         self.await_eks(revision, &report)
     }
 

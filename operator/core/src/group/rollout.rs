@@ -166,7 +166,7 @@ impl<'a> Planner<'a> {
             |size: u32| (size + surge).saturating_sub(roll.places_taken()).min(size).max(new.desired + extra);
         let desired = room_within(size);
         let max = if roll.trial.is_some() { desired } else { room_within(Settings::of(self.spec).max_size) };
-        self.set_sizes(target, new, Sizes { min: 0, max, desired }, self.rolling())
+        self.set_sizes(target, new, Sizes { min: 0, max, desired }, self.growing())
     }
 
     fn note_progress(&mut self, target: &Revision, retiring: &[&Revision]) -> Option<Trial<'a>> {
@@ -190,6 +190,12 @@ impl<'a> Planner<'a> {
             report.message = format!("{}; waiting for {leaving} to end, or to leave standby", report.message);
         }
         report
+    }
+
+    /// Asking again for an instance that would not join, after an autoscaler has removed it, ends no stall.
+    pub fn growing(&self) -> Report {
+        let stall = Report::standing_stall(&self.status.progress, self.facts.generation());
+        stall.filter(|_| self.status.short_since.is_some()).unwrap_or_else(|| self.rolling())
     }
 
     pub fn rolling(&self) -> Report {

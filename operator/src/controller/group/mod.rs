@@ -103,6 +103,8 @@ async fn step(subject: &mut Subject<'_, NodeGroup>, observer: &Observer<'_>) -> 
             departure::explain_refusals(&facts, &act::evict(observer, pods, cause).await?, &mut status, &mut report);
         }
         Some(action) => {
+            // Such a size did hold, until an autoscaler gave up on its instance.
+            let is_replacing_unjoined = status.rollout.is_some() && status.short_since.is_some();
             // What the action may bring about is on record before it is sent.
             action.note_sending(&mut status);
             subject.store(&status).await?;
@@ -113,6 +115,7 @@ async fn step(subject: &mut Subject<'_, NodeGroup>, observer: &Observer<'_>) -> 
             if let Some(refusal) = outcome? {
                 report = refusal;
             } else if matches!(action, Action::Resize { .. })
+                && !is_replacing_unjoined
                 && observer.context.setbacks.note_sent(&facts.group, action) > MAX_REPEATS
             {
                 subject.store(&status).await?;

@@ -220,7 +220,9 @@ async fn ready_does_not_flap_beside_an_autoscaler_but_lost_nodes_show() {
     group.ready_with(1).await;
     let unready_statuses = || {
         let writes = world.kubernetes_writes().unwrap().into_iter().filter(|write| write.resource == "nodegroups");
-        writes.filter(|write| write.succeeded() && write.request.to_string().contains(r#""False""#)).count()
+        writes
+            .filter(|write| write.succeeded() && write.request.to_string().contains(r#""type":"Reconciling""#))
+            .count()
     };
     let earlier = unready_statuses();
 

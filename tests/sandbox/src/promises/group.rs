@@ -92,11 +92,12 @@ impl<'a> Group<'a> {
         later.find(|change| asked(&change.object) != asked(self.resource)).map(|change| change.revision)
     }
 
-    /// A number under `spec.rollout`, or a percentage of the group's nodes.
+    /// A number under `spec.rollout`, or a percentage of the group's nodes, with any that a roll has taken away.
     fn allowance(&self, field: &str, round: impl Fn(usize) -> usize) -> Option<usize> {
         let value = &self.spec()["rollout"][field];
-        let share =
-            || Some(text(value).strip_suffix('%')?.parse::<usize>().ok()? * self.count_nodes(self.revision, |_| true));
+        let revisions = self.last_ready().map(|ready| ready.revision).into_iter().chain([self.revision]);
+        let size = revisions.map(|revision| self.count_nodes(revision, |_| true)).max()?;
+        let share = || Some(text(value).strip_suffix('%')?.parse::<usize>().ok()? * size);
         count(value).or_else(|| share().map(round))
     }
 

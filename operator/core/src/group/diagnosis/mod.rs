@@ -15,7 +15,7 @@ mod redaction;
 mod role;
 mod routes;
 
-use drover_crds::{Check, CheckResult, Reason};
+use drover_crds::{CheckResult, Reason};
 use jiff::{SignedDuration, Timestamp};
 
 use self::checklist::Case;
@@ -110,7 +110,10 @@ impl Planner<'_> {
 
     /// The first check that failed.
     pub(super) fn found_cause(&self) -> Option<(Reason, &str)> {
-        self.status.diagnosis.iter().find_map(|check| Some((reason_of(check)?, check.message.as_str())))
+        self.status
+            .diagnosis
+            .iter()
+            .find_map(|check| Some((Reason::named(check.reason.as_deref()?)?, check.message.as_str())))
     }
 
     /// For when no check failed.
@@ -152,9 +155,4 @@ impl Planner<'_> {
 
 fn never_served(stack: &Stack) -> bool {
     matches!(stack.status.phase(), Phase::RollingBack | Phase::CreateFailed)
-}
-
-fn reason_of(check: &Check) -> Option<Reason> {
-    let name = check.reason.as_deref()?;
-    Reason::ALL.iter().copied().find(|reason| reason.as_str() == name)
 }

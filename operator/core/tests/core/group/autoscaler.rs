@@ -63,7 +63,8 @@ fn new_nodes_are_shielded_from_scale_down_during_the_roll_and_others_shields_sta
     world.fill();
     world.node("node-5").annotations.insert(keys::NO_SCALE_DOWN.into(), "true".into());
     world.step();
-    assert_eq!(shielded(&world), ["node-4", "node-5"]);
+    assert_eq!(shielded(&world), [world.cordoned(), vec!["node-4", "node-5"]].concat());
+    assert_eq!(world.cordoned().len(), 2, "so are the nodes that are being drained");
     world.run();
     assert_eq!(shielded(&world), ["node-5"]);
 }

@@ -49,7 +49,10 @@ fn an_autoscaler_that_removes_instances_that_never_join_costs_no_node_and_the_ro
             world.remove_surge();
         }
         world.run_with_bad_image();
-        assert_stalled(&world.report(), Reason::NodesNotJoining, "0 of 1 new nodes");
+        world.remove_surge();
+        for _ in 0..3 {
+            assert_stalled(&world.step().report, Reason::NodesNotJoining, "0 of 1 new nodes");
+        }
         assert_eq!(world.target_size(), 3);
         world.assert_untouched();
     }
