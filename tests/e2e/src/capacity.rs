@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 use std::pin::pin;
 
+use futures::future::FusedFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::api::{WatchEvent, WatchParams};
@@ -37,28 +38,30 @@ impl LowWater {
     {
         let list = api.list(&kube::api::ListParams::default().labels(&selector)).await.unwrap();
         let mut serving: BTreeSet<_> = list.iter().filter(|object| serves(object)).map(ResourceExt::name_any).collect();
-        let events = api
-            .watch(&WatchParams::default().labels(&selector), &list.metadata.resource_version.unwrap())
-            .await
-            .unwrap();
+        let mut version = list.metadata.resource_version.unwrap();
         let (stop, stopped) = oneshot::channel();
         let task = tokio::spawn(async move {
             let mut lowest = serving.len();
-            let mut events = pin!(events.take_until(stopped.map(drop)));
-            while let Some(event) = events.try_next().await.unwrap() {
-                match event {
-                    WatchEvent::Added(object) | WatchEvent::Modified(object) if serves(&object) => {
-                        serving.insert(object.name_any())
+            let mut stopped = stopped.map(drop).fuse();
+            // The API server ends each watch after five minutes.
+            while !stopped.is_terminated() {
+                let events = api.watch(&WatchParams::default().labels(&selector), &version).await.unwrap();
+                let mut events = pin!(events.take_until(&mut stopped));
+                while let Some(event) = events.try_next().await.unwrap() {
+                    let (object, exists) = match event {
+                        WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, true),
+                        WatchEvent::Deleted(object) => (object, false),
+                        WatchEvent::Bookmark(_) => continue,
+                        WatchEvent::Error(status) => panic!("{status}"),
+                    };
+                    if exists && serves(&object) {
+                        serving.insert(object.name_any());
+                    } else {
+                        serving.remove(&object.name_any());
                     }
-                    WatchEvent::Added(object) | WatchEvent::Modified(object) | WatchEvent::Deleted(object) => {
-                        serving.remove(&object.name_any())
-                    }
-                    WatchEvent::Bookmark(_) => continue,
-                    WatchEvent::Error(status) => panic!("{status}"),
-                };
-                lowest = lowest.min(serving.len());
+                    (lowest, version) = (lowest.min(serving.len()), object.resource_version().unwrap());
+                }
             }
-            assert!(events.is_stopped(), "the watch ended early");
             lowest
         });
         Self { stop, task }

@@ -14,9 +14,10 @@ async fn start() -> World {
     World::start_with(Options { pods: true, ..Options::default() }).await
 }
 
-/// A Ready group of this size, which waits for load balancers only a little longer than the sandbox's take.
+/// A Ready group of this size. It waits for load balancers only a little longer than the sandbox's take, and a pod
+/// passes a trial in six seconds.
 async fn group_of(world: &World, name: &str, size: u32, changes: Value) -> Resource {
-    let spec = json!({"minSize": size, "drain": {"loadBalancerDelay": "3s"}});
+    let spec = json!({"minSize": size, "drain": {"loadBalancerDelay": "3s", "rescheduleTimeout": "1m"}});
     let group = world.apply_group(name, merged(spec, changes)).await;
     group.ready_with(size).await;
     group

@@ -1,4 +1,4 @@
-//! Work that nothing should hold. The timeouts are the defaults, which are longer than a scenario waits.
+//! Work that nothing should hold.
 
 use drover_e2e::{App, NODE_ROLE, Resource, World, merged, until};
 use drover_sandbox::{AutoscalerTimings, Scaling, StackInfo};

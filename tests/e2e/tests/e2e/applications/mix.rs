@@ -1,6 +1,6 @@
 //! Rolls under the workloads of a real cluster, with cluster-autoscaler running.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use drover_e2e::{App, LowWater, Resource, World, until};
 use drover_sandbox::{AutoscalerHandle, AutoscalerTimings, ImageFlaw, Scaling};
@@ -58,15 +58,17 @@ impl Cluster {
         let (old, mut dice) = (self.world.live_instances_of("workers"), fastrand::Rng::with_seed(seed));
         self.world.publish_image();
         self.roll_to_the_newest_image().await;
-        let mut kills = 0;
+        // A kill in the middle of an eviction can make Kubernetes hold a PodDisruptionBudget for two minutes.
+        let deadline = Instant::now() + Duration::from_mins(8);
         while left_of(&self.world, &old) > 0 {
-            assert!(kills < 40, "the roll does not end: {}", self.group.status().await);
+            assert!(Instant::now() < deadline, "the roll does not end: {}", self.group.status().await);
             tokio::time::sleep(Duration::from_millis(dice.u64(1500..8000))).await;
             self.world.restart_operator().await;
-            kills += 1;
         }
         self.group.ready().await;
         assert_eq!(self.group.events("PodsCannotMove").await, [""; 0]);
+
+        assert!(!self.world.calls_of("TerminateInstanceInAutoScalingGroup").is_empty(), "the autoscaler did it all");
 
         let pods = self.world.pods();
         assert!(evictions_of(&self.world, "db") >= 2 && !pods.events("Pod", "db-").await.is_empty());
