@@ -1,120 +1,18 @@
-use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
+use std::collections::BTreeSet;
 
 use drover_crds::condition::{AVAILABLE, READY};
-use drover_crds::{
-    AmiFamily, Finding, GroupType, NodeGroupSpec, NodeGroupStatus, NodeState, NodeStatus, NodeType, Reason,
-    RevisionStatus, RoleClaim,
-};
+use drover_crds::{AmiFamily, Finding, GroupType, NodeGroupSpec, NodeGroupStatus, NodeType, Reason, RoleClaim};
 use jiff::{SignedDuration, Timestamp};
 
 use super::availability::Availability;
 use super::departure::{Marks, POLL, Successors, await_terminations};
 use super::leaving::PODS_STRANDED;
-use super::resize::count;
-use super::{Capacity, Facts, Instance, Need, NodeHealth, NodePatch, Revision};
+use super::revision_status::describe;
+use super::{Action, Facts, Need, NodePatch, Revision};
 use crate::access::Arn;
 use crate::gate::AsTenant;
 use crate::report::{Report, State, stored};
-use crate::text::some_of;
-use crate::workload::{Pod, Read};
-
-/// One change to the world. Sizes are absolute and stacks are named by id, so doing one twice is harmless.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Action {
-    CreateStack {
-        name: String,
-        template: String,
-        tags: BTreeMap<String, String>,
-    },
-    UpdateStack {
-        id: String,
-        template: String,
-    },
-    DeleteStack {
-        id: String,
-    },
-    /// The update that makes an eksctl stack a revision. If it fails it is not rolled back.
-    AdoptStack {
-        id: String,
-        template: String,
-        tags: BTreeMap<String, String>,
-    },
-    /// The update that takes the group out of an adopted stack, and leaves the rest as a role stack.
-    EmptyStack {
-        id: String,
-        template: String,
-        tags: BTreeMap<String, String>,
-    },
-    /// eksctl turns termination protection on.
-    UnprotectAndDeleteStack {
-        id: String,
-    },
-    /// Without `desired`, the size stays the autoscaler's.
-    Resize {
-        scaler: Scaler,
-        min: u32,
-        max: u32,
-        desired: Option<u32>,
-    },
-    SuspendProcesses {
-        scaling_group: String,
-        processes: Vec<String>,
-    },
-    ResumeProcesses {
-        scaling_group: String,
-        processes: Vec<String>,
-    },
-    TagScalingGroup {
-        scaling_group: String,
-        set: BTreeMap<String, String>,
-        remove: Vec<String>,
-    },
-    /// The cause is for each pod's event.
-    Evict {
-        pods: Vec<Pod>,
-        cause: String,
-    },
-    /// Terminates one drained instance and lowers the size with it.
-    Terminate {
-        instance_id: String,
-    },
-    RemoveFinalizer,
-}
-
-impl Action {
-    fn changes_aws(&self) -> bool {
-        !matches!(self, Self::Evict { .. })
-    }
-}
-
-/// For the logs, which never hold a template: it has the user data.
-impl fmt::Display for Action {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::CreateStack { name, .. } => write!(f, "create stack {name}"),
-            Self::UpdateStack { id, .. } => write!(f, "update stack {id}"),
-            Self::DeleteStack { id } => write!(f, "delete stack {id}"),
-            Self::AdoptStack { id, .. } => write!(f, "adopt stack {id}"),
-            Self::EmptyStack { id, .. } => write!(f, "empty stack {id}"),
-            Self::UnprotectAndDeleteStack { id } => write!(f, "unprotect and delete stack {id}"),
-            Self::Resize { min, max, desired: None, .. } => write!(f, "bound to {min}-{max}"),
-            Self::Resize { min, max, desired: Some(desired), .. } => write!(f, "resize to {desired} in {min}-{max}"),
-            Self::SuspendProcesses { processes, .. } => write!(f, "suspend {}", processes.join(", ")),
-            Self::ResumeProcesses { processes, .. } => write!(f, "resume {}", processes.join(", ")),
-            Self::TagScalingGroup { scaling_group, .. } => write!(f, "tag {scaling_group}"),
-            Self::Evict { pods, .. } => write!(f, "evict {}", some_of(pods)),
-            Self::Terminate { instance_id } => write!(f, "terminate {instance_id}"),
-            Self::RemoveFinalizer => f.write_str("remove the finalizer"),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Scaler {
-    ScalingGroup(String),
-    ManagedGroup(String),
-}
+use crate::workload::Read;
 
 #[derive(Clone, Debug)]
 pub struct Decision {
@@ -408,42 +306,4 @@ fn claim_of(revision: &Revision) -> RoleClaim {
 pub(super) fn claim(role: &Arn, type_: GroupType, family: AmiFamily) -> RoleClaim {
     let node_type = Some(family.node_type()).filter(|nodes| *nodes != NodeType::Linux);
     RoleClaim { role_arn: role.to_string(), type_, node_type, adopted_stack: None }
-}
-
-fn describe(facts: &Facts, revision: &Revision) -> RevisionStatus {
-    let Revision { stack, deployed, capacity, .. } = revision;
-    let image = &deployed.record.resolved.image;
-    let joined = capacity.iter().flat_map(Capacity::active).filter_map(|instance| facts.node_of(instance));
-    let mut nodes: Vec<_> = revision.instances().map(|instance| describe_instance(facts, instance)).collect();
-    // The order is total, so that the same facts never rewrite the status.
-    nodes.sort_by(|a, b| (a.state, &a.name).cmp(&(b.state, &b.name)));
-    nodes.truncate(RevisionStatus::MAX_NODES);
-    RevisionStatus {
-        stack_name: stack.name.clone(),
-        stack_status: stack.status.to_string(),
-        version: image.kubernetes_version.clone(),
-        release_version: image.release_version.clone(),
-        size: capacity.as_ref().map_or(0, |capacity| capacity.desired),
-        ready_nodes: count(joined.filter(|node| node.health == NodeHealth::Ready)),
-        nodes,
-    }
-}
-
-fn describe_instance(facts: &Facts, instance: &Instance) -> NodeStatus {
-    let (node, deleted) = (facts.node_of(instance), facts.deleted_node_of(instance));
-    let state = match node.map(|node| node.health) {
-        _ if instance.is_leaving => NodeState::Leaving,
-        _ if node.is_some_and(|node| node.draining_since().is_some()) => NodeState::Draining,
-        None if deleted.is_some() => NodeState::NotReady,
-        None | Some(NodeHealth::Starting) => NodeState::Starting,
-        Some(NodeHealth::Lost) => NodeState::NotReady,
-        Some(NodeHealth::Ready) => NodeState::Ready,
-    };
-    let name = node.map(|node| node.name.as_str()).or(deleted);
-    NodeStatus {
-        name: name.unwrap_or(&instance.id).into(),
-        instance_id: name.map(|_| instance.id.clone()),
-        zone: instance.zone.clone(),
-        state,
-    }
 }

@@ -48,18 +48,13 @@ impl<'a> Planner<'a> {
             let taints = self.taints_to_drain_for(node);
             (!taints.is_empty()).then(|| Candidate { taints, ..Candidate::of_node(node) })
         });
+        let staying = self.facts.nodes.iter().map(AsRef::as_ref).filter(|it| self.taints_to_drain_for(it).is_empty());
         let departure = Departure {
             cause: "has a new NoExecute taint",
             candidates: candidates.collect(),
             quota: self.batch(),
             exit: Exit::Taint,
-            staying: self
-                .facts
-                .nodes
-                .iter()
-                .map(AsRef::as_ref)
-                .filter(|it| self.taints_to_drain_for(it).is_empty())
-                .collect(),
+            staying: staying.collect(),
             ..Departure::none(self.facts, self.spec)
         };
         if departure.candidates.is_empty() {

@@ -3,6 +3,7 @@
 //! [`decide`] takes [`Facts`] and gives one [`Decision`]. Some facts are costly, so it asks for those with a [`Need`]
 //! and is called again.
 
+mod action;
 mod adoption;
 mod availability;
 mod boot_taints;
@@ -24,6 +25,7 @@ mod replacing;
 mod resize;
 pub mod resolve;
 pub mod retry;
+mod revision_status;
 mod role;
 mod roll_size;
 mod rollout;
@@ -33,7 +35,8 @@ mod trial;
 mod unanswered;
 pub mod window;
 
-pub use decision::{Action, Decision, Scaler, decide};
+pub use action::{Action, Scaler};
+pub use decision::{Decision, decide};
 pub use facts::{Capacity, Facts, Instance, ManagedGroup, Need, Revision};
 pub use failed_commands::failed_new_command;
 pub use launch::role_to_be;

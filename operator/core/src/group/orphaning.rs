@@ -1,6 +1,8 @@
 //! The rules for a group that is deleted with `deletionPolicy: Orphan`. Nobody will finish a drain or a roll for it, so
 //! it is left working: its nodes in service, its launches on, and its bounds the spec's.
 
+use std::cmp::Reverse;
+
 use drover_crds::Reason;
 
 use super::Action;
@@ -14,16 +16,14 @@ use crate::stack::{Phase, Settings};
 impl Planner<'_> {
     pub fn orphan(&mut self) -> Rule<Step> {
         let report = Report::waiting(Reason::Resizing, "putting the nodes back in service before they are orphaned");
-        let rollout = self.status.rollout.clone();
-        let proven = rollout.and_then(|rollout| rollout.proven_stack);
-        let rejects_target = self.status.drain.failure.as_ref().is_some_and(|failure| failure.rejects_revision);
-        self.marks = Some(Marks { rejects_target, ..Marks::default() });
+        let proven = self.status.rollout.as_ref().and_then(|rollout| rollout.proven_stack.clone());
+        self.marks = Some(Marks::default());
 
         let staying = self.facts.revisions.iter().filter(|it| it.stack.status.phase() != Phase::Deleting);
         let mut staying: Vec<_> =
             staying.filter_map(|revision| Some((revision, revision.capacity.as_ref()?))).collect();
         // The first gets the room to grow. It is the one known to work, and otherwise the largest.
-        staying.sort_by_key(|(it, live)| (Some(&it.stack.name) != proven.as_ref(), std::cmp::Reverse(live.desired)));
+        staying.sort_by_key(|(it, live)| (Some(&it.stack.name) != proven.as_ref(), Reverse(live.desired)));
         let Settings { min_size, max_size, .. } = Settings::of(self.spec);
         let total: u32 = staying.iter().map(|(_, live)| live.desired).sum();
         let mut unmet_min = min_size;

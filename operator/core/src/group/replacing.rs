@@ -92,13 +92,18 @@ impl<'a> Planner<'a> {
         let is_growing = count(self.serving_successors()) < roll.new.desired;
         let departure = self.departure_of(roll, is_growing)?;
         let outcome = self.depart(&departure)?;
-        if let Some(rollout) = self.status.rollout.as_mut().filter(|_| outcome.has_proved_replacement) {
+        if outcome.has_proved_replacement
+            && let Some(rollout) = &mut self.status.rollout
+        {
             Trial::pass(roll.target, rollout);
         }
         let stall = outcome.step.as_ref().and_then(Step::stall).cloned();
         self.terminate_one(&outcome, stall.unwrap_or_else(|| self.rolling()))?;
-        if outcome.needs_zone && !is_growing {
-            self.status.rollout.iter_mut().for_each(|rollout| rollout.has_spare_nodes = true);
+        if outcome.needs_zone
+            && !is_growing
+            && let Some(rollout) = &mut self.status.rollout
+        {
+            rollout.has_spare_nodes = true;
             self.grow(roll, 1)?;
         }
         outcome.step.map_or(Ok(()), Err)?;
@@ -133,11 +138,8 @@ impl<'a> Planner<'a> {
             quota = quota.at_most(1);
         }
         if roll.is_held {
-            candidates.retain(|it| {
-                it.is_begun()
-                    || it.is_expendable
-                    || it.nodes.iter().all(|node| has_broken_down(node)) && !it.nodes.is_empty()
-            });
+            let is_broken = |it: &Candidate| it.nodes.first().is_some_and(|node| has_broken_down(node));
+            candidates.retain(|it| it.is_begun() || it.is_expendable || is_broken(it));
         }
 
         let comes_later = roll.budget.surge == 0;

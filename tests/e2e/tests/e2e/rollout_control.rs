@@ -73,12 +73,12 @@ async fn a_maintenance_window_the_queue_and_a_pause_each_hold_a_roll() {
     world.drover(&["rollout", "restart", "second"]).await.success();
     second.waits("RolloutQueued", "platform/first").await;
 
-    // The autoscaler can neither regrow the old revision nor reap the surge.
-    let old = world.stacks_of("first").remove(0).name;
-    assert!(world.autoscale_up(&old).is_err());
+    // The autoscaler can neither grow the revision on trial, nor reap its node or the one that is being drained.
+    let new = world.stacks_of("first").remove(1).name;
+    assert!(world.autoscale_up(&new).is_err());
     let shielded =
         async || world.nodes_of("first").await.iter().filter(|node| node.annotations().contains_key(SHIELD)).count();
-    assert_eq!(shielded().await, 1);
+    assert_eq!(shielded().await, 2);
 
     cluster.edit(window(5)).await;
     cluster.ready().await;

@@ -143,16 +143,18 @@ impl<'a> Departure<'a> {
             let Some((index, _)) = best else { break };
             let (candidate, load) = loads.remove(index);
             quota.take(candidate, load.pods > 0);
-            if let Some(room) = room_in_zones.get_mut(candidate.zone()).filter(|_| load.is_zonal) {
+            if load.is_zonal
+                && let Some(room) = room_in_zones.get_mut(candidate.zone())
+            {
                 *room = room.saturating_sub(1);
             }
             leaving.push(candidate);
         }
 
-        let Some(replacement) = self.replacement.as_ref().filter(|_| leaving.is_empty()) else { return };
+        let (Some(replacement), []) = (&self.replacement, leaving.as_slice()) else { return };
         let mut waiting = loads.iter().filter(|(candidate, load)| load.is_zonal && quota.admits(candidate, true));
         if replacement.may_reach_further {
-            outcome.needs_zone = waiting.next().is_some();
+            outcome.needs_zone |= waiting.next().is_some();
         } else if !replacement.is_growing {
             outcome.blocked = waiting.find_map(|(candidate, load)| {
                 let (pod, zone) = (load.needs_zone.as_ref()?, candidate.zone());

@@ -70,7 +70,7 @@ impl Marks<'_> {
             let note =
                 format!("Drover has cordoned this node, because pods fail on the new nodes of {}", facts.resource());
             patch.event = Some(NodeEvent { reason: "Rejected", note });
-        } else if !self.rejects_target && node.is_rejected() {
+        } else if !self.rejects_target && node.is_rejected() && facts.group.metadata.deletion_timestamp.is_none() {
             patch.cordon = Some(false);
             patch.annotations.insert(keys::REJECTED, None);
         }

@@ -1,9 +1,11 @@
 //! One group's reconciles, from the edit until it is at rest.
 
+mod pods;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use drover_crds::{GroupType, Reason, TaintEffect, keys};
+use drover_crds::{GroupType, Reason, keys};
 use k8s_openapi::api::core::v1 as k8s;
 
 use super::access::AccessRehearsal;
@@ -12,11 +14,10 @@ use crate::access::Arn;
 use crate::access::usage::User;
 use crate::adopt::Sighting;
 use crate::gate::AsTenant;
-use crate::group::departure::{Destinations, Forecast};
 use crate::group::{self, Action, Decision, Facts, ImageChoice, Need, NodePatch, Revision};
 use crate::report::{Report, State};
 use crate::stack::Cause;
-use crate::workload::{Node, Owner, Prospect, Read, Workloads};
+use crate::workload::Workloads;
 
 /// Several times the most that a group needs, since drains and rolls take one step here whatever their size.
 const MAX_STEPS: usize = 100;
@@ -102,38 +103,6 @@ impl GroupRehearsal {
         made.filter_map(|it| Some((it.outputs.get(crate::stack::template::ROLE_ARN)?.parse().ok()?, it.name.as_str())))
     }
 
-    pub fn disrupts_pods(&self) -> bool {
-        self.nodes.disrupts_pods()
-    }
-
-    pub fn has(&self, node: &Node) -> bool {
-        self.before.nodes.iter().any(|own| own.name == node.name)
-    }
-
-    /// Those of today's nodes that stay, as they would be.
-    pub fn staying_nodes(&self) -> impl Iterator<Item = &Node> {
-        self.facts.nodes.iter().map(AsRef::as_ref).filter(|node| self.has(node) && node.takes_pods())
-    }
-
-    /// What its new nodes would be like, if it gets any.
-    pub fn prospect(&self) -> Option<Prospect> {
-        self.facts.nodes.iter().any(|node| !self.has(node)).then(|| Prospect::of_group(&self.facts.group))
-    }
-
-    /// Makes the check that the operator makes before it evicts. `others` are the nodes outside the group that stay.
-    pub fn judge_pods(&mut self, workloads: &Workloads, others: Vec<&Node>) {
-        let (facts, spec) = (&self.facts, self.facts.spec_in_effect());
-        let hardware = facts.lookups.as_ref().map(|lookups| lookups.chosen_hardware(&spec)).unwrap_or_default();
-        let target = facts.target().filter(|_| self.has_rolled);
-        let forecast = target.map(|revision| Forecast { spec: &spec, revision, model: None, hardware });
-        let destinations =
-            Destinations { workloads, own: self.staying_nodes().collect(), others, forecast: forecast.as_ref() };
-        let mut nodes = self.nodes.clone();
-        let before: Vec<&Node> = self.before.nodes.iter().map(AsRef::as_ref).collect();
-        nodes.add_disruptions(facts, &before, &destinations).expect("a preview's workloads are read whole");
-        self.nodes = nodes;
-    }
-
     pub fn conclude(mut self, change: &mut Change) {
         let adopted = |facts: &Facts| facts.group.status.as_ref().and_then(|status| status.adopted_stack.clone());
         self.nodes.adopted_stack = adopted(&self.facts).filter(|stack| Some(stack) != adopted(&self.before).as_ref());
@@ -189,31 +158,6 @@ impl GroupRehearsal {
             }
         }
         Ok(true)
-    }
-
-    /// The real pods decide which nodes a lower size takes. Otherwise nodes pass for empty, and their pods are judged
-    /// at the end.
-    fn supply_workloads(&mut self, read: Read, real: Option<&Workloads>) -> Result<(), Lack> {
-        let evicting = self.facts.group.spec.taints.iter().filter(|taint| taint.effect == TaintEffect::NoExecute);
-        let is_recorded =
-            |taint| self.before.revisions.iter().all(|it| it.deployed.record.settings.taints.contains(taint));
-        let is_shrinking = self.facts.group.metadata.deletion_timestamp.is_none()
-            && self.facts.group.status.as_ref().is_none_or(|status| status.rollout.is_none())
-            && evicting.into_iter().all(is_recorded);
-        let workloads = &mut self.facts.workloads;
-        if is_shrinking && workloads.neighbourhood.is_none() {
-            workloads.clone_from(real.ok_or(Lack::Workloads)?);
-        }
-        match read {
-            Read::Pods { nodes } => nodes.into_iter().for_each(|node| _ = workloads.pods.entry(node).or_default()),
-            Read::Owners(owners) => workloads.owners.extend(owners.into_iter().map(|it| (it, Owner::default()))),
-            Read::Volumes { claims } => claims.into_iter().for_each(|it| _ = workloads.volumes.entry(it).or_default()),
-            Read::Unscheduled => _ = workloads.unscheduled.get_or_insert_default(),
-            Read::Neighbourhood => _ = workloads.neighbourhood.get_or_insert_default(),
-            Read::Prospects => _ = workloads.prospects.get_or_insert_default(),
-            Read::Services => workloads.has_node_ports = Some(false),
-        }
-        Ok(())
     }
 
     /// Returns whether anything has changed.
