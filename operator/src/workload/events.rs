@@ -8,15 +8,15 @@ use kube::runtime::events::{Event, EventType, Recorder};
 
 use crate::kubernetes::describe;
 
-pub async fn on_node(client: &Client, name: &str, reason: &str, note: &str) {
+pub async fn on_node(client: &Client, name: &str, reason: &str, message: &str) {
     // A kubelet gives the name for the UID, so that is what `kubectl describe node` looks for.
     let node = ObjectReference { uid: Some(name.into()), ..reference("Node", name) };
-    publish(client, &node, reason, note).await;
+    publish(client, &node, reason, message).await;
 }
 
-pub async fn on_pod(client: &Client, pod: &Pod, reason: &str, note: &str) {
+pub async fn on_pod(client: &Client, pod: &Pod, reason: &str, message: &str) {
     let (namespace, uid) = (Some(pod.namespace.clone()), Some(pod.uid.clone()));
-    publish(client, &ObjectReference { namespace, uid, ..reference("Pod", &pod.name) }, reason, note).await;
+    publish(client, &ObjectReference { namespace, uid, ..reference("Pod", &pod.name) }, reason, message).await;
 }
 
 fn reference(kind: &str, name: &str) -> ObjectReference {
@@ -24,9 +24,9 @@ fn reference(kind: &str, name: &str) -> ObjectReference {
     ObjectReference { api_version, kind, name, ..ObjectReference::default() }
 }
 
-async fn publish(client: &Client, about: &ObjectReference, reason: &str, note: &str) {
+async fn publish(client: &Client, about: &ObjectReference, reason: &str, message: &str) {
     let (type_, action) = (EventType::Normal, "Drain".into());
-    let event = Event { type_, reason: reason.into(), note: Some(clip(note)), action, secondary: None };
+    let event = Event { type_, reason: reason.into(), note: Some(clip(message)), action, secondary: None };
     if let Err(error) = Recorder::new(client.clone(), "drover".into()).publish(&event, about).await {
         tracing::debug!(error = describe(&error), "cannot publish the event");
     }

@@ -27,7 +27,7 @@ pub struct NodePatch {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NodeEvent {
     pub reason: &'static str,
-    pub note: String,
+    pub message: String,
 }
 
 impl NodePatch {

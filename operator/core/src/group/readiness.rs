@@ -86,7 +86,7 @@ impl Planner<'_> {
         let Some((revision, live)) = old.find(|(_, live)| !self.has_enough(live)) else { return Ok(step) };
         match self.shortage(revision, live) {
             Ok(shortage) => Ok(step.or_until(shortage.map(|shortage| shortage.recheck_at))),
-            Err(stop) => stop.into_step(self.facts),
+            Err(early) => early.into_step(self.facts),
         }
     }
 

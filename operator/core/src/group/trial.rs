@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::decision::later;
 use super::resize::count;
-use super::{Capacity, Facts, Revision};
+use super::{Capacity, Facts, Node, Revision};
 use crate::report::stored;
 use crate::stack::Phase;
 
@@ -29,7 +29,7 @@ pub(super) struct Trial<'a> {
 /// The stack that a roll begins with trust in: the one with the most nodes that work, if any do.
 pub(super) fn first_proven(facts: &Facts) -> Option<String> {
     let base = facts.base()?;
-    let has_ready_node = base.instances().filter_map(|instance| facts.node_of(instance)).any(|node| node.is_ready());
+    let has_ready_node = base.instances().filter_map(|instance| facts.node_of(instance)).any(Node::is_ready);
     (has_ready_node || facts.revisions.len() > 1).then(|| base.stack.name.clone())
 }
 

@@ -89,7 +89,9 @@ impl Rehearsal {
 
     pub fn absorb_workloads(&mut self, mut workloads: Workloads) {
         let claims: Vec<_> = workloads.pods.values().flatten().flat_map(|pod| pod.claims.clone()).collect();
-        claims.into_iter().for_each(|claim| _ = workloads.volumes.entry(claim).or_default());
+        for claim in claims {
+            workloads.volumes.entry(claim).or_default();
+        }
         workloads.neighbourhood.get_or_insert_default();
         workloads.prospects.get_or_insert_default();
         self.workloads = Some(workloads);

@@ -21,7 +21,9 @@ pub async fn patch_nodes(
     for patch in patches {
         let Some(seen) = facts.nodes.iter().find(|node| node.name == patch.name) else { continue };
         match (nodes::patch(&session.client, seen, patch).await, &patch.event) {
-            (Ok(true), Some(event)) => events::on_node(&session.client, &patch.name, event.reason, &event.note).await,
+            (Ok(true), Some(event)) => {
+                events::on_node(&session.client, &patch.name, event.reason, &event.message).await;
+            }
             (Ok(_), _) => {}
             (Err(error), _) if status_code(&error) == Some(409) => {}
             (Err(error), _) if matches!(status_code(&error), Some(400 | 403 | 422)) && !is_rbac_denial(&error) => {

@@ -47,7 +47,7 @@ pub async fn reconcile(group: Arc<NodeGroup>, context: Arc<Context>) -> Outcome 
         observer.inspect(|observer| observer.await_changes(false));
         return Ok(None);
     };
-    let outcome = step(&mut subject, &observer).await;
+    let outcome = Box::pin(step(&mut subject, &observer)).await;
     if subject.object.status.as_ref().is_none_or(|status| status.rollout.is_none()) {
         context.roll_slots.give_back(&group);
     }

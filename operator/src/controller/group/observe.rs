@@ -170,7 +170,8 @@ impl<'a> Observer<'a> {
         let cluster = &facts.group.spec.cluster;
         let groups = || self.context.stores.groups.store.state_filter(|group| group.spec.cluster == *cluster);
         let reader = Reader { client: &session.client, nodes: &|| session.nodes.all(), groups: &groups };
-        match reader.read(read, &mut facts.workloads).await {
+        // Boxed, so that the reconciles of groups at rest do not carry it.
+        match Box::pin(reader.read(read, &mut facts.workloads)).await {
             Err(error) if is_rbac_denial(&error) => facts.workloads.denied = Some(session.diagnose(&error)),
             other => other.map_err(|error| session.fault(&error))?,
         }

@@ -13,6 +13,7 @@ use crate::workload::{DisruptionBudget, Node, Read};
 
 /// What a node's pods mean for its leaving.
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 struct Load {
     pods: usize,
     has_replicas: bool,

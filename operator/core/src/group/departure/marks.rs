@@ -59,17 +59,17 @@ impl Marks<'_> {
             patch.labels.insert(keys::NO_LOAD_BALANCERS.into(), Some("true".into()));
             patch.annotations.insert(keys::DEREGISTERED, Some("true".into()));
         }
-        let note = format!("Drover drains this node, because {} {}", facts.resource(), self.cause);
-        patch.event = Some(NodeEvent { reason: "Draining", note });
+        let message = format!("Drover drains this node, because {} {}", facts.resource(), self.cause);
+        patch.event = Some(NodeEvent { reason: "Draining", message });
     }
 
     fn reject(&self, facts: &Facts, node: &Node, patch: &mut NodePatch) {
         if self.rejects_target && !node.is_cordoned && !node.is_rejected() {
             patch.cordon = Some(true);
             patch.annotations.insert(keys::REJECTED, Some("true".into()));
-            let note =
+            let message =
                 format!("Drover has cordoned this node, because pods fail on the new nodes of {}", facts.resource());
-            patch.event = Some(NodeEvent { reason: "Rejected", note });
+            patch.event = Some(NodeEvent { reason: "Rejected", message });
         } else if !self.rejects_target && node.is_rejected() && facts.group.metadata.deletion_timestamp.is_none() {
             patch.cordon = Some(false);
             patch.annotations.insert(keys::REJECTED, None);
@@ -99,5 +99,5 @@ fn unseal(node: &Node, patch: &mut NodePatch) {
     if node.annotations.contains_key(keys::DEREGISTERED) {
         patch.labels.entry(keys::NO_LOAD_BALANCERS.into()).or_insert(None);
     }
-    patch.event = Some(NodeEvent { reason: "DrainEnded", note: "Drover no longer drains this node".into() });
+    patch.event = Some(NodeEvent { reason: "DrainEnded", message: "Drover no longer drains this node".into() });
 }

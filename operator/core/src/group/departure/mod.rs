@@ -117,6 +117,7 @@ pub(super) struct Keep {
 }
 
 /// The revision that takes over, in a roll.
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(super) struct Replacement<'a> {
     pub forecast: Forecast<'a>,
     /// Its usable nodes.

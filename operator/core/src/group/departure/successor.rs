@@ -46,7 +46,7 @@ impl<'a> Successors<'a> {
                 Some(flaw) => _ = successors.flaws.insert(&node.name, flaw),
                 // An update of a DaemonSet later on is no reason to stop.
                 None if node.usable_since().is_none_or(|since| facts.now < later(since, VETTING)) => {
-                    unvetted.push(node)
+                    unvetted.push(node);
                 }
                 None => successors.usable.push(node),
             }

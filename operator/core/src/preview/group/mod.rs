@@ -52,7 +52,7 @@ impl GroupRehearsal {
     }
 
     /// Goes on until the group is at rest or waits for the access pass. Returns whether it got anywhere.
-    pub fn advance(&mut self, access: &AccessRehearsal, real: Option<&Workloads>) -> Result<bool, Lack> {
+    pub fn advance(&mut self, access: &AccessRehearsal, live: Option<&Workloads>) -> Result<bool, Lack> {
         self.facts.verdict = access.verdict(&self.facts.group.tenant().claimant());
         self.facts.access = None;
         let mut has_moved = false;
@@ -66,7 +66,7 @@ impl GroupRehearsal {
                     has_moved = true;
                 }
                 Err(need) => {
-                    if !self.supply(need, access, real)? {
+                    if !self.supply(need, access, live)? {
                         break;
                     }
                 }
@@ -133,14 +133,14 @@ impl GroupRehearsal {
     }
 
     /// Returns whether it could.
-    fn supply(&mut self, need: Need, access: &AccessRehearsal, real: Option<&Workloads>) -> Result<bool, Lack> {
+    fn supply(&mut self, need: Need, access: &AccessRehearsal, live: Option<&Workloads>) -> Result<bool, Lack> {
         match need {
             Need::Lookups => {
                 let image = self.facts.cluster.as_ref().and_then(|cluster| self.facts.image_choice(cluster).ok());
                 return Err(Lack::Lookups(image.expect("a group asks for lookups only once it has chosen its image")));
             }
             Need::Access => self.facts.access = Some(access.standing()),
-            Need::Workloads(read) => self.supply_workloads(read, real)?,
+            Need::Workloads(read) => self.supply_workloads(read, live)?,
             Need::RollSlot => self.facts.rolling_ahead = Some(Vec::new()),
             // These decide only the words of a failure, and whether a stack without nodes may go.
             Need::Survey => self.facts.survey = Some(Arc::default()),

@@ -41,7 +41,7 @@ impl GroupRehearsal {
 
     /// The real pods decide which nodes a lower size takes. Otherwise nodes pass for empty, and their pods are judged
     /// at the end.
-    pub(super) fn supply_workloads(&mut self, read: Read, real: Option<&Workloads>) -> Result<(), Lack> {
+    pub(super) fn supply_workloads(&mut self, read: Read, live: Option<&Workloads>) -> Result<(), Lack> {
         let mut evicting = self.facts.group.spec.taints.iter().filter(|taint| taint.effect == TaintEffect::NoExecute);
         let is_recorded =
             |taint| self.before.revisions.iter().all(|it| it.deployed.record.settings.taints.contains(taint));
@@ -50,7 +50,7 @@ impl GroupRehearsal {
             && evicting.all(is_recorded);
         let workloads = &mut self.facts.workloads;
         if is_shrinking && workloads.neighbourhood.is_none() {
-            workloads.clone_from(real.ok_or(Lack::Workloads)?);
+            workloads.clone_from(live.ok_or(Lack::Workloads)?);
         }
         match read {
             Read::Pods { nodes } => nodes.into_iter().for_each(|node| _ = workloads.pods.entry(node).or_default()),

@@ -86,7 +86,7 @@ impl Task<'_> {
             Some(Action::Evict { pods, .. }) => {
                 let mut refusals = Vec::new();
                 for pod in pods {
-                    match self.write(Write::Evict(pod.clone())).await {
+                    match self.write(Write::Evict(pod.clone().into())).await {
                         Err(Fault::Refused(why)) => refusals.push((pod, why.into())),
                         outcome => outcome?,
                     }

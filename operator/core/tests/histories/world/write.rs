@@ -20,7 +20,7 @@ pub enum Write {
     ConfigMap(MapName, ConfigMap),
     Entry(EntryWrite),
     Node(Arc<Node>, NodePatch),
-    Evict(Pod),
+    Evict(Box<Pod>),
     /// With the beginning of its request token.
     Aws(Action, String),
 }

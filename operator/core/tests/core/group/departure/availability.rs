@@ -16,7 +16,8 @@ fn available(world: &World) -> (&str, &str) {
 
 #[test]
 fn nodes_that_are_lost_while_a_roll_waits_make_the_group_unavailable_and_are_diagnosed() {
-    let waits: [(Reason, fn(&mut World)); 4] = [
+    type Wait = fn(&mut World);
+    let waits: [(Reason, Wait); 4] = [
         (Reason::RolloutQueued, |world| world.rolling_ahead = vec!["platform/other".into()]),
         (Reason::RolloutPaused, |world| world.annotate(keys::ROLLOUT_PAUSED, Some("true"))),
         (Reason::WaitingForWindow, |world| {
@@ -31,7 +32,9 @@ fn nodes_that_are_lost_while_a_roll_waits_make_the_group_unavailable_and_are_dia
         world.run();
         assert_eq!(available(&world), ("True", "3 of 3 nodes are usable"));
 
-        OLD.iter().for_each(|name| world.node(name).health = NodeHealth::Lost);
+        for name in OLD {
+            world.node(name).health = NodeHealth::Lost;
+        }
         assert!(world.decide().needs_direct_read(&world.facts));
         world.step();
         assert!(matches!(available(&world), ("False", message) if message.starts_with("0 of 3")), "{reason}");
@@ -40,7 +43,9 @@ fn nodes_that_are_lost_while_a_roll_waits_make_the_group_unavailable_and_are_dia
         assert_eq!(world.status().progress.condition(AVAILABLE).unwrap().reason, "NodesNotReady");
         assert!(!world.status().diagnosis.is_empty());
 
-        OLD.iter().for_each(|name| world.node(name).health = NodeHealth::Ready);
+        for name in OLD {
+            world.node(name).health = NodeHealth::Ready;
+        }
         world.step();
         assert!(available(&world).0 == "True" && world.status().diagnosis.is_empty(), "{reason}");
     }
@@ -91,7 +96,9 @@ fn a_deleted_node_is_named_at_once() {
 #[test]
 fn losing_every_instance_is_not_ready_at_once() {
     let mut world = three_nodes(json!({}));
-    ["i-1", "i-2", "i-3"].into_iter().for_each(|id| world.remove_instance(id));
+    for id in ["i-1", "i-2", "i-3"] {
+        world.remove_instance(id);
+    }
     for _ in 0..2 {
         assert_waiting(&world.step().report, Reason::WaitingForNodes, "0 of 3 nodes are Ready: 3 not launched yet");
     }

@@ -13,7 +13,9 @@ const OF_EKS: &str = "eks.amazonaws.com/nodegroup";
 /// `web` runs on the last old node, and needs a label that only old nodes have.
 fn tied_to_old_nodes(spec: Value, pod: Value) -> World {
     let mut world = three_nodes(spec);
-    OLD.iter().for_each(|name| _ = world.node(name).labels.insert(OF_EKS.into(), "old".into()));
+    for name in OLD {
+        world.node(name).labels.insert(OF_EKS.into(), "old".into());
+    }
     world.deploy("free", &["node-2"], json!({}));
     world.deploy("web", &["node-3"], merged(json!({"spec": {"nodeSelector": {OF_EKS: "old"}}}), pod));
     world.roll();

@@ -65,7 +65,7 @@ fn the_node_and_its_pods_are_told_why() {
     world.roll_to_first_successor();
     let event = world.step().node_patches.into_iter().find_map(|patch| patch.event).unwrap();
     let cause = "because NodeGroup platform/workers is replacing its nodes";
-    assert!(event.reason == "Draining" && event.note.ends_with(cause), "{event:?}");
+    assert!(event.reason == "Draining" && event.message.ends_with(cause), "{event:?}");
     assert!(matches!(world.step().action, Some(Action::Evict { cause: said, .. }) if said.ends_with(cause)));
 }
 

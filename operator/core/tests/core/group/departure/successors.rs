@@ -24,7 +24,9 @@ fn agent_on<'a>(world: &'a mut World, node: &str) -> &'a mut Pod {
 fn a_taint_that_the_old_nodes_have_had_cleared_holds_the_roll_by_name() {
     for key in [CILIUM, "example.com/warming-up"] {
         let mut world = three_nodes(json!({"taints": [{"key": key, "effect": "NoSchedule"}]}));
-        OLD.iter().for_each(|name| world.node(name).taints.clear());
+        for name in OLD {
+            world.node(name).taints.clear();
+        }
         world.roll_to_first_successor();
         world.run();
         assert_waiting(&world.report(), Reason::WaitingForNodes, &format!("node-4 has the taint {key}:NoSchedule"));
@@ -34,7 +36,9 @@ fn a_taint_that_the_old_nodes_have_had_cleared_holds_the_roll_by_name() {
         world.assert_untouched();
 
         world.run_checking(|world| {
-            world.facts.nodes.clone().iter().for_each(|it| world.node(&it.name).taints.retain(|it| it.key != key))
+            for node in &mut world.facts.nodes {
+                std::sync::Arc::make_mut(node).taints.retain(|it| it.key != key);
+            }
         });
         world.assert_rolled();
     }
@@ -72,7 +76,9 @@ fn a_daemon_set_must_run_on_a_successor_unless_it_fails_on_old_nodes_too() {
         let mut world = three_nodes(json!({}));
         world.roll_to_first_successor();
         world.deploy("agent", &[old, &["node-4"]].concat(), daemon());
-        old.iter().for_each(|node| agent_on(&mut world, node).is_ready = works_there);
+        for node in old {
+            agent_on(&mut world, node).is_ready = works_there;
+        }
         agent_on(&mut world, "node-4").is_ready = false;
         let decision = world.step();
         assert_eq!(decision.report.message.contains("node-4 has no Ready pod of DaemonSet apps/agent"), holds);

@@ -79,7 +79,9 @@ fn the_old_revision_replaces_what_it_loses_and_takes_the_autoscalers_growth() {
     world.run_with_bad_image();
     assert_eq!((world.sizes(), world.capacity_of(1).max), ([0, 3, 9], 1));
 
-    ["i-1", "i-2", "i-3"].into_iter().for_each(|id| world.remove_instance(id));
+    for id in ["i-1", "i-2", "i-3"] {
+        world.remove_instance(id);
+    }
     assert_eq!([world.step().did(), world.step().did()], ["nothing", "nothing"]);
     world.run_with_bad_image();
     assert_eq!((world.node_names().len(), world.facts.revisions.len(), world.capacity_of(1).desired), (3, 2, 1));

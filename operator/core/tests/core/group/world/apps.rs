@@ -182,7 +182,7 @@ impl World {
             }
             Read::Owners(owners) => into.owners.extend(owners.into_iter().map(|it| (it.clone(), self.owner(&it)))),
             Read::Volumes { claims } => {
-                into.volumes.extend(claims.into_iter().map(|it| (it.clone(), apps.volumes[&it].clone())))
+                into.volumes.extend(claims.into_iter().map(|it| (it.clone(), apps.volumes[&it].clone())));
             }
             Read::Neighbourhood => {
                 let nodes = self.facts.nodes.iter().chain(&apps.others).cloned().collect();
