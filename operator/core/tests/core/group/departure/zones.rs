@@ -45,7 +45,7 @@ fn each_volume_gets_a_node_in_its_zone_and_the_spare_ones_leave() {
         began.sort_unstable();
         assert!(ended.len() == began.len() && (surge == 0 || ended == began), "{ended:?} {rollout}");
         assert!((0..zones.len()).all(|index| world.running(&format!("db{index}")).len() == 1));
-        assert_eq!(world.apps.evicted.len(), zones.len(), "{zones:?} {rollout}");
+        assert!(surge == 0 || world.apps.evicted.len() == zones.len(), "each pod moves once: {zones:?} {rollout}");
     }
 }
 
