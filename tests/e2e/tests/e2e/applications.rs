@@ -5,6 +5,7 @@
 mod healthy;
 mod mix;
 mod moves;
+mod waits;
 
 use drover_e2e::{Resource, World, merged};
 use drover_sandbox::{InstanceInfo, Options};

@@ -1,6 +1,6 @@
 //! The operator with no more than what `drover iam-policy` prints and `drover bootstrap` grants.
 
-use drover_e2e::{AwsAuth, NAMESPACE, Operator, Pods, Resource, World, drover, merged, role, run, until};
+use drover_e2e::{App, AwsAuth, NAMESPACE, Operator, Pods, Resource, World, drover, merged, role, run, until};
 use drover_sandbox::{ACCOUNT, ClusterOptions, Options, Outcome, StackInfo};
 use serde_json::{Value, json};
 
@@ -67,6 +67,43 @@ async fn with_the_read_only_policy_it_connects_and_changes_nothing_in_aws() {
         .stalls("CreateFailed", "cloudformation:CreateStack")
         .await;
     assert_eq!(world.stacks(), []);
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_drain_waits_for_the_rights_that_bootstrap_now_grants_and_needs_no_others() {
+    let prod = ClusterOptions::new("prod", FAR_REGION, FAR_ACCOUNT);
+    let mut world = World::installed(Options { extra_clusters: vec![prod], pods: true, ..Options::default() }).await;
+    let role = start_operator_behind(&mut world, "").await;
+    bootstrapped(&world, &role).await;
+    let prod = world.cluster("prod");
+    let (aws_auth, pods) = (AwsAuth(prod.clone()), Pods(prod.client()));
+    let drain = json!({"loadBalancerDelay": "3s", "rescheduleTimeout": "30s"});
+    let group = world.apply_group("workers", json!({"cluster": "prod", "drain": drain})).await;
+    let node_role = group.ready().await["roleARN"].as_str().unwrap().to_owned();
+    let apps = [App::stateful_set("db", 1), App::deployment("web", 2).balanced()];
+    pods.run(&apps).await;
+
+    let first_release = json!({"rules": [
+        {"apiGroups": [""], "resources": ["nodes"], "verbs": ["get", "list", "watch", "patch"]},
+        {"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]},
+        {"apiGroups": [""], "resources": ["pods/eviction"], "verbs": ["create"]},
+    ]});
+    let patch = ["patch", "clusterrole", "drover:workload", "--type=merge", "-p", &first_release.to_string()];
+    run(world.tool("kubectl").env("KUBECONFIG", prod.kubeconfig()).args(patch), "").await.success();
+    group.edit(json!({"volumeSize": 100})).await;
+    let denied = group.stalls("ClusterForbidden", "(403: ").await;
+    aws_auth.strip(&node_role).await;
+    aws_auth.until_authorised(&node_role).await;
+    assert!(pods.events("Node", "").await.is_empty());
+
+    follow_remedy(&world, &denied).await;
+    group.ready().await;
+    pods.all_running(&apps).await;
+    assert!(!pods.events("Pod", "db-0").await.is_empty() && !pods.events("Node", "").await.is_empty());
+    // It has asked what the autoscalers could add.
+    group.delete().await;
+    group.stalls("DeletionHeld", "no other node takes pods").await;
     world.finish().await;
 }
 
