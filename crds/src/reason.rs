@@ -68,7 +68,7 @@ reasons! {
     ClusterForbidden,
     /// A Kubernetes API server failed a request. Drover keeps trying.
     KubernetesError,
-    /// IAM denied a call. Grant what `drover iam-policy` prints.
+    /// IAM denied a call. The message names the flag of `drover iam-policy` that grants it.
     AwsAccessDenied,
     /// AWS is throttling Drover, which keeps trying. Lower `--aws-rate` if it lasts.
     AwsThrottled,
@@ -118,6 +118,8 @@ reasons! {
 
     /// The supplied role or instance profile does not exist, or they disagree. Correct `iam`.
     RoleNotFound,
+    /// The role's trust policy does not let EC2 assume it, so it is not mapped for nodes. Name another, or correct that policy.
+    RoleNotForNodes,
     /// A subnet does not exist or does not fit. Correct `subnets`, `availabilityZones` or `privateNetworking`.
     SubnetNotFound,
     /// The region has no such instance type, or none that the selector describes. Correct the field that is named.

@@ -4,6 +4,7 @@
 //! - [`group`] finds a node group's next step, and [`mapping`] an IdentityMapping's.
 //! - [`workload`] is what they know of Nodes and pods.
 //! - [`stack`] names and renders CloudFormation stacks.
+//! - [`iam`] reads trust policies and denials.
 //! - [`gate`] says whether a resource may be worked on at all, and [`report`] turns an outcome into conditions.
 
 pub mod access;
@@ -13,6 +14,7 @@ pub mod document;
 pub mod eksctl;
 pub mod gate;
 pub mod group;
+pub mod iam;
 pub mod json_in_yaml;
 pub mod mapping;
 pub mod preview;

@@ -7,6 +7,7 @@ use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::{ConnectorError, SdkError};
 use aws_smithy_types::error::metadata::{ErrorMetadata, ProvideErrorMetadata};
 use drover_core::access::Arn;
+use drover_core::iam;
 use drover_core::report::Report;
 use drover_crds::Reason;
 
@@ -118,14 +119,20 @@ impl Error {
                 Report::waiting(Reason::AwsThrottled, format!("waiting for AWS to stop throttling {}", self.action))
             }
             ErrorKind::Denied => {
-                Report::stalled(Reason::AwsAccessDenied, format!("{self}; grant what `drover iam-policy` prints"))
+                let failure = self.to_string();
+                // Not every service says what it has denied.
+                let remedy = iam::remedy(&failure).unwrap_or("attach what `drover iam-policy` prints".into());
+                Report::stalled(Reason::AwsAccessDenied, format!("{failure}; {remedy}"))
             }
             ErrorKind::Credentials => Report::stalled(
                 Reason::CredentialsUnavailable,
                 format!(
                     "Drover has no working AWS credentials ({}); check its IRSA or Pod Identity role, and the trust \
-                     policy of the cluster's spec.assumeRole",
-                    self.message
+                     policy of the cluster's spec.assumeRole{}",
+                    self.message,
+                    iam::remedy(&self.message)
+                        .map(|remedy| format!("; if those are right, {remedy}"))
+                        .unwrap_or_default()
                 ),
             ),
             ErrorKind::Refused | ErrorKind::Unknown => {

@@ -1,19 +1,29 @@
 use drover_core::access::Arn;
 use drover_core::group::resolve::Profile;
+use drover_core::iam::trusts_ec2;
 
 use super::error::OrAbsent;
 use super::{Account, Error};
 
 const NOT_FOUND: &str = "NoSuchEntity";
 
+#[derive(Clone)]
+pub(super) struct Role {
+    /// With its real path.
+    pub arn: Arn,
+    pub trusts_ec2: bool,
+}
+
 impl Account {
-    /// The role's real ARN, with its path.
-    pub(super) async fn role(&self, name: &str) -> Result<Option<Arn>, Error> {
+    pub(super) async fn role(&self, name: &str) -> Result<Option<Role>, Error> {
         const ACTION: &str = "iam:GetRole";
         let read = async || {
             let found = self.caller.call(ACTION, || self.iam.get_role().role_name(name).send()).await;
             let Some(found) = found.absent_on(NOT_FOUND)? else { return Ok(None) };
-            found.role.and_then(|role| role.arn.parse().ok()).ok_or_else(|| Error::incomplete(ACTION)).map(Some)
+            let role = found.role.and_then(|role| {
+                Some(Role { arn: role.arn.parse().ok()?, trusts_ec2: trusts_ec2(role.assume_role_policy_document()?)? })
+            });
+            role.ok_or_else(|| Error::incomplete(ACTION)).map(Some)
         };
         self.shared.roles.ask(name, read).await
     }

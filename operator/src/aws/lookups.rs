@@ -37,11 +37,14 @@ impl Account {
         if spec.allowed_ssh().is_some() {
             lookups.vpc_cidrs = self.vpc_cidrs(&cluster.vpc_id).await?;
         }
-        if let Some(role) = spec.role_arn().and_then(|arn| arn.parse::<Arn>().ok()) {
-            lookups.role = self.role(role.name()).await?;
-        }
         if let Some(profile) = spec.profile_arn().and_then(|arn| arn.parse::<Arn>().ok()) {
             lookups.profile = self.instance_profile(profile.name()).await?;
+        }
+        let held = lookups.profile.as_ref().and_then(|profile| profile.role.clone());
+        if let Some(named) = spec.role_arn().and_then(|arn| arn.parse::<Arn>().ok()).or(held)
+            && let Some(role) = self.role(named.name()).await?
+        {
+            (lookups.role, lookups.role_excludes_ec2) = (Some(role.arn), !role.trusts_ec2);
         }
         if spec.family().node_type() == NodeType::Windows {
             let role = self.cluster_role(&cluster.name).await?;

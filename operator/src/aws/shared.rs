@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use drover_core::access::Arn;
 use drover_core::group::Capacity;
 use drover_core::group::resolve::{Hardware, Subnet};
 use drover_core::stack::Stack;
 use futures::future::join_all;
 
+use super::iam::Role;
 use super::{Account, Error};
 use crate::batch::{Batcher, Questions};
 
@@ -30,7 +30,7 @@ pub(super) struct Shared {
     pub subnets: Questions<Result<Vec<Subnet>, Error>>,
     pub hardware: Questions<Result<Vec<Hardware>, Error>>,
     pub parameters: Questions<Result<Option<String>, Error>>,
-    pub roles: Questions<Result<Option<Arn>, Error>>,
+    pub roles: Questions<Result<Option<Role>, Error>>,
 }
 
 impl Account {

@@ -26,7 +26,6 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, ValueEnum};
-use drover_core::access::Arn;
 
 pub use self::output::report_failure;
 
@@ -137,8 +136,4 @@ fn print(text: &str) -> Result<()> {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
-}
-
-fn partition_of(arn: &Arn) -> String {
-    arn.to_string().split(':').nth(1).unwrap_or_default().into()
 }

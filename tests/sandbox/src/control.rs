@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use drover_sandbox::{ImageFlaw, Sandbox};
+use drover_sandbox::{ACCOUNT, ImageFlaw, Sandbox};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
@@ -17,6 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 #[derive(Deserialize, Serialize)]
 pub enum Request {
     PublishImage { flaw: Option<ImageFlaw> },
+    CreateRole { name: String, policy: Value },
 }
 
 /// What to print, or what went wrong.
@@ -31,6 +33,14 @@ impl Request {
                     None => sandbox.publish_image(),
                 };
                 sandbox.dev().recommended_release()
+            }
+            Self::CreateRole { name, policy } => {
+                ensure!(!name.contains('/'), "give the role's name without a path");
+                let arn = sandbox.create_role_with_policy(ACCOUNT, &name, &policy, "pods.eks.amazonaws.com", None)?;
+                // Only this holds the policy to IAM's limit of size.
+                sandbox.set_role_policies(&arn, &policy, &[])?;
+                sandbox.write_env(&format!("{name}.env"), &sandbox.credentials_for(&arn)?)?;
+                Ok(arn)
             }
         }
     }

@@ -58,6 +58,7 @@ impl Interception {
         let is_of_interest = format!(
             "request.name == '{PROBE}' || (!(request.resource.resource in ['leases', 'events']) && \
              (request.userInfo.username == '{OPERATOR_USER}' || \
+             request.userInfo.username.startsWith('system:serviceaccount:') || \
              (has(request.userInfo.extra) && '{OPERATOR_EXTRA}' in request.userInfo.extra)))"
         );
         let configuration = json!({

@@ -36,6 +36,13 @@ enum Command {
         #[arg(long, value_enum)]
         flaw: Option<ImageFlaw>,
     },
+    /// Makes a role for the operator with the policy on standard input, writes `NAME.env` with its credentials, and
+    /// prints its ARN.
+    CreateRole {
+        /// The folder that `up` was given.
+        dir: PathBuf,
+        name: String,
+    },
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -43,6 +50,9 @@ async fn main() -> Result<ExitCode> {
     let (dir, request) = match Command::parse() {
         Command::Up { dir, auth_mode } => return up(dir, auth_mode).await,
         Command::PublishImage { dir, flaw } => (dir, Request::PublishImage { flaw }),
+        Command::CreateRole { dir, name } => {
+            (dir, Request::CreateRole { name, policy: serde_json::from_reader(std::io::stdin())? })
+        }
     };
     println!("{}", request.send(&dir).await?);
     Ok(ExitCode::SUCCESS)

@@ -5,6 +5,7 @@ use jiff::SignedDuration;
 
 use super::decision::{Planner, Rule, Step, later};
 use super::{Action, Facts, Need};
+use crate::iam;
 use crate::report::{Report, clip, stored};
 use crate::stack::{Cause, Stack};
 use crate::text::short_hash;
@@ -33,7 +34,7 @@ pub fn note_refusal(status: &mut NodeGroupStatus, facts: &Facts, action: &Action
         .as_ref()
         .and_then(|old| old.pending_stack.clone())
         .filter(|_| reason == Reason::CreateFailed);
-    let failure = next_failure(status.failure.as_ref(), error, facts);
+    let failure = next_failure(status.failure.as_ref(), &iam::with_remedy(error), facts);
     Some(stalled(reason, status.failure.insert(failure)))
 }
 

@@ -1,5 +1,6 @@
 //! Why a stack operation failed, from its events.
 
+use crate::iam;
 use crate::text::some_of;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -53,6 +54,7 @@ impl Cause {
             let explained = operation.iter().find(|event| !event.reason.is_empty() && !event.begins_operation());
             message = explained.map_or("CloudFormation gives no reason", |event| &event.reason).into();
         }
-        Self { message, request_token: operation.last().map(|first| first.request_token.clone()).unwrap_or_default() }
+        let request_token = operation.last().map(|first| first.request_token.clone()).unwrap_or_default();
+        Self { message: iam::with_remedy(&message), request_token }
     }
 }

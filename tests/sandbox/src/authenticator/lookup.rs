@@ -85,5 +85,7 @@ pub fn grant_of(
     let hidden = || is_hidden.then(|| Grant::plain(Identity::new("kubernetes-admin", &["system:masters"])));
     let instance = arn::session_name(caller_arn).and_then(|id| cloud.instances.get(id));
     let dns_name = instance.filter(|instance| instance.scope == cluster.scope).map(|it| it.dns_name.clone());
-    grant.or_else(hidden)?.expand(caller_arn, access_key_id, dns_name)
+    let is_its = |guest: &&AccessEntry| arn::key(&guest.principal_arn) == arn::key(caller_arn);
+    let as_guest = || cluster.guests.lock().iter().find(is_its).map(|guest| Grant::plain(guest.identity()));
+    grant.or_else(hidden).or_else(as_guest)?.expand(caller_arn, access_key_id, dns_name)
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{InstanceInfo, NodeGroupInfo, ScalingGroupInfo, StackInfo};
 use crate::aws::autoscaling::ScalingGroup;
-use crate::aws::iam::{BY_HAND, Policy, Role};
+use crate::aws::iam::{Access, BY_HAND, Policy, Role};
 use crate::aws::{Cause, Cloud, Request, Scope, cloudformation, wire};
 use crate::{ACCOUNT, Breakage, Credentials, FaultHandle, ImageFlaw, REGION, StackStatus};
 
@@ -92,6 +92,23 @@ impl Aws {
         let mut role = Role::new(&self.scope_of(account), name, Policy::trusting(trusted, external_id)?)?;
         role.inline.insert(BY_HAND.into(), Policy::parse(policy)?);
         Ok(self.cloud().iam.add_role(role)?)
+    }
+
+    /// Replaces all the policies of a role by an inline one and these managed ones, within IAM's limits of size.
+    pub fn set_role_policies(&self, role_arn: &str, inline: &Value, managed: &[Value]) -> Result<()> {
+        let managed = managed.iter().map(Policy::parse).collect::<Result<_, _>>()?;
+        Ok(self.cloud().iam.set_policies(role_arn, Policy::parse(inline)?, managed)?)
+    }
+
+    /// Whether a user or a role may take an action, by a call of its own, on a resource with these tags.
+    pub fn may(&self, principal_arn: &str, action: &str, resource: &str, tags: &[(&str, &str)]) -> bool {
+        let tags = tags.iter().map(|(key, value)| ((*key).into(), (*value).into())).collect();
+        self.cloud().iam.authorize(principal_arn, &Access::new(action, resource).with_resource_tags(&tags)).is_ok()
+    }
+
+    /// [`credentials_for`](Self::credentials_for) of someone whose doings are never the operator's.
+    pub fn credentials_of_person(&self, principal_arn: &str) -> Result<Credentials> {
+        Ok(self.cloud().iam.issue(principal_arn, "by-hand", false, None)?)
     }
 
     /// Credentials of a user, or of a session of a role, for [`env_with`](crate::Sandbox::env_with). Whatever is done

@@ -190,6 +190,16 @@ impl Eks {
         Ok(())
     }
 
+    /// Admits a principal at once, and leaves aws-auth alone. In `CONFIG_MAP` mode it signs in as the creator does, by a
+    /// hidden grant that becomes this entry at the first switch. EKS has such a grant for the creator only.
+    pub fn admit_beside_aws_auth(&self, entry: AccessEntry) {
+        if self.cluster.auth_mode().reads_access_entries() {
+            self.aws.cloud().ensure_entry(&self.cluster, entry);
+        } else {
+            self.cluster.guests.lock().push(entry);
+        }
+    }
+
     /// Deletes an access entry as someone else.
     pub fn delete_access_entry(&self, principal_arn: &str) -> Result<()> {
         Ok(self.aws.cloud().delete_entry(&self.cluster, principal_arn, Author::of(Cause::other(), None))?)

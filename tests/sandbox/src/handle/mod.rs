@@ -52,7 +52,7 @@ impl Sandbox {
         let creator = world.cloud().iam.issue(&creator, "drover", true, None)?;
         let aws = Aws { cloud: world.cloud.clone() };
         let sandbox = Self { world, aws, creator, _runtime: runtime, _temporary: temporary };
-        sandbox.write_env()?;
+        sandbox.write_env("env", &sandbox.creator)?;
         Ok(sandbox)
     }
 
@@ -135,12 +135,13 @@ impl Sandbox {
         self.world.run(async move { Ok(promises::check(&promises::gather(&world).await?)) }).await
     }
 
-    fn write_env(&self) -> Result<()> {
+    /// Writes [`env_with`](Self::env_with) into the folder, for a shell to source.
+    pub fn write_env(&self, file: &str, credentials: &Credentials) -> Result<()> {
         let export = |(name, value): &(String, String)| format!("export {name}='{}'\n", value.replace('\'', r"'\''"));
         // Scripts wait for this file, so it must never be seen half written.
         let partial = self.dir().join("env.partial");
-        std::fs::write(&partial, self.env().iter().map(export).collect::<String>())?;
-        std::fs::rename(partial, self.dir().join("env")).context("writing env")
+        std::fs::write(&partial, self.env_with(credentials).iter().map(export).collect::<String>())?;
+        std::fs::rename(partial, self.dir().join(file)).context("writing env")
     }
 }
 

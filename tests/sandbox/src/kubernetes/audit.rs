@@ -14,6 +14,8 @@ pub struct KubernetesWrite {
     pub time: Timestamp,
     /// The EKS cluster, or `None` for the management cluster.
     pub cluster: Option<String>,
+    /// As the API server knows the writer.
+    pub username: String,
     /// `create`, `update`, `patch`, `delete` or `deletecollection`.
     pub verb: String,
     /// Plural, such as `leases` or `nodegroups`.
@@ -75,6 +77,7 @@ fn write(event: &Value, cluster: Option<&str>) -> KubernetesWrite {
     KubernetesWrite {
         time: text(&event["requestReceivedTimestamp"]).parse().unwrap_or_default(),
         cluster: cluster.map(Into::into),
+        username: text(&event["user"]["username"]).into(),
         verb: text(&event["verb"]).into(),
         resource: text(&object["resource"]).into(),
         subresource: object["subresource"].as_str().map(Into::into),

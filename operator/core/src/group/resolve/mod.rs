@@ -37,6 +37,8 @@ pub struct Lookups {
     /// The role of that name, with its real path.
     pub role: Option<Arn>,
     pub profile: Option<Profile>,
+    /// The trust policy of that role, or of the profile's, does not let EC2 assume it.
+    pub role_excludes_ec2: bool,
     /// Read only for a Windows group.
     pub windows: WindowsSupport,
 }

@@ -5,6 +5,7 @@ use drover_crds::{NodeGroupSpec, Reason};
 use super::Lookups;
 use crate::access::Arn;
 use crate::cluster::Cluster;
+use crate::iam;
 use crate::report::Report;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,6 +15,14 @@ pub struct Profile {
 }
 
 pub(super) fn supplied(spec: &NodeGroupSpec, cluster: &Cluster, lookups: &Lookups) -> Result<Option<Arn>, Report> {
+    let field = if spec.role_arn().is_some() { "spec.iam.instanceRoleARN" } else { "spec.iam.instanceProfileARN" };
+    match existing(spec, cluster, lookups)? {
+        Some(role) if lookups.role_excludes_ec2 => Err(iam::not_for_nodes(role, field)),
+        role => Ok(role),
+    }
+}
+
+fn existing(spec: &NodeGroupSpec, cluster: &Cluster, lookups: &Lookups) -> Result<Option<Arn>, Report> {
     let refuse = |field: &str, cause: String| {
         Report::stalled(Reason::RoleNotFound, format!("{cause}; correct spec.iam.{field}"))
     };

@@ -94,7 +94,7 @@ fn what_aws_does_not_have_is_refused_before_any_stack_or_claim() {
     let profile = || json!({"iam": {"instanceProfileARN": iam("instance-profile/p")}});
     let foreign = json!({"iam": {"instanceRoleARN": "arn:aws:iam::444455556666:role/nodes"}});
     let private = |private: bool, subnet: &str| json!({"privateNetworking": private, "subnets": [subnet]});
-    let rows: [Row; 13] = [
+    let rows: [Row; 14] = [
         (json!({}), |world| world.lookups.hardware.clear(), Reason::InstanceTypeNotFound, "m5.large"),
         (
             json!({}),
@@ -113,6 +113,7 @@ fn what_aws_does_not_have_is_refused_before_any_stack_or_claim() {
             "no public",
         ),
         (json!({}), |world| world.lookups.role = None, Reason::RoleNotFound, "correct spec.iam.instanceRoleARN"),
+        (json!({}), |world| world.lookups.role_excludes_ec2 = true, Reason::RoleNotForNodes, "does not let EC2"),
         (foreign, |_| {}, Reason::RoleNotFound, "not in the cluster's account"),
         (profile(), |_| {}, Reason::RoleNotFound, "does not exist; correct spec.iam.instanceProfileARN"),
         (profile(), |world| with_profile(world, None), Reason::RoleNotFound, "holds no role"),

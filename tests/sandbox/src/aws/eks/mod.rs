@@ -41,6 +41,8 @@ pub struct Cluster {
     pub is_ipv6: bool,
     pub endpoint_access: Mutex<EndpointAccess>,
     pub access: Mutex<access::AccessHistory>,
+    /// Who signs in without aws-auth while there are no access entries, as the creator does.
+    pub guests: Mutex<Vec<access::AccessEntry>>,
     created: Timestamp,
 }
 
@@ -121,9 +123,11 @@ impl Cloud {
             is_ipv6: options.ipv6,
             endpoint_access: Mutex::new(endpoint_access),
             access: Mutex::default(),
+            guests: Mutex::default(),
             created: Timestamp::now(),
         };
         group.tags.insert(cluster.tag_key(), "owned".into());
+        group.tags.insert("aws:eks:cluster-name".into(), cluster.name.clone());
         group.rules.push(cluster.own_rule());
         self.add_security_group(group)?;
         cluster.access.lock().modes.push((cluster.created, options.auth_mode));

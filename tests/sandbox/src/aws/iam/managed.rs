@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use serde_json::json;
 
-use super::{Iam, Policy, entity_arn, insert, no_such_entity};
-use crate::aws::{Result, Scope, arn};
+use super::{Iam, MOST_MANAGED_BYTES, Policy, entity_arn, insert, no_such_entity};
+use crate::aws::{AwsError, Result, Scope, arn};
 
 pub(super) const NODE_POLICIES: [&str; 3] =
     ["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly", "AmazonEKS_CNI_Policy"];
@@ -49,6 +49,24 @@ pub fn aws_policy(partition: &str, name: &str) -> String {
 impl Iam {
     pub fn create_policy(&mut self, scope: &Scope, name_with_path: &str, policy: Policy) -> Result<String> {
         insert(&mut self.policies, "Policy", entity_arn(&scope.arn("iam", "policy"), name_with_path, 128)?, policy)
+    }
+
+    /// Replaces all the policies of a role, within IAM's limits of size.
+    pub fn set_policies(&mut self, role_arn: &str, inline: Policy, managed: Vec<Policy>) -> Result<()> {
+        let mut role =
+            self.roles.get(role_arn).ok_or_else(|| no_such_entity(format!("{role_arn} does not exist")))?.clone();
+        role.inline = [("inline".into(), inline)].into();
+        role.managed.clear();
+        for (index, policy) in managed.into_iter().enumerate() {
+            if policy.document.to_string().len() > MOST_MANAGED_BYTES {
+                let message = format!("Cannot exceed quota for PolicySize: {MOST_MANAGED_BYTES}");
+                return Err(AwsError::new(409, "LimitExceeded", message));
+            }
+            let arn = format!("{}-{index}", role_arn.replace(":role/", ":policy/"));
+            self.policies.insert(arn.clone(), policy);
+            role.managed.insert(arn);
+        }
+        self.update_role(role)
     }
 
     /// A policy that this role could have: AWS's, or its own account's.

@@ -22,6 +22,7 @@ use super::{AwsError, Result, Scope, Tags, arn, random_capitals};
 /// The name of the inline policy that a test gives a role.
 pub const BY_HAND: &str = "by-hand";
 const MOST_MANAGED_POLICIES: usize = 10;
+const MOST_MANAGED_BYTES: usize = 6144;
 const MOST_INLINE_BYTES: usize = 10_240;
 
 /// The entities of all accounts, each by its ARN.

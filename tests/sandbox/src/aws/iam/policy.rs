@@ -7,12 +7,14 @@ use serde_json::{Value, json};
 use crate::aws::error::require;
 use crate::aws::{AwsError, Fields, Result, Tags, wildcard_match};
 
-const CONDITION_KEYS: [&str; 20] = [
+const VIA_SERVICE: &str = "aws:viaawsservice";
+const CONDITION_KEYS: [&str; 21] = [
     "autoscaling:resourcetag/*",
     "aws:requestedregion",
     "aws:requesttag/*",
     "aws:resourcetag/*",
     "aws:tagkeys",
+    VIA_SERVICE,
     "ec2:createaction",
     "ec2:resourcetag/*",
     "eks:accessentrytype",
@@ -41,7 +43,14 @@ pub struct Access {
 
 impl Access {
     pub fn new(action: &str, resource: &str) -> Self {
-        Self { action: action.into(), resource: resource.into(), context: BTreeMap::new() }
+        let context = [(VIA_SERVICE.into(), vec!["false".into()])].into();
+        Self { action: action.into(), resource: resource.into(), context }
+    }
+
+    /// CloudFormation works on each resource in a forward access session, whether or not it has a service role.
+    pub fn forwarded(mut self) -> Self {
+        self.context.insert(VIA_SERVICE.into(), vec!["true".into()]);
+        self
     }
 
     pub fn pass_role(role_arn: &str, service: &str) -> Self {
@@ -182,6 +191,7 @@ impl Condition {
             "StringNotEquals" => (Test::Equals, true),
             "StringLike" | "ArnLike" | "ArnEquals" => (Test::Like, false),
             "StringNotLike" | "ArnNotLike" | "ArnNotEquals" => (Test::Like, true),
+            "Bool" if key == VIA_SERVICE => (Test::Equals, false),
             "Null" => (Test::Null, false),
             _ => return Err(AwsError::invalid(format!("unknown condition operator {operator}"))),
         };
@@ -258,6 +268,12 @@ mod tests {
         assert!(allows_when(&to("StringLikeIfExists", "ec2.*"), &bare));
         assert!(allows_when(&to("Null", "false"), &to_ec2));
         assert!(!allows_when(&to("Null", "false"), &bare));
+    }
+
+    #[test]
+    fn only_a_forwarded_request_is_via_a_service() {
+        let (via, direct) = (json!({"Bool": {"aws:ViaAWSService": "true"}}), Access::new("ec2:DeleteTags", "*"));
+        assert!(!allows_when(&via, &direct) && allows_when(&via, &direct.forwarded()));
     }
 
     #[test]

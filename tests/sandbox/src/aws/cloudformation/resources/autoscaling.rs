@@ -39,7 +39,9 @@ impl Group {
         require!(mix.on_demand_base <= max, "Max bound, {max}, must be greater than or equal to OnDemandBaseCapacity");
         work.cloud.check_launch(work.scope, &launch, &mix.types, &subnets)?;
         work.cloud.check_group_options(work.scope, properties)?;
-        work.need_to_launch(&launch)?;
+        // Auto Scaling does not say which right is missing.
+        let denied = |_| AwsError::new(403, AwsError::DENIED, "You are not authorized to use launch template");
+        work.need_to_launch(&launch).map_err(denied)?;
         work.need(
             &["autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeScalingActivities"],
             "*",

@@ -60,6 +60,7 @@ impl ResourceType for LaunchTemplate {
 
     fn delete(&self, work: &mut Work, physical: &Physical) -> Result<()> {
         Self::read(work, "ec2:DeleteLaunchTemplate", &physical.id)?;
+        Self::read(work, "ec2:DeleteTags", &physical.id)?;
         work.cloud.launch_templates.remove(&physical.id);
         Ok(())
     }
@@ -83,7 +84,7 @@ impl ResourceType for KeyPair {
     fn create(&self, work: &mut Work) -> Result<Physical> {
         let properties = work.properties(self.create_only())?;
         let (name, material) = (properties.required("KeyName")?, properties.required("PublicKeyMaterial")?);
-        need_to_make(work, &["ec2:ImportKeyPair"], &format!("key-pair/{name}"))?;
+        need_to_make(work, "ImportKeyPair", &format!("key-pair/{name}"))?;
         work.need(&["ec2:DescribeKeyPairs"], "*", &Tags::new())?;
         require!(is_public_key(&material), "Key is not in valid OpenSSH public key format");
         work.cloud.assets.add(work.scope, &name, Asset::KeyPair)?;
@@ -97,6 +98,9 @@ impl ResourceType for KeyPair {
     fn delete(&self, work: &mut Work, physical: &Physical) -> Result<()> {
         let arn = work.scope.arn("ec2", &format!("key-pair/{}", physical.id));
         work.need(&["ec2:DeleteKeyPair"], &arn, &work.tags(Tags::new()))?;
+        // The private half is stored under the pair's id, which nobody can know beforehand.
+        let parameter = work.scope.arn("ssm", &format!("parameter/ec2/keypair/{}", new_id("key")));
+        work.need(&["ssm:DeleteParameter"], &parameter, &Tags::new())?;
         work.cloud.assets.remove(work.scope, &physical.id, &Asset::KeyPair);
         Ok(())
     }
@@ -111,10 +115,8 @@ fn is_public_key(material: &str) -> bool {
 }
 
 /// The stack's tags go on it.
-fn need_to_make(work: &Work, actions: &[&str], resource: &str) -> Result<()> {
-    let (arn, tags) = (work.scope.arn("ec2", resource), work.tags(Tags::new()));
-    work.need(actions, &arn, &tags)?;
-    if tags.is_empty() { Ok(()) } else { work.need(&["ec2:CreateTags"], &arn, &tags) }
+fn need_to_make(work: &Work, action: &str, resource: &str) -> Result<()> {
+    work.need_to_create(action, &work.scope.arn("ec2", resource), &work.tags(Tags::new()))
 }
 
 pub struct PlacementGroup;
@@ -135,7 +137,7 @@ impl ResourceType for PlacementGroup {
     fn create(&self, work: &mut Work) -> Result<Physical> {
         let strategy = work.properties(&["Strategy"])?.choice("Strategy", &["cluster", "partition", "spread"])?;
         let name = work.name("GroupName", 255)?;
-        need_to_make(work, &["ec2:CreatePlacementGroup"], &format!("placement-group/{name}"))?;
+        need_to_make(work, "CreatePlacementGroup", &format!("placement-group/{name}"))?;
         work.need(&["ec2:DescribePlacementGroups"], "*", &Tags::new())?;
         let is_cluster = strategy.is_none_or(|strategy| strategy == "cluster");
         work.cloud.assets.add(work.scope, &name, Asset::PlacementGroup { is_cluster })?;

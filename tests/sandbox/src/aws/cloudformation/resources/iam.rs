@@ -34,9 +34,10 @@ impl Role {
         Ok(role)
     }
 
-    /// IAM's conditions can test the boundary that the role has, or is getting.
+    /// IAM's conditions can test the boundary that the role has, or is getting, and the tags that it had so far.
     fn need(work: &Work, role: &iam::Role, action: &str, policy: Option<&String>) -> Result<()> {
-        let mut access = Access::new(action, &role.arn).with_request_tags(&role.tags).with_resource_tags(&role.tags);
+        let live = work.cloud.iam.roles.get(&role.arn).unwrap_or(role);
+        let mut access = Access::new(action, &role.arn).with_request_tags(&role.tags).with_resource_tags(&live.tags);
         for (key, value) in [("iam:PolicyARN", policy), ("iam:PermissionsBoundary", role.boundary.as_ref())] {
             access = value.into_iter().fold(access, |access, value| access.with(key, value));
         }

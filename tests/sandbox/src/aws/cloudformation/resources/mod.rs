@@ -109,11 +109,12 @@ impl<'a> Work<'a> {
         Fields::new(&self.definition.properties).only(known)
     }
 
-    /// The name that this property gives, or else one that CloudFormation makes up.
+    /// The name that this property gives, or else one that CloudFormation makes up. Where that would be too long,
+    /// the stack's name is cut short and the logical id is kept.
     fn name(&self, property: &str, longest: usize) -> Result<String> {
         let invent = || {
-            let prefix = format!("{}-{}", self.stack.name, self.logical_id);
-            format!("{prefix:.room$}-{}", random_capitals(12), room = longest - 13)
+            let suffix = format!("-{:.room$}-{}", self.logical_id, random_capitals(12), room = (longest - 14) / 2);
+            format!("{:.room$}{suffix}", self.stack.name, room = longest - suffix.len())
         };
         Ok(Fields::new(&self.definition.properties).text(property)?.unwrap_or_else(invent))
     }
@@ -139,16 +140,26 @@ impl<'a> Work<'a> {
         actions.iter().try_for_each(|action| self.need_access(access(action)))
     }
 
+    /// Needs an action of EC2's that makes a resource. Its tags are in the request, and not yet on it.
+    fn need_to_create(&self, action: &str, resource: &str, tags: &Tags) -> Result<()> {
+        let access = |action: &str| Access::new(action, resource).with_request_tags(tags);
+        self.need_access(access(&format!("ec2:{action}")))?;
+        if tags.is_empty() {
+            Ok(())
+        } else {
+            self.need_access(access("ec2:CreateTags").with("ec2:CreateAction", action))
+        }
+    }
+
     fn need_access(&self, access: Access) -> Result<()> {
-        let access = access.with("aws:RequestedRegion", &self.scope.region);
+        let access = access.forwarded().with("aws:RequestedRegion", &self.scope.region);
         self.stack.order.principal.as_ref().map_or(Ok(()), |principal| self.cloud.iam.authorize(principal, &access))
     }
 
     /// Whoever hands a launch template to a group must be allowed to launch from it.
     fn need_to_launch(&self, launch: &Launch) -> Result<()> {
-        self.need(&["ec2:RunInstances"], &self.scope.arn("ec2", "instance/*"), &launch.tags)?;
-        if !launch.tags.is_empty() {
-            self.need(&["ec2:CreateTags"], &self.scope.arn("ec2", "instance/*"), &launch.tags)?;
+        for kind in ["instance", "network-interface", "volume"] {
+            self.need_to_create("RunInstances", &self.scope.arn("ec2", &format!("{kind}/*")), &launch.tags)?;
         }
         let profile = launch.profile.as_ref().and_then(|profile| self.cloud.iam.find_profile(self.scope, profile));
         let role = profile.and_then(|profile| profile.role_arn.as_ref());

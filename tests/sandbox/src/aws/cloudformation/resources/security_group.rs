@@ -20,7 +20,9 @@ fn authorize(work: &mut Work, id: &str, rules: Vec<Rule>) -> Result<()> {
         need_on_group(work, "ec2:RevokeSecurityGroupEgress", id, &tags)?;
     }
     for rule in rules {
-        need_on_group(work, &format!("ec2:AuthorizeSecurityGroup{:?}", rule.direction), id, &tags)?;
+        let action = format!("ec2:AuthorizeSecurityGroup{:?}", rule.direction);
+        need_on_group(work, &action, id, &tags)?;
+        work.need(&[&action], &work.scope.arn("ec2", "security-group-rule/*"), &Tags::new())?;
         work.cloud.authorize_rule(work.scope, id, rule)?;
     }
     Ok(())
@@ -53,9 +55,8 @@ impl SecurityGroup {
         group.is_some_and(|group| !group.definition.properties["SecurityGroupEgress"].is_null())
     }
 
-    fn tags(work: &Work, id: &str) -> Result<Tags> {
+    fn tags(work: &Work) -> Result<Tags> {
         let tags = work.tags(work.properties(PROPERTIES)?.tags("Tags")?);
-        need_on_group(work, "ec2:CreateTags", id, &tags)?;
         Ok(tags.into_iter().chain(work.system_tags()).collect())
     }
 }
@@ -78,8 +79,9 @@ impl ResourceType for SecurityGroup {
         let (vpc_id, description) = (properties.required("VpcId")?, properties.required("GroupDescription")?);
         let mut group = ec2::SecurityGroup::new(work.scope, &vpc_id, &work.name("GroupName", 255)?, &description);
         group.id = work.take_reserved_id().unwrap_or(group.id);
-        group.tags = Self::tags(work, &group.id)?;
-        need_on_group(work, "ec2:CreateSecurityGroup", &group.id, &group.tags)?;
+        group.tags = Self::tags(work)?;
+        work.need_to_create("CreateSecurityGroup", &work.scope.arn("ec2", "security-group/*"), &group.tags)?;
+        work.need(&["ec2:CreateSecurityGroup"], &work.scope.arn("ec2", &format!("vpc/{vpc_id}")), &Tags::new())?;
         if rules.iter().any(|rule| rule.direction == Direction::Egress) {
             group.rules.clear();
         }
@@ -93,7 +95,11 @@ impl ResourceType for SecurityGroup {
 
     fn update(&self, work: &mut Work, physical: &mut Physical, before: &Definition) -> Result<()> {
         let (old, new) = (Self::rules(&before.properties)?, Self::rules(&work.definition.properties)?);
-        let tags = Self::tags(work, &physical.id)?;
+        let (tags, live) = (Self::tags(work)?, &work.cloud.security_group(work.scope, &physical.id)?.tags);
+        need_on_group(work, "ec2:CreateTags", &physical.id, live)?;
+        if live.keys().any(|key| !tags.contains_key(key)) {
+            need_on_group(work, "ec2:DeleteTags", &physical.id, live)?;
+        }
         work.cloud.security_groups.entry(physical.id.clone()).and_modify(|group| group.tags = tags);
         old.iter().filter(|rule| !new.contains(rule)).try_for_each(|rule| revoke(work, &physical.id, rule))?;
         authorize(work, &physical.id, new.into_iter().filter(|rule| !old.contains(rule)).collect())

@@ -139,6 +139,9 @@ impl Cloud {
         cluster.access.lock().modes.push((Timestamp::now(), mode));
         if mode == AuthMode::ApiAndConfigMap {
             self.admit_creator(cluster);
+            for guest in std::mem::take(&mut *cluster.guests.lock()) {
+                self.ensure_entry(cluster, guest);
+            }
             for group in self.node_groups.iter().filter(|group| group.spec.cluster == cluster.name) {
                 self.ensure_entry(cluster, group.access_entry());
             }
