@@ -40,11 +40,19 @@ done
 # shellcheck source=/dev/null
 source "$dir/env"
 
-say "Installing the CRDs and starting the operator"
+say "Starting the operator, with the printed IAM policy, the chart's RBAC and bootstrap's RBAC"
 drover crds | kubectl apply --server-side -f -
 kubectl wait crd --all --for condition=Established >/dev/null
+role=$(drover iam-policy --cluster dev --node-role-arn arn:aws:iam::111122223333:role/nodes |
+  drover-sandbox create-role "$dir" eks-drover)
+show drover bootstrap --cluster dev --region "$AWS_REGION" --role-arn "$role"
+scripts/chart-kubeconfig.sh default "$dir/service-account.kubeconfig"
 set -m
-drover run --metrics-address 127.0.0.1:0 2>"$dir/operator.log" &
+(
+  # shellcheck source=/dev/null
+  source "$dir/eks-drover.env"
+  KUBECONFIG=$dir/service-account.kubeconfig exec drover run --metrics-address 127.0.0.1:0
+) 2>"$dir/operator.log" &
 operator=$!
 set +m
 

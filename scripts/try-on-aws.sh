@@ -15,7 +15,7 @@ if [[ -n $installed ]]; then
   echo "Drover's CRDs are already installed here; point KUBECONFIG at a cluster without them" >&2
   exit 1
 fi
-log=$(mktemp -t drover-trial.XXXXXX) operator=''
+log=$(mktemp -t drover-trial.XXXXXX) kubeconfig=$(mktemp -t drover-trial.XXXXXX) operator=''
 
 step() { printf '\n== %s (at %d s)\n' "$1" "$SECONDS"; }
 fail() { echo "FAILED: $1" >&2 && exit 1; }
@@ -26,7 +26,7 @@ access() { drover access list --cluster "$cluster" --region "$region"; }
 start_operator() {
   # In a process group of its own, so that it outlives Ctrl-C and can still clean up.
   set -m
-  drover run --metrics-address 127.0.0.1:0 --identity trial --lease-namespace "$namespace" 2>>"$log" &
+  KUBECONFIG=$kubeconfig drover run --metrics-address 127.0.0.1:0 --identity trial 2>>"$log" &
   operator=$!
   set +m
 }
@@ -66,29 +66,41 @@ finish() {
   if remove_resources; then
     kill "$operator" && wait "$operator" || status=1
     drover crds | kubectl delete -f - >/dev/null
+    kubectl delete clusterrole,clusterrolebinding drover-local >/dev/null
     kubectl delete namespace "$namespace" --wait=false >/dev/null
   else
     kill "$operator" || true
     echo "NOT CLEANED UP: delete the stacks in $region that are tagged eks.drover.dev/namespace=$namespace" >&2
     status=1
   fi
+  rm -f "$kubeconfig"
   echo "The operator's log is $log"
   [[ $status != 0 ]] || echo PASSED
   exit "$status"
 }
 
-step "Installing the CRDs, and running the operator here with your credentials"
+step "Installing the CRDs, and running the operator here as ${ROLE:-you}"
+assumed=''
+if [[ -n ${ROLE:-} ]]; then
+  drover bootstrap --cluster "$cluster" --region "$region" --role-arn "$ROLE"
+  assumed="assumeRole: {arn: '$ROLE'}"
+fi
 access_before=$(access)
 kubectl create namespace "$namespace"
 drover crds | kubectl apply --server-side -f -
 kubectl wait crd --all --for condition=Established >/dev/null
+"$(dirname "$0")/chart-kubeconfig.sh" "$namespace" "$kubeconfig"
 trap finish EXIT
 start_operator
 kubectl apply -f - <<YAML
 apiVersion: eks.drover.dev/v1alpha1
 kind: WorkloadCluster
 metadata: {name: trial}
-spec: {name: "$cluster", region: "$region", allowedNamespaces: [$namespace]}
+spec:
+  name: "$cluster"
+  region: "$region"
+  allowedNamespaces: [$namespace]
+  $assumed
 YAML
 kubectl wait workloadcluster trial --for condition=Ready --timeout 2m
 

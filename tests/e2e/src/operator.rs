@@ -25,7 +25,7 @@ pub struct Operator {
 
 impl Operator {
     /// Logs to a new file `operator-N.log` in the folder.
-    pub fn spawn(command: &mut Command, folder: &Path) -> Self {
+    pub(crate) fn spawn(command: &mut Command, folder: &Path) -> Self {
         let mut paths = (1..1000).map(|number| folder.join(format!("operator-{number:03}.log")));
         let (log, file) = paths.find_map(|path| File::create_new(&path).ok().map(|file| (path, file))).unwrap();
         let child = command.stdout(file.try_clone().unwrap()).stderr(file).kill_on_drop(true).spawn();

@@ -1,10 +1,13 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::ops::Deref;
+use std::sync::Mutex;
 
 use drover_sandbox::{
-    ACCOUNT, Call, InstanceInfo, KubernetesWrite, Options, REGION, Sandbox, ScalingGroupInfo, StackInfo, find_program,
+    ACCOUNT, CLUSTER, Call, ClusterOptions, InstanceInfo, KubernetesWrite, Options, REGION, Sandbox, ScalingGroupInfo,
+    StackInfo, find_program,
 };
+use futures::future::join_all;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Namespace, Node};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -14,7 +17,8 @@ use kube::runtime::wait::{Condition, conditions};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::{AwsAuth, Operator, Output, Pods, Resource, drover, merged, run, until};
+use crate::rights::{PrintedRoles, apply_all, output_of};
+use crate::{AwsAuth, OPERATOR_ROLE, Operator, Output, Pods, Resource, drover, merged, run, until};
 
 pub const NAMESPACE: &str = "platform";
 pub const NODE_ROLE: &str = "arn:aws:iam::111122223333:role/nodes";
@@ -45,6 +49,11 @@ pub struct World {
     // Declared first, so that it ends before the sandbox does.
     pub operator: Option<Operator>,
     pub sandbox: Sandbox,
+    /// Those besides `dev`.
+    pub(crate) clusters: Vec<ClusterOptions>,
+    pub(crate) printed_roles: PrintedRoles,
+    /// Those that operators were given.
+    secret_keys: Mutex<Vec<String>>,
     is_finished: bool,
 }
 
@@ -69,23 +78,44 @@ impl World {
         world
     }
 
-    /// With the CRDs, and no operator yet.
+    /// With the CRDs and the operator's rights in every cluster of its account, and no operator yet.
     pub async fn installed(options: Options) -> Self {
+        let world = Self::before_bootstrap(options).await;
+        join_all(world.own_clusters().map(|name| world.admit(name, OPERATOR_ROLE))).await;
+        world
+    }
+
+    /// With the CRDs and the chart's RBAC. No workload cluster knows the operator.
+    pub async fn before_bootstrap(options: Options) -> Self {
         let world = Self::empty(options).await;
+        world.install_rbac("default").await;
         world.install_crds().await;
         world
     }
 
-    /// With nothing but the namespace.
+    /// With nothing but the namespace and the operator's role.
     pub async fn empty(options: Options) -> Self {
-        let world = Self { operator: None, sandbox: Sandbox::start(options).await.unwrap(), is_finished: false };
+        let world = Self {
+            operator: None,
+            clusters: options.extra_clusters.clone(),
+            sandbox: Sandbox::start(options).await.unwrap(),
+            printed_roles: Mutex::default(),
+            secret_keys: Mutex::default(),
+            is_finished: false,
+        };
         world.create_namespace(NAMESPACE).await;
+        let flags: Vec<_> = world.own_clusters().map(|name| format!("--cluster {name}")).collect();
+        world.create_printed_role(OPERATOR_ROLE, "pods.eks.amazonaws.com", None, &flags.join(" "));
         world
     }
 
+    fn own_clusters(&self) -> impl Iterator<Item = &str> {
+        let extra = self.clusters.iter().filter(|cluster| cluster.account == ACCOUNT);
+        extra.map(|cluster| cluster.name.as_str()).chain([CLUSTER])
+    }
+
     pub async fn install_crds(&self) {
-        let crds = run(self.command(drover()).arg("crds"), "").await.success();
-        self.kubectl(&["apply", "--server-side", "-f", "-"], &crds).await.success();
+        apply_all(&self.management(), &serde_saphyr::from_multiple(&output_of(drover(), "crds")).unwrap()).await;
         let api = Api::<CustomResourceDefinition>::all(self.management());
         until("the CRDs are established", async || {
             let all = api.list(&ListParams::default()).await.unwrap();
@@ -100,7 +130,7 @@ impl World {
         api.patch(name, &PatchParams::apply("a-user"), &Patch::Apply(namespace)).await.unwrap();
     }
 
-    /// A command with the operator's environment, and nothing of the user's.
+    /// A command of an administrator's, with nothing of the user's environment.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command
@@ -123,15 +153,30 @@ impl World {
     }
 
     /// `drover run`, with these flags instead of the usual ones.
-    pub fn operator_command(&self, flags: &[(&str, &str)]) -> Command {
-        let usual = FLAGS.iter().filter(|(usual, _)| flags.iter().all(|(flag, _)| flag != usual));
-        let mut command = self.command(drover());
-        command.arg("run").args(usual.chain(flags).map(|(flag, value)| format!("{flag}={value}")));
-        command
+    pub fn spawn_operator(&self, flags: &[(&str, &str)]) -> Operator {
+        self.spawn_operator_as(OPERATOR_ROLE, flags)
     }
 
-    pub fn spawn_operator(&self, flags: &[(&str, &str)]) -> Operator {
-        Operator::spawn(&mut self.operator_command(flags), self.dir())
+    /// The same, as another role from [`create_printed_role`](Self::create_printed_role).
+    pub fn spawn_operator_as(&self, role: &str, flags: &[(&str, &str)]) -> Operator {
+        let usual = FLAGS.iter().filter(|(usual, _)| flags.iter().all(|(flag, _)| flag != usual));
+        let flags = usual.chain(flags).map(|(flag, value)| format!("{flag}={value}"));
+        self.spawn_container(role, ["run".into()].into_iter().chain(flags), &[])
+    }
+
+    /// The one way to start an operator: with a role that has a printed policy, and as the chart's ServiceAccount.
+    pub fn spawn_container(
+        &self,
+        role: &str,
+        arguments: impl IntoIterator<Item = String>,
+        variables: &[(&str, &str)],
+    ) -> Operator {
+        assert!(self.printed_roles.lock().unwrap().contains_key(role), "{role} does not have a printed policy");
+        let credentials = self.credentials_for(role).unwrap();
+        self.secret_keys.lock().unwrap().push(credentials.secret_access_key.clone());
+        let mut command = self.command(drover());
+        command.args(arguments).envs(variables.iter().copied()).envs(self.env_with(&credentials));
+        Operator::spawn(command.env("KUBECONFIG", self.service_account_kubeconfig()), self.dir())
     }
 
     pub fn start_operator(&mut self) {
@@ -173,7 +218,9 @@ impl World {
     pub async fn apply_group(&self, name: &str, changes: Value) -> Resource {
         let spec =
             json!({"cluster": "dev", "type": "SelfManaged", "instanceType": "m6i.large", "minSize": 1, "maxSize": 5});
-        self.group(name).apply(&merged(spec, changes)).await
+        let spec = merged(spec, changes);
+        self.allow_node_role_of(&spec);
+        self.group(name).apply(&spec).await
     }
 
     /// The same, on a supplied role.
@@ -184,7 +231,9 @@ impl World {
     /// Maps the role of that name to the username of that name in `dev`, but for `changes`.
     pub async fn apply_mapping(&self, name: &str, changes: Value) -> Resource {
         let spec = json!({"cluster": "dev", "arn": role(name), "username": name, "groups": ["developers"]});
-        self.mapping(name).apply(&merged(spec, changes)).await
+        let spec = merged(spec, changes);
+        self.allow_node_role_of(&spec);
+        self.mapping(name).apply(&spec).await
     }
 
     pub fn aws_auth(&self) -> AwsAuth {
@@ -263,13 +312,14 @@ impl World {
         self.calls().iter().filter(|call| call.by_operator && call.mutates).count()
     }
 
-    /// Fails if a promise was broken, a secret was logged, or the operator has died.
+    /// Fails if a promise was broken, a secret was logged, or the operator has died or had wider rights.
     pub async fn finish(mut self) {
         assert!(self.operator.as_mut().is_none_or(Operator::is_running), "the operator has exited");
         assert_eq!(self.violations().await.unwrap(), []);
-        let secret_key = self.env().into_iter().find(|(name, _)| name == "AWS_SECRET_ACCESS_KEY").unwrap().1;
+        self.assert_least_rights();
+        let secret_keys = self.secret_keys.lock().unwrap().clone();
         let logs = self.logs();
-        for secret in NEVER_LOGGED.into_iter().chain([&*secret_key]) {
+        for secret in NEVER_LOGGED.into_iter().chain(secret_keys.iter().map(String::as_str)) {
             assert!(!logs.contains(secret), "the log holds {secret}");
         }
         self.is_finished = true;

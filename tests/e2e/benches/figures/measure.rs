@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use drover_e2e::{NAMESPACE, Operator, World, drover};
+use drover_e2e::{NAMESPACE, OPERATOR_ROLE, Operator, World};
 use kube::Api;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 
@@ -17,9 +17,8 @@ pub async fn start_as_released(world: &mut World) {
     if world.operator.is_some() {
         world.kill_operator().await;
     }
-    let mut command = world.command(drover());
-    command.env("MALLOC_ARENA_MAX", "1").args(["run", "--metrics-address=127.0.0.1:0", "--identity=operator"]);
-    world.operator = Some(Operator::spawn(&mut command, world.dir()));
+    let arguments = ["run", "--metrics-address=127.0.0.1:0", "--identity=operator"].map(String::from);
+    world.operator = Some(world.spawn_container(OPERATOR_ROLE, arguments, &[("MALLOC_ARENA_MAX", "1")]));
 }
 
 pub async fn poll(period: Duration, what: &str, mut holds: impl AsyncFnMut() -> bool) {

@@ -97,7 +97,7 @@ async fn the_incumbent_wins() {
         .stalls("RoleConflict", "EC2 nodes")
         .await;
     world.apply_mapping("break-glass", json!({})).await.stalls("ProtectedPrincipal", "protectedARNs").await;
-    let itself = world.apply_mapping("itself", json!({"arn": world.dev().creator_arn()})).await;
+    let itself = world.apply_mapping("itself", json!({"arn": drover_e2e::OPERATOR_ROLE})).await;
     itself.stalls("ProtectedPrincipal", "Drover itself").await;
     tokio::join!(itself.remove(), nodes.remove());
     assert_eq!(aws_auth.username(NODE_ROLE).await.unwrap(), "creator");

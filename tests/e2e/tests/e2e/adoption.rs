@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use drover_e2e::{
-    ADMIN_ROLE, LowWater, NODE_ROLE, Operator, World, drover, entry, merged, node_entry, repository, role, run, until,
+    ADMIN_ROLE, LowWater, NODE_ROLE, OPERATOR_ROLE, World, drover, entry, merged, node_entry, printed_policy,
+    repository, role, run, until,
 };
 use drover_sandbox::{
     ACCOUNT, AuthMode, Boot, EksctlGroup, Fault, InstanceInfo, Operation, Options, REGION, StackFault, StackInfo,
@@ -15,7 +16,7 @@ const EKSCTLS_LABEL: &str = "alpha.eksctl.io/nodegroup-name";
 
 #[tokio::test]
 async fn the_walk_through_moves_a_cluster_without_restarting_a_node_or_changing_anyones_access() {
-    let mut world = World::installed(Options { pods: true, ..Options::default() }).await;
+    let mut world = World::before_bootstrap(Options { pods: true, ..Options::default() }).await;
     let (dev, aws_auth, pods) = (world.dev(), world.aws_auth(), world.pods());
     let workers = EksctlGroup {
         size: 1,
@@ -54,7 +55,11 @@ async fn the_walk_through_moves_a_cluster_without_restarting_a_node_or_changing_
     let [policy, import, apply, edit] = steps();
 
     follow(&world, &policy).await;
-    start_operator_with_printed_policies(&mut world).await;
+    world.allow("--for-adoption");
+    let printed = fs::read_to_string(world.dir().join("adoption.json")).unwrap();
+    assert_eq!(serde_json::from_str::<Value>(&printed).unwrap(), printed_policy("--for-adoption --cluster dev"));
+    world.bootstrap("dev", OPERATOR_ROLE).await;
+    world.start_operator();
     let (calls, writes) = (world.calls().len(), aws_auth.history().await.len());
     let notes = follow(&world, &import).await;
     assert!(notes.contains(&format!("{with_path:?} stays in aws-auth as it is")), "{notes}");
@@ -95,7 +100,7 @@ async fn the_walk_through_moves_a_cluster_without_restarting_a_node_or_changing_
         group.erase().await;
         group.apply(&spec).await;
     }
-    start_operator_as(&mut world, &role("eks-drover"));
+    world.start_operator();
     world.group("workers").ready_with(2).await;
     world.group("system").ready_with(1).await;
     assert_eq!(world.aws_writes(), aws_writes);
@@ -118,6 +123,7 @@ async fn the_walk_through_moves_a_cluster_without_restarting_a_node_or_changing_
 #[tokio::test]
 async fn a_converted_spec_stalls_until_it_fits_and_survives_a_failed_update_and_a_crash() {
     let mut world = World::start_with(Options { auth_mode: AuthMode::Api, ..Options::default() }).await;
+    world.allow("--for-adoption");
     let dev = world.dev();
     let old = dev.eksctl_create(&EksctlGroup { size: 1, ..EksctlGroup::self_managed("old") }).await.unwrap();
     dev.eksctl_scale("old", 1, 2, 4).unwrap();
@@ -167,6 +173,7 @@ async fn a_converted_spec_stalls_until_it_fits_and_survives_a_failed_update_and_
 #[tokio::test]
 async fn the_nodes_of_each_family_boot_after_their_first_roll_as_they_did_under_eksctl() {
     let mut world = World::installed(Options { auth_mode: AuthMode::ApiAndConfigMap, ..Options::default() }).await;
+    world.allow("--for-adoption");
     let dev = world.dev();
     dev.upgrade("1.32").unwrap();
     dev.prepare_for_windows().await.unwrap();
@@ -258,21 +265,4 @@ async fn follow(world: &World, commands: &str) -> String {
     let output = tokio::time::timeout(std::time::Duration::from_mins(3), run(&mut bash, "")).await.unwrap();
     assert_eq!(output.code, Some(0), "{commands}\n{}{}", output.stdout, output.stderr);
     output.stderr
-}
-
-/// With the usual policy and the one that the walk-through has just printed, and no other right.
-async fn start_operator_with_printed_policies(world: &mut World) {
-    let usual = run(world.command(drover()).arg("iam-policy"), "").await.success();
-    let texts = [usual, fs::read_to_string(world.dir().join("adoption.json")).unwrap()];
-    let policies = texts.map(|text| serde_json::from_str::<Value>(&text).unwrap());
-    let statements: Vec<_> = policies.iter().flat_map(|policy| policy["Statement"].as_array().unwrap()).collect();
-    let policy = json!({"Version": "2012-10-17", "Statement": statements});
-    let arn = world.create_role_with_policy(ACCOUNT, "eks-drover", &policy, "pods.eks.amazonaws.com", None).unwrap();
-    follow(world, &format!("drover bootstrap --cluster dev --region {REGION} --role-arn {arn}")).await;
-    start_operator_as(world, &arn);
-}
-
-fn start_operator_as(world: &mut World, role: &str) {
-    let environment = world.env_with(&world.credentials_for(role).unwrap());
-    world.operator = Some(Operator::spawn(world.operator_command(&[]).envs(environment), world.dir()));
 }

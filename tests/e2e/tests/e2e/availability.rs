@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use drover_e2e::{NAMESPACE, NODE_ROLE, World, role, until};
-use drover_sandbox::{ACCOUNT, Fault, Options, REGION, Timings};
+use drover_e2e::{NAMESPACE, NODE_ROLE, OPERATOR_ROLE, World, role, until};
+use drover_sandbox::{Fault, Options, REGION, Timings};
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::Api;
@@ -79,6 +79,7 @@ async fn a_second_installation_names_the_first_and_takes_over_when_it_lapses() {
 
     // An installation is known by its leader's Lease, so one in another namespace is another.
     world.kill_operator().await;
+    world.install_rbac(NAMESPACE).await;
     world.operator = Some(world.spawn_operator(&[("--lease-namespace", NAMESPACE), ("--lease-duration", "30s")]));
     let cluster = world.workload_cluster("dev");
     cluster.stalls("HeldByAnotherInstallation", "default/drover/").await;
@@ -146,11 +147,9 @@ async fn restoring_from_git_into_an_empty_management_cluster_changes_nothing() {
 async fn a_token_is_replaced_when_the_session_that_signed_it_ends() {
     let timings = Timings { session_limit: Some(Duration::from_secs(12)), ..Timings::default() };
     let mut world = World::installed(Options { timings, ..Options::default() }).await;
-    let everything =
-        json!({"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "*", "Resource": "*"}]});
-    let assumed =
-        world.create_role_with_policy(ACCOUNT, "assumed", &everything, &world.dev().creator_arn(), None).unwrap();
-    world.aws_auth().append(&drover_e2e::entry(&assumed, "drover", &["system:masters"])).await;
+    let assumed = world.create_printed_role(&role("assumed"), OPERATOR_ROLE, None, "--cluster dev");
+    world.allow(&format!("--assume-role-arn {assumed}"));
+    world.bootstrap("dev", &assumed).await;
     world.start_operator();
     let cluster = world.apply_cluster(json!({"region": REGION, "assumeRole": {"arn": assumed}})).await;
     cluster.ready().await;

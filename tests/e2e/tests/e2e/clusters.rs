@@ -106,10 +106,12 @@ async fn the_main_job_works_in_china_and_govcloud() {
     let extra_clusters = partitions.map(|(name, region, account, _)| ClusterOptions::new(name, region, account)).into();
     let world = World::installed(Options { extra_clusters, ..Options::default() }).await;
     // Credentials are good in one partition only, so each has an installation of its own.
-    for (name, region, _, partition) in partitions {
-        let credentials = world.credentials_for(&world.cluster(name).creator_arn()).unwrap();
-        let operator =
-            drover_e2e::Operator::spawn(world.operator_command(&[]).envs(world.env_with(&credentials)), world.dir());
+    for (name, region, account, partition) in partitions {
+        let (role, flags) =
+            (format!("arn:{partition}:iam::{account}:role/eks-drover"), format!("--partition {partition}"));
+        world.create_printed_role(&role, "pods.eks.amazonaws.com", None, &format!("{flags} --cluster {name}"));
+        world.bootstrap(name, &role).await;
+        let operator = world.spawn_operator_as(&role, &[]);
         let cluster =
             world.workload_cluster(name).apply(&json!({"region": region, "allowedNamespaces": [NAMESPACE]})).await;
         let group = world.apply_group(name, json!({"cluster": name})).await;

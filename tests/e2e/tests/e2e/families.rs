@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use drover_crds::{AmiFamily, NodeType};
-use drover_e2e::{NODE_ROLE, Operator, World, drover, merged, repository, run};
+use drover_e2e::{NODE_ROLE, OPERATOR_ROLE, World, drover, merged, repository, role, run};
 use drover_sandbox::{ACCOUNT, ClusterOptions, Options, Outcome, REGION};
 use futures::future::join_all;
 use serde::de::DeserializeOwned;
@@ -37,6 +37,8 @@ async fn each_family_joins_in_each_type_and_on_ipv6() {
     let (dev, six) = (world.dev(), world.cluster("six"));
     dev.upgrade("1.35").unwrap();
     six.upgrade("1.32").unwrap();
+    // The CNI's policy for IPv6 is an inline one.
+    world.allow(&format!("--custom-node-roles --node-role-arn {NODE_ROLE}"));
     world.start_operator();
     world.apply_cluster(json!({})).await;
     world.workload_cluster("six").apply(&json!({"region": REGION, "allowedNamespaces": ["platform"]})).await;
@@ -76,7 +78,6 @@ async fn each_family_joins_in_each_type_and_on_ipv6() {
     world.finish().await;
 }
 
-/// The operator has no more than what `drover iam-policy` prints and `drover bootstrap` grants.
 #[tokio::test]
 async fn the_examples_and_every_field_work_and_what_cannot_is_refused_at_apply() {
     let mut world = World::empty(Options::default()).await;
@@ -103,7 +104,10 @@ async fn the_examples_and_every_field_work_and_what_cannot_is_refused_at_apply()
         }
     }
 
-    start_with_least_rights(&mut world).await;
+    world.install_rbac("default").await;
+    world.allow(&format!("--custom-node-roles --node-role-arn {NODE_ROLE} --node-role-arn {}", role("batch-nodes")));
+    world.bootstrap("dev", OPERATOR_ROLE).await;
+    world.start_operator();
     world.dev().prepare_for_windows().await.unwrap();
     let applied =
         world.kubectl(&["apply", "-R", "-o", "name", "-f", repository("examples").to_str().unwrap()], "").await;
@@ -165,14 +169,4 @@ async fn the_examples_and_every_field_work_and_what_cannot_is_refused_at_apply()
         |outcome: &Outcome| matches!(outcome, Outcome::Failed { message, .. } if message.contains("not authorized"));
     assert_eq!(world.calls().iter().filter(|call| is_denial(&call.outcome)).count(), 0);
     world.finish().await;
-}
-
-async fn start_with_least_rights(world: &mut World) {
-    let policy = run(world.command(drover()).args(["iam-policy", "--custom-node-roles"]), "").await.success();
-    let policy = serde_json::from_str(&policy).unwrap();
-    let role = world.create_role_with_policy(ACCOUNT, "eks-drover", &policy, "pods.eks.amazonaws.com", None).unwrap();
-    let bootstrap = ["bootstrap", "--cluster", "dev", "--region", REGION, "--role-arn", &role];
-    run(world.command(drover()).args(bootstrap), "").await.success();
-    let environment = world.env_with(&world.credentials_for(&role).unwrap());
-    world.operator = Some(Operator::spawn(world.operator_command(&[]).envs(environment), world.dir()));
 }

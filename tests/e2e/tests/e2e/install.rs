@@ -2,8 +2,10 @@
 
 mod bootstrap;
 mod chart;
+mod first_run;
 mod monitoring;
 mod policy;
+mod reach;
 mod self_hosted;
 
 use drover_e2e::{Output, World, drover, isolated, repository, run};

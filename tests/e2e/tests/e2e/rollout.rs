@@ -70,6 +70,7 @@ async fn a_self_managed_roll_and_a_change_of_role_keep_their_budgets() {
     let made = group.status().await["roleARN"].as_str().unwrap().to_owned();
     roll_under_fire(&mut world, &group, json!({"instanceType": "m7g.large"}), 1).await;
     assert_eq!(world.aws_auth().story_of(&made).await, [false, true]);
+    world.allow(&format!("--node-role-arn {NODE_ROLE}"));
     roll_under_fire(&mut world, &group, json!({"iam": {"instanceRoleARN": NODE_ROLE}}), 2).await;
     assert_eq!(world.aws_auth().story_of(&made).await, [false, true, false]);
     world.finish().await;

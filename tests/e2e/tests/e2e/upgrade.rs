@@ -30,6 +30,13 @@ async fn an_upgrade_finishes_the_roll_and_changes_no_other_node_nor_any_size_rol
 
 async fn take_over(recording: &Recording) {
     let mut world = replay::replay(recording).await;
+    // The upgrade step: today's policy, with the flags for what the resources name.
+    for object in recording.groups() {
+        world.allow_node_role_of(&object["spec"]);
+        if object["spec"]["adopt"].is_object() {
+            world.allow("--for-adoption");
+        }
+    }
     let before = Recording::of(&world).await;
     let roll = Roll::in_progress(&before);
     let launched = world.instances().len();

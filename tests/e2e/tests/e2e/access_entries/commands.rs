@@ -23,7 +23,11 @@ async fn entries_are_granted_shadowed_restored_and_reported() {
     aws_auth.append(&entry(&role("gone"), "gone", &["viewers"])).await;
     let found = json_of(&world, "audit", 0).await;
     assert_eq!(each(&found["findings"], "code"), ["no-node-mapping", "entry-stale", "principal-missing"]);
-    assert_eq!(found["mappings"].as_array().unwrap().len(), 6, "four entries, the creator's, and one in aws-auth");
+    assert_eq!(
+        found["mappings"].as_array().unwrap().len(),
+        7,
+        "four entries, the creator's, Drover's, and one in aws-auth"
+    );
 
     world.start_operator();
     let cluster = world.apply_cluster(json!({})).await;

@@ -64,7 +64,7 @@ async fn slow_nodes_a_failed_group_and_a_killed_operator(world: &mut World) {
     }
     broken.stalls("CreateFailed", "out of templates").await;
     broken.remove().await;
-    assert_eq!(dev.access_entries().len(), 3, "the creator's and two roles'");
+    assert_eq!(dev.access_entries().len(), 4, "the creator's, Drover's and two roles'");
 }
 
 async fn a_shared_role(world: &World) {

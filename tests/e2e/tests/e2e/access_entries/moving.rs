@@ -1,32 +1,24 @@
-//! A cluster's way from `CONFIG_MAP` to `API`, with an operator that has no more than its printed policy.
+//! A cluster's way from `CONFIG_MAP` to `API`.
 
 use std::cell::Cell;
 use std::time::Duration;
 
-use drover_e2e::{ADMIN_ROLE, NODE_ROLE, Operator, World, drover, entry, role, run, until};
-use drover_sandbox::{ACCOUNT, AccessEntry, AuthMode, Options, Outcome, REGION};
+use drover_e2e::{ADMIN_ROLE, NODE_ROLE, OPERATOR_ROLE, World, entry, role, until};
+use drover_sandbox::{ACCOUNT, AccessEntry, AuthMode, Options, Outcome};
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::{ListParams, PostParams};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{each, json_of, on_dev};
 
 #[tokio::test]
 async fn a_cluster_moves_to_api_mode_while_a_node_and_an_administrator_keep_signing_in() {
-    let mut world = World::installed(Options::default()).await;
-    let (dev, aws_auth) = (world.dev(), world.aws_auth());
-    let policy = run(world.command(drover()).args(["iam-policy", "--cluster", "dev"]), "").await.success();
-    let policy: Value = serde_json::from_str(&policy).unwrap();
-    let own = world.create_role_with_policy(ACCOUNT, "drover", &policy, "pods.eks.amazonaws.com", None).unwrap();
-    let bootstrap = async |world: &World| {
-        let words = ["bootstrap", "--cluster", "dev", "--region", REGION, "--role-arn", &own];
-        run(world.command(drover()).args(words), "").await.success()
-    };
-    bootstrap(&world).await;
-    let environment = world.env_with(&world.credentials_for(&own).unwrap());
-    world.operator = Some(Operator::spawn(world.operator_command(&[]).envs(environment), world.dir()));
+    let mut world = World::before_bootstrap(Options::default()).await;
+    let (dev, aws_auth, own) = (world.dev(), world.aws_auth(), OPERATOR_ROLE.to_owned());
+    world.bootstrap("dev", &own).await;
+    world.start_operator();
 
     let cluster = world.apply_cluster(json!({})).await;
     let workers = world.apply_group_on(NODE_ROLE, "workers", json!({})).await;
@@ -46,7 +38,7 @@ async fn a_cluster_moves_to_api_mode_while_a_node_and_an_administrator_keep_sign
         let losses = json_of(&world, "access preflight", 3).await;
         assert_eq!(each(&losses["losses"], "principal"), [&own, &legacy]);
 
-        assert!(bootstrap(&world).await.contains(": mapped by an access entry"));
+        assert!(world.bootstrap("dev", &own).await.contains(": mapped by an access entry"));
         dev.put_access_entry(AccessEntry::standard(&legacy).with_username("legacy").with_groups(&["viewers"])).unwrap();
         cluster.edit(json!({"accessBackend": "AccessEntries"})).await;
         cluster.ready().await;

@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use drover_e2e::{NODE_ROLE, Operator, Output, World, drover, isolated, merged, repository, role, run, until};
+use drover_e2e::{
+    NODE_ROLE, OPERATOR_ROLE, Operator, Output, World, drover, isolated, merged, repository, role, run, until,
+};
 use drover_sandbox::{KubernetesWrite, Options};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
@@ -44,6 +46,7 @@ async fn the_chart_installs_does_the_main_job_upgrades_and_leaves_everything_run
         assert_eq!(kubectl(&world, &question, "").await.stdout.trim(), "no", "{excess}");
     }
 
+    world.bootstrap("dev", OPERATOR_ROLE).await;
     let mut first = start_pod(&world, "drover-first").await;
     let cluster = world.apply_cluster(json!({})).await;
     let (group, mapping) =
@@ -158,24 +161,16 @@ async fn pod_template(world: &World) -> Value {
 async fn start_pod(world: &World, name: &str) -> Operator {
     let pod = pod_template(world).await["spec"].take();
     let account = pod["serviceAccountName"].as_str().unwrap();
-    let token = kubectl(world, &format!("create token {account}"), "").await.success();
-    let mut config: Value =
-        serde_saphyr::from_str(&fs::read_to_string(world.management_kubeconfig()).unwrap()).unwrap();
-    config["users"][0]["user"] = json!({"token": token.trim()});
-    let kubeconfig = world.dir().join(format!("{name}.kubeconfig"));
-    fs::write(&kubeconfig, config.to_string()).unwrap();
+    world.use_service_account(HOME, account).await;
 
     let container = &pod["containers"][0];
     let address = format!("127.0.0.1:{}", container["ports"][0]["containerPort"]);
     let arguments: Vec<String> = serde_json::from_value(container["args"].clone()).unwrap();
     assert!(arguments.contains(&format!("--metrics-address={address}")), "{arguments:?}");
-    let mut command = world.command(drover());
-    command
-        .args(arguments.iter().map(|argument| argument.replace(&address, "127.0.0.1:0")))
-        .env("KUBECONFIG", kubeconfig);
-    for variable in container["env"].as_array().unwrap() {
+    let variables = container["env"].as_array().unwrap().iter().map(|variable| {
         assert_eq!(variable["valueFrom"]["fieldRef"]["fieldPath"], "metadata.name");
-        command.env(variable["name"].as_str().unwrap(), name);
-    }
-    Operator::spawn(&mut command, world.dir())
+        (variable["name"].as_str().unwrap(), name)
+    });
+    let arguments = arguments.iter().map(|argument| argument.replace(&address, "127.0.0.1:0"));
+    world.spawn_container(OPERATOR_ROLE, arguments, &variables.collect::<Vec<_>>())
 }

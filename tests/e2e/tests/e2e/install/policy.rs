@@ -1,7 +1,7 @@
-//! The operator with no more than what `drover iam-policy` prints and `drover bootstrap` grants.
+//! The operator in another account, with a service role, and with the read-only policy.
 
-use drover_e2e::{App, AwsAuth, NAMESPACE, Operator, Pods, Resource, World, drover, merged, role, run, until};
-use drover_sandbox::{ACCOUNT, ClusterOptions, Options, Outcome, StackInfo};
+use drover_e2e::{App, AwsAuth, NAMESPACE, Pods, Resource, World, merged, role, run, until};
+use drover_sandbox::{ClusterOptions, Options, Outcome, StackInfo};
 use serde_json::{Value, json};
 
 use super::drover_as;
@@ -13,7 +13,8 @@ const EXTERNAL_ID: &str = "management-1";
 #[tokio::test]
 async fn a_bootstrapped_role_in_another_account_does_the_main_job_with_the_printed_policy() {
     let mut world = two_accounts().await;
-    let role = start_operator_behind(&mut world, "").await;
+    let workers = world.cluster("prod").create_role("eks/workers").unwrap();
+    let role = start_operator_behind(&mut world, &format!("--cluster prod --node-role-arn {workers}"));
     let cluster = apply_cluster(&world, json!({"assumeRole": {"arn": role}})).await;
     cluster.stalls("CredentialsUnavailable", "sts:AssumeRole").await;
 
@@ -21,7 +22,7 @@ async fn a_bootstrapped_role_in_another_account_does_the_main_job_with_the_print
     let unknown = cluster.stalls("ClusterUnauthorized", "(401)").await;
     follow_remedy(&world, &unknown).await;
     cluster.ready().await;
-    main_job(&world, &world.cluster("prod").create_role("eks/workers").unwrap()).await;
+    main_job(&world, &workers).await;
     release_after_a_restart(&mut world).await;
 
     let mut kubectl = world.tool("kubectl");
@@ -39,10 +40,15 @@ async fn with_a_service_role_the_operator_makes_nothing_itself_and_nodes_get_onl
     let mut world = two_accounts().await;
     let prod = world.cluster("prod");
     let (named, other) = (prod.create_role("eks/workers").unwrap(), prod.create_role("other").unwrap());
-    let policy = printed(&world, &format!("--for-cloudformation --node-role-arn {named}")).await;
-    let service_role =
-        world.create_role_with_policy(FAR_ACCOUNT, "stacks", &policy, "cloudformation.amazonaws.com", None).unwrap();
-    let role = start_operator_behind(&mut world, &format!("--cloudformation-role-arn {service_role}")).await;
+    let (service_role, flags) =
+        (format!("arn:aws:iam::{FAR_ACCOUNT}:role/stacks"), format!("--cluster prod --node-role-arn {named}"));
+    world.create_printed_role(
+        &service_role,
+        "cloudformation.amazonaws.com",
+        None,
+        &format!("--for-cloudformation {flags}"),
+    );
+    let role = start_operator_behind(&mut world, &format!("--cloudformation-role-arn {service_role} {flags}"));
     let cluster = bootstrapped(&world, &role).await;
 
     let unaided = world.apply_group("unaided", json!({"cluster": "prod"})).await;
@@ -52,19 +58,19 @@ async fn with_a_service_role_the_operator_makes_nothing_itself_and_nodes_get_onl
 
     main_job(&world, &named).await;
     let stranger = world.apply_group_on(&other, "stranger", json!({"cluster": "prod"})).await;
-    stranger.stalls("CreateFailed", "iam:PassRole").await;
+    stranger.stalls("CreateFailed", &format!("--node-role-arn {other}")).await;
     world.finish().await;
 }
 
 #[tokio::test]
 async fn with_the_read_only_policy_it_connects_and_changes_nothing_in_aws() {
     let mut world = two_accounts().await;
-    let role = start_operator_behind(&mut world, "--read-only").await;
+    let role = start_operator_behind(&mut world, "--read-only");
     bootstrapped(&world, &role).await;
     world
         .apply_group("workers", json!({"cluster": "prod"}))
         .await
-        .stalls("CreateFailed", "cloudformation:CreateStack")
+        .stalls("CreateFailed", "without `--read-only`")
         .await;
     assert_eq!(world.stacks(), []);
     world.finish().await;
@@ -74,7 +80,7 @@ async fn with_the_read_only_policy_it_connects_and_changes_nothing_in_aws() {
 async fn a_drain_waits_for_the_rights_that_bootstrap_now_grants_and_needs_no_others() {
     let prod = ClusterOptions::new("prod", FAR_REGION, FAR_ACCOUNT);
     let mut world = World::installed(Options { extra_clusters: vec![prod], pods: true, ..Options::default() }).await;
-    let role = start_operator_behind(&mut world, "").await;
+    let role = start_operator_behind(&mut world, "--cluster prod");
     bootstrapped(&world, &role).await;
     let prod = world.cluster("prod");
     let (aws_auth, pods) = (AwsAuth(prod.clone()), Pods(prod.client()));
@@ -172,7 +178,7 @@ async fn release_after_a_restart(world: &mut World) {
     let refused = world.apply_mapping("refused", spec).await;
     refused.stalls("ProtectedPrincipal", "Drover itself").await;
     world.kill_operator().await;
-    start_operator_as(world, &role("pod"));
+    world.operator = Some(world.spawn_operator_as(&role("pod"), &[]));
     refused.remove().await;
     let writes = world.kubernetes_writes().unwrap();
     assert!(writes.iter().any(|write| write.name == "drover-ledger" && write.verb == "patch" && write.succeeded()));
@@ -183,24 +189,13 @@ async fn two_accounts() -> World {
     World::installed(Options { extra_clusters: vec![prod], ..Options::default() }).await
 }
 
-async fn printed(world: &World, flags: &str) -> Value {
-    let policy = run(world.command(drover()).arg("iam-policy").args(flags.split_whitespace()), "").await.success();
-    serde_json::from_str(&policy).unwrap()
-}
-
 /// Starts the operator as a role that can only assume another, which has the policy of these flags. Returns that one.
-async fn start_operator_behind(world: &mut World, flags: &str) -> String {
+fn start_operator_behind(world: &mut World, flags: &str) -> String {
     let far = format!("arn:aws:iam::{FAR_ACCOUNT}:role/eks-drover");
-    let (assuming, main) = (printed(world, &format!("--assume-role-arn {far}")).await, printed(world, flags).await);
-    let own = world.create_role_with_policy(ACCOUNT, "pod", &assuming, "pods.eks.amazonaws.com", None).unwrap();
-    assert_eq!(world.create_role_with_policy(FAR_ACCOUNT, "eks-drover", &main, &own, Some(EXTERNAL_ID)).unwrap(), far);
-    start_operator_as(world, &own);
-    far
-}
-
-fn start_operator_as(world: &mut World, role: &str) {
-    let environment = world.env_with(&world.credentials_for(role).unwrap());
-    world.operator = Some(Operator::spawn(world.operator_command(&[]).envs(environment), world.dir()));
+    let own =
+        world.create_printed_role(&role("pod"), "pods.eks.amazonaws.com", None, &format!("--assume-role-arn {far}"));
+    world.operator = Some(world.spawn_operator_as(&own, &[]));
+    world.create_printed_role(&far, &own, Some(EXTERNAL_ID), flags)
 }
 
 async fn apply_cluster(world: &World, more: Value) -> Resource {
@@ -209,8 +204,7 @@ async fn apply_cluster(world: &World, more: Value) -> Resource {
 }
 
 async fn bootstrapped(world: &World, role: &str) -> Resource {
-    let words = format!("bootstrap --cluster prod --region {FAR_REGION} --role-arn {role}");
-    drover_as(world, &world.cluster("prod").creator_arn(), &words).await.success();
+    world.bootstrap("prod", role).await;
     let cluster = apply_cluster(world, json!({"assumeRole": {"arn": role, "externalID": EXTERNAL_ID}})).await;
     cluster.ready().await;
     cluster

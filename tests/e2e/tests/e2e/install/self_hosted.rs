@@ -9,6 +9,7 @@ const VALUES: &str = "image.repository=drover,crds.enabled=false,podLabels.app=d
 #[tokio::test]
 async fn drover_adopts_and_rolls_the_only_node_that_it_runs_on() {
     let world = World::start_with(Options { pods: true, ..Options::default() }).await;
+    world.allow("--for-adoption");
     let (dev, pods) = (world.dev(), world.pods());
     dev.eksctl_create(&EksctlGroup { size: 1, ..EksctlGroup::managed("system") }).await.unwrap();
     let mut helm = world.tool("helm");

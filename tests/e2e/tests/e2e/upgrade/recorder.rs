@@ -48,6 +48,7 @@ async fn record_a_cluster_on_aws_auth() {
         "overrideBootstrapCommand": r#"/etc/eks/bootstrap.sh dev --kubelet-extra-args "--node-labels=$NODE_LABELS""#,
         "taints": [{"key": "dedicated", "value": "legacy", "effect": "NoSchedule"}],
     });
+    world.allow(&format!("--custom-node-roles --node-role-arn {NODE_ROLE}"));
     let groups = [
         world.apply_group("autoscaled", customised.clone()).await,
         world.group("managed").apply(&merged(customised, managed)).await,
@@ -83,6 +84,7 @@ async fn record_a_cluster_from_eksctl_with_access_entries() {
     }
     world.dev().eksctl_scale("adopted", 1, 2, 3).unwrap();
     let manifests = world.drover(&["import", "--cluster", "dev", "--region", REGION, "-o", "json"]).await.success();
+    world.allow("--for-adoption");
     world.kubectl(&["create", "-f", "-"], &manifests).await.success();
     world.start_operator();
 
