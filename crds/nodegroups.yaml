@@ -374,9 +374,10 @@ spec:
                 nullable: true
                 type: boolean
               disablePodIMDS:
-                description: >-
-                  Keeps pods that are not on the host's network from the instance's metadata, and
-                  so from its role.
+                description: |-
+                  Keeps pods that are not on the host's network from the instance's metadata, and so from its role. A new
+                  group defaults to true if Drover makes its role and that has no extra policy; one that exists keeps what it has.
+                nullable: true
                 type: boolean
               drain:
                 description: How nodes are emptied before they end.
@@ -506,13 +507,16 @@ spec:
                     - message: must be letters, digits and _+=,.@-, without a path
                       rule: self.matches('^[A-Za-z0-9_+=,.@-]+$')
                   instanceRolePermissionsBoundary:
-                    description: That role's permissions boundary, changed in place.
+                    description: >-
+                      That role's permissions boundary, changed in place. To take one away, set this
+                      to `None`.
                     maxLength: 700
                     nullable: true
                     type: string
                     x-kubernetes-validations:
-                    - message: must look like arn:aws:iam::111122223333:policy/NAME
-                      rule: self.matches('^arn:aws[a-z-]*:iam::(aws|[0-9]+):policy(/[A-Za-z0-9_+=,.@-]+)+$')
+                    - message: must look like arn:aws:iam::111122223333:policy/NAME, or be None
+                      rule: >-
+                        self.matches('^(None|arn:aws[a-z-]*:iam::(aws|[0-9]+):policy(/[A-Za-z0-9_+=,.@-]+)+)$')
                   withAddonPolicies:
                     description: >-
                       The rights that common add-ons need, changed in place. Every pod on the node
@@ -1138,15 +1142,22 @@ spec:
                 nullable: true
                 properties:
                   allow:
-                    description: >-
-                      Opens port 22, or 3389 on Windows, and installs the key if one is given.
-                      Defaults to whether one is.
+                    description: Opens `port`, and installs the key if one is given. Defaults to whether one is.
                     nullable: true
                     type: boolean
                   enableSsm:
                     description: Gives the role that Drover makes the policy that Session Manager needs.
                     nullable: true
                     type: boolean
+                  port:
+                    description: |-
+                      22, or 3389 for Remote Desktop. A new group defaults to 3389 on Windows and otherwise to 22; one that exists keeps
+                      what it has.
+                    format: int32
+                    maximum: 3389.0
+                    minimum: 22.0
+                    nullable: true
+                    type: integer
                   publicKey:
                     description: >-
                       A public key in OpenSSH's format, to make a key pair from. Its comment is
@@ -1173,10 +1184,23 @@ spec:
                     x-kubernetes-validations:
                     - message: names a file, which the operator cannot read; put its text in publicKey
                       rule: self == ''
+                  sourceCIDRs:
+                    description: |-
+                      The addresses that may connect, such as `0.0.0.0/0` for everyone. A new group with no source of either kind is open
+                      to its VPC; one that exists keeps what it has.
+                    items:
+                      maxLength: 49
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          must be a CIDR block in lower case, such as 10.0.0.0/16, or 203.0.113.7/32 for
+                          one address
+                        rule: >-
+                          self.matches('^([0-9]{1,3}([.][0-9]{1,3}){3}/([12]?[0-9]|3[0-2])|[0-9a-f]*:[0-9a-f:]+/[0-9]{1,3})$')
+                    maxItems: 16
+                    type: array
                   sourceSecurityGroupIds:
-                    description: >-
-                      Who may connect. Defaults to the VPC in private subnets, and to everyone in
-                      public ones.
+                    description: The security groups that may connect.
                     items:
                       maxLength: 64
                       type: string
@@ -1193,6 +1217,15 @@ spec:
                 - fieldPath: .sourceSecurityGroupIds
                   message: opens nothing by itself; set allow to true, or remove it
                   rule: "!has(self.sourceSecurityGroupIds) || (has(self.allow) ? self.allow : has(self.publicKey) || has(self.publicKeyName))"
+                - fieldPath: .sourceCIDRs
+                  message: opens nothing by itself; set allow to true, or remove it
+                  rule: "!has(self.sourceCIDRs) || (has(self.allow) ? self.allow : has(self.publicKey) || has(self.publicKeyName))"
+                - fieldPath: .port
+                  message: opens nothing by itself; set allow to true, or remove it
+                  rule: "!has(self.port) || (has(self.allow) ? self.allow : has(self.publicKey) || has(self.publicKeyName))"
+                - fieldPath: .port
+                  message: must be 22 or 3389; open any other with securityGroups.attachIDs
+                  rule: "!has(self.port) || self.port in [22, 3389]"
               subnets:
                 description: >-
                   Subnets in the cluster's VPC, each by its id, its CIDR block or its `Name` tag.

@@ -7,7 +7,8 @@ pub const PREFIX: &str = "eks.drover.dev/";
 pub const FINALIZER: &str = "eks.drover.dev/finalizer";
 /// On any resource: a new value makes Drover read AWS afresh and skip any back-off.
 pub const RECONCILE_NOW: &str = "eks.drover.dev/reconcile-requested-at";
-/// On a resource, or on its WorkloadCluster, set to `true`: its deletion is not held.
+/// On a resource, or on its WorkloadCluster, set to `true`: its deletion is not held. On a NodeGroup, set to the name of
+/// the stack that it adopted: that stack may be deleted.
 pub const CONFIRM_DELETE: &str = "eks.drover.dev/confirm-delete";
 /// On a NodeGroup: no further node is replaced while it is there. Not a field, so that a GitOps self-heal leaves it.
 pub const ROLLOUT_PAUSED: &str = "eks.drover.dev/rollout-paused";

@@ -38,8 +38,8 @@ reasons! {
     Suspended,
     /// The spec cannot be carried out as written. Correct the field that the message names.
     InvalidSpec,
-    /// Its namespace or CRD is being removed, or a deleted group's pods have nowhere to go. Make room for them,
-    /// annotate it or its WorkloadCluster with `eks.drover.dev/confirm-delete=true`, or set `deletionPolicy: Orphan`.
+    /// The deletion would destroy more than it may have been meant to. The message says what, and gives the command for each
+    /// way on.
     DeletionHeld,
 
     /// There is no such WorkloadCluster, or EKS has no such cluster. Create it, or correct the name, region or role.

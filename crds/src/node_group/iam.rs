@@ -21,9 +21,9 @@ pub struct Iam {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<rules::RoleName>")]
     pub instance_role_name: Option<String>,
-    /// That role's permissions boundary, changed in place.
+    /// That role's permissions boundary, changed in place. To take one away, set this to `None`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<rules::PolicyArn>")]
+    #[schemars(with = "Option<rules::Boundary>")]
     pub instance_role_permissions_boundary: Option<String>,
     /// Managed policies for the role that Drover makes, besides the worker, registry and CNI policies. Changed in place.
     #[serde(rename = "attachPolicyARNs", default, skip_serializing_if = "Vec::is_empty")]
@@ -115,6 +115,16 @@ pub struct AddonPolicies {
 impl Iam {
     pub const WORKER_POLICY: &str = "AmazonEKSWorkerNodePolicy";
     pub const CNI_POLICY: &str = "AmazonEKS_CNI_Policy";
+
+    pub fn boundary(&self) -> Option<&str> {
+        self.instance_role_permissions_boundary.as_deref().filter(|boundary| *boundary != "None")
+    }
+
+    /// Whether it asks for more than a node needs, which is then for the pods.
+    pub fn has_extra_policies(&self) -> bool {
+        let has_addons = self.with_addon_policies.as_ref().is_some_and(|addons| *addons != AddonPolicies::default());
+        has_addons || self.attach_policy.is_some() || !self.attach_policy_arns.is_empty()
+    }
 
     /// Whether `attachPolicyARNs` has the policy of this name.
     pub fn lists(&self, policy: &str) -> bool {

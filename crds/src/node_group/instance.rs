@@ -40,9 +40,10 @@ pub struct InstanceOptions {
     /// Requires tokens for instance metadata. Defaults to true.
     #[serde(rename = "disableIMDSv1", skip_serializing_if = "Option::is_none")]
     pub disable_imdsv1: Option<bool>,
-    /// Keeps pods that are not on the host's network from the instance's metadata, and so from its role.
-    #[serde(rename = "disablePodIMDS", default, skip_serializing_if = "std::ops::Not::not")]
-    pub disable_pod_imds: bool,
+    /// Keeps pods that are not on the host's network from the instance's metadata, and so from its role. A new
+    /// group defaults to true if Drover makes its role and that has no extra policy; one that exists keeps what it has.
+    #[serde(rename = "disablePodIMDS", skip_serializing_if = "Option::is_none")]
+    pub disable_pod_imds: Option<bool>,
     /// For burstable instance types.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu_credits: Option<CpuCredits>,
@@ -80,7 +81,7 @@ pub struct SecurityGroups {
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = rules::ssh()))]
 pub struct Ssh {
-    /// Opens port 22, or 3389 on Windows, and installs the key if one is given. Defaults to whether one is.
+    /// Opens `port`, and installs the key if one is given. Defaults to whether one is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allow: Option<bool>,
     /// An existing EC2 key pair.
@@ -95,10 +96,20 @@ pub struct Ssh {
     #[serde(default, deserialize_with = "super::unless_empty", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<rules::KeyPath>")]
     pub public_key_path: Option<String>,
-    /// Who may connect. Defaults to the VPC in private subnets, and to everyone in public ones.
+    /// The security groups that may connect.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<rules::SecurityGroupId>", length(max = 16))]
     pub source_security_group_ids: Vec<String>,
+    /// The addresses that may connect, such as `0.0.0.0/0` for everyone. A new group with no source of either kind is open
+    /// to its VPC; one that exists keeps what it has.
+    #[serde(rename = "sourceCIDRs", default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<rules::Cidr>", length(max = 16))]
+    pub source_cidrs: Vec<String>,
+    /// 22, or 3389 for Remote Desktop. A new group defaults to 3389 on Windows and otherwise to 22; one that exists keeps
+    /// what it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i32>", range(min = 22, max = 3389))]
+    pub port: Option<u16>,
     /// Gives the role that Drover makes the policy that Session Manager needs.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[serde(deserialize_with = "super::false_if_null")]
@@ -134,6 +145,12 @@ pub struct LaunchTemplate {
 }
 
 impl Ssh {
+    pub const EVERYONE: [&str; 2] = ["0.0.0.0/0", "::/0"];
+
+    pub fn names_sources(&self) -> bool {
+        !self.source_security_group_ids.is_empty() || !self.source_cidrs.is_empty()
+    }
+
     pub fn is_allowed(&self) -> bool {
         self.allow.unwrap_or(self.public_key.is_some() || self.public_key_name.is_some())
     }

@@ -76,6 +76,23 @@ impl<'a> Tenant<'a> {
         self.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == keys::FINALIZER)
     }
 
+    /// The kubectl command that gives it `confirm-delete` with this value.
+    pub fn confirm_command(&self, value: &str) -> String {
+        format!("kubectl annotate {} --overwrite {}={value}", self.kubectl_name(), keys::CONFIRM_DELETE)
+    }
+
+    pub fn orphan_command(&self) -> String {
+        format!(r#"kubectl patch {} --type merge -p '{{"spec":{{"deletionPolicy":"Orphan"}}}}'"#, self.kubectl_name())
+    }
+
+    fn kubectl_name(&self) -> String {
+        let kind = match self.kind {
+            ClaimantKind::NodeGroup => "nodegroup",
+            ClaimantKind::IdentityMapping => "identitymapping",
+        };
+        format!("{kind} {} -n {}", self.name(), self.namespace())
+    }
+
     /// Whether it holds up the cluster's deletion. A stranger's resource in a refused namespace does not.
     pub fn depends_on(&self, cluster: &WorkloadCluster) -> bool {
         cluster.metadata.name.as_deref() == Some(self.cluster)
@@ -83,7 +100,7 @@ impl<'a> Tenant<'a> {
     }
 }
 
-/// A namespace or CRD that is being removed, and takes its resources with it.
+/// A namespace, CRD or WorkloadCluster that is being removed together with its resources.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sweep {
     /// Such as `namespace platform`.
@@ -92,7 +109,7 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    /// The removal of a namespace or CRD that concerns the tenant. `metadata` is `None` if it does not exist.
+    /// The removal of one that concerns the tenant. `metadata` is `None` if it does not exist.
     pub fn of(what: &str, metadata: Option<&ObjectMeta>, tenant: Tenant) -> Option<Self> {
         // Someone may have forced a held removal through, and even have made it again. That confirms nothing.
         let was_forced =
@@ -100,6 +117,10 @@ impl Sweep {
         let since =
             if was_forced && tenant.is_deleted() { Timestamp::MIN } else { metadata?.deletion_timestamp.as_ref()?.0 };
         Some(Self { of: what.into(), since })
+    }
+
+    pub fn of_cluster(cluster: &WorkloadCluster, tenant: Tenant) -> Option<Self> {
+        Self::of(&format!("WorkloadCluster {}", tenant.cluster), Some(&cluster.metadata), tenant)
     }
 }
 
@@ -139,17 +160,27 @@ pub fn check(tenant: Tenant, cluster: Option<&WorkloadCluster>, sweep: Option<&S
         return suspended(tenant, &format!("spec.suspend of WorkloadCluster {name}"));
     }
     match sweep.filter(|sweep| is_swept(tenant, sweep) && !confirms_deletion(&cluster.metadata)) {
-        Some(sweep) => Gate::Closed(Report::stalled(
-            Reason::DeletionHeld,
-            format!(
-                "{} is being removed, which would destroy what this resource made; to confirm, annotate it with \
-                 {}=true, or set spec.deletionPolicy to Orphan to leave everything running",
+        Some(sweep) => {
+            let (loss, kept) = match tenant.kind {
+                ClaimantKind::NodeGroup => ("terminate this group's nodes", "leave them running"),
+                ClaimantKind::IdentityMapping => ("revoke this mapping's access", "keep it"),
+            };
+            let message = format!(
+                "{} is being removed, which would {loss}; {}; to tear the whole cluster down, run `kubectl annotate \
+                 workloadcluster {name} --overwrite {}=true`",
                 sweep.of,
+                ways_on(tenant, "do that", kept),
                 keys::CONFIRM_DELETE
-            ),
-        )),
+            );
+            Gate::Closed(Report::stalled(Reason::DeletionHeld, message))
+        }
         None => Gate::Open,
     }
+}
+
+/// How a held deletion's message ends: the command that confirms it, and the one that orphans the resource.
+pub fn ways_on(tenant: Tenant, destroy: &str, keep: &str) -> String {
+    format!("to {destroy}, run `{}`; to {keep}, run `{}`", tenant.confirm_command("true"), tenant.orphan_command())
 }
 
 fn suspended(tenant: Tenant, field: &str) -> Gate {

@@ -3,6 +3,7 @@
 use aws_sdk_autoscaling::types::{Activity, ScalingActivityStatusCode};
 use aws_sdk_ec2::types::Instance;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use drover_core::group::RoleRights;
 use drover_core::group::diagnosis::{Endpoint, Launch, LaunchState, Machine, Policies, Unread};
 use jiff::Timestamp;
 
@@ -37,6 +38,13 @@ impl Account {
         );
         let both = tokio::try_join!(self.role_policies(role), inline).absent_on("NoSuchEntity")?;
         Ok(both.map(|(managed, inline)| Policies { managed, inline }))
+    }
+
+    pub async fn rights_of(&self, role: &str) -> Result<RoleRights, Error> {
+        let read = self.caller.call("iam:GetRole", || self.iam.get_role().role_name(role).send());
+        let found = read.await.absent_on("NoSuchEntity")?.and_then(|found| found.role);
+        let boundary = found.and_then(|role| role.permissions_boundary?.permissions_boundary_arn);
+        Ok(RoleRights { boundary, policies: self.policies_of(role).await?.unwrap_or_default() })
     }
 
     /// Oldest first. Asked by a filter, since an id that EC2 does not know yet would fail the whole call.

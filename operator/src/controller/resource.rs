@@ -107,6 +107,13 @@ impl<K: Kind> Subject<'_, K> {
         if stored.resource_version() == self.object.resource_version() { Ok(()) } else { Err(Fault::Stale) }
     }
 
+    pub async fn annotate(&mut self, key: &str, value: &str) -> Result<(), Fault> {
+        let patch =
+            json!({"metadata": {"resourceVersion": self.object.resource_version(), "annotations": {key: value}}});
+        self.object = Arc::new(self.api().patch(&self.object.name_any(), &patch_params(), &Patch::Merge(patch)).await?);
+        Ok(())
+    }
+
     pub async fn set_finalizer(&mut self, is_wanted: bool) -> Result<(), Fault> {
         let mut finalizers = self.object.finalizers().to_vec();
         if finalizers.iter().any(|finalizer| finalizer == keys::FINALIZER) == is_wanted {

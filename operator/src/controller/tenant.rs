@@ -2,6 +2,7 @@
 
 use drover_core::gate::{self, AsTenant, Gate, Sweep, Tenant};
 use drover_core::report::Report;
+use drover_crds::WorkloadCluster;
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::ObjectMeta;
@@ -19,7 +20,7 @@ pub async fn enter<K: Kind + AsTenant>(subject: &mut Subject<'_, K>) -> Result<O
     let (cluster, link) = (context.stores.cluster(tenant.cluster), context.link(tenant.cluster));
     // Once the cluster is gone there is nothing left to protect.
     let sweep = if tenant.is_deleted() && !matches!(link, Some(Link::Gone { .. })) {
-        Homes::read::<K>(&context.client, tenant.namespace()).await?.sweep(tenant)
+        Homes::read::<K>(&context.client, tenant).await?.sweep(tenant)
     } else {
         None
     };
@@ -52,20 +53,25 @@ pub async fn enter<K: Kind + AsTenant>(subject: &mut Subject<'_, K>) -> Result<O
     subject.report_blind(&report).await.map(|()| None)
 }
 
-/// A resource's namespace and CRD, either of which takes it along when it is removed.
-pub struct Homes([(String, Option<ObjectMeta>); 2]);
+/// A resource's namespace, CRD and WorkloadCluster. It goes along when one of them is removed, whether that was meant or not.
+pub struct Homes([(String, Option<ObjectMeta>); 3]);
 
 impl Homes {
     /// Never cached: their removal began only just before the resource's.
-    pub async fn read<K: Kind>(client: &Client, namespace: &str) -> Result<Self, Fault> {
-        let crd = format!("{}.{}", K::plural(&()), K::group(&()));
-        let (namespaces, crds) =
-            (Api::<Namespace>::all(client.clone()), Api::<CustomResourceDefinition>::all(client.clone()));
-        let (of_namespace, of_crd) =
-            tokio::try_join!(namespaces.get_metadata_opt(namespace), crds.get_metadata_opt(&crd))?;
+    pub async fn read<K: Kind>(client: &Client, tenant: Tenant<'_>) -> Result<Self, Fault> {
+        let (namespace, crd) = (tenant.namespace(), format!("{}.{}", K::plural(&()), K::group(&())));
+        let namespaces = Api::<Namespace>::all(client.clone());
+        let crds = Api::<CustomResourceDefinition>::all(client.clone());
+        let clusters = Api::<WorkloadCluster>::all(client.clone());
+        let (of_namespace, of_crd, of_cluster) = tokio::try_join!(
+            namespaces.get_metadata_opt(namespace),
+            crds.get_metadata_opt(&crd),
+            clusters.get_metadata_opt(tenant.cluster)
+        )?;
         Ok(Self([
             (format!("namespace {namespace}"), of_namespace.map(|found| found.metadata)),
             (format!("CRD {crd}"), of_crd.map(|found| found.metadata)),
+            (format!("WorkloadCluster {}", tenant.cluster), of_cluster.map(|found| found.metadata)),
         ]))
     }
 

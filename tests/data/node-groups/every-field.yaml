@@ -139,3 +139,4 @@ by-memory: {type: SelfManaged, minSize: 1, instanceSelector: {memory: 16GiB, gpu
 by-gpus: {type: Managed, minSize: 1, instanceSelector: {gpus: 1}}
 by-devices: {type: SelfManaged, minSize: 1, instanceSelector: {neuron_devices: 1}}
 by-size: {type: SelfManaged, minSize: 1, spot: true, instanceSelector: {memory: 8}}
+by-address: {type: SelfManaged, ssh: {allow: true, sourceCIDRs: [192.0.2.0/24], port: 3389}}

@@ -94,14 +94,17 @@ pub fn reservation_target() -> [Rule; 1] {
     )]
 }
 
-pub fn ssh() -> [Rule; 2] {
+pub fn ssh() -> [Rule; 5] {
+    let if_allowed = |field| {
+        let is_allowed = "(has(self.allow) ? self.allow : has(self.publicKey) || has(self.publicKeyName))";
+        only_if(field, is_allowed, "opens nothing by itself; set allow to true, or remove it")
+    };
     [
         not_both("publicKey", "publicKeyName"),
-        only_if(
-            "sourceSecurityGroupIds",
-            "(has(self.allow) ? self.allow : has(self.publicKey) || has(self.publicKeyName))",
-            "opens nothing by itself; set allow to true, or remove it",
-        ),
+        if_allowed("sourceSecurityGroupIds"),
+        if_allowed("sourceCIDRs"),
+        if_allowed("port"),
+        only_if("port", "self.port in [22, 3389]", "must be 22 or 3389; open any other with securityGroups.attachIDs"),
     ]
 }
 

@@ -9,6 +9,7 @@ use crate::rules::{matching, rule, string_schemas};
 
 const INSTANCE_TYPE: &str = "[a-z][a-z0-9-]*[.][a-z0-9-]+";
 const ONE_INSTANCE_TYPE: &str = "must be one EC2 instance type, such as m6i.large";
+const POLICY_ARN: &str = "arn:aws[a-z-]*:iam::(aws|[0-9]+):policy(/[A-Za-z0-9_+=,.@-]+)+";
 const TAG_TEXT: &str = "must be ASCII letters, digits, spaces and _.:/=+-@, which every AWS service takes in a tag";
 
 string_schemas! {
@@ -33,9 +34,10 @@ string_schemas! {
         "arn:aws[a-z-]*:elasticloadbalancing:[a-z0-9-]+:[0-9]+:targetgroup/[A-Za-z0-9-]+/[A-Za-z0-9]+",
         "must be a target group's ARN",
     )];
-    PolicyArn: 700, [matching(
-        "arn:aws[a-z-]*:iam::(aws|[0-9]+):policy(/[A-Za-z0-9_+=,.@-]+)+",
-        "must look like arn:aws:iam::111122223333:policy/NAME",
+    PolicyArn: 700, [matching(POLICY_ARN, "must look like arn:aws:iam::111122223333:policy/NAME")];
+    Boundary: 700, [matching(
+        &format!("(None|{POLICY_ARN})"),
+        "must look like arn:aws:iam::111122223333:policy/NAME, or be None",
     )];
     RoleName: 64, [matching("[A-Za-z0-9_+=,.@-]+", "must be letters, digits and _+=,.@-, without a path")];
     AwsName: 255, [matching("[A-Za-z0-9][A-Za-z0-9 _.:/=+@-]*", "must be a name in AWS, in ASCII")];
@@ -47,6 +49,10 @@ string_schemas! {
     TagValue: 256, [matching("[A-Za-z0-9 _.:/=+@-]*", TAG_TEXT)];
     InstanceName: 120, [matching("[A-Za-z0-9 _.:/=+@-]+", TAG_TEXT)];
     IpAddress: 45, [matching("([0-9]{1,3}([.][0-9]{1,3}){3}|[0-9a-fA-F]*:[0-9a-fA-F:]+)", "must be one IP address")];
+    Cidr: 49, [matching(
+        "([0-9]{1,3}([.][0-9]{1,3}){3}/([12]?[0-9]|3[0-2])|[0-9a-f]*:[0-9a-f:]+/[0-9]{1,3})",
+        "must be a CIDR block in lower case, such as 10.0.0.0/16, or 203.0.113.7/32 for one address",
+    )];
     Command: 16_384, [rule(r"!self.matches('\\x00')", "holds a NUL, which no script can; remove it")];
     Granularity: 16, [rule("self == '1Minute'", "must be 1Minute, the only one that Auto Scaling has")];
     ScalingMetric: 64, [matching("(Group|WarmPool)[A-Za-z]+", "must be a metric such as GroupDesiredCapacity")];

@@ -12,6 +12,7 @@ use crate::access::Arn;
 use crate::cluster::Cluster;
 use crate::group::resolve::Subnet;
 use crate::stack::Shape;
+use crate::stack::template::SshRules;
 use crate::text::some_of;
 
 impl Candidate {
@@ -48,6 +49,15 @@ impl Candidate {
             && live.public_key_name.take_if(|name| name.starts_with("eksctl-")).is_some()
         {
             live.public_key.clone_from(&asked.public_key);
+        }
+        let usual_port = SshRules::usual_port(live.family());
+        if let Some((live, asked)) = live.instance.ssh.as_mut().zip(spec.allowed_ssh()) {
+            if !asked.names_sources() {
+                live.source_cidrs.clear();
+            }
+            if asked.port.is_none_or(|port| port == live.port.unwrap_or(usual_port)) {
+                live.port = asked.port;
+            }
         }
         Shape::of(&live).differences(&Shape::of(&asked))
     }

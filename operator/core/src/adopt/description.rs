@@ -67,7 +67,8 @@ impl Candidate {
         self.write_scheduling(&mut spec, &user_data, &mut losses);
 
         let group = self.stack.eksctl_group(&cluster.name).unwrap_or_default();
-        let instance = template.instance_options(&self.stack.tags, &format!("{}-{group}-Node", cluster.name));
+        let instance =
+            template.instance_options(spec.family(), &self.stack.tags, &format!("{}-{group}-Node", cluster.name));
         if let Some(id) = template.group()["LaunchTemplate"]["Id"].as_str() {
             let version = self.launch_template.as_ref().map(|it| it.version.clone());
             spec.launch_template = Some(LaunchTemplate { id: id.into(), version });

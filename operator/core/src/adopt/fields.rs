@@ -1,9 +1,9 @@
 //! The fields of a spec that stand in an eksctl template as they were given.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use drover_crds::{
-    AdditionalVolume, CapacityReservation, GroupOptions, GroupType, InstanceMarketOptions, InstanceOptions,
+    AdditionalVolume, AmiFamily, CapacityReservation, GroupOptions, GroupType, InstanceMarketOptions, InstanceOptions,
     InstancesDistribution, MetricsCollection, NodeGroupSpec, Placement, ReservationTarget, Ssh, System, Volume,
     VolumeType,
 };
@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::origin::is_automatic_tag;
 use super::template::{Template, items, parsed, scalar};
+use crate::stack::template::SshRules;
 
 const KNOWN_IN_LAUNCH_TEMPLATE: &str = "BlockDeviceMappings CapacityReservationSpecification CreditSpecification \
     EbsOptimized EnclaveOptions IamInstanceProfile ImageId InstanceMarketOptions InstanceType KeyName MetadataOptions \
@@ -83,7 +84,12 @@ impl Template {
     }
 
     /// All but the security groups. `usual_name` is the `Name` tag that eksctl gives unless told otherwise.
-    pub(super) fn instance_options(&self, stack_tags: &BTreeMap<String, String>, usual_name: &str) -> InstanceOptions {
+    pub(super) fn instance_options(
+        &self,
+        family: AmiFamily,
+        stack_tags: &BTreeMap<String, String>,
+        usual_name: &str,
+    ) -> InstanceOptions {
         let data = self.launch_data();
         let tags = items(&self.group()["Tags"]).iter().chain(items(&data["TagSpecifications"][0]["Tags"]));
         let name = tags.filter(|tag| tag["Key"] == "Name").find_map(|tag| tag["Value"].as_str());
@@ -98,11 +104,12 @@ impl Template {
             instance_name: name.filter(|_| prefix.is_none()).map(String::from),
             instance_prefix: prefix.and_then(|prefix| prefix.strip_suffix('-')).map(String::from),
             security_groups: None,
-            ssh: self.ssh(),
+            ssh: self.ssh(family),
             ebs_optimized: scalar(&data["EbsOptimized"]),
             disable_imdsv1: (metadata["HttpTokens"] != "required").then_some(false),
-            disable_pod_imds: scalar(&metadata["HttpPutResponseHopLimit"]) == Some(1)
-                && metadata["HttpTokens"] == "required",
+            disable_pod_imds: Some(
+                scalar(&metadata["HttpPutResponseHopLimit"]) == Some(1) && metadata["HttpTokens"] == "required",
+            ),
             cpu_credits: parsed(&data["CreditSpecification"]["CpuCredits"]),
             enable_detailed_monitoring: is_true(&data["Monitoring"]["Enabled"]),
             placement: parsed(&data["Placement"]["GroupName"]).map(|group_name| Placement { group_name }),
@@ -111,23 +118,17 @@ impl Template {
         }
     }
 
-    fn ssh(&self) -> Option<Ssh> {
-        let remote = &self.group()["RemoteAccess"];
-        let key = parsed(&self.launch_data()["KeyName"]).or_else(|| parsed(&remote["Ec2SshKey"]));
-        let rules =
-            self.security_group_resources().flat_map(|(_, it)| items(&it["Properties"]["SecurityGroupIngress"]));
-        let rules: Vec<_> = rules.filter(|rule| matches!(scalar(&rule["FromPort"]), Some(22_u16 | 3389))).collect();
-        let sources =
-            rules.iter().map(|rule| &rule["SourceSecurityGroupId"]).chain(items(&remote["SourceSecurityGroups"]));
-        let is_open = !rules.is_empty() || remote.is_object();
-        (is_open || key.is_some()).then(|| Ssh {
-            allow: Some(is_open),
+    fn ssh(&self, family: AmiFamily) -> Option<Ssh> {
+        let key = parsed(&self.launch_data()["KeyName"]).or_else(|| parsed(&self.group()["RemoteAccess"]["Ec2SshKey"]));
+        let Some(SshRules { port, groups, cidrs }) = self.ssh_rules(family) else {
+            return key.is_some().then(|| Ssh { allow: Some(false), public_key_name: key, ..Ssh::default() });
+        };
+        Some(Ssh {
+            allow: Some(true),
             public_key_name: key,
-            source_security_group_ids: sources
-                .filter_map(parsed::<String>)
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .collect(),
+            source_security_group_ids: groups.into_iter().collect(),
+            source_cidrs: cidrs.into_iter().collect(),
+            port: (port != SshRules::usual_port(family)).then_some(port),
             ..Ssh::default()
         })
     }

@@ -10,7 +10,7 @@ use super::origin::GROUP_TAGS;
 use super::template::{ROLE, SECURITY_GROUP, logical_ids};
 use crate::group::Revision;
 use crate::report::Report;
-use crate::stack::template::{ROLE_ARN, to_text};
+use crate::stack::template::{ROLE_ARN, set_properties, to_text};
 use crate::stack::{GroupId, Kind, Stack};
 
 /// How the outputs begin that name what it holds besides a role.
@@ -18,13 +18,13 @@ const KEPT_OUTPUT: &str = "Kept";
 const LENT_TYPES: [&str; 3] = [SECURITY_GROUP, "AWS::IAM::InstanceProfile", "AWS::EC2::PlacementGroup"];
 
 impl Revision {
-    /// `None` if nothing would be left.
-    pub(crate) fn template_without_nodes(&self) -> Result<Option<String>, Report> {
+    pub(crate) fn template_without_nodes(&self) -> Result<String, Report> {
         let (mut template, gone) = (self.deployed.json(), logical_ids(self.deployed.record.type_));
         let mut resources = template["Resources"].as_object().cloned().unwrap_or_default();
         resources.retain(|id, resource| !gone.contains(&id.as_str()) && !refers_to(resource, &gone));
         if resources.is_empty() {
-            return Ok(None);
+            // A template needs a resource, and this one makes nothing.
+            resources.insert("Placeholder".into(), json!({"Type": "AWS::CloudFormation::WaitConditionHandle"}));
         }
         // eksctl's exports stay, since other stacks may import them.
         let mut outputs = template["Outputs"].as_object().cloned().unwrap_or_default();
@@ -33,10 +33,8 @@ impl Revision {
         outputs.extend(lent.map(|(id, _)| (format!("{KEPT_OUTPUT}{id}"), json!({"Value": {"Ref": id}}))));
         outputs.extend(resources.get(ROLE).map(|_| (ROLE_ARN.into(), json!({"Value": {"Fn::GetAtt": [ROLE, "Arn"]}}))));
         template["Resources"] = resources.into();
-        if !outputs.is_empty() {
-            template["Outputs"] = outputs.into();
-        }
-        to_text(template).map(Some)
+        set_properties(&mut template, json!({"Outputs": (!outputs.is_empty()).then_some(outputs)}));
+        to_text(template)
     }
 
     /// Neither Drover nor eksctl is to take it for a stack with nodes.

@@ -4,9 +4,11 @@
 
 use std::collections::BTreeSet;
 
-use drover_crds::GroupType;
+use drover_crds::{AmiFamily, GroupType};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+
+use crate::stack::template::SshRules;
 
 pub const ROLE: &str = "NodeInstanceRole";
 pub const PROFILE: &str = "NodeInstanceProfile";
@@ -71,8 +73,8 @@ impl Template {
         self.json["Resources"].as_object().into_iter().flatten()
     }
 
-    pub(super) fn security_group_resources(&self) -> impl Iterator<Item = (&String, &Value)> {
-        self.resources().filter(|(_, resource)| resource["Type"] == SECURITY_GROUP)
+    pub(super) fn ssh_rules(&self, family: AmiFamily) -> Option<SshRules> {
+        SshRules::read(&self.json, family)
     }
 
     pub(super) fn properties(&self, id: &str) -> &Value {

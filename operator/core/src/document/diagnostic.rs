@@ -6,6 +6,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::Span;
+use super::secrets::{masked, names_secret_field};
 
 /// How much of a line is kept on each side of a place. JSON may be one line of megabytes.
 const CONTEXT_BYTES: usize = 100;
@@ -52,7 +53,15 @@ impl Diagnostic {
 
     /// The message then goes on from the field's name: "must be a list".
     pub fn about(self, field: impl Display) -> Self {
-        Self { field: Some(printable(&field.to_string())).filter(|field| !field.is_empty()), ..self }
+        let field = printable(&field.to_string());
+        let this = if names_secret_field(&field) { self.concealed() } else { self };
+        Self { field: (!field.is_empty()).then_some(field), ..this }
+    }
+
+    /// With only the punctuation of its line, which is usually what is wrong.
+    pub(super) fn concealed(mut self) -> Self {
+        self.excerpt.text = masked(&self.excerpt.text);
+        self
     }
 
     /// The field and the message, without the place.
@@ -77,7 +86,15 @@ impl Excerpt {
         let rest = &text[start..text.floor_char_boundary(start + CONTEXT_BYTES)];
         let rest = rest.split('\n').next().unwrap_or_default();
         let length = rest.floor_char_boundary(span.end.saturating_sub(start));
-        Self { text: format!("{before}{rest}"), pointer: before.len()..before.len() + length }
+        let pointer = before.len()..before.len() + length;
+        // In JSON or a flow map, other fields share the line.
+        let is_shared = before.len() + 4 > CONTEXT_BYTES || names_secret_field(before) || names_secret_field(rest);
+        let text = if is_shared {
+            format!("{}{}{}", masked(before), &rest[..length], masked(&rest[length..]))
+        } else {
+            format!("{before}{rest}")
+        };
+        Self { text, pointer }
     }
 }
 

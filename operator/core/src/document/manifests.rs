@@ -7,7 +7,7 @@ use drover_crds::{IdentityMapping, NodeGroup, WorkloadCluster};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Content, Diagnostic, Node, Severity, Source, misreading, placeholder};
+use super::{Content, Diagnostic, Node, Severity, Source, misreading, names_secret_field, placeholder};
 
 /// A resource, and where it begins.
 #[derive(Clone, Debug, PartialEq)]
@@ -172,6 +172,10 @@ fn admit(source: &Source, document: &Node, kind: Kind) -> Result<Value, Vec<Diag
 fn explain(source: &Source, document: &Node, Violation { path, cause, message }: &Violation) -> Diagnostic {
     let (node, label) = document.find(path);
     let value = node.filter(|_| *cause != Cause::UnknownField).and_then(|node| Some((node.span, node.scalar()?)));
+    if *cause == Cause::Expected(Type::Text) && names_secret_field(&path.to_string()) {
+        let message = "must be text; put it in single quotes or in a block after |, so that YAML takes it as it is";
+        return source.error(value.map_or(label, |(span, _)| span), message).about(path);
+    }
     let Some((span, scalar)) = value.filter(|(_, scalar)| !scalar.is_null()) else {
         return source.error(label, message).about(path);
     };

@@ -11,6 +11,7 @@ mod node;
 mod parser;
 mod pasted;
 mod scalar;
+mod secrets;
 mod source;
 mod template;
 
@@ -18,6 +19,7 @@ pub use self::diagnostic::{Diagnostic, Excerpt, Severity};
 pub use self::manifests::{Located, Manifests};
 pub use self::node::{Content, Entry, Node, Span};
 pub use self::scalar::Scalar;
+pub use self::secrets::names_secret_field;
 pub use self::source::Source;
 pub use self::template::placeholder;
 

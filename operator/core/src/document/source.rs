@@ -3,7 +3,7 @@
 use serde::de::IgnoredAny;
 
 use super::parser::Parser;
-use super::{Diagnostic, MAX_BYTES, Node, Severity, Span};
+use super::{Diagnostic, MAX_BYTES, Node, Severity, Span, names_secret_field};
 
 #[derive(Clone, Debug)]
 pub struct Source {
@@ -36,6 +36,13 @@ impl Source {
 
     /// Every document that is not empty.
     pub fn documents(&self) -> Result<Vec<Node>, Diagnostic> {
+        // A line that does not parse may belong to any field above it.
+        self.parse().map_err(|error| {
+            if self.text.lines().take(error.line).any(names_secret_field) { error.concealed() } else { error }
+        })
+    }
+
+    fn parse(&self) -> Result<Vec<Node>, Diagnostic> {
         self.check_characters()?;
         let mut parser = Parser::new(self);
         let mut documents = Vec::new();

@@ -17,6 +17,7 @@ pub fn write_out(draft: &mut Draft, type_: GroupType, log: &mut Log) {
     // A launch template decides the instances, but neither their subnets nor their role.
     if !draft.has("launchTemplate") {
         draft.default("amiFamily", "AmazonLinux2023");
+        draft.default("disablePodIMDS", false);
         volumes(draft);
     }
     // A role that eksctl makes has Session Manager's policy, unless its policies are listed.

@@ -60,6 +60,7 @@ fn convert<'a>(block: &Field<'a>, type_: GroupType, context: &mut Context<'a>, l
     defaults::write_out(&mut draft, type_, log);
     config.subnets.resolve(&mut draft, log);
     ssh::read_key(&mut draft, context.options.read_key, log);
+    ssh::write_out_rules(&mut draft, log);
     check_place_and_role(&draft, block, context, log);
     draft.admit_partly(log)
 }

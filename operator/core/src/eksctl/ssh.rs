@@ -1,10 +1,32 @@
-//! eksctl reads a public key from a file. The operator cannot, so the key goes into the resource.
+//! SSH as eksctl means it.
+
+use drover_crds::Ssh;
+use serde_json::json;
 
 use super::draft::Draft;
 use super::log::Log;
 
 const DEFAULT_PATH: &str = "~/.ssh/id_rsa.pub";
 
+/// eksctl opens port 22 whatever the system, and outside private subnets opens it to everyone.
+pub fn write_out_rules(draft: &mut Draft, log: &mut Log) {
+    let has_key = draft.has("ssh.publicKey") || draft.has("ssh.publicKeyName");
+    if !draft.get("ssh.allow").as_bool().unwrap_or(has_key) {
+        return;
+    }
+    if draft.get("amiFamily").as_str().is_some_and(|family| family.starts_with("Windows")) {
+        draft.default("ssh.port", 22);
+    }
+    let has_sources = draft.has("ssh.sourceSecurityGroupIds") || draft.has("ssh.sourceCIDRs");
+    if !has_sources && *draft.get("privateNetworking") != true {
+        draft.set("ssh.sourceCIDRs", json!(Ssh::EVERYONE));
+        let message =
+            "is open to the internet, as in eksctl; narrow ssh.sourceCIDRs, or remove that to admit only the VPC";
+        log.note(&draft.origin_of("ssh"), message);
+    }
+}
+
+/// eksctl reads a public key from a file. The operator cannot, so the key goes into the resource.
 pub fn read_key(draft: &mut Draft, read: &dyn Fn(&str) -> Result<String, String>, log: &mut Log) {
     // Whatever else the file holds, such as the private half, must never be printed.
     let read_public = |path: &str| match read(path)?.trim() {

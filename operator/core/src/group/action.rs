@@ -64,6 +64,8 @@ pub enum Action {
     Terminate {
         instance_id: String,
     },
+    /// Puts `rollout-paused` on the resource. No status may be stored first: it would pass for a resume.
+    Pause,
     RemoveFinalizer,
 }
 
@@ -90,6 +92,7 @@ impl fmt::Display for Action {
             Self::TagScalingGroup { scaling_group, .. } => write!(f, "tag {scaling_group}"),
             Self::Evict { pods, .. } => write!(f, "evict {}", some_of(pods)),
             Self::Terminate { instance_id } => write!(f, "terminate {instance_id}"),
+            Self::Pause => f.write_str("pause"),
             Self::RemoveFinalizer => f.write_str("remove the finalizer"),
         }
     }

@@ -1,8 +1,8 @@
-//! The rules for eksctl's stacks: taking one over, and letting it go once nothing needs what it holds.
+//! The rules for eksctl's stacks: taking one over, and letting it go once nothing needs what it holds and its owner agrees.
 
 use std::borrow::Cow;
 
-use drover_crds::{Finding, NodeGroupSpec, Reason, Severity};
+use drover_crds::{Finding, NodeGroupSpec, Reason, Severity, keys};
 use jiff::{SignedDuration, Timestamp};
 
 use super::decision::{Planner, Rule, Step, Stop, claim};
@@ -10,8 +10,9 @@ use super::lifecycle::await_settled;
 use super::{Action, Facts, Need, Revision};
 use crate::access::usage::name_in;
 use crate::adopt::{Sighting, refusal};
+use crate::gate::AsTenant;
 use crate::report::{Report, State};
-use crate::stack::{Origin, Phase, Stack, template};
+use crate::stack::{Origin, Phase, Stack};
 use crate::text::some_of;
 
 const STACK_KEPT: &str = "stack-kept";
@@ -49,7 +50,7 @@ impl Facts {
 
     /// The spec, with the bounds that it leaves out and the labels that eksctl gave the nodes unasked.
     pub(crate) fn spec_in_effect(&self) -> Cow<'_, NodeGroupSpec> {
-        let mut spec = Cow::Borrowed(&self.group.spec);
+        let mut spec = self.spec_of_nodes();
         if let Some(bounds) = self.kept_bounds() {
             spec.to_mut().min_size.get_or_insert(bounds.min);
             spec.to_mut().max_size.get_or_insert(bounds.max);
@@ -58,6 +59,14 @@ impl Facts {
             spec.to_mut().labels.entry(key.clone()).or_insert_with(|| value.clone());
         }
         spec
+    }
+
+    /// A stack of eksctl's was there before Drover, and who else relies on it cannot be known.
+    pub(super) fn may_delete(&self, stack: &Stack) -> bool {
+        let is_confirmed = self.annotation(keys::CONFIRM_DELETE).is_some_and(|it| it == "true" || it == stack.name);
+        // Whoever began a deletion that failed has lifted the protection already.
+        let is_half_deleted = stack.status.phase() == Phase::DeleteFailed;
+        !stack.is_eksctls() || is_confirmed || is_half_deleted || self.is_teardown || self.cluster.is_none()
     }
 
     /// Its group is being deleted, and the last instances may still be signing in.
@@ -106,6 +115,41 @@ impl Planner<'_> {
         Err(Step::act(Action::AdoptStack { id: stack.id.clone(), template, tags: stack.tags.clone() }, report).into())
     }
 
+    /// Why a deletion may not begin: it may be meant only to undo the import.
+    pub fn hold_for_adopted_nodes(&self) -> Option<String> {
+        let facts = self.facts;
+        let Revision { stack, .. } = facts.revisions.iter().find(|revision| !facts.may_delete(&revision.stack))?;
+        Some(format!(
+            "this would terminate the group's nodes and delete stack {}, which eksctl made, with any role and security \
+             group in it; {}",
+            stack.name,
+            self.ways_on(stack, "do that", "leave them running")
+        ))
+    }
+
+    pub fn await_confirmation(&self, stack: &Stack) -> Rule {
+        if self.facts.may_delete(stack) {
+            return Ok(());
+        }
+        let message = format!(
+            "the nodes are gone, and stack {}, which eksctl made, is left with {}; {}",
+            stack.name,
+            contents(stack),
+            self.ways_on(stack, "delete it", "keep it")
+        );
+        Err(Report::stalled(Reason::DeletionHeld, message).into())
+    }
+
+    /// Naming the stack confirms its loss alone, so the pods are still looked after.
+    fn ways_on(&self, stack: &Stack, destroy: &str, keep: &str) -> String {
+        let tenant = self.facts.group.tenant();
+        format!(
+            "to {destroy}, run `{}`; to {keep}, run `{}`",
+            tenant.confirm_command(&stack.name),
+            tenant.orphan_command()
+        )
+    }
+
     /// How a stack goes. One of eksctl's first loses only its nodes, unless there is no keeping the rest.
     pub fn removal(&self, stack: &Stack, report: &Report) -> Rule<Action> {
         let (facts, id) = (self.facts, stack.id.clone());
@@ -113,12 +157,11 @@ impl Planner<'_> {
             return Ok(Action::DeleteStack { id });
         }
         let can_stay = facts.cluster.is_some() && stack.status.phase() != Phase::DeleteFailed;
-        if let Some(revision) = facts.revisions.iter().find(|revision| can_stay && revision.stack.id == id)
-            && let Some(template) = revision.template_without_nodes()?
-        {
+        if let Some(revision) = facts.revisions.iter().find(|revision| can_stay && revision.stack.id == id) {
             await_settled(stack)?;
             self.await_eks(revision, report)?;
-            return Ok(Action::EmptyStack { id, template, tags: revision.tags_without_nodes(&facts.id) });
+            let (template, tags) = (revision.template_without_nodes()?, revision.tags_without_nodes(&facts.id));
+            return Ok(Action::EmptyStack { id, template, tags });
         }
         Ok(Action::UnprotectAndDeleteStack { id })
     }
@@ -148,17 +191,25 @@ impl Planner<'_> {
     }
 }
 
-pub(super) fn kept_stack(stack: &Stack, users: &[String]) -> Finding {
-    let message = format!(
-        "stack {} has no nodes any more, and stays while {} need what it holds ({}); Drover deletes it after that",
-        stack.name,
-        some_of(users),
-        contents(stack)
-    );
+pub(super) fn kept_stack(facts: &Facts, stack: &Stack, users: &[String]) -> Finding {
+    let (name, contents) = (&stack.name, contents(stack));
+    let message = if users.is_empty() {
+        format!(
+            "stack {name} has no nodes any more, and is left with {contents}; if nothing outside this cluster needs \
+             that, delete it with `{}`",
+            facts.group.tenant().confirm_command(name)
+        )
+    } else {
+        format!(
+            "stack {name} has no nodes any more, and stays while {} need what it holds ({contents})",
+            some_of(users)
+        )
+    };
     Finding { severity: Severity::Info, code: STACK_KEPT.into(), message }
 }
 
 pub(super) fn contents(stack: &Stack) -> String {
-    let role = stack.outputs.get(template::ROLE_ARN).map(|arn| format!("role {}", name_in(arn)));
-    role.into_iter().chain(stack.kept().map(String::from)).collect::<Vec<_>>().join(", ")
+    let role = stack.role().map(|role| format!("role {}", role.name()));
+    let all: Vec<_> = role.into_iter().chain(stack.kept().map(String::from)).collect();
+    if all.is_empty() { "no role or security group".into() } else { all.join(", ") }
 }

@@ -69,6 +69,7 @@ pub fn decide(facts: &Facts) -> Result<Decision, Need> {
     let mut planner = Planner::new(facts, &spec);
     let step = planner.follow_rules().or_else(|stop| stop.into_step(facts))?;
     let step = planner.look_into_old_nodes(step)?;
+    let step = step.when_idle(|| planner.record_pause());
     Ok(planner.conclude(step))
 }
 
@@ -99,6 +100,11 @@ impl Step {
     /// Looks again at this time too, if that is sooner.
     pub fn or_until(self, time: Option<Timestamp>) -> Self {
         Self { recheck_at: self.recheck_at.into_iter().chain(time).min(), ..self }
+    }
+
+    /// Does what can wait, if there is nothing else to do. The report stands.
+    fn when_idle(self, action: impl FnOnce() -> Option<Action>) -> Self {
+        Self { action: self.action.or_else(action), ..self }
     }
 
     pub fn stall(&self) -> Option<&Report> {
@@ -259,7 +265,8 @@ impl<'a> Planner<'a> {
         self.retire_diagnosis(action.as_ref());
         let availability = self.availability().report(self.found_cause());
         let status = &mut self.status;
-        if facts.group.tenant().is_deleted() && report.reason != Reason::DeletionHeld {
+        let keeps_nodes = report.reason == Reason::DeletionHeld && !facts.revisions.is_empty();
+        if facts.group.tenant().is_deleted() && !keeps_nodes {
             status.progress.conditions.retain(|condition| condition.type_ != AVAILABLE);
         } else if status.progress.condition(READY).is_some() {
             // `Ready` comes first: kstatus takes a status that has conditions and lacks that one for healthy.
@@ -289,6 +296,7 @@ impl<'a> Planner<'a> {
             status.failure = None;
         }
         self.note_displaced_policies();
+        self.note_exposure();
         Decision { status: self.status, node_patches, action, report, recheck_at }
     }
 }

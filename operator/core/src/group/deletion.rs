@@ -1,6 +1,6 @@
 //! The rules for a group that is being deleted, in order. The role goes last: kubelets need it to finish the drain.
 
-use drover_crds::{Reason, keys};
+use drover_crds::Reason;
 use jiff::SignedDuration;
 
 use super::adoption::{contents, kept_stack};
@@ -10,10 +10,9 @@ use super::lifecycle::in_progress;
 use super::resize::Sizes;
 use super::scaling_group::{resume, suspend};
 use super::{Action, Facts, Need, Revision};
-use crate::access::Arn;
 use crate::gate::{self, AsTenant};
 use crate::report::Report;
-use crate::stack::{Phase, Stack, template};
+use crate::stack::{Phase, Stack};
 use crate::text::some_of;
 
 impl Planner<'_> {
@@ -23,6 +22,9 @@ impl Planner<'_> {
         self.claim_only(None);
         if facts.cluster.is_some() {
             self.finish_adopting()?;
+        }
+        if let Some(held) = self.hold_for_adopted_nodes() {
+            return self.hold_deletion(Some(held), None);
         }
         self.status.rollout = None;
         if let Some(revision) = facts.revisions.first() {
@@ -37,9 +39,11 @@ impl Planner<'_> {
         if facts.cluster.is_some() {
             facts.verdict.on_release()?;
         }
-        if let Some(stack) = facts.role_stacks.first() {
+        // Drover's own go first, since eksctl's may be kept.
+        if let Some(stack) = facts.role_stacks.iter().min_by_key(|stack| stack.is_eksctls()) {
             await_deletable(stack)?;
             self.await_unused(stack)?;
+            self.await_confirmation(stack)?;
             return self.delete_stack(stack);
         }
         Ok(Step::act(Action::RemoveFinalizer, Report::waiting(Reason::DeletingStack, "everything is deleted")))
@@ -62,7 +66,11 @@ impl Planner<'_> {
         };
         let outcome = self.depart(&departure)?;
         if outcome.blocked.is_some() || self.status.drain.failure.is_some() {
-            return Err(self.hold_deletion(outcome.blocked, outcome.step)?.into());
+            let held = outcome.blocked.map(|pods| {
+                let ways_on = gate::ways_on(facts.group.tenant(), "delete the nodes anyway", "leave them running");
+                format!("no node that stays can take {pods}; the deletion goes on when there is one; {ways_on}")
+            });
+            return Err(self.hold_deletion(held, outcome.step)?.into());
         }
 
         let marks = self.marks.take();
@@ -89,16 +97,11 @@ impl Planner<'_> {
     }
 
     /// Meanwhile the group goes on working, for however long that is.
-    fn hold_deletion(&mut self, stuck: Option<String>, failure: Option<Step>) -> Rule<Step> {
+    fn hold_deletion(&mut self, why: Option<String>, failure: Option<Step>) -> Rule<Step> {
         self.marks = Some(Marks::default());
         self.status.drain_deadline = None;
-        let held = stuck.map(|pods| {
-            let message = format!(
-                "no node that stays can take {pods}; the deletion goes on when there is one; to delete the nodes anyway, \
-                 annotate this with {}=true, or set spec.deletionPolicy to Orphan to leave them running",
-                keys::CONFIRM_DELETE
-            );
-            Step::report(Report::stalled(Reason::DeletionHeld, message)).until(self.after(self.facts.first_retry))
+        let held = why.map(|why| {
+            Step::report(Report::stalled(Reason::DeletionHeld, why)).until(self.after(self.facts.first_retry))
         });
         let report = Report::waiting(Reason::Draining, "letting the group launch again");
         let mut capacities = self.facts.revisions.iter().flat_map(|revision| &revision.capacity);
@@ -126,16 +129,16 @@ impl Planner<'_> {
             if stack.is_eksctls() {
                 await_deletable(stack)?;
             }
-            let is_needed = role_of(stack).is_some_and(|role| role.key() == current) || self.borrows_from(stack);
+            let is_needed = stack.role().is_some_and(|role| role.key() == current) || self.borrows_from(stack);
             let users = if is_needed { vec!["this group's nodes".into()] } else { self.users_of(stack)? };
             if users == [facts.group.tenant().claimant().to_string()] {
                 let report = Report::waiting(Reason::ReleasingAccess, "waiting for the former role to be released");
                 return Err(Step::report(report).until(self.after(SignedDuration::from_secs(1))).into());
             }
-            if users.is_empty() {
+            if users.is_empty() && facts.may_delete(stack) {
                 return Err(self.delete_stack(stack)?.into());
             }
-            kept.extend(stack.is_eksctls().then(|| kept_stack(stack, &users)));
+            kept.extend(stack.is_eksctls().then(|| kept_stack(facts, stack, &users)));
         }
         self.kept_stacks = Some(kept);
         Ok(())
@@ -146,18 +149,11 @@ impl Planner<'_> {
         if users.is_empty() {
             return Ok(());
         }
-        let message = if stack.is_eksctls() {
-            format!(
-                "what stack {name} holds ({}) is used by {users}; give that its own, or set spec.deletionPolicy to \
-                 Orphan to keep the stack",
-                contents(stack)
-            )
-        } else {
-            format!(
-                "the role of stack {name}, which Drover made for this group, is used by {users}; give that another \
-                 role, or set spec.deletionPolicy to Orphan to keep this one"
-            )
-        };
+        let message = format!(
+            "{} of stack {name} is still used by {users}; move that off it, or run `{}` to keep the stack",
+            contents(stack),
+            self.facts.group.tenant().orphan_command()
+        );
         Err(Step::report(Report::stalled(Reason::RoleInUse, message)).until(self.after(self.facts.first_retry)).into())
     }
 
@@ -172,7 +168,7 @@ impl Planner<'_> {
 
     /// Anyone may have given their own nodes the role that Drover made. The ledger is the cheaper place to look.
     fn users_of_role(&self, stack: &Stack) -> Rule<Vec<String>> {
-        let Some(role) = role_of(stack).map(|role| role.key()) else { return Ok(Vec::new()) };
+        let Some(role) = stack.role().map(|role| role.key()) else { return Ok(Vec::new()) };
         if self.facts.cluster.is_some() {
             let grants = &self.facts.access.as_ref().ok_or(Need::Access)?.ledger.grants;
             if let Some(grant) = grants.get(&role).filter(|grant| !grant.claimants.is_empty()) {
@@ -205,8 +201,4 @@ fn candidates(facts: &Facts) -> Vec<Candidate<'_>> {
     }
     let all = facts.revisions.iter().flat_map(Revision::instances).map(|instance| Candidate::on(facts, instance));
     all.filter(|candidate| !candidate.nodes.is_empty()).collect()
-}
-
-fn role_of(stack: &Stack) -> Option<Arn> {
-    stack.outputs.get(template::ROLE_ARN)?.parse().ok()
 }

@@ -20,7 +20,7 @@ const SUBNET_FIELDS: [&str; 3] = ["spec.subnets", "spec.availabilityZones", "spe
 impl Facts {
     /// The fields of the spec, pins aside, that ask for other nodes than the revision's.
     pub(super) fn differing_fields(&self, deployed: &Deployed) -> Vec<String> {
-        let (spec, shape) = (&self.group.spec, &deployed.record.shape);
+        let (spec, shape) = (&*self.spec_of_nodes(), &deployed.record.shape);
         let mut fields = shape.differences(&Shape::of(spec));
         fields.retain(|field| !is_satisfied(field, spec, deployed));
         if let Some(cluster) = &self.cluster
@@ -85,6 +85,13 @@ fn is_satisfied(field: &str, spec: &NodeGroupSpec, deployed: &Deployed) -> bool 
             has_ids || record.has_network_of(&Shape::of(spec))
         }
         "ssh" => deployed.has_ssh_of(spec),
+        "ssh.sourceCIDRs" => spec.allowed_ssh().zip(deployed.ssh_rules()).is_some_and(|(ssh, rules)| {
+            !ssh.source_cidrs.is_empty() && rules.cidrs == ssh.source_cidrs.iter().cloned().collect()
+        }),
+        "ssh.port" => {
+            let port = spec.allowed_ssh().and_then(|ssh| ssh.port);
+            port.is_none() || port == deployed.ssh_rules().map(|rules| rules.port)
+        }
         "ami" => spec.custom_ami() == Some(&resolved.image.id),
         "launchTemplate" => deployed.has_launch_template_of(spec),
         "iam.instanceProfileARN" => names(spec.profile_arn(), resolved.profile.as_ref()),

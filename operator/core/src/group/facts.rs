@@ -7,10 +7,10 @@ use std::sync::Arc;
 use drover_crds::{GroupType, MaintenanceWindow, NodeGroup};
 use jiff::{SignedDuration, Timestamp};
 
-use super::diagnosis::Evidence;
+use super::diagnosis::{Evidence, Policies};
 use super::resolve::Lookups;
 use crate::access::usage::Survey;
-use crate::access::{Arn, Standing, Verdict};
+use crate::access::{Arn, Key, Standing, Verdict};
 use crate::adopt;
 use crate::cluster::Cluster;
 use crate::stack::template::{self, Deployed};
@@ -50,6 +50,7 @@ pub struct Facts {
     pub workloads: Workloads,
     /// By stack id.
     pub causes: BTreeMap<String, Cause>,
+    pub role_rights: BTreeMap<Key, RoleRights>,
     pub eksctl: adopt::Reads,
 }
 
@@ -61,10 +62,18 @@ pub enum Need {
     Survey,
     RollSlot,
     Workloads(Read),
+    RoleRights(Arn),
     Cause { stack_id: String },
     Evidence { stack_id: String },
     Candidate { stack_name: String },
     Borrowers { stack_id: String },
+}
+
+/// What IAM says that a role may do. A role that is gone has nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RoleRights {
+    pub policies: Policies,
+    pub boundary: Option<String>,
 }
 
 #[derive(Clone, Debug)]

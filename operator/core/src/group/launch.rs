@@ -45,7 +45,7 @@ impl Planner<'_> {
         let facts = self.facts;
         let found = match facts.image_choice(cluster) {
             Ok(choice) => {
-                let base = facts.base().map(|base| &base.deployed.record);
+                let base = facts.base().map(|base| base.deployed.as_ref());
                 resolve::resolve(self.spec, cluster, facts.lookups.as_ref().ok_or(Need::Lookups)?, &choice, base)
             }
             Err(refusal) => Err(refusal),

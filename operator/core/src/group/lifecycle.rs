@@ -14,6 +14,7 @@ impl<'a> Planner<'a> {
     pub fn converge(&mut self) -> Rule<Step> {
         let gone = || Report::stalled(Reason::ClusterGone, "the EKS cluster has been deleted; delete this resource");
         let cluster = self.facts.cluster.as_deref().ok_or_else(gone)?;
+        self.inherit_pause()?;
         self.track_size();
         self.await_pending_stack()?;
         self.adopt()?;

@@ -1,10 +1,10 @@
 //! The role that Drover makes for a group that names none.
 
-use drover_crds::{Finding, Reason, Severity};
+use drover_crds::{Finding, Iam, Reason, Severity};
 
-use super::Action;
 use super::decision::{Planner, Rule, Step};
 use super::lifecycle::await_settled;
+use super::{Action, Need, RoleRights};
 use crate::access::Arn;
 use crate::cluster::Cluster;
 use crate::report::Report;
@@ -17,12 +17,15 @@ impl<'a> Planner<'a> {
         let id = &self.facts.id;
         let name = id.role_stack_name(self.spec);
         let Some(stack) = self.role_stack() else {
+            if let Some(base) = self.facts.base() {
+                self.keep_boundary_of(&base.deployed.record.resolved.role)?;
+            }
             return Err(self.create(name, template::role(cluster, id, self.spec)?, id.tags(Kind::Role))?.into());
         };
         self.clear_if_failed(stack, None)?;
         await_settled(stack)?;
         self.update_policies(cluster)?;
-        stack.outputs.get(template::ROLE_ARN).and_then(|arn| arn.parse().ok()).ok_or_else(|| {
+        stack.role().ok_or_else(|| {
             let message =
                 format!("stack {name} has no output {}; delete it, and Drover makes it again", template::ROLE_ARN);
             Report::stalled(Reason::StackConflict, message).into()
@@ -35,11 +38,46 @@ impl<'a> Planner<'a> {
         let stack = made.filter(|stack| !template::has_policies_of(stack, self.spec));
         let Some(stack) = stack else { return Ok(()) };
         await_settled(stack)?;
+        if let Some(role) = stack.role() {
+            self.keep_boundary_of(&role)?;
+            self.keep_cni_policy_off(&role, stack)?;
+        }
         let template = template::role(cluster, &self.facts.id, self.spec)?;
         self.await_retry(Reason::UpdateFailed, Some(stack).filter(|it| it.status.phase() == Phase::UpdateUndone))?;
         let message = format!("waiting for stack {} to change the role's policies", stack.name);
         let action = Action::UpdateStack { id: stack.id.clone(), template };
         Err(Step::act(action, Report::waiting(Reason::UpdatingStack, message)).into())
+    }
+
+    /// Leaving the field out may be a slip, and would let the nodes do more.
+    fn keep_boundary_of(&self, role: &Arn) -> Rule {
+        if self.spec.iam.as_ref().is_some_and(|iam| iam.instance_role_permissions_boundary.is_some()) {
+            return Ok(());
+        }
+        let Some(boundary) = &self.rights_of(role)?.boundary else { return Ok(()) };
+        let message = format!(
+            "the nodes would lose their permissions boundary; set spec.iam.instanceRolePermissionsBoundary to {boundary} \
+             to keep it, or to None"
+        );
+        Err(Report::stalled(Reason::InvalidSpec, message).into())
+    }
+
+    /// Likewise.
+    fn keep_cni_policy_off(&self, role: &Arn, stack: &Stack) -> Rule {
+        let iam = self.spec.iam.clone().unwrap_or_default();
+        if iam.with_cni_policy.is_some() || iam.lists(Iam::CNI_POLICY) || !template::lacks_cni_policy(stack) {
+            return Ok(());
+        }
+        let message = format!(
+            "role {} would gain {}; set spec.iam.withCNIPolicy to false to keep it off, or to true",
+            role.name(),
+            Iam::CNI_POLICY
+        );
+        Err(Report::stalled(Reason::InvalidSpec, message).into())
+    }
+
+    fn rights_of(&self, role: &Arn) -> Rule<&'a RoleRights> {
+        Ok(self.facts.role_rights.get(&role.key()).ok_or_else(|| Need::RoleRights(role.clone()))?)
     }
 
     /// Says what the next change of policies will add to a role that has a list in place of the default policies.

@@ -3,7 +3,7 @@
 //! Every other revision is retiring, however it came to be. So a rollback or a change of mind is the same roll with
 //! another target, within the same surge.
 
-use drover_crds::{Reason, keys};
+use drover_crds::Reason;
 use jiff::SignedDuration;
 
 use super::decision::{Planner, Rule, Step, Stop};
@@ -95,7 +95,7 @@ impl<'a> Planner<'a> {
 
     /// Why no further node may be started on, if there is a reason.
     fn hold(&self) -> Option<Step> {
-        if self.facts.annotation(keys::ROLLOUT_PAUSED).is_some() {
+        if self.facts.is_paused() {
             let message = "replacing nodes is paused; run `drover rollout resume`";
             return Some(Step::report(Report::waiting(Reason::RolloutPaused, message)));
         }

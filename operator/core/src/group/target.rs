@@ -22,7 +22,7 @@ pub struct ImageChoice {
 impl Facts {
     /// The spec's shape, with the token of a restart.
     pub fn shape(&self) -> Shape {
-        Shape::of(&self.group.spec).with_restart(self.restart_token())
+        Shape::of(&self.spec_of_nodes()).with_restart(self.restart_token())
     }
 
     /// The revision whose nodes are as the spec asks. If several are, one made with the spec's pins, so that

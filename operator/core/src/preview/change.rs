@@ -71,6 +71,9 @@ pub struct NodeChanges {
     pub adopted_stack: Option<String>,
     pub created_stacks: Vec<String>,
     pub updated_stacks: BTreeSet<String>,
+    pub deleted_stacks: BTreeSet<String>,
+    /// The policies of the nodes' role that their next one lacks.
+    pub lost_policies: Vec<String>,
     /// The Nodes that are drained and ended.
     pub drained: BTreeSet<String>,
     /// The Nodes whose labels or taints change.

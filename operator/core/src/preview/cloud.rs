@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use drover_crds::{DrainStatus, GroupType};
+use drover_crds::{DrainStatus, GroupType, keys};
 use serde_json::Value;
 
 use crate::group::{
@@ -59,12 +59,8 @@ pub fn carry_out(facts: &mut Facts, action: &Action) {
             facts.revisions.extend(adopted);
             update(facts, id, template);
         }
-        // What an emptied stack keeps has no nodes, so it may as well be gone.
-        Action::DeleteStack { id } | Action::EmptyStack { id, .. } | Action::UnprotectAndDeleteStack { id } => {
-            facts.role_stacks.retain(|stack| stack.id != *id);
-            let gone: Vec<_> = facts.revisions.extract_if(.., |revision| revision.stack.id == *id).collect();
-            end(facts, &gone.iter().flat_map(Revision::instances).map(|instance| instance.id.clone()).collect());
-        }
+        Action::DeleteStack { id } | Action::UnprotectAndDeleteStack { id } => delete(facts, id),
+        Action::EmptyStack { id, template, tags } => empty(facts, id, template, tags),
         Action::Resize { scaler, min, max, desired } => {
             let is_meant = |revision: &&mut Revision| match scaler {
                 Scaler::ScalingGroup(name) => revision.capacity.as_ref().is_some_and(|it| it.name == *name),
@@ -85,9 +81,41 @@ pub fn carry_out(facts: &mut Facts, action: &Action) {
             it.tags.extend(set.clone());
         }),
         Action::Terminate { instance_id } => end(facts, &[instance_id.clone()].into()),
+        Action::Pause => {
+            let annotations = Arc::make_mut(&mut facts.group).metadata.annotations.get_or_insert_default();
+            annotations.insert(keys::ROLLOUT_PAUSED.into(), "true".into());
+        }
         Action::Evict { .. } | Action::RemoveFinalizer => {}
     }
     launch(facts);
+}
+
+/// Takes away a revision that has been rolled off.
+pub fn retire(facts: &mut Facts, old: &Revision) {
+    match old.template_without_nodes() {
+        Ok(template) if old.is_adopted() => empty(facts, &old.stack.id, &template, &old.tags_without_nodes(&facts.id)),
+        _ => delete(facts, &old.stack.id),
+    }
+}
+
+fn delete(facts: &mut Facts, id: &str) {
+    facts.role_stacks.retain(|stack| stack.id != id);
+    let gone: Vec<_> = facts.revisions.extract_if(.., |revision| revision.stack.id == id).collect();
+    end(facts, &gone.iter().flat_map(Revision::instances).map(|instance| instance.id.clone()).collect());
+}
+
+/// Of what the stack keeps, only the role is known by name.
+fn empty(facts: &mut Facts, id: &str, template: &str, tags: &BTreeMap<String, String>) {
+    let Some(Revision { stack, deployed, .. }) = facts.revisions.iter().find(|it| it.stack.id == id).cloned() else {
+        return;
+    };
+    let template: Value = serde_json::from_str(template).unwrap_or_default();
+    let outputs = template["Outputs"].as_object().into_iter().flatten().filter_map(|(name, output)| {
+        let kept = output["Value"]["Ref"].as_str().map(|logical_id| format!("resource {logical_id}"));
+        Some((name.clone(), if name == ROLE_ARN { deployed.record.resolved.role.to_string() } else { kept? }))
+    });
+    delete(facts, id);
+    facts.role_stacks.push(Stack { tags: tags.clone(), outputs: outputs.collect(), ..stack });
 }
 
 /// Ends instances and lowers the size with them.

@@ -12,12 +12,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::{Change, FieldChange, Remark, Verb};
-use crate::document::Located;
+use crate::document::{Located, names_secret_field};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-/// Plans end up in CI's logs, and these fields may hold secrets.
-const CONCEALED: [&str; 5] =
-    ["preBootstrapCommands", "overrideBootstrapCommand", "kubeletExtraConfig", "settings", "externalID"];
 
 #[derive(Clone, Debug)]
 pub struct Edit<K> {
@@ -153,7 +150,7 @@ fn add_owned(fields: &mut Value, owned: &Value) {
 }
 
 fn differences(before: &Value, after: &Value, path: &Path) -> Vec<FieldChange> {
-    let is_concealed = CONCEALED.iter().any(|name| path.passes(name));
+    let is_concealed = names_secret_field(&path.to_string());
     if before == after {
         Vec::new()
     } else if !is_concealed && (before.is_object() || after.is_object()) {

@@ -13,9 +13,9 @@ use crate::access::entries::Sighting;
 use crate::access::usage::Survey;
 use crate::access::{Arn, Claimant, Key, Request};
 use crate::cluster::Cluster;
-use crate::gate::{AsTenant, Gate};
+use crate::gate::{self, AsTenant, Gate, Sweep};
 use crate::group::resolve::Lookups;
-use crate::group::{Facts, ImageChoice};
+use crate::group::{Facts, ImageChoice, RoleRights};
 use crate::mapping::{self, Step};
 use crate::workload::{Node, Workloads};
 
@@ -37,6 +37,10 @@ pub enum Need {
         group: Claimant,
         spec: Box<NodeGroupSpec>,
         image: ImageChoice,
+    },
+    RoleRights {
+        group: Claimant,
+        role: Arn,
     },
     Survey,
     /// Every scheduled pod with its volumes, the neighbourhood and the prospects, given these groups.
@@ -67,12 +71,8 @@ impl Rehearsal {
             self.access.settle(&self.resource, &requests)?;
             let mut has_moved = false;
             for (claimant, group) in &mut self.groups {
-                has_moved |= group.advance(&self.access, self.workloads.as_ref()).map_err(|lack| match lack {
-                    Lack::Lookups(image) => {
-                        Need::Lookups { group: claimant.clone(), spec: Box::new(group.facts.group.spec.clone()), image }
-                    }
-                    Lack::Workloads => need_of_workloads(&self.scope),
-                })?;
+                let advanced = group.advance(&self.access, self.workloads.as_ref());
+                has_moved |= advanced.map_err(|lack| need_of(lack, claimant, group, &self.scope))?;
                 self.access.departed.extend(group.departed());
                 group.new_roles().for_each(|(role, stack)| self.access.add_role(&role, stack));
                 group.unmapped_by_eks().for_each(|role| self.access.unmap(role));
@@ -80,6 +80,9 @@ impl Rehearsal {
             if !has_moved {
                 break;
             }
+        }
+        for (claimant, group) in &self.groups {
+            group.lost_policies().map_err(|lack| need_of(lack, claimant, group, &self.scope))?;
         }
         if self.workloads.is_none() && self.groups.values().any(GroupRehearsal::disrupts_pods) {
             return Err(need_of_workloads(&self.scope));
@@ -120,6 +123,12 @@ impl Rehearsal {
         }
     }
 
+    pub fn absorb_role_rights(&mut self, group: &Claimant, role: &Arn, rights: RoleRights) {
+        if let Some(group) = self.groups.get_mut(group) {
+            group.facts.role_rights.insert(role.key(), rights);
+        }
+    }
+
     pub fn absorb_survey(&mut self, survey: Survey) {
         self.access.survey = Some(survey);
     }
@@ -138,7 +147,7 @@ impl Rehearsal {
         }
         for edit in &mut scope.mappings {
             let (mapping, tenant) = (&edit.resource, edit.resource.tenant());
-            if crate::gate::check(tenant, Some(&resource), None) == Gate::Open {
+            if gate::check(tenant, Some(&resource), Sweep::of_cluster(&resource, tenant).as_ref()) == Gate::Open {
                 let verdict = access.verdict(&tenant.claimant());
                 if let Step::Report(report) = mapping::decide(mapping, Some(&verdict)) {
                     edit.change.ends_with(&report);
@@ -160,8 +169,21 @@ impl Rehearsal {
             let rehearsed = self.groups.get(&edit.resource.tenant().claimant());
             Request::of_group(rehearsed.map_or(&edit.resource, |it| &it.facts.group), &self.resource)
         });
-        let mappings = self.scope.mappings.iter().map(|it| Request::of_mapping(&it.resource, &self.resource, None));
+        let mappings = self.scope.mappings.iter().map(|edit| {
+            let sweep = Sweep::of_cluster(&self.resource, edit.resource.tenant());
+            Request::of_mapping(&edit.resource, &self.resource, sweep.as_ref())
+        });
         groups.chain(mappings).collect()
+    }
+}
+
+fn need_of(lack: Lack, claimant: &Claimant, group: &GroupRehearsal, scope: &Scope) -> Need {
+    match lack {
+        Lack::Lookups(image) => {
+            Need::Lookups { group: claimant.clone(), spec: Box::new(group.facts.group.spec.clone()), image }
+        }
+        Lack::RoleRights(role) => Need::RoleRights { group: claimant.clone(), role },
+        Lack::Workloads => need_of_workloads(scope),
     }
 }
 

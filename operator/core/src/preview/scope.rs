@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use super::{Change, Edit, Preview, Verb};
 use crate::document::{Located, Manifests};
 use crate::eksctl::Resources;
-use crate::gate::{self, AsTenant, Gate};
+use crate::gate::{self, AsTenant, Gate, Sweep};
 use crate::report::Report;
 
 #[derive(Clone, Debug, Default)]
@@ -83,7 +83,8 @@ impl Scope {
     }
 
     fn gate(&self, resource: &impl AsTenant) -> Gate {
-        gate::check(resource.tenant(), self.cluster.as_ref().map(|edit| &edit.resource), None)
+        let (tenant, cluster) = (resource.tenant(), self.cluster.as_ref().map(|edit| &edit.resource));
+        gate::check(tenant, cluster, cluster.and_then(|cluster| Sweep::of_cluster(cluster, tenant)).as_ref())
     }
 
     fn gated<K: AsTenant>(&self, edit: &Edit<K>) -> Change {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::cluster::Cluster;
 use crate::group::resolve::{self, Lookups};
-use crate::group::{ImageChoice, role_to_be};
+use crate::group::{ImageChoice, role_to_be, with_metadata_default};
 use crate::report::Report;
 use crate::stack::{GroupId, Record, template};
 
@@ -29,7 +29,8 @@ pub fn templates(
     mut lookups: Lookups,
     image: &ImageChoice,
 ) -> Result<Vec<Template>, Report> {
-    let (spec, namespace, name) = (&group.spec, group.namespace().unwrap_or_default(), group.name_any());
+    let spec = &*with_metadata_default(&group.spec, None);
+    let (namespace, name) = (group.namespace().unwrap_or_default(), group.name_any());
     let id = &GroupId { cluster: cluster.name.clone(), namespace, name };
     // Only the workload cluster knows these, and they decide when the nodes are made, not how.
     (lookups.windows.has_ipam, lookups.windows.has_linux_nodes) = (true, true);

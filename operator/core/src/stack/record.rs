@@ -24,6 +24,9 @@ pub struct Record {
     /// While it replaces others: the group's size, in case the status is lost.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub roll_size: Option<u32>,
+    /// The group's rolls are paused, in case the resource is lost.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub paused: bool,
     pub resolved: Resolved,
     pub settings: Settings,
     /// Label keys that it once had. A node that was booting just then still joins with them.
@@ -147,6 +150,7 @@ impl Record {
             shape: Shape::of(spec),
             sequence: 0,
             roll_size: None,
+            paused: false,
             resolved,
             former_labels: BTreeSet::new(),
             former_taints: BTreeSet::new(),

@@ -139,7 +139,14 @@ fn fields(spec: &NodeGroupSpec) -> BTreeMap<String, Value> {
     }
     let (instance, boot) = (&mut plain.instance, &mut plain.boot);
     instance.disable_imdsv1.take_if(|disabled| *disabled);
-    instance.ssh = spec.allowed_ssh().map(|ssh| Ssh { allow: Some(true), enable_ssm: false, ..ssh.clone() });
+    instance.disable_pod_imds.take_if(|disabled| !*disabled);
+    instance.ssh = spec.allowed_ssh().map(|ssh| Ssh {
+        allow: Some(true),
+        enable_ssm: false,
+        source_cidrs: Vec::new(),
+        port: None,
+        ..ssh.clone()
+    });
     instance.security_groups = instance.security_groups.take().map(|groups| SecurityGroups {
         attach_ids: sorted(&groups.attach_ids),
         with_shared: groups.with_shared.filter(|shared| !shared),
@@ -149,13 +156,17 @@ fn fields(spec: &NodeGroupSpec) -> BTreeMap<String, Value> {
     boot.container_runtime = None;
 
     let Value::Object(all) = json!(plain) else { unreachable!("a spec is an object") };
-    let role = [
-        ("iam.instanceRoleARN", spec.role_arn()),
-        ("iam.instanceProfileARN", spec.profile_arn()),
-        ("iam.instanceRoleName", spec.role_name()),
+    let ssh = spec.allowed_ssh().cloned().unwrap_or_default();
+    let nested = [
+        ("iam.instanceRoleARN", json!(spec.role_arn())),
+        ("iam.instanceProfileARN", json!(spec.profile_arn())),
+        ("iam.instanceRoleName", json!(spec.role_name())),
+        ("ssh.sourceCIDRs", json!((!ssh.source_cidrs.is_empty()).then(|| sorted(&ssh.source_cidrs)))),
+        ("ssh.port", json!(ssh.port)),
     ];
+    let nested = nested.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.into(), value));
     let of_nodes = all.into_iter().filter(|(name, value)| !NOT_OF_NODES.contains(&&**name) && *value != json!({}));
-    of_nodes.chain(role.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into())))).collect()
+    of_nodes.chain(nested).collect()
 }
 
 fn sorted(items: &[String]) -> Vec<String> {

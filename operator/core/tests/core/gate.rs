@@ -70,6 +70,25 @@ fn removing_a_namespace_destroys_nothing_unless_that_is_confirmed_or_was_already
 }
 
 #[test]
+fn a_cluster_that_is_being_deleted_holds_the_resources_that_go_with_it() {
+    let cluster = workload_cluster(json!({"metadata": {"deletionTimestamp": at(10)}}));
+    let gate = |group: Value| {
+        let group = node_group(group);
+        gate::check(group.tenant(), Some(&cluster), Sweep::of_cluster(&cluster, group.tenant()).as_ref())
+    };
+    assert_eq!(
+        closed(gate(deleted(json!({})))).message,
+        "WorkloadCluster dev is being removed, which would terminate this group's nodes; to do that, run `kubectl \
+         annotate nodegroup workers -n platform --overwrite eks.drover.dev/confirm-delete=true`; to leave them running, \
+         run `kubectl patch nodegroup workers -n platform --type merge -p '{\"spec\":{\"deletionPolicy\":\"Orphan\"}}'`; \
+         to tear the whole cluster down, run `kubectl annotate workloadcluster dev --overwrite \
+         eks.drover.dev/confirm-delete=true`"
+    );
+    assert_eq!(gate(json!({})), Gate::Open);
+    assert_eq!(gate(json!({"metadata": {"deletionTimestamp": at(9)}})), Gate::Open);
+}
+
+#[test]
 fn a_strangers_resource_cannot_hold_up_a_clusters_deletion() {
     for (patch, holds) in [
         (json!({"metadata": {"finalizers": []}}), true),

@@ -88,6 +88,7 @@ async fn groups(visit: &Visit, scope: &mut Scope, resource: &WorkloadCluster) ->
             rolling_ahead: None,
             workloads: Workloads::default(),
             causes: BTreeMap::new(),
+            role_rights: BTreeMap::new(),
             eksctl: Reads::default(),
         };
         if let Err(group::Need::Candidate { stack_name }) = facts.adoption() {
@@ -123,6 +124,9 @@ async fn fetch(visit: &Visit, need: Need, rehearsal: &mut Rehearsal) -> Result<(
                 windows::read_into(&mut lookups.windows, client).await.map_err(|error| visit.explain(&error))?;
             }
             rehearsal.absorb_lookups(&group, lookups);
+        }
+        Need::RoleRights { group, role } => {
+            rehearsal.absorb_role_rights(&group, &role, account.rights_of(role.name()).await?);
         }
         Need::Survey => {
             let survey = Surveyor::new(account.clone(), cluster.name.clone()).survey().await?;

@@ -56,6 +56,7 @@ fn effects(nodes: &NodeChanges) -> Vec<String> {
     lines.extend(nodes.adopted_stack.iter().map(|stack| format!("takes over stack {stack} with {}", count(*before))));
     lines.extend(nodes.created_stacks.iter().map(|stack| format!("creates stack {stack}")));
     lines.extend(nodes.updated_stacks.iter().map(|stack| format!("updates stack {stack}")));
+    lines.extend(nodes.deleted_stacks.iter().map(|stack| format!("deletes stack {stack}")));
     lines.extend((!causes.is_empty()).then(|| format!("replaces {} because of {causes}", count(*replaced))));
     lines.extend((before != after).then(|| format!("goes from {before} to {}", count(*after))));
     lines.extend(
@@ -74,7 +75,8 @@ fn disruptions(nodes: &NodeChanges) -> impl Iterator<Item = String> {
         .map(|it| format!("taint {} evicts {}: {}", it.taint, counted(it.pods.len(), "pod"), some_of(&it.pods)));
     let holding = nodes.holding_pods.iter().map(|it| format!("pod {} holds the drain: {}", it.pod, it.cause));
     let stranded = nodes.stranded_pods.iter().map(|it| format!("pod {} has nowhere to go: {}", it.pod, it.cause));
-    budgets.chain(holding).chain(evictions).chain(stranded)
+    let policies = nodes.lost_policies.iter().map(|policy| format!("the nodes' new role lacks policy {policy}"));
+    policies.chain(budgets).chain(holding).chain(evictions).chain(stranded)
 }
 
 fn access(AccessChange { cluster, principal, action, before, after }: &AccessChange) -> Vec<Cell> {

@@ -166,7 +166,7 @@ async fn requests(
         if request.stance == Stance::Leaving {
             let namespace = request.claimant.namespace.clone();
             if !homes.contains_key(&namespace) {
-                homes.insert(namespace.clone(), Homes::read::<IdentityMapping>(client, &namespace).await);
+                homes.insert(namespace.clone(), Homes::read::<IdentityMapping>(client, mapping.tenant()).await);
             }
             request = match &homes[&namespace] {
                 Ok(homes) => Request::of_mapping(mapping, cluster, homes.sweep(mapping.tenant()).as_ref()),

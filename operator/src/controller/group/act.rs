@@ -111,7 +111,7 @@ pub async fn change_aws(
             account.tag_scaling_group(scaling_group, set, remove).await
         }
         Action::Terminate { instance_id } => account.terminate_and_shrink(instance_id).await,
-        Action::Evict { .. } | Action::RemoveFinalizer => Ok(()),
+        Action::Evict { .. } | Action::Pause | Action::RemoveFinalizer => Ok(()),
     };
     poller.inventory.invalidate(&facts.id);
     poller.hurry();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use drover_core::group::Revision;
+use drover_core::group::{Revision, with_metadata_default};
 use drover_core::report::Report;
 use drover_core::stack::template::Deployed;
 use drover_core::stack::{GroupId, Kind, Shape, Stack};
@@ -29,7 +29,7 @@ pub async fn read_holdings(
     names.extend(status.flat_map(|status| &status.pending_stack).map(|pending| pending.name.clone()));
     names.extend(group.spec.adopted_stack().map(String::from));
     let restart = group.annotations().get(keys::RESTARTED_AT).map(String::as_str);
-    let mut next = vec![id.revision_name(&Shape::of(&group.spec).with_restart(restart))];
+    let mut next = vec![id.revision_name(&Shape::of(&with_metadata_default(&group.spec, None)).with_restart(restart))];
     next.extend((!group.spec.supplies_role()).then(|| id.role_stack_name(&group.spec)));
     let (known, is_deleted) = (names.clone(), group.metadata.deletion_timestamp.is_some());
     names.extend(next.iter().cloned());

@@ -14,7 +14,7 @@ use std::time::Duration;
 use drover_core::gate::AsTenant;
 use drover_core::group::{Action, Decision, departure};
 use drover_core::report::Report;
-use drover_crds::{NodeGroup, NodeGroupStatus, Reason};
+use drover_crds::{NodeGroup, NodeGroupStatus, Reason, keys};
 use jiff::Timestamp;
 
 pub use self::evidence::EvidenceCache;
@@ -95,6 +95,10 @@ async fn step(subject: &mut Subject<'_, NodeGroup>, observer: &Observer<'_>) -> 
             subject.set_finalizer(false).await?;
             observer.forget();
             return Ok(None);
+        }
+        Some(Action::Pause) => {
+            subject.annotate(keys::ROLLOUT_PAUSED, "true").await?;
+            return Ok(Some(AFTER_ACTING));
         }
         Some(Action::Evict { pods, cause }) => {
             // Whose pods to await is on record before any is evicted. The rest of the status depends on the answers.

@@ -123,6 +123,7 @@ impl<'a> Observer<'a> {
             rolling_ahead: None,
             workloads: Workloads::default(),
             causes: BTreeMap::new(),
+            role_rights: BTreeMap::new(),
             eksctl: Reads::default(),
         }
     }
@@ -145,6 +146,9 @@ impl<'a> Observer<'a> {
                 facts.rolling_ahead = Some(self.context.roll_slots.take(&self.context.stores, &facts.group));
             }
             (Need::Survey, _) => facts.survey = Some(self.site.surveyor.survey().await?),
+            (Need::RoleRights(role), _) => {
+                _ = facts.role_rights.insert(role.key(), self.site.account().rights_of(role.name()).await?);
+            }
             (Need::Cause { stack_id }, _) => {
                 _ = facts.causes.insert(stack_id.clone(), self.site.account().cause(&stack_id).await?);
             }

@@ -72,6 +72,22 @@ async fn the_walk_through_moves_a_cluster_without_restarting_a_node_or_changing_
         world.mapping(name).ready().await;
     }
 
+    // Undoing the import in the obvious way destroys nothing, and the commands in the statuses do undo it.
+    let aws_writes = world.aws_writes();
+    follow(&world, "kubectl delete -f dev.yaml --wait=false").await;
+    let groups = ["workers", "sibling", "system"].map(|name| world.group(name));
+    for resource in groups.iter().chain(&["admin", "ci", "nodes"].map(|name| world.mapping(name))) {
+        let message = resource.stalls("DeletionHeld", "WorkloadCluster dev is being removed").await;
+        follow(&world, command_in(&message, "kubectl patch")).await;
+        resource.gone().await;
+    }
+    world.workload_cluster("dev").gone().await;
+    assert_eq!(
+        (running(&world), access().await, world.aws_writes()),
+        (instances.clone(), access_before.clone(), aws_writes)
+    );
+    follow(&world, &apply).await;
+
     let web = LowWater::of_pods(dev.client(), "web").await;
     follow(&world, &edit).await;
     assert!(web.lowest().await >= 3);
@@ -157,8 +173,14 @@ async fn a_converted_spec_stalls_until_it_fits_and_survives_a_failed_update_and_
     assert_eq!(world.nodes_of("old").await.len(), 3);
 
     group.edit(json!({"instanceType": "m6i.large", "desiredCapacity": 1})).await;
-    let status = group.ready_with(1).await;
-    assert!(stack(&world, "old").is_deleted() && status["findings"].is_null(), "{status}");
+    group.ready_with(1).await;
+    let kept = group.finds("stack-kept").await;
+    assert!(stack(&world, "old").resources.contains_key("NodeInstanceRole"), "{kept}");
+    follow(&world, command_in(&kept, "kubectl annotate")).await;
+    until("eksctl's stack is deleted", async || stack(&world, "old").is_deleted()).await;
+    let status =
+        group.when("has one finding", |status| status["findings"].as_array().is_some_and(|all| all.len() == 1));
+    assert_eq!(status.await["findings"][0]["code"], "pods-can-use-node-role");
     assert_eq!(dev.access_entry(&old.outputs["InstanceRoleARN"]), None);
     assert_eq!(world.nodes_of("old").await[0].metadata.labels.as_ref().unwrap()[EKSCTLS_LABEL], "old");
     world.finish().await;
@@ -225,6 +247,11 @@ async fn the_nodes_of_each_family_boot_after_their_first_roll_as_they_did_under_
         assert_eq!(traits(&new), traits(old), "{name}");
     }
     world.finish().await;
+}
+
+/// The command in backticks that begins with these words.
+fn command_in<'a>(message: &'a str, words: &str) -> &'a str {
+    message.split('`').find(|part| part.starts_with(words)).unwrap_or_else(|| panic!("no {words} in {message}"))
 }
 
 fn stack_name(group: &str) -> String {

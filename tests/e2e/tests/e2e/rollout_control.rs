@@ -51,7 +51,7 @@ async fn a_new_image_or_control_plane_rolls_only_the_groups_that_ask() {
 
 #[tokio::test]
 async fn a_maintenance_window_the_queue_and_a_pause_each_hold_a_roll() {
-    let world = World::start().await;
+    let mut world = World::start().await;
     let window = |opens_in: i64| {
         let start = (Timestamp::now() + SignedDuration::from_hours(opens_in + 9)).strftime("%H:%M").to_string();
         json!({"maintenanceWindows": [{"start": start, "duration": "2h", "timeZone": "Asia/Tokyo"}]})
@@ -100,6 +100,17 @@ async fn a_maintenance_window_the_queue_and_a_pause_each_hold_a_roll() {
     assert_eq!(progress().await, json!([2, 1, 1]));
     let table = world.drover(&["status"]).await.success();
     assert!(table.contains("first") && table.contains("second") && table.contains("paused"), "{table}");
+
+    // And what a restore from Git does.
+    let record = |stack: &drover_sandbox::StackInfo| stack.template.contains(r#"\"paused\":true"#);
+    until("a stack has the pause on record", async || world.stacks_of("first").iter().any(record)).await;
+    let spec = first.get().await["spec"].take();
+    world.kill_operator().await;
+    first.erase().await;
+    first.try_apply(&spec).await.unwrap();
+    world.start_operator();
+    first.waits("RolloutPaused", "drover rollout resume").await;
+    assert_eq!(progress().await, json!([2, 1, 1]));
 
     world.drover(&["rollout", "resume", "first"]).await.success();
     world.drover(&["status", "first", "--watch"]).await.success();

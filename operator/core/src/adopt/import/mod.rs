@@ -12,6 +12,7 @@ use super::{Candidate, Description, Sighting};
 use crate::access::ClaimantKind;
 use crate::cluster::Cluster;
 use crate::eksctl::{Names, Resources};
+use crate::group::diagnosis::fields_with_secrets;
 
 #[derive(Debug, Default)]
 pub struct Import {
@@ -75,6 +76,9 @@ impl Importer<'_> {
 
         let Import { resources, notes, warnings } = &mut self.import;
         warnings.extend(losses.iter().map(|loss| format!("{name}: after its first roll it will lack the {loss}")));
+        warnings.extend(fields_with_secrets(&group.spec).into_iter().map(|field| {
+            format!("{name}: {field} looks as if it holds a secret; check it before you commit or share the manifest")
+        }));
         if group.spec.type_ == GroupType::Managed {
             notes.push(format!(
                 "{name}: EKS gives its label eks.amazonaws.com/nodegroup another value at each roll; have workloads \

@@ -26,6 +26,7 @@ pub use self::evidence::{
 };
 pub use self::missing::Missing;
 pub(super) use self::nodes::unhealthy;
+pub use self::redaction::fields_with_secrets;
 use super::decision::{Planner, Rule, Step, Stop, later};
 use super::lifecycle::await_settled;
 use super::{Action, Facts, Need, Revision};

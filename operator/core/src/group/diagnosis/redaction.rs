@@ -56,6 +56,16 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+/// A label, and the value after it: `TOKEN=abc`, `--password abc` or `Authorization: Bearer abc`.
+static LABELLED_VALUE: LazyLock<Regex> = LazyLock::new(|| {
+    let labels = LABELS.join("|");
+    let assigned = format!(r#"(?:{labels})[a-z_]*["']?[ \t]*[=:][ \t]*(?:(?:bearer|basic|token)[ \t]+)?"#);
+    let passed = r"--(?:password|token|secret|api-key)[ \t]+";
+    let user = r"(?:-u|--user)[ \t]+[^\s:]+:";
+    Regex::new(&format!(r#"(?i)(?:{assigned}|{passed}|{user})["']?([^\s"']{{{SHORTEST},}})"#))
+        .expect("the pattern is valid")
+});
+
 /// Hides what looks like a secret, and every word of the user's own commands and settings, since any may be one.
 /// The names of options, fields and programs stay: they are the cause.
 pub struct Redactor {
@@ -115,6 +125,35 @@ impl Redactor {
         runs(word).any(overlaps)
             || (bare.len() >= SHORTEST && !is_plain(bare) && self.text.contains(bare))
             || self.text.split(|it: char| it.is_whitespace() || "\"'`=".contains(it)).any(is_inside)
+    }
+}
+
+/// The fields for booting that hold what looks like a key, or a value under a label such as `password`.
+pub fn fields_with_secrets(spec: &NodeGroupSpec) -> Vec<String> {
+    let boot = &spec.boot;
+    let commands = boot.pre_bootstrap_commands.iter().enumerate();
+    let commands = commands.map(|(index, command)| (format!("spec.preBootstrapCommands[{index}]"), json!(command)));
+    let others = [
+        ("spec.overrideBootstrapCommand", json!(boot.override_bootstrap_command)),
+        ("spec.kubeletExtraConfig", json!(boot.kubelet_extra_config)),
+        ("spec.bottlerocket", json!(boot.bottlerocket)),
+    ];
+    let fields = commands.chain(others.map(|(field, value)| (field.into(), value)));
+    fields.filter(|(_, value)| holds_secret(value)).map(|(field, _)| field).collect()
+}
+
+fn holds_secret(value: &Value) -> bool {
+    match value {
+        Value::String(text) => {
+            // What a variable or a command gives is not in the text.
+            let is_literal = |found: regex_lite::Captures| !found[1].contains(['$', '`']);
+            text.split(is_gap).any(looks_secret) || LABELLED_VALUE.captures_iter(text).any(is_literal)
+        }
+        Value::Array(items) => items.iter().any(holds_secret),
+        Value::Object(fields) => {
+            fields.iter().any(|(key, value)| holds_secret(value) || (label_in(key).is_some() && value.is_string()))
+        }
+        _ => false,
     }
 }
 

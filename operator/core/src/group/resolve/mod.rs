@@ -3,6 +3,7 @@
 mod hardware;
 mod image;
 mod role;
+mod ssh;
 mod subnets;
 mod windows;
 
@@ -17,8 +18,8 @@ use super::ImageChoice;
 use crate::access::Arn;
 use crate::cluster::Cluster;
 use crate::report::Report;
-use crate::stack::template::Particulars;
-use crate::stack::{Accelerator, Image, Record, Resolved, Shape};
+use crate::stack::template::{Deployed, Particulars};
+use crate::stack::{Accelerator, Image, Resolved, Shape};
 
 /// AWS's answers about what a spec names. What is missing, AWS said there is none of.
 #[derive(Clone, Debug, Default)]
@@ -86,15 +87,19 @@ pub fn resolve(
     cluster: &Cluster,
     lookups: &Lookups,
     choice: &ImageChoice,
-    base: Option<&Record>,
+    base: Option<&Deployed>,
 ) -> Result<Found, Report> {
+    let inherited = base.map(|base| &base.record);
     check_launch_template(spec, lookups)?;
     let hardware = hardware::choose(spec, lookups)?;
-    let image = image::choose(spec, lookups, &hardware, choice, base)?;
-    let subnets = match base.filter(|base| base.has_network_of(&Shape::of(spec))) {
+    let image = image::choose(spec, lookups, &hardware, choice, inherited)?;
+    let subnets = match inherited.filter(|base| base.has_network_of(&Shape::of(spec))) {
         Some(base) => base.resolved.subnets.clone(),
         None => subnets::choose(spec, cluster, &lookups.subnets)?,
     };
+    if let Some(inherited) = inherited {
+        subnets::check_privacy(spec, &inherited.resolved.subnets, &subnets, &lookups.subnets)?;
+    }
     let fabric_cards = hardware.iter().map(|it| it.fabric_cards).min().filter(|_| spec.instance.efa_enabled);
     let fabric_cards = fabric_cards.unwrap_or_default();
     subnets::check_interfaces(fabric_cards, &subnets, &lookups.subnets)?;
@@ -107,7 +112,7 @@ pub fn resolve(
         instance_types: hardware.iter().filter(|_| !is_typed).map(|it| it.name.clone()).collect(),
         root_device: lookups.custom_image.as_ref().map(|image| image.root_device.clone()),
         fabric_cards,
-        ssh_cidrs: subnets::ssh_cidrs(spec, &subnets, lookups),
+        ssh: ssh::choose(spec, &subnets, lookups, base)?,
         template_version: template.map(|template| template.version.clone()),
     };
     let profile = lookups.profile.as_ref().filter(|_| spec.type_ == GroupType::SelfManaged);

@@ -2,7 +2,6 @@
 
 use drover_crds::{NodeGroupSpec, Reason};
 
-use super::Lookups;
 use crate::cluster::Cluster;
 use crate::report::Report;
 
@@ -60,12 +59,27 @@ pub(super) fn check_interfaces(count: u32, chosen: &[String], in_vpc: &[Subnet])
 }
 
 /// As in eksctl: the VPC may reach private nodes, and anyone public ones.
-pub(super) fn ssh_cidrs(spec: &NodeGroupSpec, chosen: &[String], lookups: &Lookups) -> Vec<String> {
-    if spec.allowed_ssh().is_none_or(|ssh| !ssh.source_security_group_ids.is_empty()) {
-        return Vec::new();
+pub(super) fn are_public(ids: &[String], in_vpc: &[Subnet]) -> bool {
+    ids.iter().all(|id| in_vpc.iter().any(|subnet| subnet.id == *id && subnet.is_public))
+}
+
+/// Nodes move from private subnets to public ones only if the spec names those.
+pub(super) fn check_privacy(
+    spec: &NodeGroupSpec,
+    former: &[String],
+    chosen: &[String],
+    in_vpc: &[Subnet],
+) -> Result<(), Report> {
+    let were_private = in_vpc.iter().any(|subnet| former.contains(&subnet.id) && !subnet.is_public);
+    if spec.subnets.is_empty() && spec.private_networking.is_none() && were_private && are_public(chosen, in_vpc) {
+        let message = format!(
+            "without spec.subnets the nodes would move from private subnets to public ones; set it to [{}], or set \
+             spec.privateNetworking to false",
+            former.join(", ")
+        );
+        return Err(Report::stalled(Reason::InvalidSpec, message));
     }
-    let is_public = |id: &String| lookups.subnets.iter().any(|subnet| subnet.id == *id && subnet.is_public);
-    if chosen.iter().all(is_public) { vec!["0.0.0.0/0".into(), "::/0".into()] } else { lookups.vpc_cidrs.clone() }
+    Ok(())
 }
 
 fn named<'a>(

@@ -1,6 +1,7 @@
 //! One group's reconciles, from the edit until it is at rest.
 
 mod pods;
+mod role;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -39,6 +40,7 @@ pub enum Lack {
     /// The facts' `lookups`, for this image.
     Lookups(ImageChoice),
     Workloads,
+    RoleRights(Arn),
 }
 
 impl GroupRehearsal {
@@ -106,6 +108,7 @@ impl GroupRehearsal {
     pub fn conclude(mut self, change: &mut Change) {
         let adopted = |facts: &Facts| facts.group.status.as_ref().and_then(|status| status.adopted_stack.clone());
         self.nodes.adopted_stack = adopted(&self.facts).filter(|stack| Some(stack) != adopted(&self.before).as_ref());
+        self.nodes.lost_policies = self.lost_policies().unwrap_or_default();
         let is_yet_to_adopt = self.is_yet_to_adopt();
         self.nodes.after = if is_yet_to_adopt { self.nodes.before } else { size(&self.facts) };
         let is_made_anew = self.before.revisions.is_empty() && !self.facts.revisions.is_empty();
@@ -124,7 +127,8 @@ impl GroupRehearsal {
         if let Some(stall) = self.nodes.stall_over_pods(&self.facts) {
             change.ends_with(&stall);
         }
-        change.finds(&self.facts.verdict.findings, self.before.group.status.as_ref().map(|status| &status.progress));
+        let findings = self.facts.group.status.iter().flat_map(|status| status.progress.findings.clone());
+        change.finds(&findings.collect::<Vec<_>>(), self.before.group.status.as_ref().map(|status| &status.progress));
         change.nodes = Some(self.nodes);
     }
 
@@ -141,6 +145,7 @@ impl GroupRehearsal {
             }
             Need::Access => self.facts.access = Some(access.standing()),
             Need::Workloads(read) => self.supply_workloads(read, live)?,
+            Need::RoleRights(role) => return Err(Lack::RoleRights(role)),
             Need::RollSlot => self.facts.rolling_ahead = Some(Vec::new()),
             // These decide only the words of a failure, and whether a stack without nodes may go.
             Need::Survey => self.facts.survey = Some(Arc::default()),
@@ -192,6 +197,10 @@ impl GroupRehearsal {
             Action::UpdateStack { id, .. } => {
                 let stacks = self.before.revisions.iter().map(|it| &it.stack).chain(&self.before.role_stacks);
                 self.nodes.updated_stacks.extend(stacks.filter(|it| it.id == *id).map(|it| it.name.clone()));
+            }
+            Action::DeleteStack { id } | Action::UnprotectAndDeleteStack { id } => {
+                let stacks = self.before.revisions.iter().map(|it| &it.stack).chain(&self.before.role_stacks);
+                self.nodes.deleted_stacks.extend(stacks.filter(|it| it.id == *id).map(|it| it.name.clone()));
             }
             Action::RemoveFinalizer => self.is_deleted = true,
             _ => {}
@@ -257,7 +266,7 @@ impl GroupRehearsal {
             let staying = old.instances().filter(|instance| instances.contains(&instance.id)).count();
             self.nodes.replaced += u32::try_from(staying).unwrap_or(u32::MAX);
             self.note_drained(&old.instances().map(|instance| instance.id.clone()).collect());
-            cloud::carry_out(&mut self.facts, &Action::DeleteStack { id: old.stack.id });
+            cloud::retire(&mut self.facts, &old);
         }
         let wanted = self.facts.group.status.iter().flat_map(|it| &it.rollout).map(|it| it.target_size).sum();
         for new in self.facts.revisions.iter_mut().flat_map(|revision| &mut revision.capacity) {

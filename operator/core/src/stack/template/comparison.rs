@@ -50,12 +50,10 @@ impl Deployed {
         }
         let template = self.json();
         let resources = &template["Resources"];
-        let rules = items(&resources["SecurityGroup"]["Properties"]["SecurityGroupIngress"]).iter();
-        let rules = rules.filter(|rule| rule["FromPort"] == 22 || rule["FromPort"] == 3389);
-        let sources = rules.filter_map(|rule| rule["SourceSecurityGroupId"].as_str());
         let material = resources["KeyPair"]["Properties"]["PublicKeyMaterial"].as_str();
-        self.record.shape.sets("ssh")
-            && asked == access_digest(material, launch_data(&template)["KeyName"].as_str(), sources)
+        let key_name = launch_data(&template)["KeyName"].as_str();
+        self.ssh_rules()
+            .is_some_and(|rules| asked == access_digest(material, key_name, rules.groups.iter().map(String::as_str)))
     }
 
     /// Whether this is one of its `preBootstrapCommands`. `read_eksctls` gives those in eksctl's encoded user data.

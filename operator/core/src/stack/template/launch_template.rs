@@ -49,7 +49,7 @@ pub(super) fn add(revision: Revision, resources: &mut Resources) -> Result<(), R
         "MetadataOptions": {
             "HttpTokens": if options.disable_imdsv1.unwrap_or(true) { "required" } else { "optional" },
             // A pod is one hop further away than its node.
-            "HttpPutResponseHopLimit": if options.disable_pod_imds { 1 } else { 2 },
+            "HttpPutResponseHopLimit": if options.disable_pod_imds == Some(true) { 1 } else { 2 },
             // If an account's default turned these on, tag keys with a slash would fail the launch.
             "InstanceMetadataTags": "disabled",
         },

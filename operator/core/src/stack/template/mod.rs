@@ -9,6 +9,7 @@ mod retagging;
 mod role;
 mod scaling_group;
 mod security_group;
+mod ssh;
 
 use std::collections::BTreeMap;
 
@@ -18,7 +19,8 @@ use serde_json::{Map, Value, json};
 pub(crate) use self::comparison::ssh_digest;
 pub use self::deployed::Deployed;
 pub(crate) use self::launch_template::sized_device;
-pub use self::role::{ROLE_ARN, displaced_policies, has_policies_of, role};
+pub use self::role::{ROLE_ARN, displaced_policies, has_policies_of, lacks_cni_policy, policies, role};
+pub use self::ssh::SshRules;
 use super::{GroupId, Record, Tags};
 use crate::cluster::Cluster;
 use crate::report::Report;
@@ -34,8 +36,7 @@ pub struct Particulars {
     pub root_device: Option<String>,
     /// How many network cards get a fabric adapter.
     pub fabric_cards: u32,
-    /// Who may use SSH, unless the spec names security groups.
-    pub ssh_cidrs: Vec<String>,
+    pub ssh: Option<SshRules>,
     /// Of the user's launch template.
     pub template_version: Option<String>,
 }
@@ -109,7 +110,7 @@ fn without_nulls(mut value: Value) -> Value {
 }
 
 /// Sets each property of `changes`, or removes it if it is null.
-fn set_properties(properties: &mut Value, changes: Value) {
+pub(crate) fn set_properties(properties: &mut Value, changes: Value) {
     let (Value::Object(properties), Value::Object(changes)) = (properties, changes) else { return };
     for (name, value) in changes {
         if value.is_null() {

@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 
 use super::addon_policies::{self, allow};
 use super::{description, is_plain, to_text, unless_empty, without_nulls};
+use crate::access::Arn;
 use crate::cluster::Cluster;
+use crate::group::diagnosis::Policies;
 use crate::report::Report;
 use crate::stack::{GroupId, Stack};
 use crate::text::digest;
@@ -14,6 +16,8 @@ use crate::text::digest;
 pub const ROLE_ARN: &str = "RoleARN";
 /// The output with a digest of what the spec said of policies, if it said anything. Sweeps show outputs.
 const POLICIES: &str = "Policies";
+/// The output of a role that `withCNIPolicy` has kept the CNI's policy off.
+const WITHOUT_CNI: &str = "WithoutCNIPolicy";
 /// IAM's limit for all of a role's inline policies together.
 const MAX_INLINE_BYTES: usize = 10_240;
 
@@ -22,12 +26,12 @@ pub fn role(cluster: &Cluster, id: &GroupId, spec: &NodeGroupSpec) -> Result<Str
     let service = if cluster.partition() == "aws-cn" { "ec2.amazonaws.com.cn" } else { "ec2.amazonaws.com" };
     let mut properties = without_nulls(json!({
         "RoleName": iam.instance_role_name,
-        "PermissionsBoundary": iam.instance_role_permissions_boundary,
+        "PermissionsBoundary": iam.boundary(),
         "AssumeRolePolicyDocument": {
             "Version": "2012-10-17",
             "Statement": [{"Effect": "Allow", "Principal": {"Service": service}, "Action": "sts:AssumeRole"}],
         },
-        "ManagedPolicyArns": managed_policies(cluster, spec, &iam),
+        "ManagedPolicyArns": managed_policies(cluster, spec),
     }));
     if let Some(policies) = unless_empty(&inline_policies(cluster, &iam)?) {
         properties["Policies"] = json!(policies);
@@ -45,14 +49,26 @@ pub fn role(cluster: &Cluster, id: &GroupId, spec: &NodeGroupSpec) -> Result<Str
         "Outputs": without_nulls(json!({
             ROLE_ARN: {"Value": {"Fn::GetAtt": ["Role", "Arn"]}},
             POLICIES: digest.map(|digest| json!({"Value": digest})),
+            WITHOUT_CNI: (!runs_cni(&iam)).then(|| json!({"Value": "true"})),
         })),
     }))
+}
+
+impl Stack {
+    /// The role that a role stack holds.
+    pub fn role(&self) -> Option<Arn> {
+        self.outputs.get(ROLE_ARN)?.parse().ok()
+    }
 }
 
 /// Whether the role stack was last made or updated from a spec with these policies.
 pub fn has_policies_of(stack: &Stack, spec: &NodeGroupSpec) -> bool {
     let stored = stack.outputs.get(POLICIES);
     stored == policies_digest(spec).as_ref() || stored == first_digest(spec).as_ref()
+}
+
+pub fn lacks_cni_policy(stack: &Stack) -> bool {
+    stack.outputs.contains_key(WITHOUT_CNI)
 }
 
 /// The policies that a role lacks because it was made while `attachPolicyARNs` took their place.
@@ -85,7 +101,15 @@ fn wants_session_manager(spec: &NodeGroupSpec) -> bool {
     spec.instance.ssh.as_ref().is_some_and(|ssh| ssh.enable_ssm)
 }
 
-fn managed_policies(cluster: &Cluster, spec: &NodeGroupSpec, iam: &Iam) -> Vec<String> {
+/// What the role gets. A spec that is refused gets no inline policy.
+pub fn policies(cluster: &Cluster, spec: &NodeGroupSpec) -> Policies {
+    let inline = inline_policies(cluster, &spec.iam.clone().unwrap_or_default()).unwrap_or_default();
+    let inline = inline.iter().filter_map(|policy| policy["PolicyName"].as_str()).map(String::from).collect();
+    Policies { managed: managed_policies(cluster, spec), inline }
+}
+
+fn managed_policies(cluster: &Cluster, spec: &NodeGroupSpec) -> Vec<String> {
+    let iam = &spec.iam.clone().unwrap_or_default();
     let addons = iam.with_addon_policies.clone().unwrap_or_default();
     let names = [
         (Iam::WORKER_POLICY, true),

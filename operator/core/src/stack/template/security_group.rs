@@ -1,11 +1,8 @@
 //! The nodes' security groups. A revision has one of its own only if it needs rules that the cluster's lacks.
 
-use std::collections::BTreeSet;
-
-use drover_crds::NodeType;
 use serde_json::{Value, json};
 
-use super::{Resources, Revision, tag_list, unless_empty, without_nulls};
+use super::{Resources, Revision, SshRules, tag_list, unless_empty, without_nulls};
 
 const OWN: &str = "SecurityGroup";
 
@@ -63,13 +60,11 @@ pub(super) fn add(revision: Revision, resources: &mut Resources) -> Vec<Value> {
     groups
 }
 
-fn ssh_rules(Revision { spec, particulars, .. }: Revision) -> Vec<Value> {
-    let Some(ssh) = spec.allowed_ssh() else { return Vec::new() };
-    let port = if spec.family().node_type() == NodeType::Windows { 3389 } else { 22 };
-    let groups = ssh.source_security_group_ids.iter().map(|id| ("SourceSecurityGroupId", id));
-    let cidrs = particulars.ssh_cidrs.iter().map(|cidr| (if cidr.contains(':') { "CidrIpv6" } else { "CidrIp" }, cidr));
-    let sources: BTreeSet<_> = groups.chain(cidrs).collect();
-    sources.into_iter().map(|(kind, source)| tcp((port, port), kind, &json!(source))).collect()
+fn ssh_rules(revision: Revision) -> Vec<Value> {
+    let Some(SshRules { port, groups, cidrs }) = &revision.particulars.ssh else { return Vec::new() };
+    let groups = groups.iter().map(|id| ("SourceSecurityGroupId", id));
+    let cidrs = cidrs.iter().map(|cidr| (if cidr.contains(':') { "CidrIpv6" } else { "CidrIp" }, cidr));
+    cidrs.chain(groups).map(|(kind, source)| tcp((*port, *port), kind, &json!(source))).collect()
 }
 
 fn tcp((from, to): (u16, u16), kind: &str, source: &Value) -> Value {

@@ -56,6 +56,7 @@ fn a_self_managed_group_is_described_with_its_live_size_and_eksctls_role_and_sec
         "subnets": ["subnet-public"],
         "volumeSize": 80,
         "volumeEncrypted": false,
+        "disablePodIMDS": false,
         "tags": {"cost-centre": "7"},
         "securityGroups": {"attachIDs": ["sg-0own", "sg-0shared"], "withShared": false, "withLocal": false},
         "adopt": {"stackName": STACK},
@@ -131,7 +132,7 @@ fn managed_groups_with_eksctls_launch_template_with_the_users_and_with_none() {
     let bare = managed(group(json!({"LaunchTemplate": null, "DiskSize": 30, "RemoteAccess": {"Ec2SshKey": "ops"}})));
     assert_describes(
         bare,
-        &json!({"volumeSize": 30, "ssh": {"allow": true, "publicKeyName": "ops"}, "disableIMDSv1": false}),
+        &json!({"volumeSize": 30, "ssh": {"allow": true, "publicKeyName": "ops", "sourceCIDRs": ["0.0.0.0/0"]}, "disableIMDSv1": false}),
     );
 }
 

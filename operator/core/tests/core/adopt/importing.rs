@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_core::access::usage::{Survey, User};
 use drover_core::access::{AwsAuth, Claim, Data, Ledger};
 use drover_core::adopt::{Candidate, Grants, Import, Sighting, import, refusal};
 use drover_core::cluster::Cluster;
 use serde_json::{Value, json};
 
-use super::eksctl::{GROUP_LABEL, ROLE, launching, managed, self_managed};
+use super::eksctl::{GROUP_LABEL, ROLE, launching, managed, multipart, self_managed};
 use crate::group::world::World;
 use crate::support::{arn, cluster, iam};
 
@@ -109,4 +110,17 @@ fn a_second_import_takes_no_name_of_a_resource_that_exists() {
         |ledger| run(&cluster(), &stacks, &Data::new(), ledger).resources.groups.remove(0).metadata.name.unwrap();
     assert_eq!(name(&empty), claimant.name);
     assert_eq!(name(&world.access.ledger), format!("dev-{}", claimant.name));
+}
+
+#[test]
+fn a_command_that_may_hold_a_secret_is_flagged_and_not_quoted() {
+    let script = ("text/x-shellscript", "export API_TOKEN=hunter2");
+    let user_data = BASE64_STANDARD.encode(multipart(&[script, ("application/node.eks.aws", "spec: {}")]));
+    let stacks = [named("old", launching(&json!({"UserData": user_data})))];
+    assert_eq!(
+        run(&cluster(), &stacks, &Data::new(), &Ledger::default()).warnings,
+        [
+            "old: spec.preBootstrapCommands[0] looks as if it holds a secret; check it before you commit or share the manifest"
+        ]
+    );
 }

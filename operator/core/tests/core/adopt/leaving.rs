@@ -3,7 +3,7 @@
 use drover_core::access::usage::User;
 use drover_core::group::Action;
 use drover_core::stack::{Kind, Stack, Status};
-use drover_crds::Reason;
+use drover_crds::{Reason, keys};
 use serde_json::{Value, json};
 
 use super::eksctl::{GROUP_LABEL, ROLE, STACK, managed, self_managed, strings};
@@ -57,10 +57,18 @@ fn the_emptied_stack_has_all_but_its_nodes_and_is_no_node_group_to_anyone() {
 }
 
 #[test]
-fn a_stack_that_nothing_needs_loses_its_protection_and_goes_and_eksctls_labels_stay() {
+fn a_stack_that_nothing_needs_stays_until_that_is_confirmed_and_eksctls_labels_stay() {
     let mut world = World::adopted(self_managed(json!({})), converted());
     world.edit(json!({"volumeSize": 100}));
-    assert_eq!(of_stacks(world.run()), ["empty revision", "unprotect and delete revision"]);
+    assert_eq!(of_stacks(world.run()), ["empty revision"]);
+    let command =
+        format!("`kubectl annotate nodegroup workers -n platform --overwrite {}={STACK}`", keys::CONFIRM_DELETE);
+    assert!(world.decide().report.is_ready() && matches!(kept(&world)[..], [message] if message.ends_with(&command)));
+
+    world.annotate(keys::CONFIRM_DELETE, Some("another-stack"));
+    assert_eq!(world.run(), [""; 0]);
+    world.annotate(keys::CONFIRM_DELETE, Some(STACK));
+    assert_eq!(world.run(), ["unprotect and delete revision"]);
     assert_eq!((world.status().role_arn.clone(), kept(&world)), (Some(iam(OWN_ROLE)), vec![]));
 
     // Neither a restore from Git, with `adopt` naming a stack that has gone, nor a further roll loses anything.
@@ -73,10 +81,39 @@ fn a_stack_that_nothing_needs_loses_its_protection_and_goes_and_eksctls_labels_s
 }
 
 #[test]
-fn a_stack_with_nothing_but_nodes_is_deleted_at_once() {
+fn a_stack_with_nothing_but_nodes_is_left_with_a_placeholder() {
     let mut world = World::adopted(managed(json!({"NodeInstanceRole": null})), json!({}));
     world.edit(json!({"volumeSize": 100}));
-    assert_eq!(of_stacks(world.run()), ["unprotect and delete revision"]);
+    let (template, _) = world.next_retagging();
+    assert_eq!(template, json!({"Resources": {"Placeholder": {"Type": "AWS::CloudFormation::WaitConditionHandle"}}}));
+    assert_eq!(of_stacks(world.run()), [""; 0]);
+}
+
+#[test]
+fn deleting_an_imported_group_touches_nothing_until_it_is_told_which_way() {
+    let ways: [(fn(&mut World), bool); 4] = [
+        (|world| world.edit(json!({"deletionPolicy": "Orphan"})), false),
+        (|world| world.annotate(keys::CONFIRM_DELETE, Some(STACK)), true),
+        (|world| world.annotate(keys::CONFIRM_DELETE, Some("true")), true),
+        (|world| world.facts.is_teardown = true, true),
+    ];
+    for candidate in [self_managed(json!({})), managed(json!({}))] {
+        for (go_on, destroys) in ways {
+            let mut world = World::adopted(candidate.clone(), json!({}));
+            world.delete();
+            assert_eq!((world.run(), world.cordoned()), (vec![], vec![]));
+            for words in
+                ["terminate the group's nodes", "`kubectl annotate nodegroup workers", "`kubectl patch nodegroup"]
+            {
+                assert_stalled(&world.decide().report, Reason::DeletionHeld, words);
+            }
+
+            go_on(&mut world);
+            assert_eq!(world.run().last().unwrap(), "remove the finalizer");
+            assert_eq!(world.facts.nodes.is_empty(), destroys);
+            assert!(world.facts.role_stacks.is_empty());
+        }
+    }
 }
 
 #[test]
@@ -106,9 +143,12 @@ fn what_a_sibling_uses_stays_and_is_named_until_the_sibling_goes() {
 
         world.delete();
         assert_eq!(of_stacks(world.run()).len(), 2, "its own revision and role go");
-        assert_stalled(&world.decide().report, Reason::RoleInUse, "is used by stack sibling");
+        assert_stalled(&world.decide().report, Reason::RoleInUse, "is still used by stack sibling");
 
         (world.survey, world.borrowers) = Default::default();
+        assert_eq!(world.run(), [""; 0]);
+        assert_stalled(&world.decide().report, Reason::DeletionHeld, "is left with role eksctl-dev-nodegroup-old");
+        world.annotate(keys::CONFIRM_DELETE, Some(STACK));
         assert_eq!(world.run(), ["unprotect and delete revision", "remove the finalizer"]);
     }
 }
@@ -116,6 +156,7 @@ fn what_a_sibling_uses_stays_and_is_named_until_the_sibling_goes() {
 #[test]
 fn a_deleted_group_keeps_its_claim_until_the_stack_has_lost_its_instances() {
     let mut world = World::adopted(self_managed(json!({})), json!({}));
+    world.annotate(keys::CONFIRM_DELETE, Some(STACK));
     world.delete();
     world.next_retagging();
     world.facts.role_stacks[0].status = Status("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS".into());

@@ -3,6 +3,7 @@
 mod manifests;
 mod reading;
 pub mod saved;
+mod secrets;
 
 use drover_core::document::Source;
 

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod commands;
+mod exposure;
 mod policies;
 mod quoting;
 mod spelling;

@@ -52,7 +52,7 @@ fn a_role_keeps_the_worker_and_registry_policies_and_loses_the_cnis_only_when_to
         (listing(&[], Some(false)), &[WORKER, REGISTRY]),
         (listing(&[CNI], Some(false)), &[WORKER, REGISTRY, CNI]),
     ] {
-        let mut world = World::ready(json!({"iam": null}));
+        let mut world = World::ready(json!({"iam": null, "disablePodIMDS": false}));
         assert_eq!(names(&role_after(&mut world, edit.clone())), expected, "{edit}");
         assert_eq!(findings(&world), [""; 0]);
     }

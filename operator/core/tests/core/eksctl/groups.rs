@@ -27,7 +27,7 @@ fn eksctls_defaults_are_written_out() {
         "cluster": "dev", "type": "SelfManaged", "instanceType": "m5.large", "amiFamily": "AmazonLinux2023",
         "minSize": 2, "maxSize": 2, "privateNetworking": false, "ssh": {"enableSsm": true},
         "labels": {"alpha.eksctl.io/cluster-name": "dev", "alpha.eksctl.io/nodegroup-name": "a"},
-        "volumeSize": 80, "volumeType": "gp3", "volumeEncrypted": false,
+        "volumeSize": 80, "volumeType": "gp3", "volumeEncrypted": false, "disablePodIMDS": false,
     });
     assert_eq!(spec(&group("")), expected);
 
@@ -124,7 +124,7 @@ fn subnets_are_given_by_id() {
 
 #[test]
 fn a_key_file_is_read_only_if_it_holds_a_public_key() {
-    let read = group("ssh: {publicKeyPath: ~/.ssh/ops.pub}");
+    let read = group("privateNetworking: true, ssh: {publicKeyPath: ~/.ssh/ops.pub}");
     assert_eq!(spec(&read)["ssh"], json!({"allow": true, "publicKey": PUBLIC_KEY, "enableSsm": true}));
 
     let private = group("ssh: {publicKeyPath: ~/.ssh/ops}");
@@ -219,5 +219,22 @@ proptest! {
         let manifests = drover_core::document::Manifests::read(&[source(&resources.to_yaml())], "platform");
         prop_assert_eq!(manifests.diagnostics, []);
         prop_assert_eq!(&manifests.groups[0].resource, &resources.groups[0]);
+    }
+}
+
+#[test]
+fn ssh_keeps_eksctls_port_and_sources() {
+    let everyone = json!(["0.0.0.0/0", "::/0"]);
+    for (fields, cidrs, port) in [
+        ("ssh: {publicKeyName: ops}", &everyone, None),
+        ("ssh: {publicKeyName: ops}, amiFamily: WindowsServer2022CoreContainer", &everyone, Some(22)),
+        ("ssh: {publicKeyName: ops}, privateNetworking: true", &Value::Null, None),
+        ("ssh: {publicKeyName: ops, sourceSecurityGroupIds: [sg-1]}", &Value::Null, None),
+        ("ssh: {publicKeyName: ops, allow: false}", &Value::Null, None),
+    ] {
+        let conversion = group(fields);
+        let ssh = &spec(&conversion)["ssh"];
+        assert_eq!((&ssh["sourceCIDRs"], &ssh["port"]), (cidrs, &json!(port)), "{fields}");
+        assert_eq!(super::said(&conversion).contains("open to the internet"), !cidrs.is_null());
     }
 }

@@ -165,3 +165,45 @@ fn a_roll_that_is_refused_before_it_has_a_stack_gives_its_turn_back() {
     assert_eq!(world.run(), ["bound to 2-5", "update revision"]);
     assert_eq!(world.status().rollout, None);
 }
+
+/// As a restore from Git leaves it.
+fn restore(world: &mut World) {
+    world.group().status = None;
+    world.annotate(keys::ROLLOUT_PAUSED, None);
+}
+
+#[test]
+fn a_pause_outlives_a_restore_from_git_and_so_does_a_resume() {
+    for type_ in ["SelfManaged", "Managed"] {
+        for has_begun in [false, true] {
+            let mut world = World::ready(json!({"type": type_, "desiredCapacity": 3}));
+            world.edit(json!({"volumeSize": 100}));
+            if has_begun {
+                world.run_to("terminate");
+            }
+            world.annotate(keys::ROLLOUT_PAUSED, Some("true"));
+            world.run();
+            let nodes = world.facts.nodes.clone();
+
+            restore(&mut world);
+            assert_eq!(world.run(), ["pause"]);
+            assert_waiting(&world.decide().report, Reason::RolloutPaused, "drover rollout resume");
+            assert_eq!(world.facts.nodes.len(), nodes.len());
+            assert!(nodes.iter().all(|node| world.node_names().contains(&node.name.as_str())));
+
+            world.annotate(keys::ROLLOUT_PAUSED, None);
+            world.run();
+            restore(&mut world);
+            assert!(world.run().is_empty() && world.decide().report.is_ready());
+        }
+    }
+}
+
+#[test]
+fn a_pause_is_recorded_in_no_stack_that_still_waits_for_an_instance() {
+    let mut world = World::surging(json!({}));
+    world.annotate(keys::ROLLOUT_PAUSED, Some("true"));
+    while world.step().action.is_some() {}
+    let paused: Vec<_> = world.facts.revisions.iter().map(|revision| revision.deployed.record.paused).collect();
+    assert_eq!((paused, world.capacity().desired), (vec![true, false], 3));
+}

@@ -67,7 +67,7 @@ fn a_pin_rolls_either_type_to_that_image() {
 
 #[test]
 fn latest_follows_each_new_release_and_never_goes_back() {
-    let mut world = outdated(json!({"releaseVersion": "Latest", "iam": null}));
+    let mut world = outdated(json!({"releaseVersion": "Latest", "iam": null, "disablePodIMDS": false}));
     assert_eq!(settles_on(&mut world), NEWER);
     assert_eq!(world.facts.revisions[0].stack.name, "drover-dev-platform-workers-v1-a6cf039c7b");
     world.releases.pop();

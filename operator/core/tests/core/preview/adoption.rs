@@ -1,11 +1,13 @@
 use drover_core::adopt::Candidate;
+use drover_core::group::diagnosis::Policies;
 use drover_core::preview::{Preview, Scope, Verb};
+use drover_crds::keys;
 use serde_json::{Value, json};
 
-use super::{access_of, edited, live, preview_of_edit, read, rehearse};
+use super::{access_of, edited, live, manifest, preview_of_edit, read, rehearse};
 use crate::adopt::eksctl::{STACK, managed, self_managed};
 use crate::group::world::World;
-use crate::support::cluster;
+use crate::support::{at, cluster};
 
 /// Of what `drover import` prints for the stack, with this patch.
 fn first_apply(candidate: Candidate, patch: Value) -> Preview {
@@ -43,5 +45,37 @@ fn a_later_edit_rolls_off_the_adopted_stack() {
         let change = preview_of_edit(&world, json!({"volumeSize": 500})).resources.remove(0);
         assert_eq!((change.action, &change.obstacle, &change.waits[..]), (Verb::Replace, &None, &[][..]));
         assert_eq!(change.nodes.unwrap().drained.len(), 3);
+    }
+}
+
+#[test]
+fn a_roll_onto_a_role_of_drovers_shows_the_policies_that_stay_behind_and_the_stack_that_keeps_them() {
+    let mut world = World::adopted(self_managed(json!({})), json!({}));
+    let of_aws = |name: &str| format!("arn:aws:iam::aws:policy/{name}");
+    world.role_rights.policies = Policies {
+        managed: vec![of_aws("AmazonEKSWorkerNodePolicy"), of_aws("AmazonS3ReadOnlyAccess")],
+        inline: vec!["buckets".into()],
+    };
+    let change = preview_of_edit(&world, json!({"iam": null, "securityGroups": null})).resources.remove(0);
+    let nodes = change.nodes.unwrap();
+    assert_eq!(nodes.lost_policies, [of_aws("AmazonS3ReadOnlyAccess"), "buckets (inline)".into()]);
+    assert!(nodes.deleted_stacks.is_empty() && change.findings.iter().any(|it| it.code == "stack-kept"));
+
+    let on_the_same_role = preview_of_edit(&world, json!({"volumeSize": 500})).resources.remove(0);
+    assert_eq!(on_the_same_role.nodes.unwrap().lost_policies, [""; 0]);
+}
+
+#[test]
+fn pruning_an_imported_group_is_foreseen_to_be_held_until_it_is_confirmed() {
+    for is_confirmed in [false, true] {
+        let mut world = World::adopted(self_managed(json!({})), json!({}));
+        world.annotate(keys::CONFIRM_DELETE, is_confirmed.then_some(STACK));
+        let manifests = read(&[manifest("WorkloadCluster", "dev", &json!(live(&world).clusters[0].spec))]);
+        let mut scope = Scope::all(&manifests, live(&world)).remove(0);
+        scope.prune(&manifests, "platform", at(0));
+        let change = rehearse(scope, &world, cluster(), access_of(&world)).resources.pop().unwrap();
+        assert_eq!(change.obstacle.map(|it| it.reason), (!is_confirmed).then_some("DeletionHeld"));
+        let nodes = change.nodes.unwrap();
+        assert_eq!((nodes.drained.is_empty(), nodes.deleted_stacks.contains(STACK)), (!is_confirmed, is_confirmed));
     }
 }

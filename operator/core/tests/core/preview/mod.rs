@@ -74,6 +74,9 @@ fn rehearse(scope: Scope, world: &World, cluster: Cluster, access: AccessFacts) 
                     (spec.role_arn().map(|it| it.parse().unwrap()), Some("1.34.1-20260101".into()));
                 rehearsal.absorb_lookups(&group, Lookups { release_version, role, ..lookups() });
             }
+            Err(Need::RoleRights { group, role }) => {
+                rehearsal.absorb_role_rights(&group, &role, world.role_rights.clone())
+            }
             Err(Need::Workloads(_)) => rehearsal.absorb_workloads(world.workloads()),
             Err(Need::Survey) => rehearsal.absorb_survey(Survey::default()),
             Err(Need::Sightings(looks)) => {

@@ -191,22 +191,6 @@ fn memory_is_read_in_binary_units() {
 }
 
 #[test]
-fn ssh_is_open_to_the_named_groups_or_else_to_the_vpc_or_for_public_nodes_to_all() {
-    let rule = |port: u16, kind: &str, source: &str| json!({"IpProtocol": "tcp", "FromPort": port, "ToPort": port, kind: source});
-    for (patch, rules) in [
-        (json!({}), json!([rule(22, "CidrIp", "10.0.0.0/16")])),
-        (json!({"subnets": ["dev-public", "dev-private-a"]}), json!([rule(22, "CidrIp", "10.0.0.0/16")])),
-        (json!({"privateNetworking": false}), json!([rule(22, "CidrIp", "0.0.0.0/0"), rule(22, "CidrIpv6", "::/0")])),
-        (json!({"ssh": {"sourceSecurityGroupIds": ["sg-9"]}}), json!([rule(22, "SourceSecurityGroupId", "sg-9")])),
-        (json!({"amiFamily": WINDOWS}), json!([rule(3389, "CidrIp", "10.0.0.0/16")])),
-        (json!({"ssh": {"allow": false}}), Value::Null),
-    ] {
-        let resources = Region::new(merged(json!({"ssh": {"publicKeyName": "ops"}}), patch)).resources().unwrap();
-        assert_eq!(resources["SecurityGroup"]["Properties"]["SecurityGroupIngress"], rules);
-    }
-}
-
-#[test]
 fn an_inline_policy_must_be_a_plain_policy_within_iams_limit() {
     let allowing = |resource: Value| json!({"Statement": {"Effect": "Allow", "Action": "s3:*", "Resource": resource}});
     for (policy, words) in [

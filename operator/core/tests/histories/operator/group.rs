@@ -178,6 +178,7 @@ impl Task<'_> {
             rolling_ahead: Some(Vec::new()),
             workloads: surroundings(),
             causes: BTreeMap::new(),
+            role_rights: BTreeMap::new(),
         }
     }
 
@@ -197,6 +198,7 @@ impl Task<'_> {
             Need::RollSlot | Need::Candidate { .. } | Need::Borrowers { .. } => {
                 unreachable!("every roll has its turn, and nothing is adopted")
             }
+            Need::RoleRights(role) => _ = facts.role_rights.insert(role.key(), group::RoleRights::default()),
             Need::Evidence { .. } => facts.evidence = Some(Evidence::default()),
             Need::Survey => facts.survey = Some(Arc::new(self.survey().await?)),
             Need::Access => facts.access = Some(self.read_standing(facts).await?),

@@ -113,6 +113,8 @@ impl Simulation {
         let mut spec = json!(self.world.facts.group.spec);
         // An absent `iam` must be a null, or `World::new` supplies a role.
         spec["iam"] = json!(self.world.facts.group.spec.iam);
+        // Its default applies only to a new group.
+        spec["disablePodIMDS"] = json!(self.world.record().shape.sets("disablePodIMDS"));
         let (mut fresh, world) = (World::ready(spec), &mut self.world);
         let stacks = |world: &World| {
             let stacks = world.facts.revisions.iter().map(|revision| &revision.stack).chain(&world.facts.role_stacks);

@@ -75,7 +75,7 @@ impl World {
             Action::UpdateStack { id, template } if id.contains("-role-") => {
                 let stack = self.facts.role_stacks.iter_mut().find(|stack| stack.id == *id).unwrap();
                 stack.outputs.retain(|name, _| name == ROLE_ARN);
-                stack.outputs.extend(policies_output(template));
+                stack.outputs.extend(literal_outputs(template));
             }
             Action::UpdateStack { id, template } => {
                 let revision = self.revision(id);
@@ -120,6 +120,7 @@ impl World {
                 capacity.desired -= 1;
                 capacity.instances.iter_mut().find(|instance| instance.id == *instance_id).unwrap().is_leaving = true;
             }
+            Action::Pause => self.annotate(drover_crds::keys::ROLLOUT_PAUSED, Some("true")),
             Action::RemoveFinalizer => {}
         }
     }
@@ -142,7 +143,7 @@ impl World {
         if stack.owner() == Some((group_id(), Kind::Role)) {
             let is_taken = self.facts.role_stacks.iter().any(|other| other.outputs[ROLE_ARN] == iam(OWN_ROLE));
             stack.outputs.insert(ROLE_ARN.into(), iam(if is_taken { SECOND_ROLE } else { OWN_ROLE }));
-            stack.outputs.extend(policies_output(template));
+            stack.outputs.extend(literal_outputs(template));
             return self.facts.role_stacks.push(stack);
         }
         let deployed = Arc::new(Deployed::read(template).unwrap());
@@ -162,7 +163,8 @@ impl World {
     }
 }
 
-fn policies_output(template: &str) -> Option<(String, String)> {
+fn literal_outputs(template: &str) -> Vec<(String, String)> {
     let template: Value = serde_json::from_str(template).unwrap();
-    Some(("Policies".into(), template["Outputs"]["Policies"]["Value"].as_str()?.into()))
+    let outputs = template["Outputs"].as_object().unwrap().iter();
+    outputs.filter_map(|(name, output)| Some((name.clone(), output["Value"].as_str()?.into()))).collect()
 }

@@ -12,7 +12,7 @@ use drover_core::access::{Standing, Verdict};
 use drover_core::adopt::{Reads, Sighting};
 use drover_core::group::diagnosis::Evidence;
 use drover_core::group::resolve::Lookups;
-use drover_core::group::{Capacity, Facts, ManagedGroup, Node, Revision};
+use drover_core::group::{Capacity, Facts, ManagedGroup, Node, Revision, RoleRights};
 use drover_core::stack::{Record, Status};
 use drover_core::workload::{OwnerKind, OwnerRef, Pod, Workloads};
 use drover_crds::{NodeGroup, NodeGroupStatus};
@@ -44,6 +44,8 @@ pub struct World {
     /// The stack that `spec.adopt` names, until it is adopted.
     pub candidate: Sighting,
     pub borrowers: Vec<String>,
+    /// Of every role.
+    pub role_rights: RoleRights,
     /// The last stack operation's.
     token: String,
     launched: usize,
@@ -82,6 +84,7 @@ impl World {
             rolling_ahead: None,
             workloads: Workloads::default(),
             causes: BTreeMap::new(),
+            role_rights: BTreeMap::new(),
             eksctl: Reads::default(),
         };
         let (access, survey, evidence, pods, rolling_ahead) = Default::default();
@@ -99,6 +102,7 @@ impl World {
             rolling_ahead,
             candidate: Sighting::Missing,
             borrowers: Vec::new(),
+            role_rights: RoleRights::default(),
             token: String::new(),
             launched: 0,
         }

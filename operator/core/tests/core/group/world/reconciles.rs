@@ -70,6 +70,7 @@ impl World {
                 Err(Need::Borrowers { stack_id }) => {
                     _ = facts.eksctl.borrowers.insert(stack_id, self.borrowers.clone());
                 }
+                Err(Need::RoleRights(role)) => _ = facts.role_rights.insert(role.key(), self.role_rights.clone()),
                 Err(Need::Survey) => facts.survey = Some(Arc::new(self.survey.clone())),
                 Err(Need::Workloads(read)) => self.read(read, &mut facts.workloads),
                 Err(Need::Cause { stack_id }) => {
@@ -84,7 +85,9 @@ impl World {
     /// A reconcile whose action has no effect, as when it is throttled or still in flight.
     pub fn step_in_vain(&mut self) -> Decision {
         let decision = self.decide();
-        self.store(decision.status.clone(), &decision.report);
+        if decision.action != Some(Action::Pause) {
+            self.store(decision.status.clone(), &decision.report);
+        }
         for patch in &decision.node_patches {
             self.patch_node(patch);
         }

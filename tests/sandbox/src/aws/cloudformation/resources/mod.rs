@@ -6,6 +6,7 @@ mod ec2;
 mod eks;
 mod iam;
 mod security_group;
+mod wait_condition;
 
 use std::collections::BTreeMap;
 
@@ -16,7 +17,7 @@ use crate::aws::{AwsError, Cloud, Fields, Result, Scope, Tags, random_capitals};
 
 pub const ROLE: &str = "AWS::IAM::Role";
 
-const TYPES: [&dyn ResourceType; 11] = [
+const TYPES: [&dyn ResourceType; 12] = [
     &iam::Role,
     &iam::InstanceProfile,
     &ec2::LaunchTemplate,
@@ -28,6 +29,7 @@ const TYPES: [&dyn ResourceType; 11] = [
     &autoscaling::Group,
     &eks::Nodegroup,
     &access_entry::AccessEntry,
+    &wait_condition::Handle,
 ];
 
 pub fn named(name: &str) -> Result<&'static dyn ResourceType> {
