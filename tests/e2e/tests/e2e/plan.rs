@@ -30,6 +30,7 @@ struct State {
 #[tokio::test]
 async fn each_kind_of_edit_turns_out_as_it_was_planned() {
     let mut world = World::installed(Options { pods: true, ..Options::default() }).await;
+    world.allow(&format!("--node-role-arn {NODE_ROLE}"));
     world.start_operator();
     let mut planner = Planner::admitted(&world).await;
 
@@ -185,6 +186,7 @@ async fn refuse_and_prune(planner: &mut Planner<'_>) {
 
 async fn adopt_what_is_imported(planner: &mut Planner<'_>) {
     let (world, names) = (planner.world, ["old", "older"]);
+    world.allow("--for-adoption");
     let mut stacks = Vec::new();
     for group in [EksctlGroup::self_managed(names[0]), EksctlGroup::managed(names[1])] {
         stacks.push(world.dev().eksctl_create(&EksctlGroup { size: 1, ..group }).await.unwrap().name);

@@ -227,6 +227,7 @@ async fn every_field_is_applied_in_place_rolls_or_is_refused_and_ends_as_a_fresh
         (json!({"releaseVersion": release}), InPlace),
         (json!({"releaseVersion": "1.33.1-20260101"}), Rolls),
     ];
+    world.allow(&format!("--node-role-arn {NODE_ROLE}"));
     let crd = world.kubectl(&["get", "crd", "nodegroups.eks.drover.dev", "-o", "json"], "").await.success();
     let crd: Value = serde_json::from_str(&crd).unwrap();
     // The core's tests tell which of these roll, without a roll for each.
