@@ -49,7 +49,7 @@ pub struct IdentityMappingSpec {
     /// Maps the role of nodes that Drover does not make, such as Karpenter's. It may be shared with node groups.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_type: Option<NodeType>,
-    /// Takes over a principal that someone else has mapped differently.
+    /// Takes over a grant that someone else has made: the mapping may replace it, and deleting the mapping revokes it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
     /// `Delete`, the default, revokes the grant with the resource; `Orphan` leaves it.

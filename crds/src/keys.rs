@@ -9,6 +9,8 @@ pub const FINALIZER: &str = "eks.drover.dev/finalizer";
 pub const RECONCILE_NOW: &str = "eks.drover.dev/reconcile-requested-at";
 /// On a resource, or on its WorkloadCluster, set to `true`: its deletion is not held.
 pub const CONFIRM_DELETE: &str = "eks.drover.dev/confirm-delete";
+/// On an IdentityMapping: the unique id of the role or user that has replaced the one it was granted to, and may sign in.
+pub const CONFIRM_PRINCIPAL: &str = "eks.drover.dev/confirm-principal";
 /// On a NodeGroup: no further node is replaced while it is there. Not a field, so that a GitOps self-heal leaves it.
 pub const ROLLOUT_PAUSED: &str = "eks.drover.dev/rollout-paused";
 /// On a NodeGroup: a new value replaces every node.

@@ -89,6 +89,10 @@ reasons! {
     AwsAuthParses,
     /// A section of aws-auth does not parse, or did not. Mend it, using the saved text if Drover replaced it.
     AwsAuthUnparsable,
+    /// Someone deleted aws-auth, and Drover put back what it had last seen. Check who is in it, then delete the salvage.
+    AwsAuthDeleted,
+    /// Another writer changes aws-auth so often that Drover's edits conflict. Find it in the audit log, and stop it.
+    AwsAuthContested,
     /// aws-auth or the ledger has no room for another mapping. Remove some, or map roles instead of users.
     AwsAuthFull,
     /// The field needs access entries, and the cluster is in `CONFIG_MAP` mode. Change the mode, or remove the field.
@@ -101,6 +105,8 @@ reasons! {
     AccessEntryRefused,
     /// IAM has no such role or user, so it can have no access entry. Create it, or correct the ARN.
     PrincipalNotFound,
+    /// The role or user was deleted, and another has its name. Annotate the mapping as the message says, or delete it.
+    PrincipalReplaced,
     /// A grant stays in aws-auth, because it is protected or its resource is missing, suspended or refused.
     GrantNotMoved,
     /// An event: a grant was revoked, and its principal still has another way in. Remove that if it should have none.

@@ -44,7 +44,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "A section of aws-auth in cluster {{ $labels.workload_cluster }} failed to parse."
+          summary: "aws-auth in cluster {{ $labels.workload_cluster }} failed to parse, or was deleted."
           description: People may be locked out. The WorkloadCluster's AwsAuthIntact condition says how to mend it.
 
       # One repair is expected when EKS unmaps a shared role. Three mean another writer.
@@ -54,6 +54,18 @@ groups:
         annotations:
           summary: "Something keeps overwriting aws-auth in cluster {{ $labels.workload_cluster }}."
           description: Find it in the cluster's audit log. Terraform, Argo CD or Flux must not manage that ConfigMap.
+
+      # It lasts as long as the access does. The wait lets a restore from Git apply its resources.
+      - alert: DroverAccessRemains
+        expr: |-
+          max by (workload_cluster, code) (
+            drover_resource_findings{job="drover", kind="WorkloadCluster", code=~"access-remains|claimant-missing"}
+          ) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Someone whose resource is gone can still sign in to cluster {{ $labels.workload_cluster }}."
+          description: "The WorkloadCluster's finding {{ $labels.code }} says who, and how to end that."
 
       # This is no stall, since it may pass by itself. Meanwhile nothing guards aws-auth.
       - alert: DroverClusterUnreachable

@@ -74,7 +74,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, workload_cluster: dev}
             exp_annotations:
-              summary: A section of aws-auth in cluster dev failed to parse.
+              summary: aws-auth in cluster dev failed to parse, or was deleted.
               description: People may be locked out. The WorkloadCluster's AwsAuthIntact condition says how to mend it.
       - {alertname: DroverAwsAuthOverwritten, eval_time: 30m}
       - alertname: DroverAwsAuthOverwritten
@@ -85,6 +85,30 @@ tests:
               summary: Something keeps overwriting aws-auth in cluster dev.
               description: Find it in the cluster's audit log. Terraform, Argo CD or Flux must not manage that ConfigMap.
       - {alertname: DroverAwsAuthOverwritten, eval_time: 2h}
+
+  - name: access that outlives its resource alerts for as long as it lasts, and other findings do not
+    interval: 1m
+    input_series:
+      - series: drover_resource_findings{job="drover", workload_cluster="dev", kind="WorkloadCluster", code="access-remains"}
+        values: 2x180 stale
+      - series: drover_resource_findings{job="drover", workload_cluster="prod", kind="WorkloadCluster", code="claimant-missing"}
+        values: 1x180 stale
+      - series: drover_resource_findings{job="drover", workload_cluster="test", kind="WorkloadCluster", code="role-retained"}
+        values: 1x200
+    alert_rule_test:
+      - {alertname: DroverAccessRemains, eval_time: 10m}
+      - alertname: DroverAccessRemains
+        eval_time: 3h
+        exp_alerts:
+          - exp_labels: {severity: warning, workload_cluster: dev, code: access-remains}
+            exp_annotations:
+              summary: Someone whose resource is gone can still sign in to cluster dev.
+              description: The WorkloadCluster's finding access-remains says who, and how to end that.
+          - exp_labels: {severity: warning, workload_cluster: prod, code: claimant-missing}
+            exp_annotations:
+              summary: Someone whose resource is gone can still sign in to cluster prod.
+              description: The WorkloadCluster's finding claimant-missing says who, and how to end that.
+      - {alertname: DroverAccessRemains, eval_time: 3h5m}
 
   - name: an unreachable cluster alerts once, not for each of its resources
     interval: 1m

@@ -128,7 +128,9 @@ pub fn check(tenant: Tenant, cluster: Option<&WorkloadCluster>, sweep: Option<&S
         let message = format!("waiting for WorkloadCluster {name}; create it, or correct spec.cluster");
         return Gate::Closed(Report::waiting(Reason::ClusterNotFound, message));
     };
-    if !cluster.allows(tenant.namespace()) {
+    // Whoever has lost the right to ask for access must still be able to lose the access.
+    let only_revokes = tenant.kind == ClaimantKind::IdentityMapping && tenant.is_deleted();
+    if !cluster.allows(tenant.namespace()) && !only_revokes {
         let message = format!(
             "WorkloadCluster {name} does not allow namespace {}; add it to spec.allowedNamespaces there",
             tenant.namespace()

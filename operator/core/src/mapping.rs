@@ -1,8 +1,8 @@
 //! An IdentityMapping's next step. The access pass does the granting, so all that is left is to say how it went.
 
-use drover_crds::{IdentityMapping, Reason};
+use drover_crds::{Finding, IdentityMapping, Reason};
 
-use crate::access::{Claim, Verdict};
+use crate::access::{Claim, Principal, Verdict, findings};
 use crate::report::Report;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,16 +22,39 @@ pub fn decide(mapping: &IdentityMapping, verdict: Option<&Verdict>) -> Step {
             Some(None) => Step::Await,
         };
     }
-    let claim = match Claim::for_mapping(&mapping.spec) {
-        Ok(claim) => claim,
+    let current = verdict.filter(|verdict| Some(verdict.generation) == mapping.metadata.generation);
+    if let Some(held) = current.and_then(|verdict| verdict.held.clone()) {
+        return Step::Report(held);
+    }
+    let principal = match Claim::for_mapping(&mapping.spec) {
+        Ok(claim) => claim.principal,
         Err(invalid) => return Step::Report(invalid),
     };
-    let current = verdict.filter(|verdict| Some(verdict.generation) == mapping.metadata.generation);
-    match current.and_then(|verdict| verdict.claims.get(&claim.principal.key())) {
-        Some(Ok(())) => Step::Report(Report::ready(Reason::Granted, format!("{} can sign in", claim.principal))),
+    let Some(verdict) = current else { return Step::Await };
+    match verdict.claims.get(&principal.key()) {
+        // Not a stall: the role may be made after its mapping, and then works with no more ado.
+        Some(Ok(())) if missing_principal(mapping, verdict).is_some() => Step::Report(Report::ready(
+            Reason::Granted,
+            format!("{principal} is mapped, but IAM has no such role or user; create it, or correct spec.arn"),
+        )),
+        Some(Ok(())) => Step::Report(Report::ready(Reason::Granted, format!("{principal} can sign in"))),
         Some(Err(why_not)) => Step::Report(why_not.clone()),
         None => Step::Await,
     }
+}
+
+/// What `status.findings` is to have.
+pub fn findings(mapping: &IdentityMapping, verdict: &Verdict) -> Vec<Finding> {
+    findings::foremost(verdict.findings.iter().cloned().chain(missing_principal(mapping, verdict)).collect())
+}
+
+/// Until IAM has been asked again, as after a restart, what the status says stands.
+fn missing_principal(mapping: &IdentityMapping, verdict: &Verdict) -> Option<Finding> {
+    let Principal::Iam(arn) = Claim::for_mapping(&mapping.spec).ok()?.principal else { return None };
+    let finding = findings::of_missing_principal(&arn);
+    let was_missing = mapping.status.as_ref().is_some_and(|status| status.progress.findings.contains(&finding));
+    let is_granted = verdict.claims.get(&arn.key()) == Some(&Ok(()));
+    (is_granted && verdict.principal_exists.map_or(was_missing, |exists| !exists)).then_some(finding)
 }
 
 #[cfg(test)]
@@ -55,6 +78,21 @@ mod tests {
             |generation| Verdict { generation, claims: [(Key::of(ROLE), Ok(()))].into(), ..Verdict::default() };
         assert_eq!(decide(&mapping(None), Some(&granted(1))), Step::Await);
         assert!(matches!(decide(&mapping(None), Some(&granted(2))), Step::Report(report) if report.is_ready()));
+    }
+
+    #[test]
+    fn it_says_that_iam_has_no_such_role_until_iam_says_otherwise() {
+        let verdict = |principal_exists| Verdict {
+            generation: 2,
+            claims: [(Key::of(ROLE), Ok(()))].into(),
+            principal_exists,
+            ..Verdict::default()
+        };
+        let says_so = |mapping: &IdentityMapping, exists| matches!(decide(mapping, Some(&verdict(exists))), Step::Report(it) if it.message.contains("IAM has no such"));
+        let mut mapping = mapping(None);
+        assert!(says_so(&mapping, Some(false)) && !says_so(&mapping, None));
+        mapping.status.get_or_insert_default().progress.findings = findings(&mapping, &verdict(Some(false)));
+        assert!(says_so(&mapping, None) && !says_so(&mapping, Some(true)));
     }
 
     #[test]

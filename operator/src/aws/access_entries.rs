@@ -39,7 +39,7 @@ impl Account {
     /// A sighting that only describes, and so can do without IAM. EKS is asked only if the principal `is_listed`.
     pub async fn glance(&self, cluster: &str, principal: &str, is_listed: bool) -> Result<Sighting, Error> {
         let existence = match principal.parse::<Arn>() {
-            Ok(arn) => unless_denied(self.existence(&arn).await)?.unwrap_or_default(),
+            Ok(arn) => self.existence_unless_denied(&arn).await?,
             Err(_) => Existence::Unknown,
         };
         let entry = if is_listed { self.access_entry(cluster, principal).await? } else { None };

@@ -5,12 +5,18 @@ use drover_core::access::Arn;
 use drover_core::access::entries::Existence;
 use jiff::Timestamp;
 
+use super::access_entries::unless_denied;
 use super::error::OrAbsent;
 use super::{Account, Error};
 
 const NOT_FOUND: &str = "NoSuchEntity";
 
 impl Account {
+    /// For what can do without IAM.
+    pub async fn existence_unless_denied(&self, principal: &Arn) -> Result<Existence, Error> {
+        Ok(unless_denied(self.existence(principal).await)?.unwrap_or_default())
+    }
+
     /// IAM answers only for its own account.
     pub async fn existence(&self, principal: &Arn) -> Result<Existence, Error> {
         if principal.account() != self.id {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use drover_core::gate::AsTenant;
-use drover_core::mapping::{Step, decide};
+use drover_core::mapping::{Step, decide, findings};
 use drover_crds::IdentityMapping;
 
 use super::context::Context;
@@ -21,7 +21,7 @@ pub async fn reconcile(mapping: Arc<IdentityMapping>, context: Arc<Context>) -> 
         Step::RemoveFinalizer => subject.set_finalizer(false).await?,
         Step::Report(report) => {
             let mut status = subject.object.status();
-            status.progress.findings = verdict.findings;
+            status.progress.findings = findings(&mapping, &verdict);
             subject.report_with(status, &report).await?;
         }
     }

@@ -7,7 +7,7 @@ use kube::api::{ObjectMeta, Patch, PatchParams};
 use kube::{Api, Client};
 use serde_json::json;
 
-use crate::kubernetes::{FIELD_MANAGER, patch_params, post_params};
+use crate::kubernetes::{FIELD_MANAGER, patch_params, post_params, status_code};
 
 pub const AWS_AUTH: &str = "aws-auth";
 pub const LEDGER: &str = "drover-ledger";
@@ -31,8 +31,13 @@ impl Stored {
         Ok(Self { api, name, metadata, data: data.flatten().unwrap_or_default(), written: Vec::new() })
     }
 
+    /// `None` if it does not exist.
+    pub fn uid(&self) -> Option<&str> {
+        self.metadata.as_ref()?.uid.as_deref()
+    }
+
     pub fn has_annotation(&self, key: &str) -> bool {
-        self.metadata.iter().flat_map(|metadata| &metadata.annotations).any(|all| all.contains_key(key))
+        self.metadata.as_ref().is_some_and(|metadata| has_annotation(metadata, key))
     }
 
     /// For a ConfigMap of Drover's own. Does nothing if the data is already this.
@@ -53,17 +58,25 @@ impl Stored {
     /// A key is one string to the API server, so force alone would lose others' entries. The resource version prevents
     /// that, and the UID prevents bringing a deleted map back.
     pub async fn apply(&mut self, edits: &Data) -> kube::Result<()> {
-        if self.metadata.is_none() {
-            // Empty, or the apply would conflict with this very write.
-            let created = self.create(Data::new()).await?;
+        let Some(ObjectMeta { name, uid, resource_version, .. }) = self.metadata.clone() else {
+            // Whole, so that no crash leaves an empty one, which would look like someone's edit.
+            let created = self.create(edits.clone()).await?;
             self.update(created);
-        }
+            return Ok(());
+        };
         // An apply that left out a key which Drover alone owns would delete it.
         let mut data: Data = self.data.clone().into_iter().filter(|(key, _)| self.is_applied_by_drover(key)).collect();
         data.extend(edits.clone());
-        let ObjectMeta { name, uid, resource_version, .. } = self.metadata.clone().unwrap_or_default();
-        let patch = Patch::Apply(config_map(ObjectMeta { name, uid, resource_version, ..ObjectMeta::default() }, data));
-        let written = self.api.patch(self.name, &PatchParams::apply(FIELD_MANAGER).force(), &patch).await?;
+        // A write that is conditional on the fence's value must not land after this one.
+        let annotations = self.has_annotation(keys::FENCED).then(|| [(keys::FENCED.into(), self.new_fence())].into());
+        let metadata = ObjectMeta { name, uid, resource_version, annotations, ..ObjectMeta::default() };
+        let (params, patch) = (PatchParams::apply(FIELD_MANAGER).force(), Patch::Apply(config_map(metadata, data)));
+        let written = match self.api.patch(self.name, &params, &patch).await {
+            Err(conflict) if status_code(&conflict) == Some(409) => {
+                self.edit_despite_metadata(edits).await?.ok_or(conflict)?
+            }
+            outcome => outcome?,
+        };
         self.update(written);
         Ok(())
     }
@@ -72,10 +85,60 @@ impl Stored {
     /// nothing keeps the version, so this one sets an annotation.
     pub async fn fence(&mut self) -> kube::Result<()> {
         let Some(version) = self.metadata.as_ref().and_then(|it| it.resource_version.clone()) else { return Ok(()) };
-        let patch = json!({"metadata": {"resourceVersion": version, "annotations": {keys::FENCED: version}}});
-        let written = self.api.patch(self.name, &patch_params(), &Patch::Merge(patch)).await?;
+        let fence = self.new_fence();
+        let patch = json!({"metadata": {"resourceVersion": version, "annotations": {keys::FENCED: fence}}});
+        let written = match self.api.patch(self.name, &patch_params(), &Patch::Merge(patch)).await {
+            Err(conflict) if status_code(&conflict) == Some(409) => {
+                self.fence_despite_metadata(&fence).await?.ok_or(conflict)?
+            }
+            outcome => outcome?,
+        };
         self.update(written);
         Ok(())
+    }
+
+    /// Whoever writes labels or annotations in a loop would win every race for the resource version. So this edit is
+    /// conditional on the data, and on a fence of its own. `None` if either has changed.
+    async fn edit_despite_metadata(&mut self, edits: &Data) -> kube::Result<Option<ConfigMap>> {
+        let fence = self.new_fence();
+        let Some(fenced) = self.fence_despite_metadata(&fence).await? else { return Ok(None) };
+        self.written.extend(fenced.metadata.resource_version);
+        let mut data = self.data.clone();
+        data.extend(edits.clone());
+        let fence_path = format!("/metadata/annotations/{}", keys::FENCED.replace('/', "~1"));
+        let operations = json!([
+            {"op": "test", "path": fence_path, "value": fence},
+            {"op": "test", "path": "/data", "value": fenced.data},
+            {"op": "add", "path": "/data", "value": data},
+            {"op": "add", "path": fence_path, "value": self.new_fence()},
+        ]);
+        let patch = Patch::<()>::Json(serde_json::from_value(operations).map_err(kube::Error::SerdeError)?);
+        match self.api.patch(self.name, &patch_params(), &patch).await {
+            Err(failed_test) if status_code(&failed_test) == Some(422) => Ok(None),
+            outcome => outcome.map(Some),
+        }
+    }
+
+    /// Fences whatever version there is. `None` if that differs from the one read in anything that Drover goes by.
+    async fn fence_despite_metadata(&self, fence: &str) -> kube::Result<Option<ConfigMap>> {
+        if !self.api.get_opt(self.name).await?.is_some_and(|now| self.means_the_same(&now)) {
+            return Ok(None);
+        }
+        let patch = Patch::Merge(json!({"metadata": {"annotations": {keys::FENCED: fence}}}));
+        let fenced = self.api.patch(self.name, &patch_params(), &patch).await?;
+        Ok(self.means_the_same(&fenced).then_some(fenced))
+    }
+
+    fn means_the_same(&self, other: &ConfigMap) -> bool {
+        other.metadata.uid.as_deref() == self.uid()
+            && other.data.iter().flatten().eq(&self.data)
+            && has_annotation(&other.metadata, keys::PAUSED) == self.has_annotation(keys::PAUSED)
+    }
+
+    /// The version that it ends, and enough besides that no value is ever used twice.
+    fn new_fence(&self) -> String {
+        let version = self.metadata.as_ref().and_then(|it| it.resource_version.as_deref()).unwrap_or_default();
+        format!("{version}-{:08x}", fastrand::u32(..))
     }
 
     fn is_applied_by_drover(&self, key: &str) -> bool {
@@ -94,6 +157,10 @@ impl Stored {
         self.written.extend(found.metadata.resource_version.clone());
         (self.metadata, self.data) = (Some(found.metadata), found.data.unwrap_or_default());
     }
+}
+
+fn has_annotation(metadata: &ObjectMeta, key: &str) -> bool {
+    metadata.annotations.as_ref().is_some_and(|all| all.contains_key(key))
 }
 
 fn config_map(metadata: ObjectMeta, data: Data) -> ConfigMap {

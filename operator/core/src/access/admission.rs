@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use drover_crds::Reason;
 
-use super::aws_auth::{MAX_BYTES, size_of};
+use super::aws_auth::MAX_BYTES;
 use super::entries::EntryRecord;
 use super::ledger::Phase;
 use super::{Arn, AwsAuth, Claim, Claimant, Grant, Identity, Ledger, Principal};
@@ -153,7 +153,7 @@ impl Room {
 pub fn room_for_records(ledger: &Ledger) -> usize {
     let mut bare = ledger.clone();
     let records = bare.grants.values_mut().filter_map(|grant| grant.entry.take()).count();
-    let free = (MAX_BYTES - RESERVED_BYTES / 2).saturating_sub(size_of(&bare.to_data()));
+    let free = (MAX_BYTES - RESERVED_BYTES / 2).saturating_sub(bare.size());
     (free / EntryRecord::MAX_BYTES).saturating_sub(records)
 }
 

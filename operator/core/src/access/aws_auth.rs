@@ -89,12 +89,23 @@ impl AwsAuth {
 
     /// Removes every duplicate, so that no older, stronger entry is uncovered. Kubelets' entries are never a person's.
     pub fn revoke(&mut self, principal: &Principal) {
-        let key = principal.key();
         // An entry left in broken text would come back, unrecorded, when someone mends that.
         self.section_mut(self.section_for(principal).name()).replace_if_broken();
+        self.remove_person(&principal.key());
+    }
+
+    pub(super) fn has_person(&self, key: &Key) -> bool {
+        self.sections().iter().any(|section| section.entries_of(key).any(|(_, entry)| !entry.identity.is_any_node()))
+    }
+
+    pub(super) fn has_broken_section(&self) -> bool {
+        self.sections().iter().any(|section| section.is_broken() && !section.is_edited())
+    }
+
+    pub(super) fn remove_person(&mut self, key: &Key) {
         for name in SectionName::ALL {
             let section = self.section_mut(name);
-            let owned = section.entries_of(&key).filter(|(_, entry)| !entry.identity.is_any_node());
+            let owned = section.entries_of(key).filter(|(_, entry)| !entry.identity.is_any_node());
             for position in owned.map(|(position, _)| position).collect::<Vec<_>>() {
                 section.remove(position);
             }

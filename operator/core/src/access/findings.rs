@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_crds::{Finding, Severity};
+use drover_crds::{Finding, Reason, Severity};
 
 use super::audit::{self, Code};
+use super::identity::printable;
+use super::ledger::{Remnant, WayIn};
 use super::{Arn, AwsAuth, Claim, Claimant, Grant, Key, Ledger, Request};
 use crate::report::{Report, clip};
 use crate::stack::GroupId;
@@ -13,14 +15,16 @@ use crate::text::some_of;
 const MAX_FINDINGS: usize = 50;
 
 fn finding(severity: Severity, code: &str, message: &str) -> Finding {
-    Finding { severity, code: code.into(), message: clip(message) }
+    Finding { severity, code: code.into(), message: clip(&printable(message)) }
 }
 
-/// As many as a status holds, the most severe first.
+/// As many as a status holds, the most severe first. Alerts go by codes, so no code is crowded out.
 pub fn foremost(mut findings: Vec<Finding>) -> Vec<Finding> {
     findings.sort();
     findings.dedup();
-    findings.truncate(MAX_FINDINGS);
+    let mut unseen: BTreeSet<_> = findings.iter().map(|finding| finding.code.clone()).collect();
+    let mut repeats = 0..MAX_FINDINGS.saturating_sub(unseen.len());
+    findings.retain(|finding| unseen.remove(&finding.code) || repeats.next().is_some());
     findings
 }
 
@@ -61,6 +65,23 @@ pub fn of_missing_claimants<'a>(grant: &Grant, missing: impl IntoIterator<Item =
     (!missing.is_empty()).then(|| finding(Severity::Warning, "claimant-missing", &message))
 }
 
+pub(super) fn of_remnant(Remnant { principal, through }: &Remnant) -> Finding {
+    let state = match through {
+        WayIn::AccessEntry => "can still sign in through an access entry; delete that",
+        WayIn::AwsAuth => "can still sign in through aws-auth; remove it from there",
+        WayIn::Account => "can still sign in, since its account is in mapAccounts of aws-auth; remove that",
+        WayIn::Unknown => "may still have an access entry, which Drover cannot read; look for one",
+    };
+    let message = format!("Drover's grant to {principal} has ended, but it {state}, or map it again if it should stay");
+    finding(Severity::Warning, "access-remains", &message)
+}
+
+pub fn of_repeated_repairs() -> Finding {
+    let message = "something keeps removing or overriding Drover's entries in aws-auth, and Drover keeps restoring them; \
+                   find that writer in the cluster's audit log, and stop it";
+    finding(Severity::Error, "aws-auth-contested", message)
+}
+
 pub fn of_retention(grant: &Grant) -> Option<Finding> {
     let (principal, users) = (&grant.principal, grant.kept_for.as_ref()?);
     let message = format!("{principal} is claimed by nothing, but {users} used it; it goes once unused");
@@ -97,7 +118,8 @@ pub(super) fn of_audit(aws_auth: &AwsAuth, ledger: &Ledger, has_entries: bool) -
 }
 
 pub(super) fn of_damage(damage: &Report) -> Finding {
-    finding(Severity::Error, "section-unparsable", &damage.message)
+    let code = if damage.reason == Reason::AwsAuthDeleted { "aws-auth-deleted" } else { "section-unparsable" };
+    finding(Severity::Error, code, &damage.message)
 }
 
 /// `claims` are the ones that the grant serves.

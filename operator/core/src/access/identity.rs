@@ -4,6 +4,7 @@ use drover_crds::NodeType;
 use serde::{Deserialize, Serialize};
 
 const EC2_NODE_USERNAME: &str = "system:node:{{EC2PrivateDNSName}}";
+pub(super) const MASTERS: &str = "system:masters";
 const WINDOWS_GROUP: &str = "eks:kube-proxy-windows";
 
 /// Who a principal is inside Kubernetes, with templates unexpanded.
@@ -42,6 +43,10 @@ impl Identity {
         self.is_ec2_node() && self.has_group(WINDOWS_GROUP)
     }
 
+    pub fn is_in_masters(&self) -> bool {
+        self.has_group(MASTERS)
+    }
+
     /// Whether it has the other's username and at least its groups.
     pub fn covers(&self, other: &Self) -> bool {
         self.username == other.username && other.groups.iter().all(|group| self.has_group(group))
@@ -67,6 +72,18 @@ impl Identity {
 
 impl fmt::Display for Identity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} in groups [{}]", self.username, self.groups.join(", "))
+        write!(f, "{:?} in groups [{}]", self.username, printable(&self.groups.join(", ")))
     }
+}
+
+/// Someone's text, with whatever a terminal would obey written out as an escape.
+pub(super) fn printable(text: &str) -> String {
+    let mut shown = String::new();
+    for character in text.chars() {
+        match character {
+            '"' | '\'' | '\\' => shown.push(character),
+            _ => shown.extend(character.escape_debug()),
+        }
+    }
+    shown
 }

@@ -7,24 +7,50 @@ use drover_crds::Reason;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::entries::{EntryRecord, Policies};
-use super::{Arn, Claim, Claimant, Data, Identity, Key, Principal};
+use super::arn::is_account_id;
+use super::aws_auth::{MAX_BYTES, size_of};
+use super::entries::{EntryRecord, Policies, Terms};
+use super::{Arn, Claim, Claimant, Data, Identity, Key, Principal, SectionName};
 use crate::report::Report;
 
-/// Version 2 adds access entries and adopted stacks. It is written only when there are any, so that until then an older
-/// Drover can take over, and afterwards none drops them unread.
-const VERSIONS: [&str; 2] = ["1", "2"];
+/// Version 2 adds access entries and adopted stacks, and version 3 the keys `others`, `remnants` and `operator`. Each is
+/// written only when it is needed, so that until then an older Drover can take over, and afterwards none drops data unread.
+const VERSIONS: [&str; 3] = ["1", "2", "3"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Ledger {
     pub grants: BTreeMap<Key, Grant>,
     /// Kubelets' entries and Drover's own, in order: what is put back if a section is lost.
     pub last_seen: Vec<Seen>,
+    /// The people and accounts that others have mapped, who are put back only if the whole ConfigMap is deleted.
+    pub others: Vec<Seen>,
+    pub remnants: BTreeMap<Key, Remnant>,
+    /// Who Drover is, while it has granted to an administrator. `drover plan` must not count it as another.
+    pub operator: Option<Arn>,
+}
+
+/// Someone whose grant has ended, and who can still sign in.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Remnant {
+    pub principal: Principal,
+    pub through: WayIn,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum WayIn {
+    AccessEntry,
+    AwsAuth,
+    /// Its whole account is in mapAccounts.
+    Account,
+    /// EKS has not said whether it has an access entry.
+    Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Seen {
+    /// Or an account's id.
     pub arn: String,
     #[serde(flatten)]
     pub identity: Identity,
@@ -107,6 +133,16 @@ pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+impl Seen {
+    pub(super) fn section(&self) -> SectionName {
+        match self.in_map_users {
+            true => SectionName::Users,
+            false if is_account_id(&self.arn) => SectionName::Accounts,
+            false => SectionName::Roles,
+        }
+    }
+}
+
 impl Grant {
     pub(super) fn new(claim: &Claim, claimant: &Claimant, before: Before) -> Self {
         Self {
@@ -137,6 +173,15 @@ impl Grant {
         self.before != Before::Absent
     }
 
+    /// Whether a person's access is older than the first mapping of it, in either backend.
+    pub(super) fn predates_drover(&self) -> bool {
+        self.was_mapped_before() || self.entry.as_ref().is_some_and(|record| record.was_there)
+    }
+
+    pub(super) fn terms(&self) -> Terms {
+        Terms::as_written(&self.identity, &self.policies)
+    }
+
     fn needs_version_2(&self) -> bool {
         self.entry.is_some() || self.only_entry || !self.policies.is_empty() || !self.adopted.is_empty()
     }
@@ -157,9 +202,16 @@ impl Ledger {
         let read = || match data.get("version").map(String::as_str) {
             None if data.is_empty() => Ok(Self::default()),
             Some(version) if VERSIONS.contains(&version) => {
-                Ok(Self { grants: by_key(from_lines(data, "grants")?)?, last_seen: from_lines(data, "lastSeen")? })
+                let remnants: Vec<Remnant> = from_any_lines(data, "remnants")?;
+                Ok(Self {
+                    grants: by_key(from_lines(data, "grants")?)?,
+                    last_seen: from_lines(data, "lastSeen")?,
+                    others: from_any_lines(data, "others")?,
+                    remnants: remnants.into_iter().map(|remnant| (remnant.principal.key(), remnant)).collect(),
+                    operator: from_any_lines(data, "operator")?.pop(),
+                })
             }
-            other => Err(format!("its version is {:?}, and this Drover reads 1 and 2", other.unwrap_or_default())),
+            other => Err(format!("its version is {:?}, and this Drover reads 1 to 3", other.unwrap_or_default())),
         };
         read().map_err(|cause| {
             let message = format!(
@@ -172,12 +224,38 @@ impl Ledger {
 
     /// One JSON object to a line, so that it reads and diffs well.
     pub fn to_data(&self) -> Data {
-        let version = VERSIONS[usize::from(self.grants.values().any(Grant::needs_version_2))];
-        Data::from([
-            ("version".into(), version.into()),
+        let mut data = Data::from([
+            ("others".into(), to_lines(&self.others)),
+            ("remnants".into(), to_lines(self.remnants.values())),
+            ("operator".into(), to_lines(&self.operator)),
+        ]);
+        data.retain(|_, lines| !lines.is_empty());
+        let version = if data.is_empty() { usize::from(self.grants.values().any(Grant::needs_version_2)) } else { 2 };
+        data.extend([
+            ("version".into(), VERSIONS[version].into()),
             ("grants".into(), to_lines(self.grants.values())),
             ("lastSeen".into(), to_lines(&self.last_seen)),
-        ])
+        ]);
+        data
+    }
+
+    /// How many bytes it takes without `others`, which get whatever room is left.
+    pub(super) fn size(&self) -> usize {
+        let mut data = self.to_data();
+        data.remove("others");
+        size_of(&data)
+    }
+
+    /// Keeps as many of `others`, from the first, as the ConfigMap has room for.
+    pub(super) fn fit_others(&mut self) {
+        if self.others.is_empty() {
+            return;
+        }
+        let mut size = self.size() + "others".len();
+        self.others.retain(|seen| {
+            size += to_lines([seen]).len();
+            size <= MAX_BYTES
+        });
     }
 
     /// Whether the grant is made in aws-auth, and cannot be dropped without this claimant's leave.
@@ -206,4 +284,8 @@ fn from_lines<T: DeserializeOwned>(data: &Data, key: &str) -> Result<Vec<T>, Str
     let text = data.get(key).ok_or_else(|| format!("it has no key {key}"))?;
     let items = serde_json::Deserializer::from_str(text).into_iter();
     items.collect::<Result<_, _>>().map_err(|error| format!("{key}: {error}"))
+}
+
+fn from_any_lines<T: DeserializeOwned>(data: &Data, key: &str) -> Result<Vec<T>, String> {
+    if data.contains_key(key) { from_lines(data, key) } else { Ok(Vec::new()) }
 }

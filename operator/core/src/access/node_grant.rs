@@ -10,6 +10,9 @@ use super::usage::User;
 use super::{Entry, Grant, Identity, Key, Section};
 use crate::text::some_of;
 
+/// How many entries of one role repairs may lead to.
+const MAX_ENTRIES: usize = 3;
+
 /// A grant's two records, either side of the write to aws-auth.
 pub struct Outcome {
     pub before_write: Grant,
@@ -76,6 +79,8 @@ impl<'a> NodeGrant<'a> {
                 let phase = Phase::Widening { copies: self.copies_like_ours() };
                 narrower = Some(Grant { phase, ..self.grant.clone() });
                 self.roles.remove(own);
+            } else if !widens {
+                self.make_way_for_repair();
             }
             self.append(needed);
         }
@@ -194,6 +199,16 @@ impl<'a> NodeGrant<'a> {
     fn promote(&mut self, needed: &Identity) -> bool {
         let good = self.copies().rfind(|(_, entry)| entry.identity.covers(needed)).map(|(position, _)| position);
         good.inspect(|&position| self.roles.move_to_end(position)).is_some()
+    }
+
+    /// Someone who edits Drover's copy in place would otherwise get one more at each repair. It is the last entry.
+    fn make_way_for_repair(&mut self) {
+        let entries: Vec<_> = self.roles.entries_of(&self.key).collect();
+        let Some(((position, last), earlier)) = entries.split_last() else { return };
+        let is_fargates_own = last.identity.is_fargate() && !earlier.iter().any(|(_, it)| it.identity.is_fargate());
+        if entries.len() >= MAX_ENTRIES && !is_fargates_own {
+            self.roles.remove(*position);
+        }
     }
 
     fn remove_own_copy(&mut self) {

@@ -3,11 +3,13 @@
 use std::fmt;
 
 use drover_crds::condition::STALLED;
-use drover_crds::{GroupType, IdentityMapping, IdentityMappingSpec, NodeGroup, NodeType, Reason, WorkloadCluster};
+use drover_crds::{
+    GroupType, IdentityMapping, IdentityMappingSpec, NodeGroup, NodeType, Reason, WorkloadCluster, keys,
+};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::entries::Policies;
+use super::entries::{Policies, Terms};
 use super::{Arn, Identity, Key, Principal};
 use crate::gate::{self, AsTenant, Gate, Sweep, Tenant};
 use crate::report::Report;
@@ -24,6 +26,26 @@ pub struct Claimant {
     pub kind: ClaimantKind,
     pub namespace: String,
     pub name: String,
+}
+
+impl Claimant {
+    /// The kubectl command that gives it this annotation.
+    pub fn annotate_command(&self, key: &str, value: &str) -> String {
+        format!("kubectl annotate {} --overwrite {key}={value}", self.kubectl_name())
+    }
+
+    /// The kubectl command that sets a field of its spec to this JSON value.
+    pub fn patch_command(&self, field: &str, value: &str) -> String {
+        format!(r#"kubectl patch {} --type merge -p '{{"spec":{{"{field}":{value}}}}}'"#, self.kubectl_name())
+    }
+
+    fn kubectl_name(&self) -> String {
+        let kind = match self.kind {
+            ClaimantKind::NodeGroup => "nodegroup",
+            ClaimantKind::IdentityMapping => "identitymapping",
+        };
+        format!("{kind} {} -n {}", self.name, self.namespace)
+    }
 }
 
 impl fmt::Display for Claimant {
@@ -44,6 +66,8 @@ pub struct Claim {
     pub adopted_stack: Option<String>,
     /// The role with its path, if a managed node group uses it.
     pub managed_role: Option<Arn>,
+    /// The unique id of a role or user that may have the grant although it replaces another of its name.
+    pub confirmed_id: Option<String>,
 }
 
 impl Claim {
@@ -53,7 +77,16 @@ impl Claim {
 
     fn plain(principal: Principal, identity: Identity) -> Self {
         let policies = Policies::new();
-        Self { principal, identity, policies, adopt: false, full_arn: None, adopted_stack: None, managed_role: None }
+        Self {
+            principal,
+            identity,
+            policies,
+            adopt: false,
+            full_arn: None,
+            adopted_stack: None,
+            managed_role: None,
+            confirmed_id: None,
+        }
     }
 
     pub fn for_nodes(role: &Arn, type_: GroupType, nodes: NodeType) -> Self {
@@ -62,13 +95,17 @@ impl Claim {
     }
 
     pub fn for_mapping(spec: &IdentityMappingSpec) -> Result<Self, Report> {
-        let invalid = |message: String| Report::stalled(Reason::InvalidSpec, message);
+        let claim = Self::as_written(spec)?;
+        claim.flaw().map_or(Ok(claim), |flaw| Err(invalid(flaw)))
+    }
+
+    fn as_written(spec: &IdentityMappingSpec) -> Result<Self, Report> {
         let (field, text) = match (&spec.arn, &spec.account) {
             (Some(arn), None) => ("spec.arn", arn),
             (None, Some(account)) => ("spec.account", account),
-            _ => return Err(invalid("give either spec.arn or spec.account".into())),
+            _ => return Err(invalid("give either spec.arn or spec.account")),
         };
-        let principal = Principal::try_from(text.clone()).map_err(|error| invalid(format!("{field}: {error}")))?;
+        let principal = Principal::try_from(text.clone()).map_err(|error| invalid(&format!("{field}: {error}")))?;
         let identity = match (&principal, spec.node_type) {
             (Principal::Account(_), _) => Identity::default(),
             (Principal::Iam(_), Some(type_)) => Identity::node(type_),
@@ -77,25 +114,34 @@ impl Claim {
                 groups: spec.groups.clone(),
             },
         };
-        if identity.is_any_node() && !identity.is_ec2_node() {
-            let message = "spec.username is that of Fargate or hybrid nodes, whose entries EKS looks after; for EC2 \
-                           nodes, set spec.nodeType instead";
-            return Err(invalid(message.into()));
-        }
-        // A node role's entry is shared and never narrowed, so any other group could not be taken back.
-        let is_usual = [NodeType::Linux, NodeType::Windows].iter().any(|type_| identity.means(&Identity::node(*type_)));
-        if identity.is_ec2_node() && !is_usual {
-            let message = "spec.username is that of EC2 nodes, but spec.groups are not; set spec.nodeType instead";
-            return Err(invalid(message.into()));
-        }
         let policies = spec.access_policies.iter();
         let policies: Policies =
             policies.map(|it| (it.policy_arn.clone(), it.access_scope.namespaces.iter().cloned().collect())).collect();
-        if identity.is_ec2_node() && !policies.is_empty() {
-            return Err(invalid("spec.accessPolicies cannot be given to nodes; remove them".into()));
-        }
         let full_arn = text.parse::<Arn>().ok().and_then(|arn| arn.if_it_has_a_path());
         Ok(Self { policies, full_arn, adopt: spec.adopt, ..Self::plain(principal, identity) })
+    }
+
+    /// Why no mapping may ask for this.
+    fn flaw(&self) -> Option<&'static str> {
+        let identity = &self.identity;
+        let is_usual = [NodeType::Linux, NodeType::Windows].iter().any(|type_| identity.means(&Identity::node(*type_)));
+        if identity.is_any_node() && !identity.is_ec2_node() {
+            Some(
+                "spec.username is that of Fargate or hybrid nodes, whose entries EKS looks after; for EC2 nodes, set \
+                 spec.nodeType instead",
+            )
+        } else if identity.is_ec2_node() && !is_usual {
+            // A node role's entry is shared and never narrowed, so any other group could not be taken back.
+            Some("spec.username is that of EC2 nodes, but spec.groups are not; set spec.nodeType instead")
+        } else if identity.is_ec2_node() && !self.policies.is_empty() {
+            Some("spec.accessPolicies cannot be given to nodes; remove them")
+        } else {
+            None
+        }
+    }
+
+    pub(super) fn terms(&self) -> Terms {
+        Terms::as_written(&self.identity, &self.policies)
     }
 
     /// A role for nodes is shared among its claimants. Any other principal has one owner.
@@ -108,10 +154,31 @@ impl Claim {
 pub enum Stance {
     /// It wants exactly these, and gives up any other.
     Claims(Vec<Claim>),
+    /// A mapping that asks for what cannot be granted. It gets nothing new, and loses what it no longer asks for.
+    Invalid(Box<Claim>),
     /// It keeps what it has and gets nothing new: it is suspended, or what it wants is not known.
     Frozen,
     /// It is being deleted and has no more need of anything.
     Leaving,
+}
+
+/// How much a mapping has said, in so many words, that Drover may take away.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Consent {
+    /// What Drover granted, while another administrator is left.
+    #[default]
+    OwnGrant,
+    /// `spec.adopt`: also what was there before.
+    EarlierGrant,
+    /// `confirm-delete`: even the last administrator.
+    Anything,
+}
+
+/// Why a person's grant is not put back if someone removes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lapse {
+    Deleted,
+    NamespaceNotAllowed,
 }
 
 /// A claim that a group is about to make. Dropping that role now would only unmap it for a moment.
@@ -130,19 +197,42 @@ pub struct Request {
     pub created: Timestamp,
     pub stance: Stance,
     pub upcoming: Option<Upcoming>,
+    pub consent: Consent,
+    pub lapse: Option<Lapse>,
+    /// What a leaving mapping asked for. It may have been granted though the ledger, if that was lost, does not say so.
+    pub last_claim: Option<Box<Claim>>,
 }
 
 impl Request {
     pub fn of_mapping(mapping: &IdentityMapping, cluster: &WorkloadCluster, sweep: Option<&Sweep>) -> Self {
         let tenant = mapping.tenant();
-        let stance = if !tenant.has_finalizer() || gate::check(tenant, Some(cluster), sweep) != Gate::Open {
-            Stance::Frozen
+        let mut request = Self::frozen(tenant);
+        if !cluster.allows(tenant.namespace()) {
+            request.lapse = Some(Lapse::NamespaceNotAllowed);
         } else if tenant.is_deleted() {
-            Stance::Leaving
-        } else {
-            Claim::for_mapping(&mapping.spec).map_or(Stance::Frozen, |claim| Stance::Claims(vec![claim]))
-        };
-        Self::new(tenant, stance)
+            request.lapse = Some(Lapse::Deleted);
+        }
+        if !tenant.has_finalizer() || gate::check(tenant, Some(cluster), sweep) != Gate::Open {
+            return request;
+        }
+        if gate::confirms_deletion(tenant.metadata) || gate::confirms_deletion(&cluster.metadata) {
+            request.consent = Consent::Anything;
+        } else if mapping.spec.adopt {
+            request.consent = Consent::EarlierGrant;
+        }
+        if tenant.is_deleted() {
+            request.stance = Stance::Leaving;
+            // Anyone can write a finalizer, so outside the allowed namespaces only the ledger's word counts.
+            if request.lapse == Some(Lapse::Deleted) {
+                request.last_claim = Claim::for_mapping(&mapping.spec).ok().map(Box::new);
+            }
+        } else if let Ok(mut claim) = Claim::as_written(&mapping.spec) {
+            claim.confirmed_id =
+                tenant.metadata.annotations.as_ref().and_then(|all| all.get(keys::CONFIRM_PRINCIPAL)).cloned();
+            request.stance =
+                if claim.flaw().is_some() { Stance::Invalid(claim.into()) } else { Stance::Claims(vec![claim]) };
+        }
+        request
     }
 
     /// A group's claims are in its status, since only its own reconciler knows which stacks it still has.
@@ -164,18 +254,30 @@ impl Request {
             Some(claims) => Stance::Claims(claims),
         };
         let upcoming = (is_open && !tenant.is_deleted() && !has_claimed).then(|| upcoming(group)).flatten();
-        Self { upcoming, ..Self::new(tenant, stance) }
+        Self { stance, upcoming, ..Self::frozen(tenant) }
     }
 
-    fn new(tenant: Tenant, stance: Stance) -> Self {
+    fn frozen(tenant: Tenant) -> Self {
         let metadata = tenant.metadata;
         Self {
-            claimant: tenant.claimant(),
             uid: metadata.uid.clone().unwrap_or_default(),
             generation: metadata.generation.unwrap_or_default(),
-            created: metadata.creation_timestamp.as_ref().map_or(Timestamp::MAX, |time| time.0),
-            stance,
+            ..Self::new(tenant.claimant(), metadata.creation_timestamp.as_ref().map_or(Timestamp::MAX, |time| time.0))
+        }
+    }
+
+    /// One that has said nothing yet.
+    pub fn new(claimant: Claimant, created: Timestamp) -> Self {
+        Self {
+            claimant,
+            uid: String::new(),
+            generation: 1,
+            created,
+            stance: Stance::Frozen,
             upcoming: None,
+            consent: Consent::OwnGrant,
+            lapse: None,
+            last_claim: None,
         }
     }
 
@@ -185,7 +287,12 @@ impl Request {
 
     /// Whether it has given up this principal, as opposed to not having said.
     pub fn releases(&self, key: &Key) -> bool {
-        self.stance != Stance::Frozen && self.claims().iter().all(|claim| claim.principal.key() != *key)
+        match &self.stance {
+            Stance::Claims(claims) => claims.iter().all(|claim| claim.principal.key() != *key),
+            Stance::Invalid(claim) => claim.principal.key() != *key,
+            Stance::Frozen => false,
+            Stance::Leaving => true,
+        }
     }
 
     pub fn will_claim(&self, key: &Key) -> bool {
@@ -195,6 +302,10 @@ impl Request {
             None => false,
         }
     }
+}
+
+fn invalid(message: &str) -> Report {
+    Report::stalled(Reason::InvalidSpec, message)
 }
 
 fn upcoming(group: &NodeGroup) -> Option<Upcoming> {

@@ -1,13 +1,16 @@
-//! Sections of aws-auth that did not parse, saved before Drover replaces them.
+//! What awaits a person's review: sections of aws-auth that did not parse, saved before Drover replaces them, and the
+//! time at which the ConfigMap was deleted.
 
 use drover_crds::Reason;
 
 use super::aws_auth::{MAX_BYTES, size_of};
+use super::identity::printable;
 use super::{AwsAuth, Data, Health, Section, SectionName};
 use crate::report::Report;
 use crate::text::short_hash;
 
 pub const CONFIG_MAP: &str = "drover-aws-auth-salvage";
+pub(super) const DELETED_AT: &str = "deletedAt";
 
 /// The salvage ConfigMap's data with each broken section that is about to be replaced.
 pub(super) fn with_replaced(saved: &Data, live: &Data, aws_auth: &AwsAuth) -> Data {
@@ -28,6 +31,7 @@ pub(super) fn damage(aws_auth: &AwsAuth, saved: &Data) -> Vec<Report> {
     let describe = |section: &Section, remedy: &str| {
         let Health::Broken { line, problem } = section.health() else { return None };
         let message = format!("{} of aws-auth failed to parse at line {line} ({problem}), {remedy}", section.name());
+        let message = printable(&message);
         Some(Report::stalled(Reason::AwsAuthUnparsable, message))
     };
     let broken = aws_auth.sections().into_iter().filter(|section| !section.is_edited());
@@ -40,5 +44,13 @@ pub(super) fn damage(aws_auth: &AwsAuth, saved: &Data) -> Vec<Report> {
         );
         describe(&Section::read(name, Some(text)), &remedy)
     });
-    broken.chain(replaced).collect()
+    let deleted = saved.get(DELETED_AT).map(|time| {
+        let message = format!(
+            "aws-auth was deleted at {}, so Drover put back what it had last seen there; check who that is with `drover \
+             access list`, then delete ConfigMap kube-system/{CONFIG_MAP}",
+            printable(time)
+        );
+        Report::stalled(Reason::AwsAuthDeleted, message)
+    });
+    broken.chain(replaced).chain(deleted).collect()
 }

@@ -18,6 +18,10 @@ pub struct Verdict {
     pub claims: BTreeMap<Key, Result<(), Report>>,
     /// Set once the resource was seen leaving: the ledger no longer names it, or why it still does.
     pub release: Option<Result<(), Report>>,
+    /// Why what it takes away, by its deletion or by an edit, has not gone.
+    pub held: Option<Report>,
+    /// Whether IAM has a mapping's role or user, if IAM has said.
+    pub principal_exists: Option<bool>,
     pub findings: Vec<Finding>,
 }
 

@@ -10,7 +10,8 @@ use crate::access::entries::{AccessEntry, Entries, EntryWrite, Existence, Polici
 use crate::access::overview::{Access, Overview};
 use crate::access::usage::{Survey, User};
 use crate::access::{
-    self, Arn, AwsAuth, Claimant, Data, EntryInputs, Inputs, Key, Ledger, Plan, Request, Standing, Verdict,
+    self, Arn, AwsAuth, Claimant, Data, EntryInputs, Inputs, Interference, Key, Ledger, Plan, Request, Standing,
+    Verdict,
 };
 use crate::cluster::Cluster;
 use crate::report::Report;
@@ -37,6 +38,7 @@ pub struct AccessRehearsal {
     pub survey: Option<Survey>,
     /// The users of roles that the survey has, and that would be gone.
     pub departed: BTreeSet<User>,
+    pub principals: BTreeMap<Key, Existence>,
     /// What to call each role whose name is not known yet.
     unnamed: BTreeMap<Key, String>,
     unmapped: BTreeSet<Key>,
@@ -46,8 +48,19 @@ pub struct AccessRehearsal {
 
 impl AccessRehearsal {
     pub fn new(cluster: Cluster, facts: AccessFacts, now: Timestamp) -> Self {
-        let (survey, departed, unnamed, unmapped, plan) = Default::default();
-        Self { cluster, now, before: facts.clone(), after: facts, survey, departed, unnamed, unmapped, plan }
+        let (survey, departed, principals, unnamed, unmapped, plan) = Default::default();
+        Self {
+            cluster,
+            now,
+            before: facts.clone(),
+            after: facts,
+            survey,
+            departed,
+            principals,
+            unnamed,
+            unmapped,
+            plan,
+        }
     }
 
     pub fn verdict(&self, claimant: &Claimant) -> Verdict {
@@ -139,9 +152,10 @@ impl AccessRehearsal {
     fn pass(&self, resource: &WorkloadCluster, requests: &[Request]) -> Result<Plan, Report> {
         let AccessFacts { aws_auth, ledger, salvage, is_paused, entries } = &self.after;
         let protected: Vec<Arn> = resource.spec.protected_arns.iter().filter_map(|arn| arn.parse().ok()).collect();
-        // The caller is not the operator, but the ledger remembers the operator's entry beside those of nodes.
+        // The caller is not the operator, but the ledger may name that, or have its entry beside those of nodes.
         let remembered = self.before.ledger.last_seen.iter().find(|seen| !seen.identity.is_any_node());
         let operator = resource.spec.assume_role.as_ref().map(|role| &role.arn).or(remembered.map(|seen| &seen.arn));
+        let operator = operator.and_then(|arn| arn.parse().ok()).or(self.before.ledger.operator.clone());
         let users_of = |survey: &Survey, role: &Key| {
             survey.users_of(role).into_iter().filter(|user| !self.departed.contains(user)).collect()
         };
@@ -151,13 +165,15 @@ impl AccessRehearsal {
             Inputs {
                 requests,
                 aws_auth,
+                deletion: None,
                 ledger,
                 salvage,
-                operator: operator.and_then(|arn| arn.parse().ok()).as_ref(),
+                operator: operator.as_ref(),
                 protected: &protected,
                 usage: &usage,
                 usage_error: None,
-                is_paused: *is_paused,
+                principals: &self.principals,
+                interference: is_paused.then_some(Interference::Paused),
                 is_suspended: resource.spec.suspend,
                 cluster_reads_aws_auth: self.cluster.reads_aws_auth(),
             },
@@ -178,6 +194,9 @@ impl AccessRehearsal {
         let looks: Vec<_> = unseen.map(|(key, look)| (look.arn.clone(), listed(key))).collect();
         if !looks.is_empty() {
             return Err(Need::Sightings(looks));
+        }
+        if !plan.lookups.is_empty() {
+            return Err(Need::Principals(plan.lookups.iter().cloned().collect()));
         }
         if !plan.questions.is_empty() && self.survey.is_none() { Err(Need::Survey) } else { Ok(()) }
     }

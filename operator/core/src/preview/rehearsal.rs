@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::access::AccessRehearsal;
 use super::group::{GroupRehearsal, Lack};
 use super::{AccessFacts, Preview, Scope};
-use crate::access::entries::Sighting;
+use crate::access::entries::{Existence, Sighting};
 use crate::access::usage::Survey;
 use crate::access::{Arn, Claimant, Key, Request};
 use crate::cluster::Cluster;
@@ -43,6 +43,8 @@ pub enum Need {
     Workloads(Vec<Arc<NodeGroup>>),
     /// Each principal, and how the listing of access entries spells it.
     Sightings(Vec<(Arn, Option<String>)>),
+    /// Whether IAM has each of these.
+    Principals(Vec<Arn>),
 }
 
 impl Rehearsal {
@@ -128,6 +130,10 @@ impl Rehearsal {
         self.access.absorb(principal, sighting);
     }
 
+    pub fn absorb_existence(&mut self, principal: Key, existence: Existence) {
+        self.access.principals.insert(principal, existence);
+    }
+
     pub fn into_preview(mut self) -> Preview {
         self.judge_pods();
         let Self { mut scope, mut groups, access, resource, .. } = self;
@@ -143,7 +149,10 @@ impl Rehearsal {
                 if let Step::Report(report) = mapping::decide(mapping, Some(&verdict)) {
                     edit.change.ends_with(&report);
                 }
-                edit.change.finds(&verdict.findings, mapping.status.as_ref().map(|status| &status.progress));
+                edit.change.finds(
+                    &mapping::findings(mapping, &verdict),
+                    mapping.status.as_ref().map(|status| &status.progress),
+                );
             }
         }
         if let Some((edit, obstacle)) = scope.cluster.as_mut().zip(access.plan.obstacle.as_ref()) {

@@ -18,13 +18,10 @@ fn samples() -> Vec<Vec<u8>> {
 }
 
 fn plan(aws_auth: &Data, ledger: &Ledger, role: &Arn) -> Result<Plan, Report> {
+    let claimant = Claimant { kind: ClaimantKind::NodeGroup, namespace: "platform".into(), name: "workers".into() };
     let request = Request {
-        claimant: Claimant { kind: ClaimantKind::NodeGroup, namespace: "platform".into(), name: "workers".into() },
-        uid: "uid".into(),
-        generation: 1,
-        created: jiff::Timestamp::UNIX_EPOCH,
         stance: Stance::Claims(vec![Claim::for_nodes(role, GroupType::SelfManaged, NodeType::Linux)]),
-        upcoming: None,
+        ..Request::new(claimant, jiff::Timestamp::UNIX_EPOCH)
     };
     access::plan(Inputs {
         requests: &[request],
@@ -35,7 +32,9 @@ fn plan(aws_auth: &Data, ledger: &Ledger, role: &Arn) -> Result<Plan, Report> {
         protected: &[],
         usage: &[].into(),
         usage_error: None,
-        is_paused: false,
+        deletion: None,
+        principals: &[].into(),
+        interference: None,
         is_suspended: false,
         cluster_reads_aws_auth: true,
     })

@@ -35,7 +35,9 @@ fn a_ledger_is_refused_whole_or_loses_no_grant_and_can_be_planned_from() {
             protected: &[],
             usage: &[].into(),
             usage_error: None,
-            is_paused: false,
+            deletion: None,
+            principals: &[].into(),
+            interference: None,
             is_suspended: false,
             cluster_reads_aws_auth: true,
         });

@@ -39,7 +39,7 @@ pub fn history(seed: u64) -> History {
             Cast::BothTypes,
             Cast::BesideEksctl,
         ]),
-        Theme::Person => author.pick(&[Cast::Nobody, Cast::People]),
+        Theme::Person => author.pick(&[Cast::Nobody, Cast::People, Cast::People, Cast::Administrators]),
         Theme::Anything => author.pick(&Cast::ALL),
     };
     let scene = Scene { mode: author.pick(&[Mode::ConfigMap, Mode::ConfigMap, Mode::Mixed, Mode::Api]), cast };
@@ -140,7 +140,11 @@ impl Author {
     }
 
     fn principal(&mut self) -> Who {
-        if self.theme == Theme::Anything { self.pick(&Who::ALL) } else { self.role() }
+        match self.theme {
+            Theme::Anything => self.pick(&Who::ALL),
+            Theme::Person => self.pick(&[Who::Team, Who::Team, Who::Team, Who::Ada]),
+            Theme::Group | Theme::Role => self.role(),
+        }
     }
 
     fn run(&mut self) -> Step {
@@ -199,7 +203,7 @@ impl Author {
             }
             0 if who != Who::Ada => Rights::Nodes(NodeType::Linux),
             1..=2 => Rights::Policy,
-            _ => self.pick(&[Rights::Viewer, Rights::Editor]),
+            _ => self.pick(&[Rights::Viewer, Rights::Editor, Rights::Admin, Rights::Stranger]),
         };
         Step::Mapping(name, MappingSpec { who, rights, adopt: self.dice.u8(..4) == 0 })
     }
@@ -223,7 +227,12 @@ impl Author {
             11 => Step::Start(Outsider::Fargate, self.role()),
             12..=13 => Step::Tamper(Tampering::Map(self.principal())),
             14..=15 => Step::Tamper(Tampering::Unmap(self.principal())),
-            16..=18 => Step::Tamper(self.pick(&[Tampering::Overwrite, Tampering::BreakYaml, Tampering::DeleteAwsAuth])),
+            16..=18 => Step::Tamper(self.pick(&[
+                Tampering::Overwrite,
+                Tampering::BreakYaml,
+                Tampering::DeleteAwsAuth,
+                Tampering::ReplaceAwsAuth,
+            ])),
             19 => Step::Tamper(Tampering::PutEntry(self.principal())),
             20 => Step::Tamper(Tampering::DeleteEntry(self.principal())),
             21 => Step::NextMode,

@@ -35,6 +35,7 @@ pub enum Mode {
 pub enum Cast {
     Nobody,
     People,
+    Administrators,
     /// A mapping for a role of outside nodes.
     Karpenter,
     /// The same, on a role that someone had mapped before.
@@ -107,6 +108,9 @@ pub enum Rights {
     Editor,
     /// An editor with an access policy.
     Policy,
+    Admin,
+    /// Just what others give by hand.
+    Stranger,
     Nodes(NodeType),
 }
 
@@ -206,6 +210,8 @@ pub enum Tampering {
     Overwrite,
     BreakYaml,
     DeleteAwsAuth,
+    /// `kubectl replace --force` with the same content: a deletion, and a creation a second later.
+    ReplaceAwsAuth,
     PutEntry(Who),
     DeleteEntry(Who),
 }
@@ -233,9 +239,10 @@ impl GroupSpec {
 }
 
 impl Cast {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Nobody,
         Self::People,
+        Self::Administrators,
         Self::Karpenter,
         Self::Premapped,
         Self::OneGroup,
@@ -253,6 +260,10 @@ impl Cast {
                 Step::Tamper(Tampering::Map(Who::Ada)),
                 Step::Mapping('x', MappingSpec { who: Who::Team, rights: Rights::Viewer, adopt: false }),
             ],
+            Self::Administrators => {
+                let admin = |who| MappingSpec { who, rights: Rights::Admin, adopt: false };
+                vec![Step::Mapping('x', admin(Who::Team)), Step::Mapping('y', admin(Who::Ada))]
+            }
             Self::Karpenter => {
                 vec![Step::Mapping(
                     'y',

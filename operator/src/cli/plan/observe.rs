@@ -129,6 +129,11 @@ async fn fetch(visit: &Visit, need: Need, rehearsal: &mut Rehearsal) -> Result<(
             rehearsal.absorb_survey(Arc::unwrap_or_clone(survey));
         }
         Need::Workloads(groups) => rehearsal.absorb_workloads(workloads(visit, groups).await?),
+        Need::Principals(principals) => {
+            for arn in principals {
+                rehearsal.absorb_existence(arn.key(), account.existence_unless_denied(&arn).await?);
+            }
+        }
         Need::Sightings(principals) => {
             for (arn, listed) in principals {
                 rehearsal.absorb_sighting(&arn.key(), &account.sighting(&cluster.name, &arn, listed.as_deref()).await?);

@@ -48,19 +48,18 @@ async fn write_in_order(
     plan: &Plan,
 ) -> Result<(), Failure> {
     let failed = |error: kube::Error| Failure::Other(session.fault(&error));
+    let not_edited = |error| if status_code(&error) == Some(409) { Failure::EditConflicted } else { failed(error) };
     let name = resource.name_any();
     let (writes, repairs) =
         (metrics::AWS_AUTH_WRITES.with_label_values(&[&name]), metrics::AWS_AUTH_REPAIRS.with_label_values(&[&name]));
 
     if plan.needs_fence {
-        live.aws_auth.fence().await.map_err(failed)?;
+        live.aws_auth.fence().await.map_err(not_edited)?;
     }
     live.salvage.replace(plan.salvage.clone()).await.map_err(failed)?;
     live.ledger.replace(plan.ledger_before.to_data()).await.map_err(failed)?;
     if !plan.edits.is_empty() {
-        let applied = live.aws_auth.apply(&plan.edits).await;
-        applied
-            .map_err(|error| if status_code(&error) == Some(409) { Failure::EditConflicted } else { failed(error) })?;
+        live.aws_auth.apply(&plan.edits).await.map_err(not_edited)?;
         writes.inc();
         tracing::info!(sections = some_of(plan.edits.keys()), "wrote aws-auth");
     }

@@ -1,5 +1,5 @@
 //! What only AWS can tell, and `drover audit` also finds: principals that are gone, others' access entries that
-//! override aws-auth or admit nobody, and stacks that no resource claims. Nothing is ever decided on it.
+//! override aws-auth or admit nobody, and stacks that no resource claims.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -14,12 +14,17 @@ use kube::ResourceExt;
 use kube::runtime::reflector::ObjectRef;
 
 use super::errand::Errand;
+use super::principals::Principals;
 use super::scout::SWEEPS_FOR_PEOPLE;
 use crate::aws;
 use crate::aws::access_entries::unless_denied;
+use crate::controller::Settings;
 use crate::controller::cluster::{Session, Site};
 use crate::controller::context::Context;
 use crate::controller::stores::Stores;
+
+/// A missing role or user is often about to be made, so each round asks again about this many.
+const MISSING_TO_RECHECK: usize = 16;
 
 #[derive(Default)]
 pub struct Census {
@@ -35,6 +40,8 @@ pub struct Census {
 #[derive(Clone, Default)]
 struct Tally {
     sightings: BTreeMap<Key, Sighting>,
+    /// Those of the sightings that this round made.
+    asked: BTreeSet<Key>,
     /// Groups without a resource, of which a sweep once saw a stack.
     suspects: BTreeSet<GroupId>,
     /// Those that have one.
@@ -57,16 +64,24 @@ impl Census {
         (self.errand, self.due, self.rounds) = (None, Some(Instant::now()), 0);
     }
 
-    /// Takes in a round that has ended, starts one that is due, and returns when the next is.
+    /// Takes in a round that has ended, and passes on what IAM said in it.
+    pub fn collect(&mut self, principals: &mut Principals, settings: &Settings) {
+        let Some(answer) = self.errand.as_mut().and_then(Errand::answer) else { return };
+        (self.errand, self.due) = (None, Some(Instant::now() + settings.sweep_interval));
+        match answer.value {
+            Ok(tally) => {
+                principals.known.retain(|key, _| tally.sightings.contains_key(key));
+                let news = tally.sightings.iter().filter(|(key, _)| tally.asked.contains(key));
+                principals.known.extend(news.map(|(key, sighting)| (key.clone(), sighting.existence.clone())));
+                (self.tally, self.rounds, self.has_counted) = (tally, self.rounds + 1, true);
+            }
+            Err(error) => tracing::warn!(%error, "cannot look for missing principals and unclaimed stacks"),
+        }
+    }
+
+    /// Starts a round that is due, and returns when the next is.
     pub fn advance(&mut self, scene: Scene) -> Option<Instant> {
         let interval = scene.context.settings.sweep_interval;
-        if let Some(answer) = self.errand.as_mut().and_then(Errand::answer) {
-            (self.errand, self.due) = (None, Some(Instant::now() + interval));
-            match answer.value {
-                Ok(tally) => (self.tally, self.rounds, self.has_counted) = (tally, self.rounds + 1, true),
-                Err(error) => tracing::warn!(%error, "cannot look for missing principals and unclaimed stacks"),
-            }
-        }
         self.tally.sightings.retain(|key, sighting| sighting.entry.is_some() == scene.has_others_entry(key));
         let due = *self.due.get_or_insert_with(|| Instant::now() + interval);
         let Entries { listed, listing_failure, .. } = scene.entries;
@@ -78,7 +93,11 @@ impl Census {
         if due > Instant::now() {
             return Some(due);
         }
-        let known = if self.rounds.is_multiple_of(SWEEPS_FOR_PEOPLE) { Tally::default() } else { self.tally.clone() };
+        let mut known =
+            if self.rounds.is_multiple_of(SWEEPS_FOR_PEOPLE) { Tally::default() } else { self.tally.clone() };
+        let is_awaited =
+            |key: &Key, it: &mut Sighting| it.existence == Existence::Missing && scene.ledger.grants.contains_key(key);
+        known.sightings.extract_if(.., is_awaited).take(MISSING_TO_RECHECK).for_each(drop);
         let (site, stores) = (scene.session.site.clone(), scene.context.stores.clone());
         let round = count(site, stores, scene.resource.name_any(), scene.principals(), known);
         self.errand = Some(Errand::start(scene.session.waker.clone(), Duration::ZERO, round));
@@ -139,6 +158,7 @@ async fn count(
     mut known: Tally,
 ) -> Result<Tally, aws::Error> {
     let (account, mut sightings) = (site.account(), BTreeMap::new());
+    let asked = principals.keys().filter(|key| !known.sightings.contains_key(key)).cloned().collect();
     for (key, (principal, is_listed)) in principals {
         let sighting = match known.sightings.remove(&key) {
             Some(sighting) => Some(sighting),
@@ -155,7 +175,7 @@ async fn count(
         let stacks = account.stacks(|stack| stack.owner().is_some_and(|(group, _)| suspects.contains(&group))).await?;
         unclaimed = stacks.iter().filter_map(|stack| Some(stack.owner()?.0)).collect();
     }
-    Ok(Tally { sightings, suspects, unclaimed })
+    Ok(Tally { sightings, asked, suspects, unclaimed })
 }
 
 fn is_claimed(stores: &Stores, resource: &str, group: &GroupId) -> bool {

@@ -1,11 +1,14 @@
 //! The access pass: the only writer of a cluster's aws-auth, ledger and access entries. Passes of one cluster never
 //! overlap, and none waits for AWS: it sends an [`errand`], which asks for another pass when it has the answer.
 
+mod absence;
 mod act;
 mod census;
+mod contention;
 mod errand;
 mod observe;
 mod pace;
+mod principals;
 mod questions;
 mod resources;
 mod scout;
@@ -14,15 +17,20 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use drover_core::access::{self, Arn, Basis, EntryInputs, Inputs, Ledger, Plan, Request, Stance, findings};
+use drover_core::access::{
+    self, Arn, Basis, Deletion, EntryInputs, Inputs, Interference, Ledger, Plan, Request, Stance, findings,
+};
 use drover_crds::{WorkloadCluster, keys};
 use jiff::Timestamp;
 
+pub use self::absence::Absence;
 use self::census::{Census, Scene};
+use self::contention::Contention;
 use self::errand::Errand;
 use self::observe::Live;
 pub use self::observe::read_standing;
 use self::pace::Pace;
+use self::principals::Principals;
 use self::questions::Questions;
 use self::resources::{Memory, Resources};
 use self::scout::Scout;
@@ -40,7 +48,11 @@ pub struct Access {
     questions: Questions,
     scout: Scout,
     census: Census,
+    principals: Principals,
     pace: Pace,
+    contention: Contention,
+    /// The ledger as it was last written, to go on from if someone deletes it.
+    last_ledger: access::Data,
     alarm: Option<Errand<()>>,
     /// The ledger has been written since the start and since the last failure, so no older write to it can land.
     is_ledger_settled: bool,
@@ -54,6 +66,26 @@ struct Attempt<'a> {
     stored: Ledger,
     /// The ledger to plan from.
     ledger: Ledger,
+    deletion: Option<Deletion>,
+    /// It only reports that edits keep conflicting.
+    is_contested: bool,
+}
+
+impl Attempt<'_> {
+    /// How much longer whoever deleted aws-auth has to make it again.
+    fn grace_left(&self) -> Option<Duration> {
+        if !self.session.cluster.reads_aws_auth() {
+            return None;
+        }
+        Timestamp::now().duration_until(self.deletion.as_ref()?.grace_ends(&self.ledger)?).try_into().ok()
+    }
+
+    fn interference(&self) -> Option<Interference> {
+        if self.live.aws_auth.has_annotation(keys::PAUSED) {
+            return Some(Interference::Paused);
+        }
+        self.is_contested.then_some(Interference::Contested)
+    }
 }
 
 impl Access {
@@ -72,16 +104,18 @@ impl Access {
         session.signals.rest(self.pace.wait(Instant::now())).await;
         self.questions.collect_answers();
         self.scout.collect(&context.settings);
+        self.census.collect(&mut self.principals, &context.settings);
+        self.principals.collect();
         // After a conflict on aws-auth it is known that the edit did not land, whatever the ledger now says was begun.
         let mut settled: Option<(Ledger, access::Data)> = None;
         for number in 0..ATTEMPTS {
             let mut resources = Resources::cached(context, resource, &self.memory);
-            let live = Live::read(session).await?;
-            let stored = Ledger::read(&live.ledger.data)?;
-            self.scout.inherit(&stored, &context.settings);
-            let settled_ledger = settled.take().filter(|(_, written)| *written == live.ledger.data);
-            let ledger = settled_ledger.map_or_else(|| stored.clone(), |(ledger, _)| ledger);
-            let mut attempt = Attempt { context, session, live, stored, ledger };
+            let mut attempt = self.read(context, session, settled.take()).await?;
+            if let Some(wait) = attempt.grace_left() {
+                session.signals.rest(wait).await;
+                continue;
+            }
+            attempt.is_contested = number == ATTEMPTS - 1 && self.contention.is_blocked(Instant::now());
 
             let (mut plan, is_whole) = self.decide(&attempt, &mut resources).await?;
             self.questions.forget_changed(&attempt.ledger, &plan);
@@ -91,6 +125,9 @@ impl Access {
             let written = act::write(context, resource, session, &mut attempt.live, &plan).await;
             self.is_ledger_settled |= !attempt.live.ledger.written.is_empty();
             self.is_ledger_settled &= !matches!(written, Err(act::Failure::Other(_)));
+            if written.is_ok() {
+                self.note_written(&attempt, &plan);
+            }
             match written {
                 Ok(()) if is_whole => {
                     self.follow_up(&attempt, resource, &mut plan);
@@ -98,7 +135,10 @@ impl Access {
                     return Ok(plan);
                 }
                 Ok(()) | Err(act::Failure::Other(Fault::Stale)) => {}
-                Err(act::Failure::EditConflicted) => settled = Some((attempt.ledger, attempt.live.ledger.data)),
+                Err(act::Failure::EditConflicted) => {
+                    self.contention.note_conflict(Instant::now());
+                    settled = Some((attempt.ledger, attempt.live.ledger.data));
+                }
                 Err(act::Failure::Other(fault)) => return Err(fault),
             }
             if number > 0 {
@@ -106,6 +146,35 @@ impl Access {
             }
         }
         Err(Fault::Stale)
+    }
+
+    async fn read<'a>(
+        &mut self,
+        context: &'a Arc<Context>,
+        session: &'a Session,
+        settled: Option<(Ledger, access::Data)>,
+    ) -> Result<Attempt<'a>, Fault> {
+        let live = Live::read(session).await?;
+        let deletion = session.signals.absence.deletion(&live.aws_auth);
+        let stored = Ledger::read(&live.ledger.data)?;
+        self.scout.inherit(&stored, &context.settings);
+        let ledger = match settled {
+            Some((ledger, written)) if written == live.ledger.data => ledger,
+            _ if live.ledger.data.is_empty() => Ledger::read(&self.last_ledger)?,
+            _ => stored.clone(),
+        };
+        Ok(Attempt { context, session, live, stored, ledger, deletion, is_contested: false })
+    }
+
+    fn note_written(&mut self, attempt: &Attempt, plan: &Plan) {
+        self.last_ledger.clone_from(&attempt.live.ledger.data);
+        if attempt.is_contested {
+            return;
+        }
+        self.contention.note_success(!plan.restored.is_empty(), Instant::now());
+        if let Some(deletion) = &attempt.deletion {
+            attempt.session.signals.absence.settle(deletion);
+        }
     }
 
     /// The plan to write, and whether that is the whole. A repair goes ahead of what must first be confirmed.
@@ -146,13 +215,15 @@ impl Access {
         let inputs = Inputs {
             requests,
             aws_auth: &live.aws_auth.data,
+            deletion: attempt.deletion.as_ref(),
             ledger,
             salvage: &live.salvage.data,
             operator: operator.as_ref(),
             protected: &protected,
             usage: &self.questions.answers,
             usage_error: self.questions.error.as_deref(),
-            is_paused: live.aws_auth.has_annotation(keys::PAUSED),
+            principals: &self.principals.known,
+            interference: attempt.interference(),
             is_suspended: resource.spec.suspend,
             cluster_reads_aws_auth: session.cluster.reads_aws_auth(),
         };
@@ -171,19 +242,23 @@ impl Access {
         let Attempt { context, session, live, stored, .. } = attempt;
         let (settings, now) = (&context.settings, Instant::now());
         self.questions.ask(plan, session, settings);
+        let lookups = self.principals.ask(plan, stored, session, now);
         let has_entries = session.cluster.has_access_entries();
         let listing = if has_entries { self.scout.dispatch(plan, session, settings) } else { None };
 
         let (aws_auth, ledger, entries) = (&live.aws_auth.data, &plan.ledger_after, &self.scout.entries);
         let scene = Scene { context, resource, session, aws_auth, ledger, entries };
         let census = self.census.advance(scene);
-        plan.findings = findings::foremost([std::mem::take(&mut plan.findings), self.census.findings(scene)].concat());
+        let mut found = [std::mem::take(&mut plan.findings), self.census.findings(scene)].concat();
+        found.extend(self.contention.keeps_repairing(now).then(findings::of_repeated_repairs));
+        plan.findings = findings::foremost(found);
 
         let people = |ledger: &Ledger| ledger.grants.values().filter(|grant| !grant.is_for_nodes()).count();
         self.pace.note(people(stored).abs_diff(people(ledger)), now);
         let settling =
             plan.due.map(|due| now + Duration::try_from(Timestamp::now().duration_until(due)).unwrap_or_default());
-        let next = [listing, census, settling, (!plan.is_last(stored)).then_some(now)].into_iter().flatten().min();
+        let at_once = (attempt.is_contested || !plan.is_last(stored)).then_some(now);
+        let next = [listing, census, lookups, settling, at_once].into_iter().flatten().min();
         self.alarm =
             next.map(|next| Errand::start(session.waker.clone(), next.saturating_duration_since(now), async {}));
     }

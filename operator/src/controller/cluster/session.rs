@@ -194,7 +194,7 @@ impl Shared {
     async fn watch_config_map(self: Arc<Self>, name: &'static str) {
         let api = Api::<ConfigMap>::default_namespaced(self.client.clone());
         let only_this = Config::default().fields(&format!("metadata.name={name}"));
-        kubernetes::watch(api, only_this, |event| match event {
+        kubernetes::watch(api, only_this, |event| match event.inspect(|event| self.signals.absence.note(event)) {
             Ok(Event::Init | Event::InitApply(_)) => {}
             Ok(Event::Apply(map)) => self.signals.saw_version(map.metadata.resource_version.unwrap_or_default()),
             // While the watch is down, each of its retries stands in for an event.

@@ -7,6 +7,7 @@ use drover_core::access::Key;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use crate::controller::access::Absence;
 use crate::controller::stores::Stores;
 
 /// Asks for a pass. It outlives the session that it came from.
@@ -24,6 +25,7 @@ impl Waker {
 }
 
 pub struct Signals {
+    pub absence: Absence,
     waker: Waker,
     disturbed: Notify,
     echoes: Mutex<Echoes>,
@@ -48,7 +50,13 @@ pub struct Doubts {
 
 impl Signals {
     pub(super) fn new(waker: Waker) -> Self {
-        Self { waker, disturbed: Notify::new(), echoes: Mutex::default(), doubts: Mutex::default() }
+        Self {
+            absence: Absence::default(),
+            waker,
+            disturbed: Notify::new(),
+            echoes: Mutex::default(),
+            doubts: Mutex::default(),
+        }
     }
 
     /// One of the ConfigMaps may have been changed by someone else.

@@ -37,6 +37,7 @@ async fn roles_users_and_accounts_are_granted_changed_and_revoked() {
     assert_eq!(aws_auth.username(stranger).await.unwrap(), stranger);
     assert!(aws_auth.identity(&role("karpenter")).await.unwrap().1.contains(&"eks:kube-proxy-windows".into()));
 
+    mappings[0].annotate("eks.drover.dev/confirm-delete", "true").await;
     let before = jiff::Timestamp::now();
     mappings[0].edit(json!({"groups": ["viewers"]})).await;
     let written = || -> Vec<_> {

@@ -29,8 +29,9 @@ async fn resources_may_come_in_any_order_and_only_from_allowed_namespaces() {
     let before = (world.aws_writes(), world.aws_auth().data().await);
     cluster.edit(json!({"allowedNamespaces": []})).await;
     tokio::join!(group.stalls("NamespaceNotAllowed", NAMESPACE), mapping.stalls("NamespaceNotAllowed", NAMESPACE));
-    tokio::join!(group.edit(json!({"minSize": 2})), mapping.delete());
+    group.edit(json!({"minSize": 2})).await;
     cluster.edit(json!({"allowedNamespaces": [NAMESPACE], "suspend": true})).await;
+    mapping.delete().await;
     tokio::join!(
         group.shows("Ready", "Suspended", "WorkloadCluster dev"),
         mapping.shows("Ready", "Suspended", "deletion waits")

@@ -91,8 +91,8 @@ async fn a_section_that_does_not_parse_is_reported_and_saved_before_it_is_replac
 
 /// The group is managed because EKS will not delete one while aws-auth is invalid.
 #[tokio::test]
-async fn a_broken_or_deleted_map_gets_back_its_nodes_and_claims_but_no_other_people() {
-    let world = World::start().await;
+async fn a_broken_map_gets_back_its_nodes_and_claims_and_only_a_deleted_one_other_people() {
+    let mut world = World::start().await;
     let (aws_auth, cluster) = (world.aws_auth(), world.workload_cluster("dev"));
     let group = world.apply_group_on(NODE_ROLE, "workers", json!({"type": "Managed"})).await;
     tokio::join!(group.ready(), world.apply_mapping("team", json!({})));
@@ -103,7 +103,10 @@ async fn a_broken_or_deleted_map_gets_back_its_nodes_and_claims_but_no_other_peo
         world.mapping("team").ready().await;
         cluster.reconciled().await;
         if is_deleted {
+            // So that only the ledger remembers them.
+            world.kill_operator().await;
             aws_auth.delete().await;
+            world.start_operator();
         } else {
             aws_auth.set("mapRoles", "- rolearn: x\n  username: {{SessionName}}\n").await;
         }
@@ -111,7 +114,7 @@ async fn a_broken_or_deleted_map_gets_back_its_nodes_and_claims_but_no_other_peo
         assert!(aws_auth.authorises_nodes(&role("their-nodes")).await);
         assert_eq!(
             (aws_auth.username(&role("team")).await, aws_auth.username(&role("leaver")).await),
-            (Some("team".into()), None)
+            (Some("team".into()), is_deleted.then(|| "leaver".into()))
         );
     }
     group.remove().await;

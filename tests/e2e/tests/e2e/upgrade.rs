@@ -106,7 +106,9 @@ fn assert_same_access(now: &Recording, then: &Recording) {
     assert_eq!(now.roles, then.roles);
     assert_eq!(now.config_maps["aws-auth"].data, then.config_maps["aws-auth"].data);
     assert_eq!(now.access_entries, then.access_entries);
-    assert_eq!(now.config_maps["drover-ledger"].data, then.config_maps["drover-ledger"].data);
+    for key in ["grants", "lastSeen"] {
+        assert_eq!(now.config_maps["drover-ledger"].data[key], then.config_maps["drover-ledger"].data[key]);
+    }
 }
 
 /// The sizes and instances of each stack that has any.

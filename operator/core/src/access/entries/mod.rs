@@ -13,7 +13,7 @@ pub use self::record::{EntryRecord, EntryState};
 pub use self::terms::{EntryType, Policies, Terms, policy_names};
 pub use self::write::EntryWrite;
 use super::{Arn, Key, Ledger};
-use crate::report::Report;
+use crate::report::{Report, State};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AccessEntry {
@@ -131,6 +131,11 @@ impl Entries {
 
     pub(super) fn failure(&self, key: &Key) -> Option<&Report> {
         self.failures.get(key).or(self.listing_failure.as_ref())
+    }
+
+    /// Whether the last call about the principal failed in a way that only a person can fix.
+    pub(super) fn is_refused(&self, key: &Key) -> bool {
+        self.failures.get(key).is_some_and(|failure| failure.state == State::Stalled)
     }
 
     /// Whether IAM has never let Drover list them.

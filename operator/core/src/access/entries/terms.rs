@@ -5,11 +5,12 @@ use std::fmt;
 
 use drover_crds::{NodeType, Reason};
 
+use crate::access::identity::{MASTERS, printable};
 use crate::access::usage::name_in;
 use crate::access::{Arn, Identity, Principal};
 use crate::report::Report;
 
-const MASTERS: &str = "system:masters";
+const CLUSTER_ADMIN: &str = "AmazonEKSClusterAdminPolicy";
 const RESERVED_PREFIXES: [&str; 5] = ["system:", "eks:", "aws:", "amazon:", "iam:"];
 
 /// The namespaces of each access policy, by its ARN. An empty set means the whole cluster.
@@ -93,6 +94,33 @@ impl Terms {
             && self.policies == wanted.policies
     }
 
+    /// A person's terms as they are written, which no entry may be able to express.
+    pub(in crate::access) fn as_written(identity: &Identity, policies: &Policies) -> Self {
+        Self { type_: EntryType::Standard, identity: identity.clone(), policies: policies.clone() }
+    }
+
+    pub(in crate::access) fn administer(&self) -> bool {
+        self.identity.is_in_masters() || self.policies.iter().any(is_cluster_admin)
+    }
+
+    /// Its own username, with only those of its groups and policies that the other terms give too.
+    pub(in crate::access) fn narrowed_to(&self, other: &Self) -> Self {
+        let mut narrowed = self.clone();
+        let keeps_group =
+            |group: &String| other.identity.groups.contains(group) || (group == MASTERS && other.administer());
+        narrowed.identity.groups.retain(keeps_group);
+        narrowed.policies.retain(|policy, namespaces| match other.policies.get(policy) {
+            _ if is_cluster_admin((policy, namespaces)) && other.administer() => true,
+            None => false,
+            Some(allowed) if allowed.is_empty() => true,
+            Some(allowed) => {
+                *namespaces = if namespaces.is_empty() { allowed.clone() } else { &*namespaces & allowed };
+                !namespaces.is_empty()
+            }
+        });
+        narrowed
+    }
+
     pub(in crate::access) fn shared_by_both_systems(role: &Principal) -> Report {
         no_equivalent(role, "one role would serve both Linux and Windows nodes; give one of them another role")
     }
@@ -102,7 +130,9 @@ impl fmt::Display for Terms {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.type_ {
             EntryType::Standard if self.policies.is_empty() => self.identity.fmt(f),
-            EntryType::Standard => write!(f, "{} with [{}]", self.identity, policy_names(&self.policies).join(", ")),
+            EntryType::Standard => {
+                write!(f, "{} with [{}]", self.identity, printable(&policy_names(&self.policies).join(", ")))
+            }
             nodes => write!(f, "nodes of type {}", nodes.as_str()),
         }
     }
@@ -117,7 +147,12 @@ pub fn policy_names(policies: &Policies) -> Vec<String> {
     policies.iter().map(describe).collect()
 }
 
+fn is_cluster_admin((policy, namespaces): (&String, &BTreeSet<String>)) -> bool {
+    name_in(policy) == CLUSTER_ADMIN && namespaces.is_empty()
+}
+
 fn no_equivalent(principal: &Principal, why: &str) -> Report {
+    let why = printable(why);
     Report::stalled(Reason::NoEntryEquivalent, format!("no access entry can grant this to {principal}: {why}"))
 }
 
@@ -146,7 +181,7 @@ fn of_person(arn: &Arn, identity: &Identity, policies: &Policies) -> Result<Term
     };
     for group in identity.groups.iter().map(fill) {
         if group == MASTERS {
-            let admin = format!("arn:{}:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy", arn.partition());
+            let admin = format!("arn:{}:eks::aws:cluster-access-policy/{CLUSTER_ADMIN}", arn.partition());
             terms.policies.insert(admin, BTreeSet::new());
         } else if !terms.identity.groups.contains(&group) {
             check_name("group", &group, &group)?;

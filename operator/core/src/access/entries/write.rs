@@ -55,6 +55,18 @@ impl EntryWrite {
         writes
     }
 
+    /// For when EKS refuses an amendment: the next part of it that only takes away, if one is left.
+    pub fn withdrawing(entry: &AccessEntry, terms: &Terms) -> Option<Vec<Self>> {
+        let mut narrowed = entry.terms.narrowed_to(terms);
+        // The new username comes last, since it may be what is refused.
+        if narrowed == entry.terms {
+            narrowed.identity.username.clone_from(&terms.identity.username);
+        }
+        let mut writes = Self::amending(entry, &narrowed);
+        writes.reverse();
+        (!writes.is_empty()).then_some(writes)
+    }
+
     pub fn deleting(entry: &AccessEntry) -> Self {
         Self::Delete { principal: entry.principal.clone() }
     }

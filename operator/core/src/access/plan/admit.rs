@@ -4,10 +4,9 @@ use drover_crds::Reason;
 
 use super::Merge;
 use crate::access::admission::{self, Incumbent, Room};
-use crate::access::aws_auth::size_of;
 use crate::access::entries::{EntryRecord, EntryState};
 use crate::access::ledger::Before;
-use crate::access::{Claim, Claimant, ClaimantKind, Grant, Identity, Key, Ledger, Principal, Request};
+use crate::access::{Claim, Claimant, ClaimantKind, Grant, Identity, Key, Ledger, Principal, Request, Stance};
 use crate::report::Report;
 
 impl Merge<'_> {
@@ -15,10 +14,13 @@ impl Merge<'_> {
     pub fn admit_claims(&mut self) {
         let is_mapping = |claimant: &Claimant| claimant.kind == ClaimantKind::IdentityMapping;
         let mappings = self.grants.values().filter(|grant| grant.claimants.iter().any(is_mapping)).count();
-        let mut room = Room::left(mappings, self.aws_auth.size(), size_of(&self.inputs.ledger.to_data()));
+        let mut room = Room::left(mappings, self.aws_auth.size(), self.inputs.ledger.size());
         let mut requests: Vec<&Request> = self.inputs.requests.iter().collect();
         requests.sort_by_key(|request| (request.created, &request.claimant));
         for request in requests {
+            if let Stance::Invalid(claim) = &request.stance {
+                self.narrow(claim, &request.claimant);
+            }
             for claim in request.claims() {
                 let room = is_mapping(&request.claimant).then_some(&mut room);
                 let key = claim.principal.key();
@@ -33,26 +35,33 @@ impl Merge<'_> {
                 });
                 if let Err(refusal) = outcome {
                     self.refusals.insert((&request.claimant, key), refusal);
+                    self.narrow(claim, &request.claimant);
                     if let (Some(_), Principal::Iam(arn)) = (self.eks.entries, &claim.principal) {
                         self.watch_claim(arn, claim);
                     }
                 }
             }
         }
+        // A claim that waits for a look may also wait for another administrator to be found, and needs both at once.
+        if !self.deferred.is_empty() {
+            self.keep_sightings();
+        }
         if self.eks.entries.is_some() {
-            let ledger = Ledger { grants: self.grants.clone(), last_seen: self.inputs.ledger.last_seen.clone() };
+            let last_seen = self.inputs.ledger.last_seen.clone();
+            let ledger = Ledger { grants: self.grants.clone(), last_seen, ..Ledger::default() };
             self.room_for_records = admission::room_for_records(&ledger);
         }
     }
 
-    fn judge(&self, claim: &Claim, claimant: &Claimant) -> Result<(), Report> {
+    pub fn judge(&self, claim: &Claim, claimant: &Claimant) -> Result<(), Report> {
         let key = claim.principal.key();
         let old = self.grants.get(&key);
         let claimants = || old.into_iter().flat_map(|grant| &grant.claimants);
         let incumbent = Incumbent {
             grant: old,
             holders: claimants().filter(|holder| self.holds(holder, &key)).collect(),
-            is_vacating: claimants().any(|holder| self.releases(holder, &key)),
+            is_vacating: claimants().any(|holder| self.releases(holder, &key))
+                && !old.is_some_and(|old| !old.is_for_nodes() && self.needs_adopting(old)),
         };
         let is_served = old.is_some_and(|old| old.claimants.contains(claimant) && admission::serves(old, claim));
         admission::admit(claim, claimant, &incumbent, &self.aws_auth, self.guarded())
@@ -134,15 +143,15 @@ fn in_its_own_way(refusal: Report, old: Option<&Grant>, claim: &Claim, claimant:
         return refusal;
     };
     let message = format!(
-        "this mapping has granted {} as {}, and no edit can change which nodes a role is for; delete this mapping and \
-         make it again",
-        old.principal, old.identity
+        "no edit can change whether {} is for people or for nodes, or for which nodes; delete this mapping and make it \
+         again",
+        old.principal
     );
     Report { message, ..refusal }
 }
 
 /// A person's grant on new terms or for a new owner, in the backends where it is now.
-fn succeeding(old: &Grant, claim: &Claim, claimant: &Claimant) -> Grant {
+pub fn succeeding(old: &Grant, claim: &Claim, claimant: &Claimant) -> Grant {
     let entry = old.entry.clone().map(|record| match admission::serves(old, claim) {
         true => record,
         // One that is on its way out may go on: aws-auth has the new terms.

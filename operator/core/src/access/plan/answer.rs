@@ -26,6 +26,10 @@ impl<'a> Merge<'a> {
             return Some(Ok(()));
         }
         let hindrance = self.hindrances.get(&key).cloned();
+        // Even while aws-auth lets the newcomer in.
+        if hindrance.as_ref().is_some_and(|hindrance| hindrance.reason == Reason::PrincipalReplaced) {
+            return hindrance.map(Err);
+        }
         let is_in_aws_auth = ledger.secures(&key, claimant)
             && self.is_mapped_as(claim)
             && claim.policies.is_empty()

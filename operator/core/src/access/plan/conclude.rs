@@ -2,10 +2,12 @@
 
 use drover_crds::{AccessBackend, Finding, Reason};
 
+use super::hold::Hold;
 use super::keep_entry::shadowed;
 use super::{Merge, Plan};
 use crate::access::entries::{EntryRecord, Existence};
-use crate::access::{Claim, Grant, Key, Request, Stance, Verdict, Verdicts, findings, salvage};
+use crate::access::ledger::WayIn;
+use crate::access::{Claim, ClaimantKind, Grant, Key, Request, Stance, Verdict, Verdicts, findings, salvage};
 use crate::report::{Report, State};
 use crate::text::some_of;
 
@@ -28,6 +30,19 @@ impl<'a> Merge<'a> {
             }
             all_findings.extend(found);
         }
+        for Hold { claimants, report } in self.held.values() {
+            for claimant in claimants {
+                let Some(verdict) = verdicts.get_mut(claimant) else { continue };
+                verdict.held = Some(report.clone());
+                verdict.release = verdict.release.take().map(|_| Err(report.clone()));
+            }
+        }
+        for (key, remnant) in &self.plan.ledger_after.remnants {
+            let has_failed = self.eks.entries.is_some_and(|entries| entries.failure(key).is_some());
+            if remnant.through != WayIn::Unknown || has_failed {
+                all_findings.push(findings::of_remnant(remnant));
+            }
+        }
         if self.inputs.cluster_reads_aws_auth {
             let damage = salvage::damage(&self.aws_auth, &self.plan.salvage);
             all_findings.extend(damage.iter().map(findings::of_damage));
@@ -35,7 +50,7 @@ impl<'a> Merge<'a> {
             let has_entries = self.eks.entries.is_some() || self.forbidden.is_some();
             all_findings.extend(findings::of_audit(&self.aws_auth, &self.plan.ledger_after, has_entries));
             self.plan.damage = damage.into_iter().next();
-            if self.aws_auth.sections().iter().any(|section| section.is_broken() && !section.is_edited()) {
+            if self.aws_auth.has_broken_section() {
                 self.plan.obstacle = self.plan.obstacle.take().or(self.plan.damage.clone());
             }
         }
@@ -51,7 +66,18 @@ impl<'a> Merge<'a> {
             generation: request.generation,
             claims: request.claims().iter().filter_map(answer).collect(),
             release: (request.stance == Stance::Leaving).then_some(Ok(())),
+            held: None,
+            principal_exists: self.principal_exists(request),
             findings: Vec::new(),
+        }
+    }
+
+    fn principal_exists(&self, request: &Request) -> Option<bool> {
+        let (ClaimantKind::IdentityMapping, [claim]) = (request.claimant.kind, request.claims()) else { return None };
+        match self.existence(&claim.principal.key())? {
+            Existence::Found { .. } => Some(true),
+            Existence::Missing => Some(false),
+            Existence::Unknown => None,
         }
     }
 

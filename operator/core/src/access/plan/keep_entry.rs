@@ -1,10 +1,11 @@
 //! Making a grant's access entry, and keeping it in effect.
 
-use drover_crds::Reason;
+use drover_crds::{Reason, keys};
 use jiff::Timestamp;
 
 use super::{Merge, Restored};
 use crate::access::entries::{AccessEntry, EntryRecord, EntryState, EntryType, EntryWrite, Existence, Sighting, Terms};
+use crate::access::ledger::Before;
 use crate::access::{Arn, Grant, Key, Principal, admission};
 use crate::report::Report;
 
@@ -18,7 +19,7 @@ enum Need<'a> {
     Help(Report),
 }
 
-impl Merge<'_> {
+impl<'a> Merge<'a> {
     /// Returns whether the entry is being restored.
     pub fn keep_entry(&mut self, key: &Key, grant: &mut Grant) -> bool {
         let Some(entries) = self.eks.entries else { return false };
@@ -42,6 +43,11 @@ impl Merge<'_> {
             }
             return false;
         };
+        if let Some(id) = self.unconfirmed_successor(key, grant) {
+            let report = replaced(grant, id);
+            self.hinder(key, grant, report);
+            return false;
+        }
         let is_fresh = entries.fresh.contains(key);
         match self.need(key, grant, &arn, &terms, sighting) {
             Need::Nothing(entry) => self.see_into_effect(key, grant, entry, sighting, is_fresh),
@@ -53,6 +59,10 @@ impl Merge<'_> {
             Need::Writes(_) if !is_fresh => _ = self.plan.looks.insert(key.clone()),
             Need::Writes(writes) => {
                 let overrides_aws_auth = self.live_entry(key, Some(grant)).is_some();
+                let is_takeover = grant.entry.as_ref().map_or(overrides_aws_auth, |record| record.was_there);
+                if is_takeover && !grant.is_for_nodes() {
+                    grant.before = Before::Standing;
+                }
                 let Some(record) = self.record_for(key, grant) else { return false };
                 record.state = EntryState::Pending;
                 record.is_changing |= overrides_aws_auth;
@@ -63,6 +73,14 @@ impl Merge<'_> {
             }
         }
         false
+    }
+
+    /// The id of a role or user that has the name of the one whom a person's entry served, unless the mapping names it.
+    pub fn unconfirmed_successor(&self, key: &Key, grant: &Grant) -> Option<&'a str> {
+        let served = grant.entry.as_ref()?.id.as_ref()?;
+        let Existence::Found { id, .. } = &self.eks.entries?.sightings.get(key)?.existence else { return None };
+        let is_confirmed = self.served.get(key).into_iter().flatten().any(|it| it.confirmed_id.as_ref() == Some(id));
+        (id != served && !grant.is_for_nodes() && !is_confirmed).then_some(id)
     }
 
     pub fn look_for_shadow(&mut self, key: &Key, grant: &Grant) {
@@ -156,7 +174,9 @@ impl Merge<'_> {
             }
             (EntryType::Ec2(_), _) if grant.entry.is_some() => anew(),
             (EntryType::Standard, EntryType::Standard) if grant.entry.is_some() || adopts => {
-                Need::Writes(EntryWrite::amending(entry, terms))
+                let is_refused = self.eks.entries.is_some_and(|entries| entries.is_refused(key));
+                let withdrawal = if is_refused { EntryWrite::withdrawing(entry, terms) } else { None };
+                Need::Writes(withdrawal.unwrap_or_else(|| EntryWrite::amending(entry, terms)))
             }
             _ => Need::Help(shadowed(&grant.principal, entry)),
         }
@@ -240,6 +260,17 @@ pub fn shadowed(principal: &Principal, entry: &AccessEntry) -> Report {
 fn not_found(arn: &Arn) -> Report {
     let message = format!("IAM has no {arn}, and an access entry needs it to exist; create it, or correct the ARN");
     Report::stalled(Reason::PrincipalNotFound, message)
+}
+
+fn replaced(grant: &Grant, id: &str) -> Report {
+    let confirm = grant.claimants.first().map(|mapping| mapping.annotate_command(keys::CONFIRM_PRINCIPAL, id));
+    let message = format!(
+        "{} was deleted, and another of that name, with the id {id}, gets no access entry; to give it the same access, \
+         run `{}`; otherwise delete this mapping",
+        grant.principal,
+        confirm.unwrap_or_default()
+    );
+    Report::stalled(Reason::PrincipalReplaced, message)
 }
 
 fn not_moved(principal: &Principal) -> Report {

@@ -1,13 +1,18 @@
 //! The merge: every request, the ledger, the live aws-auth and what is known of access entries, folded into one plan.
 
+mod administrators;
 mod admit;
 mod adoption;
 mod answer;
 mod basis;
 mod conclude;
 mod drop_entry;
+mod hold;
 mod keep_entry;
+mod narrow;
 mod placement;
+mod rebuild;
+mod remnants;
 mod settle;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,15 +21,17 @@ use drover_crds::{AccessBackend, Finding, Reason, keys};
 use jiff::Timestamp;
 
 pub use self::basis::Basis;
+use self::hold::Hold;
 pub use self::placement::EntryInputs;
 use super::admission::Guarded;
 use super::aws_auth::untouchable;
-use super::entries::{EntryWrite, Look};
-use super::ledger::{Phase, Seen};
+use super::entries::{EntryWrite, Existence, Look};
+use super::ledger::Phase;
 use super::node_grant::NodeGrant;
 use super::usage::User;
 use super::{
-    Arn, AwsAuth, Claim, Claimant, Data, Grant, Health, Key, Ledger, Principal, Request, SectionName, Verdicts, salvage,
+    Arn, AwsAuth, Claim, Claimant, Data, Deletion, Grant, Health, Key, Ledger, Principal, Request, SectionName,
+    Verdicts, salvage,
 };
 use crate::report::Report;
 
@@ -34,6 +41,8 @@ pub struct Inputs<'a> {
     pub requests: &'a [Request],
     /// Empty if the ConfigMap does not exist.
     pub aws_auth: &'a Data,
+    /// Set if the ConfigMap does not exist, and its [grace](Deletion::grace_ends) is over.
+    pub deletion: Option<&'a Deletion>,
     pub ledger: &'a Ledger,
     pub salvage: &'a Data,
     pub operator: Option<&'a Arn>,
@@ -42,9 +51,36 @@ pub struct Inputs<'a> {
     pub usage: &'a BTreeMap<Key, Vec<User>>,
     /// Why AWS has not answered, if asking failed.
     pub usage_error: Option<&'a str>,
-    pub is_paused: bool,
+    /// What IAM has said of principals that are only in aws-auth. One that is not here has not been asked about.
+    pub principals: &'a BTreeMap<Key, Existence>,
+    pub interference: Option<Interference>,
     pub is_suspended: bool,
     pub cluster_reads_aws_auth: bool,
+}
+
+/// Why aws-auth is not to be written now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interference {
+    /// It has the annotation.
+    Paused,
+    /// Every edit for some time has met a conflict.
+    Contested,
+}
+
+impl Interference {
+    fn report(self) -> Report {
+        match self {
+            Self::Paused => Report::waiting(
+                Reason::AwsAuthPaused,
+                format!("aws-auth has the annotation {}, so Drover does not write it; remove that", keys::PAUSED),
+            ),
+            Self::Contested => Report::stalled(
+                Reason::AwsAuthContested,
+                "something changes the data of aws-auth so often that every edit of Drover's conflicts, so nothing is \
+                 granted, revoked or restored there; find that writer in the cluster's audit log, and stop it",
+            ),
+        }
+    }
 }
 
 /// The writes, in the order in which they must land, and what is true once they have.
@@ -74,6 +110,8 @@ pub struct Plan {
     pub questions: BTreeSet<Key>,
     /// Roles that are kept only for others' nodes, to ask about now and then.
     pub retained: BTreeSet<Key>,
+    /// Principals to ask IAM about now, since something waits for the answer.
+    pub lookups: BTreeSet<Arn>,
     pub findings: Vec<Finding>,
     /// The first section that does not parse, or whose saved text awaits review.
     pub damage: Option<Report>,
@@ -128,26 +166,23 @@ pub fn plan_with_entries<'a>(inputs: Inputs<'a>, mut eks: EntryInputs<'a>) -> Re
         served: BTreeMap::new(),
         deferred: BTreeSet::new(),
         hindrances: BTreeMap::new(),
+        held: BTreeMap::new(),
         room_for_records: 0,
         plan: Plan { salvage: inputs.salvage.clone(), ..Plan::default() },
     };
     if !inputs.cluster_reads_aws_auth {
         merge.write_off_aws_auth();
-        merge.admit_claims();
-        merge.settle_grants();
-        merge.record_writes()?;
-    } else if inputs.is_paused {
-        merge.pause();
+        merge.serve_requests()?;
+    } else if let Some(interference) = inputs.interference {
+        merge.stand_still(interference.report());
     } else if let Some((section, obstacle)) = past_limit {
         if section == SectionName::Roles {
             return Err(obstacle);
         }
         merge.keep_only_node_roles(obstacle)?;
     } else {
-        merge.rebuild_lost_sections();
-        merge.admit_claims();
-        merge.settle_grants();
-        merge.record_writes()?;
+        merge.rebuild();
+        merge.serve_requests()?;
     }
     Ok(merge.conclude())
 }
@@ -167,6 +202,8 @@ struct Merge<'a> {
     deferred: BTreeSet<Key>,
     /// Why a grant cannot have the access entry that is wanted for it.
     hindrances: BTreeMap<Key, Report>,
+    /// Principals whose access stays as it is, though a mapping would take it away.
+    held: BTreeMap<Key, Hold>,
     room_for_records: usize,
     plan: Plan,
 }
@@ -183,9 +220,13 @@ impl<'a> Merge<'a> {
         }
     }
 
-    fn pause(&mut self) {
-        let message = format!("aws-auth has the annotation {}, so Drover does not write it; remove that", keys::PAUSED);
-        self.stand_still(Report::waiting(Reason::AwsAuthPaused, message));
+    fn serve_requests(&mut self) -> Result<(), Report> {
+        self.admit_claims();
+        self.reclaim_unrecorded_grants();
+        self.hold_losses();
+        self.settle_grants();
+        self.follow_remnants();
+        self.record_writes()
     }
 
     /// With a section unread, nobody's standing is known for certain. But mapRoles is searched first, so nodes' is.
@@ -216,33 +257,15 @@ impl<'a> Merge<'a> {
         (self.plan.ledger_before, self.plan.ledger_after) = (ledger.clone(), ledger);
     }
 
-    /// Never people: the edit that broke the section may have been revoking one.
-    fn rebuild_lost_sections(&mut self) {
-        let mut rebuilt = BTreeSet::new();
-        for seen in &self.inputs.ledger.last_seen {
-            let name = if seen.in_map_users { SectionName::Users } else { SectionName::Roles };
-            let section = self.aws_auth.section_mut(name);
-            if matches!(section.health(), Health::Absent | Health::Broken { .. }) {
-                section.append(&seen.arn, &seen.identity);
-                rebuilt.insert(Key::of(&seen.arn));
-            }
-        }
-        self.plan.restored.extend(rebuilt.iter().filter_map(|key| self.grants.get(key)).map(Restored::of));
-    }
-
     fn record_writes(&mut self) -> Result<(), Report> {
-        let operator = self.inputs.operator.map(Arn::key);
-        let roles = self.aws_auth.roles.entries().map(|entry| (entry, false));
-        let entries = roles.chain(self.aws_auth.users.entries().map(|entry| (entry, true)));
-        self.plan.ledger_after.last_seen = entries
-            .filter(|(entry, _)| entry.identity.is_any_node() || Some(Key::of(&entry.principal)) == operator)
-            .map(|(entry, in_map_users)| Seen {
-                arn: entry.principal.clone(),
-                identity: entry.identity.clone(),
-                in_map_users,
-            })
-            .collect();
-        self.plan.ledger_before.last_seen.clone_from(&self.inputs.ledger.last_seen);
+        self.remember_aws_auth();
+        let Plan { ledger_before: before, ledger_after: after, .. } = &mut self.plan;
+        if after.grants.values().any(|grant| grant.terms().administer()) {
+            after.operator = self.inputs.operator.cloned();
+        }
+        *before = Ledger { grants: std::mem::take(&mut before.grants), ..self.inputs.ledger.clone() };
+        before.fit_others();
+        after.fit_others();
         self.record_edits()?;
         if self.plan.edits.is_empty() {
             self.plan.ledger_before = self.plan.ledger_after.clone();
@@ -260,8 +283,8 @@ impl<'a> Merge<'a> {
     }
 
     fn record_edits(&mut self) -> Result<(), Report> {
-        self.plan.edits = self.aws_auth.edits()?;
-        self.plan.salvage = salvage::with_replaced(self.inputs.salvage, self.inputs.aws_auth, &self.aws_auth);
+        self.plan.edits.extend(self.aws_auth.edits()?);
+        self.plan.salvage = salvage::with_replaced(&self.plan.salvage, self.inputs.aws_auth, &self.aws_auth);
         Ok(())
     }
 
@@ -272,6 +295,22 @@ impl<'a> Merge<'a> {
 
     fn releases(&self, claimant: &Claimant, key: &Key) -> bool {
         self.requests.get(claimant).is_some_and(|request| request.releases(key))
+    }
+
+    /// Whether every claimant has given it up.
+    fn is_released(&self, key: &Key, grant: &Grant) -> bool {
+        grant.claimants.iter().all(|claimant| self.releases(claimant, key))
+    }
+
+    /// The mapping of a person's grant, unless it has vanished.
+    fn owner_of(&self, grant: &Grant) -> Option<&'a Request> {
+        grant.claimants.iter().find_map(|claimant| self.requests.get(claimant)).copied()
+    }
+
+    /// What IAM has said of the principal, if it was asked.
+    fn existence(&self, key: &Key) -> Option<&'a Existence> {
+        let sighted = self.eks.entries.and_then(|entries| entries.sightings.get(key)).map(|it| &it.existence);
+        sighted.filter(|existence| **existence != Existence::Unknown).or(self.inputs.principals.get(key))
     }
 
     fn guarded(&self) -> Guarded<'a> {

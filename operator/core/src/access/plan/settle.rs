@@ -122,13 +122,17 @@ impl Merge<'_> {
     }
 
     fn settle_person(&mut self, key: &Key, mut grant: Grant, free_bytes: &mut usize) -> Outcome {
-        let owner = grant.claimants.iter().find_map(|claimant| self.requests.get(claimant)).copied();
+        let owner = self.owner_of(&grant).filter(|owner| owner.lapse.is_none());
         let is_half_revoked = grant.only_entry && grant.entry.as_ref().is_some_and(EntryRecord::is_leaving);
-        if grant.claimants.iter().all(|claimant| self.releases(claimant, key)) || (owner.is_none() && is_half_revoked) {
+        let is_released = self.is_released(key, &grant);
+        if is_released && self.held.contains_key(key) {
+            return Outcome::steady(grant);
+        }
+        if is_released || (owner.is_none() && is_half_revoked) {
             return self.revoke_person(key, grant);
         }
         let Some(owner) = owner else {
-            // Its claimant has vanished. If someone has since changed the entry, access is not given back unasked.
+            // Its mapping has vanished or lapsed. If someone has since changed the entry, access is not given back.
             if self.still_stands(key, &grant) {
                 self.keep_watch_on_orphan(key, &grant);
                 return Outcome::steady(grant);
@@ -136,7 +140,8 @@ impl Merge<'_> {
             let may_yet_land = self.unanswered_until(key).is_some_and(|until| !self.has_settled(key, until));
             return if may_yet_land { Outcome::steady(grant) } else { Outcome::ended(grant) };
         };
-        if self.is_returning_to_aws_auth(key, &grant) {
+        // aws-auth goes by name, so it would let in whoever has replaced the principal.
+        if self.is_returning_to_aws_auth(key, &grant) && self.unconfirmed_successor(key, &grant).is_none() {
             grant.only_entry = false;
         }
         self.keep_entry(key, &mut grant);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use drover_core::access::entries::{AccessEntry, Entries, EntryType, EntryWrite, Existence, Policies, Sighting, Terms};
 use drover_core::access::{Arn, Identity, Key, Plan};
 use drover_core::report::Report;
-use drover_crds::NodeType;
+use drover_crds::{NodeType, Reason};
 
 use super::site::{fargate, key};
 use crate::support::{arn, at, iam};
@@ -20,7 +20,11 @@ pub struct Eks {
     pub known: Entries,
     /// Every call fails so.
     pub failure: Option<Report>,
+    /// EKS refuses to associate this policy.
+    pub unknown_policy: Option<String>,
     pub writes: Vec<EntryWrite>,
+    /// Whose last write was refused.
+    refused: Option<Key>,
     /// Any other principal exists, without a path.
     principals: BTreeMap<Key, Existence>,
     /// When, whose, and the entry that it left.
@@ -87,7 +91,12 @@ impl Eks {
         for (key, writes) in &plan.entry_writes {
             match self.failure.clone() {
                 Some(failure) => _ = self.known.failures.insert(key.clone(), failure),
-                None => writes.iter().for_each(|write| self.apply(key, write)),
+                None => {
+                    let unknown = self.unknown_policy.clone();
+                    let is_refused = |write: &EntryWrite| matches!(write, EntryWrite::Associate { policy, .. } if Some(policy) == unknown.as_ref());
+                    writes.iter().take_while(|write| !is_refused(write)).for_each(|write| self.apply(key, write));
+                    self.refused = writes.iter().any(is_refused).then(|| key.clone());
+                }
             }
         }
     }
@@ -100,7 +109,8 @@ impl Eks {
             self.known.listing_failure = Some(failure.clone());
             return;
         }
-        self.known.failures.clear();
+        let refusal = |key| (key, Report::stalled(Reason::AccessEntryRefused, "there is no such policy"));
+        self.known.failures = self.refused.clone().map(refusal).into_iter().collect();
         let keys = self.changes.iter().map(|(_, key, _)| key);
         let listed = keys.filter_map(|key| self.stored(key)).map(|entry| entry.principal.clone()).collect();
         self.known.absorb_listing(listed);
@@ -112,7 +122,7 @@ impl Eks {
         }
     }
 
-    fn existence(&self, arn: &Arn) -> Existence {
+    pub fn existence(&self, arn: &Arn) -> Existence {
         let ancient = || Existence::Found { arn: arn.as_caller(), id: "id".into(), created: at(-100) };
         self.principals.get(&arn.key()).cloned().unwrap_or_else(ancient)
     }

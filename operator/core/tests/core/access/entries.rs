@@ -2,12 +2,13 @@
 
 use drover_core::access::entries::{Entries, EntryWrite, Terms};
 use drover_core::access::usage::User;
-use drover_core::access::{Claim, Identity, Standing};
+use drover_core::access::{Claim, Standing};
 use drover_core::report::Report;
-use drover_crds::{AccessBackend, NodeType, Reason};
+use drover_crds::{AccessBackend, NodeType, Reason, keys};
+use serde_json::json;
 
 use super::eks::{fargate_entry, linux_entry, policy, standard};
-use super::site::{Answers, Edit, Mode, Site, codes, key, linux, maps, maps_account, nodes_on, person, windows};
+use super::site::{Answers, Edit, Mode, Site, codes, key, linux, maps, maps_account, named, nodes_on, person, windows};
 use crate::support::{ACCOUNT, arn, assert_stalled, assert_waiting, iam};
 
 const NODES: &str = "role/nodes";
@@ -20,10 +21,6 @@ fn serving(mode: Mode) -> Site {
     site.mapping("ada", maps(ADMIN, person("ada")));
     site.settle();
     site
-}
-
-fn named(username: &str, groups: &[&str]) -> Identity {
-    Identity { username: username.into(), groups: groups.iter().map(ToString::to_string).collect() }
 }
 
 /// Passes until the claim is answered with yes.
@@ -131,20 +128,18 @@ fn an_entry_has_the_path_that_iam_gives_and_waits_for_its_principal() {
 }
 
 #[test]
-fn an_entry_that_is_deleted_edited_or_outlives_its_role_is_restored() {
-    let damages: [Edit; 4] = [
-        |site| [NODES, ADMIN].into_iter().for_each(|role| site.eks.stranger_deletes(role)),
-        |site| [NODES, ADMIN].into_iter().for_each(|role| site.eks.create(role)),
-        |site| ["role/eks/nodes", "role/eks/admin"].into_iter().for_each(|role| site.eks.create(role)),
-        |site| [NODES, ADMIN].into_iter().for_each(|role| site.eks.stranger_puts(role, standard(person("root")))),
+fn an_entry_that_is_deleted_or_edited_is_restored_and_so_is_one_that_outlives_a_node_role() {
+    let damages: [(Edit, usize); 4] = [
+        (|site| [NODES, ADMIN].into_iter().for_each(|role| site.eks.stranger_deletes(role)), 2),
+        (|site| site.eks.create(NODES), 1),
+        (|site| site.eks.create("role/eks/nodes"), 1),
+        (|site| [NODES, ADMIN].into_iter().for_each(|role| site.eks.stranger_puts(role, standard(person("root")))), 2),
     ];
-    for damage in damages {
+    for (damage, restored) in damages {
         let mut site = serving(Mode::Api);
         damage(&mut site);
-        let mut looks = site.plan().unwrap();
-        looks.looks = looks.watched.keys().cloned().collect();
-        site.eks.look(&looks);
-        assert_eq!(site.pass().restored_entries.len(), 2);
+        site.look_again();
+        assert_eq!(site.pass().restored_entries.len(), restored);
         site.settle();
         assert_eq!(site.eks.in_effect(NODES), Some(linux_entry()));
         assert_eq!(site.eks.in_effect(ADMIN), Some(standard(person("ada"))));
@@ -321,13 +316,16 @@ fn a_group_sees_for_itself_whether_its_role_is_shadowed() {
 
 #[test]
 fn a_mapping_that_would_replace_its_own_grant_with_another_kind_is_told_how() {
-    for (old, new) in [(linux(), person("ada")), (person("ada"), linux()), (linux(), windows())] {
+    let nobody = named(&iam(NODES), &[]);
+    for (old, new, left) in
+        [(linux(), person("ada"), linux()), (person("ada"), linux(), nobody), (linux(), windows(), linux())]
+    {
         let mut site = Site::in_mode(Mode::Api);
-        site.mapping("only", maps(NODES, old.clone()));
+        site.mapping("only", maps(NODES, old));
         site.settle();
         site.mapping("only", maps(NODES, new));
         assert!(site.settle().refusal("only").message.ends_with("delete this mapping and make it again"));
-        assert_eq!(site.access(NODES), Some(old));
+        assert_eq!(site.access(NODES), Some(left));
     }
 }
 
@@ -335,8 +333,41 @@ fn a_mapping_that_would_replace_its_own_grant_with_another_kind_is_told_how() {
 fn an_entry_whose_role_is_gone_is_reported() {
     let mut site = serving(Mode::Api);
     site.eks.delete(ADMIN);
-    let mut looks = site.plan().unwrap();
-    looks.looks = looks.watched.keys().cloned().collect();
-    site.eks.look(&looks);
+    site.look_again();
     assert_eq!(codes(&site.pass().findings), ["entry-stale"]);
+}
+
+#[test]
+fn whoever_replaces_a_persons_role_gets_no_entry_until_the_mapping_names_that_very_one() {
+    let confirm = |site: &mut Site, id: &str| {
+        let (metadata, spec) = (json!({"annotations": {keys::CONFIRM_PRINCIPAL: id}}), json!(person("ada")));
+        site.resource("ada", json!({"metadata": metadata, "spec": spec}), json!({}));
+    };
+    let setups = [(Mode::Api, "role/admin"), (Mode::Api, "role/sso/admin"), (Mode::Mixed, "role/admin")];
+    for (mode, successor) in setups {
+        let mut site = serving(mode);
+        site.backend = AccessBackend::AccessEntries;
+        site.settle();
+        for _ in 0..2 {
+            let id = format!("id-{}", site.eks.now);
+            site.eks.create(successor);
+            site.look_again();
+            let command = format!(
+                "kubectl annotate identitymapping ada -n platform --overwrite {}={id}",
+                keys::CONFIRM_PRINCIPAL
+            );
+            assert_stalled(&site.settle().refusal("ada"), Reason::PrincipalReplaced, &command);
+
+            // Nor does a restart, the loss of the old entry or a move to aws-auth let it in.
+            site.crash_after(0);
+            site.eks.stranger_deletes(ADMIN);
+            site.backend = AccessBackend::Auto;
+            assert_stalled(&site.settle().refusal("ada"), Reason::PrincipalReplaced, &id);
+            assert_eq!(site.access(ADMIN), None);
+
+            site.backend = AccessBackend::AccessEntries;
+            confirm(&mut site, &id);
+            assert_eq!((site.settle().answer("ada"), site.access(ADMIN)), (Ok(()), Some(person("ada"))));
+        }
+    }
 }

@@ -38,7 +38,7 @@ fn version_1_opens_and_is_written_back_unchanged() {
 fn a_damaged_or_newer_ledger_is_never_taken_for_empty() {
     assert_eq!(Ledger::read(&Data::new()), Ok(Ledger::default()));
     for (key, text, cause) in [
-        ("version", Some("3"), "its version is \"3\""),
+        ("version", Some("4"), "its version is \"4\""),
         ("version", None, "its version is \"\""),
         ("grants", None, "it has no key grants"),
         ("grants", Some(&GRANTS[..200]), "grants: EOF"),
@@ -84,6 +84,23 @@ fn version_2_opens_and_is_written_back_unchanged() {
     let ledger = Ledger::read(&data).unwrap();
     assert_eq!(ledger.to_data(), data);
     assert!(ledger.grants[&key("role/a")].entry.as_ref().unwrap().is_effective());
+}
+
+#[test]
+fn version_3_opens_and_is_written_back_unchanged() {
+    let others = r#"{"arn":"arn:aws:iam::111122223333:user/bo","username":"bo","groups":["system:masters"],"inMapUsers":true}
+{"arn":"444455556666"}
+"#;
+    let remnants = r#"{"principal":"arn:aws:iam::111122223333:role/g","through":"accessEntry"}
+{"principal":"arn:aws:iam::111122223333:role/h","through":"awsAuth"}
+{"principal":"arn:aws:iam::111122223333:role/i","through":"account"}
+{"principal":"arn:aws:iam::111122223333:role/j","through":"unknown"}
+"#;
+    let operator = "\"arn:aws:iam::111122223333:role/drover\"\n";
+    let added = [("version", "3"), ("others", others), ("remnants", remnants), ("operator", operator)];
+    let mut data = version_1();
+    data.extend(added.map(|(key, text)| (key.into(), text.into())));
+    assert_eq!(Ledger::read(&data).unwrap().to_data(), data);
 }
 
 #[test]

@@ -1,11 +1,11 @@
 //! When aws-auth is broken, deleted, or not Drover's to write.
 
-use drover_core::access::Stance;
 use drover_core::access::usage::User;
-use drover_crds::Reason;
+use drover_core::access::{Identity, Interference, Lapse, SectionName, Stance};
+use drover_crds::{AccessBackend, Reason};
 
-use super::site::{Answers, Site, codes, fargate, linux, maps, nodes_on, person};
-use crate::support::{arn, assert_stalled, assert_waiting, iam};
+use super::site::{Answers, Mode, Site, codes, fargate, key, linux, maps, named, nodes_on, person, windows};
+use crate::support::{arn, assert_stalled, assert_waiting, at, iam};
 
 /// A group and a mapping of Drover's, among others' nodes and people.
 fn busy() -> Site {
@@ -60,7 +60,7 @@ fn a_broken_section_is_saved_and_gets_back_claims_and_nodes_but_no_other_person(
 }
 
 #[test]
-fn a_deleted_config_map_is_rebuilt_and_each_claimant_is_told() {
+fn an_emptied_config_map_is_rebuilt_and_each_claimant_is_told() {
     let mut site = busy();
     site.aws_auth.clear();
     let plan = site.pass();
@@ -157,7 +157,7 @@ fn node_roles_are_restored_even_while_map_users_is_past_the_readers_limits() {
 #[test]
 fn while_paused_nothing_is_written_and_whoever_waits_is_told_why() {
     let mut site = busy();
-    site.is_paused = true;
+    site.interference = Some(Interference::Paused);
     site.stranger_strips("role/nodes");
     site.delete("admins");
     let before = (site.aws_auth.clone(), site.ledger.clone());
@@ -166,7 +166,7 @@ fn while_paused_nothing_is_written_and_whoever_waits_is_told_why() {
     assert_waiting(&plan.refusal("workers"), Reason::AwsAuthPaused, "eks.drover.dev/paused");
     assert_waiting(&plan.verdict("admins").on_release().unwrap_err(), Reason::AwsAuthPaused, "remove that");
 
-    site.is_paused = false;
+    site.interference = None;
     site.settle();
     assert_eq!(copies(&site), [1, 2, 1, 1, 0, 1]);
 }
@@ -187,4 +187,139 @@ fn a_suspended_cluster_restores_its_grants_and_drops_none() {
     site.is_suspended = false;
     site.settle();
     assert!(site.entries("role/nodes").is_empty());
+}
+
+#[test]
+fn a_deleted_config_map_comes_back_as_it_was_last_seen_and_that_is_reported_until_it_is_reviewed() {
+    for is_watched in [true, false] {
+        let mut site = busy();
+        site.write("mapAccounts", "# Partners\n- '444455556666'\n");
+        site.write("notes", "theirs");
+        site.mapping("orphan", maps("role/orphan", person("orphan")));
+        site.settle();
+        site.orphan("orphan");
+        let before = site.aws_auth.clone();
+        site.delete_aws_auth(is_watched);
+        assert_eq!(site.pass().restored.len(), 3);
+        assert_eq!(copies(&site), [1, 2, 1, 1, 1, 1]);
+        assert_eq!((site.access("user/bo"), site.access("role/orphan")), (Some(person("bo")), Some(person("orphan"))));
+        assert!(site.aws_auth["mapAccounts"].contains("444455556666"));
+        assert!(!is_watched || site.aws_auth == before);
+
+        let plan = site.settle();
+        assert_stalled(&plan.damage.unwrap(), Reason::AwsAuthDeleted, "delete ConfigMap");
+        assert!(codes(&plan.findings).contains(&"aws-auth-deleted") && plan.obstacle.is_none());
+        site.salvage.clear();
+        assert_eq!(site.settle().damage, None);
+    }
+}
+
+#[test]
+fn whoever_deletes_it_gets_two_seconds_to_make_it_again_unless_there_never_was_one() {
+    for (mut site, is_watched, end) in
+        [(busy(), true, Some(at(102))), (busy(), false, Some(at(102))), (Site::default(), false, None)]
+    {
+        site.eks.now = 100;
+        site.delete_aws_auth(is_watched);
+        assert_eq!(site.deletion.as_ref().unwrap().grace_ends(&site.ledger()), end);
+    }
+}
+
+#[test]
+fn nobody_who_was_revoked_comes_back_with_a_deleted_config_map() {
+    for is_watched in [true, false] {
+        let mut site = busy();
+        site.mapping("barred", maps("role/barred", person("barred")));
+        site.settle();
+        site.stranger_strips("role/contractor");
+        // Only the watch sees an edit that the deletion follows at once.
+        if !is_watched {
+            site.pass();
+        }
+        site.delete("admins");
+        let barred = site.request("barred");
+        (barred.stance, barred.lapse) = (Stance::Frozen, Some(Lapse::NamespaceNotAllowed));
+        site.delete_aws_auth(is_watched);
+        site.pass();
+        assert_eq!((copies(&site), site.access("role/barred")), ([1, 2, 1, 1, 0, 0], None));
+        assert_eq!(site.access("user/bo"), Some(person("bo")));
+    }
+}
+
+#[test]
+fn other_people_come_back_only_while_the_cluster_is_to_use_aws_auth() {
+    for (backend, bo) in [(AccessBackend::Both, Some(person("bo"))), (AccessBackend::AccessEntries, None)] {
+        for is_watched in [true, false] {
+            let mut site = busy();
+            (site.mode, site.backend) = (Mode::Mixed, backend);
+            site.settle();
+            site.delete_aws_auth(is_watched);
+            site.settle();
+            assert_eq!((site.access("user/bo"), site.access("role/eksctl")), (bo.clone(), Some(linux())));
+        }
+    }
+}
+
+#[test]
+fn other_people_never_overfill_the_ledger_and_administrators_are_remembered_first() {
+    let mut site = Site::default();
+    let line =
+        |name: &str, group: &str| format!("- {{userarn: '{}', groups: ['{group}']}}\n", iam(&format!("user/{name}")));
+    let crowd: String =
+        (0..950).map(|number| line(&number.to_string(), &"g".repeat(1035))).collect::<Vec<_>>().concat();
+    site.write("mapUsers", &(crowd + &line("root", "system:masters")));
+    site.pass();
+    assert!(site.ledger.iter().map(|(key, text)| key.len() + text.len()).sum::<usize>() <= 1 << 20);
+    assert!(site.ledger().others.len() < 951);
+    site.delete_aws_auth(false);
+    site.pass();
+    assert_eq!(site.access("user/root"), Some(named("", &["system:masters"])));
+}
+
+#[test]
+fn editing_drovers_entry_in_place_again_and_again_does_not_pile_up_copies() {
+    let edits: [fn(usize) -> Identity; 3] = [|round| person(&round.to_string()), |_| linux(), |_| fargate()];
+    for edit in edits {
+        let mut site = Site::default();
+        site.mapping("karpenter", maps("role/nodes", windows()));
+        site.settle();
+        for round in 0..10 {
+            site.edit(SectionName::Roles, |section| {
+                let (last, _) = section.entries_of(&key("role/nodes")).next_back().unwrap();
+                section.remove(last);
+                section.append(&iam("role/nodes"), &edit(round));
+            });
+            assert_eq!(site.pass().restored.len(), 1);
+            assert_eq!(site.access("role/nodes"), Some(windows()));
+        }
+        assert_eq!(site.entries("role/nodes").len(), 3);
+    }
+}
+
+#[test]
+fn while_every_edit_conflicts_the_cluster_and_whoever_waits_say_so() {
+    let mut site = busy();
+    site.stranger_strips("role/nodes");
+    site.interference = Some(Interference::Contested);
+    let plan = site.pass();
+    assert_stalled(plan.obstacle.as_ref().unwrap(), Reason::AwsAuthContested, "audit log");
+    assert_stalled(&plan.refusal("workers"), Reason::AwsAuthContested, "audit log");
+    assert_eq!(plan.answer("admins"), Ok(()));
+}
+
+#[test]
+fn escape_codes_in_someones_entry_reach_no_message() {
+    let (mut site, hostile) = (Site::default(), "\u{1b}[2J\u{9b}31m\u{202e}");
+    site.stranger_appends("role/admin", &named(hostile, &[hostile]));
+    site.stranger_appends(&format!("role/{hostile}"), &linux());
+    site.write(hostile, "");
+    site.mapping("admins", maps("role/admin", person("ada")));
+    let plan = site.settle();
+    let refusal = plan.refusal("admins").message;
+    assert!(
+        refusal.contains(r"[\u{1b}[2J\u{9b}31m\u{202e}]") && codes(&plan.findings).contains(&"node-role-unclaimed")
+    );
+    for message in plan.findings.iter().map(|finding| &finding.message).chain([&refusal]) {
+        assert!(message.chars().all(|it| it.is_ascii() && !it.is_control()), "{message:?}");
+    }
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use drover_core::access::entries::Entries;
+use drover_core::access::entries::{Entries, Existence};
 use drover_core::access::usage::User;
 use drover_core::access::{
-    self, Arn, AwsAuth, Claim, Claimant, ClaimantKind, Data, EntryInputs, Identity, Inputs, Key, Ledger, Plan, Request,
-    Section, SectionName, Stance,
+    self, Arn, AwsAuth, Claim, Claimant, ClaimantKind, Data, Deletion, EntryInputs, Identity, Inputs, Interference,
+    Key, Ledger, Plan, Request, Section, SectionName, Stance,
 };
 use drover_core::report::Report;
 use drover_crds::{AccessBackend, GroupType, NodeType};
@@ -14,7 +14,7 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::eks::{DELAY, Eks};
-use crate::support::{ACCOUNT, arn, at, iam, identity_mapping};
+use crate::support::{ACCOUNT, arn, at, iam, identity_mapping, merged, workload_cluster};
 
 /// The salvage, the ledger, aws-auth, the ledger again, and the access entries.
 pub const WRITES: usize = 5;
@@ -27,10 +27,13 @@ pub enum Mode {
     Api,
 }
 
+pub const MODES: [Mode; 3] = [Mode::ConfigMap, Mode::Mixed, Mode::Api];
+
 #[derive(Clone, Debug, Default)]
 pub struct Site {
     pub requests: Vec<Request>,
     pub aws_auth: Data,
+    pub deletion: Option<Deletion>,
     pub ledger: Data,
     pub salvage: Data,
     pub operator: Option<Arn>,
@@ -38,13 +41,14 @@ pub struct Site {
     /// What AWS says if it is asked.
     pub in_use: BTreeMap<Key, Vec<User>>,
     pub aws_error: Option<&'static str>,
-    pub is_paused: bool,
+    pub interference: Option<Interference>,
     pub is_suspended: bool,
     pub mode: Mode,
     pub backend: AccessBackend,
     pub eks: Eks,
     /// What AWS said after the last pass.
     answers: BTreeMap<Key, Vec<User>>,
+    principals: BTreeMap<Key, Existence>,
 }
 
 pub type Edit = fn(&mut Site);
@@ -65,6 +69,10 @@ pub fn fargate() -> Identity {
 /// Someone of this name, in a group of the same name.
 pub fn person(name: &str) -> Identity {
     Identity { username: name.into(), groups: vec![name.into()] }
+}
+
+pub fn named(username: &str, groups: &[&str]) -> Identity {
+    Identity { username: username.into(), groups: groups.iter().map(ToString::to_string).collect() }
 }
 
 pub fn key(resource: &str) -> Key {
@@ -110,19 +118,19 @@ impl Site {
             let claimant = Claimant { kind, namespace: "platform".into(), name: name.into() };
             let created =
                 self.requests.last().map_or(at(0), |last| at(last.created.duration_since(at(0)).as_secs() + 1));
-            let uid = format!("uid-{name}");
-            self.requests.push(Request {
-                claimant,
-                uid,
-                generation: 1,
-                created,
-                stance: Stance::Frozen,
-                upcoming: None,
-            });
+            self.requests.push(Request { uid: format!("uid-{name}"), ..Request::new(claimant, created) });
         }
         let request = self.request(name);
         request.stance = stance;
         request
+    }
+
+    /// Applies an IdentityMapping of `role/admin` as the operator would read it, with these patches to it and its cluster.
+    pub fn resource(&mut self, name: &str, patch: Value, cluster: Value) {
+        let mapping = identity_mapping(merged(json!({"metadata": {"name": name}}), patch));
+        let request = self.apply(ClaimantKind::IdentityMapping, name, Stance::Frozen);
+        *request =
+            Request { created: request.created, ..Request::of_mapping(&mapping, &workload_cluster(cluster), None) };
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -136,6 +144,20 @@ impl Site {
     /// It stays, as a finalizer would keep it, until it is released.
     pub fn delete(&mut self, name: &str) {
         self.request(name).stance = Stance::Leaving;
+    }
+
+    /// `is_watched` is whether the operator sees it go.
+    pub fn delete_aws_auth(&mut self, is_watched: bool) {
+        let last_data = Some(std::mem::take(&mut self.aws_auth));
+        self.deletion =
+            Some(Deletion { since: at(self.eks.now), last_data: if is_watched { last_data } else { None } });
+    }
+
+    /// Has every access entry that matters read again, as happens once an hour.
+    pub fn look_again(&mut self) {
+        let mut plan = self.plan().unwrap();
+        plan.looks = plan.watched.keys().cloned().collect();
+        self.eks.look(&plan);
     }
 
     pub fn orphan(&mut self, name: &str) {
@@ -169,7 +191,7 @@ impl Site {
         });
     }
 
-    fn edit(&mut self, name: SectionName, edit: impl FnOnce(&mut Section)) {
+    pub fn edit(&mut self, name: SectionName, edit: impl FnOnce(&mut Section)) {
         let mut section = Section::read(name, self.aws_auth.get(name.as_str()).map(String::as_str));
         edit(&mut section);
         self.write(name.as_str(), &section.render().unwrap());
@@ -206,13 +228,15 @@ impl Site {
         let inputs = Inputs {
             requests: &self.requests,
             aws_auth: &self.aws_auth,
+            deletion: self.deletion.as_ref().filter(|_| self.aws_auth.is_empty()),
             ledger: &self.ledger(),
             salvage: &self.salvage,
             operator: self.operator.as_ref(),
             protected: &self.protected,
             usage: &self.answers,
             usage_error: self.aws_error,
-            is_paused: self.is_paused,
+            principals: &self.principals,
+            interference: self.interference,
             is_suspended: self.is_suspended,
             cluster_reads_aws_auth: self.mode != Mode::Api,
         };
@@ -248,6 +272,7 @@ impl Site {
     pub fn pass(&mut self) -> Plan {
         let plan = self.carry_out(WRITES);
         self.eks.look(&plan);
+        self.principals.extend(plan.lookups.iter().map(|arn| (arn.key(), self.eks.existence(arn))));
         if self.aws_error.is_none() {
             let answer = |role: &Key| (role.clone(), self.in_use.get(role).cloned().unwrap_or_default());
             self.answers = plan.questions.union(&plan.retained).map(answer).collect();
@@ -263,8 +288,10 @@ impl Site {
         for _ in 0..50 {
             let before = (self.ledger.clone(), self.requests.len());
             let plan = self.pass();
-            let is_quiet =
-                plan.edits.is_empty() && plan.due.is_none() && before == (self.ledger.clone(), self.requests.len());
+            let is_quiet = plan.edits.is_empty()
+                && plan.lookups.is_empty()
+                && plan.due.is_none()
+                && before == (self.ledger.clone(), self.requests.len());
             quiet = if is_quiet { quiet + 1 } else { 0 };
             if quiet == needed {
                 return plan;

@@ -1,3 +1,4 @@
+use drover_core::access::Request;
 use drover_core::access::entries::Entries;
 use drover_core::access::overview::Backend;
 use drover_core::cluster::Cluster;
@@ -6,8 +7,9 @@ use drover_core::preview::{AccessFacts, Preview, Scope};
 use serde_json::{Value, json};
 
 use super::{access_changes, manifest, read, rehearse};
+use crate::access::site::Site;
 use crate::group::world::World;
-use crate::support::{cluster, iam, merged, workload_cluster};
+use crate::support::{arn, at, cluster, iam, identity_mapping, merged, workload_cluster};
 
 /// A new mapping of `role/team`, in a cluster whose aws-auth maps `role/ci` to `ci`.
 fn mapped(mode: &str, patch: Value) -> Preview {
@@ -56,4 +58,43 @@ fn the_incumbent_wins_unless_it_is_adopted() {
     let replaced = mapped("CONFIG_MAP", json!({"arn": iam("role/ci"), "adopt": true}));
     assert_eq!(access_changes(&replaced), ["Change role/ci"]);
     assert_eq!(mapped("CONFIG_MAP", json!({"arn": iam("role/ci"), "username": "ci", "adopt": true})).access, []);
+}
+
+/// Pruning a mapping of `role/admin` that has been granted, in a cluster whose aws-auth had `earlier` before that.
+fn pruned(groups: &[&str], earlier: &str) -> Preview {
+    let mapping = identity_mapping(json!({"spec": {"username": "ada", "groups": groups}}));
+    let (resource, mut site) = (workload_cluster(json!({"metadata": {"namespace": null}})), Site::default());
+    site.operator = Some(arn("role/drover"));
+    site.write("mapRoles", &format!("- {{rolearn: '{}', groups: ['system:masters']}}\n{earlier}", iam("role/drover")));
+    site.requests = vec![Request::of_mapping(&mapping, &resource, None)];
+    site.settle();
+
+    let manifests = read(&[manifest("WorkloadCluster", "dev", &json!(resource.spec))]);
+    let live = Resources { clusters: vec![resource], mappings: vec![mapping], ..Resources::default() };
+    let mut scope = Scope::all(&manifests, live).remove(0);
+    scope.prune(&manifests, "platform", at(0));
+    let access = AccessFacts { ledger: site.ledger(), aws_auth: site.aws_auth, ..AccessFacts::default() };
+    rehearse(scope, &World::new(json!({})), cluster(), access)
+}
+
+#[test]
+fn a_deletion_that_would_be_held_is_foreseen() {
+    let entry =
+        |role: &str, group: &str| format!("- {{rolearn: '{}', username: ada, groups: ['{group}']}}\n", iam(role));
+    for (group, earlier, held_for) in [
+        ("ops", entry("role/admin", "ops"), Some("had its access before")),
+        ("system:masters", String::new(), Some("last administrator")),
+        ("system:masters", entry("role/other", "system:masters"), None),
+    ] {
+        let preview = pruned(&[group], &earlier);
+        let obstacle = &preview.resources.last().unwrap().obstacle;
+        match held_for {
+            Some(cause) => {
+                let obstacle = obstacle.as_ref().unwrap();
+                assert!(obstacle.reason == "DeletionHeld" && obstacle.message.contains(cause), "{obstacle:?}");
+                assert_eq!(preview.access, []);
+            }
+            None => assert_eq!((obstacle, access_changes(&preview)), (&None, vec!["Revoke role/admin".into()])),
+        }
+    }
 }

@@ -76,6 +76,11 @@ fn rehearse(scope: Scope, world: &World, cluster: Cluster, access: AccessFacts) 
             }
             Err(Need::Workloads(_)) => rehearsal.absorb_workloads(world.workloads()),
             Err(Need::Survey) => rehearsal.absorb_survey(Survey::default()),
+            Err(Need::Principals(all)) => {
+                for arn in all {
+                    rehearsal.absorb_existence(arn.key(), Existence::Found { arn, id: "AROA".into(), created: at(-1) });
+                }
+            }
             Err(Need::Sightings(looks)) => {
                 for (arn, _) in looks {
                     let existence = Existence::Found { arn: arn.clone(), id: "AROA".into(), created: at(-1) };

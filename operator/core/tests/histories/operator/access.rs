@@ -3,17 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use drover_core::access::entries::Entries;
+use drover_core::access::entries::{Entries, Existence};
 use drover_core::access::usage::{Survey, User};
-use drover_core::access::{self, Basis, Data, EntryInputs, Inputs, Key, Ledger, Plan, Request};
+use drover_core::access::{self, Arn, Basis, Data, Deletion, EntryInputs, Inputs, Key, Ledger, Plan, Request};
 use drover_core::stack::Phase;
-use drover_crds::keys;
+use drover_crds::{AccessBackend, keys};
 use jiff::{SignedDuration, Timestamp};
 
 use super::caches::{CLUSTER, Stores};
 use super::{FIRST_RETRY, Fault, Memory, Outcome, SWEEP_INTERVAL, Task};
 use crate::history::{Actor, Mode, Service, Who};
-use crate::support::ACCOUNT;
+use crate::support::{ACCOUNT, at};
 use crate::world::{ConfigMap, ENTRY_DELAY, MapName, Object, World, Write};
 
 const ATTEMPTS: usize = 10;
@@ -56,6 +56,12 @@ impl Questions {
 }
 
 impl Memory {
+    /// A process that began after the deletion has not seen it happen.
+    fn as_seen(&self, deletion: Deletion) -> Deletion {
+        let is_watched = self.started < deletion.since && self.settled_deletion < Some(deletion.since);
+        Deletion { since: deletion.since.max(self.started), last_data: deletion.last_data.filter(|_| is_watched) }
+    }
+
     fn ask(&mut self, plan: &Plan, now: Timestamp) {
         let (is_urgent, roles) = (!plan.questions.is_empty(), &plan.questions | &plan.retained);
         let Questions { open, has_failed, .. } = &mut self.questions;
@@ -74,6 +80,7 @@ impl Memory {
 
 struct Live {
     aws_auth: ConfigMap,
+    deletion: Option<Deletion>,
     ledger: ConfigMap,
     salvage: ConfigMap,
 }
@@ -90,8 +97,11 @@ impl Task<'_> {
 
         let mut settled: Option<(Ledger, Arc<Data>)> = None;
         for _ in 0..ATTEMPTS {
+            let read = |world: &World| (world.access.aws_auth.clone(), world.access.absence.clone());
+            let (aws_auth, absence) = self.read(Service::Access, read).await?;
             let mut live = Live {
-                aws_auth: self.read(Service::Access, |world| world.access.aws_auth.clone()).await?,
+                aws_auth,
+                deletion: absence.map(|absence| self.memory(|memory| memory.as_seen(absence.deletion))),
                 ledger: self.read(Service::Access, |world| world.access.ledger.clone()).await?,
                 salvage: self.read(Service::Access, |world| world.access.salvage.clone()).await?,
             };
@@ -99,7 +109,13 @@ impl Task<'_> {
             let entries = self.known_entries(&stored);
             let ledger = settled.take().filter(|(_, written)| *written == live.ledger.data);
             let ledger = ledger.map_or_else(|| stored.clone(), |(ledger, _)| ledger);
+            let grace = live.deletion.as_ref().and_then(|deletion| deletion.grace_ends(&ledger));
+            if let Some(end) = grace.filter(|end| mode != Mode::Api && self.now() < *end) {
+                return Ok(Some(end));
+            }
             let plan = self.decide_access(&live, &ledger, &stored, entries.as_ref()).await?;
+            self.grounds.undoes_deletion = live.deletion.as_ref().is_some_and(|it| it.last_data.is_some())
+                && self.memory(|memory| memory.stores.as_ref().unwrap().backend) != AccessBackend::AccessEntries;
             self.memory(|memory| memory.questions.forget_changed(&ledger, &plan));
             let version = live.ledger.version;
             if plan.releases_without_writing(&stored) && !self.memory(|memory| memory.is_ledger_settled) {
@@ -112,7 +128,11 @@ impl Task<'_> {
                 memory.is_ledger_settled &= written.is_ok();
             });
             match written {
-                Ok(true) => return Ok(Some(self.publish(plan, &stored))),
+                Ok(true) => {
+                    let since = live.deletion.map(|deletion| deletion.since);
+                    self.memory(|memory| memory.settled_deletion = memory.settled_deletion.max(since));
+                    return Ok(Some(self.publish(plan, &stored)));
+                }
                 Ok(false) => settled = Some((ledger, live.ledger.data)),
                 Err(Fault::Stale) => {}
                 Err(fault) => return Err(fault),
@@ -150,13 +170,15 @@ impl Task<'_> {
         let inputs = Inputs {
             requests: &stores.resources.values().map(request).collect::<Vec<_>>(),
             aws_auth: &live.aws_auth.data,
+            deletion: live.deletion.as_ref(),
             ledger,
             salvage: &live.salvage.data,
             operator: Some(&Who::Operator.arn()),
             protected: &[Who::Guard.arn()],
             usage: &memory.questions.answers,
             usage_error: memory.questions.has_failed.then_some("throttled"),
-            is_paused: false,
+            principals: &memory.principals,
+            interference: None,
             is_suspended: false,
             cluster_reads_aws_auth: self.grounds.mode != Mode::Api,
         };
@@ -201,9 +223,12 @@ impl Task<'_> {
     fn publish(&self, plan: Plan, stored: &Ledger) -> Timestamp {
         self.dispatch(&plan);
         let now = self.now();
-        let next = if plan.is_last(stored) { plan.due.unwrap_or(now + RESYNC) } else { now };
+        let next = if plan.is_last(stored) && plan.lookups.is_empty() { plan.due.unwrap_or(now + RESYNC) } else { now };
         self.memory(|memory| {
             memory.ask(&plan, now);
+            // Nobody deletes a role or user here, so the answer cannot be stale.
+            let found = |arn: &Arn| Existence::Found { arn: arn.clone(), id: arn.key().to_string(), created: at(0) };
+            memory.principals.extend(plan.lookups.iter().map(|arn| (arn.key(), found(arn))));
             let old = memory.verdicts.replace(plan.verdicts.clone()).unwrap_or_default();
             for (claimant, _) in plan.verdicts.iter().filter(|(claimant, verdict)| old.get(claimant) != Some(verdict)) {
                 memory.wake(Actor::Tenant(claimant.name.parse().unwrap()), now);

@@ -15,7 +15,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Poll;
 
-use drover_core::access::Verdicts;
+use drover_core::access::entries::Existence;
+use drover_core::access::{Key, Verdicts};
 use drover_core::group::Node;
 use drover_crds::Finding;
 use jiff::{SignedDuration, Timestamp};
@@ -47,6 +48,9 @@ pub struct Memory {
     verdicts: Option<Verdicts>,
     findings: Vec<Finding>,
     is_ledger_settled: bool,
+    /// When the last deletion of aws-auth that a pass has dealt with was seen.
+    settled_deletion: Option<Timestamp>,
+    principals: BTreeMap<Key, Existence>,
     questions: access::Questions,
     scout: scout::Scout,
 }

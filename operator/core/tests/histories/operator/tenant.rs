@@ -41,7 +41,7 @@ impl Task<'_> {
             mapping::Step::RemoveFinalizer => self.set_finalizer(&mut subject, false).await?,
             mapping::Step::Report(report) => {
                 let mut new = subject.object.clone();
-                new.progress_mut().findings = verdict.findings;
+                new.progress_mut().findings = mapping::findings(mapping, &verdict);
                 self.report_with(&mut subject, new, &report).await?;
             }
         }

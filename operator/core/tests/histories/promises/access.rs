@@ -2,6 +2,7 @@
 
 use drover_core::access::{Identity, Key};
 use drover_core::stack::Phase;
+use drover_crds::AccessBackend;
 
 use super::Check;
 use crate::history::{Rights, Who};
@@ -28,6 +29,7 @@ impl World {
             return;
         }
         self.judge_rows(before);
+        self.judge_recreation(before, grounds);
         // A role that is spelled with its path matches no caller.
         for key in before.principals().into_iter().filter(|key| **key == Key::of_principal(key.as_str())) {
             if self.has_entry_changed_unseen(key, before, grounds) {
@@ -45,6 +47,39 @@ impl World {
             && !after.salvage.data.values().any(|saved| saved == broken)
         {
             self.fail(Check::LosesBrokenText, "mapRoles was replaced unsaved");
+        }
+    }
+
+    /// Drover has made aws-auth again, after someone deleted it.
+    fn judge_recreation(&mut self, before: &Access, grounds: &Grounds) {
+        let Some(absence) = before.absence.as_ref().filter(|_| self.access.absence.is_none()) else { return };
+        if absence.is_brief && !absence.rows.is_empty() {
+            self.fail(Check::LocksOut, "aws-auth was made while kubectl was replacing it");
+        }
+        if !grounds.undoes_deletion || self.backend == AccessBackend::AccessEntries {
+            return;
+        }
+        for row in surplus(&absence.rows, &self.access.rows) {
+            if self.principal(&Key::of_principal(row.key.as_str())).askers.is_empty() && !row.identity.is_any_node() {
+                self.fail(Check::LocksOut, format!("aws-auth is back without {}", row.key));
+            }
+        }
+        let is_readable = absence.deletion.last_data.iter().flatten().all(|(_, text)| !text.starts_with('\t'));
+        for row in surplus(&self.access.rows, &absence.rows).into_iter().filter(|_| is_readable) {
+            let is_owed = row.identity.is_any_node() || row.key == Who::Operator.key();
+            if !is_owed && !self.principal(&row.key).was_asked_for_as_a_person() {
+                self.fail(Check::RestoresRevoked, format!("aws-auth is back with {}", row.key));
+            }
+        }
+    }
+
+    /// Unless someone else has had a hand in who the administrators are, one is always left.
+    fn judge_lost_administrator(&mut self, change: &str) {
+        let admin = Rights::Admin.identity();
+        let is_one = |key: &Key| fulfils(self.access.identity(key, View::Stored), &admin);
+        let mut candidates = self.record.principals.iter().filter(|(_, it)| it.rights.contains(&Rights::Admin));
+        if !candidates.any(|(key, principal)| is_one(key) || principal.tampered.is_some()) {
+            self.fail(Check::LocksOut, change);
         }
     }
 
@@ -73,6 +108,9 @@ impl World {
         let principal = self.principal(key).clone();
         if [Who::Operator, Who::Guard].iter().any(|guarded| guarded.key() == *key) {
             self.fail(Check::ChangesGuardedPrincipal, &change);
+        }
+        if was.means(&Rights::Admin.identity()) {
+            self.judge_lost_administrator(&change);
         }
         if was.is_ec2_node() && !now.is_some_and(Identity::is_ec2_node) {
             self.judge_dropped_role(key, now.is_some(), grounds, &change);

@@ -40,6 +40,10 @@ pub enum Check {
     StallsWithoutCause,
     ReadyButNotAsAsked,
     Panic,
+    LocksOut,
+    RestoresRevoked,
+    KeepsWhatWasTakenAway,
+    HidesAccess,
 }
 
 impl Check {
@@ -60,6 +64,7 @@ impl Check {
             | Self::LeaksGrant => 6,
             Self::NeverSettles | Self::WritesWhenSettled => 7,
             Self::StallsWithoutCause | Self::ReadyButNotAsAsked | Self::Panic => 8,
+            Self::LocksOut | Self::RestoresRevoked | Self::KeepsWhatWasTakenAway | Self::HidesAccess => 10,
         }
     }
 }

@@ -52,6 +52,8 @@ pub struct Principal {
     pub askers: BTreeSet<Name>,
     /// What mappings have asked for it.
     pub rights: Vec<Rights>,
+    /// The mappings that have asked for what others give by hand.
+    pub asked_as_stranger: BTreeSet<Name>,
     /// Its mapping vanished in the middle of an edit or a deletion.
     pub is_half_edited: bool,
     /// A mapping for it has been deleted or changed.
@@ -72,6 +74,8 @@ impl Rights {
         match self {
             Self::Viewer => person("viewers"),
             Self::Editor | Self::Policy => person("editors"),
+            Self::Admin => Identity { username: "admin".into(), groups: vec!["system:masters".into()] },
+            Self::Stranger => Identity { username: "stranger".into(), groups: vec!["strangers".into()] },
             Self::Nodes(nodes) => Identity::node(nodes),
         }
     }
@@ -142,6 +146,11 @@ impl World {
                 if !matches!(spec.rights, Rights::Nodes(_)) {
                     principal.incumbent.take_if(|incumbent| spec.adopt && !incumbent.is_any_node());
                 }
+                // A mapping that asked for just what was there has taken it over, and may edit it.
+                if principal.asked_as_stranger.contains(&name) && spec.rights != Rights::Stranger {
+                    principal.incumbent = None;
+                }
+                principal.asked_as_stranger.extend((spec.rights == Rights::Stranger).then_some(name));
             }
             _ => {}
         }

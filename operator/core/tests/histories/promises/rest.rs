@@ -1,6 +1,6 @@
 //! What must hold once nothing more happens.
 
-use drover_core::access::{Claimant, Key};
+use drover_core::access::{Claimant, Grant, Key};
 use drover_core::group::Revision;
 use drover_core::stack::Phase;
 use drover_crds::Reason;
@@ -48,6 +48,9 @@ impl World {
             let role = revision.deployed.record.resolved.role.key();
             ensure(self.access.admits_nodes(&role, View::InEffect), Check::LeavesRoleUnrestored, describe)?;
         }
+        if self.is_held(name) {
+            return ensure(self.has_cause_to_hold(name), Check::StallsWithoutCause, describe);
+        }
         ensure(
             !object.tenant().is_deleted() && (object.is(READY) || object.is(STALLED)),
             Check::NeverSettles,
@@ -61,9 +64,47 @@ impl World {
         }
         match step {
             Step::Mapping(_, spec) if object.is(READY) => self.judge_mapping(spec),
+            Step::Mapping(_, spec) if spec.who != Who::Guard => self.judge_refused_mapping(name, spec),
             Step::Group(_, spec) if object.is(READY) => self.judge_group(name, object, spec),
             _ => Ok(()),
         }
+    }
+
+    fn is_held(&self, name: Name) -> bool {
+        let stalled = self.resources.get(&name).and_then(|object| object.progress()?.condition(STALLED));
+        stalled.is_some_and(|stalled| stalled.reason == Reason::DeletionHeld.as_str())
+    }
+
+    /// One of its principals is the last administrator, or had access that no record of Drover's explained.
+    fn has_cause_to_hold(&self, name: Name) -> bool {
+        let admin = Rights::Admin.identity();
+        let is_admin = |key: &Key| fulfils(self.access.identity(key, View::Stored), &admin);
+        let ledger = self.access.read_ledger();
+        let stays_admin = |key: &Key| {
+            let mut claimants = ledger.grants.get(key).into_iter().flat_map(|grant| &grant.claimants);
+            is_admin(key)
+                && claimants
+                    .next()
+                    .is_some_and(|it| self.resources.get(&it.name.parse().unwrap()).is_some_and(|it| it.is(READY)))
+        };
+        let has_another = self.record.principals.keys().any(stays_admin);
+        self.record.principals.iter().filter(|(_, it)| it.askers.contains(&name)).any(|(key, principal)| {
+            (is_admin(key) && !has_another) || principal.tampered.is_some() || principal.is_half_edited
+        })
+    }
+
+    /// It has no group that it no longer asks for.
+    fn judge_refused_mapping(&self, name: Name, MappingSpec { who, rights, .. }: MappingSpec) -> Verdict {
+        let ledger = self.access.read_ledger();
+        let is_its_own =
+            |grant: &Grant| !grant.is_for_nodes() && grant.claimants.iter().any(|it| it.name == name.to_string());
+        let has = self
+            .access
+            .identity(&who.key(), View::InEffect)
+            .filter(|it| ["person", "admin"].contains(&it.username.as_str()));
+        let has_more = has.is_some_and(|has| !has.groups.iter().all(|group| rights.identity().groups.contains(group)));
+        let keeps_more = has_more && ledger.grants.get(&who.key()).is_some_and(is_its_own);
+        ensure(!keeps_more, Check::KeepsWhatWasTakenAway, || format!("{who:?} is {has:?}, and asks for {rights:?}"))
     }
 
     fn is_contested(&self, step: Step) -> bool {
@@ -86,7 +127,9 @@ impl World {
     fn judge_mapping(&self, MappingSpec { who, rights, .. }: MappingSpec) -> Verdict {
         let identity = self.access.identity(&who.key(), View::InEffect);
         let has_policy = self.access.entries.get(&who.key()).is_some_and(|entry| !entry.terms.policies.is_empty());
-        let is_as_asked = fulfils(identity, &rights.identity()) && has_policy == (rights == Rights::Policy);
+        let needs_policy =
+            rights == Rights::Policy || (rights == Rights::Admin && self.access.entries.contains_key(&who.key()));
+        let is_as_asked = fulfils(identity, &rights.identity()) && has_policy == needs_policy;
         ensure(is_as_asked, Check::ReadyButNotAsAsked, || format!("{who:?} is {identity:?}, and not {rights:?}"))
     }
 
@@ -128,12 +171,18 @@ impl World {
         {
             let owner = Key::of_principal(key.as_str());
             let principal = self.record.principals.get(&owner).cloned().unwrap_or_default();
-            // Nobody but Drover writes this username.
-            let is_a_mappings = self.access.identity(key, View::Stored).is_some_and(|it| it.username == "person");
-            let may_be_theirs = principal.tampered.is_some() && !is_a_mappings;
-            // An orphan that differs from the ledger cannot be told from someone's edit by hand, and is let go.
-            let is_explained = may_be_theirs || principal.is_half_edited || ledger.grants.contains_key(&owner);
-            ensure(is_explained, Check::LeaksGrant, || format!("{key} is mapped, and not in the ledger"))?;
+            // Nobody but Drover writes these usernames.
+            let is_a_mappings = self
+                .access
+                .identity(key, View::Stored)
+                .is_some_and(|it| ["person", "admin"].contains(&it.username.as_str()));
+            if ledger.grants.contains_key(&owner) || (principal.tampered.is_some() && !is_a_mappings) {
+                continue;
+            }
+            // An orphan that differs from the ledger cannot be told from someone's edit by hand, and is only reported.
+            let describe = || format!("{key} is mapped, and has no grant in the ledger");
+            ensure(principal.is_half_edited, Check::LeaksGrant, describe)?;
+            ensure(ledger.remnants.contains_key(&owner), Check::HidesAccess, describe)?;
         }
         for (role, _) in self.record.principals.iter().filter(|(role, it)| it.is_owed && self.is_in_use(role)) {
             ensure(self.access.admits_nodes(role, View::InEffect), Check::LeavesRoleUnrestored, || format!("{role}"))?;
@@ -153,6 +202,6 @@ impl World {
             Step::Group(_, spec) => spec.role.is_some_and(|role| role.key() == *key) || has_nodes(),
             _ => false,
         };
-        self.record.abandoned.contains(&name) || (self.resources.contains_key(&name) && asks)
+        self.record.abandoned.contains(&name) || (self.resources.contains_key(&name) && asks) || self.is_held(name)
     }
 }

@@ -2,28 +2,40 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use drover_core::access::entries::{AccessEntry, EntryType, EntryWrite, Policies, Terms};
-use drover_core::access::{Arn, AwsAuth, Data, Identity, Key, Ledger};
+use drover_core::access::{Arn, AwsAuth, Data, Deletion, Identity, Key, Ledger};
 use serde_json::json;
 
 use super::{Event, Refusal, World};
-use crate::history::{Mode, Service, Who};
+use crate::history::{Mode, Rights, Service, Who};
 
 /// How many seconds a change to an entry takes to reach the authenticator.
 pub const ENTRY_DELAY: i64 = 3;
+
+static ADMIN: LazyLock<Identity> = LazyLock::new(|| Rights::Admin.identity());
 
 #[derive(Clone, Default)]
 pub struct Access {
     pub mode: Mode,
     pub aws_auth: ConfigMap,
+    /// While aws-auth does not exist.
+    pub absence: Option<Absence>,
     pub ledger: ConfigMap,
     pub salvage: ConfigMap,
     /// What the authenticator makes of aws-auth: mapUsers and then mapRoles, so that the last row wins.
     pub rows: Arc<Vec<Row>>,
     pub entries: BTreeMap<Key, AccessEntry>,
     pub entries_in_effect: BTreeMap<Key, AccessEntry>,
+}
+
+#[derive(Clone)]
+pub struct Absence {
+    pub deletion: Deletion,
+    pub rows: Arc<Vec<Row>>,
+    /// Whoever deleted it is about to make it again.
+    pub is_brief: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -64,7 +76,10 @@ impl Access {
     pub fn identity(&self, key: &Key, view: View) -> Option<&Identity> {
         let entries = if let View::Stored = view { &self.entries } else { &self.entries_in_effect };
         let row = || self.rows.iter().rfind(|row| row.key == *key).filter(|_| self.mode != Mode::Api);
-        entries.get(key).map(|entry| &entry.terms.identity).or_else(|| Some(&row()?.identity))
+        // An entry has a policy in the place of system:masters.
+        let by_entry = entries.get(key).map(|entry| &entry.terms.identity);
+        let by_entry = by_entry.map(|identity| if identity.username == ADMIN.username { &*ADMIN } else { identity });
+        by_entry.or_else(|| Some(&row()?.identity))
     }
 
     pub fn admits_nodes(&self, role: &Key, view: View) -> bool {
@@ -103,7 +118,7 @@ impl World {
                 identity: entry.identity.clone(),
                 has_ticket: entry.has_other_fields,
             });
-            self.access.rows = Arc::new(rows.collect());
+            (self.access.rows, self.access.absence) = (Arc::new(rows.collect()), None);
         }
         self.changed(Service::Access);
         Ok(())
@@ -122,7 +137,7 @@ impl World {
             _ = writeln!(data.entry(section.into()).or_default(), "- {item}");
         }
         self.access.aws_auth = ConfigMap { version: self.next_serial(), data: Arc::new(data) };
-        self.access.rows = Arc::new(rows);
+        (self.access.rows, self.access.absence) = (Arc::new(rows), None);
         self.changed(Service::Access);
     }
 

@@ -79,6 +79,7 @@ pub enum Event {
     PodStopped(String),
     Ended(String),
     EntryTakesEffect(Key, Option<Box<AccessEntry>>),
+    AwsAuthIsMadeAgain,
 }
 
 impl World {
@@ -148,6 +149,7 @@ impl World {
         });
         match event {
             Event::Lands(write, grounds) => _ = self.land(*write, &grounds),
+            Event::AwsAuthIsMadeAgain => self.make_aws_auth_again(),
             Event::Reapplied(name) => self.reapply(name),
             Event::Built(name) => self.build(&name),
             Event::Created(name) => self.advance(&name, "CREATE_IN_PROGRESS", "CREATE_COMPLETE"),

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use drover_core::access::entries::{AccessEntry, EntryType, Policies, Terms};
 use drover_core::access::usage::User;
-use drover_core::access::{Identity, Key};
+use drover_core::access::{Deletion, Identity, Key};
 use drover_crds::NodeType;
 use jiff::Timestamp;
 
-use super::{Row, View, World};
-use crate::history::{Mode, Outsider, Service, Tampering, Who};
+use super::access::Absence;
+use super::{Event, Row, View, World};
+use crate::history::{Mode, Outsider, Rights, Service, Tampering, Who};
 
 /// Someone else's nodes, while they run.
 #[derive(Clone, Debug)]
@@ -32,8 +33,7 @@ impl Foreign {
 }
 
 fn stranger() -> Terms {
-    let identity = Identity { username: "stranger".into(), groups: vec!["strangers".into()] };
-    Terms { type_: EntryType::Standard, identity, policies: Policies::new() }
+    Terms { type_: EntryType::Standard, identity: Rights::Stranger.identity(), policies: Policies::new() }
 }
 
 fn fargate() -> Terms {
@@ -128,7 +128,12 @@ impl World {
             Tampering::MapNodes(who) if self.access.mode == Mode::Api => self.eks_maps_nodes(&who.key()),
             Tampering::MapNodes(who) => self.append_row(&who.key(), linux().identity, false),
             Tampering::Unmap(who) => self.remove_rows(&who.key(), |_| true),
-            Tampering::DeleteAwsAuth => self.rewrite(Vec::new()),
+            Tampering::DeleteAwsAuth | Tampering::ReplaceAwsAuth if self.access.absence.is_some() => {}
+            Tampering::DeleteAwsAuth => self.delete_aws_auth(false),
+            Tampering::ReplaceAwsAuth => {
+                self.delete_aws_auth(true);
+                self.later(1, Event::AwsAuthIsMadeAgain);
+            }
             Tampering::Overwrite => {
                 self.rewrite(vec![Row { key: Who::Operator.key(), identity: stranger().identity, has_ticket: false }]);
             }
@@ -138,6 +143,20 @@ impl World {
                 Arc::make_mut(&mut self.access.aws_auth.data).insert("mapRoles".into(), "\t- rolearn: [".into());
             }
         }
+    }
+
+    fn delete_aws_auth(&mut self, is_brief: bool) {
+        let deletion = Deletion { since: self.now, last_data: Some((*self.access.aws_auth.data).clone()) };
+        let absence = Absence { deletion, rows: self.access.rows.clone(), is_brief };
+        self.rewrite(Vec::new());
+        self.access.absence = Some(absence);
+    }
+
+    /// It fails if someone else has made the ConfigMap first.
+    pub fn make_aws_auth_again(&mut self) {
+        let Some(Absence { deletion, rows, .. }) = self.access.absence.take_if(|it| it.is_brief) else { return };
+        self.write_rows(rows.to_vec());
+        self.access.aws_auth.data = Arc::new(deletion.last_data.unwrap());
     }
 
     fn append_row(&mut self, key: &Key, identity: Identity, has_ticket: bool) {

@@ -35,6 +35,8 @@ pub struct Grounds {
     /// The roles that AWS had answered for.
     pub surveyed: BTreeSet<Key>,
     pub mode: Mode,
+    /// The watch saw aws-auth go, and other people are still to be kept in it.
+    pub undoes_deletion: bool,
     pub recipe: Option<Recipe>,
 }
 

@@ -54,6 +54,10 @@ async fn entries_are_granted_shadowed_restored_and_reported() {
     world.recreate_principal(&sso).unwrap();
     dev.put_access_entry(AccessEntry::standard(&viewer).with_policy("AmazonEKSClusterAdminPolicy", &[])).unwrap();
     cluster.reconciled().await;
+    let replaced = developer.stalls("PrincipalReplaced", "eks.drover.dev/confirm-principal=").await;
+    assert!(dev.grant_of(&sso).await.unwrap().is_none_or(|grant| !grant.by_entry));
+    crate::lockouts::run_first_command(&world, &replaced).await;
+    developer.ready().await;
     until("both are as they were", async || {
         let policies = dev.access_entry(&viewer).unwrap().policies;
         dev.access_entry(&sso).as_ref() == Some(&expected) && policies.keys().eq([view])
@@ -82,6 +86,13 @@ async fn entries_are_granted_shadowed_restored_and_reported() {
     plain.remove().await;
     cluster.announces_that("AccessRemains", "role/team can still sign in through an access entry").await;
     assert_eq!((aws_auth.copies(&team).await, dev.access_entry(&team).is_some()), (0, true));
+    assert!(cluster.finds("access-remains").await.contains(&team));
+    dev.delete_access_entry(&team).unwrap();
+    cluster
+        .when("has only its account left", |status| {
+            status["findings"].to_string().contains("account is in mapAccounts")
+        })
+        .await;
     world.finish().await;
 }
 

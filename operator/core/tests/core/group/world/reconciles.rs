@@ -42,7 +42,9 @@ impl World {
             protected: &[],
             usage: &ledger.grants.keys().map(|role| (role.clone(), Vec::new())).collect(),
             usage_error: None,
-            is_paused: false,
+            deletion: None,
+            principals: &[].into(),
+            interference: None,
             is_suspended: false,
             cluster_reads_aws_auth: true,
         })
