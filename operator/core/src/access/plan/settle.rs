@@ -140,8 +140,7 @@ impl Merge<'_> {
             let may_yet_land = self.unanswered_until(key).is_some_and(|until| !self.has_settled(key, until));
             return if may_yet_land { Outcome::steady(grant) } else { Outcome::ended(grant) };
         };
-        // aws-auth goes by name, so it would let in whoever has replaced the principal.
-        if self.is_returning_to_aws_auth(key, &grant) && self.unconfirmed_successor(key, &grant).is_none() {
+        if self.is_returning_to_aws_auth(key, &grant) && self.is_still_the_same_principal(key, &grant) {
             grant.only_entry = false;
         }
         self.keep_entry(key, &mut grant);
@@ -233,6 +232,21 @@ impl Merge<'_> {
     fn is_returning_to_aws_auth(&self, key: &Key, grant: &Grant) -> bool {
         // A revocation that was begun and then frozen is called off too.
         grant.only_entry && !self.needs_entry(&grant.policies) && (grant.entry.is_none() || self.may_move(key, grant))
+    }
+
+    /// aws-auth goes by name, so it would let in whoever has replaced the role or user that an entry was made for.
+    fn is_still_the_same_principal(&mut self, key: &Key, grant: &Grant) -> bool {
+        if grant.entry.as_ref().is_none_or(|record| record.id.is_none()) {
+            return true;
+        }
+        if self.unconfirmed_successor(key, grant).is_some() {
+            return false;
+        }
+        let is_fresh = self.eks.entries.is_none_or(|entries| entries.fresh.contains(key));
+        if !is_fresh {
+            self.plan.looks.insert(key.clone());
+        }
+        is_fresh
     }
 
     fn record(&mut self, key: Key, outcome: Outcome) {

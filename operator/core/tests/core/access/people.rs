@@ -1,6 +1,6 @@
 //! An IdentityMapping owns its principal, and the incumbent wins.
 
-use drover_core::access::{Claim, Identity, Request, Stance};
+use drover_core::access::{Claim, Consent, Identity, Request, Stance};
 use drover_crds::Reason;
 
 use super::site::{Answers, Site, codes, fargate, linux, maps, maps_account, nodes_on, person};
@@ -72,7 +72,7 @@ fn revoking_uncovers_no_older_duplicate_in_any_spelling_or_section() {
     site.write("mapUsers", &format!("- {{userarn: '{}', groups: ['system:masters']}}\n", iam(ADMIN)));
     site.stranger_appends("role/ADMIN", &person("root"));
     site.stranger_appends(ADMIN, &person("ada"));
-    site.mapping("first", maps(ADMIN, person("ada")));
+    site.mapping("first", maps(ADMIN, person("ada"))).consent = Consent::EarlierGrant;
     site.settle();
     site.delete("first");
     site.pass();

@@ -109,7 +109,7 @@ impl World {
         if [Who::Operator, Who::Guard].iter().any(|guarded| guarded.key() == *key) {
             self.fail(Check::ChangesGuardedPrincipal, &change);
         }
-        if was.means(&Rights::Admin.identity()) {
+        if principal.has_administered && was.means(&Rights::Admin.identity()) {
             self.judge_lost_administrator(&change);
         }
         if was.is_ec2_node() && !now.is_some_and(Identity::is_ec2_node) {

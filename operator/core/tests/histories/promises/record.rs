@@ -52,6 +52,8 @@ pub struct Principal {
     pub askers: BTreeSet<Name>,
     /// What mappings have asked for it.
     pub rights: Vec<Rights>,
+    /// A mapping of it as an administrator has been Ready.
+    pub has_administered: bool,
     /// The mappings that have asked for what others give by hand.
     pub asked_as_stranger: BTreeSet<Name>,
     /// Its mapping vanished in the middle of an edit or a deletion.
@@ -208,6 +210,9 @@ impl World {
             intent.is_served |= object.is(READY);
             if intent.is_served {
                 intent.unrecorded_sizes.clear();
+                if let Some(spec) = intent.mapping().filter(|spec| spec.rights == Rights::Admin) {
+                    self.principal(&spec.who.key()).has_administered = true;
+                }
             }
         }
     }
