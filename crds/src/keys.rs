@@ -7,7 +7,8 @@ pub const PREFIX: &str = "eks.drover.dev/";
 pub const FINALIZER: &str = "eks.drover.dev/finalizer";
 /// On any resource: a new value makes Drover read AWS afresh and skip any back-off.
 pub const RECONCILE_NOW: &str = "eks.drover.dev/reconcile-requested-at";
-/// On a resource, or on its WorkloadCluster, set to `true`: its deletion is not held.
+/// On a resource, or on its WorkloadCluster, set to `true`: its deletion is not held. On a NodeGroup, set to the name of
+/// the stack that it adopted: that stack may be deleted.
 pub const CONFIRM_DELETE: &str = "eks.drover.dev/confirm-delete";
 /// On an IdentityMapping: the unique id of the role or user that has replaced the one it was granted to, and may sign in.
 pub const CONFIRM_PRINCIPAL: &str = "eks.drover.dev/confirm-principal";
