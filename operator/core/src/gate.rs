@@ -78,19 +78,11 @@ impl<'a> Tenant<'a> {
 
     /// The kubectl command that gives it `confirm-delete` with this value.
     pub fn confirm_command(&self, value: &str) -> String {
-        format!("kubectl annotate {} --overwrite {}={value}", self.kubectl_name(), keys::CONFIRM_DELETE)
+        self.claimant().annotate_command(keys::CONFIRM_DELETE, value)
     }
 
     pub fn orphan_command(&self) -> String {
-        format!(r#"kubectl patch {} --type merge -p '{{"spec":{{"deletionPolicy":"Orphan"}}}}'"#, self.kubectl_name())
-    }
-
-    fn kubectl_name(&self) -> String {
-        let kind = match self.kind {
-            ClaimantKind::NodeGroup => "nodegroup",
-            ClaimantKind::IdentityMapping => "identitymapping",
-        };
-        format!("{kind} {} -n {}", self.name(), self.namespace())
+        self.claimant().orphan_command()
     }
 
     /// Whether it holds up the cluster's deletion. A stranger's resource in a refused namespace does not.

@@ -39,6 +39,10 @@ impl Claimant {
         format!(r#"kubectl patch {} --type merge -p '{{"spec":{{"{field}":{value}}}}}'"#, self.kubectl_name())
     }
 
+    pub fn orphan_command(&self) -> String {
+        self.patch_command("deletionPolicy", r#""Orphan""#)
+    }
+
     fn kubectl_name(&self) -> String {
         let kind = match self.kind {
             ClaimantKind::NodeGroup => "nodegroup",

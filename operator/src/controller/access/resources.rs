@@ -121,9 +121,7 @@ async fn read_all(client: &Client, name: &str) -> Result<Read, Fault> {
     let clusters = Api::<WorkloadCluster>::all(client.clone());
     let groups = list(client, |group: &NodeGroup| group.spec.cluster == name);
     let mappings = list(client, |mapping: &IdentityMapping| mapping.spec.cluster == name);
-    let (groups, mappings) = tokio::try_join!(groups, mappings)?;
-    // Last, so that it shows a deletion that came just before theirs.
-    let cluster = clusters.get(name).await?;
+    let (cluster, groups, mappings) = tokio::try_join!(clusters.get(name), groups, mappings)?;
     let requests = requests(client, &cluster, &groups, &mappings).await;
     Ok((cluster, requests))
 }
@@ -131,15 +129,11 @@ async fn read_all(client: &Client, name: &str) -> Result<Read, Fault> {
 async fn read_some(client: Client, name: String, claimants: BTreeSet<Claimant>) -> Result<Read, Fault> {
     let clusters = Api::<WorkloadCluster>::all(client.clone());
     let (groups, mappings): (Vec<_>, Vec<_>) = claimants.into_iter().partition(|it| it.kind == ClaimantKind::NodeGroup);
-    let (mut cluster, mut groups, mut mappings) = tokio::try_join!(
+    let (cluster, mut groups, mut mappings) = tokio::try_join!(
         clusters.get(&name),
         get::<NodeGroup>(&client, groups),
         get::<IdentityMapping>(&client, mappings)
     )?;
-    if mappings.iter().any(|mapping| mapping.tenant().is_deleted()) {
-        // It may have been deleted just before them, and after it was read.
-        cluster = clusters.get(&name).await?;
-    }
     groups.retain(|group| group.spec.cluster == name);
     mappings.retain(|mapping| mapping.spec.cluster == name);
     let requests = requests(&client, &cluster, &groups, &mappings).await;

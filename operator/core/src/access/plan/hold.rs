@@ -106,7 +106,7 @@ fn last_administrator(principal: &Principal, key: &Key, owner: &Request, other: 
 
 fn way_back(principal: &Principal, owner: &Request) -> String {
     if owner.stance == Stance::Leaving {
-        format!("run `{}`", owner.claimant.patch_command("deletionPolicy", r#""Orphan""#))
+        format!("run `{}`", owner.claimant.orphan_command())
     } else {
         format!("revert the edit, or apply another mapping of {principal}")
     }
