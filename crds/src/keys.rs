@@ -10,6 +10,8 @@ pub const RECONCILE_NOW: &str = "eks.drover.dev/reconcile-requested-at";
 /// On a resource, or on its WorkloadCluster, set to `true`: its deletion is not held. On a NodeGroup, set to the name of
 /// the stack that it adopted: that stack may be deleted.
 pub const CONFIRM_DELETE: &str = "eks.drover.dev/confirm-delete";
+/// On an IdentityMapping: the unique id of the role or user that has replaced the one it was granted to, and may sign in.
+pub const CONFIRM_PRINCIPAL: &str = "eks.drover.dev/confirm-principal";
 /// On a NodeGroup: no further node is replaced while it is there. Not a field, so that a GitOps self-heal leaves it.
 pub const ROLLOUT_PAUSED: &str = "eks.drover.dev/rollout-paused";
 /// On a NodeGroup: a new value replaces every node.
