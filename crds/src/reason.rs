@@ -122,7 +122,7 @@ reasons! {
     /// The principal is Drover's own or is in `protectedARNs`. Use another.
     ProtectedPrincipal,
 
-    /// The supplied role or instance profile does not exist, or they disagree. Correct `iam`.
+    /// The supplied role or instance profile does not exist, or they disagree. Correct `iam`, or a mapping's `arn`.
     RoleNotFound,
     /// The role's trust policy does not let EC2 assume it, so it is not mapped for nodes. Name another, or correct that policy.
     RoleNotForNodes,

@@ -1,8 +1,10 @@
 //! Whether a role or a user exists, and which one of that name it is.
 
+use aws_sdk_iam::types::Role;
 use aws_smithy_types::DateTime;
 use drover_core::access::Arn;
 use drover_core::access::entries::Existence;
+use drover_core::iam::trusts_ec2;
 use jiff::Timestamp;
 
 use super::access_entries::unless_denied;
@@ -27,12 +29,16 @@ impl Account {
             const ACTION: &str = "iam:GetRole";
             let answer = self.caller.call(ACTION, || self.iam.get_role().role_name(name).send()).await;
             let role = answer.absent_on(NOT_FOUND)?.map(|answer| answer.role);
-            (ACTION, role.map(|role| role.and_then(|role| found(&role.arn, role.role_id, role.create_date))))
+            let read = |role: Role| {
+                let is_for_nodes = trusts_ec2(role.assume_role_policy_document()?)?;
+                found(&role.arn, role.role_id, role.create_date, is_for_nodes)
+            };
+            (ACTION, role.map(|role| role.and_then(read)))
         } else {
             const ACTION: &str = "iam:GetUser";
             let answer = self.caller.call(ACTION, || self.iam.get_user().user_name(name).send()).await;
             let user = answer.absent_on(NOT_FOUND)?.map(|answer| answer.user);
-            (ACTION, user.map(|user| user.and_then(|user| found(&user.arn, user.user_id, user.create_date))))
+            (ACTION, user.map(|user| user.and_then(|user| found(&user.arn, user.user_id, user.create_date, false))))
         };
         match found {
             None => Ok(Existence::Missing),
@@ -44,8 +50,8 @@ impl Account {
     }
 }
 
-fn found(arn: &str, id: String, created: DateTime) -> Option<Existence> {
-    Some(Existence::Found { arn: arn.parse().ok()?, id, created: timestamp(created)? })
+fn found(arn: &str, id: String, created: DateTime, trusts_ec2: bool) -> Option<Existence> {
+    Some(Existence::Found { arn: arn.parse().ok()?, id, created: timestamp(created)?, trusts_ec2 })
 }
 
 pub(super) fn timestamp(time: DateTime) -> Option<Timestamp> {

@@ -88,7 +88,8 @@ impl AccessRehearsal {
             self.unnamed.insert(role.key(), format!("the role of stack {stack}"));
         }
         if let Some(entries) = self.after.entries.as_mut().filter(|it| !it.sightings.contains_key(&role.key())) {
-            let existence = Existence::Found { arn: role.clone(), id: stack.into(), created: self.now };
+            let existence =
+                Existence::Found { arn: role.clone(), id: stack.into(), created: self.now, trusts_ec2: true };
             entries.absorb_sighting(role.key(), Sighting { entry: None, existence });
         }
     }

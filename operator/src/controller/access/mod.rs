@@ -243,6 +243,7 @@ impl Access {
         let (settings, now) = (&context.settings, Instant::now());
         self.questions.ask(plan, session, settings);
         let lookups = self.principals.ask(plan, stored, session, now);
+        let recheck = self.principals.recheck(plan, session, settings.first_retry, now);
         let has_entries = session.cluster.has_access_entries();
         let listing = if has_entries { self.scout.dispatch(plan, session, settings) } else { None };
 
@@ -258,7 +259,7 @@ impl Access {
         let settling =
             plan.due.map(|due| now + Duration::try_from(Timestamp::now().duration_until(due)).unwrap_or_default());
         let at_once = (attempt.is_contested || !plan.is_last(stored)).then_some(now);
-        let next = [listing, census, lookups, settling, at_once].into_iter().flatten().min();
+        let next = [listing, census, lookups, recheck, settling, at_once].into_iter().flatten().min();
         self.alarm =
             next.map(|next| Errand::start(session.waker.clone(), next.saturating_duration_since(now), async {}));
     }

@@ -24,6 +24,8 @@ pub struct Principals {
     /// Its answer for each, or `None` where the call failed.
     errand: Option<Errand<Vec<(Key, Option<Existence>)>>>,
     has_failed: bool,
+    /// When the roles of refused claims are next asked about.
+    recheck_at: Option<Instant>,
 }
 
 impl Principals {
@@ -62,6 +64,19 @@ impl Principals {
             }
         }
         awaited.map(|(_, (_, made))| *made + PATIENCE).min()
+    }
+
+    /// Asks about the roles of refused claims, `every` so often. Returns when that is next due.
+    pub fn recheck(&mut self, plan: &Plan, session: &Session, every: Duration, now: Instant) -> Option<Instant> {
+        if plan.rechecks.is_empty() {
+            self.recheck_at = None;
+        } else if *self.recheck_at.get_or_insert(now + every) <= now {
+            self.recheck_at = Some(now + every);
+            if self.errand.is_none() {
+                self.start(plan.rechecks.iter().cloned().collect(), session);
+            }
+        }
+        self.recheck_at
     }
 
     fn start(&mut self, batch: Vec<Arn>, session: &Session) {

@@ -10,6 +10,7 @@ async fn roles_users_and_accounts_are_granted_changed_and_revoked() {
     let world = World::start().await;
     let aws_auth = world.aws_auth();
     let user = world.create_user("staff/oren").unwrap();
+    world.create_role("karpenter").unwrap();
     let stranger = "arn:aws:iam::444455556666:role/anyone";
     let admins =
         json!({"arn": role("sso/eu-west-1/admin"), "username": "{{SessionName}}", "groups": ["system:masters"]});

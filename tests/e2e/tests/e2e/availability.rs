@@ -96,6 +96,7 @@ async fn a_second_installation_names_the_first_and_takes_over_when_it_lapses() {
 #[tokio::test]
 async fn restoring_from_git_into_an_empty_management_cluster_changes_nothing() {
     let mut world = World::start().await;
+    world.create_role("karpenter").unwrap();
     let apply = async |world: &World| {
         vec![
             world.apply_mapping("team", json!({})).await,

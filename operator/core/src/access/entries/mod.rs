@@ -34,6 +34,8 @@ pub enum Existence {
         arn: Arn,
         id: String,
         created: Timestamp,
+        /// It is a role that instances can have.
+        trusts_ec2: bool,
     },
 }
 
@@ -50,7 +52,7 @@ impl Sighting {
         self.entry.as_ref().filter(|entry| match &self.existence {
             Existence::Unknown => true,
             Existence::Missing => false,
-            Existence::Found { arn, id, created } => {
+            Existence::Found { arn, id, created, .. } => {
                 let bound_to = record.filter(|record| record.describes(entry)).and_then(|record| record.id.as_ref());
                 arn.to_string().eq_ignore_ascii_case(&entry.principal)
                     && bound_to.map_or(created.as_second() <= entry.created.as_second(), |bound_to| bound_to == id)

@@ -10,6 +10,7 @@ mod drop_entry;
 mod hold;
 mod keep_entry;
 mod narrow;
+mod node_trust;
 mod placement;
 mod rebuild;
 mod remnants;
@@ -112,6 +113,8 @@ pub struct Plan {
     pub retained: BTreeSet<Key>,
     /// Principals to ask IAM about now, since something waits for the answer.
     pub lookups: BTreeSet<Arn>,
+    /// Roles to ask IAM about again in a while, since a claim is refused for its last answer.
+    pub rechecks: BTreeSet<Arn>,
     pub findings: Vec<Finding>,
     /// The first section that does not parse, or whose saved text awaits review.
     pub damage: Option<Report>,

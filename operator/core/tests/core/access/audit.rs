@@ -135,7 +135,8 @@ fn overview() -> Overview {
         let entry = terms.map(|terms| AccessEntry { principal: iam(&role), terms, created: at(0) });
         (key(&role), Sighting { entry, existence })
     };
-    let remade = Existence::Found { arn: crate::support::arn("role/stale"), id: "new".into(), created: at(9) };
+    let remade =
+        Existence::Found { arn: crate::support::arn("role/stale"), id: "new".into(), created: at(9), trusts_ec2: true };
     let sightings = [
         sighting("same", Some(standard(person("same"))), Existence::Unknown),
         sighting("other", Some(standard(person("root"))), Existence::Unknown),

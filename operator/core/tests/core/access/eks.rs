@@ -52,7 +52,17 @@ pub fn policy(name: &str, namespaces: &[&str]) -> Policies {
 impl Eks {
     /// Makes a role or user, in the place of any of that name.
     pub fn create(&mut self, resource: &str) {
-        let found = Existence::Found { arn: arn(resource), id: format!("id-{}", self.now), created: at(self.now) };
+        let found = Existence::Found {
+            arn: arn(resource),
+            id: format!("id-{}", self.now),
+            created: at(self.now),
+            trusts_ec2: true,
+        };
+        self.principals.insert(arn(resource).key(), found);
+    }
+
+    pub fn set_trusts_ec2(&mut self, resource: &str, trusts_ec2: bool) {
+        let found = Existence::Found { arn: arn(resource), id: "id".into(), created: at(-100), trusts_ec2 };
         self.principals.insert(arn(resource).key(), found);
     }
 
@@ -123,7 +133,8 @@ impl Eks {
     }
 
     pub fn existence(&self, arn: &Arn) -> Existence {
-        let ancient = || Existence::Found { arn: arn.as_caller(), id: "id".into(), created: at(-100) };
+        let ancient =
+            || Existence::Found { arn: arn.as_caller(), id: "id".into(), created: at(-100), trusts_ec2: true };
         self.principals.get(&arn.key()).cloned().unwrap_or_else(ancient)
     }
 

@@ -6,7 +6,7 @@ use drover_crds::Reason;
 use serde_json::json;
 
 use super::site::{
-    Answers, Site, WRITES, codes, fargate, key, linux, managed_nodes_on, maps, nodes_on, person, windows,
+    Answers, MODES, Site, WRITES, codes, fargate, key, linux, managed_nodes_on, maps, nodes_on, person, windows,
 };
 use crate::support::{assert_stalled, assert_waiting, iam, node_group, workload_cluster};
 
@@ -46,6 +46,25 @@ fn a_shared_role_outlives_one_of_its_groups_and_goes_with_the_last() {
     site.delete("b");
     site.settle();
     assert!(site.items().is_empty() && site.ledger().grants.is_empty() && !site.has("b"));
+}
+
+#[test]
+fn a_mapping_first_maps_a_role_for_nodes_only_if_it_trusts_ec2() {
+    for mode in MODES {
+        let mut site = Site::in_mode(mode);
+        site.eks.delete(ROLE);
+        site.mapping("karpenter", maps(ROLE, linux()));
+        assert_stalled(&site.settle().answer("karpenter").unwrap_err(), Reason::RoleNotFound, "create it");
+        site.eks.set_trusts_ec2(ROLE, false);
+        assert_stalled(&site.settle().answer("karpenter").unwrap_err(), Reason::RoleNotForNodes, "spec.arn");
+        assert!(site.access(ROLE).is_none() && site.ledger().grants.is_empty(), "{mode:?}");
+
+        site.eks.set_trusts_ec2(ROLE, true);
+        assert_eq!(site.settle().answer("karpenter"), Ok(()), "{mode:?}");
+        site.eks.set_trusts_ec2(ROLE, false);
+        site.mapping("another", maps(ROLE, linux()));
+        assert_eq!((site.settle().answer("another"), site.access(ROLE)), (Ok(()), Some(linux())), "{mode:?}");
+    }
 }
 
 #[test]

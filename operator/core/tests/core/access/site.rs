@@ -272,7 +272,7 @@ impl Site {
     pub fn pass(&mut self) -> Plan {
         let plan = self.carry_out(WRITES);
         self.eks.look(&plan);
-        self.principals.extend(plan.lookups.iter().map(|arn| (arn.key(), self.eks.existence(arn))));
+        self.principals.extend(plan.lookups.union(&plan.rechecks).map(|arn| (arn.key(), self.eks.existence(arn))));
         if self.aws_error.is_none() {
             let answer = |role: &Key| (role.clone(), self.in_use.get(role).cloned().unwrap_or_default());
             self.answers = plan.questions.union(&plan.retained).map(answer).collect();

@@ -81,12 +81,16 @@ fn rehearse(scope: Scope, world: &World, cluster: Cluster, access: AccessFacts) 
             Err(Need::Survey) => rehearsal.absorb_survey(Survey::default()),
             Err(Need::Principals(all)) => {
                 for arn in all {
-                    rehearsal.absorb_existence(arn.key(), Existence::Found { arn, id: "AROA".into(), created: at(-1) });
+                    rehearsal.absorb_existence(
+                        arn.key(),
+                        Existence::Found { arn, id: "AROA".into(), created: at(-1), trusts_ec2: true },
+                    );
                 }
             }
             Err(Need::Sightings(looks)) => {
                 for (arn, _) in looks {
-                    let existence = Existence::Found { arn: arn.clone(), id: "AROA".into(), created: at(-1) };
+                    let existence =
+                        Existence::Found { arn: arn.clone(), id: "AROA".into(), created: at(-1), trusts_ec2: true };
                     rehearsal.absorb_sighting(&arn.key(), &Sighting { entry: None, existence });
                 }
             }

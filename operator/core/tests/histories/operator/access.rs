@@ -227,7 +227,12 @@ impl Task<'_> {
         self.memory(|memory| {
             memory.ask(&plan, now);
             // Nobody deletes a role or user here, so the answer cannot be stale.
-            let found = |arn: &Arn| Existence::Found { arn: arn.clone(), id: arn.key().to_string(), created: at(0) };
+            let found = |arn: &Arn| Existence::Found {
+                arn: arn.clone(),
+                id: arn.key().to_string(),
+                created: at(0),
+                trusts_ec2: true,
+            };
             memory.principals.extend(plan.lookups.iter().map(|arn| (arn.key(), found(arn))));
             let old = memory.verdicts.replace(plan.verdicts.clone()).unwrap_or_default();
             for (claimant, _) in plan.verdicts.iter().filter(|(claimant, verdict)| old.get(claimant) != Some(verdict)) {

@@ -202,7 +202,7 @@ impl Task<'_> {
 
     pub async fn look(&self, key: &Key) -> Result<Sighting, Fault> {
         let look = |world: &World| {
-            let found = |arn| Existence::Found { arn, id: key.to_string(), created: at(0) };
+            let found = |arn| Existence::Found { arn, id: key.to_string(), created: at(0), trusts_ec2: true };
             Sighting {
                 entry: world.access.entries.get(key).cloned(),
                 existence: world.iam(key).map_or(Existence::Missing, found),

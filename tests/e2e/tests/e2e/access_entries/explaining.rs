@@ -64,7 +64,8 @@ fn overview(cluster: &Authenticator) -> Overview {
         let terms = Terms::described(entry.kind.as_str().into(), identity, policies.collect());
         let (principal, created) = (entry.principal_arn.clone(), Timestamp::UNIX_EPOCH);
         let born = if entry.is_stale { Timestamp::MAX } else { created };
-        let existence = Existence::Found { arn: principal.parse().unwrap(), id: "id".into(), created: born };
+        let existence =
+            Existence::Found { arn: principal.parse().unwrap(), id: "id".into(), created: born, trusts_ec2: true };
         (Key::of_principal(&principal), Sighting { entry: Some(AccessEntry { principal, terms, created }), existence })
     };
     let has_entries = cluster.mode != AuthMode::ConfigMap;

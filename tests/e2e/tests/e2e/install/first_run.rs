@@ -69,6 +69,12 @@ async fn ask_for_more(world: &World, own: &str) {
         refused("person", json!({"instanceRoleARN": ADMIN_ROLE}), "RoleNotForNodes", "does not let EC2"),
         refused("persons", json!({"instanceProfileARN": peoples}), "RoleNotForNodes", "instanceProfileARN"),
     );
+    let for_nodes = |arn: &str| json!({"arn": arn, "nodeType": "Linux", "username": null, "groups": null});
+    world.apply_mapping("nodes", for_nodes(ADMIN_ROLE)).await.stalls("RoleNotForNodes", "spec.arn").await;
+    let early = world.apply_mapping("early", for_nodes(&role("early"))).await;
+    early.stalls("RoleNotFound", "create it").await;
+    world.create_role("early").unwrap();
+    early.ready().await;
     assert_eq!(world.aws_auth().identity(ADMIN_ROLE).await, None);
 
     world.allow_role(own, &format!("--node-role-arn {NODE_ROLE} --node-policy-arn {metrics}"));
