@@ -17,6 +17,9 @@ pub const RESTARTED_AT: &str = "eks.drover.dev/restarted-at";
 pub const PAUSED: &str = "eks.drover.dev/paused";
 /// On aws-auth and the ledger: a resource version that Drover has ended, so that no write of its own made from it can land late.
 pub const FENCED: &str = "eks.drover.dev/fenced";
+/// In memory only, on an object that could not be decoded whole: which field was left out, and why. No API server stores a
+/// key with a space, so nobody can forge it.
+pub const UNREADABLE: &str = "eks.drover.dev/unreadable field";
 
 /// Node label and stack tag: the NodeGroup's name.
 pub const NODE_GROUP: &str = "eks.drover.dev/nodegroup";

@@ -6,6 +6,7 @@ mod drain;
 mod duration;
 mod identity_mapping;
 pub mod keys;
+pub mod limits;
 pub mod manifest;
 mod node_group;
 mod node_group_status;

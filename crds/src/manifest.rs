@@ -37,9 +37,19 @@ fn definition<K: CustomResourceExt>(root_rules: &[Rule]) -> Value {
     let schema = &mut version["schema"]["openAPIV3Schema"];
     // kstatus takes a resource without a status for healthy.
     schema["properties"]["status"]["default"] = json!({"observedGeneration": -1});
+    bound_counts(&mut schema["properties"]["status"]);
     if !root_rules.is_empty() {
         schema["x-kubernetes-validations"] = json!(root_rules);
     }
     definition.sort_all_objects();
     definition
+}
+
+/// Every 32-bit number of a status is a count, which does not decode if it is negative.
+fn bound_counts(schema: &mut Value) {
+    let Value::Object(keywords) = schema else { return };
+    keywords.values_mut().for_each(bound_counts);
+    if keywords.get("format").is_some_and(|format| format == "int32") {
+        keywords.extend([("minimum".into(), 0.into()), ("maximum".into(), i32::MAX.into())]);
+    }
 }

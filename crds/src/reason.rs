@@ -38,6 +38,9 @@ reasons! {
     Suspended,
     /// The spec cannot be carried out as written. Correct the field that the message names.
     InvalidSpec,
+    /// A field of the resource, or of one of its Nodes, is past a limit or cannot be decoded. Stacks and grants are kept.
+    /// Correct or remove the field that the message names.
+    Unreadable,
     /// Its namespace or CRD is being removed, or a deleted group's pods have nowhere to go. Make room for them,
     /// annotate it or its WorkloadCluster with `eks.drover.dev/confirm-delete=true`, or set `deletionPolicy: Orphan`.
     DeletionHeld,

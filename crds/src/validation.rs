@@ -16,6 +16,7 @@ pub use self::metadata::{is_name, is_namespace};
 pub use self::path::{Path, Step};
 pub use self::schema::{Schema, Type};
 pub use self::spelling::closest;
+use crate::limits::{self, Extent, Limit};
 use crate::manifest;
 
 pub const API_VERSION: &str = "eks.drover.dev/v1alpha1";
@@ -76,6 +77,11 @@ impl Kind {
         self != Self::WorkloadCluster
     }
 
+    /// What the operator refuses by size, where the API server cannot.
+    pub fn limits(self) -> &'static [Limit] {
+        if self == Self::NodeGroup { limits::NODE_GROUP } else { limits::RESOURCE }
+    }
+
     /// Of the whole resource, but for its status.
     pub fn schema(self) -> Schema {
         Schema(&SCHEMAS[self as usize])
@@ -98,6 +104,7 @@ impl Kind {
         let is_sound = violations.len() < structure::MAX_VIOLATIONS
             && violations.iter().all(|violation| violation.cause == Cause::UnknownField);
         violations.extend(metadata::check(self, &resource["metadata"]));
+        violations.extend(self.limits().iter().find_map(|limit| exceeded(limit, &resource)));
         if is_sound {
             violations.extend(self.broken_rules(&resource, old));
         }
@@ -110,6 +117,13 @@ impl Kind {
         let errors = cel::validate_compiled(rules, resource, old).err().into_iter().flatten();
         errors.map(|error| Violation::invalid(Path::within(resource, &error.field_path), error.message)).collect()
     }
+}
+
+fn exceeded(limit: &Limit, resource: &Value) -> Option<Violation> {
+    let keys: Vec<_> = limit.field.split('.').collect();
+    let value = keys.iter().try_fold(resource, |value, key| value.get(key))?;
+    let excess = Extent::of(&value.to_string()).excess(limit.most)?;
+    Some(Violation::invalid(Path::of(&keys), format!("{excess}; make it smaller")))
 }
 
 impl Display for Kind {
@@ -157,6 +171,44 @@ mod tests {
             }
             assert!(matches!(schema["format"].as_str(), None | Some("int32" | "int64" | "double")), "{schema}");
             assert!(schema["pattern"].as_str().is_none_or(|it| regex_lite::Regex::new(it).is_ok()), "{schema}");
+        }
+    }
+
+    #[test]
+    fn every_number_is_bounded_and_every_free_form_field_has_a_limit() {
+        for (kind, definition) in Kind::ALL.into_iter().zip(manifest::definitions()) {
+            let all = schemas(&definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]);
+            for schema in &all {
+                let rules = schema["x-kubernetes-validations"].to_string();
+                let is_bounded = schema["minimum"].is_number() && schema["maximum"].is_number();
+                assert!(schema["format"] != "int32" || is_bounded, "{schema}");
+                assert!(schema["x-kubernetes-int-or-string"] != true || rules.contains("self <= "), "{schema}");
+            }
+            let free_form = all.iter().filter(|schema| schema["x-kubernetes-preserve-unknown-fields"] == true);
+            assert_eq!(free_form.count(), kind.limits().iter().filter(|limit| limit.field.contains('.')).count());
+        }
+    }
+
+    #[test]
+    fn what_the_operator_could_not_read_is_refused() {
+        let nested = |depth| (1..depth).fold(json!({}), |inner, _| json!({"a": inner}));
+        for (field, value, refusal) in [
+            ("kubeletExtraConfig", nested(20), None),
+            ("kubeletExtraConfig", nested(21), Some("is nested 21 deep, and the limit is 20")),
+            ("kubeletExtraConfig", json!({"a": "b".repeat(40_000)}), Some("takes 40 KiB, and the limit is 32 KiB")),
+            ("iam", json!({"attachPolicy": {"Statement": vec![1; 2000]}}), Some("holds 2002 values")),
+            ("instanceSelector", json!({"memory": 16}), None),
+            ("instanceSelector", json!({"memory": 8_589_934_592_i64}), Some("a bare number is GiB")),
+            ("preBootstrapCommands", json!([]), None),
+            ("preBootstrapCommands", json!(vec!["a".repeat(16_000); 9]), Some("131072 characters")),
+        ] {
+            let spec = json!({"cluster": "dev", "type": "SelfManaged", field: value});
+            let violations = Kind::NodeGroup.admit(json!({"metadata": {"name": "a"}, "spec": spec})).err();
+            match (violations.as_deref(), refusal) {
+                (None, None) => {}
+                (Some([only]), Some(refusal)) if only.message.contains(refusal) && only.path.passes(field) => {}
+                _ => panic!("{field}, expecting {refusal:?}: {violations:?}"),
+            }
         }
     }
 

@@ -97,7 +97,7 @@ pub struct Boot {
     /// Commands that run before the node joins: bash, or PowerShell on Windows. Anyone who may describe the instance
     /// can read them. A node on which one fails joins with a label that says so, and a new one that fails holds a roll.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(with = "Vec<rules::Command>", length(max = 64))]
+    #[schemars(with = "Vec<rules::Command>", length(max = 64), extend("x-kubernetes-validations" = rules::commands()))]
     pub pre_bootstrap_commands: Vec<String>,
     /// Runs instead of the image's bootstrap. On Amazon Linux 2023 it is a NodeConfig, which is merged over Drover's.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -150,6 +150,7 @@ impl JsonSchema for Document {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+        // CEL cannot see into it, so `limits` has the rest.
+        json_schema!({"type": "object", "maxProperties": 256, "x-kubernetes-preserve-unknown-fields": true})
     }
 }

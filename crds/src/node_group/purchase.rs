@@ -41,6 +41,7 @@ pub struct InstancesDistribution {
     pub instance_types: Vec<String>,
     /// The most to pay for a Spot instance, in dollars an hour. Defaults to the On-Demand price.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = 10_000))]
     pub max_price: Option<f64>,
     /// How many of the first instances are On-Demand. Defaults to 0.
     #[serde(skip_serializing_if = "Option::is_none")]

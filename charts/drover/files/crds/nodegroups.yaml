@@ -261,6 +261,7 @@ spec:
                     type: boolean
                   settings:
                     description: Bottlerocket's settings, without the leading `settings`.
+                    maxProperties: 256
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -449,6 +450,7 @@ spec:
                 properties:
                   attachPolicy:
                     description: An inline policy for the role that Drover makes, changed in place.
+                    maxProperties: 256
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -680,8 +682,8 @@ spec:
                     nullable: true
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: must be an amount of memory, such as 16GiB or 512MiB
-                      rule: "type(self) == int ? self > 0 : self.matches('^(?i)[0-9]{1,6}([.][0-9]{1,3})? ?([mgt]i?b?)?$')"
+                    - message: must be an amount of memory, such as 16GiB or 512MiB; a bare number is GiB
+                      rule: "type(self) == int ? self > 0 && self <= 999999 : self.matches('^(?i)[0-9]{1,6}([.][0-9]{1,3})? ?([mgt]i?b?)?$')"
                   neuron_devices:
                     description: The number of Inferentia or Trainium devices. Defaults to none.
                     format: int32
@@ -748,6 +750,7 @@ spec:
                       The most to pay for a Spot instance, in dollars an hour. Defaults to the
                       On-Demand price.
                     format: double
+                    maximum: 10000.0
                     nullable: true
                     type: number
                   onDemandBaseCapacity:
@@ -793,6 +796,7 @@ spec:
                   rule: "!has(self.spotInstancePools) || !has(self.spotAllocationStrategy) || self.spotAllocationStrategy == 'lowest-price'"
               kubeletExtraConfig:
                 description: Fields of a KubeletConfiguration, on Amazon Linux and Ubuntu.
+                maxProperties: 256
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -1044,6 +1048,11 @@ spec:
                     rule: "!self.matches('\\\\x00')"
                 maxItems: 64
                 type: array
+                x-kubernetes-validations:
+                - message: >-
+                    must be 131072 characters or fewer in all; have a short command download the
+                    rest
+                  rule: self.map(command, command.size()).sum() <= 131072
               privateNetworking:
                 description: >-
                   Whether the subnets are private or public. By default, private ones are used
@@ -1677,6 +1686,8 @@ spec:
               applyingCapacity:
                 description: A `desiredCapacity` that is being applied, until the stack has it on record.
                 format: int32
+                maximum: 2147483647
+                minimum: 0
                 nullable: true
                 type: integer
               availableRelease:
@@ -1829,6 +1840,8 @@ spec:
                         ready:
                           description: How many of its pods were Ready before the first eviction.
                           format: int32
+                          maximum: 2147483647
+                          minimum: 0
                           type: integer
                         shortSince:
                           description: Since when fewer of its pods have been Ready.
@@ -1884,6 +1897,8 @@ spec:
                           How many nodes could take pods. Pods that found no room are tried again once
                           there are more.
                         format: int32
+                        maximum: 2147483647
+                        minimum: 0
                         type: integer
                     required:
                     - generation
@@ -1911,6 +1926,8 @@ spec:
                   zonalNodes:
                     additionalProperties:
                       format: int32
+                      maximum: 2147483647
+                      minimum: 0
                       type: integer
                     description: "In a roll: how many old nodes in each zone held pods that need that zone."
                     type: object
@@ -1927,6 +1944,8 @@ spec:
                   count:
                     description: Failures in a row; each doubles the wait.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   generation:
                     description: The generation of the spec that failed. A new one is tried at once.
@@ -2000,6 +2019,8 @@ spec:
                 default: 0
                 description: How many nodes are Ready.
                 format: int32
+                maximum: 2147483647
+                minimum: 0
                 type: integer
               revisions:
                 description: The stacks that hold the nodes, oldest first.
@@ -2039,6 +2060,8 @@ spec:
                       default: 0
                       description: How many of its nodes are Ready, including any being drained.
                       format: int32
+                      maximum: 2147483647
+                      minimum: 0
                       type: integer
                     releaseVersion:
                       description: The release of the nodes' image.
@@ -2047,6 +2070,8 @@ spec:
                       default: 0
                       description: How many nodes AWS is asked for in this revision.
                       format: int32
+                      maximum: 2147483647
+                      minimum: 0
                       type: integer
                     stackName:
                       description: The stack's name.
@@ -2081,10 +2106,14 @@ spec:
                         joined:
                           description: How many of them had joined.
                           format: int32
+                          maximum: 2147483647
+                          minimum: 0
                           type: integer
                         size:
                           description: How many nodes AWS was asked for.
                           format: int32
+                          maximum: 2147483647
+                          minimum: 0
                           type: integer
                         stackName:
                           description: The stack's name.
@@ -2100,6 +2129,8 @@ spec:
                       The revisions' total size as Drover left it. Any difference is the autoscaler's
                       doing.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   blockedBy:
                     description: The first pod that may not be evicted, or whose eviction is being refused.
@@ -2127,6 +2158,8 @@ spec:
                   desiredCapacity:
                     description: The `desiredCapacity` that `targetSize` has taken in.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     nullable: true
                     type: integer
                   fallbackShortSince:
@@ -2142,14 +2175,20 @@ spec:
                   newNodes:
                     description: How many new nodes are usable.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   oldNodes:
                     description: How many old instances are left.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   pendingGrowth:
                     description: How much of `targetSize` the autoscaler has asked for and not yet got.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   provenStack:
                     description: >-
@@ -2162,6 +2201,8 @@ spec:
                       The size that the group has without its surge, and ends with. It follows the
                       autoscaler.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                 required:
                 - accountedSize
@@ -2178,6 +2219,8 @@ spec:
                 default: 0
                 description: How many nodes AWS is asked for now, by Drover or by an autoscaler.
                 format: int32
+                maximum: 2147483647
+                minimum: 0
                 type: integer
               unansweredCall:
                 description: >-

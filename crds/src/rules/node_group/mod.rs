@@ -47,6 +47,14 @@ pub fn label_keys() -> [Rule; 2] {
     ]
 }
 
+/// Together they would otherwise exceed the limit on a spec.
+pub fn commands() -> [Rule; 1] {
+    [rule(
+        "self.map(command, command.size()).sum() <= 131072",
+        "must be 131072 characters or fewer in all; have a short command download the rest",
+    )]
+}
+
 pub fn taints() -> [Rule; 1] {
     [rule(
         "self.all(a, self.exists_one(b, a.key == b.key && a.effect == b.effect))",

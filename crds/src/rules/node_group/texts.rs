@@ -89,8 +89,8 @@ impl JsonSchema for Memory {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         let rules = [rule(
-            "type(self) == int ? self > 0 : self.matches('^(?i)[0-9]{1,6}([.][0-9]{1,3})? ?([mgt]i?b?)?$')",
-            "must be an amount of memory, such as 16GiB or 512MiB",
+            "type(self) == int ? self > 0 && self <= 999999 : self.matches('^(?i)[0-9]{1,6}([.][0-9]{1,3})? ?([mgt]i?b?)?$')",
+            "must be an amount of memory, such as 16GiB or 512MiB; a bare number is GiB",
         )];
         json_schema!({"x-kubernetes-int-or-string": true, "maxLength": 16, "x-kubernetes-validations": rules})
     }
