@@ -1,7 +1,6 @@
 //! YAML as the authenticator reads it: go-yaml's grammar, which is libyaml's, and YAML 1.1's idea of a string.
 
-use std::collections::HashMap;
-use std::panic::catch_unwind;
+use std::collections::{BTreeSet, HashMap};
 
 use libyaml_safer::{EventData, Parser, ScalarStyle};
 use serde_json::{Map, Number, Value};
@@ -11,6 +10,10 @@ use crate::json_in_yaml;
 const MAX_DEPTH: usize = 64;
 /// What aliases may copy in all: four times the largest ConfigMap.
 const MAX_ALIASED_BYTES: usize = 4 << 20;
+/// Each takes another pass over the text.
+const MAX_PUNCTUATED_TAGS: usize = 32;
+/// To go-yaml these are part of a tag, so `[!a, b]` is a list of one. libyaml ends the tag there, and its port panics.
+const TAG_PUNCTUATION: [(&str, &str); 3] = [(",", "%2C"), ("[", "%5B"), ("]", "%5D")];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Error {
@@ -30,22 +33,62 @@ pub enum Scalars {
 
 /// The first document as JSON and, if it is a list, the line on which each item begins.
 pub fn read(text: &str, scalars: Scalars) -> Result<(Value, Vec<u64>), Error> {
+    // The parser leaves a byte order mark out of its offsets.
+    let mark = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
+    let mut text = text.to_owned();
+    for _ in 0..=MAX_PUNCTUATED_TAGS {
+        let suspects = possible_tags(&text);
+        if suspects.is_empty() {
+            return parse(&text, scalars).map_err(|(error, _)| error);
+        }
+        // Only the parser knows a tag from text. An `@` is text wherever a `!` is, and an error wherever that is a tag.
+        let mask = |(index, character)| if suspects.contains(&index) { '@' } else { character };
+        match parse(&text.char_indices().map(mask).collect::<String>(), scalars) {
+            Err((_, Some(offset))) if suspects.contains(&(mark + offset)) => escape_tag(&mut text, mark + offset),
+            _ => return parse(&text, scalars).map_err(|(error, _)| error),
+        }
+    }
+    Err(Error::PastLimit("more than 32 of its tags hold a comma or a bracket"))
+}
+
+/// The offset of each `!` that has a comma or a bracket after it in the same word.
+fn possible_tags(text: &str) -> BTreeSet<usize> {
+    let (mut offsets, mut is_before_punctuation) = (BTreeSet::new(), false);
+    for (offset, character) in text.char_indices().rev() {
+        match character {
+            ',' | '[' | ']' => is_before_punctuation = true,
+            '!' if is_before_punctuation => _ = offsets.insert(offset),
+            _ if character.is_whitespace() => is_before_punctuation = false,
+            _ => {}
+        }
+    }
+    offsets
+}
+
+/// Rewrites the tag at this offset so that both parsers take it alike.
+fn escape_tag(text: &mut String, start: usize) {
+    let end = text[start..].find(char::is_whitespace).map_or(text.len(), |length| start + length);
+    let escaped = TAG_PUNCTUATION.iter().fold(text[start..end].to_owned(), |tag, (from, to)| tag.replace(from, to));
+    text.replace_range(start..end, &escaped);
+}
+
+/// An error of the parser's comes with its offset.
+fn parse(text: &str, scalars: Scalars) -> Result<(Value, Vec<u64>), (Error, Option<usize>)> {
     let open_end = (!text.trim_end_matches(' ').ends_with('\n')).then_some(text.len() as u64);
     let last_line = text.trim_end().lines().count().max(1) as u64;
     // The scanner panics at some ends of input. A closing comment, which means nothing, keeps it from meeting them.
     let text = format!("{text}{}#\n", if text.ends_with('\n') { "" } else { "\n" });
-    let parse = || {
-        let mut parser = Parser::new();
-        parser.set_input(text.as_bytes());
-        let (anchors, item_lines) = (HashMap::new(), Vec::new());
-        let mut reader = Reader { parser, scalars, anchors, aliased_bytes: 0, line: 1, item_lines, open_end };
-        Ok((reader.document()?, reader.item_lines))
-    };
-    // It also panics at a tag that runs into a comma, as in `[!a, b]`, which go-yaml may read.
-    match catch_unwind(parse) {
-        Ok(Err(Error::Syntax { line, problem })) => Err(Error::Syntax { line: line.min(last_line), problem }),
-        Ok(outcome) => outcome,
-        Err(_) => Err(Error::PastLimit("the YAML reader failed on it")),
+    let mut parser = Parser::new();
+    parser.set_input(text.as_bytes());
+    let (anchors, item_lines) = (HashMap::new(), Vec::new());
+    let mut reader =
+        Reader { parser, scalars, anchors, aliased_bytes: 0, line: 1, item_lines, open_end, failed_at: None };
+    match reader.document() {
+        Ok(value) => Ok((value, reader.item_lines)),
+        Err(Error::Syntax { line, problem }) => {
+            Err((Error::Syntax { line: line.min(last_line), problem }, reader.failed_at))
+        }
+        Err(error) => Err((error, None)),
     }
 }
 
@@ -58,6 +101,7 @@ struct Reader<'a> {
     item_lines: Vec<u64>,
     /// Where the text ended, if that was in the middle of a line.
     open_end: Option<u64>,
+    failed_at: Option<usize>,
 }
 
 impl Reader<'_> {
@@ -73,9 +117,10 @@ impl Reader<'_> {
     }
 
     fn next(&mut self) -> Result<EventData, Error> {
-        let mut event = self.parser.parse().map_err(|error| Error::Syntax {
-            line: error.problem_mark().map_or(self.line, |mark| mark.line + 1),
-            problem: error.problem().into(),
+        let mut event = self.parser.parse().map_err(|error| {
+            let mark = error.problem_mark();
+            self.failed_at = mark.and_then(|mark| mark.index.try_into().ok());
+            Error::Syntax { line: mark.map_or(self.line, |mark| mark.line + 1), problem: error.problem().into() }
         })?;
         self.line = event.start_mark.line + 1;
         // A block scalar on the last line must not keep the line break that came with the closing comment.

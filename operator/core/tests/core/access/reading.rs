@@ -180,11 +180,29 @@ fn what_is_too_strange_to_read_is_never_taken_for_broken() {
         ("- ".repeat(100_000), "it is nested more than 64 deep"),
         (bomb, "its aliases expand too far"),
         (tower, "its aliases expand too far"),
-        ("[!tag, a]".into(), "the YAML reader failed on it"),
+        ("- !a, b\n".repeat(33), "more than 32 of its tags hold a comma or a bracket"),
     ] {
         assert_eq!(*roles(&text).health(), Health::PastLimit(why));
     }
     assert_eq!(*roles(&("[".repeat(64) + &"]".repeat(64))).health(), Health::Parsed);
+}
+
+#[test]
+fn a_comma_or_a_bracket_is_part_of_a_tag_and_of_no_other_word() {
+    for (written, groups) in [
+        ("[!a, dev]", Some(json!(["dev"]))),
+        ("[ops, !a,b 12, !!int, 3, ![] dev]", Some(json!(["ops", "12", "3", "dev"]))),
+        ("[!<tag:yaml.org,2002:str> 12, dev]", Some(json!(["12", "dev"]))),
+        ("[a!b, c !d, '!e,', \"é !f]\", !g, h] # !i,", Some(json!(["a!b", "c !d", "!e,", "é !f]", "h"]))),
+        ("[!a]", None),
+        ("[!<a>, dev]", None),
+    ] {
+        for start in ["", "\u{feff}", "# é\r\n"] {
+            let section = roles(&format!("{start}- rolearn: r\n  groups: {written}\n"));
+            assert_eq!(section.entries().next().map(|entry| json!(entry.identity.groups)), groups, "{written}");
+            assert_eq!(section.is_broken(), groups.is_none(), "{written}");
+        }
+    }
 }
 
 /// Random characters would seldom get past the first token, so most of these are pieces of YAML.
@@ -193,12 +211,7 @@ fn yaml_like() -> impl Strategy<Value = String> {
                           %YAML 1.1~%TAG ~%c3~---~...~rolearn~groups~0x~1~é~\u{85}~\u{2028}~\u{feff}~@~`";
     let piece = prop::sample::select(PIECES.split('~').map(String::from).collect::<Vec<_>>());
     let piece = prop_oneof![20 => piece, 1 => any::<char>().prop_map(String::from)];
-    // A tag that runs into a comma is the one known way to fail the reader, and is in the table above.
-    let has_tag_before_comma =
-        |word: &str| word.split_once('!').is_some_and(|(_, after): (_, &str)| after.contains(','));
-    prop::collection::vec(piece, 0..12)
-        .prop_map(|pieces| pieces.concat())
-        .prop_filter("a tag runs into a comma", move |text| !text.split([' ', '\n']).any(has_tag_before_comma))
+    prop::collection::vec(piece, 0..12).prop_map(|pieces| pieces.concat())
 }
 
 proptest! {
