@@ -10,6 +10,7 @@ mod controller;
 mod fence;
 mod kubernetes;
 mod metrics;
+mod supervisor;
 mod workload;
 
 use std::process::ExitCode;
@@ -20,7 +21,6 @@ async fn main() -> ExitCode {
     let command = cli::Command::of_process();
     // It fails only if there already is one.
     _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    silence_caught_panics();
     match Box::pin(command.run()).await {
         Ok(exit) => exit.into(),
         Err(error) => {
@@ -28,14 +28,4 @@ async fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
-}
-
-/// The reader of aws-auth turns its parser's panics into errors, and reports those.
-fn silence_caught_panics() {
-    let usual = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        if !panic.location().is_some_and(|location| location.file().contains("libyaml-safer")) {
-            usual(panic);
-        }
-    }));
 }

@@ -6,6 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use crate::access::{Claimant, ClaimantKind};
 use crate::report::Report;
+use crate::unreadable;
 
 /// What NodeGroups and IdentityMappings have in common: each names a cluster and leaves something in it.
 #[derive(Clone, Copy, Debug)]
@@ -122,6 +123,9 @@ pub fn check(tenant: Tenant, cluster: Option<&WorkloadCluster>, sweep: Option<&S
     if tenant.is_deleted() && tenant.orphans {
         return Gate::Abandon;
     }
+    if let Err(report) = check_readable(tenant, cluster) {
+        return Gate::Closed(report);
+    }
     let name = tenant.cluster;
     let Some(cluster) = cluster else {
         // Not a stall: Argo CD and Flux apply in any order, and would fail a sync that is about to succeed.
@@ -152,6 +156,11 @@ pub fn check(tenant: Tenant, cluster: Option<&WorkloadCluster>, sweep: Option<&S
     }
 }
 
+fn check_readable(tenant: Tenant, cluster: Option<&WorkloadCluster>) -> Result<(), Report> {
+    unreadable::check(&format!("{:?}", tenant.kind), tenant.metadata)?;
+    cluster.map_or(Ok(()), |cluster| unreadable::check("WorkloadCluster", &cluster.metadata))
+}
+
 fn suspended(tenant: Tenant, field: &str) -> Gate {
     let held = if tenant.is_deleted() { "deletion waits" } else { "nothing changes" };
     Gate::Closed(Report::suspended(format!("{held} until {field} is unset")))
@@ -170,5 +179,8 @@ pub fn confirms_deletion(metadata: &ObjectMeta) -> bool {
 /// Whether what is being abandoned is a group that Drover may still touch, to leave it working.
 pub fn may_tidy_up(tenant: Tenant, cluster: Option<&WorkloadCluster>) -> bool {
     let is_open = cluster.is_some_and(|cluster| cluster.allows(tenant.namespace()) && !cluster.spec.suspend);
-    tenant.kind == ClaimantKind::NodeGroup && tenant.has_finalizer() && is_open
+    tenant.kind == ClaimantKind::NodeGroup
+        && tenant.has_finalizer()
+        && is_open
+        && check_readable(tenant, cluster).is_ok()
 }

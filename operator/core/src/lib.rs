@@ -19,4 +19,5 @@ pub mod preview;
 pub mod report;
 pub mod stack;
 pub mod text;
+pub mod unreadable;
 pub mod workload;

@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use drover_core::stack::GroupId;
 use tokio::sync::{Notify, watch};
-use tokio_util::task::AbortOnDropHandle;
 
 use super::inventory::{HealthCheck, Inventory};
 use super::{Account, Error};
 use crate::backoff::Backoff;
+use crate::supervisor::{Supervisor, Task};
 
 /// The longest pause while something is awaited.
 const BUSY_INTERVAL: Duration = Duration::from_secs(5);
@@ -24,11 +24,12 @@ pub struct Poller {
     hurry: Arc<Notify>,
     swept: watch::Receiver<Option<Instant>>,
     last: watch::Receiver<LastSweep>,
-    _task: AbortOnDropHandle<()>,
+    _task: Task,
 }
 
 impl Poller {
     pub fn start(
+        supervisor: &Supervisor,
         account: Arc<Account>,
         idle_interval: Duration,
         wake: impl Fn(&GroupId) + Send + Sync + 'static,
@@ -36,7 +37,7 @@ impl Poller {
         let (inventory, hurry) = (Arc::new(Inventory::default()), Arc::new(Notify::new()));
         let (tell_swept, swept) = watch::channel(None);
         let (tell_last, last) = watch::channel(None);
-        let task = tokio::spawn({
+        let task = supervisor.spawn("the poller of AWS", {
             let (account, inventory, hurry) = (account.clone(), inventory.clone(), hurry.clone());
             async move {
                 let mut pace = Backoff::up_to(BUSY_INTERVAL.min(idle_interval));
@@ -73,7 +74,7 @@ impl Poller {
                 }
             }
         });
-        Self { account, inventory, hurry, swept, last, _task: AbortOnDropHandle::new(task) }
+        Self { account, inventory, hurry, swept, last, _task: task }
     }
 
     /// Something has just been set going, so the next sweeps come soon.

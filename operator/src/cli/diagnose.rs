@@ -42,7 +42,8 @@ struct Diagnosis {
 
 pub async fn run(Arguments { name, output, management }: Arguments) -> Result<Exit> {
     let management = management.connect().await?;
-    let group = management.groups().get(&name).await.map_err(|error| management.explain(&error))?;
+    let group =
+        crate::kubernetes::get(&management.groups(), &name).await.map_err(|error| management.explain(&error))?;
     let diagnosis = Diagnosis::of(&group);
     match output {
         Format::Json => print_json(&diagnosis)?,

@@ -1,6 +1,5 @@
 //! Reaching the management cluster as kubectl would, and saying why that failed.
 
-use std::fmt::Debug;
 use std::path::PathBuf;
 
 use anyhow::{Context, Error, Result, anyhow, bail};
@@ -9,9 +8,8 @@ use drover_crds::{NodeGroup, validation};
 use kube::api::ListParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, Resource};
-use serde::de::DeserializeOwned;
 
-use crate::kubernetes::{self, describe};
+use crate::kubernetes::{self, Decode, describe};
 
 #[derive(Args)]
 #[command(next_help_heading = "Management cluster")]
@@ -98,7 +96,7 @@ impl Management {
     }
 
     /// Every resource of a kind, in every namespace.
-    pub async fn all<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned>(&self) -> Result<Vec<K>> {
+    pub async fn all<K: Resource<DynamicType = ()> + Decode>(&self) -> Result<Vec<K>> {
         let api = Api::all(self.client.clone());
         kubernetes::list(&api, ListParams::default(), Some).await.map_err(|error| self.explain(&error))
     }

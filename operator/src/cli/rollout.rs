@@ -50,7 +50,8 @@ pub async fn run(Arguments { request, output, management }: Arguments) -> Result
     };
     let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
     let patch = Patch::Merge(json!({"metadata": {"annotations": request.annotations(Timestamp::now())}}));
-    let group = management.groups().patch(name, &params, &patch).await.map_err(|error| management.explain(&error))?;
+    let group = crate::kubernetes::patch(&management.groups(), name, &params, &patch).await;
+    let group = group.map_err(|error| management.explain(&error))?;
     let (namespace, obstacle) = (management.namespace(), request.obstacle(&group));
     if output == Format::Json {
         return print(&format!(

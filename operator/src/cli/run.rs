@@ -15,18 +15,26 @@ use tracing_subscriber::prelude::*;
 
 use crate::controller::{self, Settings};
 
+/// The last third of a lease is for writes that are on their way.
+const SHORTEST_LEASE: Duration = Duration::from_secs(15);
+/// How long EKS takes to act on a change to an access entry.
+const ENTRY_DELAY: Duration = Duration::from_secs(10);
+/// How long a request that AWS did not answer may take to land.
+const SETTLE_TIME: Duration = Duration::from_secs(30);
+const LONGEST_GRACE: Duration = Duration::from_secs(30);
+
 #[derive(Args)]
 pub struct Arguments {
     /// Where to serve /metrics, /healthz and /readyz.
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8080")]
     metrics_address: SocketAddr,
-    /// This replica's name in the leader's Lease; no two running replicas may share one. [default: random]
+    /// This replica's name in the leader's Lease; of two that share one, the older exits. [default: random]
     #[arg(long, env = "POD_NAME")]
     identity: Option<String>,
     /// The namespace of the leader's Lease. [default: the pod's, or the kubeconfig's]
     #[arg(long, value_name = "NAMESPACE")]
     lease_namespace: Option<String>,
-    /// How long a dead leader keeps the lead. A workload cluster's Lease lasts four times as long.
+    /// How long a dead leader keeps the lead; at least 15s. A workload cluster's Lease lasts four times as long.
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration)]
     lease_duration: Duration,
     /// How often AWS is swept for changes made outside Drover, while nothing else is going on.
@@ -35,7 +43,7 @@ pub struct Arguments {
     /// The wait after a failed stack operation. It doubles each time, up to 30 minutes.
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
     retry_after: Duration,
-    /// How long a change to an access entry is given to take effect.
+    /// How long a change to an access entry is given to take effect; at least 10s.
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
     access_entry_delay: Duration,
     /// Calls a second to each AWS service, for each account and region.
@@ -60,19 +68,44 @@ enum LogFormat {
 pub async fn run(arguments: Arguments) -> Result<()> {
     start_logging(arguments.log_level, arguments.log_format);
     let config = arguments.management.config().await?;
-    let settings = Settings {
-        metrics_address: arguments.metrics_address,
-        identity: arguments.identity.unwrap_or_else(|| format!("drover-{:x}", fastrand::u64(..))),
-        lease_namespace: arguments.lease_namespace.unwrap_or_else(|| config.default_namespace.clone()),
-        lease_duration: arguments.lease_duration,
-        sweep_interval: arguments.sweep_interval,
-        first_retry: arguments.retry_after,
-        entry_delay: arguments.access_entry_delay,
-        aws_rate: arguments.aws_rate,
-    };
+    let settings = arguments.settings(&config.default_namespace, aws_speedup());
     let client = Client::try_from(config).context("cannot use the management cluster's kubeconfig")?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), identity = settings.identity, "starting");
     controller::run(client, settings, shutdown_signal()?).await
+}
+
+impl Arguments {
+    /// A flag can make Drover more careful than its defaults, and never less.
+    fn settings(&self, namespace: &str, aws_speedup: u32) -> Settings {
+        Settings {
+            metrics_address: self.metrics_address,
+            identity: self.identity.clone().unwrap_or_else(|| format!("drover-{:x}", fastrand::u64(..))),
+            lease_namespace: self.lease_namespace.clone().unwrap_or_else(|| namespace.into()),
+            lease_duration: at_least(SHORTEST_LEASE, "--lease-duration", self.lease_duration),
+            sweep_interval: self.sweep_interval,
+            first_retry: self.retry_after,
+            settle_time: self.retry_after.max(SETTLE_TIME / aws_speedup),
+            grace: self.retry_after.min(LONGEST_GRACE),
+            entry_delay: at_least(ENTRY_DELAY / aws_speedup, "--access-entry-delay", self.access_entry_delay),
+            aws_rate: self.aws_rate,
+        }
+    }
+}
+
+fn at_least(floor: Duration, flag: &str, given: Duration) -> Duration {
+    if given < floor {
+        tracing::warn!("{flag} is raised to {floor:?}, the least that is safe");
+    }
+    given.max(floor)
+}
+
+/// How many times faster than AWS the tests' stand-in for it settles. A release build cannot be told so.
+fn aws_speedup() -> u32 {
+    #[cfg(debug_assertions)]
+    if let Some(speedup) = std::env::var("DROVER_TEST_AWS_SPEEDUP").ok().and_then(|it| it.parse::<NonZeroU32>().ok()) {
+        return speedup.get();
+    }
+    1
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
@@ -104,4 +137,26 @@ fn shutdown_signal() -> Result<CancellationToken> {
         });
     }
     Ok(shutdown)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Command, FromArgMatches};
+
+    use super::*;
+
+    /// The lease, the two waits for AWS, and how long a failure may go unreported.
+    fn guards(time: &str) -> [u64; 4] {
+        let flags = ["lease-duration", "sweep-interval", "retry-after", "access-entry-delay"];
+        let command = Arguments::augment_args(Command::new("run").no_binary_name(true));
+        let matches = command.get_matches_from(flags.map(|flag| format!("--{flag}={time}")));
+        let settings = Arguments::from_arg_matches(&matches).unwrap().settings("default", 1);
+        [settings.lease_duration, settings.settle_time, settings.entry_delay, settings.grace].map(|it| it.as_secs())
+    }
+
+    #[test]
+    fn no_flag_weakens_a_guard() {
+        assert_eq!(guards("1s"), [15, 30, 10, 1]);
+        assert_eq!(guards("1h"), [3600, 3600, 3600, 30]);
+    }
 }

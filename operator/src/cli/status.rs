@@ -41,7 +41,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
 
     // Read even before a watch, which would retry a mistake for ever.
     let groups = match &name {
-        Some(name) => api.get(name).await.map(|group| vec![Summary::of(&group)]),
+        Some(name) => kubernetes::get(&api, name).await.map(|group| vec![Summary::of(&group)]),
         None => kubernetes::list(&api, ListParams::default(), |group| Some(Summary::of(&group))).await,
     };
     let groups = groups.map_err(|error| management.explain(&error))?;

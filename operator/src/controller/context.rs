@@ -12,6 +12,7 @@ use crate::aws::poller::Poller;
 use crate::aws::{self, Account, Limiters, Target};
 use crate::fence::Fence;
 use crate::kubernetes;
+use crate::supervisor::Supervisor;
 
 /// What the reconcilers share.
 pub struct Context {
@@ -30,12 +31,22 @@ pub struct Context {
     pub evidence: group::EvidenceCache,
     pub roll_slots: group::Slots,
     pub setbacks: group::Setbacks,
+    pub supervisor: Supervisor,
+    /// Held to write to an unreadable resource, since the answer is the whole of it.
+    pub oversized_write: tokio::sync::Mutex<()>,
     limiters: Limiters,
     pollers: Mutex<HashMap<Target, Weak<Poller>>>,
 }
 
 impl Context {
-    pub fn new(client: Client, settings: Settings, stores: Stores, leading: Fence, installation: String) -> Self {
+    pub fn new(
+        client: Client,
+        settings: Settings,
+        stores: Stores,
+        leading: Fence,
+        installation: String,
+        supervisor: Supervisor,
+    ) -> Self {
         // The fence comes after the queue, so that it is checked when a write is sent.
         let client = kubernetes::queued(kubernetes::fenced(client, leading.clone()));
         let reporter = Reporter { controller: "drover".into(), instance: Some(settings.identity.clone()) };
@@ -47,6 +58,8 @@ impl Context {
             stores,
             leading,
             installation,
+            supervisor,
+            oversized_write: tokio::sync::Mutex::default(),
             links: Mutex::default(),
             clusters: cluster::Connections::default(),
             lookups: group::LookupCache::default(),
@@ -71,7 +84,7 @@ impl Context {
         pollers.retain(|_, poller| poller.strong_count() > 0);
         let groups = self.stores.groups.clone();
         let poller = pollers.get(target).and_then(Weak::upgrade).unwrap_or_else(|| {
-            Arc::new(Poller::start(account, self.settings.sweep_interval, move |id| {
+            Arc::new(Poller::start(&self.supervisor, account, self.settings.sweep_interval, move |id| {
                 groups.wake_in(&id.namespace, &id.name);
             }))
         });

@@ -26,7 +26,7 @@ impl Election {
         let namespace = settings.lease_namespace.clone();
         let api = Api::namespaced(client, &namespace);
         let lease = Lease::new(api, LEASE, settings.identity.clone(), settings.lease_duration, fence.clone());
-        Self { lease, fence, namespace }
+        Self { lease: lease.for_one_process(), fence, namespace }
     }
 
     /// Waits for the lead, and returns a name for the installation that all its replicas agree on.

@@ -32,6 +32,7 @@ use self::context::Context;
 use self::leader::Election;
 use self::stores::Stores;
 use crate::fence::Fence;
+use crate::supervisor::Supervisor;
 
 /// Kubernetes allows 30 seconds by default, and the lease must be released within them.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(20);
@@ -44,18 +45,36 @@ pub struct Settings {
     pub lease_duration: Duration,
     pub sweep_interval: Duration,
     pub first_retry: Duration,
+    /// How long a request to AWS may take to land.
+    pub settle_time: Duration,
+    /// How long a failure may go unreported, or a cluster without another attempt.
+    pub grace: Duration,
     pub entry_delay: Duration,
     pub aws_rate: NonZeroU32,
 }
 
-/// Runs until `shutdown`, or fails as soon as the lead is in doubt.
+/// Runs until `shutdown`, or fails as soon as the lead is in doubt or a background task has stopped.
 pub async fn run(client: Client, settings: Settings, shutdown: CancellationToken) -> Result<()> {
-    let (stores, _watches) = Stores::start(&client);
+    let supervisor = Supervisor::default();
+    tokio::select! {
+        biased;
+        failure = supervisor.failure() => Err(failure),
+        outcome = Box::pin(operate(client, settings, &supervisor, shutdown)) => outcome,
+    }
+}
+
+async fn operate(
+    client: Client,
+    settings: Settings,
+    supervisor: &Supervisor,
+    shutdown: CancellationToken,
+) -> Result<()> {
+    let (stores, _watches) = Stores::start(&client, supervisor);
     let fence = Fence::default();
     let address = settings.metrics_address;
     let listener =
         TcpListener::bind(address).await.with_context(|| format!("cannot listen on --metrics-address {address}"))?;
-    let _server = server::start(listener, stores.clone(), fence.clone());
+    let _server = supervisor.spawn("the metrics server", server::serve(listener, stores.clone(), fence.clone()));
 
     let mut election = Election::new(client.clone(), &settings, fence.clone());
     // Nothing is removed, and no lead taken, until every list has loaded.
@@ -65,7 +84,8 @@ pub async fn run(client: Client, settings: Settings, shutdown: CancellationToken
     };
     let Some(installation) = shutdown.run_until_cancelled(campaign).await else { return Ok(()) };
 
-    let context = Arc::new(Context::new(client, settings, stores, fence, installation));
+    let context = Arc::new(Context::new(client, settings, stores, fence, installation, supervisor.clone()));
+    let _releaser = supervisor.spawn("the release of deleted clusters", cluster::release_missing(context.clone()));
     let grace = async {
         shutdown.cancelled().await;
         tokio::time::sleep(SHUTDOWN_GRACE).await;
@@ -87,4 +107,37 @@ async fn reconcile_all(context: Arc<Context>, shutdown: &CancellationToken) {
         runner::run(&context, &stores.groups, shutdown, group::reconcile),
         runner::run(&context, &stores.mappings, shutdown, mapping::reconcile),
     );
+}
+
+#[cfg(test)]
+mod tests {
+    use http::{Request, Response};
+    use kube::client::Body;
+    use tower::{BoxError, service_fn};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_operator_fails_when_a_watch_ends() {
+        let server = service_fn(async |request: Request<Body>| {
+            assert!(!request.uri().path().ends_with("/nodegroups"), "a bug in one watch");
+            std::future::pending::<Result<Response<Body>, BoxError>>().await
+        });
+        let time = Duration::from_mins(1);
+        let settings = Settings {
+            metrics_address: ([127, 0, 0, 1], 0).into(),
+            identity: "a".into(),
+            lease_namespace: "default".into(),
+            lease_duration: time,
+            sweep_interval: time,
+            first_retry: time,
+            settle_time: time,
+            grace: time,
+            entry_delay: time,
+            aws_rate: NonZeroU32::MIN,
+        };
+        let running = run(Client::new(server, "default"), settings, CancellationToken::new());
+        let error = tokio::time::timeout(time, running).await.expect("it runs on").unwrap_err();
+        assert!(error.to_string().starts_with("the watch of NodeGroups has stopped"), "{error}");
+    }
 }

@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use drover_core::report::{Report, State, clip};
+use drover_core::unreadable;
 use drover_crds::condition::READY;
 use drover_crds::{
     IdentityMapping, IdentityMappingStatus, NodeGroup, NodeGroupStatus, Progress, Reason, Severity, WorkloadCluster,
@@ -15,15 +16,14 @@ use kube::api::Patch;
 use kube::runtime::events::{Event, EventType};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::context::Context;
 use super::fault::Fault;
-use crate::kubernetes::{describe, patch_params};
+use crate::kubernetes::{self, Decode, describe, patch_params};
 
 /// One of Drover's three kinds.
-pub trait Kind: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static {
+pub trait Kind: Resource<DynamicType = ()> + Clone + Debug + Decode + Send + Sync + 'static {
     type Status: Clone + Default + PartialEq + Serialize + Send + Sync;
 
     /// How many are reconciled at once; 0 is all, so that one slow cluster or account holds up no other.
@@ -103,8 +103,8 @@ impl<K: Kind> Subject<'_, K> {
 
     /// Fails unless the cached object is the one in storage.
     pub async fn confirm_current(&self) -> Result<(), Fault> {
-        let stored = self.api().get_metadata(&self.object.name_any()).await?;
-        if stored.resource_version() == self.object.resource_version() { Ok(()) } else { Err(Fault::Stale) }
+        let stored = kubernetes::get_metadata_opt(&self.api(), &self.object.name_any()).await?.ok_or(Fault::Stale)?;
+        if stored.resource_version == self.object.resource_version() { Ok(()) } else { Err(Fault::Stale) }
     }
 
     pub async fn set_finalizer(&mut self, is_wanted: bool) -> Result<(), Fault> {
@@ -115,7 +115,8 @@ impl<K: Kind> Subject<'_, K> {
         finalizers.retain(|finalizer| finalizer != keys::FINALIZER);
         finalizers.extend(is_wanted.then(|| keys::FINALIZER.into()));
         let patch = json!({"metadata": {"resourceVersion": self.object.resource_version(), "finalizers": finalizers}});
-        self.object = Arc::new(self.api().patch(&self.object.name_any(), &patch_params(), &Patch::Merge(patch)).await?);
+        let (api, name) = (self.api(), self.object.name_any());
+        self.object = Arc::new(kubernetes::patch(&api, &name, &patch_params(), &Patch::Merge(patch)).await?);
         if !is_wanted {
             tracing::info!("released");
         }
@@ -127,12 +128,31 @@ impl<K: Kind> Subject<'_, K> {
         if *status == self.object.status() {
             return Ok(());
         }
+        if unreadable::cause(self.object.meta()).is_some() {
+            return self.store_conditions(status.clone()).await;
+        }
         let operations = json!([
             {"op": "replace", "path": "/metadata/resourceVersion", "value": self.object.resource_version()},
             {"op": "add", "path": "/status", "value": status},
         ]);
-        let patch = Patch::<()>::Json(serde_json::from_value(operations).expect("these are JSON patch operations"));
-        self.object = Arc::new(self.api().patch_status(&self.object.name_any(), &patch_params(), &patch).await?);
+        let patch = Patch::Json(serde_json::from_value(operations).expect("these are JSON patch operations"));
+        self.object = Arc::new(kubernetes::patch_status(&self.api(), &self.object.name_any(), &patch).await?);
+        Ok(())
+    }
+
+    /// Leaves the rest of the status alone, since a part of it may be what could not be read.
+    async fn store_conditions(&mut self, mut status: K::Status) -> Result<(), Fault> {
+        let Progress { observed_generation, conditions, last_handled_reconcile_at, .. } = K::progress(&mut status);
+        let patch = Patch::Merge(json!({
+            "metadata": {"resourceVersion": self.object.resource_version()},
+            "status": {
+                "observedGeneration": observed_generation,
+                "conditions": conditions,
+                "lastHandledReconcileAt": last_handled_reconcile_at,
+            },
+        }));
+        let _turn = self.context.oversized_write.lock().await;
+        self.object = Arc::new(kubernetes::patch_status(&self.api(), &self.object.name_any(), &patch).await?);
         Ok(())
     }
 

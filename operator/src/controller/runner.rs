@@ -54,7 +54,8 @@ pub async fn run<K, F>(
             if let Some(wait) = not_before.and_then(|time| time.checked_duration_since(Instant::now())) {
                 return Ok::<_, Infallible>(Action::requeue(wait));
             }
-            let longest_wait = context.settings.first_retry;
+            let settings = &context.settings;
+            let longest_wait = if K::HOLDS_OFF_AFTER_FAILURE { settings.first_retry } else { settings.grace };
             let outcome = measured(&name, reconcile(object, context)).await;
             let mut failing = failing.lock();
             failing.retain(|_, last| last.not_before.elapsed() < longest_wait * 10);

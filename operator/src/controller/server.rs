@@ -7,7 +7,6 @@ use axum::routing::get;
 use kube::ResourceExt;
 use prometheus::{IntGaugeVec, Opts, Registry, TextEncoder};
 use tokio::net::TcpListener;
-use tokio_util::task::AbortOnDropHandle;
 
 use super::leader;
 use super::resource::Kind;
@@ -15,17 +14,16 @@ use super::stores::Stores;
 use crate::fence::Fence;
 use crate::metrics;
 
-pub fn start(listener: TcpListener, stores: Stores, leading: Fence) -> AbortOnDropHandle<()> {
+/// `/healthz` has nothing to check: the process exits when a part of it stops.
+pub async fn serve(listener: TcpListener, stores: Stores, leading: Fence) {
     if let Ok(address) = listener.local_addr() {
         tracing::info!(%address, "serving metrics and probes");
     }
     let routes =
         Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready)).route("/metrics", get(scrape));
-    AbortOnDropHandle::new(tokio::spawn(async {
-        if let Err(error) = axum::serve(listener, routes.with_state((stores, leading))).await {
-            tracing::error!(%error, "cannot serve metrics and probes");
-        }
-    }))
+    if let Err(error) = axum::serve(listener, routes.with_state((stores, leading))).await {
+        tracing::error!(%error, "cannot serve metrics and probes");
+    }
 }
 
 /// A standby is ready too, or an upgrade would wait for ever.

@@ -7,23 +7,25 @@ use drover_crds::condition::STALLED;
 use drover_crds::{IdentityMapping, NodeGroup, WorkloadCluster};
 use futures::FutureExt;
 use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
-use kube::api::ObjectMeta;
-use kube::core::DeserializeGuard;
+use kube::api::{ListParams, ObjectMeta};
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::reflector::{ObjectRef, Store};
-use kube::runtime::watcher::{Config, Event};
+use kube::runtime::watcher::Event;
 use kube::{Api, Client, ResourceExt};
 use parking_lot::Mutex;
-use tokio::task::JoinSet;
+use tokio::sync::Notify;
 
 use super::resource::Kind;
 use crate::kubernetes::{self, describe};
+use crate::supervisor::{Supervisor, Task};
 
 #[derive(Clone)]
 pub struct Stores {
     pub clusters: Watched<WorkloadCluster>,
     pub groups: Watched<NodeGroup>,
     pub mappings: Watched<IdentityMapping>,
+    /// A WorkloadCluster may have gone.
+    pub cluster_gone: Arc<Notify>,
 }
 
 /// One kind's cache, and the way to have one of its objects reconciled.
@@ -59,22 +61,23 @@ impl<K: Kind> Watched<K> {
         self.wake(ObjectRef::new(name).within(namespace));
     }
 
-    fn wake_where(&self, matches: impl Fn(&K) -> bool) {
+    pub fn wake_where(&self, matches: impl Fn(&K) -> bool) {
         self.store.state_filter(matches).iter().for_each(|object| self.wake(ObjectRef::from_obj(&**object)));
     }
 
     /// Keeps the cache, and tells `changed` of each object as it was and as it is.
     async fn follow(self, client: Client, mut writer: Writer<K>, changed: impl Fn(Option<&K>, Option<&K>)) {
-        let api = Api::<DeserializeGuard<K>>::all(client);
-        kubernetes::watch(api, Config::default(), |event| {
-            let event = match event.map(readable) {
-                Ok(Some(event)) => event,
-                Ok(None) => return,
+        kubernetes::watch(Api::<K>::all(client), ListParams::default(), |event| {
+            let mut event = match event {
+                Ok(event) => event,
                 Err(error) => {
                     let hint = "are the CRDs installed, and may Drover list them?";
                     return tracing::warn!(kind = %K::kind(&()), error = describe(&error), hint, "cannot watch");
                 }
             };
+            if let Event::Apply(object) | Event::InitApply(object) = &mut event {
+                trim(object);
+            }
             let old = match &event {
                 Event::Apply(object) | Event::Delete(object) => {
                     self.store.get(&ObjectRef::from_obj(object)).into_iter().collect()
@@ -99,68 +102,61 @@ impl<K: Kind> Watched<K> {
     }
 }
 
-/// An object that does not decode is passed over, so that it cannot stop the others. Its grants are kept.
-pub fn decoded<K: Kind>(guarded: DeserializeGuard<K>) -> Option<K> {
-    let mut object = (guarded.0)
-        .inspect_err(
-            |bad| tracing::error!(kind = %K::kind(&()), name = bad.metadata.name, error = bad.error, "cannot decode"),
-        )
-        .ok()?;
-    object.meta_mut().managed_fields = None;
+/// Leaves out what would only fill the cache.
+pub fn trim<K: Kind>(object: &mut K) {
     object.annotations_mut().retain(|key, _| key.starts_with(drover_crds::keys::PREFIX));
-    Some(object)
-}
-
-fn readable<K: Kind>(event: Event<DeserializeGuard<K>>) -> Option<Event<K>> {
-    Some(match event {
-        Event::Apply(object) => Event::Apply(decoded(object)?),
-        Event::Delete(object) => Event::Delete(decoded(object)?),
-        Event::InitApply(object) => Event::InitApply(decoded(object)?),
-        Event::Init => Event::Init,
-        Event::InitDone => Event::InitDone,
-    })
+    let metadata = object.meta_mut();
+    (metadata.managed_fields, metadata.labels, metadata.owner_references) = (None, None, None);
 }
 
 impl Stores {
-    /// The watches run until the returned set is dropped.
-    pub fn start(client: &Client) -> (Self, JoinSet<()>) {
+    /// The watches run until the returned tasks are dropped.
+    pub fn start(client: &Client, supervisor: &Supervisor) -> (Self, Vec<Task>) {
         let ((clusters, cluster_writer), (groups, group_writer)) = (Watched::new(), Watched::new());
         let (mappings, mapping_writer) = Watched::new();
-        let stores = Self { clusters, groups, mappings };
-        let mut watches = JoinSet::new();
+        let stores = Self { clusters, groups, mappings, cluster_gone: Arc::default() };
 
         let this = stores.clone();
-        watches.spawn(stores.clusters.clone().follow(client.clone(), cluster_writer, move |old, new| {
+        let clusters = stores.clusters.clone().follow(client.clone(), cluster_writer, move |old, new| {
             if let Some(cluster) = changed(old, new, |cluster| intent(&cluster.metadata)) {
                 this.wake_tenants_of(&cluster.name_any());
-                // One that was refused as a duplicate may now take over.
-                this.clusters.wake_where(|_| new.is_none());
+                if this.cluster(&cluster.name_any()).is_none() {
+                    this.cluster_gone.notify_one();
+                }
             }
-        }));
+        });
         let this = stores.clone();
-        watches.spawn(stores.groups.clone().follow(client.clone(), group_writer, move |old, new| {
+        let groups = stores.groups.clone().follow(client.clone(), group_writer, move |old, new| {
             let request = |group: &NodeGroup| {
                 let status = group.status.as_ref();
                 let is_stalled = status.is_some_and(|status| status.progress.condition(STALLED).is_some());
                 (intent(&group.metadata), status.and_then(|status| status.claims.clone()), is_stalled)
             };
             changed(old, new, request).inspect(|group| this.wake_cluster(&group.spec.cluster));
-        }));
+        });
         let this = stores.clone();
-        watches.spawn(stores.mappings.clone().follow(client.clone(), mapping_writer, move |old, new| {
+        let mappings = stores.mappings.clone().follow(client.clone(), mapping_writer, move |old, new| {
             changed(old, new, |mapping| intent(&mapping.metadata))
                 .inspect(|mapping| this.wake_cluster(&mapping.spec.cluster));
-        }));
+        });
+        let watches = vec![
+            supervisor.spawn("the watch of WorkloadClusters", clusters),
+            supervisor.spawn("the watch of NodeGroups", groups),
+            supervisor.spawn("the watch of IdentityMappings", mappings),
+        ];
         (stores, watches)
     }
 
     pub async fn loaded(&self) {
-        // A wait fails only if its watch has ended, and they never do.
-        _ = tokio::join!(
+        let loaded = tokio::try_join!(
             self.clusters.store.wait_until_ready(),
             self.groups.store.wait_until_ready(),
             self.mappings.store.wait_until_ready()
         );
+        // A wait fails only if its watch has ended, and then the process is about to exit.
+        if loaded.is_err() {
+            std::future::pending::<()>().await;
+        }
     }
 
     pub fn is_loaded(&self) -> bool {

@@ -10,6 +10,7 @@ use kube::{Api, Client};
 use super::fault::Fault;
 use super::link::Link;
 use super::resource::{Kind, Subject};
+use crate::kubernetes::get_metadata_opt;
 
 /// Passes the gate, or deals with not passing it. Returns the cluster's link if there is work to do: up, or gone while
 /// the resource is being deleted.
@@ -62,11 +63,8 @@ impl Homes {
         let (namespaces, crds) =
             (Api::<Namespace>::all(client.clone()), Api::<CustomResourceDefinition>::all(client.clone()));
         let (of_namespace, of_crd) =
-            tokio::try_join!(namespaces.get_metadata_opt(namespace), crds.get_metadata_opt(&crd))?;
-        Ok(Self([
-            (format!("namespace {namespace}"), of_namespace.map(|found| found.metadata)),
-            (format!("CRD {crd}"), of_crd.map(|found| found.metadata)),
-        ]))
+            tokio::try_join!(get_metadata_opt(&namespaces, namespace), get_metadata_opt(&crds, &crd))?;
+        Ok(Self([(format!("namespace {namespace}"), of_namespace), (format!("CRD {crd}"), of_crd)]))
     }
 
     pub fn sweep(&self, tenant: Tenant) -> Option<Sweep> {

@@ -7,7 +7,7 @@ use k8s_openapi::api::coordination::v1 as coordination;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::Api;
 
-use super::{post_params, status_code};
+use super::{get_opt, post_params, status_code};
 use crate::fence::Fence;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,6 +24,13 @@ pub struct Lease {
     fence: Fence,
     /// The rival's record, and when it was first seen.
     watched: Option<(coordination::LeaseSpec, Instant)>,
+    /// Stands in the record as its `acquireTime`, if processes that share a name are to be told apart.
+    mark: Option<Mark>,
+}
+
+struct Mark {
+    time: MicroTime,
+    is_written: bool,
 }
 
 impl Lease {
@@ -34,7 +41,13 @@ impl Lease {
         duration: Duration,
         fence: Fence,
     ) -> Self {
-        Self { api, name, holder, duration, fence, watched: None }
+        Self { api, name, holder, duration, fence, watched: None, mark: None }
+    }
+
+    /// A process that starts under this holder's name still takes over at once, but then this one stands down.
+    pub fn for_one_process(self) -> Self {
+        let started = Timestamp::from_microsecond(Timestamp::now().as_microsecond()).unwrap_or_default();
+        Self { mark: Some(Mark { time: MicroTime(started), is_written: false }), ..self }
     }
 
     pub fn renewal_period(&self) -> Duration {
@@ -58,7 +71,7 @@ impl Lease {
 
     async fn attempt(&mut self) -> kube::Result<Standing> {
         let started = Instant::now();
-        let mut lease = self.api.get_opt(self.name).await?.unwrap_or_default();
+        let mut lease = get_opt(&self.api, self.name).await?.unwrap_or_default();
         let spec = lease.spec.get_or_insert_default();
         if let Some(rival) = self.rival(spec) {
             self.fence.close();
@@ -70,6 +83,9 @@ impl Lease {
             spec.acquire_time.clone_from(&now);
             spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
         }
+        if let Some(mark) = &self.mark {
+            spec.acquire_time = Some(mark.time.clone());
+        }
         spec.renew_time = now;
         spec.lease_duration_seconds = self.duration.as_secs().try_into().ok();
         let written = if lease.metadata.name.replace(self.name.into()).is_some() {
@@ -77,24 +93,31 @@ impl Lease {
         } else {
             self.api.create(&post_params(), &lease).await?
         };
+        self.mark.iter_mut().for_each(|mark| mark.is_written = true);
         // The last third is for writes that are already on their way.
         self.fence.open_until(started + self.duration * 2 / 3);
         Ok(Standing::Held { lease_uid: written.metadata.uid.unwrap_or_default() })
     }
 
     fn rival(&mut self, spec: &coordination::LeaseSpec) -> Option<String> {
-        let rival = spec.holder_identity.as_ref().filter(|holder| !holder.is_empty() && **holder != self.holder)?;
+        let rival = spec.holder_identity.as_ref().filter(|holder| !holder.is_empty() && !self.is_own(spec))?;
         self.watched.take_if(|(watched, _)| watched != spec);
         let (_, since) = self.watched.get_or_insert_with(|| (spec.clone(), Instant::now()));
         let seconds = spec.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok());
         (since.elapsed() < seconds.map_or(self.duration, Duration::from_secs)).then(|| rival.clone())
     }
 
+    fn is_own(&self, spec: &coordination::LeaseSpec) -> bool {
+        let is_overwritten = |mark: &Mark| mark.is_written && spec.acquire_time.as_ref() != Some(&mark.time);
+        spec.holder_identity.as_ref() == Some(&self.holder) && !self.mark.as_ref().is_some_and(is_overwritten)
+    }
+
     /// Lets a successor start at once.
     pub async fn release(&self) -> kube::Result<()> {
         self.fence.close();
-        let Some(mut lease) = self.api.get_opt(self.name).await? else { return Ok(()) };
-        if lease.spec.get_or_insert_default().holder_identity.take().as_ref() == Some(&self.holder) {
+        let Some(mut lease) = get_opt(&self.api, self.name).await? else { return Ok(()) };
+        if let Some(spec) = lease.spec.as_mut().filter(|spec| self.is_own(spec)) {
+            spec.holder_identity = None;
             self.api.replace(self.name, &post_params(), &lease).await?;
         }
         Ok(())

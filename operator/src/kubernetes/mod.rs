@@ -1,32 +1,31 @@
 //! What the management cluster and the workload clusters are both used through.
 
+mod decode;
 pub mod lease;
+mod objects;
+mod page;
+mod watch;
 
 use std::error::Error;
-use std::fmt::Debug;
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
 use http::{Method, Request, Response};
-use kube::api::{ListParams, PatchParams, PostParams};
+use kube::Client;
+use kube::api::{PatchParams, PostParams};
 use kube::client::Body;
-use kube::runtime::watcher;
-use kube::{Api, Client, Resource};
-use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 use tower::{BoxError, service_fn};
 
-use crate::backoff::Backoff;
+pub use self::decode::Decode;
+pub use self::objects::{get, get_metadata_opt, get_opt, list, patch, patch_status};
+pub use self::watch::watch;
 use crate::fence::Fence;
 
 pub const FIELD_MANAGER: &str = "drover";
 
 /// How long an API server may take to answer.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(20);
-/// A page is decoded whole, managed fields and all, so its size sets the peak of memory.
-const PAGE: u32 = 100;
 /// More than the mappings' reconciles can take, so that they never hold up an access pass.
 const IN_FLIGHT: usize = 32;
 
@@ -66,11 +65,15 @@ pub fn queued(client: Client) -> Client {
     Client::new(service_fn(send), namespace)
 }
 
-/// The whole answer, so that a connection that dies half-way hangs nothing; of a watch, only its start.
+/// Marks a request whose answer is read as it arrives, with timeouts of its own.
+#[derive(Clone)]
+struct Streamed;
+
+/// The whole answer, so that a connection that dies half-way hangs nothing; of a list or watch, only its start.
 async fn answer(client: &Client, request: Request<Body>) -> kube::Result<Response<Body>> {
-    let is_watch = request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair == "watch=true"));
+    let is_streamed = request.extensions().get::<Streamed>().is_some();
     let (head, body) = client.send(request).await?.into_parts();
-    Ok(Response::from_parts(head, if is_watch { body } else { body.collect_bytes().await?.into() }))
+    Ok(Response::from_parts(head, if is_streamed { body } else { body.collect_bytes().await?.into() }))
 }
 
 pub fn status_code(error: &kube::Error) -> Option<u16> {
@@ -87,53 +90,6 @@ pub fn describe(error: &kube::Error) -> String {
 
 pub fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
     std::iter::successors(Some(error), |&error| error.source())
-}
-
-/// Every match, read from storage and not from any cache, a page at a time.
-pub async fn list<K, T>(api: &Api<K>, params: ListParams, keep: impl Fn(K) -> Option<T>) -> kube::Result<Vec<T>>
-where
-    K: Clone + Debug + DeserializeOwned,
-{
-    let mut params = params.limit(PAGE);
-    let mut kept = Vec::new();
-    loop {
-        let page = api.list(&params).await?;
-        kept.extend(page.items.into_iter().filter_map(&keep));
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() {
-            return Ok(kept);
-        }
-    }
-}
-
-/// Watches for ever, passing on each event or failure.
-pub async fn watch<K>(
-    api: Api<K>,
-    config: watcher::Config,
-    mut handle: impl FnMut(Result<watcher::Event<K>, kube::Error>),
-) where
-    K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
-{
-    use watcher::Error::{InitialListFailed, WatchFailed, WatchStartFailed};
-
-    let mut backoff = Backoff::up_to(Duration::from_secs(5));
-    let mut events = pin!(watcher(api, config.page_size(PAGE)));
-    while let Some(event) = events.next().await {
-        match event {
-            Ok(event) => {
-                if !matches!(event, watcher::Event::Init) {
-                    backoff.reset();
-                }
-                handle(Ok(event));
-            }
-            Err(InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error)) => {
-                handle(Err(error));
-                backoff.wait().await;
-            }
-            // Such as an expired resource version, after which the watcher lists again.
-            Err(_) => backoff.wait().await,
-        }
-    }
 }
 
 #[cfg(test)]

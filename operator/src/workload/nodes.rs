@@ -75,7 +75,7 @@ pub async fn read(client: &Client, id: &GroupId, known: &[Arc<Node>]) -> kube::R
     let mut nodes = kubernetes::list(&api, params, |node| Some(Arc::new(Node::from(node)))).await?;
     for known in known {
         if nodes.iter().all(|node| node.name != known.name) {
-            nodes.extend(api.get_opt(&known.name).await?.map(|node| Arc::new(node.into())));
+            nodes.extend(kubernetes::get_opt(&api, &known.name).await?.map(|node| Arc::new(node.into())));
         }
     }
     Ok(nodes)
@@ -85,7 +85,7 @@ pub async fn read(client: &Client, id: &GroupId, known: &[Arc<Node>]) -> kube::R
 /// Returns whether it patched.
 pub async fn patch(client: &Client, seen: &Node, patch: &NodePatch) -> kube::Result<bool> {
     let api = Api::<k8s::Node>::all(client.clone());
-    let Some(live) = api.get_opt(&patch.name).await? else { return Ok(false) };
+    let Some(live) = kubernetes::get_opt(&api, &patch.name).await? else { return Ok(false) };
     let mut body = json!({
         "metadata": {
             "resourceVersion": live.metadata.resource_version,
@@ -103,7 +103,7 @@ pub async fn patch(client: &Client, seen: &Node, patch: &NodePatch) -> kube::Res
     if let Some(cordon) = patch.cordon {
         body["spec"]["unschedulable"] = json!(cordon);
     }
-    match api.patch(&patch.name, &patch_params(), &Patch::Merge(body)).await {
+    match kubernetes::patch(&api, &patch.name, &patch_params(), &Patch::Merge(body)).await {
         Err(error) if status_code(&error) != Some(404) => Err(error),
         patched => Ok(patched.is_ok()),
     }

@@ -1,9 +1,9 @@
 //! The reads that a node's departure rests on. None is cached, and none is made for a group at rest.
 
 use std::collections::BTreeSet;
-use std::fmt::Debug;
 use std::sync::Arc;
 
+use drover_core::unreadable;
 use drover_core::workload::{Neighbourhood, Node, Owner, OwnerKind, OwnerRef, Prospect, Read, Volume, Workloads};
 use drover_crds::NodeGroup;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -13,10 +13,9 @@ use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::core::Selector;
 use kube::{Api, Client, ResourceExt};
-use serde::de::DeserializeOwned;
 
 use super::{AUTOSCALER_CONFIG_MAP, NAMESPACE, pods};
-use crate::kubernetes::{self, status_code};
+use crate::kubernetes::{self, Decode, get_opt, status_code};
 
 const AT_ONCE: usize = 8;
 
@@ -45,10 +44,10 @@ impl Reader<'_> {
 
     async fn owner(&self, OwnerRef { kind, namespace, name }: OwnerRef) -> kube::Result<Owner> {
         let spec = if kind == OwnerKind::StatefulSet {
-            let found = Api::<StatefulSet>::namespaced(self.client.clone(), &namespace).get_opt(&name).await?;
+            let found = get_opt(&Api::<StatefulSet>::namespaced(self.client.clone(), &namespace), &name).await?;
             found.filter(is_live).and_then(|it| it.spec).map(|it| (it.replicas, it.selector, it.template.spec))
         } else {
-            let found = Api::<ReplicaSet>::namespaced(self.client.clone(), &namespace).get_opt(&name).await?;
+            let found = get_opt(&Api::<ReplicaSet>::namespaced(self.client.clone(), &namespace), &name).await?;
             let spec = found.filter(is_live).and_then(|it| it.spec);
             spec.map(|it| (it.replicas, it.selector, it.template.and_then(|template| template.spec)))
         };
@@ -65,9 +64,9 @@ impl Reader<'_> {
 
     async fn volume(&self, claim: String) -> kube::Result<Volume> {
         let (namespace, name) = claim.split_once('/').unwrap_or_default();
-        let claim = Api::<PersistentVolumeClaim>::namespaced(self.client.clone(), namespace).get_opt(name).await?;
+        let claim = get_opt(&Api::<PersistentVolumeClaim>::namespaced(self.client.clone(), namespace), name).await?;
         let Some(name) = claim.and_then(|claim| claim.spec?.volume_name) else { return Ok(Volume::default()) };
-        let volume = Api::<PersistentVolume>::all(self.client.clone()).get_opt(&name).await?;
+        let volume = get_opt(&Api::<PersistentVolume>::all(self.client.clone()), &name).await?;
         Ok(volume.map(Volume::from).unwrap_or_default())
     }
 
@@ -79,14 +78,18 @@ impl Reader<'_> {
     /// Karpenter's NodePools, and the groups that cluster-autoscaler may grow if it runs.
     async fn prospects(&self) -> kube::Result<Vec<Prospect>> {
         let kind = ApiResource::from_gvk(&GroupVersionKind::gvk("karpenter.sh", "v1", "NodePool"));
-        let of_pool = |pool: DynamicObject| Prospect::of_node_pool(&pool.name_any(), &pool.data);
+        let of_pool = |pool: DynamicObject| match unreadable::cause(&pool.metadata) {
+            // Its taints may be what is missing, so it promises no room.
+            Some(_) => None,
+            None => Prospect::of_node_pool(&pool.name_any(), &pool.data),
+        };
         let pools = kubernetes::list(&Api::all_with(self.client.clone(), &kind), ListParams::default(), of_pool).await;
         let mut prospects = match pools {
             Err(error) if status_code(&error) == Some(404) => Vec::new(),
             pools => pools?,
         };
         let status = Api::<ConfigMap>::namespaced(self.client.clone(), NAMESPACE);
-        if status.get_metadata_opt(AUTOSCALER_CONFIG_MAP).await?.is_some() {
+        if kubernetes::get_metadata_opt(&status, AUTOSCALER_CONFIG_MAP).await?.is_some() {
             prospects.extend((self.groups)().iter().filter_map(|group| Prospect::of_growing(group)));
         }
         Ok(prospects)
@@ -99,7 +102,7 @@ impl Reader<'_> {
 
     async fn list<K, T>(&self, keep: impl Fn(K) -> Option<T>) -> kube::Result<Vec<T>>
     where
-        K: kube::Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
+        K: kube::Resource<DynamicType = ()> + Decode,
     {
         kubernetes::list(&Api::all(self.client.clone()), ListParams::default(), keep).await
     }

@@ -3,6 +3,7 @@
 mod app;
 mod aws_auth;
 mod capacity;
+pub mod hostile;
 mod operator;
 mod pods;
 mod resource;

@@ -36,6 +36,13 @@ impl Operator {
         self.child.id().expect("it has already exited")
     }
 
+    /// A figure of its memory, by its name in `/proc/PID/status`.
+    pub fn mib(&self, field: &str) -> f64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        let kib = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.strip_suffix(" kB"));
+        kib.unwrap().trim().parse::<f64>().unwrap() / 1024.0
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill(Pid::from_raw(self.pid().try_into().unwrap()), signal).unwrap();
     }

@@ -126,6 +126,8 @@ impl World {
     pub fn operator_command(&self, flags: &[(&str, &str)]) -> Command {
         let usual = FLAGS.iter().filter(|(usual, _)| flags.iter().all(|(flag, _)| flag != usual));
         let mut command = self.command(drover());
+        // The sandbox settles in 2 seconds where AWS is given 30.
+        command.env("DROVER_TEST_AWS_SPEEDUP", "15");
         command.arg("run").args(usual.chain(flags).map(|(flag, value)| format!("{flag}={value}")));
         command
     }

@@ -29,9 +29,10 @@ pub struct Facts {
     pub now: Timestamp,
     /// Since when this process has had the cluster, without a break.
     pub watched_since: Timestamp,
-    /// The wait after a first failure. It is also how long an unanswered request is waited out, and it paces rechecks
-    /// and diagnoses.
+    /// The wait after a first failure. It also paces rechecks and diagnoses, and guards nothing.
     pub first_retry: SignedDuration,
+    /// How long a request to AWS may take to land. No flag shortens it.
+    pub settle_time: SignedDuration,
     /// Someone has asked for a reconcile, so no back-off applies.
     pub is_nudged: bool,
     /// Also what is left of an adopted stack once its nodes have gone.

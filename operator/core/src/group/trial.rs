@@ -10,7 +10,7 @@ use super::{Capacity, Facts, Node, Revision};
 use crate::report::stored;
 use crate::stack::Phase;
 
-/// How many times `--retry-after` the old revision may lack instances before it is taken to be unable to launch.
+/// How many times [`Facts::settle_time`] the old revision may lack instances before it is taken to be unable to launch.
 const LAUNCH_PATIENCE: i32 = 4;
 /// Likewise, how long the roll waits for its new instances to join, before it replaces them like dead nodes.
 const BOOT_PATIENCE: i32 = 10;
@@ -64,7 +64,7 @@ impl<'a> Trial<'a> {
         let is_unlaunched = count(live.active()) < live.desired;
         let is_short = is_unlaunched || live.active().any(|instance| !facts.has_served(instance));
         let since = (is_short && usable > 0).then(|| rollout.fallback_short_since.clone().unwrap_or(stored(facts.now)));
-        let patience = facts.first_retry.saturating_mul(if is_unlaunched { LAUNCH_PATIENCE } else { BOOT_PATIENCE });
+        let patience = facts.settle_time.saturating_mul(if is_unlaunched { LAUNCH_PATIENCE } else { BOOT_PATIENCE });
         let deadline = since.as_ref().map(|since| later(since.0, patience));
         rollout.fallback_short_since = since;
 

@@ -22,7 +22,7 @@ impl Action {
 pub(super) fn outwait(facts: &Facts) -> Option<Decision> {
     let mut status = facts.group.status.as_ref().filter(|status| status.unanswered_call.is_some())?.clone();
     let UnansweredCall { request, settles_at } = status.unanswered_call.as_mut()?;
-    let rounded_up = || stored(later(facts.now, facts.first_retry + SignedDuration::from_millis(999)));
+    let rounded_up = || stored(later(facts.now, facts.settle_time + SignedDuration::from_millis(999)));
     let settles_at = settles_at.get_or_insert_with(rounded_up).0;
     let message = format!("waiting until {settles_at} to see what comes of the unanswered request to {request}");
     (facts.now < settles_at).then(|| Decision {

@@ -84,6 +84,11 @@ impl<K: Resource + Clone + Serialize + DeserializeOwned> Edit<K> {
             Err(error) => return self.refuse(&error.to_string()),
         }
 
+        // The spec that was admitted is one that can be read.
+        if let Some(annotations) = &mut self.resource.meta_mut().annotations {
+            annotations.retain(|key, cause| key != drover_crds::keys::UNREADABLE || !cause.starts_with("spec"));
+        }
+
         // Through the types, so that writing out `suspend: false` is no change.
         let after = json!(self.resource);
         self.change.fields = differences(&before["spec"], &after["spec"], &Path::of(&["spec"]));

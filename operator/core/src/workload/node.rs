@@ -79,7 +79,12 @@ impl Node {
 
     /// Whether the scheduler would put a pod there now, its taints aside.
     pub fn takes_pods(&self) -> bool {
-        self.is_ready() && !self.is_cordoned && !self.is_being_scaled_down()
+        self.is_ready() && !self.is_cordoned && !self.is_being_scaled_down() && self.unreadable().is_none()
+    }
+
+    /// Why a part of it is unknown.
+    pub fn unreadable(&self) -> Option<&str> {
+        self.annotations.get(keys::UNREADABLE).map(String::as_str)
     }
 
     pub fn offers_gpus(&self) -> bool {

@@ -36,6 +36,8 @@ pub struct Pod {
     /// It asks not to be evicted before this.
     pub undisturbed_until: Option<Timestamp>,
     pub is_critical: bool,
+    /// Why a part of it is unknown.
+    pub unreadable: Option<String>,
 
     pub node: Option<String>,
     pub is_pending: bool,
@@ -91,6 +93,7 @@ impl From<k8s::Pod> for Pod {
                 .get(keys::DO_NOT_DISRUPT)
                 .and_then(|value| undisturbed_until(value, started)),
             is_critical: spec.priority_class_name.as_deref().is_some_and(|class| CRITICAL.contains(&class)),
+            unreadable: annotations.get(keys::UNREADABLE).cloned(),
             is_pending: status.phase.as_deref() == Some("Pending"),
             is_finished: matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")),
             is_ready: condition(&status, "Ready").is_some_and(|ready| ready.status == "True"),

@@ -33,6 +33,21 @@ fn a_resource_needs_a_cluster_that_allows_its_namespace() {
 }
 
 #[test]
+fn an_unreadable_resource_keeps_what_it_has_unless_it_is_orphaned() {
+    let marked = |cause: &str| json!({"metadata": {"annotations": {keys::UNREADABLE: cause}}});
+    for (group, cluster, words) in [
+        (marked("spec.a is bad"), json!({}), "cannot be read: spec.a is bad; stacks and grants are kept"),
+        (deleted(marked("status.a is bad")), json!({}), "-n platform --subresource=status`"),
+        (json!({}), marked("spec.a is bad"), "`kubectl edit workloadcluster dev"),
+    ] {
+        assert_stalled(&closed(check(group, Some(cluster), None)), Reason::Unreadable, words);
+    }
+    let orphaned = deleted(merged(marked("spec.a is bad"), json!({"spec": {"deletionPolicy": "Orphan"}})));
+    assert_eq!(check(orphaned.clone(), Some(json!({})), None), Gate::Abandon);
+    assert!(!gate::may_tidy_up(node_group(orphaned).tenant(), Some(&workload_cluster(json!({})))));
+}
+
+#[test]
 fn suspending_either_one_holds_edits_and_deletion() {
     let suspended = || json!({"spec": {"suspend": true}});
     let orphaned = json!({"spec": {"suspend": true, "deletionPolicy": "Orphan"}});

@@ -12,8 +12,7 @@ use drover_core::access::{Arn, AwsAuth, Data, Key, Ledger, audit};
 use drover_core::cluster::{self, Cluster};
 use drover_crds::WorkloadCluster;
 use futures::{StreamExt, TryStreamExt, stream};
-use kube::api::ListParams;
-use kube::{Api, Client, ResourceExt};
+use kube::{Client, ResourceExt};
 
 use crate::aws::{self, Account, Described, ErrorKind, Limiters, Target};
 use crate::cli::management;
@@ -75,12 +74,14 @@ impl Which {
 
     async fn resource(&self) -> Result<WorkloadCluster> {
         let management = self.management.connect().await?;
-        let api = Api::<WorkloadCluster>::all(management.groups().into_client());
-        let all = api.list(&ListParams::default()).await.map_err(|error| management.explain(&error))?.items;
+        let all = management.all::<WorkloadCluster>().await?;
         let names = all.iter().map(ResourceExt::name_any).collect::<Vec<_>>().join(", ");
         let mut chosen = all.into_iter().filter(|it| self.cluster.as_ref().is_none_or(|name| *name == it.name_any()));
         match (chosen.next(), chosen.next()) {
-            (Some(only), None) => Ok(only),
+            (Some(only), None) => {
+                drover_core::unreadable::check("WorkloadCluster", &only.metadata).map_err(|it| anyhow!(it.message))?;
+                Ok(only)
+            }
             _ if names.is_empty() => bail!("there is no WorkloadCluster; create one"),
             _ => bail!("give --cluster one of the WorkloadClusters {names}"),
         }

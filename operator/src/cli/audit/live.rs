@@ -73,7 +73,7 @@ async fn claimants(which: &Which, visit: &Visit) -> Result<BTreeSet<Claimant>> {
 
 async fn naming<K>(api: Api<K>, clusters: &[String]) -> kube::Result<Vec<Claimant>>
 where
-    K: AsTenant + Clone + std::fmt::Debug + serde::de::DeserializeOwned,
+    K: AsTenant + kube::Resource + kubernetes::Decode,
 {
     let claimant = |it: K| clusters.iter().any(|name| name == it.tenant().cluster).then(|| it.tenant().claimant());
     kubernetes::list(&api, ListParams::default(), claimant).await

@@ -17,7 +17,6 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1 as k8s;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
-use serde::de::DeserializeOwned;
 
 use crate::aws::inventory::{Holdings, Inventory};
 use crate::aws::survey::Surveyor;
@@ -76,6 +75,7 @@ async fn groups(visit: &Visit, scope: &mut Scope, resource: &WorkloadCluster) ->
             now: Timestamp::now(),
             watched_since: Timestamp::now(),
             first_retry: SignedDuration::ZERO,
+            settle_time: SignedDuration::ZERO,
             is_nudged: false,
             role_stacks,
             revisions,
@@ -97,7 +97,10 @@ async fn groups(visit: &Visit, scope: &mut Scope, resource: &WorkloadCluster) ->
         let instances = facts.revisions.iter().chain(&adopted).flat_map(Revision::instances);
         let instances: BTreeSet<_> = instances.map(|instance| &instance.id).collect();
         facts.nodes = nodes.iter().filter(|node| instances.contains(&node.instance_id)).cloned().collect();
-        all.push(facts);
+        match drover_core::unreadable::check_nodes(&facts.nodes) {
+            Ok(()) => all.push(facts),
+            Err(report) => scope.stall(&facts.group, &report),
+        }
     }
     Ok(all)
 }
@@ -160,7 +163,7 @@ async fn workloads(visit: &Visit, groups: Vec<Arc<NodeGroup>>) -> Result<Workloa
 
 async fn list<K, T>(visit: &Visit, keep: impl Fn(K) -> Option<T>) -> Result<Vec<T>>
 where
-    K: kube::Resource<DynamicType = ()> + Clone + std::fmt::Debug + DeserializeOwned,
+    K: kube::Resource<DynamicType = ()> + kubernetes::Decode,
 {
     let api = Api::all(visit.client.clone());
     kubernetes::list(&api, ListParams::default(), keep).await.map_err(|error| visit.explain(&error))

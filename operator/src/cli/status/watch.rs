@@ -6,8 +6,9 @@ use std::io::{ErrorKind, Write, stdout};
 use anyhow::{Result, bail};
 use drover_crds::NodeGroup;
 use kube::Api;
+use kube::api::ListParams;
 use kube::runtime::reflector::store::Writer;
-use kube::runtime::watcher::{Config, Event};
+use kube::runtime::watcher::Event;
 use tokio::sync::mpsc::unbounded_channel;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -23,10 +24,11 @@ pub(super) async fn run(
     name: Option<&str>,
     format: Format,
 ) -> Result<()> {
-    let config = name.map_or_else(Config::default, |name| Config::default().fields(&format!("metadata.name={name}")));
+    let field_selector = name.map(|name| format!("metadata.name={name}"));
+    let params = ListParams { field_selector, ..ListParams::default() };
     let (sender, mut events) = unbounded_channel();
     let _watch =
-        AbortOnDropHandle::new(tokio::spawn(kubernetes::watch(api, config, move |event| _ = sender.send(event))));
+        AbortOnDropHandle::new(tokio::spawn(kubernetes::watch(api, params, move |event| _ = sender.send(event))));
 
     let mut cache = Writer::<NodeGroup>::default();
     let mut screen = Screen::new(format, Style::of_stdout(), is_terminal());

@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
-use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use crate::controller::cluster::Waker;
+use crate::supervisor::Task;
 
 /// An older answer is no ground for changing a grant.
 const GOOD_FOR: Duration = Duration::from_secs(10);
@@ -14,7 +14,7 @@ const GOOD_FOR: Duration = Duration::from_secs(10);
 /// Dropping it ends the work.
 pub struct Errand<T> {
     outcome: oneshot::Receiver<(T, Instant)>,
-    _task: AbortOnDropHandle<()>,
+    _task: Task,
 }
 
 pub struct Answer<T> {
@@ -36,6 +36,7 @@ impl<T: Send + 'static> Errand<T> {
         is_news: impl FnOnce(&T) -> bool + Send + 'static,
     ) -> Self {
         let (tell, outcome) = oneshot::channel();
+        let supervisor = waker.supervisor.clone();
         let task = async move {
             if !delay.is_zero() {
                 tokio::time::sleep(delay).await;
@@ -46,7 +47,7 @@ impl<T: Send + 'static> Errand<T> {
                 waker.wake();
             }
         };
-        Self { outcome, _task: AbortOnDropHandle::new(tokio::spawn(task.in_current_span())) }
+        Self { outcome, _task: supervisor.spawn_finite("a task of the access pass", task.in_current_span()) }
     }
 
     /// The outcome, once.

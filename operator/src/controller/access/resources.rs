@@ -4,17 +4,18 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use drover_core::access::{Basis, Claimant, ClaimantKind, Ledger, Plan, Request, Stance};
 use drover_core::gate::AsTenant;
+use drover_core::unreadable;
 use drover_crds::{IdentityMapping, NodeGroup, WorkloadCluster};
 use futures::future::try_join_all;
 use kube::api::ListParams;
-use kube::core::{DeserializeGuard, NamespaceResourceScope};
+use kube::core::NamespaceResourceScope;
 use kube::{Api, Client, ResourceExt};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::controller::context::Context;
 use crate::controller::fault::Fault;
 use crate::controller::resource::Kind;
-use crate::controller::stores::decoded;
+use crate::controller::stores::trim;
 use crate::controller::tenant::Homes;
 use crate::kubernetes;
 
@@ -121,7 +122,8 @@ async fn read_all(client: &Client, name: &str) -> Result<Read, Fault> {
     let clusters = Api::<WorkloadCluster>::all(client.clone());
     let groups = list(client, |group: &NodeGroup| group.spec.cluster == name);
     let mappings = list(client, |mapping: &IdentityMapping| mapping.spec.cluster == name);
-    let (cluster, groups, mappings) = tokio::try_join!(clusters.get(name), groups, mappings)?;
+    let (cluster, groups, mappings) = tokio::try_join!(kubernetes::get(&clusters, name), groups, mappings)?;
+    unreadable::check("WorkloadCluster", &cluster.metadata)?;
     let requests = requests(client, &cluster, &groups, &mappings).await;
     Ok((cluster, requests))
 }
@@ -130,10 +132,11 @@ async fn read_some(client: Client, name: String, claimants: BTreeSet<Claimant>) 
     let clusters = Api::<WorkloadCluster>::all(client.clone());
     let (groups, mappings): (Vec<_>, Vec<_>) = claimants.into_iter().partition(|it| it.kind == ClaimantKind::NodeGroup);
     let (cluster, mut groups, mut mappings) = tokio::try_join!(
-        clusters.get(&name),
+        kubernetes::get(&clusters, &name),
         get::<NodeGroup>(&client, groups),
         get::<IdentityMapping>(&client, mappings)
     )?;
+    unreadable::check("WorkloadCluster", &cluster.metadata)?;
     groups.retain(|group| group.spec.cluster == name);
     mappings.retain(|mapping| mapping.spec.cluster == name);
     let requests = requests(&client, &cluster, &groups, &mappings).await;
@@ -141,16 +144,19 @@ async fn read_some(client: Client, name: String, claimants: BTreeSet<Claimant>) 
 }
 
 async fn list<K: Kind>(client: &Client, keep: impl Fn(&K) -> bool) -> kube::Result<Vec<K>> {
-    let api = Api::<DeserializeGuard<K>>::all(client.clone());
-    kubernetes::list(&api, ListParams::default(), |object| decoded(object).filter(&keep)).await
+    let trimmed = |mut object: K| {
+        trim(&mut object);
+        keep(&object).then_some(object)
+    };
+    kubernetes::list(&Api::all(client.clone()), ListParams::default(), trimmed).await
 }
 
 async fn get<K: Kind<Scope = NamespaceResourceScope>>(client: &Client, all: Vec<Claimant>) -> kube::Result<Vec<K>> {
     let reads = all.into_iter().map(|claimant| {
-        let api = Api::<DeserializeGuard<K>>::namespaced(client.clone(), &claimant.namespace);
-        async move { api.get_opt(&claimant.name).await }
+        let api = Api::<K>::namespaced(client.clone(), &claimant.namespace);
+        async move { kubernetes::get_opt(&api, &claimant.name).await }
     });
-    Ok(try_join_all(reads).await?.into_iter().flatten().filter_map(decoded).collect())
+    Ok(try_join_all(reads).await?.into_iter().flatten().collect())
 }
 
 async fn requests(

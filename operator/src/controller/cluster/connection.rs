@@ -84,7 +84,7 @@ impl Connection {
 
     /// A blip on a working cluster is retried in silence, so that its resources do not all flap.
     pub fn tolerates(&self, fault: &Fault, context: &Context) -> bool {
-        let is_brief = self.failing_since.is_some_and(|since| since.elapsed() < context.settings.first_retry);
+        let is_brief = self.failing_since.is_some_and(|since| since.elapsed() < context.settings.grace);
         self.has_been_up && fault.is_transient() && is_brief
     }
 

@@ -11,8 +11,10 @@ use std::time::Duration;
 use drover_core::access::Plan;
 use drover_core::report::Report;
 use drover_core::text::some_of;
+use drover_core::unreadable;
 use drover_crds::condition::AWS_AUTH_INTACT;
 use drover_crds::{Reason, WorkloadCluster, WorkloadClusterStatus};
+use futures::future::join_all;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use parking_lot::Mutex;
@@ -29,38 +31,67 @@ use super::runner::Outcome;
 /// In case a watch has died without saying so.
 const RESYNC: Duration = Duration::from_mins(1);
 
-/// Each cluster's connection, by WorkloadCluster name. Its reconcile takes it out and puts it back.
 #[derive(Default)]
 pub struct Connections {
-    idle: Mutex<HashMap<String, Connection>>,
+    /// By WorkloadCluster name. Each is locked for a whole reconcile, and for its release.
+    all: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Connection>>>>,
     /// Which WorkloadCluster speaks for each ARN. It settles a tie between two that are applied together.
     speakers: Mutex<HashMap<String, String>>,
 }
 
 impl Connections {
-    /// Lets go of clusters whose resource has gone without its finalizer having run.
-    pub fn drop_missing(context: &Context) {
-        let exists = |name: &str| context.stores.cluster(name).is_some();
-        context.clusters.idle.lock().retain(|name, _| exists(name));
-        context.clusters.speakers.lock().retain(|_, name| exists(name));
-        context.links.lock().retain(|name, _| exists(name));
+    fn of(&self, name: &str) -> Arc<tokio::sync::Mutex<Connection>> {
+        self.all.lock().entry(name.into()).or_default().clone()
     }
 }
 
+/// Lets go of each cluster whose resource has gone, also if its finalizer was removed by force.
+pub async fn release_missing(context: Arc<Context>) {
+    let Context { stores, clusters, .. } = &*context;
+    let release = async |name: String| {
+        let slot = clusters.of(&name);
+        let mut connection = slot.lock().await;
+        // It may have been applied again meanwhile.
+        if stores.cluster(&name).is_none() {
+            disconnect(&context, &name, &mut connection).await;
+            clusters.speakers.lock().retain(|_, speaker| *speaker != name);
+            // Besides the map's and this one, a reference is that of a reconcile that waits for the lock.
+            clusters.all.lock().retain(|other, slot| *other != name || Arc::strong_count(slot) > 2);
+        }
+    };
+    loop {
+        stores.cluster_gone.notified().await;
+        let missing: Vec<_> =
+            clusters.all.lock().keys().filter(|name| stores.cluster(name).is_none()).cloned().collect();
+        join_all(missing.into_iter().map(&release)).await;
+        // One that was refused as a duplicate may now take over.
+        stores.clusters.wake_where(|_| true);
+    }
+}
+
+async fn disconnect(context: &Context, name: &str, connection: &mut Connection) {
+    context.links.lock().remove(name);
+    std::mem::take(connection).close().await;
+}
+
 pub async fn reconcile(resource: Arc<WorkloadCluster>, context: Arc<Context>) -> Outcome {
-    Connections::drop_missing(&context);
     let name = resource.name_any();
     let mut subject = Subject { context: &context, object: resource.clone() };
-    let mut connection = context.clusters.idle.lock().remove(&name).unwrap_or_default();
-    let is_deleted = resource.metadata.deletion_timestamp.is_some();
-    if is_deleted && context.stores.dependents_of(&resource).is_empty() {
-        context.links.lock().remove(&name);
-        connection.close().await;
+    let slot = context.clusters.of(&name);
+    let mut connection = slot.lock().await;
+    if context.stores.cluster(&name).is_none() {
+        context.stores.cluster_gone.notify_one();
+        return Ok(None);
+    }
+    if resource.metadata.deletion_timestamp.is_some() && context.stores.dependents_of(&resource).is_empty() {
+        disconnect(&context, &name, &mut connection).await;
         return subject.set_finalizer(false).await.map(|()| None);
     }
-    let outcome = maintain(&context, &mut subject, &mut connection).await;
-    context.clusters.idle.lock().insert(name, connection);
-    outcome
+    if let Err(report) = unreadable::check("WorkloadCluster", &resource.metadata) {
+        Link::Down(report.clone()).publish(&context, &name);
+        return subject.report(&report).await.map(|()| None);
+    }
+    maintain(&context, &mut subject, &mut connection).await
 }
 
 async fn maintain(

@@ -9,10 +9,10 @@ use drover_core::group::NodeHealth;
 use drover_core::report::Report;
 use drover_crds::Reason;
 use k8s_openapi::api::core::v1::{ConfigMap, Node};
-use kube::runtime::watcher::{Config, Event};
+use kube::api::ListParams;
+use kube::runtime::watcher::Event;
 use kube::{Api, Client};
 use parking_lot::Mutex;
-use tokio::task::JoinSet;
 
 use super::connection::Reached;
 use super::signals::{Signals, Waker};
@@ -25,6 +25,7 @@ use crate::controller::fault::Fault;
 use crate::fence::Fence;
 use crate::kubernetes::lease::{Lease, Standing};
 use crate::kubernetes::{self, status_code};
+use crate::supervisor::Task;
 use crate::workload::nodes::NodeCache;
 use crate::workload::{self, config_maps};
 
@@ -56,7 +57,7 @@ pub struct Session {
     shared: Arc<Shared>,
     lease: Arc<tokio::sync::Mutex<Lease>>,
     /// They stop when the session is dropped.
-    tasks: Mutex<JoinSet<()>>,
+    tasks: Mutex<Vec<Task>>,
 }
 
 /// What the session's tasks and its users both see.
@@ -95,7 +96,7 @@ impl Session {
         let leases = Api::default_namespaced(client.clone());
         let lease = Lease::new(leases, workload::LEASE, context.installation.clone(), duration, holding.clone());
         let lease = Arc::new(tokio::sync::Mutex::new(lease));
-        let waker = Waker { stores: context.stores.clone(), resource };
+        let waker = Waker { stores: context.stores.clone(), resource, supervisor: context.supervisor.clone() };
         let shared = Arc::new(Shared {
             site,
             cluster: Arc::new(cluster),
@@ -109,19 +110,21 @@ impl Session {
             is_outdated: AtomicBool::new(false),
         });
 
-        let mut tasks = JoinSet::new();
-        tasks.spawn(shared.clone().hold(lease.clone()));
-        tasks.spawn(shared.clone().watch_nodes());
-        tasks.spawn(shared.clone().watch_eks(context.settings.sweep_interval));
-        for name in config_maps::ALL {
-            tasks.spawn(shared.clone().watch_config_map(name));
+        let (supervisor, name) = (&context.supervisor, |task| format!("the {task} of cluster {}", shared.site.name));
+        let mut tasks = vec![
+            supervisor.spawn(name("renewal of the Lease"), shared.clone().hold(lease.clone())),
+            supervisor.spawn(name("watch of Nodes"), shared.clone().watch_nodes()),
+            supervisor.spawn_finite(name("polling"), shared.clone().watch_eks(context.settings.sweep_interval)),
+        ];
+        for map in config_maps::ALL {
+            tasks.push(supervisor.spawn(name("watch of a ConfigMap"), shared.clone().watch_config_map(map)));
         }
         Ok(Arc::new(Self { shared, lease, tasks: Mutex::new(tasks) }))
     }
 
     /// Lets another installation take the cluster at once.
     pub async fn close(&self) {
-        self.tasks.lock().abort_all();
+        self.tasks.lock().clear();
         if let Err(error) = self.lease.lock().await.release().await {
             tracing::warn!(error = kubernetes::describe(&error), "cannot release the cluster's Lease; it will lapse");
         }
@@ -193,7 +196,7 @@ impl Shared {
 
     async fn watch_config_map(self: Arc<Self>, name: &'static str) {
         let api = Api::<ConfigMap>::default_namespaced(self.client.clone());
-        let only_this = Config::default().fields(&format!("metadata.name={name}"));
+        let only_this = ListParams::default().fields(&format!("metadata.name={name}"));
         kubernetes::watch(api, only_this, |event| match event {
             Ok(Event::Init | Event::InitApply(_)) => {}
             Ok(Event::Apply(map)) => self.signals.saw_version(map.metadata.resource_version.unwrap_or_default()),
@@ -204,7 +207,7 @@ impl Shared {
     }
 
     async fn watch_nodes(self: Arc<Self>) {
-        kubernetes::watch(Api::<Node>::all(self.client.clone()), Config::default(), |event| match event {
+        kubernetes::watch(Api::<Node>::all(self.client.clone()), ListParams::default(), |event| match event {
             Ok(event) => {
                 let is_loaded = matches!(event, Event::InitDone);
                 let changed = self.nodes.absorb(event);

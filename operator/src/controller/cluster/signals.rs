@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::controller::stores::Stores;
+use crate::supervisor::Supervisor;
 
 /// Asks for a pass. It outlives the session that it came from.
 #[derive(Clone)]
@@ -15,6 +16,8 @@ pub struct Waker {
     pub(super) stores: Stores,
     /// The WorkloadCluster's name.
     pub(super) resource: String,
+    /// For the tasks that are to call it.
+    pub supervisor: Supervisor,
 }
 
 impl Waker {

@@ -121,7 +121,7 @@ impl Inquiry<'_> {
         let names: Vec<_> = self.missing.unready().take(MAX_QUOTED).map(|node| node.name.clone()).collect();
         let mut messages = BTreeMap::new();
         for name in names {
-            let node = api.get(&name).await.map_err(|error| unread(self.session.fault(&error)));
+            let node = crate::kubernetes::get(&api, &name).await.map_err(|error| unread(self.session.fault(&error)));
             messages.insert(name, node.map(|node| ready_message(node).unwrap_or_default()));
         }
         messages

@@ -33,7 +33,7 @@ use super::tenant;
 const RESYNC: Duration = Duration::from_hours(1);
 /// Lets a write show in the next read.
 const AFTER_ACTING: Duration = Duration::from_millis(200);
-/// How many times `--retry-after` a group stays Ready while it cannot be looked at.
+/// How many times the grace period a group stays Ready while it cannot be looked at.
 const PATIENCE: u32 = 10;
 /// EKS accepts an update before it tries it, so one that fails shows only by being needed again.
 const MAX_REPEATS: u32 = 5;
@@ -60,7 +60,7 @@ pub async fn reconcile(group: Arc<NodeGroup>, context: Arc<Context>) -> Outcome 
         }
         Err(fault @ Fault::Failed(report)) => {
             // A passing error says nothing against a group that was working.
-            let is_brief = context.setbacks.note_failure(&group) < context.settings.first_retry * PATIENCE;
+            let is_brief = context.setbacks.note_failure(&group) < context.settings.grace * PATIENCE;
             if !is_brief || !fault.is_transient() {
                 subject.report_blind(report).await?;
             } else if !subject.is_ready() {

@@ -8,6 +8,7 @@ use drover_core::group::resolve::Lookups;
 use drover_core::group::{self, Decision, Facts, ImageChoice, Need, Revision};
 use drover_core::report::Report;
 use drover_core::stack::GroupId;
+use drover_core::unreadable;
 use drover_core::workload::{Read, Workloads};
 use drover_crds::{NodeGroup, NodeType, Reason};
 use jiff::Timestamp;
@@ -110,6 +111,7 @@ impl<'a> Observer<'a> {
             now: Timestamp::now(),
             watched_since: Timestamp::now() - self.site.ours_since.lock().elapsed(),
             first_retry: self.context.settings.first_retry.try_into().unwrap_or_default(),
+            settle_time: self.context.settings.settle_time.try_into().unwrap_or_default(),
             is_nudged: subject.is_nudged(),
             nodes: self.session().map(|session| session.nodes.of_group(&self.id, &instances)).unwrap_or_default(),
             verdict: self.link.verdict(group.tenant()),
@@ -129,6 +131,7 @@ impl<'a> Observer<'a> {
 
     /// Fetches what the decision asks for until it is made, or until it asks for what `may_fetch` refuses.
     async fn complete(&self, facts: &mut Facts, may_fetch: impl Fn(&Need) -> bool) -> Result<Option<Decision>, Fault> {
+        unreadable::check_nodes(&facts.nodes)?;
         loop {
             facts.now = Timestamp::now();
             match group::decide(facts) {

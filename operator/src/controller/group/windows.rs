@@ -5,13 +5,15 @@ use k8s_openapi::api::core::v1::{ConfigMap, Node};
 use kube::api::ListParams;
 use kube::{Api, Client};
 
+use crate::kubernetes;
 use crate::workload::{CNI_CONFIG_MAP, NAMESPACE};
 
 pub async fn read_into(support: &mut WindowsSupport, client: &Client) -> kube::Result<()> {
-    let config = Api::<ConfigMap>::namespaced(client.clone(), NAMESPACE).get_opt(CNI_CONFIG_MAP).await?;
+    let config = kubernetes::get_opt(&Api::<ConfigMap>::namespaced(client.clone(), NAMESPACE), CNI_CONFIG_MAP).await?;
     support.has_ipam =
         config.and_then(|config| config.data?.remove("enable-windows-ipam")).is_some_and(|it| it == "true");
     let linux = ListParams::default().labels("kubernetes.io/os=linux");
-    support.has_linux_nodes = !Api::<Node>::all(client.clone()).list_metadata(&linux).await?.items.is_empty();
+    support.has_linux_nodes =
+        !kubernetes::list(&Api::<Node>::all(client.clone()), linux, |_| Some(())).await?.is_empty();
     Ok(())
 }

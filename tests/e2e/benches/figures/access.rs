@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use drover_e2e::hostile::{far_future_taint, too_deep, too_large, too_many_labels};
 use drover_e2e::{NODE_ROLE, World, role};
 use drover_sandbox::{Options, Writer};
 use futures::{StreamExt, TryStreamExt};
@@ -12,7 +13,7 @@ use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::json;
 use tokio::sync::watch;
 
-use crate::measure::{all_ready, code_share, peak_mib, percentile, start_as_released};
+use crate::measure::{all_ready, code_share, peak_mib, percentile, poll, start_as_released};
 use crate::table::Work;
 
 const SAMPLES: usize = 300;
@@ -40,6 +41,41 @@ pub async fn latency() {
     work.ratio("Median, to the same", percentile(&repairs, 50), percentile(&bare_repairs, 50), 3.0);
     let work = Work("One mapping of 100 is changed");
     work.ratio("Median, to a bare patch and apply", percentile(&changes, 50), percentile(&bare_changes, 50), 1.5);
+    world.finish().await;
+}
+
+pub async fn among_hostile_objects() {
+    const OF_EACH_KIND: usize = 100;
+    let mut world = World::start().await;
+    let workers = world.apply_group_on(NODE_ROLE, "workers", json!({})).await;
+    workers.ready().await;
+    // `repairs` needs an entry that stays.
+    create_roles(&world, 1);
+    world.apply_mapping(&team(0), json!({})).await.ready().await;
+    let mut roles = Roles::watch(&world).await;
+    start_as_released(&mut world).await;
+    workers.reconciled().await;
+    let without = repairs(&mut roles, Doer::Drover).await;
+
+    let configs = [too_deep(), too_large(&json!("a".repeat(20)))];
+    let nodes = [far_future_taint(), too_many_labels()];
+    for number in 0..OF_EACH_KIND {
+        let name = format!("hostile-{number}");
+        world.spoil_group(&name, json!({"kubeletExtraConfig": configs[number % 2]})).await;
+        world.spoil_node(&name, nodes[number % 2].clone()).await;
+    }
+    let have_stalled = async || world.unreadable_groups().await.len() == OF_EACH_KIND;
+    poll(Duration::from_secs(2), "every hostile group has stalled", have_stalled).await;
+    let watching = peak_mib(world.operator());
+    start_as_released(&mut world).await;
+    workers.reconciled().await;
+    let with = repairs(&mut roles, Doer::Drover).await;
+
+    let work = Work("A node role is restored among 100 hostile groups and 100 hostile Nodes");
+    work.ratio("Median, to that without them", percentile(&with, 50), percentile(&without, 50), 1.25);
+    work.at_most("Peak memory as they are created", watching, 128.0, " MiB", "");
+    let operator = world.operator();
+    work.at_most("Peak memory after a restart", peak_mib(operator), 128.0, " MiB", &code_share(operator));
     world.finish().await;
 }
 

@@ -11,13 +11,16 @@ mod table;
 #[tokio::main]
 async fn main() {
     let only: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let parts = ["latency", "mappings", "groups", "fleet"];
+    let parts = ["latency", "hostile", "mappings", "groups", "fleet"];
     assert!(only.iter().all(|part| parts.contains(&part.as_str())), "the parts are {}", parts.join(", "));
     let is_wanted = |part: &str| only.is_empty() || only.iter().any(|wanted| wanted == part);
 
     table::begin();
     if is_wanted("latency") {
         access::latency().await;
+    }
+    if is_wanted("hostile") {
+        access::among_hostile_objects().await;
     }
     if is_wanted("mappings") {
         access::many_mappings().await;

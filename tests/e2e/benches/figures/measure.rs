@@ -45,18 +45,12 @@ pub async fn all_ready(world: &World, kind: &str, period: Duration) {
 
 /// The most memory that has been resident, the program's own code included.
 pub fn peak_mib(operator: &Operator) -> f64 {
-    mib(operator, "VmHWM:")
+    operator.mib("VmHWM")
 }
 
 /// How much of the resident memory is mapped from the program's files.
 pub fn code_share(operator: &Operator) -> String {
-    format!("{:.0} MiB of it is code", mib(operator, "RssFile:"))
-}
-
-fn mib(operator: &Operator, field: &str) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", operator.pid())).unwrap();
-    let kib = status.lines().find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB"));
-    kib.unwrap().parse::<f64>().unwrap() / 1024.0
+    format!("{:.0} MiB of it is code", operator.mib("RssFile"))
 }
 
 /// User and system time, of all threads.

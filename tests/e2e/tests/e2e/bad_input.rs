@@ -31,6 +31,8 @@ async fn the_api_server_refuses_what_the_spec_alone_shows_to_be_wrong() {
         (json!({"type": "Managed", "maxSize": 0}), "spec.maxSize", "at least 1"),
         (json!({"instanceType": "m5.large,m5.xlarge"}), "spec.instanceType", "one EC2 instance type"),
         (json!({"instanceType": "{{resolve:ssm:x}}"}), "spec.instanceType", "one EC2 instance type"),
+        (json!({"instanceSelector": {"memory": 8_589_934_592_i64}}), "spec.instanceSelector.memory", "number is GiB"),
+        (json!({"preBootstrapCommands": vec!["a".repeat(16_000); 9]}), "spec.preBootstrapCommands", "131072"),
         (json!({"amiFamily": "CentOS"}), "spec.amiFamily", "AmazonLinux2023"),
         (json!({"subnets": ["${subnet}"]}), "spec.subnets[0]", "subnet id"),
         (json!({"version": 1.30}), "spec.version", "expected string"),

@@ -28,4 +28,5 @@ mod repair;
 mod rollout;
 mod rollout_control;
 mod stacks;
+mod unreadable;
 mod upgrade;

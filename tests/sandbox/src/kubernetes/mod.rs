@@ -9,6 +9,7 @@ pub mod objects;
 mod pki;
 mod process;
 mod rest;
+mod shallow;
 mod snapshot;
 
 use std::collections::BTreeMap;

@@ -1,13 +1,14 @@
 //! A thin Kubernetes client over JSON, with which many kubelets can share one pool of connections.
 
 use anyhow::Result;
-use futures::Stream;
+use futures::{AsyncBufReadExt, Stream, StreamExt};
 use http::Method;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use kube::api::WatchEvent;
 use serde_json::{Value, json};
 
 use super::objects::taints;
+use super::shallow;
 
 const JSON: &str = "application/json";
 
@@ -86,12 +87,13 @@ impl Rest {
         }
     }
 
-    pub async fn watch(&self, path: &str) -> Result<impl Stream<Item = kube::Result<WatchEvent<Value>>> + use<>> {
-        Ok(self.client.request_events(self.request(Method::GET, path, JSON, None)?).await?)
+    pub async fn watch(&self, path: &str) -> Result<impl Stream<Item = Result<WatchEvent<Value>>> + use<>> {
+        let body = self.client.request_stream(self.request(Method::GET, path, JSON, None)?).await?;
+        Ok(body.lines().map(|line| Ok(shallow::decode(&line?)?)))
     }
 
     async fn send(&self, method: Method, path: &str, content_type: &str, body: Option<&Value>) -> Result<Value> {
-        Ok(self.client.request(self.request(method, path, content_type, body)?).await?)
+        Ok(shallow::decode(&self.client.request_text(self.request(method, path, content_type, body)?).await?)?)
     }
 
     fn request(

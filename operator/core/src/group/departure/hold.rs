@@ -13,6 +13,7 @@ use crate::workload::{Node, OwnerRef, Pod};
 /// In the order of how likely each is to need a person.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hold {
+    Unreadable(String),
     NoController,
     DoNotDisrupt,
     Finalizer(String),
@@ -31,6 +32,8 @@ impl Hold {
         let is_node_marked = node.annotations.get(keys::DO_NOT_DISRUPT).is_some_and(|value| value == "true");
         if !pod.is_live() {
             None
+        } else if let Some(cause) = &pod.unreadable {
+            Some(Self::Unreadable(cause.clone()))
         } else if pod.owner.is_none() {
             Some(Self::NoController)
         } else if is_node_marked || pod.undisturbed_until.is_some_and(|time| now < time) {
@@ -50,7 +53,7 @@ impl Hold {
 
     pub fn remedy(&self) -> &'static str {
         match self {
-            Self::NoController => "delete the pod when it can go",
+            Self::Unreadable(_) | Self::NoController => "delete the pod when it can go",
             Self::DoNotDisrupt => "remove the annotation when the pod can go",
             Self::Finalizer(_) => "see why the finalizer's controller does not remove it",
             Self::Eviction => "remove what refuses the eviction, such as by relaxing a PodDisruptionBudget",
@@ -64,6 +67,7 @@ impl Hold {
 impl fmt::Display for Hold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Unreadable(cause) => write!(f, "it cannot be read: {cause}"),
             Self::NoController => f.write_str("it has no controller, so nothing would make it again"),
             Self::DoNotDisrupt => write!(f, "it is marked {}", keys::DO_NOT_DISRUPT),
             Self::Finalizer(name) => write!(f, "the finalizer {name} holds it"),

@@ -17,6 +17,8 @@ fn unanswered(world: &mut World) -> Action {
 #[test]
 fn a_size_that_lands_late_does_not_undo_the_next() {
     let mut world = World::ready(json!({"minSize": 1, "desiredCapacity": 2, "maxSize": 10}));
+    // A short `--retry-after` does not cut the wait short.
+    world.facts.first_retry = jiff::SignedDuration::from_secs(1);
     world.edit(json!({"desiredCapacity": 3}));
     let late = unanswered(&mut world);
     world.edit(json!({"desiredCapacity": 5}));

@@ -165,6 +165,7 @@ impl Task<'_> {
             now: self.now(),
             watched_since: Timestamp::MIN,
             first_retry: FIRST_RETRY,
+            settle_time: FIRST_RETRY,
             is_nudged: false,
             role_stacks: holdings.role_stacks.clone(),
             revisions: holdings.revisions.clone(),

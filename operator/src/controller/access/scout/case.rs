@@ -184,7 +184,7 @@ impl Case {
 
 /// When a request that is in flight now can no longer take effect.
 pub fn landed_by(settings: &Settings) -> Timestamp {
-    Timestamp::now().saturating_add(settings.first_retry).unwrap_or(Timestamp::MAX)
+    Timestamp::now().saturating_add(settings.settle_time).unwrap_or(Timestamp::MAX)
 }
 
 fn look(urgency: Urgency, delay: Duration, dispatch: Dispatch) -> Errand<Outcome> {

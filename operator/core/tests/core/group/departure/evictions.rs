@@ -95,6 +95,10 @@ fn a_pod_that_nothing_would_make_again_or_that_asks_to_stay_holds_the_drain_by_n
         (json!({"metadata": {"ownerReferences": null}}), Some(("it has no controller", "delete the pod"))),
         (marked("true"), Some(("it is marked karpenter.sh/do-not-disrupt", "remove the annotation"))),
         (marked("2h"), Some(("it is marked karpenter.sh/do-not-disrupt", "remove the annotation"))),
+        (
+            json!({"metadata": {"annotations": {keys::UNREADABLE: "spec is large"}}}),
+            Some(("it cannot be read: spec is large", "delete the pod")),
+        ),
         (marked("1m"), None),
         (marked("false"), None),
         (json!({"metadata": {"annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}}}), None),

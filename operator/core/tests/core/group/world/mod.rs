@@ -70,6 +70,7 @@ impl World {
             now: at(0),
             watched_since: at(-3600),
             first_retry: SignedDuration::from_secs(30),
+            settle_time: SignedDuration::from_secs(30),
             is_nudged: false,
             role_stacks: Vec::new(),
             revisions: Vec::new(),
