@@ -8,6 +8,8 @@ pub struct Extent {
     pub bytes: usize,
     /// Scalars, lists and maps, at any depth.
     pub values: usize,
+    /// Those values that are maps, each of which takes over 600 bytes if it is free-form.
+    pub maps: usize,
     pub depth: usize,
 }
 
@@ -20,10 +22,12 @@ pub struct Limit {
 }
 
 /// EC2 takes 16 KiB of user data, and IAM 10 KiB of inline policies.
-const FREE_FORM: Extent = Extent { bytes: 32 << 10, values: 2_000, depth: 20 };
-const METADATA: Limit = Limit { field: "metadata", most: Extent { bytes: 256 << 10, values: 10_000, depth: 64 } };
+const FREE_FORM: Extent = Extent { bytes: 32 << 10, values: 2_000, maps: 256, depth: 20 };
+const METADATA: Limit =
+    Limit { field: "metadata", most: Extent { bytes: 256 << 10, values: 10_000, maps: 10_000, depth: 64 } };
 const SPEC: Limit = Limit { field: "spec", ..METADATA };
-const STATUS: Limit = Limit { field: "status", most: Extent { bytes: 1 << 20, values: 50_000, depth: 64 } };
+const STATUS: Limit =
+    Limit { field: "status", most: Extent { bytes: 1 << 20, values: 50_000, maps: 50_000, depth: 64 } };
 
 /// For WorkloadClusters and IdentityMappings.
 pub const RESOURCE: &[Limit] = &[METADATA, SPEC, STATUS];
@@ -40,14 +44,14 @@ pub const NODE_GROUP: &[Limit] = &[
 
 /// For Nodes, pods and the other objects that Drover reads but does not define.
 pub const FOREIGN: &[Limit] = {
-    let most = Extent { bytes: 128 << 10, values: 4_000, depth: 64 };
+    let most = Extent { bytes: 128 << 10, values: 4_000, maps: 4_000, depth: 64 };
     &[Limit { field: "metadata", most }, Limit { field: "spec", most }, Limit { field: "status", most }]
 };
 
 impl Extent {
     /// Measures compact JSON without decoding it.
     pub fn of(json: &str) -> Self {
-        let mut extent = Self { bytes: json.len(), values: 1, depth: 0 };
+        let mut extent = Self { bytes: json.len(), values: 1, maps: 0, depth: 0 };
         let (mut depth, mut is_quoted, mut previous) = (0_usize, false, b' ');
         let mut bytes = json.bytes();
         while let Some(byte) = bytes.next() {
@@ -58,6 +62,7 @@ impl Extent {
                 b',' => extent.values += 1,
                 b'{' | b'[' => {
                     depth += 1;
+                    extent.maps += usize::from(byte == b'{');
                     extent.depth = extent.depth.max(depth);
                 }
                 b'}' | b']' => {
@@ -80,12 +85,14 @@ impl Extent {
             Some(format!("takes {} KiB, and the limit is {} KiB", self.bytes.div_ceil(1024), most.bytes >> 10))
         } else if self.values > most.values {
             Some(format!("holds {} values, and the limit is {}", self.values, most.values))
+        } else if self.maps > most.maps {
+            Some(format!("holds {} maps, and the limit is {}", self.maps, most.maps))
         } else {
             None
         }
     }
 
-    /// The largest share of the limit that it takes, in hundredths.
+    /// The largest share of the limit that its bytes, values or depth take, in hundredths.
     pub fn share_of(self, most: Self) -> usize {
         (100 * self.bytes / most.bytes).max(100 * self.values / most.values).max(100 * self.depth / most.depth)
     }
@@ -97,13 +104,13 @@ mod tests {
 
     #[test]
     fn json_is_measured_without_being_decoded() {
-        for (json, bytes, values, depth) in [
-            ("1", 1, 1, 0),
-            ("{}", 2, 1, 1),
-            (r#"{"a":[1,[],{"b":"["}]}"#, 22, 6, 3),
-            (r#"["a,\"{","\\","\u003c"]"#, 16, 4, 1),
+        for (json, bytes, values, maps, depth) in [
+            ("1", 1, 1, 0, 0),
+            ("{}", 2, 1, 1, 1),
+            (r#"{"a":[1,[],{"b":"["}]}"#, 22, 6, 2, 3),
+            (r#"["a,\"{","\\","\u003c"]"#, 16, 4, 0, 1),
         ] {
-            assert_eq!(Extent::of(json), Extent { bytes, values, depth }, "{json}");
+            assert_eq!(Extent::of(json), Extent { bytes, values, maps, depth }, "{json}");
         }
     }
 }

@@ -197,6 +197,7 @@ mod tests {
             ("kubeletExtraConfig", nested(21), Some("is nested 21 deep, and the limit is 20")),
             ("kubeletExtraConfig", json!({"a": "b".repeat(40_000)}), Some("takes 40 KiB, and the limit is 32 KiB")),
             ("iam", json!({"attachPolicy": {"Statement": vec![1; 2000]}}), Some("holds 2002 values")),
+            ("kubeletExtraConfig", json!({"a": vec![json!({}); 256]}), Some("holds 257 maps")),
             ("instanceSelector", json!({"memory": 16}), None),
             ("instanceSelector", json!({"memory": 8_589_934_592_i64}), Some("a bare number is GiB")),
             ("preBootstrapCommands", json!([]), None),
