@@ -41,8 +41,8 @@ reasons! {
     /// A field of the resource, or of one of its Nodes, is past a limit or cannot be decoded. Stacks and grants are kept.
     /// Correct or remove the field that the message names.
     Unreadable,
-    /// Its namespace or CRD is being removed, or a deleted group's pods have nowhere to go. Make room for them,
-    /// annotate it or its WorkloadCluster with `eks.drover.dev/confirm-delete=true`, or set `deletionPolicy: Orphan`.
+    /// The deletion would destroy more than it may have been meant to. The message says what, and gives the command for each
+    /// way on.
     DeletionHeld,
 
     /// There is no such WorkloadCluster, or EKS has no such cluster. Create it, or correct the name, region or role.
