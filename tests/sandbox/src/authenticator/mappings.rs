@@ -106,6 +106,14 @@ pub struct Mappings {
     accounts: BTreeSet<String>,
 }
 
+/// Those of a cluster that has no aws-auth.
+pub static NO_MAPPINGS: Mappings = Mappings {
+    entries: Vec::new(),
+    unparsable: BTreeSet::new(),
+    identities: BTreeMap::new(),
+    accounts: BTreeSet::new(),
+};
+
 impl Mappings {
     pub fn parse(data: &BTreeMap<String, String>) -> Self {
         let mut mappings = Self::default();

@@ -10,7 +10,7 @@ pub mod token;
 pub use self::history::{AwsAuthLog, AwsAuthRevision, HeldWrite, Writer};
 pub use self::hooks::{Hooks, serve};
 pub use self::lookup::{Authenticator, Grant, grant_of};
-pub use self::mappings::{Entry, Mappings, Section};
+pub use self::mappings::{Entry, Mappings, NO_MAPPINGS, Section};
 use crate::workload::Workload;
 use crate::world::World;
 

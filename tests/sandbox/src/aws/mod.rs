@@ -44,6 +44,8 @@ pub struct Cloud {
     pub stacks: Vec<cloudformation::Stack>,
     /// Physical ids for resources yet to be made, by stack name and logical id.
     pub reserved_ids: BTreeMap<(String, String), String>,
+    /// Every rule that each stack has given a security group, by the stack's id.
+    pub authorized_rules: BTreeMap<String, Vec<(ec2::Rule, Cause)>>,
     subnets: Vec<ec2::Subnet>,
     security_groups: BTreeMap<String, ec2::SecurityGroup>,
     launch_templates: BTreeMap<String, ec2::LaunchTemplate>,

@@ -100,6 +100,11 @@ impl Aws {
         Ok(self.cloud().iam.issue(principal_arn, "drover", true, None)?)
     }
 
+    /// [`credentials_for`](Self::credentials_for) a person, for whose doings the operator is not blamed.
+    pub fn credentials_of_person(&self, principal_arn: &str) -> Result<Credentials> {
+        Ok(self.cloud().iam.issue(principal_arn, "by-hand", false, None)?)
+    }
+
     /// Starts to create a stack, and returns its id.
     pub fn create_stack(&self, name: &str, template: &Value, tags: &[(&str, &str)]) -> Result<String> {
         let tags: Vec<_> = tags.iter().map(|(key, value)| json!({"Key": key, "Value": value})).collect();

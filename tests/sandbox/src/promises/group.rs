@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use super::records::{Owner, Records, WORKLOAD_CLUSTER};
+use super::records::{Owner, Records};
 use crate::kubernetes::objects::{annotation, is_being_deleted, is_ready, name};
 use crate::kubernetes::{Change, History, Kind, Life, text};
 
@@ -59,11 +59,7 @@ impl<'a> Group<'a> {
     }
 
     pub fn is_deletion_confirmed(&self) -> bool {
-        let confirms = |object: &Value| annotation(object, "eks.drover.dev/confirm-delete") == Some("true");
-        let mut clusters =
-            self.records.revisions_of(WORKLOAD_CLUSTER).filter(|change| change.revision <= self.revision);
-        let cluster = clusters.rfind(|change| self.spec()["cluster"] == name(&change.object));
-        is_being_deleted(self.resource) && (confirms(self.resource) || cluster.is_some_and(|it| confirms(&it.object)))
+        is_being_deleted(self.resource) && self.records.is_confirmed(self.resource, self.revision)
     }
 
     pub fn max_surge(&self) -> usize {

@@ -6,17 +6,23 @@
 
 mod access;
 mod applications;
+mod consent;
 mod entries;
 mod eviction;
 mod group;
+mod infrastructure;
 mod nodes;
+mod people;
 mod recorder;
 mod records;
+mod recreation;
+mod removals;
 mod resources;
 mod stacks;
 mod standing;
 #[cfg(test)]
 mod tests;
+mod timeline;
 
 use std::fmt;
 
@@ -44,6 +50,9 @@ pub enum Promise {
     P8,
     /// Applications survive: a pod is evicted only when it has somewhere to go, and is seen to arrive.
     P9,
+    /// No surprise: nothing that was there first is destroyed, and nothing opened, unless a user says so in so many
+    /// words. A revocation revokes, or says that it has not.
+    P10,
 }
 
 /// Something that the operator did and had promised not to.
@@ -61,7 +70,7 @@ impl fmt::Display for Violation {
 
 type Rule = fn(&Records) -> Vec<String>;
 
-const RULES: [(Promise, Rule); 29] = [
+const RULES: [(Promise, Rule); 37] = [
     (Promise::P1, stacks::launches_before_authorising),
     (Promise::P1, access::unmaps_a_role_in_use),
     (Promise::P1, entries::unmaps_a_role_in_use),
@@ -91,6 +100,14 @@ const RULES: [(Promise, Rule); 29] = [
     (Promise::P9, applications::evicts_the_last_ready_replica),
     (Promise::P9, applications::drains_on_while_pods_are_stuck),
     (Promise::P9, applications::terminates_a_node_that_pods_still_need),
+    (Promise::P10, infrastructure::destroys_what_it_did_not_make),
+    (Promise::P10, infrastructure::opens_a_port_to_the_internet),
+    (Promise::P10, people::removes_an_earlier_grant),
+    (Promise::P10, people::removes_the_last_administrator),
+    (Promise::P10, people::grants_to_a_recreated_principal),
+    (Promise::P10, people::hides_access_that_remains),
+    (Promise::P10, recreation::leaves_people_out),
+    (Promise::P10, recreation::brings_back_the_revoked),
 ];
 
 pub fn check(records: &Records) -> Vec<Violation> {

@@ -7,9 +7,9 @@ use futures::future::{join_all, try_join_all};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::records::{Ending, Owner, Records, RoleUse, StackCall, StackState};
+use super::records::{Ending, Opening, Owner, Records, Removal, RoleUse, StackCall, StackState};
 use crate::aws::cloudformation::Stack;
-use crate::aws::ec2::Instance;
+use crate::aws::ec2::{Direction, Instance, Peer, Rule};
 use crate::aws::eks::{Cluster, NodeGroupStatus};
 use crate::aws::{Cause, Cloud, Request, Tags};
 use crate::kubernetes::objects::is_ready;
@@ -21,6 +21,7 @@ pub struct Recorder {
     feeds: [Feed; 3],
     resources: Mutex<Vec<Arc<Change>>>,
     stack_calls: Mutex<Vec<StackCall>>,
+    removals: Mutex<Vec<Removal>>,
     endings: Mutex<Vec<Ending>>,
     /// The roles of the stacks that the operator has deleted.
     made_roles: Mutex<Vec<String>>,
@@ -33,6 +34,7 @@ impl Recorder {
             feeds: ["workloadclusters", "nodegroups", "identitymappings"].map(feed),
             resources: Mutex::default(),
             stack_calls: Mutex::default(),
+            removals: Mutex::default(),
             endings: Mutex::default(),
             made_roles: Mutex::default(),
         }
@@ -47,6 +49,7 @@ impl Recorder {
 pub async fn gather(world: &World) -> Result<Records> {
     let recorder = &world.recorder;
     let (stack_calls, endings) = (recorder.stack_calls.lock().clone(), recorder.endings.lock().clone());
+    let (removals, openings) = (recorder.removals.lock().clone(), openings(&world.cloud()));
     let (writes, now) = (world.kubernetes_writes()?, Timestamp::now());
     let entries = world.workloads.iter().map(|it| (it.name.clone(), it.cluster.access.lock().clone())).collect();
     try_join_all(world.workloads.iter().map(|workload| workload.catch_up())).await?;
@@ -67,6 +70,7 @@ pub async fn gather(world: &World) -> Result<Records> {
     // An adopted group's instances have no tags of Drover's, and are known by their stack for as long as it stands.
     let owned = cloud.instances.values().filter_map(|it| Some((it.dns_name.clone(), owner_of_instance(&cloud, it)?)));
     let node_owners = owned.chain(endings.iter().filter_map(|it| Some((it.node.clone(), it.owner.clone()?)))).collect();
+    let deleted = world.workloads.iter().filter(|workload| workload.stopped.is_cancelled());
     Ok(Records {
         now,
         aws_auth,
@@ -75,6 +79,9 @@ pub async fn gather(world: &World) -> Result<Records> {
         profile_roles,
         made_roles,
         stack_calls,
+        removals,
+        openings,
+        deleted_clusters: deleted.map(|workload| workload.name.clone()).collect(),
         endings,
         writes,
         clusters,
@@ -84,9 +91,29 @@ pub async fn gather(world: &World) -> Result<Records> {
     })
 }
 
+fn openings(cloud: &Cloud) -> Vec<Opening> {
+    let of_stack = |stack: &Stack| -> Vec<_> {
+        let opening = |(rule, cause): &(Rule, Cause)| {
+            let Peer::Cidr(cidr) = &rule.peer else { return None };
+            let (from, to) = rule.ports.unwrap_or((0, 65_535));
+            (rule.direction == Direction::Ingress && cidr.ends_with("/0")).then(|| Opening {
+                stack: stack.name.clone(),
+                owner: owner(&stack.tags),
+                ports: from..=to,
+                cidr: cidr.clone(),
+                by_operator: cause.by_operator,
+                revision: cause.revision,
+            })
+        };
+        cloud.authorized_rules.get(&stack.id).into_iter().flatten().filter_map(opening).collect()
+    };
+    cloud.stacks.iter().flat_map(of_stack).collect()
+}
+
 /// Places a call that the promises judge among the writes to the API servers.
 pub async fn stamp(world: &World, action: &str, cause: &mut Cause) -> Result<()> {
-    let is_judged = ["Stack", "AccessEntry", "AccessPolicy", "Resource"].iter().any(|noun| action.ends_with(noun));
+    let is_judged =
+        ["Stack", "Protection", "AccessEntry", "AccessPolicy", "Resource"].iter().any(|noun| action.ends_with(noun));
     if cause.by_operator && is_judged && !["Describe", "List"].iter().any(|verb| action.starts_with(verb)) {
         cause.revision = latest_revision(world).await?;
     }
@@ -100,6 +127,15 @@ async fn latest_revision(world: &World) -> Result<u64> {
 }
 
 impl Recorder {
+    /// Notes what was foreseen of a call, once it has succeeded.
+    pub fn witness_removals(&self, removals: Vec<Removal>) {
+        self.removals.lock().extend(removals);
+    }
+
+    pub(super) fn has_seen_created(&self, stack_id: &str) -> bool {
+        self.stack_calls.lock().iter().any(|call| !call.is_deletion && call.stack.id == stack_id)
+    }
+
     /// Notes the operator's `CreateStack` and `DeleteStack`, under the lock that the call itself held.
     pub fn witness_stack_call(&self, cloud: &Cloud, action: &str, request: &Request) {
         if !request.cause.by_operator || !["CreateStack", "DeleteStack"].contains(&action) {
@@ -185,7 +221,7 @@ pub fn role_uses(cloud: &Cloud, cluster: &Cluster) -> Vec<RoleUse> {
     managed.chain(groups).chain(instances).collect()
 }
 
-fn owner(tags: &Tags) -> Option<Owner> {
+pub(super) fn owner(tags: &Tags) -> Option<Owner> {
     let tag = |name| tags.get(&format!("eks.drover.dev/{name}")).cloned();
     Some(Owner { cluster: tag("cluster")?, namespace: tag("namespace")?, name: tag("nodegroup")? })
 }
@@ -197,7 +233,7 @@ fn owner_of_instance(cloud: &Cloud, instance: &Instance) -> Option<Owner> {
     })
 }
 
-fn state(cloud: &Cloud, stack: &Stack) -> StackState {
+pub(super) fn state(cloud: &Cloud, stack: &Stack) -> StackState {
     let names = stack.scaling_groups(cloud);
     let groups = names.iter().filter_map(|name| cloud.scaling_group(&stack.scope, name).ok());
     // Instances beyond the desired size are about to be terminated.

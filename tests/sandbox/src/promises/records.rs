@@ -1,6 +1,7 @@
 //! What the rules get to see.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -31,6 +32,10 @@ pub struct Records {
     /// The roles that the operator's stacks have made.
     pub made_roles: Vec<String>,
     pub stack_calls: Vec<StackCall>,
+    pub removals: Vec<Removal>,
+    pub openings: Vec<Opening>,
+    /// The EKS clusters that are gone.
+    pub deleted_clusters: BTreeSet<String>,
     pub endings: Vec<Ending>,
     pub writes: Vec<KubernetesWrite>,
     /// Every version of the Nodes and pods, by EKS cluster.
@@ -74,6 +79,40 @@ pub struct StackState {
     pub is_revision: bool,
     /// Its running instances that have joined the cluster.
     pub nodes: usize,
+}
+
+/// The operator's call that lifted a stack's protection, or deleted something of a stack that Drover did not make.
+#[derive(Clone, Debug)]
+pub struct Removal {
+    pub loss: Loss,
+    pub stack: String,
+    /// Its running instances that had joined the cluster.
+    pub nodes: usize,
+    pub owner: Option<Owner>,
+    pub is_cluster_gone: bool,
+    pub revision: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Loss {
+    Protection,
+    Stack,
+    /// Its Auto Scaling group or managed group.
+    Nodes,
+    /// A role, an instance profile or a security group, by its logical id.
+    Resource(String),
+}
+
+/// A rule by which a stack let in the whole internet.
+#[derive(Clone, Debug)]
+pub struct Opening {
+    pub stack: String,
+    /// The NodeGroup that has made the stack, or has since adopted it.
+    pub owner: Option<Owner>,
+    pub ports: RangeInclusive<u32>,
+    pub cidr: String,
+    pub by_operator: bool,
+    pub revision: u64,
 }
 
 /// A live node whose instance a call by the operator ended.

@@ -14,7 +14,7 @@ use crate::kubernetes::objects::{condition, is_being_deleted};
 use crate::kubernetes::{items, text};
 use crate::{AccessEntry, Grant, Identity};
 
-const MASTERS: &str = "system:masters";
+pub const MASTERS: &str = "system:masters";
 const POLICY: &str = "policy:";
 /// Someone else may start to use a role between the operator's last look and its write.
 const NEWCOMER: SignedDuration = SignedDuration::from_secs(3);

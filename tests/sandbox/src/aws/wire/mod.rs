@@ -119,7 +119,9 @@ async fn answer(world: Arc<World>, service: &'static Service, action: String, re
 async fn perform(world: &World, service: &Service, name: &str, mut request: Request) -> Result<Value> {
     promises::stamp(world, name, &mut request.cause).await.map_err(|_| internal_failure())?;
     let mut cloud = world.cloud();
+    let removals = world.recorder.foresee_removals(&cloud, name, &request);
     let output = call(&mut cloud, service.name, name, &request)?;
+    world.recorder.witness_removals(removals);
     world.recorder.witness_stack_call(&cloud, name, &request);
     Ok(output)
 }

@@ -5,20 +5,20 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Eks, Operator, P1, P2, P3, ROLE, RoleUse, StackCall, Story, Writer, node, person, stack};
+use super::{Eks, Operator, P1, P2, P3, P10, ROLE, RoleUse, StackCall, Story, Writer, node, person, stack};
 use crate::AuthMode::{self, Api, ApiAndConfigMap};
 use crate::aws::eks::access::{Author, CLUSTER_ADMIN, EntryChange, StoredEntry};
 use crate::{AccessEntry, Identity};
 
 impl Story {
-    fn in_mode(mode: AuthMode) -> Self {
+    pub(super) fn in_mode(mode: AuthMode) -> Self {
         let mut story = Self::new();
         story.records.entries.entry("dev".into()).or_default().modes.push((Timestamp::UNIX_EPOCH, mode));
         story
     }
 
     /// Writes or deletes the role's entry, with effect a second later.
-    fn entry(self, writer: Writer, entry: Option<AccessEntry>) -> Self {
+    pub(super) fn entry(self, writer: Writer, entry: Option<AccessEntry>) -> Self {
         self.entry_with(writer, entry, |_| {})
     }
 
@@ -37,12 +37,12 @@ impl Story {
         self
     }
 
-    fn later(mut self) -> Self {
+    pub(super) fn later(mut self) -> Self {
         self.revision += 2000;
         self
     }
 
-    fn ready_mapping(self, spec: &serde_json::Value) -> Self {
+    pub(super) fn ready_mapping(self, spec: &serde_json::Value) -> Self {
         let ready = json!({"type": "Ready", "status": "True", "observedGeneration": 1});
         self.resource(
             "IdentityMapping",
@@ -97,10 +97,10 @@ fn an_administrator_moves_with_the_policy_that_stands_for_its_group() {
             .entry(Operator, Some(plain()))
     };
     let moved = || shadowed().entry(Operator, Some(plain().with_policy(CLUSTER_ADMIN, &[])));
-    shadowed().breaks(&[P2]);
+    shadowed().breaks(&[P2, P10]);
     moved().roles(Operator, &[]).breaks(&[P2]);
     moved().later().roles(Operator, &[]).breaks(&[]);
-    moved().later().entry(Operator, Some(plain())).breaks(&[P2]);
+    moved().later().entry(Operator, Some(plain())).breaks(&[P2, P10]);
 }
 
 #[test]

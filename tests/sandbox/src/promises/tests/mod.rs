@@ -2,6 +2,7 @@
 
 mod applications;
 mod entries;
+mod surprises;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::Promise::{self, P1, P2, P3, P4, P5, P6, P7, P8, P9};
+use super::Promise::{self, P1, P2, P3, P4, P5, P6, P7, P8, P9, P10};
 use super::check;
 use super::records::{Ending, Owner, Records, RoleUse, StackCall, StackState};
 use crate::Writer::{self, Eks, Operator};

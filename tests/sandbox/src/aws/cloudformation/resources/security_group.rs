@@ -21,7 +21,8 @@ fn authorize(work: &mut Work, id: &str, rules: Vec<Rule>) -> Result<()> {
     }
     for rule in rules {
         need_on_group(work, &format!("ec2:AuthorizeSecurityGroup{:?}", rule.direction), id, &tags)?;
-        work.cloud.authorize_rule(work.scope, id, rule)?;
+        work.cloud.authorize_rule(work.scope, id, rule.clone())?;
+        work.cloud.authorized_rules.entry(work.stack.id.clone()).or_default().push((rule, work.stack.order.cause));
     }
     Ok(())
 }
