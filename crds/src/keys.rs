@@ -9,6 +9,8 @@ pub const FINALIZER: &str = "eks.drover.dev/finalizer";
 pub const RECONCILE_NOW: &str = "eks.drover.dev/reconcile-requested-at";
 /// On a resource, or on its WorkloadCluster, set to `true`: its deletion is not held.
 pub const CONFIRM_DELETE: &str = "eks.drover.dev/confirm-delete";
+/// On a NodeGroup or IdentityMapping, set to `true`: as `deletionPolicy: Orphan`, but a GitOps self-heal leaves it.
+pub const ORPHAN: &str = "eks.drover.dev/orphan";
 /// On a NodeGroup: no further node is replaced while it is there. Not a field, so that a GitOps self-heal leaves it.
 pub const ROLLOUT_PAUSED: &str = "eks.drover.dev/rollout-paused";
 /// On a NodeGroup: a new value replaces every node.

@@ -53,7 +53,9 @@ impl<'a> Tenant<'a> {
         suspended: bool,
         policy: Option<DeletionPolicy>,
     ) -> Self {
-        Self { kind, metadata, cluster, suspended, orphans: policy == Some(DeletionPolicy::Orphan) }
+        let is_annotated =
+            metadata.annotations.as_ref().and_then(|all| all.get(keys::ORPHAN)).is_some_and(|it| it == "true");
+        Self { kind, metadata, cluster, suspended, orphans: is_annotated || policy == Some(DeletionPolicy::Orphan) }
     }
 
     pub fn namespace(&self) -> &'a str {

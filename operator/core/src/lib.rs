@@ -14,6 +14,7 @@ pub mod eksctl;
 pub mod gate;
 pub mod group;
 pub mod json_in_yaml;
+pub mod leave;
 pub mod mapping;
 pub mod preview;
 pub mod report;

@@ -13,6 +13,7 @@ use drover_core::access::{Arn, Data};
 use drover_crds::{keys, manifest};
 use serde_json::json;
 
+pub(super) use self::mapping::{check_readable, identity};
 use super::access::visit::{Visit, explain_aws};
 use super::output::print_json;
 use super::{Format, print};
@@ -22,7 +23,7 @@ use crate::kubernetes::status_code;
 use crate::workload::config_maps::{AWS_AUTH, Stored};
 
 /// How often aws-auth is read again after someone else has written it first.
-const ATTEMPTS: u32 = 10;
+pub(super) const ATTEMPTS: u32 = 10;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -74,7 +75,7 @@ pub async fn run(Arguments { cluster, region, role_arn: role, dry_run, output }:
     };
     for object in rbac::objects() {
         let outcome = rbac::apply(&visit.client, &object).await.map_err(|error| visit.explain(&error))?;
-        note(format!("{} {}", object["kind"].as_str().unwrap_or_default(), rbac::NAME), outcome.into())?;
+        note(format!("{} {}", rbac::kind_of(&object), rbac::NAME), outcome.into())?;
     }
     let (has_written, backend) = match admission {
         Admission::Edits(_) => (map(&visit, &role).await?, "in aws-auth"),
@@ -105,12 +106,17 @@ async fn plan(visit: &Visit, role: &Arn) -> Result<Admission> {
 async fn plan_mapping(visit: &Visit, role: &Arn) -> Result<(Stored, Data)> {
     let stored = visit.config_map(AWS_AUTH).await?;
     let edits = mapping::edits(&stored.data, role, Arn::of_caller(&visit.account.caller_arn).as_ref())?;
+    check_not_paused(&stored, &edits)?;
+    Ok((stored, edits))
+}
+
+pub(super) fn check_not_paused(aws_auth: &Stored, edits: &Data) -> Result<()> {
     ensure!(
-        edits.is_empty() || !stored.has_annotation(keys::PAUSED),
+        edits.is_empty() || !aws_auth.has_annotation(keys::PAUSED),
         "someone has paused writes to aws-auth; once they have finished, remove its annotation {}",
         keys::PAUSED
     );
-    Ok((stored, edits))
+    Ok(())
 }
 
 /// Returns whether it had to write.

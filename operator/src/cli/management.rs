@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Error, Result, anyhow, bail};
 use clap::{Args, ValueHint};
 use drover_crds::{NodeGroup, validation};
-use kube::api::ListParams;
+use kube::api::{ListParams, PatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, Resource};
 use serde::de::DeserializeOwned;
@@ -138,6 +138,11 @@ impl Place {
             _ => anyhow!("{server} failed the request: {cause}"),
         }
     }
+}
+
+/// The field manager is not the operator's, and not one of kubectl's, whose fields Flux removes.
+pub fn patch_params() -> PatchParams {
+    PatchParams { field_manager: Some("drover-cli".into()), ..PatchParams::default() }
 }
 
 /// Names go into URLs and selectors as they are.

@@ -10,6 +10,7 @@ mod diagnose;
 mod iam_policy;
 mod import;
 mod input;
+mod leave;
 mod management;
 mod output;
 mod plan;
@@ -42,6 +43,8 @@ pub enum Command {
     IamPolicy(iam_policy::Arguments),
     /// Admit the operator's role to a workload cluster. Run it with the AWS credentials of the cluster's administrator.
     Bootstrap(bootstrap::Arguments),
+    /// Stop managing a cluster, and keep its nodes and access. Run it with the AWS credentials of its administrator.
+    Leave(leave::Arguments),
     /// Show node groups, or one group's revisions and nodes.
     Status(status::Arguments),
     /// Pause, resume or restart the replacing of a group's nodes.
@@ -118,6 +121,7 @@ impl Command {
             Self::Import(arguments) => return import::run(arguments).await,
             Self::Access(arguments) => return access::run(arguments).await,
             Self::Audit(arguments) => return audit::run(arguments).await,
+            Self::Leave(arguments) => return leave::run(arguments).await,
             Self::Run(arguments) => run::run(arguments).await,
             Self::Crds(arguments) => crds::run(&arguments),
             Self::Completions(arguments) => completions::run(&arguments),

@@ -5,13 +5,10 @@ use clap::{Args, Subcommand};
 use drover_crds::{NodeGroup, keys};
 use jiff::Timestamp;
 use kube::ResourceExt;
-use kube::api::{Patch, PatchParams};
+use kube::api::Patch;
 use serde_json::{Value, json};
 
 use super::{Format, management, print};
-
-/// Not the operator's, and not one of kubectl's, whose fields Flux removes.
-const FIELD_MANAGER: &str = "drover-cli";
 
 #[derive(Args)]
 pub struct Arguments {
@@ -48,7 +45,7 @@ pub async fn run(Arguments { request, output, management }: Arguments) -> Result
         Request::Resume(group) => (group, "resumed"),
         Request::Restart(group) => (group, "restart requested"),
     };
-    let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
+    let params = management::patch_params();
     let patch = Patch::Merge(json!({"metadata": {"annotations": request.annotations(Timestamp::now())}}));
     let group = management.groups().patch(name, &params, &patch).await.map_err(|error| management.explain(&error))?;
     let (namespace, obstacle) = (management.namespace(), request.obstacle(&group));

@@ -75,7 +75,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     controller::run(client, settings, shutdown_signal()?).await
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse::<SignedDuration>().ok().and_then(|duration| Duration::try_from(duration).ok());
     let allowed = Duration::from_secs(1)..=Duration::from_hours(24);
     duration.filter(|duration| allowed.contains(duration)).ok_or("give a time from 1s to 24h, such as 30s or 4m")

@@ -9,6 +9,7 @@ mod eksctl;
 mod gate;
 mod group;
 mod json_in_yaml;
+mod leave;
 mod preview;
 mod stack;
 mod support;

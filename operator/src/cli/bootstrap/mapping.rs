@@ -5,7 +5,9 @@ use drover_core::access::{Arn, AwsAuth, Data, Entry, Health, Identity, Principal
 
 use super::rbac::GROUP;
 
-const USERNAME: &str = "drover";
+pub fn identity() -> Identity {
+    Identity { username: "drover".into(), groups: vec![GROUP.into()] }
+}
 
 /// The sections to write so that the role is in the operator's group. There are none if it already is.
 pub fn edits(data: &Data, role: &Arn, administrator: Option<&Arn>) -> Result<Data> {
@@ -33,12 +35,12 @@ pub fn edits(data: &Data, role: &Arn, administrator: Option<&Arn>) -> Result<Dat
             "{principal} is who is running this command, and mapping it could take away its rights; give Drover a role \
              of its own, or run Drover as this one without bootstrapping"
         );
-        aws_auth.assign(&principal, &Identity { username: USERNAME.into(), groups: vec![GROUP.into()] });
+        aws_auth.assign(&principal, &identity());
     }
     aws_auth.edits().map_err(|report| anyhow!(report.message))
 }
 
-fn check_readable(section: &Section) -> Result<()> {
+pub fn check_readable(section: &Section) -> Result<()> {
     let remedy = "with `kubectl -n kube-system edit configmap aws-auth`, and run this again";
     match section.health() {
         Health::Broken { line, problem } => {

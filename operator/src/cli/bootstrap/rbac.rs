@@ -68,13 +68,22 @@ fn bound(kind: &str, metadata: &Value, rules: &Value) -> [Value; 2] {
     ]
 }
 
-/// Applies one of the [`objects`], and says what that did.
-pub async fn apply(client: &Client, object: &Value) -> kube::Result<&'static str> {
-    let kind = ApiResource::from_gvk(&GroupVersionKind::gvk(RBAC, "v1", object["kind"].as_str().unwrap_or_default()));
-    let api: Api<DynamicObject> = match object["metadata"]["namespace"].as_str() {
+pub fn kind_of(object: &Value) -> &str {
+    object["kind"].as_str().unwrap_or_default()
+}
+
+/// Where one of the [`objects`] is kept.
+pub fn api_of(client: &Client, object: &Value) -> Api<DynamicObject> {
+    let kind = ApiResource::from_gvk(&GroupVersionKind::gvk(RBAC, "v1", kind_of(object)));
+    match object["metadata"]["namespace"].as_str() {
         Some(namespace) => Api::namespaced_with(client.clone(), namespace, &kind),
         None => Api::all_with(client.clone(), &kind),
-    };
+    }
+}
+
+/// Applies one of the [`objects`], and says what that did.
+pub async fn apply(client: &Client, object: &Value) -> kube::Result<&'static str> {
+    let api = api_of(client, object);
     let before = api.get_opt(NAME).await?;
     let after = api.patch(NAME, &PatchParams::apply(FIELD_MANAGER).force(), &Patch::Apply(object)).await?;
     Ok(match before {

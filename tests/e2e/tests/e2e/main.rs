@@ -21,6 +21,7 @@ mod generated_specs;
 mod gitops_health;
 mod groups;
 mod install;
+mod leaving;
 mod outside_tools;
 mod plan;
 mod real_account;

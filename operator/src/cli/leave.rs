@@ -1,0 +1,129 @@
+//! `drover leave`: orphans a cluster's resources, and then takes Drover out of the cluster.
+//!
+//! Drover's rights go last, since the operator needs them to leave the groups working. Each step is worked out from
+//! what is there, so the command can be stopped anywhere and run again.
+
+mod journal;
+mod resources;
+mod workload;
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+use drover_core::leave::Resource;
+use drover_core::text::some_of;
+
+use self::journal::Journal;
+use self::resources::Resources;
+use self::workload::Workload;
+use super::{Exit, Format, management};
+
+const POLL: Duration = Duration::from_millis(500);
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The WorkloadCluster or, once that is gone, the cluster's name in EKS.
+    #[arg(long, value_name = "NAME")]
+    cluster: String,
+    /// The cluster's AWS region, to finish after the WorkloadCluster is gone.
+    #[arg(long)]
+    region: Option<String>,
+    /// How long to wait for the operator.
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = super::run::duration)]
+    timeout: Duration,
+    /// Change nothing, and print what would be done.
+    #[arg(long)]
+    dry_run: bool,
+    /// The output's format.
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    management: management::Flags,
+}
+
+pub async fn run(arguments: Arguments) -> Result<Exit> {
+    let mut journal = Journal::new(arguments.output, arguments.dry_run);
+    let outcome = Box::pin(leave(&arguments, &mut journal)).await;
+    // What was done before a failure is printed too.
+    let exit = journal.finish();
+    outcome.and(exit)
+}
+
+async fn leave(arguments: &Arguments, journal: &mut Journal) -> Result<()> {
+    let management = arguments.management.connect().await?;
+    let resources = Resources::new(&management, &arguments.cluster);
+    let cluster = resources.cluster().await?;
+    let workload = match &cluster {
+        Some(cluster) if cluster.has_no_eks_cluster() => None,
+        _ => Some(reach(arguments, cluster.as_ref()).await?),
+    };
+
+    // Whatever is refused is refused before anything is written.
+    let (strangers, dependents): (Vec<_>, Vec<_>) =
+        resources.dependents().await?.into_iter().partition(|it| it.is_stranger_to(cluster.as_ref()));
+    if let Some(workload) = &workload {
+        let draining = workload.draining_groups().await?;
+        let is_draining = |it: &Resource| draining.contains(&(it.namespace().into(), it.metadata.name.clone()));
+        if let Some(cause) = dependents.iter().find_map(|it| it.blocked_by(cluster.as_ref(), is_draining(it))) {
+            bail!("{cause}; nothing was changed");
+        }
+    }
+    let from_git = some_of(cluster.iter().chain(&dependents).filter(|it| it.is_from_git()));
+    if !from_git.is_empty() {
+        eprintln!("note: Argo CD or Flux applies {from_git}; suspend its sync, and remove them from Git afterwards");
+    }
+    for stranger in strangers {
+        journal.kept(&stranger, "its namespace is not allowed, so Drover has made nothing for it")?;
+    }
+
+    let deadline = Instant::now() + arguments.timeout;
+    resources.orphan_all(cluster.as_ref(), deadline, journal).await?;
+    if let Some(cluster) = &cluster {
+        resources.delete_cluster(cluster, deadline, journal).await?;
+    }
+    let Some(workload) = workload else { return Ok(()) };
+    let finish = async {
+        match rival(&resources, cluster.as_ref(), &workload, deadline, journal.is_dry_run).await? {
+            Some(rival) => journal.kept("Drover's access and ledger", &format!("{rival} manages the cluster too")),
+            None => workload.remove_drover(journal).await,
+        }
+    };
+    finish.await.with_context(|| format!("the resources are gone; to finish, run `{}`", workload.command()))
+}
+
+async fn reach(arguments: &Arguments, cluster: Option<&Resource>) -> Result<Workload> {
+    let Arguments { cluster: name, region, dry_run, .. } = arguments;
+    let Some(cluster) = cluster else {
+        let region = region.as_ref().with_context(|| {
+            format!(
+                "there is no WorkloadCluster {name}; correct --cluster or --context, or, to finish leaving, give the \
+                 cluster's name in EKS and its --region"
+            )
+        })?;
+        return Workload::reach(name, region, None, *dry_run).await;
+    };
+    let is_same_region = region.as_ref().is_none_or(|region| region == cluster.region());
+    ensure!(is_same_region, "{cluster} is for a cluster in {}; correct --cluster, or drop --region", cluster.region());
+    Workload::reach(cluster.eks_name(), cluster.region(), cluster.recorded_arn(), *dry_run).await
+}
+
+/// Whatever else needs Drover's access to the cluster.
+async fn rival(
+    resources: &Resources<'_>,
+    own: Option<&Resource>,
+    workload: &Workload,
+    deadline: Instant,
+    is_dry_run: bool,
+) -> Result<Option<String>> {
+    let is_own = |other: &Resource| own.is_some_and(|own| own.metadata.uid == other.metadata.uid);
+    if let Some(other) = resources.clusters().await?.iter().find(|it| !is_own(it) && workload.is_target_of(it)) {
+        return Ok(Some(other.to_string()));
+    }
+    let is_held = match own {
+        // Its own operator has not been made to let go.
+        Some(own) if is_dry_run => own.is_held_by_another_installation(),
+        _ => workload.is_lease_renewed(deadline).await?,
+    };
+    Ok(is_held.then(|| "another installation of Drover".into()))
+}
