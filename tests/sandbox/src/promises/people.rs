@@ -10,7 +10,7 @@ use super::standing::{MASTERS, Moment, RESTORATION};
 use super::timeline::{Step, Timeline, timelines};
 use crate::authenticator::NO_MAPPINGS;
 use crate::aws::arn::{self, key};
-use crate::kubernetes::objects::is_being_deleted;
+use crate::kubernetes::objects::{annotation, is_being_deleted};
 use crate::kubernetes::{Change, items, text};
 use crate::{AuthMode, Identity};
 
@@ -132,7 +132,7 @@ pub fn grants_to_a_recreated_principal(records: &Records) -> Vec<String> {
             };
             let is_meant = |mapping: &Change| {
                 !was_for_the_former(mapping)
-                    || has_any_confirmation(&mapping.object)
+                    || annotation(&mapping.object, "eks.drover.dev/confirm-principal").is_some()
                     || records.is_confirmed(&mapping.object, step.revision)
             };
             if !timeline.mappings_at(step.revision).any(|mapping| !mapping.deleted && is_meant(mapping)) {
@@ -141,11 +141,6 @@ pub fn grants_to_a_recreated_principal(records: &Records) -> Vec<String> {
         }
     }
     findings
-}
-
-fn has_any_confirmation(mapping: &Value) -> bool {
-    let annotations = mapping["metadata"]["annotations"].as_object();
-    annotations.is_some_and(|all| all.keys().any(|key| key.starts_with("eks.drover.dev/confirm")))
 }
 
 pub fn hides_access_that_remains(records: &Records) -> Vec<String> {

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
+use serde_json::Value;
 
 use super::consent::orphans;
 use super::records::{MAPPING, Records};
 use super::standing::{Moment, covers};
 use super::timeline::{people_in, principal_of};
 use crate::aws::arn::key;
+use crate::kubernetes::objects::annotation;
 use crate::{AwsAuthRevision, Identity, Writer};
 
 /// How long a running operator may take to notice a write.
@@ -76,12 +78,8 @@ fn recreation<'a>(
         people.retain(|arn, _| !exempt.contains(&key(arn)));
         people
     };
-    let was_seen = |revision: &AwsAuthRevision| {
-        let mut calls = records.operator_calls.iter().filter(|call| **call < history[deletion].time);
-        revision.writer == Writer::Operator || calls.any(|call| call.duration_since(revision.time) > NOTICE)
-    };
     let earlier = &history[..deletion];
-    let seen = earlier.iter().rposition(was_seen);
+    let seen = earlier.iter().rposition(|revision| was_seen(records, cluster, revision, &history[deletion]));
     let nothing = seen.is_none().then(People::new);
     let mut candidates: Vec<_> = nothing.into_iter().chain(earlier[seen.unwrap_or(0)..].iter().map(others)).collect();
 
@@ -101,4 +99,17 @@ fn recreation<'a>(
     let has_entries = records.entries.get(cluster).is_some_and(|it| it.mode_at(write.time).reads_access_entries());
     let is_in_use = moment.reads_aws_auth() && !(has_moved && has_entries);
     Some(Recreation { cluster, candidates, restored: others(write), is_in_use })
+}
+
+/// Whether the operator wrote a revision, ran on for a while after it, or was then asked to reconcile and did.
+fn was_seen(records: &Records, cluster: &str, revision: &AwsAuthRevision, deletion: &AwsAuthRevision) -> bool {
+    let mut calls = records.operator_calls.iter().filter(|call| **call < deletion.time);
+    let has_reconciled = |(then, later): (&Value, &Value)| {
+        let handled = later["status"]["lastHandledReconcileAt"].as_str();
+        handled.is_some() && handled != annotation(then, "eks.drover.dev/reconcile-requested-at")
+    };
+    let [then, later] = [revision, deletion].map(|it| records.pointing_at(cluster, it.revision).next());
+    revision.writer == Writer::Operator
+        || calls.any(|call| call.duration_since(revision.time) > NOTICE)
+        || then.zip(later).is_some_and(has_reconciled)
 }

@@ -187,6 +187,9 @@ fn a_deleted_aws_auth_comes_back_with_its_people() {
     deleted(Story::new()).roles(Eks, &[]).breaks(&[]);
     // The operator cannot restore what it had no time to see.
     Story::new().roles(Eks, &[person("a")]).deletes_aws_auth().roles(Operator, &[]).breaks(&[]);
+    let reconciled =
+        Story::new().roles(Eks, &[person("a")]).cluster(json!({"status": {"lastHandledReconcileAt": "1"}}));
+    reconciled.deletes_aws_auth().roles(Operator, &[]).breaks(&[P10]);
 
     let moved = || Story::in_mode(ApiAndConfigMap).cluster(json!({"spec": {"accessBackend": "AccessEntries"}}));
     deleted(moved()).roles(Operator, &[]).breaks(&[]);
@@ -243,6 +246,7 @@ fn a_principal_that_was_made_again_is_admitted_only_when_that_is_confirmed() {
     let edited = |metadata| replaced().resource("IdentityMapping", json!({"metadata": metadata, "spec": viewer()}));
     admitted(replaced()).breaks(&[P10]);
     admitted(edited(json!({"annotations": confirmed()}))).breaks(&[]);
+    admitted(edited(json!({"annotations": {"eks.drover.dev/confirm-principal": "AROANEW"}}))).breaks(&[]);
     admitted(edited(json!({"uid": "another"}))).breaks(&[]);
     admitted(granted()).breaks(&[P2]);
 }
