@@ -38,8 +38,8 @@ reasons! {
     Suspended,
     /// The spec cannot be carried out as written. Correct the field that the message names.
     InvalidSpec,
-    /// Its namespace or CRD is being removed, or a deleted group's pods have nowhere to go. Make room for them,
-    /// annotate it or its WorkloadCluster with `eks.drover.dev/confirm-delete=true`, or set `deletionPolicy: Orphan`.
+    /// The deletion would destroy more than it may have been meant to. The message says what, and gives the command for each
+    /// way on.
     DeletionHeld,
 
     /// There is no such WorkloadCluster, or EKS has no such cluster. Create it, or correct the name, region or role.
@@ -68,7 +68,7 @@ reasons! {
     ClusterForbidden,
     /// A Kubernetes API server failed a request. Drover keeps trying.
     KubernetesError,
-    /// IAM denied a call. Grant what `drover iam-policy` prints.
+    /// IAM denied a call. The message names the flag of `drover iam-policy` that grants it.
     AwsAccessDenied,
     /// AWS is throttling Drover, which keeps trying. Lower `--aws-rate` if it lasts.
     AwsThrottled,
@@ -89,6 +89,10 @@ reasons! {
     AwsAuthParses,
     /// A section of aws-auth does not parse, or did not. Mend it, using the saved text if Drover replaced it.
     AwsAuthUnparsable,
+    /// Someone deleted aws-auth, and Drover put back what it had last seen. Check who is in it, then delete the salvage.
+    AwsAuthDeleted,
+    /// Another writer changes aws-auth so often that Drover's edits conflict. Find it in the audit log, and stop it.
+    AwsAuthContested,
     /// aws-auth or the ledger has no room for another mapping. Remove some, or map roles instead of users.
     AwsAuthFull,
     /// The field needs access entries, and the cluster is in `CONFIG_MAP` mode. Change the mode, or remove the field.
@@ -101,6 +105,8 @@ reasons! {
     AccessEntryRefused,
     /// IAM has no such role or user, so it can have no access entry. Create it, or correct the ARN.
     PrincipalNotFound,
+    /// The role or user was deleted, and another has its name. Annotate the mapping as the message says, or delete it.
+    PrincipalReplaced,
     /// A grant stays in aws-auth, because it is protected or its resource is missing, suspended or refused.
     GrantNotMoved,
     /// An event: a grant was revoked, and its principal still has another way in. Remove that if it should have none.
@@ -118,6 +124,8 @@ reasons! {
 
     /// The supplied role or instance profile does not exist, or they disagree. Correct `iam`.
     RoleNotFound,
+    /// The role's trust policy does not let EC2 assume it, so it is not mapped for nodes. Name another, or correct that policy.
+    RoleNotForNodes,
     /// A subnet does not exist or does not fit. Correct `subnets`, `availabilityZones` or `privateNetworking`.
     SubnetNotFound,
     /// The region has no such instance type, or none that the selector describes. Correct the field that is named.

@@ -78,6 +78,15 @@ impl<'a> Tenant<'a> {
         self.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == keys::FINALIZER)
     }
 
+    /// The kubectl command that gives it `confirm-delete` with this value.
+    pub fn confirm_command(&self, value: &str) -> String {
+        self.claimant().annotate_command(keys::CONFIRM_DELETE, value)
+    }
+
+    pub fn orphan_command(&self) -> String {
+        self.claimant().orphan_command()
+    }
+
     /// Whether it holds up the cluster's deletion. A stranger's resource in a refused namespace does not.
     pub fn depends_on(&self, cluster: &WorkloadCluster) -> bool {
         cluster.metadata.name.as_deref() == Some(self.cluster)
@@ -85,7 +94,7 @@ impl<'a> Tenant<'a> {
     }
 }
 
-/// A namespace or CRD that is being removed, and takes its resources with it.
+/// A namespace, CRD or WorkloadCluster that is being removed together with its resources.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sweep {
     /// Such as `namespace platform`.
@@ -94,7 +103,7 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    /// The removal of a namespace or CRD that concerns the tenant. `metadata` is `None` if it does not exist.
+    /// The removal of one that concerns the tenant. `metadata` is `None` if it does not exist.
     pub fn of(what: &str, metadata: Option<&ObjectMeta>, tenant: Tenant) -> Option<Self> {
         // Someone may have forced a held removal through, and even have made it again. That confirms nothing.
         let was_forced =
@@ -102,6 +111,10 @@ impl Sweep {
         let since =
             if was_forced && tenant.is_deleted() { Timestamp::MIN } else { metadata?.deletion_timestamp.as_ref()?.0 };
         Some(Self { of: what.into(), since })
+    }
+
+    pub fn of_cluster(cluster: &WorkloadCluster, tenant: Tenant) -> Option<Self> {
+        Self::of(&format!("WorkloadCluster {}", tenant.cluster), Some(&cluster.metadata), tenant)
     }
 }
 
@@ -130,7 +143,9 @@ pub fn check(tenant: Tenant, cluster: Option<&WorkloadCluster>, sweep: Option<&S
         let message = format!("waiting for WorkloadCluster {name}; create it, or correct spec.cluster");
         return Gate::Closed(Report::waiting(Reason::ClusterNotFound, message));
     };
-    if !cluster.allows(tenant.namespace()) {
+    // Whoever has lost the right to ask for access must still be able to lose the access.
+    let only_revokes = tenant.kind == ClaimantKind::IdentityMapping && tenant.is_deleted();
+    if !cluster.allows(tenant.namespace()) && !only_revokes {
         let message = format!(
             "WorkloadCluster {name} does not allow namespace {}; add it to spec.allowedNamespaces there",
             tenant.namespace()
@@ -141,17 +156,27 @@ pub fn check(tenant: Tenant, cluster: Option<&WorkloadCluster>, sweep: Option<&S
         return suspended(tenant, &format!("spec.suspend of WorkloadCluster {name}"));
     }
     match sweep.filter(|sweep| is_swept(tenant, sweep) && !confirms_deletion(&cluster.metadata)) {
-        Some(sweep) => Gate::Closed(Report::stalled(
-            Reason::DeletionHeld,
-            format!(
-                "{} is being removed, which would destroy what this resource made; to confirm, annotate it with \
-                 {}=true, or set spec.deletionPolicy to Orphan to leave everything running",
+        Some(sweep) => {
+            let (loss, kept) = match tenant.kind {
+                ClaimantKind::NodeGroup => ("terminate this group's nodes", "leave them running"),
+                ClaimantKind::IdentityMapping => ("revoke this mapping's access", "keep it"),
+            };
+            let message = format!(
+                "{} is being removed, which would {loss}; {}; to tear the whole cluster down, run `kubectl annotate \
+                 workloadcluster {name} --overwrite {}=true`",
                 sweep.of,
+                ways_on(tenant, "do that", kept),
                 keys::CONFIRM_DELETE
-            ),
-        )),
+            );
+            Gate::Closed(Report::stalled(Reason::DeletionHeld, message))
+        }
         None => Gate::Open,
     }
+}
+
+/// How a held deletion's message ends: the command that confirms it, and the one that orphans the resource.
+pub fn ways_on(tenant: Tenant, destroy: &str, keep: &str) -> String {
+    format!("to {destroy}, run `{}`; to {keep}, run `{}`", tenant.confirm_command("true"), tenant.orphan_command())
 }
 
 fn suspended(tenant: Tenant, field: &str) -> Gate {

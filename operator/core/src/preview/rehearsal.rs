@@ -9,13 +9,13 @@ use jiff::Timestamp;
 use super::access::AccessRehearsal;
 use super::group::{GroupRehearsal, Lack};
 use super::{AccessFacts, Preview, Scope};
-use crate::access::entries::Sighting;
+use crate::access::entries::{Existence, Sighting};
 use crate::access::usage::Survey;
 use crate::access::{Arn, Claimant, Key, Request};
 use crate::cluster::Cluster;
-use crate::gate::{AsTenant, Gate};
+use crate::gate::{self, AsTenant, Gate, Sweep};
 use crate::group::resolve::Lookups;
-use crate::group::{Facts, ImageChoice};
+use crate::group::{Facts, ImageChoice, RoleRights};
 use crate::mapping::{self, Step};
 use crate::workload::{Node, Workloads};
 
@@ -38,11 +38,17 @@ pub enum Need {
         spec: Box<NodeGroupSpec>,
         image: ImageChoice,
     },
+    RoleRights {
+        group: Claimant,
+        role: Arn,
+    },
     Survey,
     /// Every scheduled pod with its volumes, the neighbourhood and the prospects, given these groups.
     Workloads(Vec<Arc<NodeGroup>>),
     /// Each principal, and how the listing of access entries spells it.
     Sightings(Vec<(Arn, Option<String>)>),
+    /// Whether IAM has each of these.
+    Principals(Vec<Arn>),
 }
 
 impl Rehearsal {
@@ -67,12 +73,8 @@ impl Rehearsal {
             self.access.settle(&self.resource, &requests)?;
             let mut has_moved = false;
             for (claimant, group) in &mut self.groups {
-                has_moved |= group.advance(&self.access, self.workloads.as_ref()).map_err(|lack| match lack {
-                    Lack::Lookups(image) => {
-                        Need::Lookups { group: claimant.clone(), spec: Box::new(group.facts.group.spec.clone()), image }
-                    }
-                    Lack::Workloads => need_of_workloads(&self.scope),
-                })?;
+                let advanced = group.advance(&self.access, self.workloads.as_ref());
+                has_moved |= advanced.map_err(|lack| need_of(lack, claimant, group, &self.scope))?;
                 self.access.departed.extend(group.departed());
                 group.new_roles().for_each(|(role, stack)| self.access.add_role(&role, stack));
                 group.unmapped_by_eks().for_each(|role| self.access.unmap(role));
@@ -80,6 +82,9 @@ impl Rehearsal {
             if !has_moved {
                 break;
             }
+        }
+        for (claimant, group) in &self.groups {
+            group.lost_policies().map_err(|lack| need_of(lack, claimant, group, &self.scope))?;
         }
         if self.workloads.is_none() && self.groups.values().any(GroupRehearsal::disrupts_pods) {
             return Err(need_of_workloads(&self.scope));
@@ -120,12 +125,22 @@ impl Rehearsal {
         }
     }
 
+    pub fn absorb_role_rights(&mut self, group: &Claimant, role: &Arn, rights: RoleRights) {
+        if let Some(group) = self.groups.get_mut(group) {
+            group.facts.role_rights.insert(role.key(), rights);
+        }
+    }
+
     pub fn absorb_survey(&mut self, survey: Survey) {
         self.access.survey = Some(survey);
     }
 
     pub fn absorb_sighting(&mut self, principal: &Key, sighting: &Sighting) {
         self.access.absorb(principal, sighting);
+    }
+
+    pub fn absorb_existence(&mut self, principal: Key, existence: Existence) {
+        self.access.principals.insert(principal, existence);
     }
 
     pub fn into_preview(mut self) -> Preview {
@@ -138,12 +153,15 @@ impl Rehearsal {
         }
         for edit in &mut scope.mappings {
             let (mapping, tenant) = (&edit.resource, edit.resource.tenant());
-            if crate::gate::check(tenant, Some(&resource), None) == Gate::Open {
+            if gate::check(tenant, Some(&resource), Sweep::of_cluster(&resource, tenant).as_ref()) == Gate::Open {
                 let verdict = access.verdict(&tenant.claimant());
                 if let Step::Report(report) = mapping::decide(mapping, Some(&verdict)) {
                     edit.change.ends_with(&report);
                 }
-                edit.change.finds(&verdict.findings, mapping.status.as_ref().map(|status| &status.progress));
+                edit.change.finds(
+                    &mapping::findings(mapping, &verdict),
+                    mapping.status.as_ref().map(|status| &status.progress),
+                );
             }
         }
         if let Some((edit, obstacle)) = scope.cluster.as_mut().zip(access.plan.obstacle.as_ref()) {
@@ -160,8 +178,21 @@ impl Rehearsal {
             let rehearsed = self.groups.get(&edit.resource.tenant().claimant());
             Request::of_group(rehearsed.map_or(&edit.resource, |it| &it.facts.group), &self.resource)
         });
-        let mappings = self.scope.mappings.iter().map(|it| Request::of_mapping(&it.resource, &self.resource, None));
+        let mappings = self.scope.mappings.iter().map(|edit| {
+            let sweep = Sweep::of_cluster(&self.resource, edit.resource.tenant());
+            Request::of_mapping(&edit.resource, &self.resource, sweep.as_ref())
+        });
         groups.chain(mappings).collect()
+    }
+}
+
+fn need_of(lack: Lack, claimant: &Claimant, group: &GroupRehearsal, scope: &Scope) -> Need {
+    match lack {
+        Lack::Lookups(image) => {
+            Need::Lookups { group: claimant.clone(), spec: Box::new(group.facts.group.spec.clone()), image }
+        }
+        Lack::RoleRights(role) => Need::RoleRights { group: claimant.clone(), role },
+        Lack::Workloads => need_of_workloads(scope),
     }
 }
 

@@ -88,6 +88,7 @@ async fn groups(visit: &Visit, scope: &mut Scope, resource: &WorkloadCluster) ->
             rolling_ahead: None,
             workloads: Workloads::default(),
             causes: BTreeMap::new(),
+            role_rights: BTreeMap::new(),
             eksctl: Reads::default(),
         };
         if let Err(group::Need::Candidate { stack_name }) = facts.adoption() {
@@ -124,11 +125,19 @@ async fn fetch(visit: &Visit, need: Need, rehearsal: &mut Rehearsal) -> Result<(
             }
             rehearsal.absorb_lookups(&group, lookups);
         }
+        Need::RoleRights { group, role } => {
+            rehearsal.absorb_role_rights(&group, &role, account.rights_of(role.name()).await?);
+        }
         Need::Survey => {
             let survey = Surveyor::new(account.clone(), cluster.name.clone()).survey().await?;
             rehearsal.absorb_survey(Arc::unwrap_or_clone(survey));
         }
         Need::Workloads(groups) => rehearsal.absorb_workloads(workloads(visit, groups).await?),
+        Need::Principals(principals) => {
+            for arn in principals {
+                rehearsal.absorb_existence(arn.key(), account.existence_unless_denied(&arn).await?);
+            }
+        }
         Need::Sightings(principals) => {
             for (arn, listed) in principals {
                 rehearsal.absorb_sighting(&arn.key(), &account.sighting(&cluster.name, &arn, listed.as_deref()).await?);

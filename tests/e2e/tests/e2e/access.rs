@@ -37,6 +37,7 @@ async fn roles_users_and_accounts_are_granted_changed_and_revoked() {
     assert_eq!(aws_auth.username(stranger).await.unwrap(), stranger);
     assert!(aws_auth.identity(&role("karpenter")).await.unwrap().1.contains(&"eks:kube-proxy-windows".into()));
 
+    mappings[0].annotate("eks.drover.dev/confirm-delete", "true").await;
     let before = jiff::Timestamp::now();
     mappings[0].edit(json!({"groups": ["viewers"]})).await;
     let written = || -> Vec<_> {
@@ -97,7 +98,7 @@ async fn the_incumbent_wins() {
         .stalls("RoleConflict", "EC2 nodes")
         .await;
     world.apply_mapping("break-glass", json!({})).await.stalls("ProtectedPrincipal", "protectedARNs").await;
-    let itself = world.apply_mapping("itself", json!({"arn": world.dev().creator_arn()})).await;
+    let itself = world.apply_mapping("itself", json!({"arn": drover_e2e::OPERATOR_ROLE})).await;
     itself.stalls("ProtectedPrincipal", "Drover itself").await;
     tokio::join!(itself.remove(), nodes.remove());
     assert_eq!(aws_auth.username(NODE_ROLE).await.unwrap(), "creator");

@@ -1,21 +1,18 @@
 //! `drover leave`: Drover goes, and the cluster works as before.
 
-use drover_e2e::{ADMIN_ROLE, NODE_ROLE, Operator, Output, Resource, World, drover, entry, role, run, until};
-use drover_sandbox::{ACCOUNT, AuthMode, Options, REGION};
+use drover_e2e::{ADMIN_ROLE, NODE_ROLE, OPERATOR_ROLE, Output, Resource, World, drover, entry, role, run, until};
+use drover_sandbox::{AuthMode, Options, REGION};
 use serde_json::json;
 
 #[tokio::test]
 async fn leaving_keeps_every_node_and_grant_whatever_interrupts_it() {
-    let mut world = World::installed(Options::default()).await;
+    let mut world = World::before_bootstrap(Options::default()).await;
     let (dev, aws_auth, creator) = (world.dev(), world.aws_auth(), world.dev().creator_arn());
-    let everything = json!({"Statement": {"Effect": "Allow", "Action": "*", "Resource": "*"}});
-    let own = world.create_role_with_policy(ACCOUNT, "leaver", &everything, "pods.eks.amazonaws.com", None).unwrap();
-    let bootstrap = format!("bootstrap --cluster dev --region {REGION} --role-arn {own}");
-    drover_by(&world, &creator, &bootstrap).await.success();
+    world.bootstrap("dev", OPERATOR_ROLE).await;
     dev.set_auth_mode(AuthMode::ApiAndConfigMap).unwrap();
-    drover_by(&world, &creator, &bootstrap).await.success();
+    world.bootstrap("dev", OPERATOR_ROLE).await;
     aws_auth.append(&entry(&role("ci"), "ci", &["drover:operators", "deployers"])).await;
-    start_operator_as(&mut world, &own);
+    world.start_operator();
 
     // A group in the middle of a roll, and mappings that are suspended, frozen, and never served.
     let cluster = world.apply_cluster(json!({"allowedNamespaces": ["platform", "former"]})).await;
@@ -38,7 +35,7 @@ async fn leaving_keeps_every_node_and_grant_whatever_interrupts_it() {
 
     let leave =
         async |world: &World, flags: &str| drover_by(world, &creator, &format!("leave --cluster dev{flags}")).await;
-    let refusal = drover_by(&world, &own, "leave --cluster dev").await.failure();
+    let refusal = drover_by(&world, OPERATOR_ROLE, "leave --cluster dev").await.failure();
     assert!(refusal.contains("does not administer cluster dev"), "{refusal}");
     cluster.edit(json!({"suspend": true, "allowedNamespaces": ["platform"]})).await;
     let refusal = leave(&world, "").await.failure();
@@ -59,7 +56,7 @@ async fn leaving_keeps_every_node_and_grant_whatever_interrupts_it() {
     for line in ["NodeGroup platform/workers: would be orphaned", "ConfigMap drover-ledger: would be deleted"] {
         assert!(preview.stdout.contains(line), "{preview:?}");
     }
-    assert!(group.get().await["spec"]["deletionPolicy"].is_null() && dev.access_entry(&own).is_some());
+    assert!(group.get().await["spec"]["deletionPolicy"].is_null() && dev.access_entry(OPERATOR_ROLE).is_some());
 
     // The operator is down, and a GitOps tool reverts the policy of what has been deleted.
     world.kill_operator().await;
@@ -71,7 +68,7 @@ async fn leaving_keeps_every_node_and_grant_whatever_interrupts_it() {
         resource.edit(json!({"deletionPolicy": "Delete"})).await;
     }
     suspended.edit(json!({"suspend": true})).await;
-    start_operator_as(&mut world, &own);
+    world.start_operator();
     tokio::join!(group.gone(), frozen.gone());
 
     // It makes a resource again while another is still held.
@@ -92,8 +89,8 @@ async fn leaving_keeps_every_node_and_grant_whatever_interrupts_it() {
     }
     assert!(cluster.get().await.is_null() && suspended.get().await.is_null() && !stranger.get().await.is_null());
     assert_eq!(drovers(&world).await, ["configmap/drover-aws-auth-salvage"]);
-    let others: Vec<_> = roles.into_iter().filter(|entry| entry["rolearn"] != own).collect();
-    assert_eq!((aws_auth.roles().await, dev.access_entry(&own)), (others, None));
+    let others: Vec<_> = roles.into_iter().filter(|entry| entry["rolearn"] != OPERATOR_ROLE).collect();
+    assert_eq!((aws_auth.roles().await, dev.access_entry(OPERATOR_ROLE)), (others, None));
     assert_eq!(aws_auth.identity(ADMIN_ROLE).await.unwrap().1, ["system:masters"]);
 
     assert!(!world.stacks().iter().any(drover_sandbox::StackInfo::is_deleted));
@@ -131,9 +128,4 @@ async fn apply_mapping_in(world: &World, namespace: &str, name: &str) -> Resourc
     world.create_namespace(namespace).await;
     let mapping = Resource::new(world.management(), "IdentityMapping", Some(namespace), name);
     mapping.apply(&json!({"cluster": "dev", "arn": role(name), "username": name})).await
-}
-
-fn start_operator_as(world: &mut World, role: &str) {
-    let environment = world.env_with(&world.credentials_for(role).unwrap());
-    world.operator = Some(Operator::spawn(world.operator_command(&[]).envs(environment), world.dir()));
 }

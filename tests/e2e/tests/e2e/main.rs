@@ -22,6 +22,7 @@ mod gitops_health;
 mod groups;
 mod install;
 mod leaving;
+mod lockouts;
 mod outside_tools;
 mod plan;
 mod real_account;
