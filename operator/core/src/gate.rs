@@ -54,7 +54,9 @@ impl<'a> Tenant<'a> {
         suspended: bool,
         policy: Option<DeletionPolicy>,
     ) -> Self {
-        Self { kind, metadata, cluster, suspended, orphans: policy == Some(DeletionPolicy::Orphan) }
+        let is_annotated =
+            metadata.annotations.as_ref().and_then(|all| all.get(keys::ORPHAN)).is_some_and(|it| it == "true");
+        Self { kind, metadata, cluster, suspended, orphans: is_annotated || policy == Some(DeletionPolicy::Orphan) }
     }
 
     pub fn namespace(&self) -> &'a str {
@@ -79,19 +81,11 @@ impl<'a> Tenant<'a> {
 
     /// The kubectl command that gives it `confirm-delete` with this value.
     pub fn confirm_command(&self, value: &str) -> String {
-        format!("kubectl annotate {} --overwrite {}={value}", self.kubectl_name(), keys::CONFIRM_DELETE)
+        self.claimant().annotate_command(keys::CONFIRM_DELETE, value)
     }
 
     pub fn orphan_command(&self) -> String {
-        format!(r#"kubectl patch {} --type merge -p '{{"spec":{{"deletionPolicy":"Orphan"}}}}'"#, self.kubectl_name())
-    }
-
-    fn kubectl_name(&self) -> String {
-        let kind = match self.kind {
-            ClaimantKind::NodeGroup => "nodegroup",
-            ClaimantKind::IdentityMapping => "identitymapping",
-        };
-        format!("{kind} {} -n {}", self.name(), self.namespace())
+        self.claimant().orphan_command()
     }
 
     /// Whether it holds up the cluster's deletion. A stranger's resource in a refused namespace does not.
@@ -153,7 +147,9 @@ pub fn check(tenant: Tenant, cluster: Option<&WorkloadCluster>, sweep: Option<&S
         let message = format!("waiting for WorkloadCluster {name}; create it, or correct spec.cluster");
         return Gate::Closed(Report::waiting(Reason::ClusterNotFound, message));
     };
-    if !cluster.allows(tenant.namespace()) {
+    // Whoever has lost the right to ask for access must still be able to lose the access.
+    let only_revokes = tenant.kind == ClaimantKind::IdentityMapping && tenant.is_deleted();
+    if !cluster.allows(tenant.namespace()) && !only_revokes {
         let message = format!(
             "WorkloadCluster {name} does not allow namespace {}; add it to spec.allowedNamespaces there",
             tenant.namespace()

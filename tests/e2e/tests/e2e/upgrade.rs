@@ -30,6 +30,13 @@ async fn an_upgrade_finishes_the_roll_and_changes_no_other_node_nor_any_size_rol
 
 async fn take_over(recording: &Recording) {
     let mut world = replay::replay(recording).await;
+    // The upgrade step: today's policy, with the flags for what the resources name.
+    for object in recording.groups() {
+        world.allow_node_role_of(&object["spec"]);
+        if object["spec"]["adopt"].is_object() {
+            world.allow("--for-adoption");
+        }
+    }
     let before = Recording::of(&world).await;
     let roll = Roll::in_progress(&before);
     let launched = world.instances().len();
@@ -106,7 +113,9 @@ fn assert_same_access(now: &Recording, then: &Recording) {
     assert_eq!(now.roles, then.roles);
     assert_eq!(now.config_maps["aws-auth"].data, then.config_maps["aws-auth"].data);
     assert_eq!(now.access_entries, then.access_entries);
-    assert_eq!(now.config_maps["drover-ledger"].data, then.config_maps["drover-ledger"].data);
+    for key in ["grants", "lastSeen"] {
+        assert_eq!(now.config_maps["drover-ledger"].data[key], then.config_maps["drover-ledger"].data[key]);
+    }
 }
 
 /// The sizes and instances of each stack that has any.

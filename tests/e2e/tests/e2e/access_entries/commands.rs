@@ -23,7 +23,11 @@ async fn entries_are_granted_shadowed_restored_and_reported() {
     aws_auth.append(&entry(&role("gone"), "gone", &["viewers"])).await;
     let found = json_of(&world, "audit", 0).await;
     assert_eq!(each(&found["findings"], "code"), ["no-node-mapping", "entry-stale", "principal-missing"]);
-    assert_eq!(found["mappings"].as_array().unwrap().len(), 6, "four entries, the creator's, and one in aws-auth");
+    assert_eq!(
+        found["mappings"].as_array().unwrap().len(),
+        7,
+        "four entries, the creator's, Drover's, and one in aws-auth"
+    );
 
     world.start_operator();
     let cluster = world.apply_cluster(json!({})).await;
@@ -54,6 +58,10 @@ async fn entries_are_granted_shadowed_restored_and_reported() {
     world.recreate_principal(&sso).unwrap();
     dev.put_access_entry(AccessEntry::standard(&viewer).with_policy("AmazonEKSClusterAdminPolicy", &[])).unwrap();
     cluster.reconciled().await;
+    let replaced = developer.stalls("PrincipalReplaced", "eks.drover.dev/confirm-principal=").await;
+    assert!(dev.grant_of(&sso).await.unwrap().is_none_or(|grant| !grant.by_entry));
+    crate::lockouts::run_first_command(&world, &replaced).await;
+    developer.ready().await;
     until("both are as they were", async || {
         let policies = dev.access_entry(&viewer).unwrap().policies;
         dev.access_entry(&sso).as_ref() == Some(&expected) && policies.keys().eq([view])
@@ -82,6 +90,13 @@ async fn entries_are_granted_shadowed_restored_and_reported() {
     plain.remove().await;
     cluster.announces_that("AccessRemains", "role/team can still sign in through an access entry").await;
     assert_eq!((aws_auth.copies(&team).await, dev.access_entry(&team).is_some()), (0, true));
+    assert!(cluster.finds("access-remains").await.contains(&team));
+    dev.delete_access_entry(&team).unwrap();
+    cluster
+        .when("has only its account left", |status| {
+            status["findings"].to_string().contains("account is in mapAccounts")
+        })
+        .await;
     world.finish().await;
 }
 
