@@ -261,6 +261,7 @@ spec:
                     type: boolean
                   settings:
                     description: Bottlerocket's settings, without the leading `settings`.
+                    maxProperties: 256
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -450,6 +451,7 @@ spec:
                 properties:
                   attachPolicy:
                     description: An inline policy for the role that Drover makes, changed in place.
+                    maxProperties: 256
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -684,8 +686,8 @@ spec:
                     nullable: true
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: must be an amount of memory, such as 16GiB or 512MiB
-                      rule: "type(self) == int ? self > 0 : self.matches('^(?i)[0-9]{1,6}([.][0-9]{1,3})? ?([mgt]i?b?)?$')"
+                    - message: must be an amount of memory, such as 16GiB or 512MiB; a bare number is GiB
+                      rule: "type(self) == int ? self > 0 && self <= 999999 : self.matches('^(?i)[0-9]{1,6}([.][0-9]{1,3})? ?([mgt]i?b?)?$')"
                   neuron_devices:
                     description: The number of Inferentia or Trainium devices. Defaults to none.
                     format: int32
@@ -752,6 +754,7 @@ spec:
                       The most to pay for a Spot instance, in dollars an hour. Defaults to the
                       On-Demand price.
                     format: double
+                    maximum: 10000.0
                     nullable: true
                     type: number
                   onDemandBaseCapacity:
@@ -797,6 +800,7 @@ spec:
                   rule: "!has(self.spotInstancePools) || !has(self.spotAllocationStrategy) || self.spotAllocationStrategy == 'lowest-price'"
               kubeletExtraConfig:
                 description: Fields of a KubeletConfiguration, on Amazon Linux and Ubuntu.
+                maxProperties: 256
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -1048,6 +1052,11 @@ spec:
                     rule: "!self.matches('\\\\x00')"
                 maxItems: 64
                 type: array
+                x-kubernetes-validations:
+                - message: >-
+                    must be 131072 characters or fewer in all; have a short command download the
+                    rest
+                  rule: self.map(command, command.size()).sum() <= 131072
               privateNetworking:
                 description: >-
                   Whether the subnets are private or public. By default, private ones are used
@@ -1710,6 +1719,8 @@ spec:
               applyingCapacity:
                 description: A `desiredCapacity` that is being applied, until the stack has it on record.
                 format: int32
+                maximum: 2147483647
+                minimum: 0
                 nullable: true
                 type: integer
               availableRelease:
@@ -1862,6 +1873,8 @@ spec:
                         ready:
                           description: How many of its pods were Ready before the first eviction.
                           format: int32
+                          maximum: 2147483647
+                          minimum: 0
                           type: integer
                         shortSince:
                           description: Since when fewer of its pods have been Ready.
@@ -1917,6 +1930,8 @@ spec:
                           How many nodes could take pods. Pods that found no room are tried again once
                           there are more.
                         format: int32
+                        maximum: 2147483647
+                        minimum: 0
                         type: integer
                     required:
                     - generation
@@ -1944,6 +1959,8 @@ spec:
                   zonalNodes:
                     additionalProperties:
                       format: int32
+                      maximum: 2147483647
+                      minimum: 0
                       type: integer
                     description: "In a roll: how many old nodes in each zone held pods that need that zone."
                     type: object
@@ -1960,6 +1977,8 @@ spec:
                   count:
                     description: Failures in a row; each doubles the wait.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   generation:
                     description: The generation of the spec that failed. A new one is tried at once.
@@ -2033,6 +2052,8 @@ spec:
                 default: 0
                 description: How many nodes are Ready.
                 format: int32
+                maximum: 2147483647
+                minimum: 0
                 type: integer
               revisions:
                 description: The stacks that hold the nodes, oldest first.
@@ -2072,6 +2093,8 @@ spec:
                       default: 0
                       description: How many of its nodes are Ready, including any being drained.
                       format: int32
+                      maximum: 2147483647
+                      minimum: 0
                       type: integer
                     releaseVersion:
                       description: The release of the nodes' image.
@@ -2080,6 +2103,8 @@ spec:
                       default: 0
                       description: How many nodes AWS is asked for in this revision.
                       format: int32
+                      maximum: 2147483647
+                      minimum: 0
                       type: integer
                     stackName:
                       description: The stack's name.
@@ -2114,10 +2139,14 @@ spec:
                         joined:
                           description: How many of them had joined.
                           format: int32
+                          maximum: 2147483647
+                          minimum: 0
                           type: integer
                         size:
                           description: How many nodes AWS was asked for.
                           format: int32
+                          maximum: 2147483647
+                          minimum: 0
                           type: integer
                         stackName:
                           description: The stack's name.
@@ -2133,6 +2162,8 @@ spec:
                       The revisions' total size as Drover left it. Any difference is the autoscaler's
                       doing.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   blockedBy:
                     description: The first pod that may not be evicted, or whose eviction is being refused.
@@ -2160,6 +2191,8 @@ spec:
                   desiredCapacity:
                     description: The `desiredCapacity` that `targetSize` has taken in.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     nullable: true
                     type: integer
                   fallbackShortSince:
@@ -2175,14 +2208,20 @@ spec:
                   newNodes:
                     description: How many new nodes are usable.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   oldNodes:
                     description: How many old instances are left.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   pendingGrowth:
                     description: How much of `targetSize` the autoscaler has asked for and not yet got.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   provenStack:
                     description: >-
@@ -2195,6 +2234,8 @@ spec:
                       The size that the group has without its surge, and ends with. It follows the
                       autoscaler.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                 required:
                 - accountedSize
@@ -2211,6 +2252,8 @@ spec:
                 default: 0
                 description: How many nodes AWS is asked for now, by Drover or by an autoscaler.
                 format: int32
+                maximum: 2147483647
+                minimum: 0
                 type: integer
               unansweredCall:
                 description: >-

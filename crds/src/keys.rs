@@ -10,6 +10,8 @@ pub const RECONCILE_NOW: &str = "eks.drover.dev/reconcile-requested-at";
 /// On a resource, or on its WorkloadCluster, set to `true`: its deletion is not held. On a NodeGroup, set to the name of
 /// the stack that it adopted: that stack may be deleted.
 pub const CONFIRM_DELETE: &str = "eks.drover.dev/confirm-delete";
+/// On a NodeGroup or IdentityMapping, set to `true`: as `deletionPolicy: Orphan`, but a GitOps self-heal leaves it.
+pub const ORPHAN: &str = "eks.drover.dev/orphan";
 /// On an IdentityMapping: the unique id of the role or user that has replaced the one it was granted to, and may sign in.
 pub const CONFIRM_PRINCIPAL: &str = "eks.drover.dev/confirm-principal";
 /// On a NodeGroup: no further node is replaced while it is there. Not a field, so that a GitOps self-heal leaves it.
@@ -20,6 +22,9 @@ pub const RESTARTED_AT: &str = "eks.drover.dev/restarted-at";
 pub const PAUSED: &str = "eks.drover.dev/paused";
 /// On aws-auth and the ledger: a resource version that Drover has ended, so that no write of its own made from it can land late.
 pub const FENCED: &str = "eks.drover.dev/fenced";
+/// In memory only, on an object that could not be decoded whole: which field was left out, and why. No API server stores a
+/// key with a space, so nobody can forge it.
+pub const UNREADABLE: &str = "eks.drover.dev/unreadable field";
 
 /// Node label and stack tag: the NodeGroup's name.
 pub const NODE_GROUP: &str = "eks.drover.dev/nodegroup";

@@ -38,6 +38,9 @@ reasons! {
     Suspended,
     /// The spec cannot be carried out as written. Correct the field that the message names.
     InvalidSpec,
+    /// A field of the resource, or of one of its Nodes, is past a limit or cannot be decoded. Stacks and grants are kept.
+    /// Correct or remove the field that the message names.
+    Unreadable,
     /// The deletion would destroy more than it may have been meant to. The message says what, and gives the command for each
     /// way on.
     DeletionHeld,

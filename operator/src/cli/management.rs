@@ -1,17 +1,15 @@
 //! Reaching the management cluster as kubectl would, and saying why that failed.
 
-use std::fmt::Debug;
 use std::path::PathBuf;
 
 use anyhow::{Context, Error, Result, anyhow, bail};
 use clap::{Args, ValueHint};
 use drover_crds::{NodeGroup, validation};
-use kube::api::ListParams;
+use kube::api::{ListParams, PatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, Resource};
-use serde::de::DeserializeOwned;
 
-use crate::kubernetes::{self, describe};
+use crate::kubernetes::{self, Decode, describe};
 
 #[derive(Args)]
 #[command(next_help_heading = "Management cluster")]
@@ -98,7 +96,7 @@ impl Management {
     }
 
     /// Every resource of a kind, in every namespace.
-    pub async fn all<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned>(&self) -> Result<Vec<K>> {
+    pub async fn all<K: Resource<DynamicType = ()> + Decode>(&self) -> Result<Vec<K>> {
         let api = Api::all(self.client.clone());
         kubernetes::list(&api, ListParams::default(), Some).await.map_err(|error| self.explain(&error))
     }
@@ -138,6 +136,11 @@ impl Place {
             _ => anyhow!("{server} failed the request: {cause}"),
         }
     }
+}
+
+/// The field manager is not the operator's, and not one of kubectl's, whose fields Flux removes.
+pub fn patch_params() -> PatchParams {
+    PatchParams { field_manager: Some("drover-cli".into()), ..PatchParams::default() }
 }
 
 /// Names go into URLs and selectors as they are.

@@ -11,6 +11,7 @@ use kube::{Api, Client};
 use super::fault::Fault;
 use super::link::Link;
 use super::resource::{Kind, Subject};
+use crate::kubernetes::get_metadata_opt;
 
 /// Passes the gate, or deals with not passing it. Returns the cluster's link if there is work to do: up, or gone while
 /// the resource is being deleted.
@@ -64,14 +65,14 @@ impl Homes {
         let crds = Api::<CustomResourceDefinition>::all(client.clone());
         let clusters = Api::<WorkloadCluster>::all(client.clone());
         let (of_namespace, of_crd, of_cluster) = tokio::try_join!(
-            namespaces.get_metadata_opt(namespace),
-            crds.get_metadata_opt(&crd),
-            clusters.get_metadata_opt(tenant.cluster)
+            get_metadata_opt(&namespaces, namespace),
+            get_metadata_opt(&crds, &crd),
+            get_metadata_opt(&clusters, tenant.cluster)
         )?;
         Ok(Self([
-            (format!("namespace {namespace}"), of_namespace.map(|found| found.metadata)),
-            (format!("CRD {crd}"), of_crd.map(|found| found.metadata)),
-            (format!("WorkloadCluster {}", tenant.cluster), of_cluster.map(|found| found.metadata)),
+            (format!("namespace {namespace}"), of_namespace),
+            (format!("CRD {crd}"), of_crd),
+            (format!("WorkloadCluster {}", tenant.cluster), of_cluster),
         ]))
     }
 

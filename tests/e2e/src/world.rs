@@ -161,7 +161,8 @@ impl World {
     pub fn spawn_operator_as(&self, role: &str, flags: &[(&str, &str)]) -> Operator {
         let usual = FLAGS.iter().filter(|(usual, _)| flags.iter().all(|(flag, _)| flag != usual));
         let flags = usual.chain(flags).map(|(flag, value)| format!("{flag}={value}"));
-        self.spawn_container(role, ["run".into()].into_iter().chain(flags), &[])
+        // The sandbox settles in 2 seconds where AWS is given 30.
+        self.spawn_container(role, ["run".into()].into_iter().chain(flags), &[("DROVER_TEST_AWS_SPEEDUP", "15")])
     }
 
     /// The one way to start an operator: with a role that has a printed policy, and as the chart's ServiceAccount.
