@@ -25,7 +25,7 @@ impl Merge<'_> {
                 let room = is_mapping(&request.claimant).then_some(&mut room);
                 let key = claim.principal.key();
                 let outcome = self.judge(claim, &request.claimant).and_then(|()| {
-                    if self.must_wait(claim) || self.awaits_trust(claim, &request.claimant)? {
+                    if self.awaits_trust(claim, &request.claimant)? || self.must_wait(claim) {
                         self.deferred.insert(key.clone());
                     } else {
                         self.admit(claim, &request.claimant, room)?;

@@ -15,9 +15,14 @@ impl Merge<'_> {
         if claimant.kind != ClaimantKind::IdentityMapping || !claim.is_for_nodes() || self.is_mapped_for_nodes(&key) {
             return Ok(false);
         }
-        let refusal = match self.existence(&key) {
+        // It may be serving nodes by an access entry.
+        if self.eks.entries.is_some_and(|entries| !entries.knows(&key)) {
+            return Ok(self.awaits_look(claim));
+        }
+        let refusal = match self.inputs.principals.get(&key) {
             None => {
                 self.plan.lookups.insert(role.clone());
+                self.awaits_look(claim);
                 return Ok(true);
             }
             // IAM cannot be asked about another account's role.

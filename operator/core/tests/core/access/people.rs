@@ -269,6 +269,8 @@ fn a_nearly_full_config_map_refuses_a_mapping_and_takes_a_node_role() {
 #[test]
 fn mappings_of_node_roles_cannot_overfill_the_ledger() {
     let mut site = many(2000, |number| maps(&format!("role/{number:064}"), linux()));
+    // The first pass asks IAM about the roles.
+    site.pass();
     let plan = site.pass();
     assert_stalled(&plan.refusal("1999"), Reason::AwsAuthFull, "delete some mappings");
     assert!(site.ledger.values().map(String::len).sum::<usize>() <= 896 << 10);
