@@ -42,7 +42,10 @@ async fn resources_may_come_in_any_order_and_only_from_allowed_namespaces() {
 
     cluster.delete().await;
     cluster.waits("ClusterInUse", "platform/workers").await;
-    group.remove().await;
+    group.delete().await;
+    group.stalls("DeletionHeld", "WorkloadCluster dev is being removed").await;
+    cluster.annotate("eks.drover.dev/confirm-delete", "true").await;
+    group.gone().await;
     cluster.gone().await;
     twin.ready().await;
     assert_eq!(world.aws_auth().identity(&role("intruder")).await, None);

@@ -49,6 +49,10 @@ async fn a_new_image_or_control_plane_rolls_only_the_groups_that_ask() {
     world.finish().await;
 }
 
+async fn shielded(world: &World) -> usize {
+    world.nodes_of("first").await.iter().filter(|node| node.annotations().contains_key(SHIELD)).count()
+}
+
 #[tokio::test]
 async fn a_maintenance_window_the_queue_and_a_pause_each_hold_a_roll() {
     let mut world = World::start().await;
@@ -76,9 +80,7 @@ async fn a_maintenance_window_the_queue_and_a_pause_each_hold_a_roll() {
     // The autoscaler can neither grow the revision on trial, nor reap its node or the one that is being drained.
     let new = world.stacks_of("first").remove(1).name;
     assert!(world.autoscale_up(&new).is_err());
-    let shielded =
-        async || world.nodes_of("first").await.iter().filter(|node| node.annotations().contains_key(SHIELD)).count();
-    assert_eq!(shielded().await, 2);
+    assert_eq!(shielded(&world).await, 2);
 
     cluster.edit(window(5)).await;
     cluster.ready().await;
@@ -102,7 +104,7 @@ async fn a_maintenance_window_the_queue_and_a_pause_each_hold_a_roll() {
     assert!(table.contains("first") && table.contains("second") && table.contains("paused"), "{table}");
 
     // And what a restore from Git does.
-    let record = |stack: &drover_sandbox::StackInfo| stack.template.contains(r#"\"paused\":true"#);
+    let record = |stack: &drover_sandbox::StackInfo| stack.template.to_string().contains(r#"\"paused\":true"#);
     until("a stack has the pause on record", async || world.stacks_of("first").iter().any(record)).await;
     let spec = first.get().await["spec"].take();
     world.kill_operator().await;
@@ -115,7 +117,7 @@ async fn a_maintenance_window_the_queue_and_a_pause_each_hold_a_roll() {
     world.drover(&["rollout", "resume", "first"]).await.success();
     world.drover(&["status", "first", "--watch"]).await.success();
     tokio::join!(first.ready_with(2), second.ready_with(1));
-    until("the shield is lifted", async || shielded().await == 0).await;
+    until("the shield is lifted", async || shielded(&world).await == 0).await;
     assert_eq!((world.instances_of("first").len(), world.instances_of("second").len()), (4, 2));
 
     // Restoring from Git loses the restart's annotation.
