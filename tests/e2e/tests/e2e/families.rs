@@ -143,7 +143,7 @@ async fn the_examples_and_every_field_work_and_what_cannot_is_refused_at_apply()
     let group = world.group("self-managed");
     let mut edit = json!({"targetGroupARNs": null, "classicLoadBalancerNames": null, "asgMetricsCollection": null});
     let iam =
-        json!({"attachPolicy": null, "instanceRolePermissionsBoundary": null, "withAddonPolicies": {"ebs": false}});
+        json!({"attachPolicy": null, "instanceRolePermissionsBoundary": "None", "withAddonPolicies": {"ebs": false}});
     edit["iam"] = iam;
     assert_eq!(world.scaling_group_of("self-managed").options["LoadBalancerNames"], json!(["legacy"]));
     group.edit(edit).await;

@@ -1,6 +1,8 @@
 //! What the printed policy lets a stolen role do, by calls of its own and through templates of its own.
 
-use drover_e2e::{NODE_ROLE, printed_policy};
+use std::fs;
+
+use drover_e2e::{NODE_ROLE, drover, isolated, merged, printed_policy, run};
 use drover_sandbox::{ACCOUNT, Model, Options, REGION, StackStatus};
 use serde_json::{Value, json};
 
@@ -61,7 +63,7 @@ impl Holder {
     fn make_role(&self, more: Value) -> Result<(), String> {
         let trust =
             json!({"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": "ec2.amazonaws.com"}});
-        let properties = drover_e2e::merged(json!({"AssumeRolePolicyDocument": {"Statement": trust}}), more);
+        let properties = merged(json!({"AssumeRolePolicyDocument": {"Statement": trust}}), more);
         self.deploy("AWS::IAM::Role", &properties)
     }
 
@@ -139,16 +141,23 @@ fn no_template_gives_nodes_a_role_or_a_policy_that_no_flag_names() {
 
     let boundary = "arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess";
     let holder = Holder::of(&format!("--node-boundary-arn {boundary}"));
-    let within = |boundary: &str| drover_e2e::merged(inline.clone(), json!({"PermissionsBoundary": boundary}));
+    let within = |boundary: &str| merged(inline.clone(), json!({"PermissionsBoundary": boundary}));
     assert_eq!(holder.make_role(within(boundary)), Ok(()));
     assert_eq!(holder.make_role(within(ADMINISTRATOR)), denied("iam:PutRolePolicy"));
     assert_eq!(holder.make_role(inline.clone()), denied("iam:PutRolePolicy"));
     assert!(!holder.may("iam:DeleteRolePermissionsBoundary", "role/drover-a-Role-1", &[]));
 
-    assert_eq!(
-        Holder::of("--custom-node-roles").make_role(drover_e2e::merged(inline, json!({"RoleName": "mine"}))),
-        Ok(())
-    );
+    assert_eq!(Holder::of("--custom-node-roles").make_role(merged(inline, json!({"RoleName": "mine"}))), Ok(()));
+}
+
+#[test]
+fn a_stack_makes_and_deletes_a_launch_template_and_a_key_pair_of_its_own() {
+    let holder = Holder::of("");
+    let template = json!({"LaunchTemplateData": {"InstanceType": "m6i.large"}});
+    assert_eq!(holder.deploy("AWS::EC2::LaunchTemplate", &template), Ok(()));
+    let material = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA";
+    let import = |name| holder.deploy("AWS::EC2::KeyPair", &json!({"KeyName": name, "PublicKeyMaterial": material}));
+    assert_eq!(["drover-a", "theirs"].map(import), [Ok(()), denied("ec2:ImportKeyPair")]);
 }
 
 #[test]
@@ -165,6 +174,26 @@ fn a_template_opens_only_its_own_security_group_and_that_of_a_named_cluster() {
         let theirs = holder.model.deploy("database", &template).unwrap();
         assert_eq!(holder.open(&theirs.outputs["Id"]), denied("ec2:AuthorizeSecurityGroupIngress"));
     }
+}
+
+#[tokio::test]
+async fn a_policy_that_is_too_long_for_a_role_is_refused_and_comes_in_parts_that_iam_takes() {
+    let clusters: Vec<_> = (0..40).map(|number| format!("--cluster=production-eu-west-{number}")).collect();
+    let print = async |more: &[&str]| run(isolated(drover()).arg("iam-policy").args(&clusters).args(more), "").await;
+    assert!(print(&[]).await.failure().contains("--split"));
+
+    let folder = tempfile::tempdir().unwrap();
+    let paths = print(&["--split", folder.path().to_str().unwrap()]).await.success();
+    let parts: Vec<Value> =
+        paths.lines().map(|path| serde_json::from_slice(&fs::read(path).unwrap()).unwrap()).collect();
+    let holder = Holder::of("--read-only");
+    holder.model.set_role_policies(&holder.arn, &printed_policy("--read-only"), &parts).unwrap();
+    assert!((0..40).all(|number| holder.may(
+        "eks:CreateAccessEntry",
+        &format!("cluster/production-eu-west-{number}"),
+        &[]
+    )));
+    assert_eq!(holder.make_role(json!({})), Ok(()));
 }
 
 #[test]
