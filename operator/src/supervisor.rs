@@ -53,7 +53,7 @@ mod tests {
         let (held, released) = oneshot::channel::<()>();
         drop(supervisor.spawn("the dropped task", async move {
             let _held = held;
-            std::future::pending().await
+            std::future::pending::<()>().await;
         }));
         released.await.unwrap_err();
         supervisor.spawn_finite("the finite task", async {}).await.unwrap();

@@ -110,7 +110,8 @@ impl<K: Kind> Subject<'_, K> {
     pub async fn annotate(&mut self, key: &str, value: &str) -> Result<(), Fault> {
         let patch =
             json!({"metadata": {"resourceVersion": self.object.resource_version(), "annotations": {key: value}}});
-        self.object = Arc::new(self.api().patch(&self.object.name_any(), &patch_params(), &Patch::Merge(patch)).await?);
+        let (api, name) = (self.api(), self.object.name_any());
+        self.object = Arc::new(kubernetes::patch(&api, &name, &patch_params(), &Patch::Merge(patch)).await?);
         Ok(())
     }
 

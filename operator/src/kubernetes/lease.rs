@@ -7,7 +7,7 @@ use k8s_openapi::api::coordination::v1 as coordination;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::Api;
 
-use super::{get_opt, post_params, status_code};
+use super::{get_opt, post_params, replace, status_code};
 use crate::fence::Fence;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,7 +89,7 @@ impl Lease {
         spec.renew_time = now;
         spec.lease_duration_seconds = self.duration.as_secs().try_into().ok();
         let written = if lease.metadata.name.replace(self.name.into()).is_some() {
-            self.api.replace(self.name, &post_params(), &lease).await?
+            replace(&self.api, self.name, &lease).await?
         } else {
             self.api.create(&post_params(), &lease).await?
         };
@@ -118,7 +118,7 @@ impl Lease {
         let Some(mut lease) = get_opt(&self.api, self.name).await? else { return Ok(()) };
         if let Some(spec) = lease.spec.as_mut().filter(|spec| self.is_own(spec)) {
             spec.holder_identity = None;
-            self.api.replace(self.name, &post_params(), &lease).await?;
+            replace(&self.api, self.name, &lease).await?;
         }
         Ok(())
     }

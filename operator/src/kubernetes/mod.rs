@@ -18,7 +18,7 @@ use tokio::sync::Semaphore;
 use tower::{BoxError, service_fn};
 
 pub use self::decode::Decode;
-pub use self::objects::{get, get_metadata_opt, get_opt, list, patch, patch_status};
+pub use self::objects::{get, get_metadata_opt, get_opt, list, list_as, patch, patch_status, replace};
 pub use self::watch::watch;
 use crate::fence::Fence;
 

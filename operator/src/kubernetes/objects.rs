@@ -6,10 +6,11 @@ use futures::AsyncBufRead;
 use kube::api::{GetParams, ListParams, ObjectMeta, Patch, PatchParams};
 use kube::core::Request;
 use kube::{Api, Error, Resource, Result};
+use serde::Serialize;
 use serde_json::Value;
 
 use super::decode::{Decode, Head, decode};
-use super::{Streamed, page, patch_params};
+use super::{Streamed, page, patch_params, post_params};
 
 const PAGE: u32 = 100;
 
@@ -32,13 +33,18 @@ pub async fn patch<K: Resource + Decode>(
     api: &Api<K>,
     name: &str,
     params: &PatchParams,
-    patch: &Patch<Value>,
+    patch: &Patch<impl Serialize>,
 ) -> Result<K> {
     one(api, requests(api).patch(name, params, patch)).await
 }
 
 pub async fn patch_status<K: Resource + Decode>(api: &Api<K>, name: &str, patch: &Patch<Value>) -> Result<K> {
     one(api, requests(api).patch_subresource("status", name, &patch_params(), patch)).await
+}
+
+pub async fn replace<K: Resource + Decode + Serialize>(api: &Api<K>, name: &str, object: &K) -> Result<K> {
+    let body = serde_json::to_vec(object).map_err(Error::SerdeError)?;
+    one(api, requests(api).replace(name, &post_params(), body)).await
 }
 
 /// Every match, read from storage and not from any cache.
@@ -52,11 +58,18 @@ pub async fn list<K: Resource + Decode, T>(
     Ok(kept)
 }
 
+/// The same, for a view of each object that has only some of its fields.
+pub async fn list_as<K: Resource + Clone, T: Decode>(api: &Api<K>, params: ListParams) -> Result<Vec<T>> {
+    let mut views = Vec::new();
+    for_each(api, params, |view| views.push(view)).await?;
+    Ok(views)
+}
+
 /// Returns the list's resource version.
-pub(super) async fn for_each<K: Resource + Decode>(
+pub(super) async fn for_each<K: Resource + Clone, T: Decode>(
     api: &Api<K>,
     params: ListParams,
-    mut handle: impl FnMut(K),
+    mut handle: impl FnMut(T),
 ) -> Result<String> {
     let mut params = params.limit(PAGE);
     loop {

@@ -118,7 +118,11 @@ mod tests {
     async fn a_page_reads_the_same_wherever_it_is_split_and_never_if_it_is_cut_short() {
         for size in 1..PAGE.len() {
             let mut items = Vec::new();
-            let metadata = read(in_chunks(PAGE.as_bytes(), size), |item| Ok(items.push(item.to_owned()))).await;
+            let each = |item: &str| {
+                items.push(item.to_owned());
+                Ok(())
+            };
+            let metadata = read(in_chunks(PAGE.as_bytes(), size), each).await;
             assert_eq!(metadata.unwrap().continue_.as_deref(), Some("next"));
             assert_eq!(items, [r#"{"a":"],é\""}"#, r#"{"b":[1.25,{}]}"#]);
             assert!(read(in_chunks(&PAGE.as_bytes()[..size], 7), |_| Ok(())).await.is_err(), "{size}");

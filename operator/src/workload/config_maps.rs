@@ -7,7 +7,7 @@ use kube::api::{ObjectMeta, Patch, PatchParams};
 use kube::{Api, Client};
 use serde_json::json;
 
-use crate::kubernetes::{FIELD_MANAGER, patch_params, post_params, status_code};
+use crate::kubernetes::{self, FIELD_MANAGER, patch_params, post_params, status_code};
 
 pub const AWS_AUTH: &str = "aws-auth";
 pub const LEDGER: &str = "drover-ledger";
@@ -27,7 +27,7 @@ pub struct Stored {
 impl Stored {
     pub async fn read(client: &Client, name: &'static str) -> kube::Result<Self> {
         let api = Api::<ConfigMap>::namespaced(client.clone(), super::NAMESPACE);
-        let (metadata, data) = api.get_opt(name).await?.map(|found| (found.metadata, found.data)).unzip();
+        let (metadata, data) = kubernetes::get_opt(&api, name).await?.map(|found| (found.metadata, found.data)).unzip();
         Ok(Self { api, name, metadata, data: data.flatten().unwrap_or_default(), written: Vec::new() })
     }
 
@@ -46,7 +46,7 @@ impl Stored {
             return Ok(());
         }
         let written = match self.metadata.clone() {
-            Some(metadata) => self.api.replace(self.name, &post_params(), &config_map(metadata, data)).await?,
+            Some(metadata) => kubernetes::replace(&self.api, self.name, &config_map(metadata, data)).await?,
             None => self.create(data).await?,
         };
         self.update(written);
@@ -71,7 +71,7 @@ impl Stored {
         let annotations = self.has_annotation(keys::FENCED).then(|| [(keys::FENCED.into(), self.new_fence())].into());
         let metadata = ObjectMeta { name, uid, resource_version, annotations, ..ObjectMeta::default() };
         let (params, patch) = (PatchParams::apply(FIELD_MANAGER).force(), Patch::Apply(config_map(metadata, data)));
-        let written = match self.api.patch(self.name, &params, &patch).await {
+        let written = match kubernetes::patch(&self.api, self.name, &params, &patch).await {
             Err(conflict) if status_code(&conflict) == Some(409) => {
                 self.edit_despite_metadata(edits).await?.ok_or(conflict)?
             }
@@ -87,7 +87,7 @@ impl Stored {
         let Some(version) = self.metadata.as_ref().and_then(|it| it.resource_version.clone()) else { return Ok(()) };
         let fence = self.new_fence();
         let patch = json!({"metadata": {"resourceVersion": version, "annotations": {keys::FENCED: fence}}});
-        let written = match self.api.patch(self.name, &patch_params(), &Patch::Merge(patch)).await {
+        let written = match kubernetes::patch(&self.api, self.name, &patch_params(), &Patch::Merge(patch)).await {
             Err(conflict) if status_code(&conflict) == Some(409) => {
                 self.fence_despite_metadata(&fence).await?.ok_or(conflict)?
             }
@@ -113,7 +113,7 @@ impl Stored {
             {"op": "add", "path": fence_path, "value": self.new_fence()},
         ]);
         let patch = Patch::<()>::Json(serde_json::from_value(operations).map_err(kube::Error::SerdeError)?);
-        match self.api.patch(self.name, &patch_params(), &patch).await {
+        match kubernetes::patch(&self.api, self.name, &patch_params(), &patch).await {
             Err(failed_test) if status_code(&failed_test) == Some(422) => Ok(None),
             outcome => outcome.map(Some),
         }
@@ -121,11 +121,11 @@ impl Stored {
 
     /// Fences whatever version there is. `None` if that differs from the one read in anything that Drover goes by.
     async fn fence_despite_metadata(&self, fence: &str) -> kube::Result<Option<ConfigMap>> {
-        if !self.api.get_opt(self.name).await?.is_some_and(|now| self.means_the_same(&now)) {
+        if !kubernetes::get_opt(&self.api, self.name).await?.is_some_and(|now| self.means_the_same(&now)) {
             return Ok(None);
         }
         let patch = Patch::Merge(json!({"metadata": {"annotations": {keys::FENCED: fence}}}));
-        let fenced = self.api.patch(self.name, &patch_params(), &patch).await?;
+        let fenced = kubernetes::patch(&self.api, self.name, &patch_params(), &patch).await?;
         Ok(self.means_the_same(&fenced).then_some(fenced))
     }
 

@@ -42,8 +42,8 @@ pub fn read(text: &str, scalars: Scalars) -> Result<(Value, Vec<u64>), Error> {
             return parse(&text, scalars).map_err(|(error, _)| error);
         }
         // Only the parser knows a tag from text. An `@` is text wherever a `!` is, and an error wherever that is a tag.
-        let mask = |(index, character)| if suspects.contains(&index) { '@' } else { character };
-        match parse(&text.char_indices().map(mask).collect::<String>(), scalars) {
+        let disguise = |(index, character)| if suspects.contains(&index) { '@' } else { character };
+        match parse(&text.char_indices().map(disguise).collect::<String>(), scalars) {
             Err((_, Some(offset))) if suspects.contains(&(mark + offset)) => escape_tag(&mut text, mark + offset),
             _ => return parse(&text, scalars).map_err(|(error, _)| error),
         }

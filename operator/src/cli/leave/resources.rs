@@ -7,19 +7,16 @@ use anyhow::{Result, bail, ensure};
 use drover_core::leave::{Resource, Step};
 use drover_core::text::some_of;
 use drover_crds::{IdentityMapping, NodeGroup, WorkloadCluster, keys};
-use kube::api::{DeleteParams, ListMeta, ListParams, Patch, Preconditions};
+use kube::api::{DeleteParams, ListParams, Patch, Preconditions};
 use kube::core::Request;
-use kube::{Client, Resource as _};
-use serde::Deserialize;
+use kube::{Api, Client, Resource as _};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use super::POLL;
 use super::journal::Journal;
 use crate::cli::management::{self, Management};
-use crate::kubernetes::status_code;
-
-const PAGE: u32 = 100;
+use crate::kubernetes::{list_as, status_code};
 
 pub struct Resources<'a> {
     management: &'a Management,
@@ -28,19 +25,13 @@ pub struct Resources<'a> {
     cluster: &'a str,
 }
 
-#[derive(Deserialize)]
-struct Page {
-    metadata: ListMeta,
-    items: Vec<Resource>,
-}
-
 impl<'a> Resources<'a> {
     pub fn new(management: &'a Management, cluster: &'a str) -> Self {
         Self { management, client: management.groups().into_client(), cluster }
     }
 
     pub async fn clusters(&self) -> Result<Vec<Resource>> {
-        self.list(WorkloadCluster::url_path(&(), None)).await
+        self.list::<WorkloadCluster>().await
     }
 
     pub async fn cluster(&self) -> Result<Option<Resource>> {
@@ -49,8 +40,8 @@ impl<'a> Resources<'a> {
 
     /// Those that are being deleted come first, since each moment may cost them a node.
     pub async fn dependents(&self) -> Result<Vec<Resource>> {
-        let mut all = self.list(NodeGroup::url_path(&(), None)).await?;
-        all.extend(self.list(IdentityMapping::url_path(&(), None)).await?);
+        let mut all = self.list::<NodeGroup>().await?;
+        all.extend(self.list::<IdentityMapping>().await?);
         all.retain(|resource| resource.names(self.cluster));
         all.sort_by_key(|resource| !resource.is_deleted());
         Ok(all)
@@ -115,16 +106,11 @@ impl<'a> Resources<'a> {
         }
     }
 
-    async fn list(&self, path: String) -> Result<Vec<Resource>> {
-        let (collection, mut params, mut all) = (Request::new(path), ListParams::default().limit(PAGE), Vec::new());
-        loop {
+    async fn list<K: kube::Resource<DynamicType = ()> + Clone>(&self) -> Result<Vec<Resource>> {
+        match list_as(&Api::<K>::all(self.client.clone()), ListParams::default()).await {
             // Without the CRDs there are no resources, and the rest of leaving may be yet to do.
-            let Some(page) = self.send::<Page>(collection.list(&params)?).await? else { return Ok(all) };
-            all.extend(page.items);
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(all);
-            }
+            Err(error) if status_code(&error) == Some(404) => Ok(Vec::new()),
+            listed => listed.map_err(|error| self.management.explain(&error)),
         }
     }
 

@@ -82,7 +82,10 @@ impl Workload {
         let api = Api::<Lease>::namespaced(self.visit.client.clone(), NAMESPACE);
         let mut first = None;
         loop {
-            let spec = self.explained(api.get_opt(LEASE).await)?.and_then(|lease| lease.spec).unwrap_or_default();
+            let spec = self
+                .explained(crate::kubernetes::get_opt(&api, LEASE).await)?
+                .and_then(|lease| lease.spec)
+                .unwrap_or_default();
             if spec.holder_identity.as_ref().is_none_or(String::is_empty) {
                 return Ok(false);
             }
@@ -212,7 +215,7 @@ impl Workload {
 
     async fn nodes(&self) -> Result<Vec<PartialObjectMeta<Node>>> {
         let params = ListParams::default().labels(keys::NODE_GROUP);
-        Ok(self.explained(Api::<Node>::all(self.visit.client.clone()).list_metadata(&params).await)?.items)
+        self.explained(crate::kubernetes::list_as(&Api::<Node>::all(self.visit.client.clone()), params).await)
     }
 
     fn explained<T>(&self, outcome: kube::Result<T>) -> Result<T> {

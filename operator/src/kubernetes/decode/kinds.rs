@@ -1,5 +1,6 @@
 //! What may be left out of each kind of object.
 
+use drover_core::leave;
 use drover_crds::limits::{self, Limit};
 use drover_crds::{IdentityMapping, NodeGroup, WorkloadCluster};
 use k8s_openapi::api::apps::v1::{ReplicaSet, StatefulSet};
@@ -7,6 +8,7 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Node, PersistentVolume, PersistentVolumeClaim, Pod, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::{DynamicObject, ObjectMeta};
+use kube::core::PartialObjectMeta;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -88,12 +90,26 @@ impl Decode for StatefulSet {
     const RULES: Rules = POD_OWNER;
 }
 
-/// It is written back whole, so it may lose nothing.
-impl Decode for Lease {
-    const RULES: Rules = Rules { limits: &[], ..Rules::FOREIGN };
+/// Few of these are read, and they are written back, so they may lose nothing.
+const WHOLE: Rules = Rules { limits: &[], ..Rules::FOREIGN };
+
+impl Decode for ConfigMap {
+    const RULES: Rules = WHOLE;
 }
 
-impl Decode for ConfigMap {}
+impl Decode for Lease {
+    const RULES: Rules = WHOLE;
+}
+
+/// What `drover leave` reads is small, whatever the rest is.
+impl Decode for leave::Resource {
+    const RULES: Rules = WHOLE;
+}
+
+impl Decode for PartialObjectMeta<Node> {
+    const RULES: Rules = WHOLE;
+}
+
 impl Decode for DynamicObject {}
 impl Decode for PersistentVolume {}
 impl Decode for PersistentVolumeClaim {}

@@ -25,7 +25,7 @@ const LONG_ANNOTATION: usize = 1024;
 /// Fails only on what is no Kubernetes object at all.
 pub fn decode<K: Decode>(json: &str) -> serde_json::Result<K> {
     if is_within(K::RULES.limits, json)
-        && let Ok(object) = serde_json::from_str(json)
+        && let Ok(object) = serde_json::from_str(json).or_else(|_| serde_json::from_str(&clamp_times(json)))
     {
         return Ok(object);
     }

@@ -109,6 +109,15 @@ fn a_time_out_of_range_becomes_the_nearest_that_there_is() {
 }
 
 #[test]
+fn a_config_map_loses_nothing() {
+    let managers = json!([{"manager": "a", "time": "9999-12-31T23:59:59Z"}]);
+    let metadata = json!({"managedFields": managers, "annotations": {"applied": "a".repeat(200_000)}});
+    let map: k8s::ConfigMap = decoded(&json!({"metadata": metadata, "data": {"mapRoles": "b".repeat(800_000)}}));
+    assert_eq!(json!(map.metadata.annotations), metadata["annotations"]);
+    assert_eq!((map.metadata.managed_fields.unwrap().len(), map.data.unwrap()["mapRoles"].len()), (1, 800_000));
+}
+
+#[test]
 fn an_oversized_node_or_pod_keeps_its_place() {
     let metadata = json!({"name": "a", "labels": many(60_000)});
     let status = json!({"conditions": [{"type": "Ready", "status": "True"}]});

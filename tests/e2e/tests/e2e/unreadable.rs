@@ -54,5 +54,15 @@ async fn an_unreadable_object_stalls_by_name_and_keeps_what_it_has() {
     world.kubectl(&["delete", "nodegroup", "-n", NAMESPACE, "--timeout=2m", "deep", "large"], "").await.success();
     assert!(world.stacks_of("deep").iter().all(StackInfo::is_deleted));
     assert!(!world.aws_auth().authorises_nodes(role).await);
+
+    world.spoil_group("workers", json!({"kubeletExtraConfig": too_deep()})).await;
+    stalls(&world, &["NodeGroup workers cannot be read"]).await;
+    let orphan = r#"{"spec":{"deletionPolicy":"Orphan"}}"#;
+    world
+        .kubectl(&["patch", "nodegroup", "-n", NAMESPACE, "workers", "--type=merge", "-p", orphan], "")
+        .await
+        .success();
+    world.kubectl(&["delete", "nodegroup", "-n", NAMESPACE, "--timeout=2m", "workers"], "").await.success();
+    assert_eq!(world.live_instances_of("workers").len(), 1);
     world.finish().await;
 }

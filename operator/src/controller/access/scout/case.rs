@@ -130,7 +130,7 @@ impl Case {
                     entries.unanswered.insert(key.clone(), landed_by(settings));
                 }
                 let since = was_writing.then(|| *self.writes_failing_since.get_or_insert_with(Instant::now));
-                let has_lasted = since.is_some_and(|since| since.elapsed() >= settings.first_retry);
+                let has_lasted = since.is_some_and(|since| since.elapsed() >= settings.grace);
                 // Each attempt makes an entry with no rights, which overrides aws-auth until it is taken back.
                 let is_taken_back = error.action == "eks:AssociateAccessPolicy"
                     && self.last_writes.iter().any(|write| write.undo().is_some());
