@@ -102,7 +102,7 @@ async fn a_maintenance_window_the_queue_and_a_pause_each_hold_a_roll() {
     assert!(table.contains("first") && table.contains("second") && table.contains("paused"), "{table}");
 
     // And what a restore from Git does.
-    let record = |stack: &drover_sandbox::StackInfo| stack.template.contains(r#"\"paused\":true"#);
+    let record = |stack: &drover_sandbox::StackInfo| stack.template.to_string().contains(r#"\"paused\":true"#);
     until("a stack has the pause on record", async || world.stacks_of("first").iter().any(record)).await;
     let spec = first.get().await["spec"].take();
     world.kill_operator().await;
