@@ -105,7 +105,7 @@ spec:
                 - message: must be the 12 digits of an AWS account, in quotes
                   rule: self.matches('^[0-9]{12}$')
               adopt:
-                description: Takes over a principal that someone else has mapped differently.
+                description: "Takes over a grant that someone else has made: the mapping may replace it, and deleting the mapping revokes it."
                 type: boolean
               arn:
                 description: >-
