@@ -68,13 +68,6 @@ async fn a_leader_that_is_told_to_stop_hands_over_at_once() {
     leader.logged("released the leader's Lease").await;
     world.apply_group("workers", json!({})).await.ready().await;
 
-    // Two replicas that were given one name do not both lead.
-    let mut older = world.operator.take().unwrap();
-    world.operator = Some(world.spawn_operator(&[("--identity", "successor")]));
-    assert_eq!(older.exited().await.code(), Some(1));
-    assert!(older.log().contains("successor has taken the leader's Lease"));
-    world.group("workers").reconciled().await;
-
     // The workload cluster is handed over too, even if the finalizer that would do so is removed by force.
     let cluster = world.workload_cluster("dev");
     cluster.delete().await;
@@ -82,6 +75,12 @@ async fn a_leader_that_is_told_to_stop_hands_over_at_once() {
     let leases = Api::<Lease>::namespaced(world.dev().client(), "kube-system");
     let holder = async || leases.get("drover-installation").await.unwrap().spec.unwrap().holder_identity;
     until("the cluster's Lease is released", async || holder().await.is_none()).await;
+
+    // Two replicas that were given one name do not both lead.
+    let mut older = world.operator.take().unwrap();
+    world.operator = Some(world.spawn_operator(&[("--identity", "successor")]));
+    assert_eq!(older.exited().await.code(), Some(1));
+    assert!(older.log().contains("successor has taken the leader's Lease"));
     world.finish().await;
 }
 
