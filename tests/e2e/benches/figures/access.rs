@@ -13,7 +13,7 @@ use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::json;
 use tokio::sync::watch;
 
-use crate::measure::{all_ready, code_share, peak_mib, percentile, poll, start_as_released};
+use crate::measure::{all_ready, code_share, cpu_time, peak_mib, percentile, poll, start_as_released};
 use crate::table::Work;
 
 const SAMPLES: usize = 300;
@@ -55,7 +55,7 @@ pub async fn among_hostile_objects() {
     let mut roles = Roles::watch(&world).await;
     start_as_released(&mut world).await;
     workers.reconciled().await;
-    let without = repairs(&mut roles, Doer::Drover).await;
+    let without = Repairs::measure(&world, &mut roles).await;
 
     let configs = [too_deep(), too_large(&json!("a".repeat(20)))];
     let nodes = [far_future_taint(), too_many_labels()];
@@ -69,14 +69,30 @@ pub async fn among_hostile_objects() {
     let watching = peak_mib(world.operator());
     start_as_released(&mut world).await;
     workers.reconciled().await;
-    let with = repairs(&mut roles, Doer::Drover).await;
+    let with = Repairs::measure(&world, &mut roles).await;
 
     let work = Work("A node role is restored among 100 hostile groups and 100 hostile Nodes");
-    work.ratio("Median, to that without them", percentile(&with, 50), percentile(&without, 50), 1.25);
+    work.ratio("Median, to that without them", with.median, without.median, 1.25);
+    work.ratio("The operator's CPU time, to the same", with.cpu, without.cpu, 1.25);
     work.at_most("Peak memory as they are created", watching, 128.0, " MiB", "");
     let operator = world.operator();
     work.at_most("Peak memory after a restart", peak_mib(operator), 128.0, " MiB", &code_share(operator));
     world.finish().await;
+}
+
+struct Repairs {
+    median: Duration,
+    /// For each repair. Unlike the median, it leaves out what the objects cost the sandbox and the API servers.
+    cpu: Duration,
+}
+
+impl Repairs {
+    async fn measure(world: &World, roles: &mut Roles) -> Self {
+        let before = cpu_time(world.operator());
+        let samples = repairs(roles, Doer::Drover).await;
+        let cpu = cpu_time(world.operator()).saturating_sub(before);
+        Self { median: percentile(&samples, 50), cpu: cpu.div_f64(samples.len() as f64) }
+    }
 }
 
 pub async fn many_mappings() {
