@@ -1,10 +1,12 @@
 //! How large a group is while it rolls, with an autoscaler changing its revisions' sizes at the same time.
 
-use drover_crds::{AccountedRevision, Amount, NodeGroupSpec, Reason, RolloutStatus};
+use std::collections::BTreeSet;
+
+use drover_crds::{AccountedRevision, Amount, NodeGroupSpec, NodeState, Reason, RolloutStatus};
 
 use super::decision::{Planner, Rule};
 use super::resize::count;
-use super::{Facts, Revision, trial};
+use super::{Capacity, Facts, Revision, trial};
 use crate::report::Report;
 use crate::stack::{Phase, Settings};
 
@@ -40,6 +42,26 @@ impl Facts {
             })
         });
         accounted.collect()
+    }
+
+    /// How many nodes that had joined have gone together with their places.
+    fn removed_nodes(&self, before: &[AccountedRevision], now: &[AccountedRevision]) -> u32 {
+        let removed = before.iter().filter_map(|before| {
+            let now = now.iter().find(|now| now.stack_name == before.stack_name)?;
+            let gone = (before.joined + self.newly_joined(&now.stack_name)).saturating_sub(now.joined);
+            Some(before.size.saturating_sub(now.size).min(gone))
+        });
+        removed.sum()
+    }
+
+    /// How many of the revision's instances have joined since the status showed them starting.
+    fn newly_joined(&self, stack_name: &str) -> u32 {
+        let shown = self.group.status.iter().flat_map(|status| &status.revisions);
+        let nodes = shown.filter(|revision| revision.stack_name == stack_name).flat_map(|revision| &revision.nodes);
+        let starting = nodes.filter(|node| node.state == NodeState::Starting);
+        let starting: BTreeSet<_> = starting.map(|node| node.instance_id.as_ref().unwrap_or(&node.name)).collect();
+        let instances = self.revisions.iter().flat_map(|revision| &revision.capacity).flat_map(Capacity::active);
+        count(instances.filter(|instance| starting.contains(&instance.id) && self.has_served(instance)))
     }
 
     /// A revision whose size cannot be believed yet: EKS applies a new one late.
@@ -79,7 +101,10 @@ impl Planner<'_> {
             let added = total.saturating_sub(before.max(after).max(size));
             // It also removes instances that never join. That says nothing about how many nodes the pods need.
             let (removed, now) = (before.min(after).saturating_sub(total), self.facts.accounted_revisions());
-            let nodes = removed_nodes(&rollout.accounted_revisions, &now).saturating_sub(before.saturating_sub(after));
+            let nodes = self
+                .facts
+                .removed_nodes(&rollout.accounted_revisions, &now)
+                .saturating_sub(before.saturating_sub(after));
             let withdrawn = removed.saturating_sub(nodes).min(rollout.pending_growth);
             size = (size + added).saturating_sub(removed.min(nodes) + withdrawn);
 
@@ -144,13 +169,4 @@ impl Planner<'_> {
         let proven_stack = trial::first_proven(self.facts);
         RolloutStatus { target_size, accounted_size: total, desired_capacity, proven_stack, ..RolloutStatus::default() }
     }
-}
-
-/// How many nodes that had joined have gone together with their places.
-fn removed_nodes(before: &[AccountedRevision], now: &[AccountedRevision]) -> u32 {
-    let removed = before.iter().filter_map(|before| {
-        let now = now.iter().find(|now| now.stack_name == before.stack_name)?;
-        Some(before.size.saturating_sub(now.size).min(before.joined.saturating_sub(now.joined)))
-    });
-    removed.sum()
 }

@@ -156,3 +156,17 @@ fn the_autoscalers_size_survives_a_restore_from_git_in_mid_roll() {
     world.group().status = None;
     assert_eq!(final_size(&mut world), 6);
 }
+
+#[test]
+fn a_node_that_is_removed_just_as_another_of_its_revision_joins_lowers_the_size() {
+    let mut world = World::surging(json!({}));
+    world.capacity().desired += 1;
+    let joining = world.launch().remove(0);
+    world.step_in_vain();
+    assert_eq!(world.target_size(), 4);
+
+    world.facts.nodes.push(joining.into());
+    world.carry_out(&Action::Terminate { instance_id: "i-1".into() });
+    world.step_in_vain();
+    assert_eq!(world.target_size(), 3);
+}

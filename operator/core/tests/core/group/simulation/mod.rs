@@ -4,6 +4,7 @@ mod actors;
 mod cloud;
 mod promises;
 
+use drover_core::group::Action;
 use drover_crds::keys;
 use proptest::prelude::*;
 use serde_json::json;
@@ -93,6 +94,10 @@ impl Simulation {
         self.let_aws_work();
         let before = self.world.facts.group.status.clone();
         let decision = self.world.step_in_vain();
+        if decision.action == Some(Action::Pause) {
+            self.world.carry_out(&Action::Pause);
+            return false;
+        }
         self.check_size();
         self.check_cordons(&decision.node_patches);
         if let Some(action) = &decision.action {
@@ -135,6 +140,10 @@ proptest! {
             simulation.advance(loses_action);
         }
 
+        // A resource that has just been restored first inherits its pause.
+        while simulation.world.facts.group.status.is_none() {
+            simulation.advance(false);
+        }
         simulation.world.annotate(keys::ROLLOUT_PAUSED, None);
         simulation.world.facts.windows.clear();
         assert!((0..600).any(|_| simulation.advance(false)), "it never settles");
