@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use crate::rules;
 
 // Its fields stand directly under `spec`.
-#[expect(clippy::struct_excessive_bools, reason = "they are eksctl's fields")]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct InstanceOptions {

@@ -17,9 +17,7 @@ use crate::controller::{self, Settings};
 
 /// The last third of a lease is for writes that are on their way.
 const SHORTEST_LEASE: Duration = Duration::from_secs(15);
-/// How long EKS takes to act on a change to an access entry.
-const ENTRY_DELAY: Duration = Duration::from_secs(10);
-/// How long a request that AWS did not answer may take to land.
+/// How long a request that AWS did not answer may take to land. EKS acts on an access entry in a third of that.
 const SETTLE_TIME: Duration = Duration::from_secs(30);
 const LONGEST_GRACE: Duration = Duration::from_secs(30);
 
@@ -46,6 +44,9 @@ pub struct Arguments {
     /// How long a change to an access entry is given to take effect; at least 10s.
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
     access_entry_delay: Duration,
+    /// How long a request that AWS did not answer may take to land. Lower it only for an emulator of AWS.
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
+    unsafe_settle_time: Duration,
     /// Calls a second to each AWS service, for each account and region.
     #[arg(long, value_name = "CALLS", default_value = "5")]
     aws_rate: NonZeroU32,
@@ -68,15 +69,18 @@ enum LogFormat {
 pub async fn run(arguments: Arguments) -> Result<()> {
     start_logging(arguments.log_level, arguments.log_format);
     let config = arguments.management.config().await?;
-    let settings = arguments.settings(&config.default_namespace, aws_speedup());
+    let settings = arguments.settings(&config.default_namespace);
     let client = Client::try_from(config).context("cannot use the management cluster's kubeconfig")?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), identity = settings.identity, "starting");
     controller::run(client, settings, shutdown_signal()?).await
 }
 
 impl Arguments {
-    /// A flag can make Drover more careful than its defaults, and never less.
-    fn settings(&self, namespace: &str, aws_speedup: u32) -> Settings {
+    /// A tuning flag can make Drover more careful than its defaults, and never less.
+    fn settings(&self, namespace: &str) -> Settings {
+        if self.unsafe_settle_time < SETTLE_TIME {
+            tracing::warn!("--unsafe-settle-time is too short for AWS, where a late write could then undo a later one");
+        }
         Settings {
             metrics_address: self.metrics_address,
             identity: self.identity.clone().unwrap_or_else(|| format!("drover-{:x}", fastrand::u64(..))),
@@ -84,9 +88,9 @@ impl Arguments {
             lease_duration: at_least(SHORTEST_LEASE, "--lease-duration", self.lease_duration),
             sweep_interval: self.sweep_interval,
             first_retry: self.retry_after,
-            settle_time: self.retry_after.max(SETTLE_TIME / aws_speedup),
+            settle_time: self.retry_after.max(self.unsafe_settle_time),
             grace: self.retry_after.min(LONGEST_GRACE),
-            entry_delay: at_least(ENTRY_DELAY / aws_speedup, "--access-entry-delay", self.access_entry_delay),
+            entry_delay: at_least(self.unsafe_settle_time / 3, "--access-entry-delay", self.access_entry_delay),
             aws_rate: self.aws_rate,
         }
     }
@@ -97,15 +101,6 @@ fn at_least(floor: Duration, flag: &str, given: Duration) -> Duration {
         tracing::warn!("{flag} is raised to {floor:?}, the least that is safe");
     }
     given.max(floor)
-}
-
-/// How many times faster than AWS the tests' stand-in for it settles. A release build cannot be told so.
-fn aws_speedup() -> u32 {
-    #[cfg(debug_assertions)]
-    if let Some(speedup) = std::env::var("DROVER_TEST_AWS_SPEEDUP").ok().and_then(|it| it.parse::<NonZeroU32>().ok()) {
-        return speedup.get();
-    }
-    1
 }
 
 pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
@@ -150,12 +145,12 @@ mod tests {
         let flags = ["lease-duration", "sweep-interval", "retry-after", "access-entry-delay"];
         let command = Arguments::augment_args(Command::new("run").no_binary_name(true));
         let matches = command.get_matches_from(flags.map(|flag| format!("--{flag}={time}")));
-        let settings = Arguments::from_arg_matches(&matches).unwrap().settings("default", 1);
+        let settings = Arguments::from_arg_matches(&matches).unwrap().settings("default");
         [settings.lease_duration, settings.settle_time, settings.entry_delay, settings.grace].map(|it| it.as_secs())
     }
 
     #[test]
-    fn no_flag_weakens_a_guard() {
+    fn no_tuning_flag_weakens_a_guard() {
         assert_eq!(guards("1s"), [15, 30, 10, 1]);
         assert_eq!(guards("1h"), [3600, 3600, 3600, 30]);
     }

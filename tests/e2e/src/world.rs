@@ -26,12 +26,13 @@ pub const NODE_PROFILE: &str = "arn:aws:iam::111122223333:instance-profile/nodes
 pub const ADMIN_ROLE: &str = "arn:aws:iam::111122223333:role/admin";
 
 /// Short waits, and a lease that outlasts any stall of a busy machine. A restart has the same identity, as in a pod.
-const FLAGS: [(&str, &str); 8] = [
+const FLAGS: [(&str, &str); 9] = [
     ("--metrics-address", "127.0.0.1:0"),
     ("--identity", "operator"),
     ("--lease-duration", "2m"),
     ("--sweep-interval", "2s"),
     ("--retry-after", "2s"),
+    ("--unsafe-settle-time", "2s"),
     ("--access-entry-delay", "1s"),
     ("--aws-rate", "200"),
     ("--log-level", "debug"),
@@ -161,8 +162,7 @@ impl World {
     pub fn spawn_operator_as(&self, role: &str, flags: &[(&str, &str)]) -> Operator {
         let usual = FLAGS.iter().filter(|(usual, _)| flags.iter().all(|(flag, _)| flag != usual));
         let flags = usual.chain(flags).map(|(flag, value)| format!("{flag}={value}"));
-        // The sandbox settles in 2 seconds where AWS is given 30.
-        self.spawn_container(role, ["run".into()].into_iter().chain(flags), &[("DROVER_TEST_AWS_SPEEDUP", "15")])
+        self.spawn_container(role, ["run".into()].into_iter().chain(flags), &[])
     }
 
     /// The one way to start an operator: with a role that has a printed policy, and as the chart's ServiceAccount.

@@ -40,7 +40,7 @@ pub enum Need {
     },
     RoleRights {
         group: Claimant,
-        role: Arn,
+        role: Box<Arn>,
     },
     Survey,
     /// Every scheduled pod with its volumes, the neighbourhood and the prospects, given these groups.
@@ -191,7 +191,7 @@ fn need_of(lack: Lack, claimant: &Claimant, group: &GroupRehearsal, scope: &Scop
         Lack::Lookups(image) => {
             Need::Lookups { group: claimant.clone(), spec: Box::new(group.facts.group.spec.clone()), image }
         }
-        Lack::RoleRights(role) => Need::RoleRights { group: claimant.clone(), role },
+        Lack::RoleRights(role) => Need::RoleRights { group: claimant.clone(), role: Box::new(role) },
         Lack::Workloads => need_of_workloads(scope),
     }
 }

@@ -91,7 +91,8 @@ fn a_stack_with_nothing_but_nodes_is_left_with_a_placeholder() {
 
 #[test]
 fn deleting_an_imported_group_touches_nothing_until_it_is_told_which_way() {
-    let ways: [(fn(&mut World), bool); 4] = [
+    type WayOn = fn(&mut World);
+    let ways: [(WayOn, bool); 4] = [
         (|world| world.edit(json!({"deletionPolicy": "Orphan"})), false),
         (|world| world.annotate(keys::CONFIRM_DELETE, Some(STACK)), true),
         (|world| world.annotate(keys::CONFIRM_DELETE, Some("true")), true),

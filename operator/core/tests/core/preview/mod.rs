@@ -75,7 +75,7 @@ fn rehearse(scope: Scope, world: &World, cluster: Cluster, access: AccessFacts) 
                 rehearsal.absorb_lookups(&group, Lookups { release_version, role, ..lookups() });
             }
             Err(Need::RoleRights { group, role }) => {
-                rehearsal.absorb_role_rights(&group, &role, world.role_rights.clone())
+                rehearsal.absorb_role_rights(&group, &role, world.role_rights.clone());
             }
             Err(Need::Workloads(_)) => rehearsal.absorb_workloads(world.workloads()),
             Err(Need::Survey) => rehearsal.absorb_survey(Survey::default()),
