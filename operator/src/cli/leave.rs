@@ -101,11 +101,11 @@ async fn reach(arguments: &Arguments, cluster: Option<&Resource>) -> Result<Work
                  cluster's name in EKS and its --region"
             )
         })?;
-        return Workload::reach(name, region, None, *dry_run).await;
+        return Box::pin(Workload::reach(name, region, None, *dry_run)).await;
     };
     let is_same_region = region.as_ref().is_none_or(|region| region == cluster.region());
     ensure!(is_same_region, "{cluster} is for a cluster in {}; correct --cluster, or drop --region", cluster.region());
-    Workload::reach(cluster.eks_name(), cluster.region(), cluster.recorded_arn(), *dry_run).await
+    Box::pin(Workload::reach(cluster.eks_name(), cluster.region(), cluster.recorded_arn(), *dry_run)).await
 }
 
 /// Whatever else needs Drover's access to the cluster.

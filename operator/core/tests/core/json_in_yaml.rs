@@ -40,7 +40,8 @@ fn only_what_yaml_would_misread_is_changed() {
 
 #[test]
 fn a_printed_manifest_keeps_its_keys() {
-    for document in documents() {
+    // The longest are past the field's limit.
+    for document in documents().filter(|document| document.to_string().len() < 32 * 1024) {
         let group = json!({
             "apiVersion": "eks.drover.dev/v1alpha1",
             "kind": "NodeGroup",

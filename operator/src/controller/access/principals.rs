@@ -16,13 +16,15 @@ const BATCH: usize = 16;
 const PATIENCE: Duration = Duration::from_secs(1);
 const AFTER_FAILURE: Duration = Duration::from_secs(2);
 
+/// What IAM said of each principal, or `None` where the call failed.
+type Answers = Vec<(Key, Option<Existence>)>;
+
 #[derive(Default)]
 pub struct Principals {
     pub known: BTreeMap<Key, Existence>,
     /// Those of new grants, and when each was made.
     unasked: BTreeMap<Key, (Arn, Instant)>,
-    /// Its answer for each, or `None` where the call failed.
-    errand: Option<Errand<Vec<(Key, Option<Existence>)>>>,
+    errand: Option<Errand<Answers>>,
     has_failed: bool,
     /// When the roles of refused claims are next asked about.
     recheck_at: Option<Instant>,

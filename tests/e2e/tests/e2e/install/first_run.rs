@@ -39,7 +39,7 @@ async fn the_first_run_works_in_every_mode_and_each_denial_names_its_flag() {
         let mapping = world.apply_mapping(&format!("{name}-person"), json!({"cluster": name, "arn": person})).await;
         tokio::join!(group.ready_with(1), mapping.ready());
         if name == "dev" {
-            ask_for_more(&world, &own).await;
+            Box::pin(ask_for_more(&world, &own)).await;
         }
         world.kill_operator().await;
     }
