@@ -1,6 +1,7 @@
 use drover_core::access::Arn;
 use drover_core::group::resolve::Profile;
 use drover_core::iam::trusts_ec2;
+use drover_crds::keys;
 
 use super::error::OrAbsent;
 use super::{Account, Error};
@@ -12,6 +13,8 @@ pub(super) struct Role {
     /// With its real path.
     pub arn: Arn,
     pub trusts_ec2: bool,
+    /// The cluster in its tags, which it has from a stack of Drover's.
+    pub made_for: Option<String>,
 }
 
 impl Account {
@@ -21,7 +24,9 @@ impl Account {
             let found = self.caller.call(ACTION, || self.iam.get_role().role_name(name).send()).await;
             let Some(found) = found.absent_on(NOT_FOUND)? else { return Ok(None) };
             let role = found.role.and_then(|role| {
-                Some(Role { arn: role.arn.parse().ok()?, trusts_ec2: trusts_ec2(role.assume_role_policy_document()?)? })
+                let made_for = role.tags().iter().find(|tag| tag.key == keys::CLUSTER).map(|tag| tag.value.clone());
+                let trusts_ec2 = trusts_ec2(role.assume_role_policy_document()?)?;
+                Some(Role { arn: role.arn.parse().ok()?, trusts_ec2, made_for })
             });
             role.ok_or_else(|| Error::incomplete(ACTION)).map(Some)
         };

@@ -45,6 +45,7 @@ impl Account {
             && let Some(role) = self.role(named.name()).await?
         {
             (lookups.role, lookups.role_excludes_ec2) = (Some(role.arn), !role.trusts_ec2);
+            lookups.role_made_for = role.made_for;
         }
         if spec.family().node_type() == NodeType::Windows {
             let role = self.cluster_role(&cluster.name).await?;

@@ -40,6 +40,8 @@ pub struct Lookups {
     pub profile: Option<Profile>,
     /// The trust policy of that role, or of the profile's, does not let EC2 assume it.
     pub role_excludes_ec2: bool,
+    /// The cluster that Drover made that role for, if it made it.
+    pub role_made_for: Option<String>,
     /// Read only for a Windows group.
     pub windows: WindowsSupport,
 }
@@ -105,7 +107,7 @@ pub fn resolve(
     let fabric_cards = hardware.iter().map(|it| it.fabric_cards).min().filter(|_| spec.instance.efa_enabled);
     let fabric_cards = fabric_cards.unwrap_or_default();
     subnets::check_interfaces(fabric_cards, &subnets, &lookups.subnets)?;
-    let role = role::supplied(spec, cluster, lookups)?;
+    let role = role::supplied(spec, cluster, lookups, inherited.map(|base| &base.resolved.role))?;
     windows::check(spec, cluster, &lookups.windows)?;
 
     let template = lookups.launch_template.as_ref();

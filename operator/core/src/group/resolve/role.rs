@@ -14,11 +14,25 @@ pub struct Profile {
     pub role: Option<Arn>,
 }
 
-pub(super) fn supplied(spec: &NodeGroupSpec, cluster: &Cluster, lookups: &Lookups) -> Result<Option<Arn>, Report> {
+/// `in_use` is the role that the group's nodes have.
+pub(super) fn supplied(
+    spec: &NodeGroupSpec,
+    cluster: &Cluster,
+    lookups: &Lookups,
+    in_use: Option<&Arn>,
+) -> Result<Option<Arn>, Report> {
     let field = if spec.role_arn().is_some() { "spec.iam.instanceRoleARN" } else { "spec.iam.instanceProfileARN" };
-    match existing(spec, cluster, lookups)? {
-        Some(role) if lookups.role_excludes_ec2 => Err(iam::not_for_nodes(role, field)),
-        role => Ok(role),
+    match (existing(spec, cluster, lookups)?, &lookups.role_made_for) {
+        (Some(role), _) if lookups.role_excludes_ec2 => Err(iam::not_for_nodes(role, field)),
+        // The operator may pass every role that it has made, so IAM would not stop this.
+        (Some(role), Some(other)) if *other != cluster.name && in_use != Some(&role) => {
+            let message = format!(
+                "Drover made {role} for cluster {other}, which these nodes could then sign in to; remove {field}, or \
+                 give another role there"
+            );
+            Err(Report::stalled(Reason::RoleNotForNodes, message))
+        }
+        (role, _) => Ok(role),
     }
 }
 

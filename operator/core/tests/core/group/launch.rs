@@ -94,7 +94,7 @@ fn what_aws_does_not_have_is_refused_before_any_stack_or_claim() {
     let profile = || json!({"iam": {"instanceProfileARN": iam("instance-profile/p")}});
     let foreign = json!({"iam": {"instanceRoleARN": "arn:aws:iam::444455556666:role/nodes"}});
     let private = |private: bool, subnet: &str| json!({"privateNetworking": private, "subnets": [subnet]});
-    let rows: [Row; 14] = [
+    let rows: [Row; 15] = [
         (json!({}), |world| world.lookups.hardware.clear(), Reason::InstanceTypeNotFound, "m5.large"),
         (
             json!({}),
@@ -114,6 +114,7 @@ fn what_aws_does_not_have_is_refused_before_any_stack_or_claim() {
         ),
         (json!({}), |world| world.lookups.role = None, Reason::RoleNotFound, "correct spec.iam.instanceRoleARN"),
         (json!({}), |world| world.lookups.role_excludes_ec2 = true, Reason::RoleNotForNodes, "does not let EC2"),
+        (json!({}), |world| world.lookups.role_made_for = Some("prod".into()), Reason::RoleNotForNodes, "cluster prod"),
         (foreign, |_| {}, Reason::RoleNotFound, "not in the cluster's account"),
         (profile(), |_| {}, Reason::RoleNotFound, "does not exist; correct spec.iam.instanceProfileARN"),
         (profile(), |world| with_profile(world, None), Reason::RoleNotFound, "holds no role"),
@@ -222,4 +223,13 @@ fn a_self_managed_group_is_prepared_while_its_stack_is_still_being_created() {
             assert_waiting(&decision.report, Reason::CreatingStack, "to be created");
         }
     }
+}
+
+#[test]
+fn a_group_that_runs_on_another_clusters_role_can_still_roll() {
+    let mut world = World::new(json!({}));
+    world.run();
+    world.lookups.role_made_for = Some("prod".into());
+    world.edit(json!({"volumeSize": 120}));
+    assert_eq!(world.run()[0], "create revision");
 }
