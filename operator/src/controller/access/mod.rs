@@ -17,6 +17,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use drover_core::access::entries::{Existence, Sighting};
 use drover_core::access::{
     self, Arn, Basis, Deletion, EntryInputs, Inputs, Interference, Ledger, Plan, Request, Stance, findings,
 };
@@ -178,7 +179,7 @@ impl Access {
     }
 
     /// The plan to write, and whether that is the whole. A repair goes ahead of what must first be confirmed.
-    async fn decide(&self, attempt: &Attempt<'_>, resources: &mut Resources) -> Result<(Plan, bool), Fault> {
+    async fn decide(&mut self, attempt: &Attempt<'_>, resources: &mut Resources) -> Result<(Plan, bool), Fault> {
         let mut plan = self.plan(attempt, &resources.cluster, &resources.requests)?;
         while let Some(doubt) = resources.doubt(&plan, &attempt.stored, &self.memory) {
             if let Some(repair) = self.repair_alone(attempt, resources, &plan) {
@@ -190,7 +191,30 @@ impl Access {
                 plan = self.plan(attempt, &resources.cluster, &resources.requests)?;
             }
         }
+        if let Some(administrator) = &plan.other_administrator {
+            if let Some(repair) = self.repair_alone(attempt, resources, &plan) {
+                return Ok((repair, false));
+            }
+            self.confirm_administrator(attempt.session, administrator).await?;
+        }
         Ok((plan, true))
+    }
+
+    /// Reads again what is remembered of the administrator, which may be hours old. The plan is stale if that differs.
+    async fn confirm_administrator(&mut self, session: &Session, arn: &Arn) -> Result<(), Fault> {
+        let (key, entries) = (arn.key(), &mut self.scout.entries);
+        let listed = entries.spelling(&key).map(String::from);
+        let principal = listed.clone().unwrap_or_else(|| arn.to_string());
+        let now = Box::pin(session.site.account().glance(&session.cluster.name, &principal, listed.is_some())).await?;
+        let was_in_iam = self.principals.known.insert(key.clone(), now.existence.clone());
+        let mut is_same = was_in_iam.is_none_or(|was| was == now.existence);
+        let is_known = |sighting: &Sighting| sighting.existence != Existence::Unknown;
+        let differs = |was: &Sighting| was.entry != now.entry || (is_known(was) && is_known(&now) && *was != now);
+        if entries.sightings.get(&key).is_some_and(differs) {
+            is_same = false;
+            entries.sightings.remove(&key);
+        }
+        if is_same { Ok(()) } else { Err(Fault::Stale) }
     }
 
     /// What the plan restores, and nothing else: the plan for the same cluster if it were suspended.

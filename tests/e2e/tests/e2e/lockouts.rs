@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use drover_e2e::{ADMIN_ROLE, NAMESPACE, NODE_ROLE, World, entry, role, until};
-use drover_sandbox::Writer;
+use drover_sandbox::{AuthMode, Options, Writer};
 use kube::api::{DeleteParams, Patch, PatchParams};
 use serde_json::json;
 
@@ -124,6 +124,27 @@ async fn a_deletion_spares_earlier_grants_and_the_last_administrator_and_otherwi
         assert_eq!(aws_auth.username(&role("team")).await, None);
     }
     world.finish().await;
+}
+
+#[tokio::test]
+async fn an_administrator_whose_role_has_just_been_deleted_does_not_count_as_another() {
+    for auth_mode in [AuthMode::ConfigMap, AuthMode::Api] {
+        let world = World::start_with(Options { auth_mode, ..Options::default() }).await;
+        if auth_mode == AuthMode::Api {
+            world.delete_principal(&world.dev().creator_arn()).unwrap();
+        }
+        let administrator = async |name| {
+            world.create_role(name).unwrap();
+            let mapping = world.apply_mapping(name, json!({"groups": ["system:masters"]})).await;
+            mapping.shows("Ready", "Granted", "can sign in").await;
+            mapping
+        };
+        let (ada, _) = tokio::join!(administrator("ada"), administrator("bo"));
+        world.delete_principal(&role("bo")).unwrap();
+        ada.delete().await;
+        ada.stalls("DeletionHeld", "last administrator").await;
+        world.finish().await;
+    }
 }
 
 /// As a user would paste it into a shell.

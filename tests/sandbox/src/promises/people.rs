@@ -24,14 +24,22 @@ pub fn removes_an_earlier_grant(records: &Records) -> Vec<String> {
         // One that is created with Drover's finalizer comes from a backup, and its grant from an earlier Drover.
         let first = timeline.first_mapping().filter(|first| !is_restored_from_backup(timeline, first))?;
         let since = timeline.steps.iter().filter(|step| step.follows(first));
-        let end = since.take_while(|step| step.before.is_some()).find(|step| step.after.is_none())?;
+        let earlier = since.clone().next()?.before.as_ref()?;
+        let has_it_all =
+            |it: &Identity| it.has_group(MASTERS) || earlier.groups.iter().all(|group| it.has_group(group));
+        let end =
+            since.take_while(|step| step.before.is_some()).find(|step| !step.after.as_ref().is_some_and(has_it_all))?;
+        // An entry cannot be made with its policies.
+        if end.creates_an_entry {
+            return None;
+        }
         let may_revoke = |mapping: &Change| {
             records.is_confirmed(&mapping.object, end.revision)
                 || (mapping.object["spec"]["adopt"] == true && !goes_with_its_cluster(records, timeline, mapping))
         };
         (end.is_operators() && !timeline.mappings_at(end.revision).any(may_revoke)).then(|| {
             let (principal, mapping) = (&timeline.principal, title(&first.object));
-            format!("removed the grant of {principal}, which was there before {mapping}, unconfirmed")
+            format!("removed or narrowed the grant of {principal}, which was there before {mapping}, unconfirmed")
         })
     };
     timelines(records).iter().filter_map(finding).collect()

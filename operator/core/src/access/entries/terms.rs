@@ -103,6 +103,11 @@ impl Terms {
         self.identity.is_in_masters() || self.policies.iter().any(is_cluster_admin)
     }
 
+    /// Whether the other terms give all that these do. RBAC may bind rights to a username.
+    pub(in crate::access) fn is_within(&self, other: &Self) -> bool {
+        self.identity.username == other.identity.username && self.narrowed_to(other) == *self
+    }
+
     /// Its own username, with only those of its groups and policies that the other terms give too.
     pub(in crate::access) fn narrowed_to(&self, other: &Self) -> Self {
         let mut narrowed = self.clone();

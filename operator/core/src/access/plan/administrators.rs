@@ -4,7 +4,7 @@
 
 use super::Merge;
 use crate::access::entries::{EntryRecord, Existence, Look};
-use crate::access::{Arn, Grant, Key, audit};
+use crate::access::{Arn, Claimant, Grant, Key, audit};
 
 /// One administrator is enough, so a cluster's principals are read only this many at a time.
 const READS_AT_ONCE: usize = 8;
@@ -46,16 +46,18 @@ impl Merge<'_> {
         }
     }
 
-    /// Looks for an administrator who stays one, and asks for the reads that may show one.
-    pub fn other_administrator(&mut self) -> Other {
+    /// Looks for an administrator who stays one, and asks for the reads that may show one. `leaving` are the mappings
+    /// of those who would no longer be.
+    pub fn other_administrator(&mut self, leaving: &[&Claimant]) -> Other {
         let listed = self.eks.entries.and_then(|entries| entries.listed.as_ref());
         if self.eks.entries.is_some() && listed.is_none() {
             return Other::Unknown;
         }
         let mut keys = audit::callers(&self.aws_auth);
         keys.extend(listed.into_iter().flat_map(|listed| listed.keys()).chain(self.grants.keys()).cloned());
-        let mut ranks: Vec<_> = keys.into_iter().map(|key| (self.rank(&key), key)).collect();
-        if ranks.iter().any(|(rank, _)| matches!(rank, Rank::Administrator)) {
+        let mut ranks: Vec<_> = keys.into_iter().map(|key| (self.rank(&key, leaving), key)).collect();
+        if let Some((_, key)) = ranks.iter().find(|(rank, _)| matches!(rank, Rank::Administrator)) {
+            self.plan.other_administrator = self.spelling_in_effect(key);
             return Other::Found;
         }
         self.keep_sightings();
@@ -87,7 +89,7 @@ impl Merge<'_> {
         self.plan.watched.entry(arn.key()).or_insert(Look { arn, is_direct: false, is_for_nodes: false });
     }
 
-    fn rank(&self, key: &Key) -> Rank {
+    fn rank(&self, key: &Key, leaving: &[&Claimant]) -> Rank {
         let grant = self.grants.get(key);
         let is_nobody = self.inputs.operator.is_some_and(|operator| operator.key() == *key)
             || key.as_str().contains(":role/awsservicerolefor")
@@ -105,16 +107,26 @@ impl Merge<'_> {
                 Rank::Administrator
             }
             Some(_) if record.is_none() => Rank::Other,
-            None if self.is_in_masters(key) => self.rank_in_iam(key),
+            None if self.is_in_masters(key) => self.rank_in_iam(key, leaving),
             _ => not_yet,
         }
     }
 
-    /// aws-auth keeps the name of a role that is long gone.
-    fn rank_in_iam(&self, key: &Key) -> Rank {
-        match self.aws_auth.answers(key).first().and_then(|entry| entry.principal.parse().ok()) {
-            Some(arn) if self.existence(key).is_none() => Rank::NeedsLookup(arn),
+    /// aws-auth keeps the name of a role that is long gone, and takes one that never was.
+    fn rank_in_iam(&self, key: &Key, leaving: &[&Claimant]) -> Rank {
+        let is_successor = |grant: &Grant| leaving.iter().any(|claimant| grant.claimants.contains(claimant));
+        match (self.spelling_in_effect(key), self.existence(key)) {
+            (Some(arn), None) => Rank::NeedsLookup(arn),
+            // A typo in the account's id looks just like this.
+            (_, Some(Existence::Unknown)) if self.grants.get(key).is_some_and(is_successor) => Rank::Other,
             _ => Rank::Administrator,
+        }
+    }
+
+    fn spelling_in_effect(&self, key: &Key) -> Option<Arn> {
+        match self.live_entry(key, self.grants.get(key)) {
+            Some(entry) => entry.principal.parse().ok(),
+            None => self.aws_auth.answers(key).first()?.principal.parse().ok(),
         }
     }
 

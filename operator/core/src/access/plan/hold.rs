@@ -26,14 +26,16 @@ impl Merge<'_> {
                 continue;
             }
             let Some(owner) = self.owner_of(grant).filter(|owner| owner.consent < Consent::Anything) else { continue };
-            if is_released && self.needs_adopting(grant) && self.has_access_to_revoke(key, grant) {
-                earlier.push((key.clone(), earlier_grant(&grant.principal, owner)));
+            let loses = is_released || stored.is_some_and(|stored| !stored.terms().is_within(&grant.terms()));
+            if loses && self.needs_adopting(grant) && self.has_access_to_revoke(key, grant) {
+                earlier.push((key.clone(), earlier_grant(&grant.principal, key, owner)));
             } else if self.ends_administration(key, grant) {
                 administrators.push((key.clone(), owner));
             }
         }
         if !administrators.is_empty() {
-            let other = self.other_administrator();
+            let other =
+                self.other_administrator(&administrators.iter().map(|(_, it)| &it.claimant).collect::<Vec<_>>());
             for (key, owner) in administrators.into_iter().filter(|_| other != Other::Found) {
                 let report = last_administrator(&self.grants[&key].principal, &key, owner, other);
                 self.hold(key, report);
@@ -77,12 +79,16 @@ impl Merge<'_> {
     }
 }
 
-fn earlier_grant(principal: &Principal, owner: &Request) -> Report {
+fn earlier_grant(principal: &Principal, key: &Key, owner: &Request) -> Report {
+    let (loss, keep) = if owner.releases(key) {
+        ("it", way_back(principal, owner))
+    } else {
+        ("its username, a group or a policy", "ask for those rights in spec".into())
+    };
     let message = format!(
-        "{principal} had its access before this mapping, or before a ledger that was lost, and would lose it; to revoke \
-         it, run `{}`; to leave it, {}",
-        owner.claimant.patch_command("adopt", "true"),
-        way_back(principal, owner)
+        "{principal} had its access before this mapping, or before a ledger that was lost, and would lose {loss}; to \
+         revoke it, run `{}`; to leave it, {keep}",
+        owner.claimant.patch_command("adopt", "true")
     );
     Report::stalled(Reason::DeletionHeld, message)
 }

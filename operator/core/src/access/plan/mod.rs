@@ -115,6 +115,8 @@ pub struct Plan {
     pub lookups: BTreeSet<Arn>,
     /// Roles to ask IAM about again in a while, since a claim is refused for its last answer.
     pub rechecks: BTreeSet<Arn>,
+    /// The administrator who is taken to stay while another goes. What is remembered of them must be read again first.
+    pub other_administrator: Option<Arn>,
     pub findings: Vec<Finding>,
     /// The first section that does not parse, or whose saved text awaits review.
     pub damage: Option<Report>,

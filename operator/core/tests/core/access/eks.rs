@@ -70,6 +70,11 @@ impl Eks {
         self.principals.insert(arn(resource).key(), Existence::Missing);
     }
 
+    /// As IAM does with another account's.
+    pub fn hide(&mut self, resource: &str) {
+        self.principals.insert(arn(resource).key(), Existence::Unknown);
+    }
+
     pub fn stranger_puts(&mut self, resource: &str, terms: Terms) {
         let created = self.stored(&key(resource)).map_or(at(self.now), |entry| entry.created);
         self.changes.push((self.now, key(resource), Some(AccessEntry { principal: iam(resource), terms, created })));

@@ -115,6 +115,39 @@ fn an_earlier_grant_stays_so_through_a_repair_a_new_arn_and_a_successor() {
 }
 
 #[test]
+fn an_edit_that_takes_from_an_earlier_grant_is_held_and_one_that_adds_is_not() {
+    let earlier = named("ada", &["a", "b"]);
+    let edits =
+        [(named("ada", &["a", "b", "c"]), false), (named("ada", &["a"]), true), (named("bo", &["a", "b"]), true)];
+    for (mode, (edited, is_held)) in
+        [Mode::ConfigMap, Mode::Api].into_iter().flat_map(|mode| edits.clone().map(|it| (mode, it)))
+    {
+        let mut site = Site::in_mode(mode);
+        site.stranger_appends(ADMIN, &earlier);
+        site.eks.stranger_puts(ADMIN, standard(earlier.clone()));
+        site.mapping("ada", maps(ADMIN, earlier.clone()));
+        site.settle();
+        site.mapping("ada", maps(ADMIN, edited.clone()));
+        if is_held {
+            assert_stalled(&held(&site.settle()), Reason::DeletionHeld, ADOPT);
+            assert_eq!(site.access(ADMIN), Some(earlier.clone()));
+            site.request("ada").consent = Consent::EarlierGrant;
+        }
+        site.settle();
+        assert_eq!(site.access(ADMIN), Some(edited), "{mode:?}");
+    }
+}
+
+#[test]
+fn a_successor_that_iam_cannot_vouch_for_does_not_replace_the_last_administrator() {
+    let mut site = with_one_admin(BACKENDS[0]);
+    site.eks.hide("role/elsewhere");
+    site.mapping("ada", maps("role/elsewhere", admin()));
+    assert_stalled(&held(&site.settle()), Reason::DeletionHeld, "last administrator");
+    assert!(is_admin(&site, ADMIN));
+}
+
+#[test]
 fn a_held_deletion_ends_once_someone_removes_the_earlier_grant_by_hand() {
     let mut site = Site::default();
     site.write("mapAccounts", "- 444455556666\n");
