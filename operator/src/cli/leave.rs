@@ -23,9 +23,12 @@ const POLL: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The WorkloadCluster or, once that is gone, the cluster's name in EKS.
+    /// The WorkloadCluster.
     #[arg(long, value_name = "NAME")]
     cluster: String,
+    /// The cluster's name in EKS, to finish after the WorkloadCluster is gone. [default: that of --cluster]
+    #[arg(long, value_name = "NAME", requires = "region")]
+    eks_name: Option<String>,
     /// The cluster's AWS region, to finish after the WorkloadCluster is gone.
     #[arg(long)]
     region: Option<String>,
@@ -89,23 +92,30 @@ async fn leave(arguments: &Arguments, journal: &mut Journal) -> Result<()> {
             None => workload.remove_drover(journal).await,
         }
     };
-    finish.await.with_context(|| format!("the resources are gone; to finish, run `{}`", workload.command()))
+    finish.await.with_context(|| {
+        format!("the resources are gone; to finish, run this command again with `{}`", workload.flags())
+    })
 }
 
 async fn reach(arguments: &Arguments, cluster: Option<&Resource>) -> Result<Workload> {
-    let Arguments { cluster: name, region, dry_run, .. } = arguments;
+    let Arguments { cluster: name, eks_name, region, dry_run, .. } = arguments;
     let Some(cluster) = cluster else {
         let region = region.as_ref().with_context(|| {
             format!(
                 "there is no WorkloadCluster {name}; correct --cluster or --context, or, to finish leaving, give the \
-                 cluster's name in EKS and its --region"
+                 cluster's --region, and its --eks-name if that differs"
             )
         })?;
-        return Box::pin(Workload::reach(name, region, None, *dry_run)).await;
+        return Box::pin(Workload::reach(eks_name.as_ref().unwrap_or(name), region, None, *dry_run)).await;
     };
-    let is_same_region = region.as_ref().is_none_or(|region| region == cluster.region());
-    ensure!(is_same_region, "{cluster} is for a cluster in {}; correct --cluster, or drop --region", cluster.region());
-    Box::pin(Workload::reach(cluster.eks_name(), cluster.region(), cluster.recorded_arn(), *dry_run)).await
+    let (its_name, its_region) = (cluster.eks_name(), cluster.region());
+    let is_same =
+        region.as_ref().is_none_or(|it| it == its_region) && eks_name.as_ref().is_none_or(|it| it == its_name);
+    ensure!(
+        is_same,
+        "{cluster} is for {its_name} in {its_region}, and not for the cluster that you give; correct --cluster"
+    );
+    Box::pin(Workload::reach(its_name, its_region, cluster.recorded_arn(), *dry_run)).await
 }
 
 /// Whatever else needs Drover's access to the cluster.

@@ -53,9 +53,9 @@ impl Workload {
         Ok(workload)
     }
 
-    /// The command that goes on from here without a WorkloadCluster.
-    pub fn command(&self) -> String {
-        format!("drover leave --cluster {} --region {}", self.visit.cluster.name, self.visit.cluster.region())
+    /// Those that name the cluster once its WorkloadCluster has gone.
+    pub fn flags(&self) -> String {
+        format!("--eks-name {} --region {}", self.visit.cluster.name, self.visit.cluster.region())
     }
 
     pub fn is_target_of(&self, resource: &Resource) -> bool {

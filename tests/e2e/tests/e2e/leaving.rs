@@ -102,11 +102,12 @@ async fn leaving_keeps_every_node_and_grant_whatever_interrupts_it() {
     until("a new node joins", async || world.nodes_of("workers").await.len() == 3).await;
 
     // Without the WorkloadCluster it needs the region, and finds nothing left to do.
-    assert!(leave(&world, "").await.failure().contains("give the cluster's name in EKS and its --region"));
+    assert!(leave(&world, "").await.failure().contains("give the cluster's --region"));
     aws_auth.strip(&role("ci")).await;
     in_cluster(&world, "delete configmap drover-aws-auth-salvage").await.success();
     stranger.remove().await;
-    let again = leave(&world, &format!(" --region {REGION} -o json")).await.success();
+    let words = format!("leave --cluster gone --eks-name dev --region {REGION} -o json");
+    let again = drover_by(&world, &creator, &words).await.success();
     assert_eq!(serde_json::from_str::<serde_json::Value>(&again).unwrap(), json!({"steps": []}));
     world.finish().await;
 }
