@@ -1,4 +1,5 @@
 # Two groups on one role. Either can be deleted; the role stays authorised until the last has gone.
+# The role is yours, so Drover's policy needs `drover iam-policy --node-role-arn` with its ARN.
 apiVersion: eks.drover.dev/v1alpha1
 kind: NodeGroup
 metadata:

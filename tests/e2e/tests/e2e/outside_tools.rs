@@ -84,6 +84,7 @@ async fn a_self_managed_template_creates_and_deletes_on_moto() {
 #[tokio::test]
 async fn the_examples_become_ready() {
     let mut world = World::installed(drover_sandbox::Options::default()).await;
+    world.allow(&format!("--node-role-arn {NODE_ROLE}"));
     world.start_operator();
     world.kubectl(&["apply", "-f", repository("examples").to_str().unwrap()], "").await.success();
     let ready = r#"jsonpath={.items[*].status.conditions[?(@.type=="Ready")].status}"#;

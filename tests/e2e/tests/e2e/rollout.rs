@@ -256,7 +256,8 @@ async fn every_field_is_applied_in_place_rolls_or_is_refused_and_ends_as_a_fresh
         assert_eq!(effect, expected, "{edit}");
     }
 
-    world.group("afresh").apply(&spec).await.ready_with(1).await;
+    // A hop limit that the spec leaves out stays as the group was made, which was on a role of Drover's.
+    world.group("afresh").apply(&merged(spec, json!({"disablePodIMDS": true}))).await.ready_with(1).await;
     let state = async |name: &str| {
         let (instance, scaling) = (world.live_instances_of(name).remove(0), world.scaling_group_of(name));
         let mut resources = world.revision_of(name).template["Resources"].take();

@@ -91,12 +91,15 @@ async fn entries_are_granted_shadowed_restored_and_reported() {
     cluster.announces_that("AccessRemains", "role/team can still sign in through an access entry").await;
     assert_eq!((aws_auth.copies(&team).await, dev.access_entry(&team).is_some()), (0, true));
     assert!(cluster.finds("access-remains").await.contains(&team));
+    aws_auth.set("mapAccounts", &format!("- '{ACCOUNT}'")).await;
     dev.delete_access_entry(&team).unwrap();
     cluster
         .when("has only its account left", |status| {
             status["findings"].to_string().contains("account is in mapAccounts")
         })
         .await;
+    aws_auth.set("mapAccounts", "[]").await;
+    cluster.when("has no access left", |status| !status["findings"].to_string().contains("access-remains")).await;
     world.finish().await;
 }
 
