@@ -47,7 +47,7 @@ impl Importer<'_> {
     }
 
     fn add_mapping(&mut self, spec: IdentityMappingSpec) -> Result<(), String> {
-        let spec = IdentityMappingSpec { cluster: self.name.clone(), adopt: true, ..spec };
+        let spec = IdentityMappingSpec { cluster: self.name.clone(), ..spec };
         let name = self.names.claim_mapping(&spec).ok_or("another spelling of it has a mapping")?;
         let mut mapping = IdentityMapping::new(&name, spec);
         mapping.metadata.namespace = Some(self.namespace.into());
