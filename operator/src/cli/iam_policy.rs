@@ -43,15 +43,20 @@ pub struct Arguments {
     /// administering the account.
     #[arg(long, conflicts_with_all = MAKE_NO_ROLES, conflicts_with_all = ["node_policy_arn", "node_boundary_arn"])]
     custom_node_roles: bool,
+    /// Let groups join this target group, by its ARN, or this Classic Load Balancer, by its name. `*` stands for
+    /// anything. May be repeated.
+    #[arg(long, value_name = "ARN|NAME", value_parser = load_balancer)]
+    #[arg(conflicts_with_all = ["read_only", "cloudformation_role_arn", "assume_role_arn"])]
+    load_balancer: Vec<String>,
     /// Leave the stacks' contents to this spec.cloudFormationRoleARN, and only pass it. May be repeated.
     #[arg(long, value_name = "ARN", value_parser = role, conflicts_with = "read_only")]
     cloudformation_role_arn: Vec<Arn>,
     /// Print the policy of the spec.cloudFormationRoleARN instead of Drover's own.
     #[arg(long, conflicts_with_all = ["read_only", "cloudformation_role_arn", "assume_role_arn"])]
     for_cloudformation: bool,
-    /// Print only the further policy for adopting eksctl's node groups, of every cluster unless --cluster is given. It
-    /// is for Drover and for any spec.cloudFormationRoleARN.
-    #[arg(long, conflicts_with_all = ["read_only", "cloudformation_role_arn", "for_cloudformation", "assume_role_arn"])]
+    /// Print only the further policy for adopting eksctl's node groups, of every cluster unless --cluster is given.
+    /// With --for-cloudformation, it is that role's.
+    #[arg(long, conflicts_with_all = ["read_only", "cloudformation_role_arn", "assume_role_arn"])]
     for_adoption: bool,
     /// Print only the right to assume this spec.assumeRole.arn, which has the main policy. May be repeated.
     #[arg(long, value_name = "ARN", value_parser = role, conflicts_with_all = ["read_only", "cloudformation_role_arn"])]
@@ -143,12 +148,11 @@ impl Arguments {
     }
 
     fn file_stem(&self) -> &'static str {
-        if self.for_adoption {
-            "drover-adoption"
-        } else if self.for_cloudformation {
-            "drover-cloudformation"
-        } else {
-            "drover"
+        match (self.for_cloudformation, self.for_adoption) {
+            (false, false) => "drover",
+            (false, true) => "drover-adoption",
+            (true, false) => "drover-cloudformation",
+            (true, true) => "drover-cloudformation-adoption",
         }
     }
 
@@ -160,6 +164,8 @@ impl Arguments {
             node_policies: &self.node_policy_arn,
             node_boundaries: &self.node_boundary_arn,
             has_custom_roles: self.custom_node_roles,
+            load_balancers: &self.load_balancer,
+            is_service_role: self.for_cloudformation,
         })
     }
 
@@ -202,6 +208,14 @@ fn managed_policy(text: &str) -> Result<String, &'static str> {
 
 fn cluster_name(text: &str) -> Result<String, &'static str> {
     if is_word(text, "-_*") { Ok(text.into()) } else { Err("give a cluster's name in EKS, not its ARN") }
+}
+
+fn load_balancer(text: &str) -> Result<String, &'static str> {
+    if is_word(text, "-:/*") {
+        Ok(text.into())
+    } else {
+        Err("give a target group's ARN, or a Classic Load Balancer's name")
+    }
 }
 
 fn is_word(text: &str, punctuation: &str) -> bool {

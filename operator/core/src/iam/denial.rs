@@ -4,6 +4,7 @@
 
 use crate::stack::NAME_PREFIX;
 
+const ADOPTION: &str = "`--for-adoption`";
 /// Auto Scaling says no more than this when the role of a launch template may not be passed.
 const TEMPLATE_DENIED: &str = "not authorized to use launch template";
 /// How AWS says that the role's own policies are not the cause.
@@ -20,8 +21,11 @@ pub fn remedy(failure: &str) -> Option<String> {
         None => return None,
     };
     Some(match flag {
-        Some(flag) => format!("run `drover iam-policy` with {flag}, and attach what it prints"),
-        None => "attach what this version's `drover iam-policy` prints without `--read-only`".into(),
+        Some(flag) if flag == ADOPTION || flag.starts_with("`--assume-role-arn") => {
+            format!("run `drover iam-policy` with {flag}, and attach what it prints as a further policy")
+        }
+        Some(flag) => format!("run `drover iam-policy` with the flags that you gave before and {flag}, and attach what it prints"),
+        None => "run this version's `drover iam-policy` with the flags that you gave before, without `--read-only`, and attach what it prints".into(),
     })
 }
 
@@ -53,7 +57,6 @@ impl<'a> Denial<'a> {
 
     /// `None` if every policy that may write has the right.
     fn flag(&self) -> Option<String> {
-        const ADOPTION: &str = "`--for-adoption`";
         let (action, resource) = (self.action, self.resource);
         let (service, operation) = action.split_once(':')?;
         let is_named = |prefix: &str| resource.starts_with(prefix) || resource.contains(&format!("/{prefix}"));
@@ -63,7 +66,10 @@ impl<'a> Denial<'a> {
             ("iam", "PassRole") if self.is_of_stack_call => format!("`--cloudformation-role-arn {resource}`"),
             ("iam", "PassRole") if is_named(NAME_PREFIX) && resource.contains("-Role-") => return None,
             ("iam", "PassRole") => format!("`--node-role-arn {resource}`"),
-            ("iam", "AttachRolePolicy") => "`--node-policy-arn` for each policy that spec.iam adds".into(),
+            ("iam", "AttachRolePolicy") => "`--node-policy-arn` for each policy that spec.iam adds, and for AmazonSSMManagedInstanceCore with spec.ssh.enableSsm".into(),
+            ("autoscaling", "AttachLoadBalancers" | "AttachLoadBalancerTargetGroups" | "CreateAutoScalingGroup") => {
+                "`--load-balancer` for each of spec.targetGroupARNs and spec.classicLoadBalancerNames".into()
+            }
             ("iam", "PutRolePolicy" | "PutRolePermissionsBoundary") => {
                 "`--node-boundary-arn` for the boundary that you set as spec.iam.instanceRolePermissionsBoundary (or \
                  `--custom-node-roles`, which administers the account)"
@@ -109,6 +115,11 @@ mod tests {
             ("iam:AttachRolePolicy", "role drover-dev-a-role-12-Role-AB", "`--node-policy-arn`"),
             ("iam:PutRolePolicy", "role drover-dev-a-role-12-Role-AB", "`--node-boundary-arn`"),
             ("iam:TagRole", "role eksctl-dev-nodegroup-a-NodeInstanceRole-AB", "`--for-adoption`"),
+            (
+                "autoscaling:CreateAutoScalingGroup",
+                "arn:aws:autoscaling:a:1:autoScalingGroup:*:autoScalingGroupName/drover-a",
+                "`--load-balancer`",
+            ),
             ("eks:CreateAccessEntry", "arn:aws:eks:eu-west-1:1:cluster/dev", "`--cluster dev`"),
             ("eks:CreateNodegroup", "arn:aws:eks:eu-west-1:1:cluster/drover-lab", "`--cluster drover-lab`"),
             ("eks:DeleteAccessEntry", "arn:aws:eks:eu-west-1:1:access-entry/dev/role/1/eksctl-a/2", "`--cluster dev`"),
@@ -138,6 +149,8 @@ mod tests {
                 "`--cloudformation-role-arn arn:aws:iam::1:role/stacks`",
             ),
             (format!("{passing} with an explicit deny in a service control policy"), "no flag"),
+            (passing.clone(), "the flags that you gave before and `--node-role-arn"),
+            (denial("eks:DeleteNodegroup", "arn:aws:eks:eu-west-1:1:nodegroup/dev/system/2"), "as a further policy"),
             ("You are not authorized to use launch template: lt-1".into(), "`--node-role-arn`"),
         ] {
             assert!(with_remedy(&failure).contains(expected), "{}", with_remedy(&failure));

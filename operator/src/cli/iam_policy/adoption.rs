@@ -27,7 +27,8 @@ pub fn statements(reach: &Reach) -> Vec<Statement> {
     let rolling = [&ROLLING[..], &["ec2:GetConsoleOutput"]].concat();
     let resizing = [&rolling[..], &["autoscaling:UpdateAutoScalingGroup", "eks:UpdateNodegroupConfig"]].concat();
     let contents = [
-        "autoscaling:*LoadBalancer*",
+        "autoscaling:DescribeLoadBalancer*",
+        "autoscaling:DetachLoadBalancer*",
         "autoscaling:*MetricsCollection",
         "autoscaling:DeleteAutoScalingGroup",
         "ec2:RevokeSecurityGroup*",
@@ -54,8 +55,14 @@ pub fn statements(reach: &Reach) -> Vec<Statement> {
         // An adopted managed group keeps its name, and its Auto Scaling group has only EKS's tags.
         allow("RollAdoptedGroups", &rolling, ["*"]).if_tagged("eks:cluster-name", clusters),
         // The cluster's own role and those of its service accounts have the tag too, but are in other stacks.
-        allow("KeepEksctlResources", &contents, ["*"]).if_tagged(CLUSTER_TAG, clusters).inside_stacks(),
-        allow("DeleteEksctlProfiles", &profiles, [reach.iam("instance-profile/eksctl-")]).inside_stacks(),
+        allow("KeepEksctlResources", &contents, ["*"])
+            .if_tagged(CLUSTER_TAG, clusters)
+            .inside_stacks(reach.is_service_role),
+        reach.within_load_balancers(
+            allow("AttachEksctlGroups", &["autoscaling:AttachLoadBalancer*"], ["*"]).if_tagged(CLUSTER_TAG, clusters),
+        ),
+        allow("DeleteEksctlProfiles", &profiles, [reach.iam("instance-profile/eksctl-")])
+            .inside_stacks(reach.is_service_role),
         reach.pass_to_nodes("PassEksctlRoles", roles),
     ]
 }

@@ -73,10 +73,11 @@ impl Statement {
         self.when("StringLike", &format!("aws:ResourceTag/{key}"), patterns)
     }
 
-    /// Only as CloudFormation works on a stack, with or without a service role. It changes or deletes only what a stack
-    /// holds, so this confines an action to the contents of the stacks that Drover may drive, tagged or not.
-    pub fn inside_stacks(self) -> Self {
-        self.when("Bool", "aws:ViaAWSService", ["true"])
+    /// Only as CloudFormation works on a stack. It changes or deletes only what a stack holds, so this confines an action
+    /// to the contents of the stacks that Drover may drive, tagged or not. A service role is used for nothing else, and
+    /// its calls are documented not to have this key.
+    pub fn inside_stacks(self, is_service_role: bool) -> Self {
+        if is_service_role { self } else { self.when("Bool", "aws:ViaAWSService", ["true"]) }
     }
 
     fn lists(&mut self) -> impl Iterator<Item = &mut Vec<String>> {

@@ -17,11 +17,24 @@ pub struct Reach<'a> {
     pub node_boundaries: &'a [String],
     /// Drover may make node roles of any name, with any policy.
     pub has_custom_roles: bool,
+    /// The ARNs of target groups and the names of Classic Load Balancers, in which `*` stands for anything.
+    pub load_balancers: &'a [String],
+    /// The policy is for a role that only CloudFormation can assume.
+    pub is_service_role: bool,
 }
 
 impl Reach<'_> {
     pub fn arn(&self, rest: &str) -> String {
         format!("arn:{}:{rest}", self.partition)
+    }
+
+    /// Nodes behind another application's load balancer would get its requests.
+    pub fn within_load_balancers(&self, statement: Statement) -> Statement {
+        // IAM takes no empty list, and no load balancer has this name.
+        let none = ["-".to_owned()];
+        let named = if self.load_balancers.is_empty() { &none[..] } else { self.load_balancers };
+        let only = |statement: Statement, key| statement.when("ForAllValues:StringLike", key, named);
+        ["autoscaling:LoadBalancerNames", "autoscaling:TargetGroupARNs"].into_iter().fold(statement, only)
     }
 
     pub fn iam(&self, prefix: &str) -> String {

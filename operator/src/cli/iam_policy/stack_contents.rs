@@ -8,13 +8,13 @@ use drover_crds::keys;
 use super::document::{Statement, allow};
 use super::reach::Reach;
 
-/// What every role that Drover makes may have: no more than a node needs.
-const NODE_POLICIES: [&str; 5] = [
+/// What every role that Drover makes may have: no more than a node needs. Session Manager's policy is not among them,
+/// since it reads every parameter of the account.
+const NODE_POLICIES: [&str; 4] = [
     "AmazonEKSWorkerNodePolicy",
     "AmazonEKS_CNI_Policy",
     "AmazonEC2ContainerRegistryPullOnly",
     "AmazonEC2ContainerRegistryReadOnly",
-    "AmazonSSMManagedInstanceCore",
 ];
 
 pub fn statements(reach: &Reach) -> Vec<Statement> {
@@ -99,7 +99,7 @@ fn launching(reach: &Reach) -> Vec<Statement> {
     let kinds = [&format!("key-pair/{NAME_PREFIX}"), "launch-template/", "placement-group/", "security-group/", "vpc/"];
     let resources = kinds.into_iter().map(|kind| reach.ec2(kind)).chain([reach.arn("ssm:*:*:parameter/ec2/keypair/*")]);
     vec![
-        allow("MakeLaunchTemplates", &actions, resources).inside_stacks(),
+        allow("MakeLaunchTemplates", &actions, resources).inside_stacks(reach.is_service_role),
         // Auto Scaling and EKS launch as themselves, but first check that the caller could have.
         allow("Launch", &["ec2:RunInstances"], ["*"]),
         allow("TagAtLaunch", &["ec2:CreateTags"], ["*"]).when("StringEquals", "ec2:CreateAction", ["RunInstances"]),
@@ -122,8 +122,6 @@ fn security_group_rules(reach: &Reach) -> Vec<Statement> {
 
 fn groups(reach: &Reach) -> Vec<Statement> {
     let actions = [
-        "autoscaling:AttachLoadBalancer*",
-        "autoscaling:CreateAutoScalingGroup",
         "autoscaling:CreateOrUpdateTags",
         "autoscaling:DeleteAutoScalingGroup",
         "autoscaling:DeleteTags",
@@ -138,7 +136,9 @@ fn groups(reach: &Reach) -> Vec<Statement> {
         "eks:UntagResource",
         "eks:UpdateNodegroupConfig",
     ];
+    let joining = ["autoscaling:AttachLoadBalancer*", "autoscaling:CreateAutoScalingGroup"];
     vec![
+        reach.within_load_balancers(allow("MakeGroups", &joining, [reach.scaling_groups(NAME_PREFIX)])),
         allow("KeepGroups", &actions, [reach.scaling_groups(NAME_PREFIX), reach.managed_groups()]),
         // A group that does not exist yet is authorised as its cluster.
         allow("MakeManagedGroups", &["eks:CreateNodegroup", "eks:TagResource"], reach.cluster_arns()),

@@ -106,6 +106,7 @@ async fn the_examples_and_every_field_work_and_what_cannot_is_refused_at_apply()
 
     world.install_rbac("default").await;
     world.allow(&format!("--custom-node-roles --node-role-arn {NODE_ROLE} --node-role-arn {}", role("batch-nodes")));
+    world.allow("--load-balancer *:targetgroup/web/* --load-balancer legacy");
     world.bootstrap("dev", OPERATOR_ROLE).await;
     world.start_operator();
     world.dev().prepare_for_windows().await.unwrap();

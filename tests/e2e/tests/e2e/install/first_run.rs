@@ -51,6 +51,13 @@ async fn ask_for_more(world: &World, own: &str) {
     world.attach_policy(&unrelated, "AdministratorAccess").unwrap();
     let profile = world.create_instance_profile("deployer", &unrelated).unwrap();
     let peoples = world.create_instance_profile("admin", ADMIN_ROLE).unwrap();
+    let trust = json!({"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": "ec2.amazonaws.com"}});
+    let input = json!({
+        "RoleName": "drover-prod-a-Role-1",
+        "AssumeRolePolicyDocument": json!({"Version": "2012-10-17", "Statement": trust}).to_string(),
+        "Tags": [{"Key": "eks.drover.dev/cluster", "Value": "prod"}],
+    });
+    let of_prod = world.call("iam", "CreateRole", input).unwrap()["Role"]["Arn"].take();
     let metrics = "arn:aws:iam::aws:policy/CloudWatchAgentServerPolicy";
     let flag = |role: &str| format!("`--node-role-arn {role}`");
     let refused = async |name: &str, iam, reason: &str, remedy: &str| {
@@ -67,6 +74,7 @@ async fn ask_for_more(world: &World, own: &str) {
         refused("by-role", json!({"instanceRoleARN": unrelated}), "CreateFailed", &by_role),
         refused("by-profile", json!({"instanceProfileARN": profile}), "CreateFailed", by_profile),
         refused("person", json!({"instanceRoleARN": ADMIN_ROLE}), "RoleNotForNodes", "does not let EC2"),
+        refused("of-prod", json!({"instanceRoleARN": of_prod}), "RoleNotForNodes", "for cluster prod"),
         refused("persons", json!({"instanceProfileARN": peoples}), "RoleNotForNodes", "instanceProfileARN"),
     );
     let for_nodes = |arn: &str| json!({"arn": arn, "nodeType": "Linux", "username": null, "groups": null});

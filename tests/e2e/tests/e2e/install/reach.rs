@@ -135,7 +135,9 @@ fn no_template_gives_nodes_a_role_or_a_policy_that_no_flag_names() {
     let everything = json!({"Statement": {"Effect": "Allow", "Action": "*", "Resource": "*"}});
     let inline = json!({"Policies": [{"PolicyName": "All", "PolicyDocument": everything}]});
     assert_eq!(holder.make_role(attaching("arn:aws:iam::aws:policy/AmazonS3FullAccess")), Ok(()));
-    assert_eq!(holder.make_role(attaching(ADMINISTRATOR)), denied("iam:AttachRolePolicy"));
+    for policy in [ADMINISTRATOR, "arn:aws:iam::aws:policy/AmazonSSMManagedInstanceCore"] {
+        assert_eq!(holder.make_role(attaching(policy)), denied("iam:AttachRolePolicy"));
+    }
     assert_eq!(holder.make_role(inline.clone()), denied("iam:PutRolePolicy"));
     assert_eq!(holder.make_role(json!({"RoleName": "mine"})), denied("iam:CreateRole"));
 
@@ -158,6 +160,32 @@ fn a_stack_makes_and_deletes_a_launch_template_and_a_key_pair_of_its_own() {
     let material = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA";
     let import = |name| holder.deploy("AWS::EC2::KeyPair", &json!({"KeyName": name, "PublicKeyMaterial": material}));
     assert_eq!(["drover-a", "theirs"].map(import), [Ok(()), denied("ec2:ImportKeyPair")]);
+}
+
+#[test]
+fn a_group_joins_only_the_load_balancers_that_a_flag_names() {
+    for (flags, joining) in
+        [("", denied("autoscaling:CreateAutoScalingGroup")), ("--load-balancer *:targetgroup/web/*", Ok(()))]
+    {
+        let holder = Holder::of(flags);
+        let dev = holder.model.call("eks", "DescribeCluster", json!({"name": "dev"})).unwrap();
+        let data = json!({"InstanceType": "m6i.large", "ImageId": holder.model.dev().create_custom_image("AL2023_x86_64_STANDARD").unwrap()});
+        let template = holder.model.create_launch_template("mine", &data).unwrap();
+        let join = |target_groups: &[&str]| {
+            let group = json!({
+                "MinSize": 0,
+                "MaxSize": 1,
+                "LaunchTemplate": {"LaunchTemplateId": template, "Version": "1"},
+                "VPCZoneIdentifier": [dev["cluster"]["resourcesVpcConfig"]["subnetIds"][0]],
+                "TargetGroupARNs": target_groups.iter().map(|name| holder.model.create_target_group(name)).collect::<Vec<_>>(),
+            });
+            holder.deploy("AWS::AutoScaling::AutoScalingGroup", &group)
+        };
+        assert_eq!(
+            [join(&[]), join(&["web"]), join(&["shop"])],
+            [Ok(()), joining, denied("autoscaling:CreateAutoScalingGroup")]
+        );
+    }
 }
 
 #[test]

@@ -27,7 +27,7 @@ const OF_AWS: [(&str, &[&str]); 19] = [
     ("AmazonEKSVPCResourceController", &["ec2:AssignPrivateIpAddresses", "ec2:CreateNetworkInterface"]),
     ("AmazonS3FullAccess", &["s3:*"]),
     ("AmazonS3ReadOnlyAccess", &["s3:Get*", "s3:List*"]),
-    ("AmazonSSMManagedInstanceCore", &["ssmmessages:*"]),
+    ("AmazonSSMManagedInstanceCore", &["ssm:GetParameter", "ssm:GetParameters", "ssmmessages:*"]),
     ("AWSXRayDaemonWriteAccess", &["xray:Put*"]),
     ("CloudWatchAgentServerPolicy", &["cloudwatch:PutMetricData"]),
     ("ElasticLoadBalancingFullAccess", &["elasticloadbalancing:*"]),

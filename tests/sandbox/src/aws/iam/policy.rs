@@ -8,8 +8,10 @@ use crate::aws::error::require;
 use crate::aws::{AwsError, Fields, Result, Tags, wildcard_match};
 
 const VIA_SERVICE: &str = "aws:viaawsservice";
-const CONDITION_KEYS: [&str; 21] = [
+const CONDITION_KEYS: [&str; 23] = [
+    "autoscaling:loadbalancernames",
     "autoscaling:resourcetag/*",
+    "autoscaling:targetgrouparns",
     "aws:requestedregion",
     "aws:requesttag/*",
     "aws:resourcetag/*",
@@ -47,7 +49,7 @@ impl Access {
         Self { action: action.into(), resource: resource.into(), context }
     }
 
-    /// CloudFormation works on each resource in a forward access session, whether or not it has a service role.
+    /// In a forward access session, as CloudFormation works when it has no service role.
     pub fn forwarded(mut self) -> Self {
         self.context.insert(VIA_SERVICE.into(), vec!["true".into()]);
         self

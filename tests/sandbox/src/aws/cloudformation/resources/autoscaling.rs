@@ -6,6 +6,7 @@ use super::{Definition, Physical, ResourceType, Work};
 use crate::aws::autoscaling::{Mix, ScalingGroup, Size};
 use crate::aws::ec2::{Launch, Market, TemplateChoice};
 use crate::aws::error::require;
+use crate::aws::iam::Access;
 use crate::aws::{AwsError, Cloud, Fields, Result, Scope, Tags, fields};
 use crate::kubernetes::items;
 
@@ -84,12 +85,24 @@ impl Group {
         Ok((launch, Mix::parse(policy, mixed)?))
     }
 
+    /// The load balancers that a call names are among its condition keys.
+    fn access(action: &str, group: &ScalingGroup, named: &Value) -> Access {
+        let mut access = Access::new(action, &group.arn).with_request_tags(&group.tags).with_resource_tags(&group.tags);
+        for name in ["LoadBalancerNames", "TargetGroupARNs"] {
+            for value in items(&named[name]).iter().filter_map(Value::as_str) {
+                access = access.with(&format!("autoscaling:{name}"), value);
+            }
+        }
+        access
+    }
+
     fn need_attachments(work: &Work, live: &ScalingGroup, old: &Value, new: &Value) -> Result<()> {
         for (name, attach, detach) in ATTACHMENTS {
             let (old, new) = (items(&old[name]), items(&new[name]));
             for (action, these, others) in [(attach, new, old), (detach, old, new)] {
-                if these.iter().any(|item| !others.contains(item)) {
-                    work.need(&[action], &live.arn, &live.tags)?;
+                let changed: Vec<_> = these.iter().filter(|item| !others.contains(item)).collect();
+                if !changed.is_empty() {
+                    work.need_access(Self::access(action, live, &json!({name: changed})))?;
                 }
             }
         }
@@ -113,7 +126,7 @@ impl ResourceType for Group {
     fn create(&self, work: &mut Work) -> Result<Physical> {
         let name = work.take_reserved_id().map_or_else(|| work.name("AutoScalingGroupName", 255), Ok)?;
         let mut group = Self::build(work, &name, Size::default())?;
-        work.need(&["autoscaling:CreateAutoScalingGroup"], &group.arn, &group.tags)?;
+        work.need_access(Self::access("autoscaling:CreateAutoScalingGroup", &group, &group.options))?;
         // Load balancers are part of the call that creates it.
         let metrics = json!({"MetricsCollection": group.options["MetricsCollection"]});
         Self::need_attachments(work, &group, &Value::Null, &metrics)?;

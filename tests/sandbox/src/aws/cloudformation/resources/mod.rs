@@ -154,7 +154,8 @@ impl<'a> Work<'a> {
     }
 
     fn need_access(&self, access: Access) -> Result<()> {
-        let access = access.forwarded().with("aws:RequestedRegion", &self.scope.region);
+        let access = if self.stack.service_role.is_some() { access } else { access.forwarded() };
+        let access = access.with("aws:RequestedRegion", &self.scope.region);
         self.stack.order.principal.as_ref().map_or(Ok(()), |principal| self.cloud.iam.authorize(principal, &access))
     }
 
