@@ -9,6 +9,7 @@
 
 pub mod access;
 pub mod adopt;
+pub mod backoff;
 pub mod cluster;
 pub mod document;
 pub mod eksctl;

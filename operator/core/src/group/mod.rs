@@ -32,6 +32,7 @@ mod role;
 mod roll_size;
 mod rollout;
 mod scaling_group;
+mod stacks;
 mod target;
 mod trial;
 mod unanswered;
@@ -45,6 +46,7 @@ pub use failed_commands::failed_new_command;
 pub use launch::role_to_be;
 pub use node_sync::{NodeEvent, NodePatch};
 pub use scaling_group::AUTOSCALER_TAGS;
+pub use stacks::GroupStacks;
 pub use target::{ImageChoice, choose_image};
 
 pub use crate::workload::{Node, NodeHealth};

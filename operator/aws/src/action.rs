@@ -1,0 +1,46 @@
+macro_rules! actions {
+    ($($service:literal: $($operation:ident),+;)+) => {
+        /// A call that Drover makes. A test holds `drover iam-policy` to this list.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Action {
+            $($($operation,)+)+
+        }
+
+        impl Action {
+            pub const ALL: &[Self] = &[$($(Self::$operation,)+)+];
+
+            /// As IAM names it, such as `eks:DescribeCluster`.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $($(Self::$operation => concat!($service, ":", stringify!($operation)),)+)+
+                }
+            }
+        }
+    };
+}
+
+actions! {
+    "autoscaling":
+        CreateOrUpdateTags, DeleteTags, DescribeAutoScalingGroups, DescribeScalingActivities, ResumeProcesses,
+        SuspendProcesses, TerminateInstanceInAutoScalingGroup, UpdateAutoScalingGroup;
+    "cloudformation":
+        CreateStack, DeleteStack, DescribeStackEvents, DescribeStackResources, DescribeStacks, GetTemplate, ListImports,
+        UpdateStack, UpdateTerminationProtection;
+    "ec2":
+        DescribeImages, DescribeInstanceTypes, DescribeInstances, DescribeLaunchTemplateVersions, DescribeNatGateways,
+        DescribeRouteTables, DescribeSecurityGroups, DescribeSubnets, DescribeVpcEndpoints, DescribeVpcs,
+        GetConsoleOutput;
+    "eks":
+        AssociateAccessPolicy, CreateAccessEntry, DeleteAccessEntry, DescribeAccessEntry, DescribeCluster,
+        DescribeNodegroup, DisassociateAccessPolicy, ListAccessEntries, ListAssociatedAccessPolicies, ListNodegroups,
+        UpdateAccessEntry, UpdateNodegroupConfig;
+    "iam": GetInstanceProfile, GetRole, GetUser, ListAttachedRolePolicies, ListRolePolicies;
+    "ssm": GetParameter;
+    "sts": GetCallerIdentity;
+}
+
+impl Action {
+    pub fn is_read(self) -> bool {
+        [":Describe", ":Get", ":List"].iter().any(|verb| self.name().contains(verb))
+    }
+}

@@ -1,0 +1,3 @@
+mod calls;
+mod machines;
+mod network;

@@ -1,0 +1,183 @@
+//! What a cluster's resources ask for: from the caches, and then from storage as far as a plan rests on it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use drover_core::access::{Basis, Claimant, ClaimantKind, Ledger, Plan, Request, Stance};
+use drover_core::gate::AsTenant;
+use drover_core::unreadable;
+use drover_crds::{IdentityMapping, NodeGroup, WorkloadCluster};
+use futures::future::try_join_all;
+use kube::api::ListParams;
+use kube::core::NamespaceResourceScope;
+use kube::{Api, Client, ResourceExt};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::error::ReconcileError;
+use crate::kubernetes;
+use crate::management::{Kind, Management, Parents, trim};
+
+/// More resources than this are cheaper to list than to read one by one.
+const FEW: usize = 16;
+
+/// The WorkloadCluster, and the requests of those resources that were asked for and exist.
+type Read = (WorkloadCluster, Vec<Request>);
+
+/// What the last pass went by.
+#[derive(Default)]
+pub struct Memory {
+    requests: BTreeMap<Claimant, Request>,
+    /// Claimants that storage was seen not to have.
+    missing: BTreeSet<Claimant>,
+}
+
+pub struct Resources {
+    pub cluster: WorkloadCluster,
+    pub requests: Vec<Request>,
+    client: Client,
+    /// Who has been read from storage. `None` once everyone has.
+    confirmed: Option<BTreeSet<Claimant>>,
+    early: Option<EarlyRead>,
+}
+
+struct EarlyRead {
+    claimants: BTreeSet<Claimant>,
+    read: AbortOnDropHandle<Result<Read, ReconcileError>>,
+}
+
+impl Resources {
+    /// Also starts to read the mappings that have changed, which the plan will most likely rest on.
+    pub fn cached(management: &Management, cluster: &WorkloadCluster, memory: &Memory) -> Self {
+        let (stores, name) = (&management.stores, cluster.name_any());
+        let groups = stores.groups.matching(|group| group.spec.cluster == name);
+        let mappings = stores.mappings.matching(|mapping| mapping.spec.cluster == name);
+        let mut requests: Vec<_> = mappings.iter().map(|it| Request::of_mapping(it, cluster, None)).collect();
+        let is_new = |it: &&Request| it.stance != Stance::Frozen && memory.requests.get(&it.claimant) != Some(it);
+        let changed: BTreeSet<_> = requests.iter().filter(is_new).take(FEW + 1).map(|it| it.claimant.clone()).collect();
+        requests.extend(groups.iter().map(|group| Request::of_group(group, cluster)));
+
+        let client = management.client.clone();
+        let early = (1..=FEW).contains(&changed.len()).then(|| {
+            let read = tokio::spawn(read_some(client.clone(), name, changed.clone()));
+            EarlyRead { claimants: changed, read: AbortOnDropHandle::new(read) }
+        });
+        Self { cluster: cluster.clone(), requests, client, confirmed: Some(BTreeSet::new()), early }
+    }
+
+    /// What is still to be read from storage before the plan may be written and reported.
+    pub fn doubt(&self, plan: &Plan, stored: &Ledger, memory: &Memory) -> Option<Basis> {
+        let confirmed = self.confirmed.as_ref()?;
+        let Basis::Claimants(mut claimants) = plan.rests_on(stored) else { return Some(Basis::Everything) };
+        claimants.extend(missing(plan).filter(|claimant| !memory.missing.contains(claimant)).cloned());
+        // The cache cannot tell a deletion that is held, because its namespace is going.
+        let is_leaving =
+            |it: &&Request| it.stance == Stance::Leaving && it.claimant.kind == ClaimantKind::IdentityMapping;
+        claimants.extend(self.requests.iter().filter(is_leaving).map(|request| request.claimant.clone()));
+        claimants.retain(|claimant| !confirmed.contains(claimant));
+        match claimants.len() {
+            0 => None,
+            1..=FEW => Some(Basis::Claimants(claimants)),
+            _ => Some(Basis::Everything),
+        }
+    }
+
+    /// Reads from storage. Returns whether that may have changed anything.
+    pub async fn confirm(&mut self, doubt: Basis) -> Result<bool, ReconcileError> {
+        let Basis::Claimants(doubted) = doubt else { return self.confirm_everything().await };
+        let (claimants, (cluster, read)) = match self.early.take().filter(|early| early.claimants.is_superset(&doubted))
+        {
+            Some(early) => (early.claimants, early.read.await.map_err(|_| ReconcileError::Stale)??),
+            None => (doubted.clone(), read_some(self.client.clone(), self.cluster.name_any(), doubted).await?),
+        };
+        if cluster.spec != self.cluster.spec {
+            return self.confirm_everything().await;
+        }
+        let cached: Vec<_> = self.requests.extract_if(.., |request| claimants.contains(&request.claimant)).collect();
+        let has_changed = cached.len() != read.len() || !read.iter().all(|request| cached.contains(request));
+        self.requests.extend(read);
+        self.confirmed.get_or_insert_default().extend(claimants);
+        Ok(has_changed)
+    }
+
+    async fn confirm_everything(&mut self) -> Result<bool, ReconcileError> {
+        let (cluster, requests) = read_all(&self.client, &self.cluster.name_any()).await?;
+        (self.cluster, self.requests, self.confirmed) = (cluster, requests, None);
+        Ok(true)
+    }
+
+    pub fn into_memory(self, plan: &Plan) -> Memory {
+        let requests = self.requests.into_iter().map(|request| (request.claimant.clone(), request)).collect();
+        Memory { requests, missing: missing(plan).cloned().collect() }
+    }
+}
+
+fn missing(plan: &Plan) -> impl Iterator<Item = &Claimant> {
+    let claimants = plan.ledger_after.grants.values().flat_map(|grant| &grant.claimants);
+    claimants.filter(|claimant| !plan.verdicts.contains_key(claimant))
+}
+
+async fn read_all(client: &Client, name: &str) -> Result<Read, ReconcileError> {
+    let clusters = Api::<WorkloadCluster>::all(client.clone());
+    let groups = list(client, |group: &NodeGroup| group.spec.cluster == name);
+    let mappings = list(client, |mapping: &IdentityMapping| mapping.spec.cluster == name);
+    let (cluster, groups, mappings) = tokio::try_join!(kubernetes::get(&clusters, name), groups, mappings)?;
+    unreadable::check("WorkloadCluster", &cluster.metadata)?;
+    let requests = requests(client, &cluster, &groups, &mappings).await;
+    Ok((cluster, requests))
+}
+
+async fn read_some(client: Client, name: String, claimants: BTreeSet<Claimant>) -> Result<Read, ReconcileError> {
+    let clusters = Api::<WorkloadCluster>::all(client.clone());
+    let (groups, mappings): (Vec<_>, Vec<_>) = claimants.into_iter().partition(|it| it.kind == ClaimantKind::NodeGroup);
+    let (cluster, mut groups, mut mappings) = tokio::try_join!(
+        kubernetes::get(&clusters, &name),
+        get::<NodeGroup>(&client, groups),
+        get::<IdentityMapping>(&client, mappings)
+    )?;
+    unreadable::check("WorkloadCluster", &cluster.metadata)?;
+    groups.retain(|group| group.spec.cluster == name);
+    mappings.retain(|mapping| mapping.spec.cluster == name);
+    let requests = requests(&client, &cluster, &groups, &mappings).await;
+    Ok((cluster, requests))
+}
+
+async fn list<K: Kind>(client: &Client, keep: impl Fn(&K) -> bool) -> kube::Result<Vec<K>> {
+    let trimmed = |mut object: K| {
+        trim(&mut object);
+        keep(&object).then_some(object)
+    };
+    kubernetes::list(&Api::all(client.clone()), ListParams::default(), trimmed).await
+}
+
+async fn get<K: Kind<Scope = NamespaceResourceScope>>(client: &Client, all: Vec<Claimant>) -> kube::Result<Vec<K>> {
+    let reads = all.into_iter().map(|claimant| {
+        let api = Api::<K>::namespaced(client.clone(), &claimant.namespace);
+        async move { kubernetes::get_opt(&api, &claimant.name).await }
+    });
+    Ok(try_join_all(reads).await?.into_iter().flatten().collect())
+}
+
+async fn requests(
+    client: &Client,
+    cluster: &WorkloadCluster,
+    groups: &[NodeGroup],
+    mappings: &[IdentityMapping],
+) -> Vec<Request> {
+    let mut requests: Vec<_> = groups.iter().map(|group| Request::of_group(group, cluster)).collect();
+    let mut parents = BTreeMap::new();
+    for mapping in mappings {
+        let mut request = Request::of_mapping(mapping, cluster, None);
+        if request.stance == Stance::Leaving {
+            let namespace = request.claimant.namespace.clone();
+            if !parents.contains_key(&namespace) {
+                parents.insert(namespace.clone(), Parents::read::<IdentityMapping>(client, mapping.tenant()).await);
+            }
+            request = match &parents[&namespace] {
+                Ok(parents) => Request::of_mapping(mapping, cluster, parents.sweep(mapping.tenant()).as_ref()),
+                // Unknown, so nothing is revoked. It must not hold up the others.
+                Err(_) => Request { stance: Stance::Frozen, ..request },
+            };
+        }
+        requests.push(request);
+    }
+    requests
+}

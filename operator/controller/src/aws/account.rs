@@ -1,0 +1,157 @@
+//! The direct reads that groups make, shared among those that make them at the same time.
+
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use drover_core::access::usage::Survey;
+use drover_core::cluster::Cluster;
+use drover_core::group::Capacity;
+use drover_core::group::resolve::{Hardware, Subnet};
+use drover_core::stack::Stack;
+use futures::future::join_all;
+use parking_lot::Mutex;
+
+use super::descriptions::{ClusterDescription, PrincipalDescription};
+use super::error::Result;
+use super::port::{Aws, Connector, Target};
+use crate::batch::{Batcher, Batchers};
+use crate::lease_guard::LeaseGuard;
+
+/// As reported; CloudFormation documents only a size in bytes.
+const STACKS_IN_A_PAGE: usize = 100;
+/// A group on its own asks for no more, and is answered by name.
+const FEW_NAMES: usize = 4;
+/// What `DescribeAutoScalingGroups` takes.
+const NAMES_IN_A_CALL: usize = 50;
+
+type Stacks = BTreeMap<String, Result<Option<Stack>>>;
+
+/// The port, and the reads that take several calls or serve several callers.
+pub struct Account {
+    aws: Arc<dyn Aws>,
+    stacks: Batcher<Arc<Stacks>>,
+    stacks_in_region: AtomicUsize,
+    scaling_groups: Batcher<Result<Arc<Vec<Capacity>>>>,
+    subnets: Batchers<Result<Vec<Subnet>>>,
+    parameters: Batchers<Result<Option<String>>>,
+    roles: Batchers<Result<Option<PrincipalDescription>>>,
+    pub(super) hardware: Batchers<Result<Vec<Hardware>>>,
+    pub(super) role_usage: Batchers<Result<Arc<Survey>>>,
+    /// The recommended releases, by SSM parameter.
+    pub(super) releases: Mutex<BTreeMap<String, Option<String>>>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum ClusterState {
+    Active(Box<Cluster>),
+    Inactive { status: String },
+    NotFound,
+}
+
+impl Deref for Account {
+    type Target = dyn Aws;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.aws
+    }
+}
+
+impl Account {
+    pub async fn connect(connector: &dyn Connector, target: &Target, guard: LeaseGuard) -> Result<Self> {
+        Ok(Self {
+            aws: connector.connect(target, guard).await?,
+            stacks: Batcher::default(),
+            stacks_in_region: AtomicUsize::default(),
+            scaling_groups: Batcher::default(),
+            subnets: Batchers::default(),
+            parameters: Batchers::default(),
+            roles: Batchers::default(),
+            hardware: Batchers::default(),
+            role_usage: Batchers::default(),
+            releases: Mutex::default(),
+        })
+    }
+
+    pub fn id(&self) -> &str {
+        &self.caller().account
+    }
+
+    pub async fn cluster(&self, name: &str) -> Result<ClusterState> {
+        Ok(match self.describe_cluster(name).await? {
+            Some(ClusterDescription { cluster: Some(cluster), .. }) => ClusterState::Active(Box::new(cluster)),
+            Some(ClusterDescription { status, .. }) => ClusterState::Inactive { status },
+            None => ClusterState::NotFound,
+        })
+    }
+
+    /// The stacks with these names. Pages can shift under a listing, so where one lacks a stack that `may_exist`, that
+    /// is asked for by name.
+    pub(crate) async fn stacks_named(&self, names: &[String], may_exist: impl Fn(&str) -> bool) -> Result<Vec<Stack>> {
+        let answers = self.stacks.ask(names, |all| self.read_stacks(all)).await;
+        let mut found = Vec::new();
+        for name in names {
+            found.extend(match answers.get(name) {
+                Some(answer) => answer.clone()?,
+                None if may_exist(name) => self.describe_stack(name).await?,
+                None => None,
+            });
+        }
+        Ok(found)
+    }
+
+    /// Lists the region's stacks, and notes how many there are.
+    pub(super) async fn list_stacks(&self, keep: impl Fn(&Stack) -> bool + Sync) -> Result<Vec<Stack>> {
+        let seen = AtomicUsize::new(0);
+        let counted = |stack: &Stack| {
+            seen.fetch_add(1, Ordering::Relaxed);
+            keep(stack)
+        };
+        let stacks = self.describe_stacks(&counted).await?;
+        self.stacks_in_region.store(seen.into_inner(), Ordering::Relaxed);
+        Ok(stacks)
+    }
+
+    /// How many calls a listing of the region's stacks takes.
+    pub(super) fn stack_pages(&self) -> usize {
+        self.stacks_in_region.load(Ordering::Relaxed) / STACKS_IN_A_PAGE + 1
+    }
+
+    pub(crate) async fn scaling_group(&self, name: &str) -> Result<Option<Capacity>> {
+        let read = async |names: Vec<String>| {
+            let mut found = Vec::new();
+            for names in names.chunks(NAMES_IN_A_CALL) {
+                found.extend(self.describe_scaling_groups(Some(names)).await?);
+            }
+            Ok(Arc::new(found))
+        };
+        let found = self.scaling_groups.ask(&[name.into()], read).await?;
+        Ok(found.iter().find(|group| group.name == name).cloned())
+    }
+
+    pub(super) async fn subnets(&self, vpc_id: &str) -> Result<Vec<Subnet>> {
+        let read = async || Ok(self.describe_subnets(vpc_id).await?.into_iter().map(|it| it.placement).collect());
+        self.subnets.ask(vpc_id, read).await
+    }
+
+    pub(super) async fn parameter(&self, name: &str) -> Result<Option<String>> {
+        self.parameters.ask(name, || self.get_parameter(name)).await
+    }
+
+    pub(super) async fn role(&self, name: &str) -> Result<Option<PrincipalDescription>> {
+        self.roles.ask(name, || self.get_role(name)).await
+    }
+
+    /// By name or by listing them all, whichever takes fewer calls.
+    async fn read_stacks(&self, names: Vec<String>) -> Arc<Stacks> {
+        if names.len() <= FEW_NAMES.max(self.stack_pages()) {
+            let answers = join_all(names.iter().map(|name| self.describe_stack(name))).await;
+            return Arc::new(names.into_iter().zip(answers).collect());
+        }
+        Arc::new(match self.list_stacks(|stack| names.binary_search(&stack.name).is_ok()).await {
+            Ok(stacks) => stacks.into_iter().map(|stack| (stack.name.clone(), Ok(Some(stack)))).collect(),
+            Err(error) => names.into_iter().map(|name| (name, Err(error.clone()))).collect(),
+        })
+    }
+}

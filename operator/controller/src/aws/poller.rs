@@ -1,0 +1,134 @@
+//! One poller for each set of credentials and region. It lists in pages, and only wakes reconcilers.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use drover_core::stack::GroupId;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::account::Account;
+use super::error::{Error, Result};
+use super::inventory::{HealthCheck, Inventory};
+use crate::backoff::Backoff;
+use crate::supervisor::{Supervisor, Task};
+
+/// The longest pause while something is awaited.
+const BUSY_INTERVAL: Duration = Duration::from_secs(5);
+const REST_FOR_A_PAGE: Duration = Duration::from_millis(400);
+
+pub struct Poller {
+    pub account: Arc<Account>,
+    pub inventory: Arc<Inventory>,
+    progress: Arc<Progress>,
+    _task: Task,
+}
+
+/// What the poller's task and its users tell each other. A *resync* is one listing of the stacks and their groups.
+#[derive(Default)]
+struct Progress {
+    hurry: Notify,
+    resync_ended: Notify,
+    /// When the last resync that succeeded began.
+    last_success: Mutex<Option<Instant>>,
+    last_failure: Mutex<Option<(Instant, Error)>>,
+}
+
+impl Poller {
+    pub(crate) fn start(
+        supervisor: &Supervisor,
+        account: Arc<Account>,
+        idle_interval: Duration,
+        wake: impl Fn(&GroupId) + Send + Sync + 'static,
+    ) -> Self {
+        let (inventory, progress) = (Arc::<Inventory>::default(), Arc::<Progress>::default());
+        let polling = poll(account.clone(), inventory.clone(), progress.clone(), idle_interval, wake);
+        Self { account, inventory, progress, _task: supervisor.spawn("the poller of AWS", polling) }
+    }
+
+    /// Something has just been set going, so the next resyncs come soon.
+    pub fn hurry(&self) {
+        self.progress.hurry.notify_one();
+    }
+
+    /// Waits for a whole resync that began after `time`. Until then, a stack that is not known may still exist.
+    pub async fn resynced_since(&self, time: Instant) -> Result<()> {
+        let (progress, asked) = (&self.progress, Instant::now());
+        loop {
+            let ended = pin!(progress.resync_ended.notified());
+            if *progress.last_success.lock() >= Some(time) {
+                return Ok(());
+            }
+            // An older failure may have passed since.
+            if let Some((began, error)) = &*progress.last_failure.lock()
+                && *began >= asked
+            {
+                return Err(error.clone());
+            }
+            self.hurry();
+            ended.await;
+        }
+    }
+}
+
+async fn poll(
+    account: Arc<Account>,
+    inventory: Arc<Inventory>,
+    progress: Arc<Progress>,
+    idle_interval: Duration,
+    wake: impl Fn(&GroupId),
+) {
+    let (mut pace, busy_interval) = (Backoff::default(), BUSY_INTERVAL.min(idle_interval));
+    let mut releases_read = Instant::now();
+    loop {
+        if releases_read.elapsed() >= idle_interval {
+            releases_read = Instant::now();
+            match account.refresh_releases().await {
+                Ok(true) => inventory.invalidate_all().iter().for_each(&wake),
+                Ok(false) => {}
+                Err(error) => tracing::warn!(%error, "cannot look for new images"),
+            }
+        }
+        let began = Instant::now();
+        let outcome = resync(&account, &inventory, began).await;
+        let is_busy = outcome.is_err() || inventory.is_anything_awaited();
+        match outcome {
+            Ok(changed) => {
+                *progress.last_success.lock() = Some(began);
+                changed.iter().for_each(&wake);
+            }
+            Err(error) => {
+                tracing::warn!(%error, "cannot list the stacks and their groups");
+                *progress.last_failure.lock() = Some((began, error));
+            }
+        }
+        progress.resync_ended.notify_waiters();
+        // Resting as long as it took leaves most of the rate limit to the reconcilers. Time that it spent waiting
+        // behind them does not count.
+        let own_time = REST_FOR_A_PAGE.saturating_mul(account.stack_pages().try_into().unwrap_or(u32::MAX));
+        sleep(began.elapsed().min(own_time)).await;
+        let pause = if is_busy { pace.next_wait(busy_interval) } else { idle_interval };
+        if timeout(pause, progress.hurry.notified()).await.is_ok() {
+            pace.reset();
+            pace.wait(busy_interval).await;
+        }
+    }
+}
+
+/// Returns the groups that have changed.
+async fn resync(account: &Account, inventory: &Inventory, began: Instant) -> Result<Vec<GroupId>> {
+    let stacks = account.list_stacks(|stack| stack.owner().is_some()).await?;
+    let scaling_groups =
+        if inventory.has_scaling_groups() { account.describe_scaling_groups(None).await? } else { Vec::new() };
+    let mut changed = inventory.absorb(stacks, scaling_groups, began);
+    for HealthCheck { id, name, last } in inventory.take_health_checks(began) {
+        // An error too is for the group's own read to report.
+        if !matches!(account.describe_managed_group(&id.cluster, &name).await, Ok(Some((now, _))) if now == last) {
+            inventory.invalidate(&id);
+            changed.push(id);
+        }
+    }
+    Ok(changed)
+}

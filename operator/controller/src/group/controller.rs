@@ -1,0 +1,165 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use drover_core::gate::AsTenant;
+use drover_core::group::{Action, Decision, Facts, departure};
+use drover_core::report::Report;
+use drover_crds::{NodeGroup, NodeGroupStatus, Reason, keys};
+
+use super::act;
+use super::fact_cache::FactCache;
+use super::failures::FailureTracker;
+use super::observe::{Location, Observer};
+use super::slots::Slots;
+use crate::connection::ConnectionStates;
+use crate::dependent;
+use crate::error::ReconcileError;
+use crate::management::{Kind, Management, Outcome, Reconciler, Subject};
+use crate::settings::Settings;
+
+/// In case a wake-up was lost.
+const RESYNC: Duration = Duration::from_hours(1);
+/// Lets a write show in the next read.
+const AFTER_ACTING: Duration = Duration::from_millis(200);
+/// How many times the grace period a group stays Ready while it cannot be looked at.
+const PATIENCE: u32 = 10;
+/// EKS accepts an update before it tries it, so one that fails shows only by being needed again.
+const MAX_REPEATS: u32 = 5;
+
+pub struct GroupController {
+    management: Arc<Management>,
+    states: Arc<ConnectionStates>,
+    settings: Arc<Settings>,
+    cache: FactCache,
+    slots: Slots,
+    failures: FailureTracker,
+}
+
+impl Reconciler for GroupController {
+    type Kind = NodeGroup;
+
+    async fn reconcile(&self, group: Arc<NodeGroup>) -> Outcome {
+        let mut subject = Subject::new(&self.management, group.clone());
+        let state = dependent::precheck(&mut subject, &self.states).await?;
+        let Some(location) = state.and_then(|state| Location::of(&group, state)) else {
+            self.failures.clear(&group);
+            if let Some(location) = self.states.of(&group.spec.cluster).and_then(|state| Location::of(&group, state)) {
+                location.await_changes(false);
+            }
+            return Ok(None);
+        };
+        let outcome = Box::pin(self.step(&mut subject, &location)).await;
+        if subject.object.status.as_ref().is_none_or(|status| status.rollout.is_none()) {
+            self.slots.give_back(&group);
+        }
+        match &outcome {
+            Ok(None) => self.failures.clear(&group),
+            // `Orphan` is also the way out when Drover can do nothing for a group.
+            Err(error) if !error.is_transient() && is_being_orphaned(&group) => {
+                location.forget();
+                return subject.set_finalizer(false).await.map(|()| None);
+            }
+            Err(error @ ReconcileError::Failed(report)) => {
+                // A passing error says nothing against a group that was working.
+                let is_brief = self.failures.note_failure(&group) < self.settings.grace * PATIENCE;
+                if !is_brief || !error.is_transient() {
+                    subject.report_blind(report).await?;
+                } else if !subject.is_ready() {
+                    subject.report(report).await?;
+                }
+            }
+            Ok(Some(_)) | Err(ReconcileError::Stale) => {}
+        }
+        outcome
+    }
+}
+
+impl GroupController {
+    pub fn new(management: Arc<Management>, states: Arc<ConnectionStates>, settings: Arc<Settings>) -> Self {
+        let (cache, slots, failures) = Default::default();
+        Self { management, states, settings, cache, slots, failures }
+    }
+
+    /// Observes, decides, and takes the one action that the decision has.
+    async fn step(&self, subject: &mut Subject<'_, NodeGroup>, location: &Location) -> Outcome {
+        let Self { management, settings, cache, slots, .. } = self;
+        let observer = Observer { location, stores: &management.stores, settings, cache, slots };
+        let (facts, decision) = observer.decide(subject).await?;
+        let awaits_aws = decision.awaits_aws();
+        let Decision { mut status, node_patches, action, mut report, recheck_at } = decision;
+        let refused_patch = act::patch_nodes(location.api(), &facts, &node_patches).await?;
+
+        let mut wait = recheck_at.map_or(RESYNC, |time| settings.clock.until(time));
+        if let Some(refusal) = refused_patch {
+            if is_being_orphaned(&facts.group) {
+                return Err(refusal.into());
+            }
+            (report, wait) = (refusal, wait.min(settings.first_retry));
+        } else if !node_patches.is_empty() {
+            wait = wait.min(AFTER_ACTING);
+        }
+        match &action {
+            None if report.is_ready() => self.failures.clear(&facts.group),
+            None => {}
+            Some(Action::RemoveFinalizer) => {
+                subject.set_finalizer(false).await?;
+                location.forget();
+                return Ok(None);
+            }
+            Some(Action::Pause) => {
+                subject.annotate(keys::ROLLOUT_PAUSED, "true").await?;
+                return Ok(Some(AFTER_ACTING));
+            }
+            Some(Action::Evict { pods, cause }) => {
+                // Whose pods to await is on record before any is evicted. The rest of the status depends on the answers.
+                subject.store(&NodeGroupStatus { drain: status.drain.clone(), ..subject.object.status() }).await?;
+                let refusals = act::evict(location.api(), pods, cause).await?;
+                departure::explain_refusals(&facts, &refusals, &mut status, &mut report);
+            }
+            Some(action) => {
+                if let Some(refusal) = self.change_aws(subject, location, &facts, action, &mut status).await? {
+                    report = refusal;
+                }
+                wait = AFTER_ACTING;
+            }
+        }
+        location.await_changes(awaits_aws);
+        subject.report_with(status, &report).await?;
+        Ok(Some(wait))
+    }
+
+    /// Returns a report if CloudFormation has refused the action outright.
+    async fn change_aws(
+        &self,
+        subject: &mut Subject<'_, NodeGroup>,
+        location: &Location,
+        facts: &Facts,
+        action: &Action,
+        status: &mut NodeGroupStatus,
+    ) -> Result<Option<Report>, ReconcileError> {
+        // Such a size did hold, until an autoscaler gave up on its instance.
+        let is_replacing_unjoined = status.rollout.is_some() && status.short_since.is_some();
+        // What the action may bring about is on record before it is sent.
+        action.note_sending(status);
+        subject.store(status).await?;
+        let cluster = self.management.stores.cluster(&facts.group.spec.cluster).ok_or(ReconcileError::Stale)?;
+        let mut outcome = act::change_aws(location, &cluster, facts, action, status).await;
+
+        let is_resized = matches!((&outcome, action), (Ok(None), Action::Resize { .. })) && !is_replacing_unjoined;
+        if is_resized && self.failures.note_sent(&facts.group, action) > MAX_REPEATS {
+            let message = format!(
+                "AWS keeps accepting the request to {action}, and it does not hold; see `aws eks list-updates` for a \
+                 managed group, or stop whatever else sets these sizes"
+            );
+            outcome = Err(Report::stalled(Reason::AwsError, message).into());
+        }
+        if outcome.is_err() {
+            subject.store(status).await?;
+        }
+        outcome
+    }
+}
+
+fn is_being_orphaned(group: &NodeGroup) -> bool {
+    group.tenant().is_deleted() && group.tenant().orphans
+}

@@ -1,0 +1,165 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use drover_core::adopt::Reads;
+use drover_core::gate::{self, AsTenant};
+use drover_core::group::{self, Decision, Facts, GroupStacks, Need, Revision};
+use drover_core::stack::GroupId;
+use drover_core::unreadable;
+use drover_core::workload::Workloads;
+use drover_crds::NodeGroup;
+use kube::ResourceExt;
+
+use super::fact_cache::FactCache;
+use super::reader::FactReader;
+use super::slots::Slots;
+use super::stacks::read_stacks;
+use crate::connection::{ClusterClient, ClusterConnection, ConnectionState, EksCluster};
+use crate::error::ReconcileError;
+use crate::management::{Stores, Subject};
+use crate::settings::Settings;
+use crate::workload::nodes;
+
+/// One group's place in AWS and in its cluster.
+pub struct Location {
+    pub id: GroupId,
+    pub eks: Arc<EksCluster>,
+    /// `None` when the cluster is gone.
+    pub connection: Option<Arc<ClusterConnection>>,
+    state: ConnectionState,
+}
+
+impl Location {
+    /// `None` while the cluster is down.
+    pub fn of(group: &NodeGroup, state: ConnectionState) -> Option<Self> {
+        let (eks, connection) = match &state {
+            ConnectionState::Up { connection, .. } => (connection.eks.clone(), Some(connection.clone())),
+            ConnectionState::Gone { eks, .. } => (eks.clone(), None),
+            ConnectionState::Down(_) => return None,
+        };
+        let id = GroupId { cluster: eks.name.clone(), namespace: group.namespace()?, name: group.name_any() };
+        Some(Self { id, eks, connection, state })
+    }
+
+    pub fn api(&self) -> Option<&ClusterClient> {
+        self.connection.as_ref().map(|connection| &connection.api)
+    }
+
+    /// Tells the poller whether this group is waiting for AWS.
+    pub fn await_changes(&self, is_waiting: bool) {
+        if self.eks.poller.inventory.set_awaited(&self.id, is_waiting) {
+            self.eks.poller.hurry();
+        }
+    }
+
+    pub fn forget(&self) {
+        self.eks.poller.inventory.forget(&self.id);
+    }
+}
+
+/// Reads the facts about one group.
+pub struct Observer<'a> {
+    pub location: &'a Location,
+    pub stores: &'a Stores,
+    pub settings: &'a Settings,
+    pub cache: &'a FactCache,
+    pub slots: &'a Slots,
+}
+
+impl Observer<'_> {
+    /// Decides from the caches if that leads to no more than a report, and otherwise from direct reads.
+    pub async fn decide(&self, subject: &Subject<'_, NodeGroup>) -> Result<(Facts, Decision), ReconcileError> {
+        let Location { id, eks, .. } = self.location;
+        eks.inventory_loaded().await?;
+
+        if !subject.is_nudged()
+            && let Some(stacks) = eks.poller.inventory.cached(id)
+        {
+            let mut facts = self.facts(subject, stacks);
+            let is_cheap = |need: &Need| {
+                matches!(need, Need::Lookups | Need::RollSlot | Need::Workloads(_) | Need::Evidence { .. })
+            };
+            if let Some(decision) = self.complete(&mut facts, is_cheap).await?
+                && !decision.needs_direct_read(&facts)
+            {
+                return Ok((facts, decision));
+            }
+        }
+
+        subject.confirm_current().await?;
+        let stacks = read_stacks(eks.account(), &eks.poller.inventory, id, &subject.object, subject.is_nudged()).await?;
+        let mut facts = self.facts(subject, stacks);
+        if let Some(api) = self.location.api() {
+            facts.nodes = nodes::read(&api.client, id, &facts.nodes).await.map_err(|error| api.error(&error))?;
+        }
+        let decision = self.complete(&mut facts, |_| true).await?.ok_or(ReconcileError::Stale)?;
+        Ok((facts, decision))
+    }
+
+    fn facts(&self, subject: &Subject<NodeGroup>, GroupStacks { role_stacks, revisions }: GroupStacks) -> Facts {
+        let Location { id, eks, connection, state } = self.location;
+        let (group, now) = (subject.object.clone(), self.settings.clock.now());
+        let resource = self.stores.cluster(&group.spec.cluster);
+        let instances: BTreeSet<_> =
+            revisions.iter().flat_map(Revision::instances).map(|instance| instance.id.as_str()).collect();
+        Facts {
+            id: id.clone(),
+            cluster: connection.as_ref().map(|connection| connection.api.cluster.clone()),
+            is_teardown: resource.as_ref().is_some_and(|resource| gate::confirms_deletion(&resource.metadata)),
+            windows: resource.map(|resource| resource.spec.maintenance_windows.clone()).unwrap_or_default(),
+            now,
+            watched_since: now - eks.ours_since.lock().elapsed(),
+            first_retry: self.settings.first_retry.try_into().unwrap_or_default(),
+            settle_time: self.settings.settle_time.try_into().unwrap_or_default(),
+            is_nudged: subject.is_nudged(),
+            nodes: connection.as_ref().map(|connection| connection.nodes.of_group(id, &instances)).unwrap_or_default(),
+            verdict: state.verdict(group.tenant()),
+            group,
+            role_stacks,
+            revisions,
+            lookups: None,
+            access: None,
+            survey: None,
+            evidence: None,
+            rolling_ahead: None,
+            workloads: Workloads::default(),
+            causes: BTreeMap::new(),
+            role_rights: BTreeMap::new(),
+            eksctl: Reads::default(),
+        }
+    }
+
+    /// Fetches what the decision asks for until it is made, or until it asks for what `may_fetch` refuses.
+    async fn complete(
+        &self,
+        facts: &mut Facts,
+        may_fetch: impl Fn(&Need) -> bool,
+    ) -> Result<Option<Decision>, ReconcileError> {
+        unreadable::check_nodes(&facts.nodes)?;
+        loop {
+            facts.now = self.settings.clock.now();
+            match group::decide(facts) {
+                Ok(decision) => return Ok(Some(decision)),
+                Err(need) if may_fetch(&need) => self.fetch(need, facts).await?,
+                Err(_) => return Ok(None),
+            }
+        }
+    }
+
+    async fn fetch(&self, need: Need, facts: &mut Facts) -> Result<(), ReconcileError> {
+        if need == Need::RollSlot {
+            facts.rolling_ahead = Some(self.slots.take(self.stores, &facts.group));
+        } else if !self.cache.supply(&need, facts) {
+            let (Location { eks, connection, .. }, cluster) = (self.location, facts.group.spec.cluster.clone());
+            let reader = FactReader {
+                account: eks.account(),
+                api: self.location.api(),
+                nodes: &|| connection.as_ref().map(|connection| connection.nodes.all()).unwrap_or_default(),
+                groups: &|| self.stores.groups.matching(|group| group.spec.cluster == cluster),
+            };
+            reader.fetch(need.clone(), facts).await?;
+            self.cache.remember(need, facts);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! The management cluster's resources, cached, and whom a change to each of them wakes.
+
+use std::sync::Arc;
+
+use drover_core::gate::AsTenant;
+use drover_crds::condition::STALLED;
+use drover_crds::{IdentityMapping, NodeGroup, WorkloadCluster};
+use futures::FutureExt;
+use kube::api::ObjectMeta;
+use kube::{Client, ResourceExt};
+use tokio::sync::Notify;
+
+use super::cache::Cache;
+use crate::supervisor::{Supervisor, Task};
+
+#[derive(Default)]
+pub struct Stores {
+    pub clusters: Cache<WorkloadCluster>,
+    pub groups: Cache<NodeGroup>,
+    pub mappings: Cache<IdentityMapping>,
+    /// A WorkloadCluster may have gone.
+    pub cluster_gone: Notify,
+}
+
+impl Stores {
+    /// The watches run until the returned tasks are dropped.
+    pub fn follow(self: &Arc<Self>, client: &Client, supervisor: &Supervisor) -> [Task; 3] {
+        [
+            supervisor.spawn("the watch of WorkloadClusters", self.clone().follow_clusters(client.clone())),
+            supervisor.spawn("the watch of NodeGroups", self.clone().follow_groups(client.clone())),
+            supervisor.spawn("the watch of IdentityMappings", self.clone().follow_mappings(client.clone())),
+        ]
+    }
+
+    async fn follow_clusters(self: Arc<Self>, client: Client) {
+        let on_change = |old: Option<&WorkloadCluster>, new: Option<&WorkloadCluster>| {
+            if let Some(cluster) = changed(old, new, |cluster| intent(&cluster.metadata)) {
+                self.wake_dependents_of(&cluster.name_any());
+                if self.cluster(&cluster.name_any()).is_none() {
+                    self.cluster_gone.notify_one();
+                }
+            }
+        };
+        self.clusters.follow(client, on_change).await;
+    }
+
+    async fn follow_groups(self: Arc<Self>, client: Client) {
+        let request = |group: &NodeGroup| {
+            let status = group.status.as_ref();
+            let is_stalled = status.is_some_and(|status| status.progress.condition(STALLED).is_some());
+            (intent(&group.metadata), status.and_then(|status| status.claims.clone()), is_stalled)
+        };
+        let on_change = |old: Option<&NodeGroup>, new: Option<&NodeGroup>| {
+            if let Some(group) = changed(old, new, request) {
+                self.wake_cluster(&group.spec.cluster);
+            }
+        };
+        self.groups.follow(client, on_change).await;
+    }
+
+    async fn follow_mappings(self: Arc<Self>, client: Client) {
+        let on_change = |old: Option<&IdentityMapping>, new: Option<&IdentityMapping>| {
+            if let Some(mapping) = changed(old, new, |mapping| intent(&mapping.metadata)) {
+                self.wake_cluster(&mapping.spec.cluster);
+            }
+        };
+        self.mappings.follow(client, on_change).await;
+    }
+
+    pub async fn loaded(&self) {
+        tokio::join!(self.clusters.loaded(), self.groups.loaded(), self.mappings.loaded());
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.loaded().now_or_never().is_some()
+    }
+
+    pub fn cluster(&self, name: &str) -> Option<Arc<WorkloadCluster>> {
+        self.clusters.get("", name)
+    }
+
+    pub fn wake_cluster(&self, name: &str) {
+        self.clusters.wake("", name);
+    }
+
+    pub fn wake_dependents_of(&self, cluster: &str) {
+        self.groups.wake_where(|group| group.spec.cluster == cluster);
+        self.mappings.wake_where(|mapping| mapping.spec.cluster == cluster);
+    }
+
+    /// The resources that hold up a cluster's deletion, as `namespace/name`.
+    pub fn dependents_of(&self, cluster: &WorkloadCluster) -> Vec<String> {
+        let (groups, mappings) = (self.groups.all(), self.mappings.all());
+        let tenants = groups.iter().map(|group| group.tenant()).chain(mappings.iter().map(|mapping| mapping.tenant()));
+        let mut names: Vec<_> = tenants
+            .filter(|tenant| tenant.depends_on(cluster))
+            .map(|tenant| format!("{}/{}", tenant.namespace(), tenant.name()))
+            .collect();
+        names.sort();
+        names
+    }
+}
+
+/// The part of an object's metadata that others' reconcilers act on. A write to its status is not in it.
+fn intent(metadata: &ObjectMeta) -> ObjectMeta {
+    ObjectMeta { resource_version: None, ..metadata.clone() }
+}
+
+/// The object, if it has come, gone or changed in what `view` shows.
+fn changed<'a, K, V: PartialEq>(old: Option<&'a K>, new: Option<&'a K>, view: impl Fn(&K) -> V) -> Option<&'a K> {
+    if old.map(&view) == new.map(&view) { None } else { new.or(old) }
+}

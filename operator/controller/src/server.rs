@@ -1,0 +1,103 @@
+//! `/metrics`, `/healthz` and `/readyz`.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::routing::get;
+use kube::ResourceExt;
+use prometheus::{IntGaugeVec, Opts, Registry, TextEncoder};
+use tokio::net::TcpListener;
+
+use crate::lease_guard::LeaseGuard;
+use crate::management::{Kind, Stores};
+use crate::{leader, metrics};
+
+/// `/healthz` has nothing to check: the process exits when a part of it stops.
+pub async fn serve(listener: TcpListener, stores: Arc<Stores>, leading: LeaseGuard) {
+    if let Ok(address) = listener.local_addr() {
+        tracing::info!(%address, "serving metrics and probes");
+    }
+    let routes =
+        Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready)).route("/metrics", get(scrape));
+    if let Err(error) = axum::serve(listener, routes.with_state((stores, leading))).await {
+        tracing::error!(%error, "cannot serve metrics and probes");
+    }
+}
+
+/// A standby is ready too, or an upgrade would wait for ever.
+async fn ready(State((stores, _)): State<(Arc<Stores>, LeaseGuard)>) -> (StatusCode, &'static str) {
+    if stores.is_loaded() {
+        (StatusCode::OK, "ok\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "waiting to list Drover's resources; see the log\n")
+    }
+}
+
+async fn scrape(State((stores, leading)): State<(Arc<Stores>, LeaseGuard)>) -> Result<String, (StatusCode, String)> {
+    let is_leader = leading.check().is_ok();
+    metrics::IS_LEADER.with_label_values(&[leader::LEASE]).set(is_leader.into());
+    let encode = || {
+        let mut families = prometheus::gather();
+        if is_leader {
+            families.extend(ResourceGauges::measure(&stores)?.gather());
+        }
+        TextEncoder::new().encode_to_string(&families)
+    };
+    encode().map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+}
+
+/// Made afresh for each scrape, so that a resource's series go when it does.
+struct ResourceGauges {
+    conditions: IntGaugeVec,
+    findings: IntGaugeVec,
+}
+
+impl ResourceGauges {
+    fn measure(stores: &Stores) -> prometheus::Result<Registry> {
+        let registry = Registry::new();
+        // Prometheus sets `namespace` to the operator's own, and often `cluster` to the management cluster.
+        let gauge = |name: &str, help: &str, more: &[&str]| {
+            let gauge = IntGaugeVec::new(
+                Opts::new(name, help),
+                &[&["workload_cluster", "resource_namespace", "name"], more].concat(),
+            )?;
+            registry.register(Box::new(gauge.clone())).map(|()| gauge)
+        };
+        let gauges = Self {
+            conditions: gauge(
+                "drover_resource_condition",
+                "1 if the condition is True, 0 if it is False, and absent if it is Unknown.",
+                &["kind", "type", "reason"],
+            )?,
+            findings: gauge("drover_resource_findings", "Entries in status.findings.", &["kind", "code", "severity"])?,
+        };
+        let wanted = gauge("drover_nodegroup_size", "Nodes that AWS is asked for.", &[])?;
+        let ready = gauge("drover_nodegroup_ready_nodes", "Nodes that are Ready.", &[])?;
+
+        stores.clusters.all().iter().for_each(|cluster| gauges.add(&**cluster, &cluster.name_any()));
+        stores.mappings.all().iter().for_each(|mapping| gauges.add(&**mapping, &mapping.spec.cluster));
+        for group in stores.groups.all() {
+            gauges.add(&*group, &group.spec.cluster);
+            let labels = [&group.spec.cluster, &group.namespace().unwrap_or_default(), &group.name_any()];
+            wanted.with_label_values(&labels).set(group.status().size.into());
+            ready.with_label_values(&labels).set(group.status().ready_nodes.into());
+        }
+        Ok(registry)
+    }
+
+    fn add<K: Kind>(&self, object: &K, cluster: &str) {
+        let (namespace, name, kind) = (object.namespace().unwrap_or_default(), object.name_any(), K::kind(&()));
+        let mut status = object.status();
+        let progress = K::progress(&mut status);
+        for condition in progress.conditions.iter().filter(|condition| condition.status != "Unknown") {
+            let labels = [cluster, &namespace, &name, &kind, &condition.type_, &condition.reason];
+            self.conditions.with_label_values(&labels).set((condition.status == "True").into());
+        }
+        for finding in &progress.findings {
+            let severity = format!("{:?}", finding.severity).to_lowercase();
+            self.findings.with_label_values(&[cluster, &namespace, &name, &kind, &finding.code, &severity]).inc();
+        }
+    }
+}

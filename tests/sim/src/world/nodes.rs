@@ -1,0 +1,120 @@
+//! Kubelets, and an agent that clears each node's start-up taint.
+
+use std::sync::Arc;
+
+use drover_core::group::{Node, NodeHealth};
+use drover_core::report::stored;
+use k8s_openapi::api::core::v1 as k8s;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::access::View;
+use super::events::{Effect, Event};
+use super::machines::BootStage;
+use super::state::World;
+use crate::api_server::Path;
+use crate::history::Flaw;
+
+const STARTUP_TAINT: &str = "node.cilium.io/agent-not-ready";
+
+fn path(id: &str) -> Path {
+    Path::new("nodes", "", id)
+}
+
+impl World {
+    pub(super) fn boot(&mut self, id: &str) {
+        if let Some(machine) = self.machines.get_mut(id).filter(|machine| !machine.is_leaving) {
+            machine.stage = BootStage::Booted;
+        }
+    }
+
+    /// A kubelet registers and stays Ready only while its role can sign in.
+    pub(super) fn register_nodes(&mut self) {
+        let (mut joining, mut events) = (Vec::new(), Vec::new());
+        for (id, machine) in &mut self.machines {
+            let is_admitted = self.access.admits_nodes(&machine.role, View::InEffect);
+            if machine.node.is_none() {
+                let can_join = machine.stage == BootStage::Booted && machine.flaw != Some(Flaw::NeverJoins);
+                joining.extend((can_join && is_admitted).then(|| id.clone()));
+            } else if is_admitted == machine.is_locked_out {
+                machine.is_locked_out = !is_admitted;
+                events.push(if is_admitted { (10, Event::Ready(id.clone())) } else { (40, Event::Silent(id.clone())) });
+            }
+        }
+        for (seconds, event) in events {
+            self.later(seconds, event);
+        }
+        for id in joining {
+            self.register(id);
+        }
+    }
+
+    fn register(&mut self, id: String) {
+        let machine = &self.machines[&id];
+        let mut labels = machine.labels.clone();
+        labels.insert("topology.kubernetes.io/zone".into(), machine.zone.clone());
+        let node = json!({
+            "apiVersion": "v1",
+            "kind": "Node",
+            "metadata": {"labels": labels},
+            "spec": {
+                "providerID": format!("aws:///{}/{id}", machine.zone),
+                "taints": [{"key": STARTUP_TAINT, "effect": "NoSchedule"}],
+            },
+            "status": {"allocatable": {"cpu": "2", "memory": "8Gi"}, "conditions": self.ready_condition("False")},
+        });
+        if machine.flaw != Some(Flaw::KeepsTaint) {
+            self.later(12, Event::AgentStarted(id.clone()));
+        }
+        self.put_node(&id, &node);
+        self.later(10, Event::Ready(id));
+    }
+
+    pub(super) fn clear_startup_taint(&mut self, id: &str) {
+        if let Some(node) = self.machines.get(id).and_then(|machine| machine.node.as_ref()) {
+            let taints: Vec<_> = node.taints.iter().filter(|taint| taint.key != STARTUP_TAINT).collect();
+            self.put_node(id, &json!({"spec": {"taints": taints}}));
+        }
+    }
+
+    pub(super) fn set_health(&mut self, id: &str, health: NodeHealth) {
+        let is_lost = health == NodeHealth::Lost;
+        let Some(machine) = self.machines.get(id).filter(|machine| machine.is_locked_out == is_lost) else { return };
+        if machine.node.as_ref().is_some_and(|node| node.health != health) {
+            if is_lost {
+                self.note(Effect::NodeLost(machine.group));
+            }
+            let conditions = self.ready_condition(if is_lost { "Unknown" } else { "True" });
+            self.put_node(id, &json!({"status": {"conditions": conditions}}));
+        }
+    }
+
+    pub(super) fn remove_instance(&mut self, id: &str) {
+        let machine = self.machines.remove(id).unwrap();
+        if let Ok(live) = self.cloud_mut().scaling_group_mut(&machine.scaling_group) {
+            live.instances.retain(|instance| instance.id != id);
+        }
+        self.workload.remove(&path(id), self.now);
+        for name in self.pods.iter().filter(|(_, pod)| pod.is_on(id)).map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+            self.remove_pod(&name);
+        }
+    }
+
+    /// Takes in a write to the Node.
+    pub(super) fn absorb_node(&mut self, id: &str) {
+        let node = Arc::new(Node::from(k8s::Node::deserialize(&**self.workload.get(&path(id)).unwrap()).unwrap()));
+        let before = self.machines.get_mut(id).unwrap().node.replace(node.clone());
+        if node.is_cordoned && before.is_some_and(|before| !before.is_cordoned) {
+            self.note(Effect::Cordoned(id.into()));
+        }
+    }
+
+    fn put_node(&mut self, id: &str, patch: &Value) {
+        self.workload.put(path(id), patch, self.now);
+        self.absorb_node(id);
+    }
+
+    fn ready_condition(&self, status: &str) -> Value {
+        json!([{"type": "Ready", "status": status, "lastTransitionTime": stored(self.now)}])
+    }
+}

@@ -1,0 +1,165 @@
+//! eksctl, EKS, Terraform and people.
+
+use drover_core::access::entries::{AccessEntry, EntryType, Policies, Terms};
+use drover_core::access::{Data, Identity, Key};
+use drover_crds::NodeType;
+
+use super::access::{Absence, Row, View};
+use super::cloud::Foreign;
+use super::events::{Effect, Event};
+use super::state::World;
+use crate::history::{Mode, Outsider, Rights, Tampering, Who};
+
+fn stranger() -> Terms {
+    Terms { type_: EntryType::Standard, identity: Rights::Stranger.identity(), policies: Policies::new() }
+}
+
+fn fargate() -> Terms {
+    let groups = ["system:bootstrappers", "system:nodes", "system:node-proxier"].map(String::from).into();
+    let identity = Identity { username: "system:node:{{SessionName}}".into(), groups };
+    Terms { type_: EntryType::Other("FARGATE_LINUX".into()), identity, policies: Policies::new() }
+}
+
+fn linux() -> Terms {
+    Terms::for_nodes(NodeType::Linux)
+}
+
+impl World {
+    pub(super) fn start_foreign(&mut self, outsider: Outsider, who: Who) {
+        let role = who.key();
+        match outsider {
+            Outsider::Instances if self.access.admits_nodes(&role, View::Stored) => {}
+            Outsider::Instances => return,
+            Outsider::Eksctl if self.access.mode != Mode::Api => self.append_row(&role, linux().identity, false),
+            Outsider::Eksctl | Outsider::ManagedGroup => self.eks_maps(&role, linux()),
+            Outsider::Fargate => self.eks_maps(&role, fargate()),
+        }
+        let since = self.now;
+        self.cloud_mut().foreign.push(Foreign { outsider, role: who, since });
+    }
+
+    pub(super) fn end_foreign(&mut self, outsider: Outsider, who: Who) {
+        let role = who.key();
+        let Some(index) = self.cloud.foreign.iter().position(|it| it.outsider == outsider && it.role == who) else { return };
+        self.cloud_mut().foreign.remove(index);
+        match outsider {
+            // It counts references by duplicates, and removes the first.
+            Outsider::Eksctl => {
+                let mut is_first = true;
+                self.remove_rows(&role, |_| std::mem::take(&mut is_first));
+            }
+            Outsider::Fargate => self.remove_rows(&role, |row| row.identity.is_fargate()),
+            Outsider::ManagedGroup => self.eks_unmaps(&role),
+            Outsider::Instances => {}
+        }
+    }
+
+    /// For a managed group or a Fargate profile. In mixed mode it writes both.
+    fn eks_maps(&mut self, role: &Key, terms: Terms) {
+        let is_mapped = self.access.rows.iter().any(|row| row.key == *role && row.identity.covers(&terms.identity));
+        if self.access.mode != Mode::Api && !is_mapped {
+            self.append_row(role, terms.identity.clone(), false);
+        }
+        if self.access.mode != Mode::ConfigMap && !self.access.entries.contains_key(role) {
+            self.put_entry(role, Some(terms));
+        }
+    }
+
+    pub(super) fn eks_maps_nodes(&mut self, role: &Key) {
+        self.eks_maps(role, linux());
+    }
+
+    /// The last managed group takes the role along, whoever else uses it. Its access entry stays.
+    pub(super) fn eks_unmaps(&mut self, role: &Key) {
+        if !self.managed_roles().contains(role) && self.access.mode != Mode::Api {
+            self.remove_rows(role, |_| true);
+        }
+    }
+
+    fn managed_roles(&self) -> Vec<Key> {
+        let in_stacks = self.cloud.node_groups().filter(|group| group.managed.is_some()).map(|group| group.role.key());
+        let others = self.cloud.foreign.iter().filter(|it| it.outsider == Outsider::ManagedGroup);
+        in_stacks.chain(others.map(|it| it.role.key())).collect()
+    }
+
+    /// The first change gives the cluster's creator and each managed group an entry.
+    pub(super) fn advance_mode(&mut self) {
+        if self.access.mode == Mode::ConfigMap {
+            self.access.mode = Mode::Mixed;
+            self.put_entry(&Who::Operator.key(), Some(stranger()));
+            for role in self.managed_roles() {
+                self.put_entry(&role, Some(linux()));
+            }
+        } else {
+            self.access.mode = Mode::Api;
+        }
+        self.note(Effect::ModeChanged);
+    }
+
+    pub(super) fn tamper(&mut self, tampering: Tampering) {
+        match tampering {
+            Tampering::PutEntry(_) | Tampering::DeleteEntry(_) if self.access.mode == Mode::ConfigMap => {}
+            Tampering::PutEntry(who) => self.put_entry(&who.key(), Some(stranger())),
+            Tampering::DeleteEntry(who) => self.put_entry(&who.key(), None),
+            Tampering::Map(who) => self.append_row(&who.key(), stranger().identity, true),
+            Tampering::MapNodes(who) if self.access.mode == Mode::Api => self.eks_maps_nodes(&who.key()),
+            Tampering::MapNodes(who) => self.append_row(&who.key(), linux().identity, false),
+            Tampering::Unmap(who) => self.remove_rows(&who.key(), |_| true),
+            Tampering::DeleteAwsAuth | Tampering::ReplaceAwsAuth if self.access.absence.is_some() => {}
+            Tampering::DeleteAwsAuth => self.delete_aws_auth(false),
+            Tampering::ReplaceAwsAuth => {
+                self.delete_aws_auth(true);
+                self.later(1, Event::AwsAuthIsMadeAgain);
+            }
+            Tampering::Overwrite => {
+                self.rewrite(vec![Row { key: Who::Operator.key(), identity: stranger().identity, has_ticket: false }]);
+            }
+            Tampering::BreakYaml => {
+                let users = self.access.rows.iter().filter(|row| row.key == Who::Ada.key()).cloned().collect();
+                self.rewrite(users);
+                let mut data = Data::clone(&self.access.aws_auth);
+                data.insert("mapRoles".into(), "\t- rolearn: [".into());
+                self.put_aws_auth(data);
+            }
+        }
+    }
+
+    fn delete_aws_auth(&mut self, is_brief: bool) {
+        let before = self.access.clone();
+        self.remove_aws_auth();
+        self.access.absence = Some(Absence { data: before.aws_auth.clone(), rows: before.rows.clone(), is_brief });
+        self.note(Effect::Tampered(Box::new(before)));
+    }
+
+    /// It fails if someone else has made the ConfigMap first.
+    pub(super) fn make_aws_auth_again(&mut self) {
+        if let Some(Absence { data, rows, .. }) = self.access.absence.take_if(|it| it.is_brief) {
+            self.access.rows = rows;
+            self.put_aws_auth(Data::clone(&data));
+        }
+    }
+
+    fn append_row(&mut self, key: &Key, identity: Identity, has_ticket: bool) {
+        let mut rows = Vec::clone(&self.access.rows);
+        rows.push(Row { key: key.clone(), identity, has_ticket });
+        self.rewrite(rows);
+    }
+
+    fn remove_rows(&mut self, key: &Key, mut goes: impl FnMut(&Row) -> bool) {
+        let rows = self.access.rows.iter().filter(|row| !(row.key == *key && goes(row)));
+        self.rewrite(rows.cloned().collect());
+    }
+
+    fn rewrite(&mut self, rows: Vec<Row>) {
+        let before = self.access.clone();
+        self.write_rows(rows);
+        self.note(Effect::Tampered(Box::new(before)));
+    }
+
+    fn put_entry(&mut self, key: &Key, terms: Option<Terms>) {
+        let Some(principal) = self.cloud.principal(|arn| arn.key() == *key).map(String::from) else { return };
+        let before = self.access.clone();
+        self.set_entry(key.clone(), terms.map(|terms| AccessEntry { principal, terms, created: self.now }));
+        self.note(Effect::Tampered(Box::new(before)));
+    }
+}

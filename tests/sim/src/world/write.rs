@@ -1,0 +1,78 @@
+//! What the operator can send.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use drover_controller::aws::Sizes;
+use drover_core::access::entries::EntryWrite;
+
+use crate::api_server::Request;
+use crate::history::Service;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Server {
+    Management,
+    /// The management cluster of a second installation.
+    Rival,
+    Workload,
+}
+
+#[derive(Clone, Debug)]
+pub enum Write {
+    Kubernetes(Server, Request),
+    Aws(AwsWrite),
+}
+
+type Tags = BTreeMap<String, String>;
+
+#[derive(Clone, Debug)]
+pub enum AwsWrite {
+    CreateStack { name: String, template: String, tags: Tags, token: String },
+    UpdateStack { id: String, template: String, tags: Option<Tags>, token: String },
+    LiftProtection(String),
+    DeleteStack(String),
+    ResizeManagedGroup(String, Sizes),
+    Resize(String, Sizes),
+    Suspend(String, Vec<String>),
+    Resume(String, Vec<String>),
+    Tag(String, Tags),
+    Untag(String, Vec<String>),
+    Terminate(String),
+    Entry(EntryWrite),
+}
+
+impl Server {
+    pub fn service(self, request: &Request) -> Service {
+        match (self, request.path.resource.as_str()) {
+            (Self::Management | Self::Rival, _) => Service::Management,
+            (Self::Workload, "configmaps" | "leases") => Service::Access,
+            (Self::Workload, _) => Service::Nodes,
+        }
+    }
+}
+
+impl Write {
+    pub fn service(&self) -> Service {
+        match self {
+            Self::Kubernetes(server, request) => server.service(request),
+            Self::Aws(AwsWrite::Entry(_)) => Service::Access,
+            Self::Aws(_) => Service::Aws,
+        }
+    }
+}
+
+impl fmt::Display for Write {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Kubernetes(Server::Workload, request) => {
+                let body = &request.body;
+                write!(f, "{request} {}", body.get("data").unwrap_or(body))
+            }
+            Self::Kubernetes(_, request) => request.fmt(f),
+            Self::Aws(AwsWrite::CreateStack { name, .. }) => write!(f, "CreateStack({name})"),
+            Self::Aws(AwsWrite::UpdateStack { id, .. }) => write!(f, "UpdateStack({id})"),
+            Self::Aws(AwsWrite::Tag(group, _)) => write!(f, "Tag({group})"),
+            Self::Aws(write) => write!(f, "{write:?}"),
+        }
+    }
+}
