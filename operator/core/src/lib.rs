@@ -10,15 +10,11 @@
 pub mod access;
 pub mod adopt;
 pub mod cluster;
-pub mod document;
-pub mod eksctl;
 pub mod gate;
 pub mod group;
 pub mod iam;
 pub mod json_in_yaml;
-pub mod leave;
 pub mod mapping;
-pub mod preview;
 pub mod report;
 pub mod stack;
 pub mod text;

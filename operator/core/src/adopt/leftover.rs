@@ -18,7 +18,7 @@ const KEPT_OUTPUT: &str = "Kept";
 const LENT_TYPES: [&str; 3] = [SECURITY_GROUP, "AWS::IAM::InstanceProfile", "AWS::EC2::PlacementGroup"];
 
 impl Revision {
-    pub(crate) fn template_without_nodes(&self) -> Result<String, Report> {
+    pub fn template_without_nodes(&self) -> Result<String, Report> {
         let (mut template, gone) = (self.deployed.json(), logical_ids(self.deployed.record.type_));
         let mut resources = template["Resources"].as_object().cloned().unwrap_or_default();
         resources.retain(|id, resource| !gone.contains(&id.as_str()) && !refers_to(resource, &gone));
@@ -38,7 +38,7 @@ impl Revision {
     }
 
     /// Neither Drover nor eksctl is to take it for a stack with nodes.
-    pub(crate) fn tags_without_nodes(&self, id: &GroupId) -> BTreeMap<String, String> {
+    pub fn tags_without_nodes(&self, id: &GroupId) -> BTreeMap<String, String> {
         let mut tags = self.stack.tags.clone();
         tags.retain(|key, _| key != keys::ROLE && !GROUP_TAGS.contains(&key.as_str()));
         tags.extend(id.tags(Kind::Role));

@@ -8,7 +8,6 @@ mod comparison;
 mod description;
 mod fields;
 mod image;
-mod import;
 mod leftover;
 mod origin;
 mod takeover;
@@ -18,7 +17,6 @@ mod user_data;
 pub use self::candidate::{Candidate, Live, Reads, Sighting};
 pub use self::description::Description;
 pub use self::image::published_as;
-pub use self::import::{Grants, Import, import};
 pub use self::origin::{check_stack, refusal};
 pub use self::template::Template;
 

@@ -49,7 +49,7 @@ impl Facts {
     }
 
     /// The spec, with the bounds that it leaves out and the labels that eksctl gave the nodes unasked.
-    pub(crate) fn spec_in_effect(&self) -> Cow<'_, NodeGroupSpec> {
+    pub fn spec_in_effect(&self) -> Cow<'_, NodeGroupSpec> {
         let mut spec = self.spec_of_nodes();
         if let Some(bounds) = self.kept_bounds() {
             spec.to_mut().min_size.get_or_insert(bounds.min);

@@ -3,14 +3,10 @@
 mod access;
 mod adopt;
 mod cluster;
-mod document;
 mod edits;
-mod eksctl;
 mod gate;
 mod group;
-mod json_in_yaml;
-mod leave;
-mod preview;
 mod stack;
+#[path = "../support/mod.rs"]
 mod support;
 mod workload;

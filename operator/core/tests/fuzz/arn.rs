@@ -1,5 +1,7 @@
 use drover_core::access::{Arn, Key, Principal};
 
+use crate::fuzzing::fuzz;
+
 const SAMPLES: [&str; 7] = [
     "arn:aws:iam::111122223333:role/nodes",
     "arn:aws:iam::111122223333:role/aws-reserved/sso.amazonaws.com/eu-west-1/AWSReservedSSO_Admin_0123456789abcdef",
@@ -12,7 +14,7 @@ const SAMPLES: [&str; 7] = [
 
 #[test]
 fn an_arn_is_printed_as_it_was_written_and_has_one_key_with_or_without_its_path() {
-    crate::fuzz(&SAMPLES.map(Into::into), 20_000, |input| {
+    fuzz(&SAMPLES.map(Into::into), 20_000, |input| {
         let text = String::from_utf8_lossy(input);
         if let Ok(principal) = Principal::try_from(text.to_string()) {
             assert_eq!(Principal::try_from(principal.to_string()).as_ref(), Ok(&principal));

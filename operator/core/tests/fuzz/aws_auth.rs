@@ -6,12 +6,14 @@ use drover_core::report::Report;
 use drover_crds::{GroupType, NodeType};
 use serde_json::Value;
 
+use crate::fuzzing::{fuzz, samples_in};
+
 /// No sample has it, and no mutation comes near.
 const ROLE: &str = "arn:aws:iam::999988887777:role/fuzzed";
 
 /// The text of each section of each recorded ConfigMap.
 fn samples() -> Vec<Vec<u8>> {
-    let manifests = crate::samples_in("tests/data/aws-auth").into_iter().map(|file| String::from_utf8(file).unwrap());
+    let manifests = samples_in("tests/data/aws-auth").into_iter().map(|file| String::from_utf8(file).unwrap());
     let data =
         manifests.filter_map(|text| serde_saphyr::from_str::<Value>(&text).unwrap()["data"].as_object().cloned());
     data.flatten().filter_map(|(_, section)| Some(section.as_str()?.into())).collect()
@@ -43,7 +45,7 @@ fn plan(aws_auth: &Data, ledger: &Ledger, role: &Arn) -> Result<Plan, Report> {
 #[test]
 fn a_role_can_be_added_to_any_aws_auth_and_nothing_else_is_lost() {
     let role: Arn = ROLE.parse().unwrap();
-    crate::fuzz(&samples(), 1500, |input| {
+    fuzz(&samples(), 1500, |input| {
         let text = String::from_utf8_lossy(input).into_owned();
         let mut data: Data = SectionName::ALL.map(|name| (name.to_string(), text.clone())).into();
         let before = AwsAuth::read(&data);
@@ -73,7 +75,7 @@ fn a_role_can_be_added_to_any_aws_auth_and_nothing_else_is_lost() {
 
 #[test]
 fn removing_an_entry_leaves_the_meaning_of_every_other() {
-    crate::fuzz(&samples(), 1500, |input| {
+    fuzz(&samples(), 1500, |input| {
         let read = |text: &str| access::Section::read(SectionName::Roles, Some(text));
         let mut section = read(&String::from_utf8_lossy(input));
         let Some(key) = section.entries().next().map(|entry| access::Key::of(&entry.principal)) else { return false };

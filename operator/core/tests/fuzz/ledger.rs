@@ -1,6 +1,8 @@
 use drover_core::access::{self, Data, Inputs, Ledger};
 use drover_crds::Reason;
 
+use crate::fuzzing::fuzz;
+
 /// The grants, a blank line, and the entries last seen.
 const SAMPLE: &str = include_str!("ledger.txt");
 
@@ -9,7 +11,7 @@ fn a_ledger_is_refused_whole_or_loses_no_grant_and_can_be_planned_from() {
     let (grants, seen) = SAMPLE.split_once("\n\n").unwrap();
     let samples: Vec<_> =
         grants.lines().map(|grant| format!("{grant}\n\n{seen}")).chain([SAMPLE.into()]).map(Vec::from).collect();
-    crate::fuzz(&samples, 4000, |input| {
+    fuzz(&samples, 4000, |input| {
         let text = String::from_utf8_lossy(input);
         let (grants, seen) = text.split_once("\n\n").unwrap_or((&text, ""));
         let data: Data = [("version", "2"), ("grants", grants), ("lastSeen", seen)]

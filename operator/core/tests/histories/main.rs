@@ -14,7 +14,7 @@ mod promises;
 mod seeds;
 mod shrink;
 mod simulation;
-#[path = "../core/support.rs"]
+#[path = "../support/builders.rs"]
 pub mod support;
 mod world;
 

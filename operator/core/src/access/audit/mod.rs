@@ -2,16 +2,12 @@
 
 mod duplicates;
 mod item;
-mod manifest;
 
 use std::collections::BTreeSet;
 
 use drover_crds::Severity;
-use serde::Serialize;
 
-pub use self::manifest::Manifest;
 use super::arn::PARTITIONS;
-use super::entries::Policies;
 use super::{Arn, AwsAuth, Health, Identity, Key, SectionName};
 
 macro_rules! codes {
@@ -78,7 +74,7 @@ pub struct Place {
 }
 
 impl Place {
-    fn key(key: &str) -> Self {
+    pub fn key(key: &str) -> Self {
         Self { key: key.into(), ..Self::default() }
     }
 }
@@ -101,38 +97,9 @@ impl Finding {
         }
     }
 
-    fn new(severity: Severity, code: Code, place: Place, message: String) -> Self {
+    pub fn new(severity: Severity, code: Code, place: Place, message: String) -> Self {
         Self { code, severity, message, place, principal: None }
     }
-}
-
-/// What a caller that can exist gets.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Mapping {
-    /// In lower case, as it is compared.
-    pub arn: String,
-    /// `None`, like the groups, if the answer varies.
-    pub username: Option<String>,
-    pub groups: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub one_of: Vec<Identity>,
-    /// Only an access entry has any.
-    #[serde(skip_serializing_if = "Policies::is_empty")]
-    pub policies: Policies,
-}
-
-/// The mappings in effect, by ARN.
-pub fn mappings(aws_auth: &AwsAuth) -> Vec<Mapping> {
-    let describe = |key: Key| {
-        let (only, one_of) = match <[Identity; 1]>::try_from(distinct_answers(aws_auth, &key)) {
-            Ok([only]) => (Some(only), Vec::new()),
-            Err(several) => (None, several),
-        };
-        let (username, groups) = only.map(|identity| (identity.username, identity.groups)).unzip();
-        Mapping { arn: key.to_string(), username, groups, one_of, policies: Policies::new() }
-    };
-    callers(aws_auth).into_iter().map(describe).collect()
 }
 
 /// The accounts whose callers all sign in.
@@ -176,7 +143,7 @@ pub fn findings(aws_auth: &AwsAuth) -> Vec<Finding> {
 }
 
 /// The keys that are mapped and that a caller could have.
-pub(super) fn callers(aws_auth: &AwsAuth) -> BTreeSet<Key> {
+pub fn callers(aws_auth: &AwsAuth) -> BTreeSet<Key> {
     let written = aws_auth.roles.entries().chain(aws_auth.users.entries()).map(|entry| Key::of(&entry.principal));
     written.filter(could_be_a_caller).collect()
 }
@@ -187,7 +154,8 @@ pub fn principals_in(aws_auth: &AwsAuth, account: &str) -> Vec<Arn> {
     callers(aws_auth).into_iter().filter_map(written).filter(|arn| arn.account() == account).collect()
 }
 
-pub(super) fn distinct_answers(aws_auth: &AwsAuth, key: &Key) -> Vec<Identity> {
+/// Every different identity that the authenticator may give the caller.
+pub fn distinct_answers(aws_auth: &AwsAuth, key: &Key) -> Vec<Identity> {
     let mut distinct: Vec<Identity> = Vec::new();
     for entry in aws_auth.answers(key) {
         if !distinct.iter().any(|known| known.means(&entry.identity)) {

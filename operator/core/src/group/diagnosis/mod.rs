@@ -26,7 +26,7 @@ pub use self::evidence::{
 };
 pub use self::missing::Missing;
 pub(super) use self::nodes::unhealthy;
-pub use self::redaction::fields_with_secrets;
+pub use self::redaction::holds_secret;
 use super::decision::{Planner, Rule, Step, Stop, later};
 use super::lifecycle::await_settled;
 use super::{Action, Facts, Need, Revision};

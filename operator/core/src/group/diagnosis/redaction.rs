@@ -128,21 +128,8 @@ impl Redactor {
     }
 }
 
-/// The fields for booting that hold what looks like a key, or a value under a label such as `password`.
-pub fn fields_with_secrets(spec: &NodeGroupSpec) -> Vec<String> {
-    let boot = &spec.boot;
-    let commands = boot.pre_bootstrap_commands.iter().enumerate();
-    let commands = commands.map(|(index, command)| (format!("spec.preBootstrapCommands[{index}]"), json!(command)));
-    let others = [
-        ("spec.overrideBootstrapCommand", json!(boot.override_bootstrap_command)),
-        ("spec.kubeletExtraConfig", json!(boot.kubelet_extra_config)),
-        ("spec.bottlerocket", json!(boot.bottlerocket)),
-    ];
-    let fields = commands.chain(others.map(|(field, value)| (field.into(), value)));
-    fields.filter(|(_, value)| holds_secret(value)).map(|(field, _)| field).collect()
-}
-
-fn holds_secret(value: &Value) -> bool {
+/// Whether it holds what looks like a key, or a value under a label such as `password`.
+pub fn holds_secret(value: &Value) -> bool {
     match value {
         Value::String(text) => {
             // What a variable or a command gives is not in the text.

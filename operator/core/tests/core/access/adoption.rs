@@ -3,8 +3,8 @@
 use drover_core::access::Claim;
 use drover_core::access::usage::User;
 
-use super::eks::linux_entry;
-use super::site::{Edit, Mode, Site, WRITES, linux, nodes_on};
+use crate::support::eks::linux_entry;
+use crate::support::site::{Edit, Mode, Site, WRITES, linux, nodes_on};
 
 const ROLE: &str = "role/nodes";
 const STACK: &str = "eksctl-dev-nodegroup-old";

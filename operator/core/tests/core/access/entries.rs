@@ -7,8 +7,10 @@ use drover_core::report::Report;
 use drover_crds::{AccessBackend, NodeType, Reason, keys};
 use serde_json::json;
 
-use super::eks::{fargate_entry, linux_entry, policy, standard};
-use super::site::{Answers, Edit, Mode, Site, codes, key, linux, maps, maps_account, named, nodes_on, person, windows};
+use crate::support::eks::{fargate_entry, linux_entry, policy, standard};
+use crate::support::site::{
+    Answers, Edit, Mode, Site, codes, key, linux, maps, maps_account, named, nodes_on, person, windows,
+};
 use crate::support::{ACCOUNT, arn, assert_stalled, assert_waiting, iam};
 
 const NODES: &str = "role/nodes";

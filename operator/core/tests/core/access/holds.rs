@@ -6,8 +6,8 @@ use drover_core::report::Report;
 use drover_crds::{AccessBackend, Reason, keys};
 use serde_json::json;
 
-use super::eks::{DELAY, policy, standard};
-use super::site::{Answers, Edit, MODES, Mode, Site, key, maps, maps_account, named, person};
+use crate::support::eks::{DELAY, policy, standard};
+use crate::support::site::{Answers, Edit, MODES, Mode, Site, key, maps, maps_account, named, person};
 use crate::support::{arn, assert_stalled, assert_waiting, at};
 
 const ADMIN: &str = "role/admin";

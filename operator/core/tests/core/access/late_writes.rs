@@ -2,9 +2,9 @@
 
 use drover_core::access::Plan;
 
-use super::eks::linux_entry;
-use super::site::{Answers, Mode, Site, key, maps, nodes_on, person, windows};
 use crate::support::at;
+use crate::support::eks::linux_entry;
+use crate::support::site::{Answers, Mode, Site, key, maps, nodes_on, person, windows};
 
 const ADMIN: &str = "role/admin";
 

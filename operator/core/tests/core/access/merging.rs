@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::{Value, json};
 
-use super::site::{Site, WRITES, fargate, linux, managed_nodes_on, maps, nodes_on, person, windows};
+use crate::support::site::{Site, WRITES, fargate, linux, managed_nodes_on, maps, person, windows};
 use crate::support::{iam, seeded};
 
 /// Few, so that claims and strangers' entries meet.

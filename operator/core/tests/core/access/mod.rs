@@ -1,7 +1,6 @@
 mod adoption;
 mod audit;
 mod editing;
-mod eks;
 mod entries;
 mod holds;
 mod late_writes;
@@ -14,5 +13,4 @@ mod reading;
 mod repair;
 mod requests;
 mod revoking;
-pub mod site;
 mod usage;

@@ -8,8 +8,8 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::eks::{linux_entry, policy, standard};
-use super::site::{
+use crate::support::eks::{linux_entry, policy, standard};
+use crate::support::site::{
     Answers, Edit, Mode, Site, WRITES, codes, linux, managed_nodes_on, maps, maps_account, nodes_on, person,
 };
 use crate::support::{arn, assert_stalled, assert_waiting, seeded};

@@ -5,7 +5,7 @@ use drover_core::access::{ClaimantKind, Request, Stance};
 use drover_crds::Reason;
 use serde_json::json;
 
-use super::site::{
+use crate::support::site::{
     Answers, MODES, Site, WRITES, codes, fargate, key, linux, managed_nodes_on, maps, nodes_on, person, windows,
 };
 use crate::support::{assert_stalled, assert_waiting, iam, node_group, workload_cluster};

@@ -6,8 +6,8 @@ use drover_core::report::Report;
 use drover_crds::{AccessBackend, Finding, Reason, Severity};
 use serde_json::{Value, json};
 
-use super::eks::{policy, standard};
-use super::site::{Answers, Edit, MODES, Mode, Site, codes, fargate, maps, named, person};
+use crate::support::eks::{policy, standard};
+use crate::support::site::{Answers, Edit, MODES, Mode, Site, codes, fargate, maps, named, person};
 use crate::support::{ACCOUNT, arn, assert_stalled, at, iam, merged};
 
 const ADMIN: &str = "role/admin";

@@ -6,8 +6,8 @@ use drover_core::stack::{GroupId, Kind, Stack, Status};
 use drover_crds::{Reason, keys};
 use serde_json::{Value, json};
 
-use super::eksctl::{GROUP_LABEL, ROLE, STACK, launching, managed, self_managed, strings};
-use crate::group::world::{Did, World};
+use crate::support::eksctl::{GROUP_LABEL, ROLE, STACK, launching, managed, self_managed, strings};
+use crate::support::world::{Did, World};
 use crate::support::{assert_report, assert_stalled, assert_waiting, group_id, iam};
 
 const OLD_NODES: [&str; 3] = ["node-old-1", "node-old-2", "node-old-3"];
@@ -54,7 +54,7 @@ fn the_update_disarms_the_rolling_policy_and_the_stale_size_and_changes_no_other
         "LaunchTemplate": group["Properties"]["LaunchTemplate"],
         "VPCZoneIdentifier": group["Properties"]["VPCZoneIdentifier"],
     }});
-    assert_eq!(super::eksctl::candidate(&undone).template, self_managed(json!({})).template);
+    assert_eq!(crate::support::eksctl::candidate(&undone).template, self_managed(json!({})).template);
 
     let mut expected = self_managed(json!({})).stack.tags;
     expected.extend(group_id().tags(Kind::Revision));

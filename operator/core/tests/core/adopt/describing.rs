@@ -1,7 +1,5 @@
 //! From a stack to the spec that its nodes have.
 
-use std::io::Write;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_core::adopt::{Candidate, Template, published_as};
 use drover_core::group::resolve::LaunchTemplate;
@@ -11,8 +9,8 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
-use super::eksctl::{GROUP_LABEL, ROLE, STACK, imported, launching, managed, multipart, self_managed};
-use crate::group::world::World;
+use crate::support::eksctl::{GROUP_LABEL, ROLE, STACK, imported, launching, managed, multipart, self_managed};
+use crate::support::world::World;
 use crate::support::{assert_stalled, cluster, iam};
 
 /// The spec has these fields, the API server would take it, and it adopts its stack.

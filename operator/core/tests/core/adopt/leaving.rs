@@ -6,8 +6,8 @@ use drover_core::stack::{Kind, Stack, Status};
 use drover_crds::{Reason, keys};
 use serde_json::{Value, json};
 
-use super::eksctl::{GROUP_LABEL, ROLE, STACK, managed, self_managed, strings};
-use crate::group::world::{Did, OWN_ROLE, World};
+use crate::support::eksctl::{GROUP_LABEL, ROLE, STACK, managed, self_managed, strings};
+use crate::support::world::{Did, OWN_ROLE, World};
 use crate::support::{assert_stalled, assert_waiting, group_id, iam};
 
 /// The spec of a converted file, which names neither eksctl's role nor its security groups.

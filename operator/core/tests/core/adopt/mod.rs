@@ -1,5 +1,3 @@
 mod adopting;
 mod describing;
-pub mod eksctl;
-mod importing;
 mod leaving;

@@ -1,37 +1,11 @@
 //! Defaults of size are for a new group. One that exists keeps what its spec leaves out.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::TYPES;
-use crate::adopt::eksctl::self_managed;
-use crate::group::world::World;
-use crate::preview::preview_of_edit;
-use crate::support::merged;
-
-fn no_sizes() -> Value {
-    json!({"minSize": null, "desiredCapacity": null, "maxSize": null})
-}
-
-/// A spec, the size that an autoscaler has chosen, an edit, and the minimum, size and maximum that must stay.
-fn removals() -> [(Value, u32, Value, [u32; 3]); 7] {
-    let all = || json!({"minSize": 3, "desiredCapacity": 4, "maxSize": 9});
-    [
-        (json!({"desiredCapacity": 6}), 6, no_sizes(), [6, 6, 6]),
-        (json!({"minSize": 1, "desiredCapacity": 6}), 6, json!({"desiredCapacity": null}), [1, 6, 6]),
-        (json!({"minSize": 1, "maxSize": 5}), 5, json!({"maxSize": null}), [1, 5, 5]),
-        (json!({"minSize": 1, "maxSize": 5}), 1, json!({"minSize": null}), [1, 1, 5]),
-        (all(), 7, json!({"maxSize": null}), [3, 7, 9]),
-        (all(), 7, json!({"minSize": null, "maxSize": null}), [3, 7, 9]),
-        (all(), 7, no_sizes(), [3, 7, 9]),
-    ]
-}
-
-fn scaled(type_: &str, fields: &Value, size: u32) -> World {
-    let mut world = World::ready(merged(json!({"type": type_}), fields.clone()));
-    world.autoscale(size);
-    world.run();
-    world
-}
+use crate::support::eksctl::self_managed;
+use crate::support::sizes::{no_sizes, removals, scaled};
+use crate::support::world::World;
 
 #[test]
 fn leaving_a_size_out_changes_neither_the_size_nor_a_bound_even_after_an_upgrade_or_a_restore() {
@@ -52,15 +26,6 @@ fn leaving_a_size_out_changes_neither_the_size_nor_a_bound_even_after_an_upgrade
             world.run();
             assert_eq!((world.sizes(), &world.facts.nodes), (sizes, &nodes), "{type_} {fields} {edit}");
         }
-    }
-}
-
-#[test]
-fn the_plan_agrees() {
-    for (fields, size, edit, _) in removals() {
-        let mut preview = preview_of_edit(&scaled("SelfManaged", &fields, size), edit.clone());
-        let nodes = preview.resources.pop().unwrap().nodes.unwrap();
-        assert_eq!((nodes.before, nodes.after, nodes.drained.len()), (size, size, 0), "{fields} {edit}");
     }
 }
 

@@ -7,9 +7,9 @@ use drover_core::group::failed_new_command;
 use drover_core::stack::template::Deployed;
 use serde_json::json;
 
-use crate::adopt::eksctl::{managed, multipart};
-use crate::group::world::World;
 use crate::stack::region::{LAUNCH_DATA, WINDOWS};
+use crate::support::eksctl::{managed, multipart};
+use crate::support::world::World;
 
 fn running(family: &str, commands: &[&str]) -> World {
     World::in_region(json!({"amiFamily": family, "preBootstrapCommands": commands})).run_until_ready()

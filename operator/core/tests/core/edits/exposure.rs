@@ -8,8 +8,8 @@ use drover_crds::Reason;
 use serde_json::{Value, json};
 
 use super::TYPES;
-use crate::adopt::eksctl::{imported, launching, self_managed};
-use crate::group::world::World;
+use crate::support::eksctl::{imported, launching, self_managed};
+use crate::support::world::World;
 use crate::support::{assert_stalled, iam, merged};
 
 const VPC: &str = "10.0.0.0/16";

@@ -14,8 +14,8 @@ use std::sync::Arc;
 use drover_core::stack::template::Deployed;
 use serde_json::{Value, json};
 
-use crate::group::world::World;
 use crate::stack::region::Region;
+use crate::support::world::World;
 
 const TYPES: [&str; 2] = ["SelfManaged", "Managed"];
 

@@ -3,10 +3,8 @@
 use drover_core::group::Action;
 use serde_json::{Value, json};
 
-use crate::adopt::eksctl::self_managed;
-use crate::eksctl::convert;
-use crate::group::world::World;
-use crate::support::merged;
+use crate::support::eksctl::self_managed;
+use crate::support::world::World;
 
 const WORKER: &str = "AmazonEKSWorkerNodePolicy";
 const REGISTRY: &str = "AmazonEC2ContainerRegistryPullOnly";
@@ -88,25 +86,5 @@ fn an_adopted_group_rolls_only_if_the_switch_asks_for_another_role_than_eksctl_m
         let mut world = World::adopted(self_managed(json!({})), listing(list, None));
         world.edit(listing(list, Some(with_cni)));
         assert_eq!(world.facts.target().is_none(), rolls, "{list:?} {with_cni}");
-    }
-}
-
-#[test]
-fn convert_writes_out_that_eksctls_list_goes_without_the_cnis_policy() {
-    for (list, with_cni, is_noted) in [
-        (&[WORKER, S3][..], Some(false), false),
-        (&[WORKER, CNI], None, false),
-        (&[S3], Some(false), true),
-        (&[], None, false),
-    ] {
-        let group = merged(json!({"name": "a"}), listing(list, None));
-        let conversion = convert(&format!("nodeGroups: [{group}]"));
-        let iam = conversion.resources.groups[0].spec.iam.clone().unwrap_or_default();
-        let notes = format!("{:?}", conversion.diagnostics);
-        assert_eq!(
-            (iam.with_cni_policy, notes.contains(WORKER), conversion.losses),
-            (with_cni, is_noted, 0),
-            "{notes}"
-        );
     }
 }

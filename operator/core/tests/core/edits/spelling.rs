@@ -1,13 +1,11 @@
 //! Another way to say what a group has replaces no node.
 
-use drover_core::preview::Verb;
 use drover_crds::Reason;
 use serde_json::{Value, json};
 
 use super::TYPES;
-use crate::adopt::eksctl::{managed, self_managed};
-use crate::group::world::{OWN_ROLE, World};
-use crate::preview::preview_of_edit;
+use crate::support::eksctl::{managed, self_managed};
+use crate::support::world::{OWN_ROLE, World};
 use crate::support::{assert_stalled, iam, merged};
 
 const BOTH_SUBNETS: [&str; 2] = ["subnet-private-b", "subnet-private-a"];
@@ -165,13 +163,5 @@ fn an_adopted_group_keeps_its_nodes_too() {
         let mut world = World::adopted(candidate, fields);
         world.edit(edit.clone());
         assert_eq!(world.run(), [""; 0], "{edit}");
-    }
-}
-
-#[test]
-fn the_plan_agrees() {
-    for edit in [json!({"privateNetworking": true}), types(&["m5.large"]), json!({"tags": {"team": "a"}})] {
-        let change = preview_of_edit(&World::ready(json!({})), edit.clone()).resources.pop().unwrap();
-        assert_eq!((change.action, change.nodes.unwrap().replaced), (Verb::Update, 0), "{edit}");
     }
 }

@@ -3,10 +3,10 @@
 use drover_core::group::AUTOSCALER_TAGS;
 use serde_json::{Value, json};
 
-use crate::adopt::eksctl::{managed, self_managed};
-use crate::group::world::World;
 use crate::stack::region::{LAUNCH_DATA, Region};
+use crate::support::eksctl::{managed, self_managed};
 use crate::support::merged;
+use crate::support::world::World;
 
 fn tagged(type_: &str) -> Value {
     json!({"type": type_, "tags": {"kept": "a", "changed": "a", "removed": "a"}})

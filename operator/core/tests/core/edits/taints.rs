@@ -6,9 +6,9 @@ use drover_core::group::resolve::LaunchTemplate;
 use drover_crds::keys;
 use serde_json::{Value, json};
 
-use crate::group::world::World;
 use crate::stack::region::{Region, WINDOWS};
 use crate::support::merged;
+use crate::support::world::World;
 
 const START_UP: [&str; 4] = [
     "node.cilium.io/agent-not-ready",

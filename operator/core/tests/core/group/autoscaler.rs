@@ -4,8 +4,8 @@ use drover_core::group::{AUTOSCALER_TAGS, Action};
 use drover_crds::{Reason, keys};
 use serde_json::{Value, json};
 
-use super::world::{Did, World};
 use crate::support::assert_waiting;
+use crate::support::world::{Did, World};
 
 fn tags(world: &mut World) -> Value {
     world.capacity().tags.iter().map(|(key, value)| (key.replace(AUTOSCALER_TAGS, ""), value.clone())).collect()

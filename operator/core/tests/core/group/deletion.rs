@@ -9,8 +9,8 @@ use drover_core::stack::Phase;
 use drover_crds::Reason;
 use serde_json::json;
 
-use super::world::{Did, OWN_ROLE, World, pod};
 use crate::stack::STATUSES;
+use crate::support::world::{Did, OWN_ROLE, World, pod};
 use crate::support::{arn, assert_stalled, assert_waiting, group_id};
 
 fn is_mapped(world: &World) -> bool {

@@ -7,7 +7,7 @@ use drover_crds::{Reason, keys};
 use k8s_openapi::api::core::v1 as k8s;
 use serde_json::json;
 
-use super::world::{Did, World, pod};
+use crate::support::world::{Did, World, pod};
 use crate::support::{assert_stalled, assert_waiting, at, merged};
 
 /// A group deleted by order, whose two nodes were cordoned at time 0, with these pods on the first.

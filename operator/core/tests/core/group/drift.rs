@@ -4,8 +4,8 @@ use drover_core::group::{Action, Capacity};
 use drover_crds::Reason;
 use serde_json::json;
 
-use super::world::{Did, World};
 use crate::support::assert_waiting;
+use crate::support::world::{Did, World};
 
 fn delete_by_hand(world: &mut World, revision: usize) {
     let id = world.facts.revisions[revision].stack.id.clone();

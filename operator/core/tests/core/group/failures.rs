@@ -5,8 +5,8 @@ use drover_core::stack::Phase;
 use drover_crds::Reason;
 use serde_json::json;
 
-use super::world::{Did, World};
 use crate::stack::STATUSES;
+use crate::support::world::{Did, World};
 use crate::support::{assert_stalled, assert_waiting, at};
 
 /// Its revision's creation has just been rolled back.

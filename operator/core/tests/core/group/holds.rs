@@ -5,7 +5,7 @@ use drover_crds::{MaintenanceWindow, Reason, keys};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::world::{World, pod};
+use crate::support::world::{World, pod};
 use crate::support::{assert_stalled, assert_waiting, at};
 
 fn windows(list: Value) -> Vec<MaintenanceWindow> {

@@ -4,8 +4,8 @@ use drover_core::stack::Status;
 use drover_crds::{Reason, keys};
 use serde_json::{Value, json};
 
-use super::world::World;
 use crate::support::assert_stalled;
+use crate::support::world::World;
 
 const FIRST: &str = "1.34.1-20260101";
 const NEWER: &str = "1.34.2-20260201";

@@ -10,7 +10,7 @@ use drover_core::stack::Architecture;
 use drover_crds::{Reason, keys};
 use serde_json::{Value, json};
 
-use super::world::{Did, OWN_ROLE, World};
+use crate::support::world::{Did, OWN_ROLE, World};
 use crate::support::{arn, assert_stalled, assert_waiting, at, iam};
 
 fn claimed(world: &World) -> Vec<&str> {

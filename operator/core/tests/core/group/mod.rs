@@ -15,4 +15,3 @@ mod rolling;
 mod simulation;
 mod sizing;
 mod unanswered;
-pub mod world;

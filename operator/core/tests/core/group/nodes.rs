@@ -7,7 +7,7 @@ use drover_crds::Reason;
 use k8s_openapi::api::core::v1 as k8s;
 use serde_json::{Value, json};
 
-use super::world::{World, ZONE};
+use crate::support::world::{World, ZONE};
 use crate::support::{assert_waiting, at, group_id};
 
 const DB: &str = "node-role.kubernetes.io/db";

@@ -4,8 +4,8 @@ use drover_core::group::{AUTOSCALER_TAGS, Action};
 use drover_crds::NodeType;
 use serde_json::{Value, json};
 
-use super::world::World;
 use crate::support::merged;
+use crate::support::world::World;
 
 /// The properties of a resource in the next update, which is all that the edit takes.
 fn updated_by(world: &mut World, edit: Value, resource: &str) -> Value {

@@ -5,7 +5,7 @@ use drover_core::report::State;
 use drover_crds::Reason;
 use serde_json::json;
 
-use super::world::{Did, World};
+use crate::support::world::{Did, World};
 use crate::support::{assert_report, assert_stalled, assert_waiting, at};
 
 /// Of three nodes, one has not joined, one is starting and one is not launched.

@@ -11,7 +11,7 @@ use drover_crds::{Reason, keys};
 use k8s_openapi::api::core::v1 as k8s;
 use serde_json::{Value, json};
 
-use super::world::{Did, OWN_ROLE, SECOND_ROLE, World, pod};
+use crate::support::world::{Did, OWN_ROLE, SECOND_ROLE, World, pod};
 use crate::support::{arn, assert_stalled, assert_waiting, at, group_id, iam};
 
 fn only(actions: Vec<String>, verb: &str) -> Vec<String> {

@@ -5,7 +5,7 @@ use drover_core::stack::Settings;
 use drover_crds::Reason;
 use serde_json::json;
 
-use super::world::{Did, World, pod};
+use crate::support::world::{Did, World, pod};
 use crate::support::{assert_waiting, spec};
 
 /// Between 1 and 10.

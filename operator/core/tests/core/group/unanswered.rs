@@ -4,8 +4,8 @@ use drover_core::group::Action;
 use drover_crds::Reason;
 use serde_json::json;
 
-use super::world::{Did, World};
 use crate::support::assert_waiting;
+use crate::support::world::{Did, World};
 
 /// A reconcile whose request is still in flight when it ends.
 fn unanswered(world: &mut World) -> Action {

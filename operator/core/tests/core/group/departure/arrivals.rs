@@ -4,7 +4,7 @@ use drover_crds::{Reason, keys};
 use serde_json::{Value, json};
 
 use super::{OLD, three_nodes};
-use crate::group::world::{Did, World};
+use crate::support::world::{Did, World};
 use crate::support::{assert_stalled, assert_waiting};
 
 /// A roll of three nodes, each with a pod of `web`. Only new nodes have room for more.
@@ -101,7 +101,7 @@ fn a_pod_that_finds_no_room_gets_its_node_back_and_is_not_evicted_again() {
     assert_eq!((world.running("web").len(), world.apps.evicted.len()), (3, 1));
     world.assert_untouched();
 
-    world.apps.others.push(crate::group::world::other_node("added"));
+    world.apps.others.push(crate::support::world::other_node("added"));
     world.run_a_while();
     world.assert_rolled();
 }

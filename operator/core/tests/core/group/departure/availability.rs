@@ -6,7 +6,7 @@ use drover_crds::{Reason, keys};
 use serde_json::json;
 
 use super::{OLD, taint, three_nodes};
-use crate::group::world::World;
+use crate::support::world::World;
 use crate::support::{assert_stalled, assert_waiting};
 
 fn available(world: &World) -> (&str, &str) {

@@ -5,8 +5,8 @@ use drover_crds::{Reason, keys};
 use serde_json::json;
 
 use super::{OLD, three_nodes};
-use crate::group::world::{World, other_node};
 use crate::support::assert_stalled;
+use crate::support::world::{World, other_node};
 
 fn deleted() -> World {
     let mut world = three_nodes(json!({"minSize": 3}));

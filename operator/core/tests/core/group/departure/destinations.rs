@@ -5,7 +5,7 @@ use drover_crds::Reason;
 use serde_json::{Value, json};
 
 use super::{OLD, three_nodes};
-use crate::group::world::{World, other_node};
+use crate::support::world::{World, other_node};
 use crate::support::{assert_stalled, assert_waiting, merged};
 
 const OF_EKS: &str = "eks.amazonaws.com/nodegroup";

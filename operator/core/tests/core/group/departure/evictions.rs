@@ -8,7 +8,7 @@ use drover_crds::{Reason, keys};
 use serde_json::{Value, json};
 
 use super::{OLD, three_nodes};
-use crate::group::world::{Did, World, other_node, pod};
+use crate::support::world::{Did, World, other_node, pod};
 use crate::support::{assert_stalled, assert_waiting, at};
 
 /// A roll whose first old node, `node-2`, has just been cordoned at time 0. The closure puts pods there.

@@ -15,8 +15,8 @@ use drover_core::report::Report;
 use k8s_openapi::api::core::v1 as k8s;
 use serde_json::{Value, json};
 
-use super::world::{Did, World};
 use crate::support::merged;
+use crate::support::world::{Did, World};
 
 const OLD: [&str; 3] = ["node-1", "node-2", "node-3"];
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{OLD, three_nodes};
-use crate::group::world::World;
+use crate::support::world::World;
 
 fn shrunk(prepare: impl FnOnce(&mut World)) -> World {
     let mut world = three_nodes(json!({}));

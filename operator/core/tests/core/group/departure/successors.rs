@@ -6,7 +6,7 @@ use drover_crds::Reason;
 use serde_json::{Value, json};
 
 use super::{OLD, taint, three_nodes};
-use crate::group::world::World;
+use crate::support::world::World;
 use crate::support::{assert_stalled, assert_waiting};
 
 const CILIUM: &str = "node.cilium.io/agent-not-ready";

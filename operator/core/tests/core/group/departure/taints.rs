@@ -4,8 +4,8 @@ use drover_crds::Reason;
 use serde_json::{Value, json};
 
 use super::{OLD, three_nodes};
-use crate::group::world::{World, other_node};
 use crate::support::assert_stalled;
+use crate::support::world::{World, other_node};
 
 fn tainted(effect: &str) -> Value {
     json!({"taints": [{"key": "team", "effect": effect}]})

@@ -5,7 +5,7 @@ use drover_crds::{Reason, keys};
 use serde_json::json;
 
 use super::{OLD, three_nodes};
-use crate::group::world::{Did, World};
+use crate::support::world::{Did, World};
 use crate::support::{assert_stalled, assert_waiting};
 
 impl World {

@@ -3,8 +3,8 @@
 use drover_crds::Reason;
 use serde_json::{Value, json};
 
-use crate::group::world::{World, ZONE};
 use crate::support::assert_stalled;
+use crate::support::world::{World, ZONE};
 
 /// A group over zones a, b and c, with a node in each of these, and on each a pod with a volume.
 fn with_volumes_in(zones: &[&str], rollout: &Value) -> World {

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::Stage::{Starting, Unjoined, Unlaunched};
 use super::{GRACE, NO_CAPACITY, TIMEOUT, World, refused, sound, stuck};
-use crate::group::world::Did;
+use crate::support::world::Did;
 use crate::support::{assert_report, assert_stalled, assert_waiting, at};
 
 fn asks_for_evidence(world: &World) -> bool {

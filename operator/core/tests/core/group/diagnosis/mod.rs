@@ -13,7 +13,7 @@ use drover_core::group::diagnosis::{
 use drover_crds::{Check, CheckResult};
 use serde_json::{Value, json};
 
-use super::world::World;
+use crate::support::world::World;
 use crate::support::{at, merged};
 
 const GRACE: i64 = 60;

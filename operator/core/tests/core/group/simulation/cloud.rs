@@ -6,8 +6,8 @@ use drover_core::group::{Action, Capacity, Node, NodeHealth, Revision, Scaler};
 use drover_core::stack::Status;
 
 use super::Simulation;
-use crate::group::world::pod;
 use crate::support::at;
+use crate::support::world::pod;
 
 pub enum Event {
     AccessPass,

@@ -10,8 +10,8 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use self::cloud::Event;
-use super::world::{World, pod};
 use crate::support::seeded;
+use crate::support::world::{World, pod};
 
 const MIN_SIZE: u32 = 1;
 const MAX_SIZE: u32 = 7;

@@ -8,7 +8,7 @@ use drover_crds::{Amount, RolloutStatus, keys};
 use serde_json::json;
 
 use super::{MAX_SIZE, MIN_SIZE, Simulation};
-use crate::group::world::{Did, World, ZONE};
+use crate::support::world::{Did, World, ZONE};
 
 impl Simulation {
     pub fn rollout(&self) -> Option<&RolloutStatus> {

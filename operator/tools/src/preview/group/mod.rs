@@ -1,0 +1,321 @@
+//! One group's reconciles, from the edit until it is at rest.
+
+mod pods;
+mod role;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use drover_core::access::Arn;
+use drover_core::access::usage::User;
+use drover_core::adopt::Sighting;
+use drover_core::gate::AsTenant;
+use drover_core::group::{self, Action, Decision, Facts, ImageChoice, Need, NodePatch, Revision};
+use drover_core::report::{Report, State};
+use drover_core::stack::Cause;
+use drover_core::stack::template::ROLE_ARN;
+use drover_core::workload::Workloads;
+use drover_crds::{GroupType, Reason, keys};
+use k8s_openapi::api::core::v1 as k8s;
+
+use super::access::AccessRehearsal;
+use super::{Change, NodeChanges, Remark, Verb, cloud};
+
+/// Several times the most that a group needs, since drains and rolls take one step here whatever their size.
+const MAX_STEPS: usize = 100;
+
+pub struct GroupRehearsal {
+    pub facts: Facts,
+    /// As they were read, with the stack to adopt among the revisions.
+    before: Facts,
+    nodes: NodeChanges,
+    holds: Vec<Remark>,
+    report: Option<Report>,
+    has_acted: bool,
+    has_rolled: bool,
+    is_deleted: bool,
+}
+
+/// What only a read of the real world can give.
+pub enum Lack {
+    /// The facts' `lookups`, for this image.
+    Lookups(ImageChoice),
+    Workloads,
+    RoleRights(Arn),
+}
+
+impl GroupRehearsal {
+    pub fn new(mut facts: Facts) -> Self {
+        let mut before = facts.clone();
+        before.revisions.extend(cloud::to_adopt(&facts));
+        cloud::settle(&mut facts);
+        let nodes = NodeChanges { before: size(&before), ..NodeChanges::default() };
+        let (has_acted, has_rolled, is_deleted) = Default::default();
+        Self { facts, before, nodes, holds: Vec::new(), report: None, has_acted, has_rolled, is_deleted }
+    }
+
+    /// Goes on until the group is at rest or waits for the access pass. Returns whether it got anywhere.
+    pub fn advance(&mut self, access: &AccessRehearsal, live: Option<&Workloads>) -> Result<bool, Lack> {
+        self.facts.verdict = access.verdict(&self.facts.group.tenant().claimant());
+        self.facts.access = None;
+        let mut has_moved = false;
+        for _ in 0..MAX_STEPS {
+            match group::decide(&self.facts) {
+                _ if self.is_deleted => break,
+                Ok(decision) => {
+                    if !self.follow(decision) {
+                        break;
+                    }
+                    has_moved = true;
+                }
+                Err(need) => {
+                    if !self.supply(need, access, live)? {
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(has_moved)
+    }
+
+    /// What AWS would no longer name as using a role.
+    pub fn departed(&self) -> BTreeSet<User> {
+        let users = |facts: &Facts| {
+            let of_revision = |revision: &Revision| {
+                let stack = [User::DroverStack, User::EksctlStack].map(|user| user(revision.stack.name.clone()));
+                let instances = revision.instances().map(|instance| User::Instance(instance.id.clone()));
+                instances.chain(stack).chain([User::ManagedGroup(revision.group_name().into())]).collect::<Vec<_>>()
+            };
+            facts.revisions.iter().flat_map(of_revision).collect::<BTreeSet<_>>()
+        };
+        if self.is_yet_to_adopt() { BTreeSet::new() } else { &users(&self.before) - &users(&self.facts) }
+    }
+
+    /// The roles of the managed groups that have gone.
+    pub fn unmapped_by_eks(&self) -> impl Iterator<Item = &Arn> {
+        let is_gone = |old: &&Revision| {
+            !self.is_yet_to_adopt() && self.facts.revisions.iter().all(|it| it.stack.id != old.stack.id)
+        };
+        let records = self.before.revisions.iter().filter(is_gone).map(|old| &old.deployed.record);
+        records.filter(|record| record.type_ == GroupType::Managed).map(|record| &record.resolved.role)
+    }
+
+    /// The roles that the rehearsal has made, each with its stack's name.
+    pub fn new_roles(&self) -> impl Iterator<Item = (Arn, &str)> {
+        let made = self.facts.role_stacks.iter().filter(|stack| self.nodes.created_stacks.contains(&stack.name));
+        made.filter_map(|it| Some((it.outputs.get(ROLE_ARN)?.parse().ok()?, it.name.as_str())))
+    }
+
+    pub fn conclude(mut self, change: &mut Change) {
+        let adopted = |facts: &Facts| facts.group.status.as_ref().and_then(|status| status.adopted_stack.clone());
+        self.nodes.adopted_stack = adopted(&self.facts).filter(|stack| Some(stack) != adopted(&self.before).as_ref());
+        self.nodes.lost_policies = self.lost_policies().unwrap_or_default();
+        let is_yet_to_adopt = self.is_yet_to_adopt();
+        self.nodes.after = if is_yet_to_adopt { self.nodes.before } else { size(&self.facts) };
+        let is_made_anew = self.before.revisions.is_empty() && !self.facts.revisions.is_empty();
+        change.action = match change.action {
+            Verb::Delete | Verb::Refuse => change.action,
+            _ if self.has_rolled => Verb::Replace,
+            _ if self.nodes.adopted_stack.is_some() || is_yet_to_adopt => Verb::Adopt,
+            _ if is_made_anew => Verb::Create,
+            Verb::None if self.has_acted => Verb::Update,
+            other => other,
+        };
+        change.waits = self.holds;
+        if let Some(report) = self.report.filter(|_| !self.is_deleted) {
+            change.ends_with(&report);
+        }
+        if let Some(stall) = self.nodes.stall_over_pods(&self.facts) {
+            change.ends_with(&stall);
+        }
+        let findings = self.facts.group.status.iter().flat_map(|status| status.progress.findings.clone());
+        change.finds(&findings.collect::<Vec<_>>(), self.before.group.status.as_ref().map(|status| &status.progress));
+        change.nodes = Some(self.nodes);
+    }
+
+    fn is_yet_to_adopt(&self) -> bool {
+        self.facts.revisions.is_empty() && !self.is_deleted && matches!(self.facts.adoption(), Ok(Some(_)))
+    }
+
+    /// Returns whether it could.
+    fn supply(&mut self, need: Need, access: &AccessRehearsal, live: Option<&Workloads>) -> Result<bool, Lack> {
+        match need {
+            Need::Lookups => {
+                let image = self.facts.cluster.as_ref().and_then(|cluster| self.facts.image_choice(cluster).ok());
+                return Err(Lack::Lookups(image.expect("a group asks for lookups only once it has chosen its image")));
+            }
+            Need::Access => self.facts.access = Some(access.standing()),
+            Need::Workloads(read) => self.supply_workloads(read, live)?,
+            Need::RoleRights(role) => return Err(Lack::RoleRights(role)),
+            Need::RollSlot => self.facts.rolling_ahead = Some(Vec::new()),
+            // These decide only the words of a failure, and whether a stack without nodes may go.
+            Need::Survey => self.facts.survey = Some(Arc::default()),
+            Need::Borrowers { stack_id } => _ = self.facts.eksctl.borrowers.insert(stack_id, Vec::new()),
+            Need::Candidate { .. } => self.facts.eksctl.candidate = Some(Sighting::Missing),
+            Need::Cause { stack_id } => {
+                _ = self.facts.causes.insert(stack_id, Cause { message: String::new(), request_token: String::new() });
+            }
+            Need::Evidence { .. } => {
+                if !cloud::heal(&mut self.facts) && !self.fill() {
+                    let message = "its stack launches no nodes, so what follows is unknown; see `drover diagnose`";
+                    self.report = Some(Report::waiting(Reason::WaitingForNodes, message));
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// Returns whether anything has changed.
+    fn follow(&mut self, Decision { mut status, node_patches, action, report, .. }: Decision) -> bool {
+        report.write_to(&mut status.progress, self.facts.generation(), self.facts.now);
+        let old = Arc::make_mut(&mut self.facts.group).status.replace(status);
+        let is_news = old != self.facts.group.status;
+        self.patch_nodes(&node_patches);
+        self.facts.workloads = Workloads::default();
+
+        let has_moved = if self.lift_hold(&report) {
+            true
+        } else if report.state != State::Stalled && self.is_rolling() {
+            self.finish_roll();
+            true
+        } else if self.finish_drain() {
+            true
+        } else if let Some(action) = &action {
+            self.act(action);
+            true
+        } else {
+            is_news || !node_patches.is_empty() || cloud::heal(&mut self.facts) || self.fill()
+        };
+        self.report = Some(report);
+        has_moved
+    }
+
+    fn act(&mut self, action: &Action) {
+        self.has_acted = true;
+        match action {
+            Action::CreateStack { name, .. } => self.nodes.created_stacks.push(name.clone()),
+            Action::UpdateStack { id, .. } => {
+                let stacks = self.before.revisions.iter().map(|it| &it.stack).chain(&self.before.role_stacks);
+                self.nodes.updated_stacks.extend(stacks.filter(|it| it.id == *id).map(|it| it.name.clone()));
+            }
+            Action::DeleteStack { id } | Action::UnprotectAndDeleteStack { id } => {
+                let stacks = self.before.revisions.iter().map(|it| &it.stack).chain(&self.before.role_stacks);
+                self.nodes.deleted_stacks.extend(stacks.filter(|it| it.id == *id).map(|it| it.name.clone()));
+            }
+            Action::RemoveFinalizer => self.is_deleted = true,
+            _ => {}
+        }
+        cloud::carry_out(&mut self.facts, action);
+    }
+
+    fn fill(&mut self) -> bool {
+        let nodes = self.facts.nodes.len();
+        cloud::launch(&mut self.facts);
+        self.facts.nodes.len() > nodes
+    }
+
+    fn patch_nodes(&mut self, patches: &[NodePatch]) {
+        let patches: BTreeMap<_, _> = patches.iter().map(|patch| (&patch.name, patch)).collect();
+        let real: BTreeSet<_> = self.before.nodes.iter().map(|node| &node.name).collect();
+        for node in &mut self.facts.nodes {
+            let Some(patch) = patches.get(&node.name) else { continue };
+            let of_spec = |taints: &[k8s::Taint]| {
+                taints.iter().filter(|it| it.key != keys::RETIRING).cloned().collect::<Vec<_>>()
+            };
+            let is_relabelled = patch.labels.keys().any(|key| key != keys::NO_LOAD_BALANCERS || patch.cordon.is_none())
+                || patch.taints.as_ref().is_some_and(|taints| of_spec(taints) != of_spec(&node.taints));
+            if real.contains(&node.name) && is_relabelled {
+                self.has_acted = true;
+                self.nodes.relabelled.insert(node.name.clone());
+                let added = patch.taints.iter().flatten().filter(|taint| !node.taints.contains(taint));
+                for taint in added.filter(|taint| taint.effect == "NoExecute") {
+                    self.nodes.tainted.entry(node.name.clone()).or_default().push(taint.clone());
+                }
+            }
+            cloud::patch(Arc::make_mut(node), patch);
+        }
+    }
+
+    /// A pause or a window delays a roll, and the roll is still what the edit leads to.
+    fn lift_hold(&mut self, report: &Report) -> bool {
+        match report.reason {
+            Reason::WaitingForWindow => self.facts.windows.clear(),
+            Reason::RolloutPaused => {
+                let annotations = Arc::make_mut(&mut self.facts.group).metadata.annotations.get_or_insert_default();
+                annotations.remove(keys::ROLLOUT_PAUSED);
+            }
+            _ => return false,
+        }
+        self.holds.push(report.into());
+        true
+    }
+
+    fn is_rolling(&self) -> bool {
+        let has_begun = self.facts.group.status.as_ref().is_some_and(|status| status.rollout.is_some());
+        has_begun && self.facts.revisions.len() > 1 && self.facts.target().is_some()
+    }
+
+    /// Skips to the roll's end: the target at the group's size, and no other revision.
+    fn finish_roll(&mut self) {
+        let Some(target) = self.facts.target().map(|target| target.stack.id.clone()) else { return };
+        self.has_rolled = true;
+        for old in self.facts.revisions.clone().into_iter().filter(|revision| revision.stack.id != target) {
+            self.nodes.replaced_for.extend(self.facts.differences(&old));
+            let known = self.before.revisions.iter().filter(|it| it.stack.id == old.stack.id);
+            let instances: BTreeSet<_> = known.flat_map(Revision::instances).map(|it| it.id.clone()).collect();
+            let staying = old.instances().filter(|instance| instances.contains(&instance.id)).count();
+            self.nodes.replaced += u32::try_from(staying).unwrap_or(u32::MAX);
+            self.note_drained(&old.instances().map(|instance| instance.id.clone()).collect());
+            cloud::retire(&mut self.facts, &old);
+        }
+        let wanted = self.facts.group.status.iter().flat_map(|it| &it.rollout).map(|it| it.target_size).sum();
+        for new in self.facts.revisions.iter_mut().flat_map(|revision| &mut revision.capacity) {
+            new.desired = new.desired.max(wanted);
+            new.max = new.max.max(new.desired);
+        }
+        cloud::launch(&mut self.facts);
+        self.account_for_size();
+    }
+
+    /// Outside a roll, the nodes that are being drained all go at once. Returns whether there were any.
+    fn finish_drain(&mut self) -> bool {
+        let is_terminating = self.facts.group.status.as_ref().is_some_and(|status| status.drain_deadline.is_some());
+        let nodes = self.facts.nodes.iter().filter(|node| node.draining_since().is_some());
+        let instances: BTreeSet<_> = nodes.map(|node| node.instance_id.clone()).collect();
+        if !is_terminating || instances.is_empty() || self.is_rolling() {
+            return false;
+        }
+        self.note_drained(&instances);
+        cloud::end(&mut self.facts, &instances);
+        self.account_for_size();
+        true
+    }
+
+    fn note_drained(&mut self, instances: &BTreeSet<String>) {
+        self.has_acted = true;
+        let nodes = self.before.nodes.iter().filter(|node| instances.contains(&node.instance_id));
+        self.nodes.drained.extend(nodes.map(|node| node.name.clone()));
+    }
+
+    /// Otherwise the steps that were skipped would pass for an autoscaler's doing.
+    fn account_for_size(&mut self) {
+        let total = total(&self.facts);
+        let Some(status) = &mut Arc::make_mut(&mut self.facts.group).status else { return };
+        status.size = total;
+        status.revisions.clear();
+        if let Some(rollout) = &mut status.rollout {
+            rollout.accounted_size = total;
+        }
+    }
+}
+
+fn total(facts: &Facts) -> u32 {
+    facts.revisions.iter().flat_map(|revision| &revision.capacity).map(|capacity| capacity.desired).sum()
+}
+
+/// Without a roll's surge.
+fn size(facts: &Facts) -> u32 {
+    let rollout = facts.group.status.as_ref().and_then(|status| status.rollout.as_ref());
+    rollout.map_or_else(|| total(facts), |rollout| rollout.target_size)
+}

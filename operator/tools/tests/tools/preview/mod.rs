@@ -1,0 +1,106 @@
+//! What applying manifests would do.
+
+mod access;
+mod adoption;
+mod disruption;
+mod edits;
+mod groups;
+
+use std::sync::Arc;
+
+use drover_core::access::entries::{Existence, Sighting};
+use drover_core::access::usage::Survey;
+use drover_core::cluster::Cluster;
+use drover_core::group::Facts;
+use drover_core::group::resolve::Lookups;
+use drover_tools::document::Manifests;
+use drover_tools::eksctl::Resources;
+use drover_tools::preview::{AccessFacts, Need, Preview, Rehearsal, Scope};
+use serde_json::{Value, json};
+
+use crate::document::source;
+use crate::support::world::World;
+use crate::support::{at, cluster, lookups, merged, workload_cluster};
+
+fn manifest(kind: &str, name: &str, spec: &Value) -> Value {
+    json!({"apiVersion": "eks.drover.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
+#[track_caller]
+fn read(items: &[Value]) -> Manifests {
+    let manifests = Manifests::read(&[source(&json!({"kind": "List", "items": items}).to_string())], "platform");
+    assert_eq!(manifests.diagnostics, []);
+    manifests
+}
+
+/// The world's group as `kubectl apply` left it, in its cluster.
+fn live(world: &World) -> Resources {
+    let mut group = (*world.facts.group).clone();
+    let applied = ("kubectl.kubernetes.io/last-applied-configuration".into(), json!({"spec": group.spec}).to_string());
+    group.metadata.annotations.get_or_insert_default().extend([applied]);
+    let clusters = vec![workload_cluster(json!({"metadata": {"namespace": null}}))];
+    Resources { clusters, groups: vec![group], mappings: Vec::new() }
+}
+
+/// The manifest of the world's group, with this patch to its spec.
+fn edited(world: &World, patch: Value) -> Value {
+    manifest("NodeGroup", "workers", &merged(json!(world.facts.group.spec), patch))
+}
+
+fn access_of(world: &World) -> AccessFacts {
+    AccessFacts {
+        aws_auth: world.access.aws_auth.clone(),
+        ledger: world.access.ledger.clone(),
+        ..AccessFacts::default()
+    }
+}
+
+fn preview_of_edit(world: &World, patch: Value) -> Preview {
+    let scope = Scope::all(&read(&[edited(world, patch)]), live(world)).remove(0);
+    rehearse(scope, world, cluster(), access_of(world))
+}
+
+/// Every role exists and has no access entry, and nothing but the world's group uses any.
+fn rehearse(scope: Scope, world: &World, cluster: Cluster, access: AccessFacts) -> Preview {
+    let resource = scope.cluster.clone().unwrap().resource;
+    let groups =
+        scope.open_groups().map(|group| Facts { group: Arc::new(group.clone()), ..world.facts.clone() }).collect();
+    let mut rehearsal = Rehearsal::new(scope, resource, cluster, groups, access, at(0));
+    for _ in 0..10 {
+        match rehearsal.run() {
+            Ok(()) => return rehearsal.into_preview(),
+            Err(Need::Lookups { group, spec, .. }) => {
+                let (role, release_version) =
+                    (spec.role_arn().map(|it| it.parse().unwrap()), Some("1.34.1-20260101".into()));
+                rehearsal.absorb_lookups(&group, Lookups { release_version, role, ..lookups() });
+            }
+            Err(Need::RoleRights { group, role }) => {
+                rehearsal.absorb_role_rights(&group, &role, world.role_rights.clone());
+            }
+            Err(Need::Workloads(_)) => rehearsal.absorb_workloads(world.workloads()),
+            Err(Need::Survey) => rehearsal.absorb_survey(Survey::default()),
+            Err(Need::Principals(all)) => {
+                for arn in all {
+                    rehearsal.absorb_existence(
+                        arn.key(),
+                        Existence::Found { arn, id: "AROA".into(), created: at(-1), trusts_ec2: true },
+                    );
+                }
+            }
+            Err(Need::Sightings(looks)) => {
+                for (arn, _) in looks {
+                    let existence =
+                        Existence::Found { arn: arn.clone(), id: "AROA".into(), created: at(-1), trusts_ec2: true };
+                    rehearsal.absorb_sighting(&arn.key(), &Sighting { entry: None, existence });
+                }
+            }
+        }
+    }
+    panic!("the rehearsal keeps asking for facts");
+}
+
+/// Such as `Grant role/nodes`.
+fn access_changes(preview: &Preview) -> Vec<String> {
+    let changes = preview.access.iter();
+    changes.map(|it| format!("{:?} {}", it.action, it.principal.rsplit(':').next().unwrap())).collect()
+}
