@@ -2,6 +2,7 @@
 
 #![expect(clippy::duplicated_attributes, reason = "clippy takes printer columns of one type for duplicates")]
 
+mod common;
 mod drain;
 mod duration;
 mod identity_mapping;
@@ -9,7 +10,6 @@ pub mod keys;
 pub mod limits;
 pub mod manifest;
 mod node_group;
-mod node_group_status;
 mod reason;
 pub mod reference;
 mod rollout;
@@ -18,11 +18,11 @@ mod status;
 pub mod validation;
 mod workload_cluster;
 
+pub use common::*;
 pub use drain::*;
 pub use duration::Duration;
 pub use identity_mapping::*;
 pub use node_group::*;
-pub use node_group_status::*;
 pub use reason::Reason;
 pub use rollout::*;
 pub use status::*;

@@ -3,6 +3,7 @@ mod iam;
 mod instance;
 mod options;
 mod purchase;
+mod status;
 mod volume;
 
 use std::collections::BTreeMap;
@@ -17,8 +18,9 @@ pub use self::iam::*;
 pub use self::instance::*;
 pub use self::options::*;
 pub use self::purchase::*;
+pub use self::status::*;
 pub use self::volume::*;
-use crate::{Drain, NodeGroupStatus, OnDrainTimeout, Rollout, rules};
+use crate::{DeletionPolicy, Drain, OnDrainTimeout, Rollout, rules};
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -163,12 +165,6 @@ pub enum GroupType {
     #[default]
     SelfManaged,
     Managed,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum DeletionPolicy {
-    Delete,
-    Orphan,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

@@ -1,99 +1,13 @@
 //! Whether a NodeGroup or IdentityMapping may be worked on at all.
 
-use drover_crds::{DeletionPolicy, IdentityMapping, NodeGroup, Reason, WorkloadCluster, keys};
+use drover_crds::{Reason, WorkloadCluster, keys};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use crate::access::{Claimant, ClaimantKind};
 use crate::report::Report;
+use crate::tenant::ClaimantKind;
+pub use crate::tenant::{AsTenant, Tenant};
 use crate::unreadable;
-
-/// What NodeGroups and IdentityMappings have in common: each names a cluster and leaves something in it.
-#[derive(Clone, Copy, Debug)]
-pub struct Tenant<'a> {
-    pub kind: ClaimantKind,
-    pub metadata: &'a ObjectMeta,
-    pub cluster: &'a str,
-    pub suspended: bool,
-    pub orphans: bool,
-}
-
-pub trait AsTenant {
-    fn tenant(&self) -> Tenant<'_>;
-}
-
-impl AsTenant for NodeGroup {
-    fn tenant(&self) -> Tenant<'_> {
-        Tenant::new(
-            ClaimantKind::NodeGroup,
-            &self.metadata,
-            &self.spec.cluster,
-            self.spec.suspend,
-            self.spec.deletion_policy,
-        )
-    }
-}
-
-impl AsTenant for IdentityMapping {
-    fn tenant(&self) -> Tenant<'_> {
-        Tenant::new(
-            ClaimantKind::IdentityMapping,
-            &self.metadata,
-            &self.spec.cluster,
-            self.spec.suspend,
-            self.spec.deletion_policy,
-        )
-    }
-}
-
-impl<'a> Tenant<'a> {
-    fn new(
-        kind: ClaimantKind,
-        metadata: &'a ObjectMeta,
-        cluster: &'a str,
-        suspended: bool,
-        policy: Option<DeletionPolicy>,
-    ) -> Self {
-        let is_annotated =
-            metadata.annotations.as_ref().and_then(|all| all.get(keys::ORPHAN)).is_some_and(|it| it == "true");
-        Self { kind, metadata, cluster, suspended, orphans: is_annotated || policy == Some(DeletionPolicy::Orphan) }
-    }
-
-    pub fn namespace(&self) -> &'a str {
-        self.metadata.namespace.as_deref().unwrap_or_default()
-    }
-
-    pub fn name(&self) -> &'a str {
-        self.metadata.name.as_deref().unwrap_or_default()
-    }
-
-    pub fn claimant(&self) -> Claimant {
-        Claimant { kind: self.kind, namespace: self.namespace().into(), name: self.name().into() }
-    }
-
-    pub fn is_deleted(&self) -> bool {
-        self.metadata.deletion_timestamp.is_some()
-    }
-
-    pub fn has_finalizer(&self) -> bool {
-        self.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == keys::FINALIZER)
-    }
-
-    /// The kubectl command that gives it `confirm-delete` with this value.
-    pub fn confirm_command(&self, value: &str) -> String {
-        self.claimant().annotate_command(keys::CONFIRM_DELETE, value)
-    }
-
-    pub fn orphan_command(&self) -> String {
-        self.claimant().orphan_command()
-    }
-
-    /// Whether it holds up the cluster's deletion. A stranger's resource in a refused namespace does not.
-    pub fn depends_on(&self, cluster: &WorkloadCluster) -> bool {
-        cluster.metadata.name.as_deref() == Some(self.cluster)
-            && (self.has_finalizer() || cluster.allows(self.namespace()))
-    }
-}
 
 /// A namespace, CRD or WorkloadCluster that is being removed together with its resources.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -10,13 +10,17 @@
 pub mod access;
 pub mod adopt;
 pub mod cluster;
+mod ec2;
 pub mod gate;
 pub mod group;
 pub mod iam;
 pub mod json_in_yaml;
 pub mod mapping;
 pub mod report;
+mod revision;
+mod saturating;
 pub mod stack;
+mod tenant;
 pub mod text;
 pub mod unreadable;
 pub mod workload;

@@ -4,13 +4,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use drover_crds::Reason;
+use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::arn::is_account_id;
 use super::aws_auth::{MAX_BYTES, size_of};
-use super::entries::{EntryRecord, Policies, Terms};
+use super::entries::{Entries, EntryRecord, Policies, Terms};
 use super::{Arn, Claim, Claimant, Data, Identity, Key, Principal, SectionName};
+use crate::iam::arn::is_account_id;
 use crate::report::Report;
 
 /// Version 2 adds access entries and adopted stacks, and version 3 the keys `others`, `remnants` and `operator`. Each is
@@ -129,7 +130,7 @@ pub enum Phase {
     Removed,
 }
 
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -262,6 +263,14 @@ impl Ledger {
     pub fn secures(&self, key: &Key, claimant: &Claimant) -> bool {
         let is_made = |grant: &&Grant| grant.phase == Phase::Granted && !grant.only_entry;
         self.grants.get(key).filter(is_made).is_some_and(|grant| grant.claimants.contains(claimant))
+    }
+}
+
+impl Entries {
+    /// A former process may have left a write in flight for any entry that it had not seen into effect.
+    pub fn inherit(&mut self, ledger: &Ledger, until: Timestamp) {
+        let unfinished = ledger.grants.iter().filter(|(_, grant)| grant.entry.iter().any(|it| !it.is_effective()));
+        self.unanswered.extend(unfinished.map(|(key, _)| (key.clone(), until)));
     }
 }
 

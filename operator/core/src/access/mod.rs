@@ -7,7 +7,6 @@
 //! [`audit`] and [`overview`] only describe, and need no resources.
 
 mod admission;
-mod arn;
 pub mod audit;
 mod aws_auth;
 mod deletion;
@@ -27,13 +26,15 @@ pub mod usage;
 mod verdict;
 mod yaml;
 
-pub use arn::{Arn, ArnError, Key, PARTITIONS, Principal};
 pub use aws_auth::{AwsAuth, Data};
 pub use deletion::Deletion;
 pub use identity::Identity;
 pub use ledger::{Grant, Ledger};
 pub use plan::{Basis, EntryInputs, Inputs, Interference, Leftover, Plan, Restored, plan, plan_with_entries};
-pub use request::{Claim, Claimant, ClaimantKind, Consent, Lapse, Request, Stance};
+pub use request::{Claim, Consent, Lapse, Request, Stance};
 pub use section::{Entry, Health, Section, SectionName};
 pub use standing::Standing;
 pub use verdict::{Verdict, Verdicts, awaited};
+
+pub use crate::iam::arn::{Arn, ArnError, Key, PARTITIONS, Principal};
+pub use crate::tenant::{Claimant, ClaimantKind};

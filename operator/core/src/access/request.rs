@@ -1,62 +1,16 @@
 //! What each resource asks of a cluster's access.
 
-use std::fmt;
-
 use drover_crds::condition::STALLED;
 use drover_crds::{
     GroupType, IdentityMapping, IdentityMappingSpec, NodeGroup, NodeType, Reason, WorkloadCluster, keys,
 };
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::entries::{Policies, Terms};
 use super::{Arn, Identity, Key, Principal};
 use crate::gate::{self, AsTenant, Gate, Sweep, Tenant};
 use crate::report::Report;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum ClaimantKind {
-    NodeGroup,
-    IdentityMapping,
-}
-
-/// A resource by name, not by UID, so that one restored from Git is the same claimant.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Claimant {
-    pub kind: ClaimantKind,
-    pub namespace: String,
-    pub name: String,
-}
-
-impl Claimant {
-    /// The kubectl command that gives it this annotation.
-    pub fn annotate_command(&self, key: &str, value: &str) -> String {
-        format!("kubectl annotate {} --overwrite {key}={value}", self.kubectl_name())
-    }
-
-    /// The kubectl command that sets a field of its spec to this JSON value.
-    pub fn patch_command(&self, field: &str, value: &str) -> String {
-        format!(r#"kubectl patch {} --type merge -p '{{"spec":{{"{field}":{value}}}}}'"#, self.kubectl_name())
-    }
-
-    pub fn orphan_command(&self) -> String {
-        self.patch_command("deletionPolicy", r#""Orphan""#)
-    }
-
-    fn kubectl_name(&self) -> String {
-        let kind = match self.kind {
-            ClaimantKind::NodeGroup => "nodegroup",
-            ClaimantKind::IdentityMapping => "identitymapping",
-        };
-        format!("{kind} {} -n {}", self.name, self.namespace)
-    }
-}
-
-impl fmt::Display for Claimant {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} {}/{}", self.kind, self.namespace, self.name)
-    }
-}
+use crate::tenant::Claimant;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Claim {

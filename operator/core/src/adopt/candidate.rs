@@ -9,9 +9,10 @@ use super::Template;
 use super::template::{PROFILE, items};
 use crate::access::Arn;
 use crate::access::usage::name_in;
-use crate::group::resolve::{LaunchTemplate, Profile, Subnet};
-use crate::group::{Capacity, ManagedGroup};
+use crate::ec2::{LaunchTemplate, Subnet};
+use crate::iam::role::Profile;
 use crate::report::Report;
+use crate::revision::{Capacity, ManagedGroup};
 use crate::stack::Stack;
 
 /// The facts that only a group with an eksctl stack ever needs.

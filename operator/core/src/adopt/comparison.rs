@@ -10,14 +10,14 @@ use super::template::ROLE;
 use super::{Candidate, Description};
 use crate::access::Arn;
 use crate::cluster::Cluster;
-use crate::group::resolve::Subnet;
+use crate::ec2::Subnet;
 use crate::stack::Shape;
 use crate::stack::template::SshRules;
 use crate::text::some_of;
 
 impl Candidate {
     /// The fields for which the nodes would have to be replaced.
-    pub(super) fn differences(&self, spec: &NodeGroupSpec, found: &Description, cluster: &Cluster) -> Vec<String> {
+    pub(crate) fn differences(&self, spec: &NodeGroupSpec, found: &Description, cluster: &Cluster) -> Vec<String> {
         let (mut asked, mut live) = (spec.clone(), found.spec.clone());
         without_defaults(&mut asked, cluster);
         // Where the spec is another way of saying what is there, what is there takes its spelling.
@@ -63,7 +63,7 @@ impl Candidate {
     }
 
     /// What could be taken from the nodes in place, and is likelier an oversight than a wish.
-    pub(super) fn omissions(&self, spec: &NodeGroupSpec, live: &NodeGroupSpec) -> Vec<String> {
+    pub(crate) fn omissions(&self, spec: &NodeGroupSpec, live: &NodeGroupSpec) -> Vec<String> {
         let labels = live.labels.keys().filter(|key| !is_eksctls_label(key) && !spec.labels.contains_key(*key));
         let taints = live.taints.iter().map(|taint| &taint.key);
         let taints = taints.filter(|key| spec.taints.iter().all(|taint| taint.key != **key));

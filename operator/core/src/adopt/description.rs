@@ -26,7 +26,7 @@ pub struct Description {
 }
 
 /// Whether eksctl gave the label, and not the user.
-pub(super) fn is_eksctls_label(key: &str) -> bool {
+pub(crate) fn is_eksctls_label(key: &str) -> bool {
     key.starts_with("alpha.eksctl.io/") || key == LIFECYCLE
 }
 

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::origin::GROUP_TAGS;
 use super::template::{ROLE, SECURITY_GROUP, logical_ids};
-use crate::group::Revision;
 use crate::report::Report;
+use crate::revision::Revision;
 use crate::stack::template::{ROLE_ARN, set_properties, to_text};
 use crate::stack::{GroupId, Kind, Stack};
 

@@ -10,7 +10,6 @@ mod fields;
 mod image;
 mod leftover;
 mod origin;
-mod takeover;
 mod template;
 mod user_data;
 
@@ -20,5 +19,5 @@ pub use self::image::published_as;
 pub use self::origin::{check_stack, refusal};
 pub use self::template::Template;
 
-pub(crate) use self::takeover::policies_of;
+pub(crate) use self::description::is_eksctls_label;
 pub(crate) use self::user_data::commands_in;

@@ -2,11 +2,11 @@
 
 use drover_crds::{NodeGroupStatus, Reason};
 
+use super::budget::Budget;
 use super::departure::Successors;
-use super::resize::count;
-use super::roll_size::Budget;
 use super::{Capacity, Facts, Instance};
 use crate::report::Report;
+use crate::saturating::count;
 use crate::text::some_of;
 use crate::workload::taint_text;
 

@@ -2,49 +2,38 @@
 //!
 //! [`decide`] takes [`Facts`] and gives one [`Decision`]. Some facts are costly, so it asks for those with a [`Need`]
 //! and is called again.
+//!
+//! Each of these builds only on those before it:
+//! 1. [`resolve`] and `evidence`: what AWS says of a spec, and of nodes that are missing.
+//! 2. `facts`: what is known, and what follows from that alone, such as the target.
+//! 3. `action`, `node_patch`, `step` and `decision`: what can be decided.
+//! 4. [`departure`], [`diagnosis`], `trial` and `availability`: one concern each.
+//! 5. `rules`: the order in which they apply.
 
 mod action;
-mod adoption;
 mod availability;
-mod boot_taints;
-mod bounds;
+mod budget;
 mod decision;
-mod deletion;
 pub mod departure;
 pub mod diagnosis;
-mod equivalence;
-mod exposure;
+mod evidence;
 mod facts;
-mod failed_commands;
-mod launch;
-mod leaving;
-mod lifecycle;
-mod node_sync;
-mod orphaning;
-mod pause;
-mod readiness;
-mod replacing;
-mod resize;
+mod node_patch;
 pub mod resolve;
-pub mod retry;
 mod revision_status;
-mod role;
-mod roll_size;
-mod rollout;
-mod scaling_group;
-mod target;
+mod rules;
+mod step;
 mod trial;
-mod unanswered;
 pub mod window;
 
-pub use action::{Action, Scaler};
-pub use decision::{Decision, decide};
-pub use exposure::with_metadata_default;
-pub use facts::{Capacity, Facts, Instance, ManagedGroup, Need, Revision, RoleRights};
-pub use failed_commands::failed_new_command;
-pub use launch::role_to_be;
-pub use node_sync::{NodeEvent, NodePatch};
-pub use scaling_group::AUTOSCALER_TAGS;
-pub use target::{ImageChoice, choose_image};
-
+pub use self::action::{Action, Scaler};
+pub use self::decision::Decision;
+pub use self::departure::failed_commands::failed_new_command;
+pub use self::facts::spec::with_metadata_default;
+pub use self::facts::{Facts, Need};
+pub use self::node_patch::{NodeEvent, NodePatch};
+pub use self::resolve::image_choice::{ImageChoice, choose_image};
+pub use self::rules::{AUTOSCALER_TAGS, decide, retry, role_to_be};
+pub use crate::iam::role::RoleRights;
+pub use crate::revision::{Capacity, Instance, ManagedGroup, Revision};
 pub use crate::workload::{Node, NodeHealth};

@@ -2,8 +2,8 @@
 
 use drover_crds::{NodeState, NodeStatus, RevisionStatus};
 
-use super::resize::count;
 use super::{Capacity, Facts, Instance, NodeHealth, Revision};
+use crate::saturating::count;
 
 pub(super) fn describe(facts: &Facts, revision: &Revision) -> RevisionStatus {
     let Revision { stack, deployed, capacity, .. } = revision;

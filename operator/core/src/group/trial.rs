@@ -4,10 +4,9 @@
 use drover_crds::RolloutStatus;
 use jiff::Timestamp;
 
-use super::decision::later;
-use super::resize::count;
 use super::{Capacity, Facts, Node, Revision};
 use crate::report::stored;
+use crate::saturating::{count, later};
 use crate::stack::Phase;
 
 /// How many times [`Facts::settle_time`] the old revision may lack instances before it is taken to be unable to launch.

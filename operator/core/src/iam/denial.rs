@@ -2,7 +2,7 @@
 //!
 //! A denial inside a stack reaches Drover only as the text of an event, so every denial is read from its text.
 
-use crate::stack::NAME_PREFIX;
+use super::names::NAME_PREFIX;
 
 /// Auto Scaling says no more than this when the role of a launch template may not be passed.
 const TEMPLATE_DENIED: &str = "not authorized to use launch template";

@@ -1,6 +1,9 @@
-//! Reading what IAM says: a role's trust policy, and a denial.
+//! Reading what IAM says: an ARN, what a role has, its trust policy, and a denial.
 
+pub(crate) mod arn;
 mod denial;
+pub(crate) mod names;
+pub(crate) mod role;
 mod trust;
 
 pub use self::denial::{remedy, with_remedy};

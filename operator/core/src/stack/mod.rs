@@ -22,11 +22,13 @@ use jiff::Timestamp;
 pub use boot::failure_label;
 pub use events::{Cause, Event};
 pub use image::{Accelerator, Architecture, Flavour, Image, Parameters};
-pub use name::{GroupId, Kind, NAME_PREFIX};
+pub use name::{GroupId, Kind};
 pub use record::{Adopted, Bounds, Origin, Record, Resolved, Settings};
 pub use shape::Shape;
 pub use status::{Phase, Status};
 pub use tags::{Tags, is_system_tag};
+
+pub use crate::iam::names::NAME_PREFIX;
 
 /// A stack as `DescribeStacks` gives it.
 #[derive(Clone, Debug, PartialEq, Eq)]

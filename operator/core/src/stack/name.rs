@@ -6,9 +6,9 @@ use drover_crds::{NodeGroupSpec, NodeType, keys};
 use serde_json::json;
 
 use super::{Shape, Stack};
+use crate::iam::names::NAME_PREFIX;
 use crate::text::short_hash;
 
-pub const NAME_PREFIX: &str = "drover-";
 /// A revision's name is also its managed node group's, and EKS allows no more.
 const MAX_NAME_LENGTH: usize = 63;
 

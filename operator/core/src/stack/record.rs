@@ -6,7 +6,7 @@ use drover_crds::{AmiFamily, GroupOptions, GroupType, NodeGroupSpec, Taint};
 use serde::{Deserialize, Serialize};
 
 use super::{Image, Shape, Tags};
-use crate::access::Arn;
+use crate::iam::arn::Arn;
 use crate::text::short_hash;
 
 /// eksctl's default.

@@ -5,6 +5,7 @@
 mod budget;
 mod node;
 mod owner;
+mod owner_ref;
 mod placement;
 mod pod;
 mod prospect;
@@ -17,13 +18,14 @@ use drover_crds::NodeGroup;
 
 pub use self::budget::DisruptionBudget;
 pub use self::node::{Node, NodeHealth, is_startup_taint, is_zone_label, taint_text};
-pub use self::owner::{Owner, OwnerKind, OwnerRef};
+pub use self::owner::Owner;
+pub use self::owner_ref::{OwnerKind, OwnerRef};
 pub use self::placement::{Misfit, Placement, Volume};
 pub use self::pod::{Pod, Trouble};
 pub use self::prospect::Prospect;
 pub use self::resources::Resources;
-use crate::gate::AsTenant;
 use crate::report::Report;
+use crate::tenant::AsTenant;
 
 /// What has been read so far.
 #[derive(Clone, Debug, Default)]

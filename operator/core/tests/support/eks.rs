@@ -7,7 +7,7 @@ use drover_core::access::{Arn, Identity, Key, Plan};
 use drover_core::report::Report;
 use drover_crds::{NodeType, Reason};
 
-use super::site::{fargate, key};
+use super::identities::{fargate, key};
 use super::{arn, at, iam};
 
 /// In seconds. Each pass takes one.

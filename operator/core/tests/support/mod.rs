@@ -3,6 +3,7 @@
 mod builders;
 pub mod eks;
 pub mod eksctl;
+pub mod identities;
 pub mod site;
 pub mod sizes;
 pub mod world;

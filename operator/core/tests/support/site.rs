@@ -9,11 +9,12 @@ use drover_core::access::{
     Key, Ledger, Plan, Request, Section, SectionName, Stance,
 };
 use drover_core::report::Report;
-use drover_crds::{AccessBackend, GroupType, NodeType};
+use drover_crds::{AccessBackend, GroupType};
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::eks::{DELAY, Eks};
+use super::identities::key;
 use super::{ACCOUNT, arn, at, iam, identity_mapping, merged, workload_cluster};
 
 /// The salvage, the ledger, aws-auth, the ledger again, and the access entries.
@@ -52,32 +53,6 @@ pub struct Site {
 }
 
 pub type Edit = fn(&mut Site);
-
-pub fn linux() -> Identity {
-    Identity::node(NodeType::Linux)
-}
-
-pub fn windows() -> Identity {
-    Identity::node(NodeType::Windows)
-}
-
-pub fn fargate() -> Identity {
-    let groups = ["system:bootstrappers", "system:nodes", "system:node-proxier"];
-    Identity { username: "system:node:{{SessionName}}".into(), groups: groups.map(Into::into).into() }
-}
-
-/// Someone of this name, in a group of the same name.
-pub fn person(name: &str) -> Identity {
-    Identity { username: name.into(), groups: vec![name.into()] }
-}
-
-pub fn named(username: &str, groups: &[&str]) -> Identity {
-    Identity { username: username.into(), groups: groups.iter().map(ToString::to_string).collect() }
-}
-
-pub fn key(resource: &str) -> Key {
-    Key::of(&iam(resource))
-}
 
 pub fn nodes_on(role: &str) -> Claim {
     Claim::for_nodes(&arn(role), GroupType::SelfManaged, drover_crds::NodeType::Linux)

@@ -4,6 +4,7 @@
 //! they were spelled, so that a [`Diagnostic`] can point at them.
 
 mod diagnostic;
+mod documents;
 mod manifests;
 mod map;
 mod misreading;

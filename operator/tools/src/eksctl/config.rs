@@ -3,8 +3,9 @@
 use drover_core::access::Arn;
 use drover_crds::validation::Kind;
 
-use super::field::{Field, Section, unknown_key};
+use super::field::Field;
 use super::log::Log;
+use super::section::{Section, unknown_key};
 use super::subnets::Subnets;
 
 const API_VERSION: &str = "eksctl.io/v1alpha5";

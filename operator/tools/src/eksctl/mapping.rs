@@ -9,8 +9,9 @@ use serde_json::json;
 
 use super::Context;
 use super::draft::Draft;
-use super::field::{Field, Section};
+use super::field::Field;
 use super::log::Log;
+use super::section::Section;
 
 const MAPPING: [&str; 7] = ["arn", "account", "username", "groups", "serviceName", "namespace", "noDuplicateARNs"];
 const ENTRY: [&str; 5] = ["principalARN", "type", "kubernetesUsername", "kubernetesGroups", "accessPolicies"];

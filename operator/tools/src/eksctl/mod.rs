@@ -13,6 +13,7 @@ mod log;
 mod mapping;
 mod names;
 mod resources;
+mod section;
 mod ssh;
 mod subnets;
 

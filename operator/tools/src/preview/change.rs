@@ -8,7 +8,6 @@ use k8s_openapi::api::core::v1 as k8s;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{BlockingBudget, Eviction, PodRemark};
 use crate::access::Access;
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -87,6 +86,27 @@ pub struct NodeChanges {
     /// The `NoExecute` taints that each Node gains.
     #[serde(skip)]
     pub(super) tainted: BTreeMap<String, Vec<k8s::Taint>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct BlockingBudget {
+    /// As `namespace/name`, like the pods.
+    pub budget: String,
+    pub cause: &'static str,
+    pub pods: Vec<String>,
+}
+
+/// Pods that leave because of a new `NoExecute` taint.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Eviction {
+    pub taint: String,
+    pub pods: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct PodRemark {
+    pub pod: String,
+    pub cause: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -9,30 +9,8 @@ use drover_core::report::Report;
 use drover_core::text::some_of;
 use drover_core::workload::{DisruptionBudget, Node, Read, taint_text};
 use drover_crds::{Reason, keys};
-use serde::Serialize;
 
-use super::NodeChanges;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct BlockingBudget {
-    /// As `namespace/name`, like the pods.
-    pub budget: String,
-    pub cause: &'static str,
-    pub pods: Vec<String>,
-}
-
-/// Pods that leave because of a new `NoExecute` taint.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Eviction {
-    pub taint: String,
-    pub pods: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct PodRemark {
-    pub pod: String,
-    pub cause: String,
-}
+use super::{BlockingBudget, Eviction, NodeChanges, PodRemark};
 
 impl NodeChanges {
     pub(super) fn disrupts_pods(&self) -> bool {

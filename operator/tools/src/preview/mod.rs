@@ -9,14 +9,18 @@ mod cloud;
 mod disruption;
 mod edit;
 mod group;
+mod need;
 mod rehearsal;
 mod scope;
 mod templates;
 
 pub use self::access::AccessFacts;
-pub use self::change::{AccessChange, AccessVerb, Change, FieldChange, NodeChanges, Preview, Remark, Verb};
-pub use self::disruption::{BlockingBudget, Eviction, PodRemark};
+pub use self::change::{
+    AccessChange, AccessVerb, BlockingBudget, Change, Eviction, FieldChange, NodeChanges, PodRemark, Preview, Remark,
+    Verb,
+};
 pub use self::edit::Edit;
-pub use self::rehearsal::{Need, Rehearsal};
+pub use self::need::Need;
+pub use self::rehearsal::Rehearsal;
 pub use self::scope::Scope;
 pub use self::templates::{Template, templates};

@@ -9,15 +9,15 @@ use drover_core::access::{Arn, Claimant, Key, Request};
 use drover_core::cluster::Cluster;
 use drover_core::gate::{self, AsTenant, Gate, Sweep};
 use drover_core::group::resolve::Lookups;
-use drover_core::group::{Facts, ImageChoice, RoleRights};
+use drover_core::group::{Facts, RoleRights};
 use drover_core::mapping::{self, Step};
 use drover_core::workload::{Node, Workloads};
-use drover_crds::{NodeGroup, NodeGroupSpec, WorkloadCluster};
+use drover_crds::WorkloadCluster;
 use jiff::Timestamp;
 
 use super::access::AccessRehearsal;
 use super::group::{GroupRehearsal, Lack};
-use super::{AccessFacts, Preview, Scope};
+use super::{AccessFacts, Need, Preview, Scope};
 
 /// A group needs a turn to claim its role, one to use it, and one to give up the former.
 const MAX_TURNS: usize = 10;
@@ -28,27 +28,6 @@ pub struct Rehearsal {
     groups: BTreeMap<Claimant, GroupRehearsal>,
     access: AccessRehearsal,
     workloads: Option<Workloads>,
-}
-
-/// Something to read before the rehearsal can go on.
-#[derive(Clone, Debug)]
-pub enum Need {
-    Lookups {
-        group: Claimant,
-        spec: Box<NodeGroupSpec>,
-        image: ImageChoice,
-    },
-    RoleRights {
-        group: Claimant,
-        role: Box<Arn>,
-    },
-    Survey,
-    /// Every scheduled pod with its volumes, the neighbourhood and the prospects, given these groups.
-    Workloads(Vec<Arc<NodeGroup>>),
-    /// Each principal, and how the listing of access entries spells it.
-    Sightings(Vec<(Arn, Option<String>)>),
-    /// Whether IAM has each of these.
-    Principals(Vec<Arn>),
 }
 
 impl Rehearsal {

@@ -6,7 +6,8 @@ use drover_core::access::overview::Overview;
 use drover_tools::access::{Effect, preflight, rows};
 
 use crate::support::eks::{linux_entry, standard};
-use crate::support::site::{Site, codes, key, linux, maps, person};
+use crate::support::identities::{key, linux, person};
+use crate::support::site::{Site, codes, maps};
 use crate::support::{ACCOUNT, at, iam};
 
 /// In mixed mode, with a principal for each way in which the two backends can stand.

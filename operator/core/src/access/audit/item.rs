@@ -4,9 +4,9 @@ use drover_crds::Severity::{self, Error, Info, Warning};
 use serde_json::Value;
 
 use super::{Code, Finding, Place, could_be_a_caller};
-use crate::access::arn::{PARTITIONS, is_account_id};
 use crate::access::section::Item;
 use crate::access::{Arn, AwsAuth, Entry, Identity, Key, SectionName};
+use crate::iam::arn::{PARTITIONS, is_account_id};
 
 const TEMPLATES: [&str; 5] =
     ["{{AccountID}}", "{{SessionName}}", "{{SessionNameRaw}}", "{{AccessKeyID}}", "{{EC2PrivateDNSName}}"];

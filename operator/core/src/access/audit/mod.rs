@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 
 use drover_crds::Severity;
 
-use super::arn::PARTITIONS;
 use super::{Arn, AwsAuth, Health, Identity, Key, SectionName};
+use crate::iam::arn::{PARTITIONS, is_account_id};
 
 macro_rules! codes {
     ($($name:ident = $text:literal,)*) => {
@@ -105,7 +105,7 @@ impl Finding {
 /// The accounts whose callers all sign in.
 pub fn accounts(aws_auth: &AwsAuth) -> Vec<String> {
     let accounts = aws_auth.accounts.entries().map(|entry| &entry.principal);
-    let accounts: BTreeSet<_> = accounts.filter(|id| super::arn::is_account_id(id)).cloned().collect();
+    let accounts: BTreeSet<_> = accounts.filter(|id| is_account_id(id)).cloned().collect();
     accounts.into_iter().collect()
 }
 
@@ -177,7 +177,7 @@ fn could_be_a_caller(key: &Key) -> bool {
     };
     let is_special =
         (service, resource) == ("iam", "root") || (service == "sts" && resource.starts_with("federated-user/"));
-    super::arn::is_account_id(account) && is_special
+    is_account_id(account) && is_special
 }
 
 fn rank(key: &str) -> Option<usize> {

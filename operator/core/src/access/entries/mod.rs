@@ -12,7 +12,7 @@ use jiff::Timestamp;
 pub use self::record::{EntryRecord, EntryState};
 pub use self::terms::{EntryType, Policies, Terms, policy_names};
 pub use self::write::EntryWrite;
-use super::{Arn, Key, Ledger};
+use super::{Arn, Key};
 use crate::report::{Report, State};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,12 +89,6 @@ pub struct Entries {
 }
 
 impl Entries {
-    /// A former process may have left a write in flight for any entry that it had not seen into effect.
-    pub fn inherit(&mut self, ledger: &Ledger, until: Timestamp) {
-        let unfinished = ledger.grants.iter().filter(|(_, grant)| grant.entry.iter().any(|it| !it.is_effective()));
-        self.unanswered.extend(unfinished.map(|(key, _)| (key.clone(), until)));
-    }
-
     /// Takes in a whole listing, and forgets the sightings that it contradicts.
     pub fn absorb_listing(&mut self, principals: Vec<String>) {
         let listed: BTreeMap<_, _> = principals.into_iter().map(|text| (Key::of_principal(&text), text)).collect();

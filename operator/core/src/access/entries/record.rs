@@ -4,7 +4,6 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{AccessEntry, Existence};
-use crate::access::ledger::is_default;
 
 /// It is written before the entry is, and goes only after the entry has.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,10 +17,10 @@ pub struct EntryRecord {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     /// Someone else made the entry.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_there: bool,
     /// The authenticator may still be going by other terms, which override aws-auth.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_changing: bool,
 }
 

@@ -5,9 +5,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Departure, Keep, POLL, Replacement};
 use crate::group::Facts;
-use crate::group::decision::{Step, later};
-use crate::group::resize::count;
+use crate::group::step::Step;
 use crate::report::{Report, stored};
+use crate::saturating::{count, later};
 use crate::text::some_of;
 use crate::workload::{Node, OwnerKind, OwnerRef, Pod, Read};
 

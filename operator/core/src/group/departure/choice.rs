@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use drover_crds::DrainStatus;
 
 use super::{Candidate, Departure, Destination, Exit, Hold, Outcome, Quota, Selection};
-use crate::group::resize::count;
 use crate::group::{Facts, Instance};
+use crate::saturating::count;
 use crate::text::some_of;
 use crate::workload::{DisruptionBudget, Node, Read};
 

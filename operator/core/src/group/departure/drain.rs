@@ -9,9 +9,9 @@ use super::arrival::{self, Arrivals};
 use super::hold::blocked_by;
 use super::{Candidate, Care, Departure, Destination, Exit, Hold, Outcome, POLL, counted_from, evicting_since};
 use crate::group::Action;
-use crate::group::decision::{Step, later};
-use crate::group::resize::count;
+use crate::group::step::Step;
 use crate::report::{Report, stored};
+use crate::saturating::{count, later};
 use crate::text::some_of;
 use crate::workload::{DisruptionBudget, Node, OwnerRef, Pod, Read, Trouble};
 

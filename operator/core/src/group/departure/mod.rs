@@ -19,6 +19,7 @@ mod arrival;
 mod choice;
 mod destination;
 mod drain;
+pub(super) mod failed_commands;
 mod forecast;
 mod hold;
 mod marks;
@@ -38,8 +39,9 @@ pub use self::hold::{Hold, explain_refusals};
 pub(super) use self::marks::Marks;
 pub(super) use self::successor::{Flaw, Successors};
 pub(super) use self::termination::await_terminations;
-use super::decision::{Step, later};
+use super::step::Step;
 use super::{Facts, Instance};
+use crate::saturating::later;
 use crate::workload::{Node, Pod, Read};
 
 /// Pods are not watched, so a drain polls.

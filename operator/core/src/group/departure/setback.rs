@@ -5,10 +5,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::arrival::{Arrival, Arrivals};
 use super::{Candidate, Care, Departure, Outcome, POLL, counted_from};
-use crate::group::decision::{Step, later};
-use crate::group::resize::count;
+use crate::group::step::Step;
 use crate::group::{Action, Capacity, Instance};
 use crate::report::{Report, clip};
+use crate::saturating::{count, later};
 use crate::workload::{Node, Pod, Read, Trouble};
 
 /// After this many, which take a kubelet over a minute, a crash is not a slow dependency.

@@ -5,8 +5,9 @@ use std::fmt;
 
 use jiff::SignedDuration;
 
-use crate::group::decision::later;
-use crate::group::{Capacity, Facts, Revision, failed_new_command};
+use super::failed_commands::failed_new_command;
+use crate::group::{Capacity, Facts, Revision};
+use crate::saturating::later;
 use crate::workload::{Node, OwnerKind, OwnerRef, Pod, Read, is_startup_taint, taint_text};
 
 /// So many old nodes are asked whether a DaemonSet works on them.

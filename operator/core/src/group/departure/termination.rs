@@ -4,9 +4,10 @@
 use drover_crds::{DrainStatus, NodeGroupStatus, Reason};
 use jiff::SignedDuration;
 
-use crate::group::decision::{Rule, Step, later};
+use crate::group::step::{Rule, Step};
 use crate::group::{Action, Facts, Revision};
 use crate::report::{Report, stored};
+use crate::saturating::later;
 
 /// An instance that is still in service after this long was never terminated.
 const SHOWS_WITHIN: SignedDuration = SignedDuration::from_mins(5);

@@ -2,7 +2,7 @@
 
 use drover_crds::Reason;
 
-use super::checklist::{Case, Outcome};
+use super::case::{Case, Outcome};
 use super::{Console, Read};
 
 pub fn check(case: &Case) -> Read<Outcome> {

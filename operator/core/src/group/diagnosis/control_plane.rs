@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use drover_crds::Reason;
 use ipnet::Ipv4Net;
 
-use super::checklist::{Case, Outcome};
+use super::case::{Case, Outcome};
 use super::{Endpoint, Machine, Peer, Permit, Read, SecurityGroup, Unread};
 use crate::text::some_of;
 

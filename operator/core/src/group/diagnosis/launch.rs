@@ -3,9 +3,9 @@
 use drover_crds::Reason;
 use jiff::SignedDuration;
 
-use super::checklist::{Case, Outcome};
-use super::redaction::excerpt;
+use super::case::{Case, Outcome};
 use super::{LaunchState, Read};
+use crate::group::evidence::redaction::excerpt;
 use crate::text::some_of;
 
 /// For this long, a launch that is under way is taken for another try at one that failed.

@@ -1,7 +1,7 @@
 //! How far each missing node has got. A cause counts only for the nodes that it could be holding up.
 
-use crate::group::resize::count;
 use crate::group::{Capacity, Facts, Instance, Node, NodeHealth, Revision};
+use crate::saturating::count;
 
 #[derive(Debug, Default)]
 pub struct Missing<'a> {

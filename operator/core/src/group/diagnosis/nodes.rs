@@ -2,10 +2,10 @@
 
 use drover_crds::Reason;
 
-use super::checklist::{Case, Outcome};
-use super::redaction::excerpt;
+use super::case::{Case, Outcome};
 use super::role::CNI_POLICY;
 use crate::group::NodeHealth;
+use crate::group::evidence::redaction::excerpt;
 use crate::text::some_of;
 
 const MAX_QUOTE: usize = 300;

@@ -2,7 +2,7 @@
 
 use drover_crds::Reason;
 
-use super::checklist::{Case, Outcome};
+use super::case::{Case, Outcome};
 use super::{Policies, Read};
 use crate::text::some_of;
 

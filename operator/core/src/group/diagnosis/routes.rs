@@ -3,7 +3,7 @@
 use drover_crds::{Reason, System};
 use serde_json::json;
 
-use super::checklist::{Case, Outcome};
+use super::case::{Case, Outcome};
 use super::{Machine, Read};
 use crate::group::NodeHealth;
 

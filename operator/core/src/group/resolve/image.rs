@@ -4,7 +4,7 @@ use drover_crds::{AmiFamily, GroupType, NodeGroupSpec, NodeType, Reason};
 
 use super::Lookups;
 use super::hardware::{Hardware, field_of, flavour_for};
-use crate::group::ImageChoice;
+use super::image_choice::ImageChoice;
 use crate::report::Report;
 use crate::stack::{Architecture, Image, Record};
 

@@ -2,6 +2,7 @@
 
 mod hardware;
 mod image;
+pub(super) mod image_choice;
 mod role;
 mod ssh;
 mod subnets;
@@ -11,12 +12,12 @@ use drover_crds::{GroupType, NodeGroupSpec, Reason};
 
 pub use self::hardware::{Hardware, Wanted, flavour, selected_memory, wanted};
 pub use self::image::CustomImage;
-pub use self::role::Profile;
-pub use self::subnets::Subnet;
+use self::image_choice::ImageChoice;
 pub use self::windows::WindowsSupport;
-use super::ImageChoice;
 use crate::access::Arn;
 use crate::cluster::Cluster;
+pub use crate::ec2::{LaunchTemplate, Subnet};
+pub use crate::iam::role::Profile;
 use crate::report::Report;
 use crate::stack::template::{Deployed, Particulars};
 use crate::stack::{Accelerator, Image, Resolved, Shape};
@@ -42,16 +43,6 @@ pub struct Lookups {
     pub role_excludes_ec2: bool,
     /// Read only for a Windows group.
     pub windows: WindowsSupport,
-}
-
-/// One version of the user's own launch template.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct LaunchTemplate {
-    pub version: String,
-    pub image_id: Option<String>,
-    pub instance_type: Option<String>,
-    /// What it sets that EKS forbids.
-    pub forbidden: Vec<&'static str>,
 }
 
 /// A spec's references, resolved. Only a role that Drover has yet to make is missing.

@@ -8,12 +8,6 @@ use crate::cluster::Cluster;
 use crate::iam;
 use crate::report::Report;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Profile {
-    pub arn: Arn,
-    pub role: Option<Arn>,
-}
-
 pub(super) fn supplied(spec: &NodeGroupSpec, cluster: &Cluster, lookups: &Lookups) -> Result<Option<Arn>, Report> {
     let field = if spec.role_arn().is_some() { "spec.iam.instanceRoleARN" } else { "spec.iam.instanceProfileARN" };
     match existing(spec, cluster, lookups)? {

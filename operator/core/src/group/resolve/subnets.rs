@@ -3,19 +3,8 @@
 use drover_crds::{NodeGroupSpec, Reason};
 
 use crate::cluster::Cluster;
+use crate::ec2::Subnet;
 use crate::report::Report;
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Subnet {
-    pub id: String,
-    pub zone: String,
-    pub cidr: Option<String>,
-    /// Its `Name` tag.
-    pub name: Option<String>,
-    /// It has a route to an internet gateway.
-    pub is_public: bool,
-    pub assigns_ipv6: bool,
-}
 
 pub(super) fn choose(spec: &NodeGroupSpec, cluster: &Cluster, in_vpc: &[Subnet]) -> Result<Vec<String>, Report> {
     let mut chosen = if spec.subnets.is_empty() {

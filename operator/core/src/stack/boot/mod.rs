@@ -7,6 +7,7 @@ mod al2023;
 mod bottlerocket;
 mod commands;
 mod mime;
+mod powershell;
 mod script;
 mod windows;
 mod windows_commands;

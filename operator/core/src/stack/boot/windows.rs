@@ -1,5 +1,6 @@
 //! Windows, where a PowerShell block calls the image's bootstrap script.
 
+use super::powershell::quoted;
 use super::{Node, Registration, invalid, rewrite_line, windows_commands, with_flags};
 use crate::report::Report;
 
@@ -54,8 +55,4 @@ fn checked(field: &str, command: &str) -> Result<String, Report> {
         )));
     }
     Ok(command.into())
-}
-
-pub fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
 }

@@ -8,7 +8,7 @@ use drover_crds::keys::PRE_BOOTSTRAP;
 use regex_lite::Regex;
 
 use super::commands::failure_label;
-use super::windows::quoted;
+use super::powershell::quoted;
 
 /// What a line begins with if it goes on with the statement before it.
 const CONTINUATIONS: [&str; 5] = ["{", "else", "catch", "finally", "until"];

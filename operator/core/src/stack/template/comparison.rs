@@ -7,9 +7,9 @@ use drover_crds::{GroupType, NodeGroupSpec};
 use serde_json::{Value, json};
 
 use super::Deployed;
-use super::deployed::{group_id, items, launch_data};
 use super::launch_template::key_material;
 use super::managed_group::capacity_type;
+use super::parts::{group_id, items, launch_data};
 use super::scaling_group::{asked_distribution, shares};
 use crate::stack::boot;
 use crate::text::{digest, short_hash};

@@ -4,14 +4,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_crds::{GroupType, Reason};
 use serde_json::{Value, json};
 
-use super::{managed_group, retagging, scaling_group, to_text};
+use super::parts::{LAUNCH_DATA, group_id};
+use super::{SshRules, managed_group, retagging, scaling_group, to_text};
 use crate::report::Report;
 use crate::stack::boot::{self, Registration};
 use crate::stack::{GroupId, Record};
 
 /// Version 2 only adds fields to version 1, so both are read alike.
 const RECORD_VERSION: &str = "2";
-pub(super) const LAUNCH_DATA: &str = "/Resources/LaunchTemplate/Properties/LaunchTemplateData";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Deployed {
@@ -56,6 +56,10 @@ impl Deployed {
         serde_json::from_str(&self.template).expect("it was read as JSON")
     }
 
+    pub fn ssh_rules(&self) -> Option<SshRules> {
+        self.record.shape.sets("ssh").then(|| SshRules::read(&self.json(), self.record.family()))?
+    }
+
     /// EKS needs a size at creation, which a later update or rollback would apply again over the autoscaler's.
     pub fn has_size(&self) -> bool {
         self.has_size
@@ -81,21 +85,6 @@ impl Deployed {
         }
         to_text(template)
     }
-}
-
-/// eksctl names a managed group otherwise.
-pub(super) fn group_id(template: &Value) -> &'static str {
-    if template["Resources"]["ManagedNodeGroup"].is_object() { "ManagedNodeGroup" } else { "NodeGroup" }
-}
-
-/// And a self-managed group's launch template. Null if the stack has none.
-pub(super) fn launch_data(template: &Value) -> &Value {
-    let of_eksctl = &template["Resources"]["NodeGroupLaunchTemplate"]["Properties"]["LaunchTemplateData"];
-    template.pointer(LAUNCH_DATA).unwrap_or(of_eksctl)
-}
-
-pub(super) fn items(list: &Value) -> &[Value] {
-    list.as_array().map(Vec::as_slice).unwrap_or_default()
 }
 
 /// Writes the record, and everything that changes in place, into the resource of the group.

@@ -5,6 +5,7 @@ mod comparison;
 mod deployed;
 mod launch_template;
 mod managed_group;
+mod parts;
 mod retagging;
 mod role;
 mod scaling_group;

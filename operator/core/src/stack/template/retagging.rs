@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use drover_crds::GroupType;
 use serde_json::{Value, json};
 
-use super::deployed::{LAUNCH_DATA, group_id, items, launch_data};
 use super::launch_template::tag_specifications;
+use super::parts::{LAUNCH_DATA, group_id, items, launch_data};
 use super::set_properties;
 use crate::stack::labels::is_function;
 use crate::stack::{GroupId, Record, Tags, is_system_tag};

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use super::addon_policies::{self, allow};
 use super::{description, is_plain, to_text, unless_empty, without_nulls};
-use crate::access::Arn;
 use crate::cluster::Cluster;
-use crate::group::diagnosis::Policies;
+use crate::iam::arn::Arn;
+use crate::iam::role::Policies;
 use crate::report::Report;
 use crate::stack::{GroupId, Stack};
 use crate::text::digest;

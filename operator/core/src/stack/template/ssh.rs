@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use drover_crds::{AmiFamily, NodeType, Ssh};
 use serde_json::{Value, json};
 
-use super::Deployed;
-use super::deployed::{group_id, items};
+use super::parts::{group_id, items};
 
 const SSH: u16 = 22;
 const REMOTE_DESKTOP: u16 = 3389;
@@ -46,12 +45,6 @@ impl SshRules {
 
     pub fn is_open_to_everyone(&self) -> bool {
         Ssh::EVERYONE.iter().any(|everyone| self.cidrs.contains(*everyone))
-    }
-}
-
-impl Deployed {
-    pub fn ssh_rules(&self) -> Option<SshRules> {
-        self.record.shape.sets("ssh").then(|| SshRules::read(&self.json(), self.record.family()))?
     }
 }
 

@@ -4,7 +4,8 @@ use drover_core::access::Claim;
 use drover_core::access::usage::User;
 
 use crate::support::eks::linux_entry;
-use crate::support::site::{Edit, Mode, Site, WRITES, linux, nodes_on};
+use crate::support::identities::linux;
+use crate::support::site::{Edit, Mode, Site, WRITES, nodes_on};
 
 const ROLE: &str = "role/nodes";
 const STACK: &str = "eksctl-dev-nodegroup-old";

@@ -3,7 +3,8 @@
 use drover_core::access::{AwsAuth, Data, audit};
 
 use crate::support::iam;
-use crate::support::site::{Site, codes, person};
+use crate::support::identities::person;
+use crate::support::site::{Site, codes};
 
 #[test]
 fn other_common_mistakes_are_named() {

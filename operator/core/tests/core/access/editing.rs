@@ -3,8 +3,8 @@
 use drover_core::access::{Identity, Section, SectionName};
 use proptest::prelude::*;
 
+use crate::support::identities::{linux, person};
 use crate::support::seeded;
-use crate::support::site::{linux, person};
 
 const NEW: &str = "- rolearn: new\n  username: ada\n  groups:\n    - ada\n";
 

@@ -8,9 +8,8 @@ use drover_crds::{AccessBackend, NodeType, Reason, keys};
 use serde_json::json;
 
 use crate::support::eks::{fargate_entry, linux_entry, policy, standard};
-use crate::support::site::{
-    Answers, Edit, Mode, Site, codes, key, linux, maps, maps_account, named, nodes_on, person, windows,
-};
+use crate::support::identities::{key, linux, named, person, windows};
+use crate::support::site::{Answers, Edit, Mode, Site, codes, maps, maps_account, nodes_on};
 use crate::support::{ACCOUNT, arn, assert_stalled, assert_waiting, iam};
 
 const NODES: &str = "role/nodes";

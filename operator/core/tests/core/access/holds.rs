@@ -7,7 +7,8 @@ use drover_crds::{AccessBackend, Reason, keys};
 use serde_json::json;
 
 use crate::support::eks::{DELAY, policy, standard};
-use crate::support::site::{Answers, Edit, MODES, Mode, Site, key, maps, maps_account, named, person};
+use crate::support::identities::{key, named, person};
+use crate::support::site::{Answers, Edit, MODES, Mode, Site, maps, maps_account};
 use crate::support::{arn, assert_stalled, assert_waiting, at};
 
 const ADMIN: &str = "role/admin";

@@ -4,7 +4,8 @@ use drover_core::access::Plan;
 
 use crate::support::at;
 use crate::support::eks::linux_entry;
-use crate::support::site::{Answers, Mode, Site, key, maps, nodes_on, person, windows};
+use crate::support::identities::{key, person, windows};
+use crate::support::site::{Answers, Mode, Site, maps, nodes_on};
 
 const ADMIN: &str = "role/admin";
 

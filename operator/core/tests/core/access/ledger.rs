@@ -4,7 +4,8 @@ use drover_core::access::{Basis, Claimant, ClaimantKind, Data, Ledger};
 use drover_crds::Reason;
 
 use crate::support::assert_stalled;
-use crate::support::site::{Mode, Site, key, maps, nodes_on, person};
+use crate::support::identities::{key, person};
+use crate::support::site::{Mode, Site, maps, nodes_on};
 
 const GRANTS: &str = r#"{"principal":"444455556666","claimants":[{"kind":"IdentityMapping","namespace":"platform","name":"partner"}],"before":"standing"}
 {"principal":"arn:aws:iam::111122223333:role/a","username":"system:node:{{EC2PrivateDNSName}}","groups":["system:bootstrappers","system:nodes"],"claimants":[{"kind":"NodeGroup","namespace":"platform","name":"workers"}],"before":"counted","withPath":"arn:aws:iam::111122223333:role/eks/a","pathWasThere":true}

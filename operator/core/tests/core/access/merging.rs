@@ -7,7 +7,8 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::{Value, json};
 
-use crate::support::site::{Site, WRITES, fargate, linux, managed_nodes_on, maps, person, windows};
+use crate::support::identities::{fargate, linux, person, windows};
+use crate::support::site::{Site, WRITES, managed_nodes_on, maps};
 use crate::support::{iam, seeded};
 
 /// Few, so that claims and strangers' entries meet.

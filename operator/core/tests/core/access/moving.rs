@@ -9,9 +9,8 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use crate::support::eks::{linux_entry, policy, standard};
-use crate::support::site::{
-    Answers, Edit, Mode, Site, WRITES, codes, linux, managed_nodes_on, maps, maps_account, nodes_on, person,
-};
+use crate::support::identities::{linux, person};
+use crate::support::site::{Answers, Edit, Mode, Site, WRITES, codes, managed_nodes_on, maps, maps_account, nodes_on};
 use crate::support::{arn, assert_stalled, assert_waiting, seeded};
 
 const NODES: &str = "role/nodes";

@@ -5,9 +5,8 @@ use drover_core::access::{ClaimantKind, Request, Stance};
 use drover_crds::Reason;
 use serde_json::json;
 
-use crate::support::site::{
-    Answers, MODES, Site, WRITES, codes, fargate, key, linux, managed_nodes_on, maps, nodes_on, person, windows,
-};
+use crate::support::identities::{fargate, key, linux, person, windows};
+use crate::support::site::{Answers, MODES, Site, WRITES, codes, managed_nodes_on, maps, nodes_on};
 use crate::support::{assert_stalled, assert_waiting, iam, node_group, workload_cluster};
 
 const ROLE: &str = "role/nodes";

@@ -3,7 +3,8 @@
 use drover_core::access::{Claim, Consent, Identity, Request, Stance};
 use drover_crds::Reason;
 
-use crate::support::site::{Answers, Site, codes, fargate, linux, maps, maps_account, nodes_on, person};
+use crate::support::identities::{fargate, linux, person};
+use crate::support::site::{Answers, Site, codes, maps, maps_account, nodes_on};
 use crate::support::{ACCOUNT, arn, assert_stalled, at, iam};
 
 const ADMIN: &str = "role/admin";

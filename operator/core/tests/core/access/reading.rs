@@ -222,7 +222,7 @@ proptest! {
         let mut section = roles(&text);
         prop_assert!(!matches!(section.health(), Health::PastLimit(_)), "{:?}", section.health());
 
-        section.append("r", &crate::support::site::linux());
+        section.append("r", &crate::support::identities::linux());
         let rendered = roles(&section.render().unwrap());
         prop_assert!(rendered.values().eq(section.values()));
     }

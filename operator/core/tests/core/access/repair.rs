@@ -4,7 +4,8 @@ use drover_core::access::usage::User;
 use drover_core::access::{Identity, Interference, Lapse, SectionName, Stance};
 use drover_crds::{AccessBackend, Reason};
 
-use crate::support::site::{Answers, Mode, Site, codes, fargate, key, linux, maps, named, nodes_on, person, windows};
+use crate::support::identities::{fargate, key, linux, named, person, windows};
+use crate::support::site::{Answers, Mode, Site, codes, maps, nodes_on};
 use crate::support::{arn, assert_stalled, assert_waiting, at, iam};
 
 /// A group and a mapping of Drover's, among others' nodes and people.

@@ -5,7 +5,8 @@ use drover_core::gate::Sweep;
 use drover_crds::Reason;
 use serde_json::json;
 
-use crate::support::site::{fargate, key, linux, managed_nodes_on, maps, person, windows};
+use crate::support::identities::{fargate, key, linux, person, windows};
+use crate::support::site::{managed_nodes_on, maps};
 use crate::support::{assert_stalled, at, iam, identity_mapping, merged, node_group, workload_cluster};
 
 #[test]

@@ -7,7 +7,8 @@ use drover_crds::{AccessBackend, Finding, Reason, Severity};
 use serde_json::{Value, json};
 
 use crate::support::eks::{policy, standard};
-use crate::support::site::{Answers, Edit, MODES, Mode, Site, codes, fargate, maps, named, person};
+use crate::support::identities::{fargate, named, person};
+use crate::support::site::{Answers, Edit, MODES, Mode, Site, codes, maps};
 use crate::support::{ACCOUNT, arn, assert_stalled, at, iam, merged};
 
 const ADMIN: &str = "role/admin";

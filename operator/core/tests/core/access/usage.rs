@@ -3,7 +3,7 @@
 use drover_core::access::usage::{Mentions, Survey, User, mentions};
 use serde_json::json;
 
-use crate::support::site::key;
+use crate::support::identities::key;
 use crate::support::{arn, iam};
 
 #[test]

@@ -1,0 +1,66 @@
+//! Which revision the spec asks for, and which one a new revision inherits from.
+
+use drover_crds::keys;
+
+use super::takeover::policies_of;
+use crate::cluster::Cluster;
+use crate::group::resolve::image_choice::{ImageChoice, choose_image};
+use crate::group::{Facts, NodeHealth, Revision};
+use crate::report::Report;
+use crate::stack::Shape;
+
+impl Facts {
+    /// The spec's shape, with the token of a restart.
+    pub fn shape(&self) -> Shape {
+        Shape::of(&self.spec_of_nodes()).with_restart(self.restart_token())
+    }
+
+    /// The revision whose nodes are as the spec asks. If several are, one made with the spec's pins, so that
+    /// reverting an edit rolls back; otherwise the newest, so that losing the restart annotation does not.
+    pub fn target(&self) -> Option<&Revision> {
+        let fitting = self.revisions.iter().filter(|revision| self.differences(revision).is_empty());
+        fitting.max_by_key(|revision| {
+            let record = &revision.deployed.record;
+            (record.shape.has_pins_of(&self.group.spec), record.sequence)
+        })
+    }
+
+    /// Why the revision's nodes will not do. A pin is compared with what they run, so pinning that replaces nothing,
+    /// and neither does losing the restart annotation.
+    pub fn differences(&self, revision: &Revision) -> Vec<String> {
+        let (spec, record) = (&self.group.spec, &revision.deployed.record);
+        let image = &record.resolved.image;
+        let is_wrong_release = if spec.follows_releases() {
+            revision.available_release.as_ref().is_some_and(|latest| image.is_older_than(latest))
+        } else {
+            spec.release_version.as_ref().is_some_and(|release| *release != image.release_version)
+        };
+        let policies = record.adopted.as_ref().and_then(|adopted| adopted.policies.as_ref());
+        let pins = [
+            ("spec.iam", policies.is_some_and(|adopted| policies_of(spec).is_some_and(|asked| asked != *adopted))),
+            ("spec.version", spec.version.as_ref().is_some_and(|version| *version != image.kubernetes_version)),
+            ("spec.releaseVersion", is_wrong_release),
+            ("a restart", self.restart_token().is_some_and(|token| !record.shape.has_restart(token))),
+        ];
+        let mut differences = self.differing_fields(&revision.deployed);
+        differences.extend(pins.into_iter().filter(|(_, differs)| *differs).map(|(pin, _)| pin.into()));
+        differences
+    }
+
+    /// The revision that a new one inherits from: the one that serves most, not one that never worked.
+    pub fn base(&self) -> Option<&Revision> {
+        self.revisions.iter().max_by_key(|revision| {
+            let nodes = revision.instances().filter_map(|instance| self.node_of(instance));
+            let ready = nodes.filter(|node| node.health == NodeHealth::Ready).count();
+            (ready, std::cmp::Reverse(revision.deployed.record.sequence))
+        })
+    }
+
+    pub fn image_choice(&self, cluster: &Cluster) -> Result<ImageChoice, Report> {
+        choose_image(&self.group.spec, cluster, self.base().map(|base| &base.deployed.record.resolved.image))
+    }
+
+    fn restart_token(&self) -> Option<&str> {
+        self.group.metadata.annotations.as_ref()?.get(keys::RESTARTED_AT).map(String::as_str)
+    }
+}

@@ -1,0 +1,167 @@
+//! The rules for a group that is meant to exist, in order.
+
+use drover_crds::{GroupType, Reason};
+
+use super::planner::Planner;
+use super::stack_wait::{await_settled, in_progress};
+use crate::cluster::Cluster;
+use crate::group::departure::Marks;
+use crate::group::step::{Rule, Step};
+use crate::group::{Action, Capacity, Revision};
+use crate::report::Report;
+use crate::saturating::count;
+use crate::stack::{Phase, Record, Settings, Stack};
+
+impl<'a> Planner<'a> {
+    pub fn converge(&mut self) -> Rule<Step> {
+        let gone = || Report::stalled(Reason::ClusterGone, "the EKS cluster has been deleted; delete this resource");
+        let cluster = self.facts.cluster.as_deref().ok_or_else(gone)?;
+        self.inherit_pause()?;
+        self.track_size();
+        self.await_pending_stack()?;
+        self.adopt()?;
+        self.notice_deleted_stack()?;
+        let is_retiring = |revision: &&Revision| self.target.is_none_or(|target| target.stack.id != revision.stack.id);
+        let retiring: Vec<_> = self.facts.revisions.iter().filter(is_retiring).collect();
+        match (self.target, retiring.as_slice()) {
+            (Some(target), []) => self.serve(cluster, target),
+            (Some(target), _) => {
+                // The new nodes may be waiting for a policy.
+                self.update_policies(cluster)?;
+                self.roll(target, &retiring)
+            }
+            (None, &[current]) if self.status.rollout.is_none() => {
+                // The roll may be days off. A stack that takes no more updates can still be rolled off.
+                let is_stuck = match current.stack.status.phase() {
+                    Phase::CreateFailed | Phase::DeleteFailed => self.has_nodes(current),
+                    phase => matches!(phase, Phase::Stuck(_)),
+                };
+                if !is_stuck {
+                    self.maintain(current)?;
+                    self.update_policies(cluster)?;
+                }
+                self.launch(cluster)
+            }
+            (None, _) => {
+                // The next successor is a new stack away, if it can be made at all.
+                self.marks = Some(Marks::default());
+                self.launch(cluster)
+            }
+        }
+    }
+
+    fn serve(&mut self, cluster: &Cluster, revision: &'a Revision) -> Rule<Step> {
+        let live = self.maintain(revision)?;
+        self.await_authorisation(revision, live)?;
+        self.update_policies(cluster)?;
+        self.await_nodes(revision, live)?;
+        self.delete_former_roles(revision)?;
+        Ok(Step::report(self.ready(live)))
+    }
+
+    /// Everything that changes in place, for a group with one revision.
+    fn maintain(&mut self, revision: &'a Revision) -> Rule<&'a Capacity> {
+        self.clear_if_failed(&revision.stack, Some(revision))?;
+        self.claim_only(None);
+        self.prepare_while_creating(revision)?;
+        self.diagnose_unsettled(revision)?;
+        await_settled(&revision.stack)?;
+        let live = self.capacity_of(revision)?;
+        if self.status.rollout.is_some() {
+            self.await_sizes()?;
+        }
+        self.set_processes(revision, live)?;
+        self.resize(revision, live)?;
+        self.record_settings(revision, live)?;
+        self.tag_for_autoscaler(revision, live)?;
+        Ok(live)
+    }
+
+    fn record_settings(&mut self, revision: &Revision, live: &Capacity) -> Rule {
+        // CloudFormation waits for every instance. If EC2 refuses one, the update fails and so does its rollback.
+        if revision.deployed.record.type_ == GroupType::SelfManaged && count(live.active()) < live.desired {
+            return Ok(());
+        }
+        let recorded = self.update_template(revision, self.settings_for(revision), None);
+        // Only the roll knows that it has applied a new `desiredCapacity`, until the stack or a failure says so.
+        if recorded.is_ok() || self.status.failure.as_ref().is_some_and(|failure| failure.retry_at.is_some()) {
+            self.status.rollout = None;
+        }
+        recorded
+    }
+
+    fn has_nodes(&self, revision: &Revision) -> bool {
+        revision.instances().any(|instance| self.facts.node_of(instance).is_some())
+    }
+
+    /// Says so once, before the stack is made again.
+    fn notice_deleted_stack(&mut self) -> Rule {
+        let is_missing = self.facts.revisions.is_empty();
+        self.status.rollout.take_if(|_| is_missing);
+        match self.status.revisions.first().filter(|_| is_missing && self.status.failure.is_none()) {
+            Some(gone) => {
+                let message = format!("stack {} has been deleted; making it again", gone.stack_name);
+                Err(Step::report(Report::waiting(Reason::Drifted, message)).until(self.facts.now).into())
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// A stack whose group someone has deleted serves nothing, and CloudFormation would never notice.
+    pub fn capacity_of(&mut self, revision: &'a Revision) -> Rule<&'a Capacity> {
+        let Revision { stack, capacity, .. } = revision;
+        if let Some(live) = capacity {
+            return Ok(live);
+        }
+        let drifted = |then: &str| {
+            Report::waiting(Reason::Drifted, format!("the group of stack {} has been deleted; {then}", stack.name))
+        };
+        if self.facts.has_unexplained_node() {
+            return Err(drifted("waiting for its nodes to go").into());
+        }
+        self.await_retry(Reason::DeleteFailed, None)?;
+        let report = drifted("deleting the stack to make it again");
+        Err(Step::act(self.removal(stack, &report)?, report).into())
+    }
+
+    /// Deletes a stack that never served, or that someone else's deletion left half gone, so that it can be made again.
+    pub fn clear_if_failed(&mut self, stack: &Stack, revision: Option<&Revision>) -> Rule {
+        let reason = match stack.status.phase() {
+            Phase::Deleting | Phase::Deleted => return Err(in_progress(stack).into()),
+            Phase::RollingBack => return Err(self.rolling_back(stack)?.into()),
+            Phase::CreateFailed => Reason::CreateFailed,
+            Phase::DeleteFailed => Reason::DeleteFailed,
+            _ => return Ok(()),
+        };
+        if revision.is_some_and(|revision| self.has_nodes(revision)) {
+            let message = format!(
+                "stack {} is {} and still has nodes, so Drover will not delete it to recover; run `drover rollout \
+                 restart`, which replaces them",
+                stack.name, stack.status
+            );
+            return Err(Report::stalled(Reason::StackStuck, message).into());
+        }
+        self.await_retry(reason, Some(stack))?;
+        let message = format!("deleting the failed stack {} to make it again", stack.name);
+        let report = Report::waiting(Reason::DeletingStack, message);
+        Err(Step::act(self.removal(stack, &report)?, report).into())
+    }
+
+    /// The bounds in `settings` must hold the live size, so that CloudFormation ends no node.
+    pub fn update_template(&mut self, revision: &Revision, settings: Settings, roll_size: Option<u32>) -> Rule {
+        let Revision { stack, deployed, .. } = revision;
+        if deployed.record.has_settings(&settings) && roll_size == deployed.record.roll_size && !deployed.has_size() {
+            return Ok(());
+        }
+        self.make_room_for_tags(revision)?;
+        let record = Record { roll_size, ..deployed.record.with_settings(settings) };
+        let template = deployed.patched(&self.facts.id, &record)?;
+        let report = Report::waiting(Reason::UpdatingStack, format!("waiting for stack {} to be updated", stack.name));
+        self.await_eks(revision, &report)?;
+        self.await_retry(
+            Reason::UpdateFailed,
+            Some(stack).filter(|stack| stack.status.phase() == Phase::UpdateUndone),
+        )?;
+        Err(Step::act(Action::UpdateStack { id: stack.id.clone(), template }, report).into())
+    }
+}

@@ -1,0 +1,61 @@
+//! The rules of a group, as methods of one `Planner`.
+//!
+//! Start with `lifecycle`, `rollout` and `deletion`, which list them in order. The other files each have those of one
+//! concern.
+
+mod adoption;
+mod boot_taints;
+mod conclusion;
+mod deletion;
+mod diagnosing;
+mod exposure;
+mod launch;
+mod leaving;
+mod lifecycle;
+mod node_sync;
+mod orphaning;
+mod pause;
+mod planner;
+mod readiness;
+mod replacing;
+mod resize;
+pub mod retry;
+mod role;
+mod roll_size;
+mod rollout;
+mod same_subnets;
+mod scaling_group;
+mod stack_wait;
+mod unanswered;
+
+pub use self::launch::role_to_be;
+use self::planner::Planner;
+pub use self::scaling_group::AUTOSCALER_TAGS;
+use super::departure::await_terminations;
+use super::step::{Rule, Step};
+use super::{Decision, Facts, Need};
+use crate::gate::AsTenant;
+
+pub fn decide(facts: &Facts) -> Result<Decision, Need> {
+    if let Some(waiting) = unanswered::outwait(facts) {
+        return Ok(waiting);
+    }
+    let spec = facts.spec_in_effect();
+    let mut planner = Planner::new(facts, &spec);
+    let step = planner.follow_rules().or_else(|stop| stop.into_step(facts))?;
+    let step = planner.look_into_old_nodes(step)?;
+    let step = step.when_idle(|| planner.record_pause());
+    Ok(planner.conclude(step))
+}
+
+impl Planner<'_> {
+    fn follow_rules(&mut self) -> Rule<Step> {
+        await_terminations(self.facts, &mut self.status.drain)?;
+        let tenant = self.facts.group.tenant();
+        match (tenant.is_deleted(), tenant.orphans) {
+            (false, _) => self.converge(),
+            (true, false) => self.delete(),
+            (true, true) => self.orphan(),
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! A roll, as a departure: which old nodes may go, how many, and what takes their place.
+
+use drover_crds::Reason;
+
+use super::planner::Planner;
+use crate::group::budget::Budget;
+use crate::group::departure::{
+    Candidate, Care, Departure, Forecast, Keep, POLL, Quota, Replacement, in_order_of_leaving,
+};
+use crate::group::step::{Rule, Step};
+use crate::group::trial::Trial;
+use crate::group::{Capacity, Facts, Instance, Need, Revision};
+use crate::report::Report;
+use crate::saturating::{count, later};
+use crate::stack::Phase;
+use crate::workload::{Node, NodeHealth};
+
+/// A roll as it stands.
+#[derive(Clone, Copy)]
+pub(super) struct Roll<'r, 'a> {
+    pub facts: &'a Facts,
+    pub target: &'a Revision,
+    pub new: &'a Capacity,
+    pub retiring: &'r [&'a Revision],
+    pub size: u32,
+    pub budget: Budget,
+    pub trial: Option<Trial<'a>>,
+    /// It is paused, or outside its window.
+    pub is_held: bool,
+}
+
+impl<'a> Roll<'_, 'a> {
+    /// What the size and the surge have to hold besides the target's size. An instance that is still shutting down
+    /// counts: reserved capacity is not free until it has gone.
+    pub fn places_taken(&self) -> u32 {
+        let leaving = self.new.instances.iter().filter(|instance| instance.is_leaving);
+        let unlaunched = self.trial.map_or(0, |trial| trial.live.desired.saturating_sub(count(trial.live.active())));
+        count(self.retiring.iter().flat_map(|old| old.instances()).chain(leaving)) + unlaunched
+    }
+
+    pub fn broken_nodes(&self) -> u32 {
+        count(self.old_instances().filter_map(|instance| self.facts.node_of(instance)).filter(|it| has_broken_down(it)))
+    }
+
+    /// The nodes of a stack that someone is deleting cannot be counted on.
+    fn old_instances(&self) -> impl Iterator<Item = &'a Instance> {
+        let old = self.retiring.iter().copied().filter(|old| old.stack.status.phase() != Phase::Deleting);
+        old.flat_map(|old| &old.capacity).flat_map(Capacity::active)
+    }
+
+    fn candidates(&self, successors: &[&Node]) -> Vec<Candidate<'a>> {
+        let trial_of = |instance: &Instance| self.trial.filter(|trial| trial.live.instances.contains(instance));
+        let is_spared =
+            |it: &&Instance| trial_of(it).is_some_and(|trial| trial.spares_booting) && !self.facts.has_served(it);
+        let instances = self.old_instances().filter(|instance| !is_spared(instance)).collect();
+        let mut candidates = in_order_of_leaving(self.facts, instances, successors);
+        for candidate in &mut candidates {
+            candidate.is_expendable =
+                candidate.instance.is_some_and(|it| !self.facts.has_served(it) && trial_of(it).is_none());
+        }
+        candidates
+    }
+
+    /// Even a node that is not Ready waits for a successor, or an outage would have them all replaced at once.
+    fn quota(&self, candidates: &[Candidate], successors: u32) -> Quota {
+        let floor = self.size.saturating_sub(self.budget.unavailable);
+        let above_floor = |old: u32| (successors + old).saturating_sub(floor);
+        Quota::Nodes {
+            any: above_floor(count(candidates.iter().filter(|candidate| !candidate.is_expendable))),
+            usable: above_floor(count(candidates.iter().filter(|candidate| candidate.is_usable()))),
+        }
+    }
+
+    /// Auto Scaling launches in the emptiest zone, so one more node for each other zone reaches the one that is needed.
+    fn may_reach_further(&self) -> bool {
+        let other_zones = count(&self.new.zones).saturating_sub(1);
+        let is_replaced = self.new.desired + count(self.old_instances()) >= self.size;
+        other_zones > 0
+            && is_replaced
+            && self.new.desired + self.places_taken() < self.size + self.budget.surge + other_zones
+    }
+}
+
+fn has_broken_down(node: &Node) -> bool {
+    node.is_broken() && node.health != NodeHealth::Starting
+}
+
+impl<'a> Planner<'a> {
+    pub fn serving_successors(&self) -> Vec<&'a Node> {
+        let usable = self.successors.usable.iter().copied();
+        usable.filter(|node| node.draining_since().is_none() && self.is_synced(node)).collect()
+    }
+
+    pub fn replace_nodes(&mut self, roll: &Roll<'_, 'a>) -> Rule {
+        let is_growing = count(self.serving_successors()) < roll.new.desired;
+        let departure = self.departure_of(roll, is_growing)?;
+        let outcome = self.depart(&departure)?;
+        if outcome.has_proved_replacement
+            && let Some(rollout) = &mut self.status.rollout
+        {
+            Trial::pass(roll.target, rollout);
+        }
+        let stall = outcome.step.as_ref().and_then(Step::stall).cloned();
+        self.terminate_one(&outcome, stall.unwrap_or_else(|| self.rolling()))?;
+        if outcome.needs_zone
+            && !is_growing
+            && let Some(rollout) = &mut self.status.rollout
+        {
+            rollout.has_spare_nodes = true;
+            self.grow(roll, 1)?;
+        }
+        outcome.step.map_or(Ok(()), Err)?;
+        let Some(pods) = outcome.blocked else { return Ok(()) };
+        // Its successors may be what the pods lack.
+        self.await_nodes(roll.target, roll.new)?;
+        let remedy = "change the pods or the spec, or set spec.drain.allowStranding";
+        let message = format!("no node that stays can take {pods}; {remedy}");
+        // Agents go on adding labels and resources to a node for a little while.
+        let settled = self.successors.usable.iter().map(|node| node.usable_since().unwrap_or(self.facts.now)).max();
+        Err(if settled.is_some_and(|time| self.facts.now < later(time, self.facts.first_retry)) {
+            Step::report(Report::waiting(Reason::PodsCannotMove, message)).until(self.after(POLL)).into()
+        } else {
+            Step::report(Report::stalled(Reason::PodsCannotMove, message))
+                .until(self.after(self.facts.first_retry))
+                .into()
+        })
+    }
+
+    fn departure_of(&self, roll: &Roll<'_, 'a>, is_growing: bool) -> Rule<Departure<'a>> {
+        let (facts, successors) = (self.facts, self.serving_successors());
+        let mut candidates = roll.candidates(&successors);
+        let mut quota = roll.quota(&candidates, count(&successors));
+
+        // After a change of mind or of size, old nodes have to make room before any new one can come.
+        // They go one at a time, or each could count on another that is about to be cordoned.
+        let mut staying = successors.clone();
+        let is_overfull = count(candidates.iter().filter(|candidate| !candidate.is_expendable)) > roll.size;
+        if successors.is_empty() && is_overfull && roll.size > 0 {
+            staying =
+                candidates.iter().flat_map(|it| it.nodes.iter().copied()).filter(|node| node.is_usable()).collect();
+            quota = quota.at_most(1);
+        }
+        if roll.is_held {
+            let is_broken = |it: &Candidate| it.nodes.first().is_some_and(|node| has_broken_down(node));
+            candidates.retain(|it| it.is_begun() || it.is_expendable || is_broken(it));
+        }
+
+        let comes_later = roll.budget.surge == 0;
+        let model = successors.first().copied();
+        let can_look_up = facts.cluster.as_ref().is_some_and(|cluster| facts.image_choice(cluster).is_ok());
+        let hardware = if model.is_none() && comes_later && can_look_up && !candidates.is_empty() {
+            facts.lookups.as_ref().ok_or(Need::Lookups)?.chosen_hardware(self.spec)
+        } else {
+            Vec::new()
+        };
+        let is_on_trial = roll.trial.is_some();
+        let keep = Keep { while_unscheduled: roll.budget.unavailable == 0, while_unready: is_on_trial && !comes_later };
+        let replacement = Replacement {
+            forecast: Forecast { spec: self.spec, revision: roll.target, model, hardware },
+            successors,
+            is_on_trial,
+            comes_later,
+            is_growing,
+            may_reach_further: roll.may_reach_further(),
+        };
+        Ok(Departure {
+            cause: "is replacing its nodes",
+            candidates,
+            quota,
+            care: if roll.size == 0 { Care::Order } else { Care::Arrival(keep) },
+            staying,
+            replacement: (roll.size > 0).then_some(replacement),
+            ..Departure::none(facts, self.spec)
+        })
+    }
+}

@@ -1,0 +1,214 @@
+//! Replacing nodes: grow the target revision by the surge, wait for usable nodes, let old ones leave, and repeat.
+//!
+//! Every other revision is retiring, however it came to be. So a rollback or a change of mind is the same roll with
+//! another target, within the same surge.
+
+use drover_crds::Reason;
+use jiff::SignedDuration;
+
+use super::planner::Planner;
+use super::replacing::Roll;
+use super::resize::Sizes;
+use super::scaling_group::{resume, suspend};
+use super::stack_wait::await_settled;
+use crate::group::budget::Budget;
+use crate::group::departure::Successors;
+use crate::group::step::{Rule, Step, Stop};
+use crate::group::trial::Trial;
+use crate::group::{Capacity, Need, Revision, window};
+use crate::report::Report;
+use crate::saturating::count;
+use crate::stack::{Phase, Settings};
+use crate::text::some_of;
+
+/// Nothing announces that another group's roll has ended.
+const SLOT_POLL: SignedDuration = SignedDuration::from_secs(5);
+
+impl<'a> Planner<'a> {
+    /// Waits for the roll's turn, unless it has begun. Returns the group's size.
+    pub fn begin_roll(&mut self) -> Rule<u32> {
+        if self.status.rollout.is_none() && self.facts.revisions.len() == 1 {
+            self.hold().map_or(Ok(()), Err)?;
+            let others = self.facts.rolling_ahead.as_ref().ok_or(Need::RollSlot)?;
+            if !others.is_empty() {
+                let message =
+                    format!("waiting for {} to finish, by the cluster's spec.maxConcurrentRollouts", some_of(others));
+                return Err(Step::report(Report::waiting(Reason::RolloutQueued, message))
+                    .until(self.after(SLOT_POLL))
+                    .into());
+            }
+        }
+        self.roll_size()
+    }
+
+    pub fn roll(&mut self, target: &'a Revision, retiring: &[&'a Revision]) -> Rule<Step> {
+        let size = self.roll_size()?;
+        self.successors = Successors::of(self.facts, target, retiring)?;
+        let trial = self.note_progress(target, retiring);
+        self.claim_only(None);
+        self.clear_if_failed(&target.stack, Some(target))?;
+        self.diagnose_unsettled(target)?;
+        await_settled(&target.stack)?;
+        let new = self.capacity_of(target)?;
+        self.await_sizes()?;
+        let settings = Settings::of(self.spec);
+        let settings = Settings { min_size: 0, max_size: settings.max_size.max(new.desired), ..settings };
+        self.set_processes(target, new)?;
+        // After a lost status, a recorded `desiredCapacity` passes for applied, so the size is recorded with it.
+        let record = &target.deployed.record;
+        let is_resized = settings.desired_capacity != record.settings.desired_capacity;
+        self.update_template(target, settings.clone(), if is_resized { Some(size) } else { record.roll_size })?;
+        self.tag_for_autoscaler(target, new)?;
+        self.await_authorisation(target, new)?;
+
+        let hold = self.hold();
+        let budget = Budget::of(self.spec, size);
+        let roll = Roll { facts: self.facts, target, new, retiring, size, budget, trial, is_held: hold.is_some() };
+        for old in retiring {
+            match trial.filter(|_| Trial::keeps(trial, old)) {
+                Some(trial) => self.stand_by(trial, &roll)?,
+                None => self.retire(old)?,
+            }
+        }
+        self.grow(&roll, 0)?;
+        self.is_surged = true;
+        self.drain_for_taints()?;
+        let departure = self.replace_nodes(&roll);
+
+        // What follows can wait, and must not hold up the nodes if it fails or the autoscaler never rests.
+        if let Err(Stop::Step(step)) = &departure
+            && !step.changes_aws()
+            && let Err(Stop::Step(deletion)) = self.delete_emptied(&roll, |phase| phase != Phase::DeleteFailed)
+            && deletion.changes_aws()
+        {
+            return Ok(*deletion);
+        }
+        departure?;
+        self.delete_emptied(&roll, |phase| phase != Phase::DeleteFailed)?;
+        self.update_template(target, settings, Some(size))?;
+        self.await_nodes(target, new)?;
+        if retiring.iter().all(|old| old.instances().next().is_none()) {
+            self.delete_emptied(&roll, |phase| phase == Phase::DeleteFailed)?;
+            retiring.iter().try_for_each(|old| await_settled(&old.stack))?;
+        }
+        let step = hold.unwrap_or_else(|| Step::report(self.awaiting_departures()));
+        Ok(step.or_until(trial.and_then(|trial| trial.waits_until)))
+    }
+
+    /// Why no further node may be started on, if there is a reason.
+    fn hold(&self) -> Option<Step> {
+        if self.facts.is_paused() {
+            let message = "replacing nodes is paused; run `drover rollout resume`";
+            return Some(Step::report(Report::waiting(Reason::RolloutPaused, message)));
+        }
+        match window::next_opening(&self.facts.windows, self.facts.now) {
+            Err(invalid) => Some(Step::report(invalid)),
+            Ok(opening) => opening.map(|opening| {
+                let message = format!("replacing nodes waits for the maintenance window that opens at {opening}");
+                Step::report(Report::waiting(Reason::WaitingForWindow, message)).until(opening)
+            }),
+        }
+    }
+
+    /// Keeps the revision that is known to work able to launch and to grow.
+    fn stand_by(&mut self, Trial { fallback, live, .. }: Trial, roll: &Roll) -> Rule {
+        await_settled(&fallback.stack)?;
+        suspend(live, &["AZRebalance"], self.rolling())?;
+        // The pods that are sent back need the room that the roll has taken.
+        let is_rejected = self.status.drain.failure.as_ref().is_some_and(|failure| failure.rejects_revision);
+        let desired = if is_rejected { live.desired.max(roll.size) } else { live.desired };
+        let headroom = Settings::of(self.spec).max_size.saturating_sub(roll.size);
+        self.set_sizes(fallback, live, Sizes { min: 0, max: desired + headroom, desired }, self.rolling())?;
+        resume(live, &["Launch"], self.rolling())
+    }
+
+    /// Keeps an old revision from growing.
+    fn retire(&mut self, old: &Revision) -> Rule {
+        match old.stack.status.phase() {
+            // It has nodes, and until the update is over CloudFormation may put its bounds back.
+            Phase::Updating => return await_settled(&old.stack),
+            phase if phase.is_in_progress() => return Ok(()),
+            _ => {}
+        }
+        if let Some(live) = &old.capacity {
+            // Launches stop first. If the autoscaler slips in before the maximum does, it then takes no node with it.
+            suspend(live, &["AZRebalance", "Launch"], self.rolling())?;
+            let size = live.desired.min(count(live.active()));
+            if live.desired > 0 {
+                self.set_sizes(old, live, Sizes { min: 0, max: size, desired: size }, self.rolling())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn delete_emptied(&mut self, roll: &Roll, is_due: impl Fn(Phase) -> bool) -> Rule {
+        let is_emptied = |old: &&&Revision| {
+            let phase = old.stack.status.phase();
+            is_due(phase)
+                && !phase.is_in_progress()
+                && old.instances().next().is_none()
+                && !Trial::keeps(roll.trial, old)
+        };
+        let Some(old) = roll.retiring.iter().find(is_emptied) else { return Ok(()) };
+        // Labels can be set by anyone, so they count only when there is no Auto Scaling group to ask.
+        if old.capacity.is_none() && self.facts.has_unexplained_node() {
+            let message = format!("the group of stack {} is gone; waiting for its nodes to go", old.stack.name);
+            return Err(Report::waiting(Reason::RollingOut, message).into());
+        }
+        Err(self.delete_stack(&old.stack)?.into())
+    }
+
+    /// Grows the target as far as the surge allows, and by `extra` beyond that.
+    pub fn grow(&mut self, roll: &Roll, extra: u32) -> Rule {
+        let Roll { target, new, size, budget, .. } = *roll;
+        // While it is held, only nodes that were begun on or that are broken get successors.
+        let is_stopped = roll.is_held || self.status.drain.failure.is_some();
+        let surge = if is_stopped { budget.surge.min(roll.broken_nodes()) } else { budget.surge };
+        let room_within =
+            |size: u32| (size + surge).saturating_sub(roll.places_taken()).min(size).max(new.desired + extra);
+        let desired = room_within(size);
+        let max = if roll.trial.is_some() { desired } else { room_within(Settings::of(self.spec).max_size) };
+        self.set_sizes(target, new, Sizes { min: 0, max, desired }, self.growing())
+    }
+
+    fn note_progress(&mut self, target: &Revision, retiring: &[&Revision]) -> Option<Trial<'a>> {
+        let new_nodes = count(self.serving_successors());
+        let rollout = self.status.rollout.as_mut()?;
+        // A long drain may follow, in which nothing else looks at the join timeout.
+        if new_nodes > rollout.new_nodes {
+            self.status.short_since = None;
+        }
+        rollout.new_nodes = new_nodes;
+        rollout.old_nodes = count(retiring.iter().flat_map(|old| &old.capacity).flat_map(Capacity::active));
+        Trial::of(self.facts, target, new_nodes, rollout)
+    }
+
+    /// An instance that someone has put on standby never leaves by itself, so it is named.
+    fn awaiting_departures(&self) -> Report {
+        let mut report = self.rolling();
+        let leaving = self.facts.revisions.iter().flat_map(Revision::instances).filter(|instance| instance.is_leaving);
+        let leaving = some_of(leaving.map(|instance| &instance.id));
+        if !leaving.is_empty() {
+            report.message = format!("{}; waiting for {leaving} to end, or to leave standby", report.message);
+        }
+        report
+    }
+
+    /// Asking again for an instance that would not join, after an autoscaler has removed it, ends no stall.
+    pub fn growing(&self) -> Report {
+        let stall = Report::standing_stall(&self.status.progress, self.facts.generation());
+        stall.filter(|_| self.status.short_since.is_some()).unwrap_or_else(|| self.rolling())
+    }
+
+    pub fn rolling(&self) -> Report {
+        let rollout = self.status.rollout.clone().unwrap_or_default();
+        let causes =
+            self.facts.revisions.iter().map(|revision| self.facts.differences(revision)).find(|all| !all.is_empty());
+        let cause = causes.map(|causes| format!(" for {}", some_of(causes))).unwrap_or_default();
+        let message = format!(
+            "replacing nodes{cause}: {} of {} new ones are Ready, and {} old ones are left",
+            rollout.new_nodes, rollout.target_size, rollout.old_nodes
+        );
+        Report::waiting(Reason::RollingOut, message)
+    }
+}

@@ -1,0 +1,82 @@
+//! A revision as AWS has it: its stack, and the group and the instances that run from that.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use drover_crds::GroupType;
+
+use crate::stack::Stack;
+use crate::stack::template::Deployed;
+
+#[derive(Clone, Debug)]
+pub struct Revision {
+    pub stack: Stack,
+    pub deployed: Arc<Deployed>,
+    pub capacity: Option<Capacity>,
+    pub managed: Option<ManagedGroup>,
+    /// The release that AWS recommends for its version and architecture.
+    pub available_release: Option<String>,
+}
+
+/// An Auto Scaling group: a self-managed revision's own, or the one that EKS keeps under a managed one.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Capacity {
+    pub name: String,
+    pub min: u32,
+    pub max: u32,
+    pub desired: u32,
+    pub instances: Vec<Instance>,
+    /// Where it launches.
+    pub zones: Vec<String>,
+    pub suspended: BTreeSet<String>,
+    /// All but AWS's own.
+    pub tags: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Instance {
+    pub id: String,
+    pub zone: String,
+    /// It no longer counts towards the size.
+    pub is_leaving: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ManagedGroup {
+    pub scaling_group: Option<String>,
+    pub is_updating: bool,
+    /// EKS's health issues, each as `code: message`.
+    pub issues: Vec<String>,
+}
+
+impl Capacity {
+    pub fn active(&self) -> impl Iterator<Item = &Instance> {
+        self.instances.iter().filter(|instance| !instance.is_leaving)
+    }
+}
+
+impl Revision {
+    /// The name of its Auto Scaling group if it is self-managed, and otherwise of its managed group.
+    pub fn group_name(&self) -> &str {
+        self.deployed.record.adopted.as_ref().map_or(&self.stack.name, |adopted| &adopted.group_name)
+    }
+
+    /// Whether this is its Auto Scaling group. EKS chooses the name of a managed group's, and tags it.
+    pub fn runs_on(&self, cluster: &str, capacity: &Capacity) -> bool {
+        let is_tagged = |key: &str, value: &str| capacity.tags.get(key).is_some_and(|found| found == value);
+        match self.deployed.record.type_ {
+            GroupType::SelfManaged => capacity.name == self.group_name(),
+            GroupType::Managed => {
+                is_tagged("eks:cluster-name", cluster) && is_tagged("eks:nodegroup-name", self.group_name())
+            }
+        }
+    }
+
+    pub fn is_adopted(&self) -> bool {
+        self.deployed.record.adopted.is_some()
+    }
+
+    pub fn instances(&self) -> impl Iterator<Item = &Instance> {
+        self.capacity.iter().flat_map(|capacity| &capacity.instances)
+    }
+}

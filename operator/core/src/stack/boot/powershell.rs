@@ -1,0 +1,5 @@
+//! Writing PowerShell.
+
+pub fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}
