@@ -24,3 +24,4 @@ mod tenant;
 pub mod text;
 pub mod unreadable;
 pub mod workload;
+pub mod yaml_scalar;

@@ -1,6 +1,7 @@
-//! What an unquoted scalar means to Go's YAML 1.1 reader, which kubectl, eksctl and the authenticator share.
+//! A scalar, as it was spelled and as kubectl and eksctl read it.
 
-use serde_json::{Number, Value};
+use drover_core::yaml_scalar;
+use serde_json::Value;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Scalar {
@@ -16,7 +17,7 @@ impl Scalar {
     }
 
     pub fn is_null(&self) -> bool {
-        self.is_plain && matches!(self.text.as_str(), "" | "~" | "null" | "Null" | "NULL")
+        self.typed() == Some(Value::Null)
     }
 
     pub fn to_json(&self) -> Value {
@@ -31,31 +32,14 @@ impl Scalar {
 
     /// What it means, unless it is a string.
     pub fn typed(&self) -> Option<Value> {
-        match self.text.as_str() {
-            _ if !self.is_plain => None,
-            _ if self.is_null() => Some(Value::Null),
-            "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => Some(true.into()),
-            "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => Some(false.into()),
-            text if text.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first)) => {
-                let text = text.replace('_', "");
-                integer(&text).map(Value::from).or_else(|| float(&text))
-            }
-            _ => None,
+        if !self.is_plain {
+            return None;
+        }
+        let value = yaml_scalar::resolve(&self.text)?;
+        // Go writes 2.0 as 2, so whoever reads its JSON finds an integer.
+        match value.as_f64().and_then(|number| number.to_string().parse::<i64>().ok()) {
+            Some(whole) if value.is_f64() => Some(whole.into()),
+            _ => Some(value),
         }
     }
-}
-
-fn integer(text: &str) -> Option<i64> {
-    let (sign, digits) = text.strip_prefix('-').map_or((1, text.strip_prefix('+').unwrap_or(text)), |rest| (-1, rest));
-    let (radix, digits) = [("0x", 16), ("0X", 16), ("0o", 8), ("0O", 8), ("0b", 2), ("0B", 2), ("0", 8)]
-        .into_iter()
-        .find_map(|(prefix, radix)| Some((radix, digits.strip_prefix(prefix).filter(|rest| !rest.is_empty())?)))
-        .unwrap_or((10, digits));
-    i64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with(['+', '-'])).map(|it| sign * it)
-}
-
-/// Go writes 2.0 as 2, so whoever reads its JSON finds an integer.
-fn float(text: &str) -> Option<Value> {
-    let number: f64 = text.parse().ok()?;
-    number.to_string().parse::<i64>().map(Number::from).ok().or_else(|| Number::from_f64(number)).map(Value::Number)
 }
