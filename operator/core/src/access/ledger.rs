@@ -14,9 +14,9 @@ use super::{Arn, Claim, Claimant, Data, Identity, Key, Principal, SectionName};
 use crate::iam::arn::is_account_id;
 use crate::report::Report;
 
-/// Version 2 adds access entries and adopted stacks, and version 3 the keys `others`, `remnants` and `operator`. Each is
-/// written only when it is needed, so that until then an older Drover can take over, and afterwards none drops data unread.
-const VERSIONS: [&str; 3] = ["1", "2", "3"];
+const VERSION: &str = "3";
+/// Each only adds to the one before: 2 access entries and adopted stacks, and 3 `others`, `remnants` and `operator`.
+const READABLE_VERSIONS: [&str; 3] = ["1", "2", VERSION];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Ledger {
@@ -183,10 +183,6 @@ impl Grant {
         Terms::as_written(&self.identity, &self.policies)
     }
 
-    fn needs_version_2(&self) -> bool {
-        self.entry.is_some() || self.only_entry || !self.policies.is_empty() || !self.adopted.is_empty()
-    }
-
     pub fn is_for_nodes(&self) -> bool {
         self.identity.is_ec2_node()
     }
@@ -202,7 +198,7 @@ impl Ledger {
     pub fn read(data: &Data) -> Result<Self, Report> {
         let read = || match data.get("version").map(String::as_str) {
             None if data.is_empty() => Ok(Self::default()),
-            Some(version) if VERSIONS.contains(&version) => {
+            Some(version) if READABLE_VERSIONS.contains(&version) => {
                 let remnants: Vec<Remnant> = from_any_lines(data, "remnants")?;
                 Ok(Self {
                     grants: by_key(from_lines(data, "grants")?)?,
@@ -231,13 +227,19 @@ impl Ledger {
             ("operator".into(), to_lines(&self.operator)),
         ]);
         data.retain(|_, lines| !lines.is_empty());
-        let version = if data.is_empty() { usize::from(self.grants.values().any(Grant::needs_version_2)) } else { 2 };
         data.extend([
-            ("version".into(), VERSIONS[version].into()),
+            ("version".into(), VERSION.into()),
             ("grants".into(), to_lines(self.grants.values())),
             ("lastSeen".into(), to_lines(&self.last_seen)),
         ]);
         data
+    }
+
+    /// What to store in the place of `stored`. That stays as it is if only its version would change.
+    pub fn to_data_over(&self, stored: &Data) -> Data {
+        let data = self.to_data();
+        let is_content = |(key, _): &(&String, &String)| *key != "version";
+        if stored.iter().filter(is_content).eq(data.iter().filter(is_content)) { stored.clone() } else { data }
     }
 
     /// How many bytes it takes without `others`, which get whatever room is left.

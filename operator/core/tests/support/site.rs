@@ -232,9 +232,9 @@ impl Site {
         for write in 0..writes {
             match write {
                 0 => self.salvage = plan.salvage.clone(),
-                1 => self.ledger = plan.ledger_before.to_data(),
+                1 => self.ledger = plan.ledger_before.to_data_over(&self.ledger),
                 2 => self.aws_auth.extend(plan.edits.clone()),
-                3 => self.ledger = plan.ledger_after.to_data(),
+                3 => self.ledger = plan.ledger_after.to_data_over(&self.ledger),
                 _ => self.eks.send(&plan),
             }
         }

@@ -24,10 +24,15 @@ fn version_1() -> Data {
     [("version", "1"), ("grants", GRANTS), ("lastSeen", LAST_SEEN)].map(|(key, text)| (key.into(), text.into())).into()
 }
 
+fn as_version(version: &str, mut data: Data) -> Data {
+    data.insert("version".into(), version.into());
+    data
+}
+
 #[test]
-fn version_1_opens_and_is_written_back_unchanged() {
+fn version_1_opens_whole() {
     let ledger = Ledger::read(&version_1()).unwrap();
-    assert_eq!(ledger.to_data(), version_1());
+    assert_eq!(ledger.to_data(), as_version("3", version_1()));
 
     let workers = Claimant { kind: ClaimantKind::NodeGroup, namespace: "platform".into(), name: "workers".into() };
     assert!(ledger.secures(&key("role/a"), &workers));
@@ -79,11 +84,11 @@ const GRANTS_2: &str = r#"{"principal":"arn:aws:iam::111122223333:role/a","usern
 "#;
 
 #[test]
-fn version_2_opens_and_is_written_back_unchanged() {
+fn version_2_opens_whole() {
     let mut data = version_1();
     data.extend([("version".into(), "2".into()), ("grants".into(), GRANTS_2.into())]);
     let ledger = Ledger::read(&data).unwrap();
-    assert_eq!(ledger.to_data(), data);
+    assert_eq!(ledger.to_data(), as_version("3", data));
     assert!(ledger.grants[&key("role/a")].entry.as_ref().unwrap().is_effective());
 }
 
@@ -105,14 +110,22 @@ fn version_3_opens_and_is_written_back_unchanged() {
 }
 
 #[test]
-fn version_2_is_written_only_while_there_is_something_that_version_1_cannot_hold() {
-    let mut site = Site::default();
-    site.group("workers", nodes_on("role/eks/nodes"));
-    site.settle();
-    assert_eq!(site.ledger["version"], "1");
-    site.mode = Mode::Mixed;
-    site.settle();
-    assert_eq!(site.ledger["version"], "2");
+fn an_older_ledger_is_left_alone_until_what_it_says_changes() {
+    for (version, mode) in [("1", Mode::ConfigMap), ("2", Mode::Mixed)] {
+        let mut site = Site::in_mode(mode);
+        site.group("workers", nodes_on("role/eks/nodes"));
+        site.settle();
+        assert_eq!(site.ledger["version"], "3");
+
+        let older = as_version(version, site.ledger.clone());
+        site.ledger = older.clone();
+        site.settle();
+        assert_eq!(site.ledger, older);
+
+        site.group("batch", nodes_on("role/batch"));
+        site.settle();
+        assert_eq!(site.ledger["version"], "3");
+    }
 }
 
 #[test]
