@@ -8,15 +8,22 @@ use super::{UserData, pruned, yaml};
 const SHEBANG: &str = "#!/bin/bash\n";
 
 pub fn read(text: &str, boots_itself: bool) -> Option<UserData> {
+    let document = mailparse::parse_mail(text.trim_start().as_bytes()).ok()?;
+    if !document.ctype.params.contains_key("boundary") {
+        return None;
+    }
     let mut read = UserData::default();
-    for (headers, body) in parts(text)? {
-        if headers.contains("application/node.eks.aws") {
+    for part in &document.subparts {
+        // eksctl writes UTF-8, whatever character set a part names.
+        let body = String::from_utf8(part.get_body_raw().ok()?).ok()?;
+        let (type_, body) = (part.ctype.mimetype.as_str(), body.as_str());
+        if type_ == "application/node.eks.aws" {
             read.family = Some(AmiFamily::AmazonLinux2023);
             take_node_config(&mut read, body)?;
         } else if let Some(pods) = max_pods_in(body) {
             read.boot.max_pods_per_node = Some(pods);
         } else if !is_eksctls_own(body) {
-            if !headers.contains("text/x-shellscript") {
+            if type_ != "text/x-shellscript" {
                 return None;
             }
             read.boot.pre_bootstrap_commands.push(body.strip_prefix(SHEBANG).unwrap_or(body).into());
@@ -27,24 +34,6 @@ pub fn read(text: &str, boots_itself: bool) -> Option<UserData> {
         read.boot.override_bootstrap_command = read.boot.pre_bootstrap_commands.pop();
     }
     Some(read)
-}
-
-/// The headers and the body of each part.
-fn parts(text: &str) -> Option<Vec<(&str, &str)>> {
-    let (headers, body) = split_headers(text)?;
-    let boundary = headers.split_once("boundary=")?.1.lines().next()?.trim().trim_matches('"');
-    let delimiter = format!("--{boundary}");
-    let parts = body.split(&delimiter).skip(1).take_while(|part| !part.starts_with("--"));
-    let parts = parts.map(|part| {
-        let (headers, body) = split_headers(part)?;
-        // The last line break belongs to the delimiter.
-        Some((headers, body.strip_suffix("\r\n").or(body.strip_suffix('\n')).unwrap_or(body)))
-    });
-    parts.collect()
-}
-
-fn split_headers(text: &str) -> Option<(&str, &str)> {
-    ["\r\n\r\n", "\n\n"].iter().filter_map(|gap| text.split_once(gap)).min_by_key(|(headers, _)| headers.len())
 }
 
 /// eksctl writes one that names the cluster, or one with nothing but `maxPods`. Any other is the user's.

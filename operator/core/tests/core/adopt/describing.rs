@@ -189,6 +189,21 @@ fn each_familys_user_data_gives_back_what_it_was_made_from() {
 }
 
 #[test]
+fn a_mime_part_is_read_as_cloud_init_reads_it() {
+    let node_config = "spec:\n  cluster: {name: dev}\n  kubelet: {flags: [--node-labels=a=b]}";
+    let user_data = multipart(&[
+        // eksctl gives the character set a header of its own.
+        ("text/x-shellscript\r\nContent-Type: charset=\"us-ascii\"", "#!/bin/bash\necho é --B"),
+        ("text/x-shellscript\r\nContent-Transfer-Encoding: base64", &BASE64_STANDARD.encode("#!/bin/bash\necho two")),
+        ("application/node.eks.aws", node_config),
+    ]);
+    assert_describes(
+        booting("amazon-eks-node-al2023-x86_64-standard-1.34-v20251201", user_data.as_bytes()),
+        &json!({"preBootstrapCommands": ["echo é --B", "echo two"]}),
+    );
+}
+
+#[test]
 fn a_published_image_is_known_by_its_name() {
     let ubuntu = "ubuntu-eks-pro/k8s_1.32/images/hvm-ssd-gp3/ubuntu-noble-24.04-arm64-server-20250607";
     for (name, expected) in [
