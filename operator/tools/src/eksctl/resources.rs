@@ -1,6 +1,5 @@
 //! Resources as manifests for people to read, keep and apply.
 
-use drover_core::json_in_yaml;
 use drover_crds::{IdentityMapping, NodeGroup, WorkloadCluster};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -26,13 +25,12 @@ impl Resources {
 }
 
 fn document(resource: &impl Serialize) -> String {
-    let json = serde_json::to_string_pretty(resource).expect("a resource is JSON");
-    // JSON can escape them anywhere.
-    if json.contains(json_in_yaml::is_invisible) {
-        return format!("---\n{}\n", json_in_yaml::readable(&json));
-    }
-    // A long line stays whole, so that it can be searched for.
-    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
+    let options = serde_saphyr::ser_options! {
+        // A long line stays whole, so that it can be searched for.
+        folded_wrap_chars: usize::MAX,
+        // `drover validate` takes a no-break space outside quotes for a slip.
+        quote_all: json!(resource).to_string().contains('\u{a0}'),
+    };
     let yaml = serde_saphyr::to_string_with_options(resource, options).expect("JSON can always be written as YAML");
     format!("---\n{yaml}")
 }

@@ -1,5 +1,7 @@
 //! The templates of a group that is made anew.
 
+use std::fmt::Write;
+
 use drover_core::cluster::Cluster;
 use drover_core::group::resolve::{self, Lookups};
 use drover_core::group::{ImageChoice, role_to_be, with_metadata_default};
@@ -19,6 +21,22 @@ pub struct Template {
     pub name: String,
     pub stack_name: String,
     pub template: Value,
+}
+
+impl Template {
+    /// Indented JSON, with the characters escaped that nobody can see and on which YAML's versions disagree.
+    pub fn text(&self) -> String {
+        let mut text = String::new();
+        for character in format!("{:#}", self.template).chars() {
+            let is_no_character = matches!(character, '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+            if character >= '\u{7f}' && (character.is_control() || character.is_whitespace() || is_no_character) {
+                _ = write!(text, "\\u{:04x}", u32::from(character));
+            } else {
+                text.push(character);
+            }
+        }
+        text
+    }
 }
 
 /// The role's, unless the spec names one, and then the revision's.

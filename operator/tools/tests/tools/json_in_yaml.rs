@@ -1,9 +1,10 @@
 //! Wherever Drover writes other people's keys into YAML, they read back: however long, and whatever is in them.
 
 use drover_core::access::{Section, SectionName};
-use drover_core::json_in_yaml::{compact, readable};
+use drover_core::json_in_yaml::compact;
 use drover_tools::document::Manifests;
 use drover_tools::eksctl::Resources;
+use drover_tools::preview::Template;
 use serde_json::{Value, json};
 
 use crate::document::source;
@@ -23,10 +24,9 @@ fn assert_both_readers_find(expected: &Value, text: &str) {
 }
 
 #[test]
-fn both_forms_mean_the_same_to_yaml() {
+fn compact_json_means_the_same_to_yaml() {
     for document in documents() {
         assert_both_readers_find(&document, &compact(&document));
-        assert_both_readers_find(&document, &readable(&format!("{document:#}")));
     }
 }
 
@@ -35,7 +35,14 @@ fn only_what_yaml_would_misread_is_changed() {
     let long = "a".repeat(2000);
     assert_eq!(compact(&json!({"a": ["é", long]})), format!(r#"{{"a":["\U000000E9","{long}"]}}"#));
     assert_eq!(compact(&json!({&long: 1})), format!(r#"{{? "{long}":1}}"#));
-    assert_eq!(readable("{\"é\": \"\u{a0}\"}"), r#"{"é": "\u00a0"}"#);
+}
+
+#[test]
+fn a_rendered_template_is_json_that_yaml_reads_alike() {
+    let (namespace, name, stack_name) = Default::default();
+    let template = Template { namespace, name, stack_name, template: json!({"é\u{2028}": "a\u{85} \u{a0}\u{ffff}"}) };
+    assert_both_readers_find(&template.template, &template.text());
+    assert_eq!(serde_json::from_str::<Value>(&template.text()).unwrap(), template.template);
 }
 
 #[test]
@@ -58,7 +65,7 @@ fn a_printed_manifest_keeps_its_keys() {
 fn aws_auth_that_is_written_afresh_keeps_the_keys_of_others() {
     for mut entry in documents() {
         entry["rolearn"] = "theirs".into();
-        let text = readable(&json!([{"rolearn": "ours"}, entry]).to_string());
+        let text = compact(&json!([{"rolearn": "ours"}, entry]));
         let mut section = Section::read(SectionName::Roles, Some(&text));
         section.remove(0);
         let after = Section::read(SectionName::Roles, Some(&section.render().unwrap()));
