@@ -9,6 +9,7 @@
 //! 3. `action`, `node_patch`, `step` and `decision`: what can be decided.
 //! 4. [`departure`], [`diagnosis`], `trial` and `availability`: one concern each.
 //! 5. `rules`: the order in which they apply.
+//! 6. [`effect`]: what a decision would do, for `drover plan` and for tests.
 
 mod action;
 mod availability;
@@ -16,6 +17,7 @@ mod budget;
 mod decision;
 pub mod departure;
 pub mod diagnosis;
+pub mod effect;
 mod evidence;
 mod facts;
 mod node_patch;

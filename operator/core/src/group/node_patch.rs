@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1 as k8s;
 
+use crate::workload::Node;
+
 /// `None` as a label's or annotation's value removes it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodePatch {
@@ -24,6 +26,20 @@ pub struct NodeEvent {
 }
 
 impl NodePatch {
+    /// What the API server makes of it.
+    pub fn apply_to(&self, node: &mut Node) {
+        fn set(map: &mut BTreeMap<String, String>, key: &str, value: Option<&String>) {
+            map.remove(key);
+            map.extend(value.map(|value| (key.into(), value.clone())));
+        }
+        self.labels.iter().for_each(|(key, value)| set(&mut node.labels, key, value.as_ref()));
+        self.annotations.iter().for_each(|(key, value)| set(&mut node.annotations, key, value.as_ref()));
+        if let Some(taints) = &self.taints {
+            node.taints.clone_from(taints);
+        }
+        node.is_cordoned = self.cordon.unwrap_or(node.is_cordoned);
+    }
+
     pub(super) fn changes_scheduling(&self) -> bool {
         !self.labels.is_empty() || self.taints.is_some()
     }

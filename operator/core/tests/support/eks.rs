@@ -143,23 +143,17 @@ impl Eks {
     }
 
     fn apply(&mut self, key: &Key, write: &EntryWrite) {
-        let mut entry = self.stored(key).cloned();
-        match (write.clone(), &mut entry) {
-            (EntryWrite::Create { principal, type_, identity }, None) => {
+        let entry = self.stored(key).cloned();
+        match write {
+            EntryWrite::Create { principal, .. } => {
                 let existence = self.existence(&principal.parse().unwrap());
-                assert!(matches!(existence, Existence::Found { arn, .. } if arn.to_string() == principal), "{write:?}");
-                let terms = Terms::described(type_, identity.unwrap_or_default(), Policies::new());
-                entry = Some(AccessEntry { principal, terms, created: at(self.now) });
+                let exists = matches!(existence, Existence::Found { arn, .. } if arn.to_string() == *principal);
+                assert!(exists && entry.is_none(), "EKS refuses {write:?}");
             }
-            (EntryWrite::Update { identity, .. }, Some(entry)) => entry.terms.identity = identity,
-            (EntryWrite::Associate { policy, namespaces, .. }, Some(entry)) => {
-                entry.terms.policies.insert(policy, namespaces);
-            }
-            (EntryWrite::Disassociate { policy, .. }, Some(entry)) => _ = entry.terms.policies.remove(&policy),
-            (EntryWrite::Delete { .. }, _) => entry = None,
-            _ => panic!("EKS refuses {write:?}"),
+            EntryWrite::Delete { .. } => {}
+            _ => assert!(entry.is_some(), "EKS refuses {write:?}"),
         }
         self.writes.push(write.clone());
-        self.changes.push((self.now, key.clone(), entry));
+        self.changes.push((self.now, key.clone(), write.applied_to(entry, at(self.now))));
     }
 }

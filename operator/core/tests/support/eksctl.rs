@@ -1,19 +1,17 @@
-//! Stacks as eksctl makes them, and what CloudFormation does with Drover's updates of one.
+//! Stacks as eksctl makes them, and groups that adopt one.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_core::adopt::{Candidate, Live, Sighting, Template};
 use drover_core::group::resolve::Profile;
-use drover_core::group::{Action, Capacity, Instance, ManagedGroup, Node, NodeHealth, Revision};
-use drover_core::stack::template::{Deployed, ROLE_ARN};
+use drover_core::group::{Action, Capacity, Instance, ManagedGroup};
 use drover_core::stack::{Stack, Status};
 use drover_crds::NodeGroupSpec;
 use serde_json::{Value, json};
 
 use super::world::World;
-use super::{arn, cluster, iam, lookups, merged};
+use super::{arn, cluster, lookups, merged};
 
 pub const STACK: &str = "eksctl-dev-nodegroup-old";
 pub const ROLE: &str = "role/eksctl-dev-nodegroup-old-NodeInstanceRole-A";
@@ -192,44 +190,5 @@ impl World {
             self.pass_time();
         }
         panic!("no stack was tagged: {:?}", self.decide().report);
-    }
-
-    pub fn adopt_stack(&mut self, id: &str, template: &str, tags: &BTreeMap<String, String>) {
-        let (deployed, status) = (Arc::new(Deployed::read(template).unwrap()), Status("UPDATE_COMPLETE".into()));
-        let Sighting::Found(candidate) = std::mem::replace(&mut self.candidate, Sighting::Missing) else {
-            let revision = self.revision(id);
-            (revision.deployed, revision.stack.status) = (deployed, status);
-            return;
-        };
-        let settings = &deployed.record.settings;
-        self.facts.nodes.extend(candidate.capacity.instances.iter().map(|instance| {
-            Arc::new(Node {
-                name: instance.id.replace("i-", "node-"),
-                instance_id: instance.id.clone(),
-                health: NodeHealth::Ready,
-                labels: settings.labels.clone(),
-                taints: serde_json::from_value(json!(settings.taints)).unwrap(),
-                ..Node::default()
-            })
-        }));
-        let Candidate { stack, capacity, managed, .. } = *candidate;
-        let stack = Stack { tags: tags.clone(), status, ..stack };
-        self.facts.revisions.push(Revision {
-            stack,
-            deployed,
-            capacity: Some(capacity),
-            managed,
-            available_release: None,
-        });
-    }
-
-    pub fn empty_stack(&mut self, id: &str, template: &str, tags: &BTreeMap<String, String>) {
-        let template: Value = serde_json::from_str(template).unwrap();
-        let mut outputs =
-            strings([(ROLE_ARN, &iam(ROLE)), ("KeptSG", "sg-0own"), ("KeptNodeInstanceProfile", PROFILE)]);
-        outputs.retain(|name, _| template["Outputs"][name].is_object());
-        let stack = Stack { tags: tags.clone(), outputs, ..self.revision(id).stack.clone() };
-        self.carry_out(&Action::DeleteStack { id: id.into() });
-        self.facts.role_stacks.push(stack);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_core::access::entries::{AccessEntry, Entries, EntryWrite, Existence, Policies, Sighting, Terms};
+use drover_core::access::entries::{Entries, Existence, Sighting};
 use drover_core::access::overview::Overview;
 use drover_core::access::usage::{Survey, User};
 use drover_core::access::{
@@ -209,7 +209,7 @@ impl AccessRehearsal {
         let Some(entries) = &mut self.after.entries else { return };
         for (key, writes) in &plan.entry_writes {
             let Sighting { entry, existence } = entries.sightings.get(key).cloned().unwrap_or_default();
-            let entry = writes.iter().fold(entry, |entry, write| written(entry, write.clone(), self.now));
+            let entry = writes.iter().fold(entry, |entry, write| write.applied_to(entry, self.now));
             entries.absorb_sighting(key.clone(), Sighting { entry, existence });
         }
     }
@@ -233,20 +233,4 @@ impl AccessRehearsal {
 
 fn sightings(facts: &AccessFacts) -> BTreeMap<Key, Sighting> {
     facts.entries.as_ref().map(|entries| entries.sightings.clone()).unwrap_or_default()
-}
-
-fn written(mut entry: Option<AccessEntry>, write: EntryWrite, created: Timestamp) -> Option<AccessEntry> {
-    match write {
-        EntryWrite::Create { principal, type_, identity } => {
-            let terms = Terms::described(type_, identity.unwrap_or_default(), Policies::new());
-            entry = Some(AccessEntry { principal, terms, created });
-        }
-        EntryWrite::Update { identity, .. } => entry.as_mut()?.terms.identity = identity,
-        EntryWrite::Associate { policy, namespaces, .. } => {
-            _ = entry.as_mut()?.terms.policies.insert(policy, namespaces);
-        }
-        EntryWrite::Disassociate { policy, .. } => _ = entry.as_mut()?.terms.policies.remove(&policy),
-        EntryWrite::Delete { .. } => entry = None,
-    }
-    entry
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
+
 use super::{AccessEntry, EntryType, Policies, Terms};
 use crate::access::Identity;
 
@@ -78,6 +80,21 @@ impl EntryWrite {
             Self::Create { principal, .. } => Some(Self::Delete { principal: principal.clone() }),
             _ => None,
         }
+    }
+
+    /// The principal's entry once EKS has accepted this.
+    pub fn applied_to(&self, mut entry: Option<AccessEntry>, now: Timestamp) -> Option<AccessEntry> {
+        match self.clone() {
+            Self::Create { principal, type_, identity } => {
+                let terms = Terms::described(type_, identity.unwrap_or_default(), Policies::new());
+                entry = Some(AccessEntry { principal, terms, created: now });
+            }
+            Self::Update { identity, .. } => entry.as_mut()?.terms.identity = identity,
+            Self::Associate { policy, namespaces, .. } => _ = entry.as_mut()?.terms.policies.insert(policy, namespaces),
+            Self::Disassociate { policy, .. } => _ = entry.as_mut()?.terms.policies.remove(&policy),
+            Self::Delete { .. } => entry = None,
+        }
+        entry
     }
 
     fn associating(principal: &str, old: &Policies, new: &Policies) -> impl Iterator<Item = Self> {

@@ -1,7 +1,7 @@
 //! One group and just enough of AWS and Kubernetes to carry out its decisions. Here a test sets the scene and reads it.
 
+mod actions;
 mod apps;
-mod cloud;
 mod reconciles;
 
 use std::collections::BTreeMap;
@@ -46,6 +46,8 @@ pub struct World {
     pub borrowers: Vec<String>,
     /// Of every role.
     pub role_rights: RoleRights,
+    /// Of the adopted stack's resources, by logical id.
+    pub physical_ids: BTreeMap<String, String>,
     /// The last stack operation's.
     token: String,
     launched: usize,
@@ -104,6 +106,7 @@ impl World {
             candidate: Sighting::Missing,
             borrowers: Vec::new(),
             role_rights: RoleRights::default(),
+            physical_ids: BTreeMap::new(),
             token: String::new(),
             launched: 0,
         }

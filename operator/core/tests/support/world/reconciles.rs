@@ -1,11 +1,10 @@
 //! What the operator does: it fetches what a decision needs, stores the outcome, and comes round again.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use drover_core::access::{self, Data, Inputs, Request, Standing};
 use drover_core::group::resolve::Lookups;
-use drover_core::group::{self, Action, Decision, Facts, Need, NodePatch, retry};
+use drover_core::group::{self, Action, Decision, Facts, Need, retry};
 use drover_core::report::Report;
 use drover_core::stack::Cause;
 use drover_crds::NodeGroupStatus;
@@ -91,7 +90,7 @@ impl World {
             self.store(decision.status.clone(), &decision.report);
         }
         for patch in &decision.node_patches {
-            self.patch_node(patch);
+            patch.apply_to(self.node(&patch.name));
         }
         decision
     }
@@ -157,18 +156,6 @@ impl World {
     fn store(&mut self, mut status: NodeGroupStatus, report: &Report) {
         report.write_to(&mut status.progress, self.facts.generation(), self.facts.now);
         self.group().status = Some(status);
-    }
-
-    fn patch_node(&mut self, patch: &NodePatch) {
-        fn set(map: &mut BTreeMap<String, String>, key: &str, value: Option<&String>) {
-            map.remove(key);
-            map.extend(value.map(|value| (key.into(), value.clone())));
-        }
-        let node = self.node(&patch.name);
-        patch.labels.iter().for_each(|(key, value)| set(&mut node.labels, key, value.as_ref()));
-        patch.annotations.iter().for_each(|(key, value)| set(&mut node.annotations, key, value.as_ref()));
-        node.taints = patch.taints.clone().unwrap_or_else(|| node.taints.clone());
-        node.is_cordoned = patch.cordon.unwrap_or(node.is_cordoned);
     }
 }
 

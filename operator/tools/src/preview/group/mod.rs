@@ -10,7 +10,7 @@ use drover_core::access::Arn;
 use drover_core::access::usage::User;
 use drover_core::adopt::Sighting;
 use drover_core::gate::AsTenant;
-use drover_core::group::{self, Action, Decision, Facts, ImageChoice, Need, NodePatch, Revision};
+use drover_core::group::{self, Action, Decision, Facts, ImageChoice, Need, NodePatch, Revision, effect};
 use drover_core::report::{Report, State};
 use drover_core::stack::Cause;
 use drover_core::stack::template::ROLE_ARN;
@@ -28,6 +28,8 @@ pub struct GroupRehearsal {
     pub facts: Facts,
     /// As they were read, with the stack to adopt among the revisions.
     before: Facts,
+    /// Of the adopted stack's resources, by logical id. Read only if the stack is to lose its nodes.
+    pub physical_ids: BTreeMap<String, String>,
     nodes: NodeChanges,
     holds: Vec<Remark>,
     report: Option<Report>,
@@ -47,11 +49,11 @@ pub enum Lack {
 impl GroupRehearsal {
     pub fn new(mut facts: Facts) -> Self {
         let mut before = facts.clone();
-        before.revisions.extend(cloud::to_adopt(&facts));
+        before.revisions.extend(effect::to_adopt(&facts));
         cloud::settle(&mut facts);
         let nodes = NodeChanges { before: size(&before), ..NodeChanges::default() };
-        let (has_acted, has_rolled, is_deleted) = Default::default();
-        Self { facts, before, nodes, holds: Vec::new(), report: None, has_acted, has_rolled, is_deleted }
+        let (physical_ids, has_acted, has_rolled, is_deleted) = Default::default();
+        Self { facts, before, physical_ids, nodes, holds: Vec::new(), report: None, has_acted, has_rolled, is_deleted }
     }
 
     /// Goes on until the group is at rest or waits for the access pass. Returns whether it got anywhere.
@@ -206,7 +208,7 @@ impl GroupRehearsal {
             Action::RemoveFinalizer => self.is_deleted = true,
             _ => {}
         }
-        cloud::carry_out(&mut self.facts, action);
+        cloud::carry_out(&mut self.facts, action, &self.physical_ids);
     }
 
     fn fill(&mut self) -> bool {
@@ -233,7 +235,7 @@ impl GroupRehearsal {
                     self.nodes.tainted.entry(node.name.clone()).or_default().push(taint.clone());
                 }
             }
-            cloud::patch(Arc::make_mut(node), patch);
+            patch.apply_to(Arc::make_mut(node));
         }
     }
 
@@ -267,7 +269,7 @@ impl GroupRehearsal {
             let staying = old.instances().filter(|instance| instances.contains(&instance.id)).count();
             self.nodes.replaced += u32::try_from(staying).unwrap_or(u32::MAX);
             self.note_drained(&old.instances().map(|instance| instance.id.clone()).collect());
-            cloud::retire(&mut self.facts, &old);
+            cloud::retire(&mut self.facts, &old, &self.physical_ids);
         }
         let wanted = self.facts.group.status.iter().flat_map(|it| &it.rollout).map(|it| it.target_size).sum();
         for new in self.facts.revisions.iter_mut().flat_map(|revision| &mut revision.capacity) {
@@ -287,7 +289,7 @@ impl GroupRehearsal {
             return false;
         }
         self.note_drained(&instances);
-        cloud::end(&mut self.facts, &instances);
+        cloud::terminate(&mut self.facts, &instances);
         self.account_for_size();
         true
     }
