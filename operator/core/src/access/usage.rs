@@ -1,6 +1,6 @@
 //! What, in AWS, uses a node role.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde_json::Value;
@@ -51,6 +51,15 @@ impl Survey {
     /// Takes the role's ARN or its name.
     pub fn add(&mut self, role: &str, user: User) {
         self.users.entry(name_in(role).to_lowercase()).or_default().push(user);
+    }
+
+    /// As it will be once these have gone.
+    pub fn without(&self, gone: &BTreeSet<User>) -> Self {
+        let mut rest = self.clone();
+        for users in rest.users.values_mut() {
+            users.retain(|user| !gone.contains(user));
+        }
+        rest
     }
 
     pub fn users_of(&self, role: &Key) -> Vec<User> {

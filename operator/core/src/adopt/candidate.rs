@@ -21,6 +21,7 @@ pub struct Reads {
     /// Of the stack in `spec.adopt`.
     pub candidate: Option<Sighting>,
     /// By the id of a stack without nodes: what uses its profile, security groups, placement group or exports.
+    /// Each is written as a `usage::User` is, such as `stack NAME` or `instance ID`.
     pub borrowers: BTreeMap<String, Vec<String>>,
 }
 

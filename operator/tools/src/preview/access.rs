@@ -1,6 +1,7 @@
 //! A cluster's access passes, on a copy of aws-auth, the ledger and the access entries.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use drover_core::access::entries::{Entries, Existence, Sighting};
 use drover_core::access::overview::Overview;
@@ -36,7 +37,7 @@ pub struct AccessRehearsal {
     now: Timestamp,
     before: AccessFacts,
     after: AccessFacts,
-    pub survey: Option<Survey>,
+    pub survey: Option<Arc<Survey>>,
     /// The users of roles that the survey has, and that would be gone.
     pub departed: BTreeSet<User>,
     pub principals: BTreeMap<Key, Existence>,

@@ -45,7 +45,8 @@ impl<K: Resource + Clone + Serialize + DeserializeOwned> Edit<K> {
     pub(super) fn created(kind: Kind, manifest: &Located<K>) -> Self {
         let mut resource = manifest.resource.clone();
         let ObjectMeta { name, namespace, annotations, .. } = resource.meta().clone();
-        let (uid, generation) = (Some("new".into()), Some(1));
+        let uid = format!("new/{}/{}", namespace.as_deref().unwrap_or_default(), name.as_deref().unwrap_or_default());
+        let (uid, generation) = (Some(uid), Some(1));
         *resource.meta_mut() = ObjectMeta { name, namespace, annotations, uid, generation, ..ObjectMeta::default() };
         let mut edit = Self::untouched(kind, resource);
         edit.concern();

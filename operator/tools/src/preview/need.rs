@@ -2,25 +2,19 @@
 
 use std::sync::Arc;
 
-use drover_core::access::usage::Survey;
 use drover_core::access::{Arn, Claimant};
-use drover_core::group::resolve::Lookups;
-use drover_core::group::{ImageChoice, RoleRights};
-use drover_core::workload::Workloads;
-use drover_crds::{NodeGroup, NodeGroupSpec};
+use drover_core::group;
+use drover_crds::NodeGroup;
 
 /// Something to read before the rehearsal can go on.
 #[derive(Clone, Debug)]
 pub enum Need {
-    Lookups {
-        group: Claimant,
-        spec: Box<NodeGroupSpec>,
-        image: ImageChoice,
-    },
-    RoleRights {
-        group: Claimant,
-        role: Box<Arn>,
-    },
+    /// To be fetched into `Rehearsal::facts_of` the group, as its controller would. It is `Lookups`, `RoleRights`,
+    /// `Survey`, `Borrowers` or `Candidate`: the rehearsal answers the others itself.
+    Group { group: Claimant, need: Box<group::Need> },
+    /// The physical id of each resource of the group's adopted stack, by logical id.
+    PhysicalIds { group: Claimant, stack_id: String },
+    /// For the access pass.
     Survey,
     /// Every scheduled pod with its volumes, the neighbourhood and the prospects, given these groups.
     Workloads(Vec<Arc<NodeGroup>>),

@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use drover_core::access::entries::{Existence, Sighting};
 use drover_core::access::usage::Survey;
-use drover_core::access::{Arn, Claimant, Key, Request};
+use drover_core::access::{Claimant, Key, Request};
 use drover_core::cluster::Cluster;
 use drover_core::gate::{self, AsTenant, Gate, Sweep};
-use drover_core::group::resolve::Lookups;
-use drover_core::group::{Facts, RoleRights};
+use drover_core::group::Facts;
 use drover_core::mapping::{self, Step};
 use drover_core::workload::{Node, Workloads};
 use drover_crds::WorkloadCluster;
@@ -25,14 +24,16 @@ const MAX_TURNS: usize = 10;
 pub struct Rehearsal {
     scope: Scope,
     resource: WorkloadCluster,
+    /// Until it is known which stack each is to adopt.
+    unstarted: BTreeMap<Claimant, Facts>,
     groups: BTreeMap<Claimant, GroupRehearsal>,
     access: AccessRehearsal,
     workloads: Option<Workloads>,
 }
 
 impl Rehearsal {
-    /// `resource` is the scope's own, and `groups` are the facts of its [`Scope::open_groups`], each with any
-    /// stack that it is to adopt.
+    /// `resource` is the scope's own, and `groups` are the facts of its [`Scope::open_groups`]. Each is to have
+    /// every Node of the cluster: which are a stack's to adopt shows only later.
     pub fn new(
         scope: Scope,
         resource: WorkloadCluster,
@@ -41,19 +42,21 @@ impl Rehearsal {
         access: AccessFacts,
         now: Timestamp,
     ) -> Self {
-        let groups = groups.into_iter().map(|it| (it.group.tenant().claimant(), GroupRehearsal::new(it))).collect();
-        Self { scope, resource, groups, access: AccessRehearsal::new(cluster, access, now), workloads: None }
+        let unstarted = groups.into_iter().map(|facts| (facts.group.tenant().claimant(), facts)).collect();
+        let access = AccessRehearsal::new(cluster, access, now);
+        Self { scope, resource, unstarted, groups: BTreeMap::new(), access, workloads: None }
     }
 
     /// Call it again once the need is met.
     pub fn run(&mut self) -> Result<(), Need> {
+        self.start_groups()?;
         for _ in 0..MAX_TURNS {
             let requests = self.requests();
             self.access.settle(&self.resource, &requests)?;
             let mut has_moved = false;
             for (claimant, group) in &mut self.groups {
                 let advanced = group.advance(&self.access, self.workloads.as_ref());
-                has_moved |= advanced.map_err(|lack| need_of(lack, claimant, group, &self.scope))?;
+                has_moved |= advanced.map_err(|lack| need_of(lack, claimant, &self.scope))?;
                 self.access.departed.extend(group.departed());
                 group.new_roles().for_each(|(role, stack)| self.access.add_role(&role, stack));
                 group.unmapped_by_eks().for_each(|role| self.access.unmap(role));
@@ -63,12 +66,24 @@ impl Rehearsal {
             }
         }
         for (claimant, group) in &self.groups {
-            group.lost_policies().map_err(|lack| need_of(lack, claimant, group, &self.scope))?;
+            group.lost_policies().map_err(|lack| need_of(lack, claimant, &self.scope))?;
         }
         if self.workloads.is_none() && self.groups.values().any(GroupRehearsal::disrupts_pods) {
             return Err(need_of_workloads(&self.scope));
         }
         Ok(())
+    }
+
+    /// Where to put what a [`Need::Group`] asks for.
+    pub fn facts_of(&mut self, group: &Claimant) -> &mut Facts {
+        let started = self.groups.get_mut(group).map(|group| &mut group.facts);
+        started.or(self.unstarted.get_mut(group)).expect("a need names a group of the rehearsal")
+    }
+
+    pub fn absorb_physical_ids(&mut self, group: &Claimant, physical_ids: BTreeMap<String, String>) {
+        if let Some(group) = self.groups.get_mut(group) {
+            group.physical_ids = Some(physical_ids);
+        }
     }
 
     pub fn absorb_workloads(&mut self, mut workloads: Workloads) {
@@ -98,19 +113,7 @@ impl Rehearsal {
         }
     }
 
-    pub fn absorb_lookups(&mut self, group: &Claimant, lookups: Lookups) {
-        if let Some(group) = self.groups.get_mut(group) {
-            group.facts.lookups = Some(lookups);
-        }
-    }
-
-    pub fn absorb_role_rights(&mut self, group: &Claimant, role: &Arn, rights: RoleRights) {
-        if let Some(group) = self.groups.get_mut(group) {
-            group.facts.role_rights.insert(role.key(), rights);
-        }
-    }
-
-    pub fn absorb_survey(&mut self, survey: Survey) {
+    pub fn absorb_survey(&mut self, survey: Arc<Survey>) {
         self.access.survey = Some(survey);
     }
 
@@ -152,6 +155,22 @@ impl Rehearsal {
         }
     }
 
+    fn start_groups(&mut self) -> Result<(), Need> {
+        for (claimant, facts) in &self.unstarted {
+            if let Err(need) = facts.adoption() {
+                return Err(need_of(Lack::Fact(need), claimant, &self.scope));
+            }
+        }
+        for (claimant, facts) in std::mem::take(&mut self.unstarted) {
+            let resource = facts.group.clone();
+            match GroupRehearsal::new(facts) {
+                Ok(group) => _ = self.groups.insert(claimant, group),
+                Err(unreadable) => self.scope.stall(&resource, &unreadable),
+            }
+        }
+        Ok(())
+    }
+
     fn requests(&self) -> Vec<Request> {
         let groups = self.scope.groups.iter().map(|edit| {
             let rehearsed = self.groups.get(&edit.resource.tenant().claimant());
@@ -165,12 +184,10 @@ impl Rehearsal {
     }
 }
 
-fn need_of(lack: Lack, claimant: &Claimant, group: &GroupRehearsal, scope: &Scope) -> Need {
+fn need_of(lack: Lack, group: &Claimant, scope: &Scope) -> Need {
     match lack {
-        Lack::Lookups(image) => {
-            Need::Lookups { group: claimant.clone(), spec: Box::new(group.facts.group.spec.clone()), image }
-        }
-        Lack::RoleRights(role) => Need::RoleRights { group: claimant.clone(), role: Box::new(role) },
+        Lack::Fact(need) => Need::Group { group: group.clone(), need: Box::new(need) },
+        Lack::PhysicalIds { stack_id } => Need::PhysicalIds { group: group.clone(), stack_id },
         Lack::Workloads => need_of_workloads(scope),
     }
 }

@@ -79,6 +79,35 @@ pub enum Need {
 }
 
 impl Facts {
+    /// A group that has nothing yet, and of which nothing has been fetched on demand. No wait takes any time.
+    pub fn new(group: Arc<NodeGroup>, id: GroupId, cluster: Option<Arc<Cluster>>, now: Timestamp) -> Self {
+        Self {
+            group,
+            id,
+            cluster,
+            windows: Vec::new(),
+            is_teardown: false,
+            now,
+            watched_since: now,
+            first_retry: SignedDuration::ZERO,
+            settle_time: SignedDuration::ZERO,
+            is_nudged: false,
+            role_stacks: Vec::new(),
+            revisions: Vec::new(),
+            nodes: Vec::new(),
+            verdict: Verdict::default(),
+            lookups: None,
+            access: None,
+            survey: None,
+            evidence: None,
+            rolling_ahead: None,
+            workloads: Workloads::default(),
+            causes: BTreeMap::new(),
+            role_rights: BTreeMap::new(),
+            eksctl: adopt::Reads::default(),
+        }
+    }
+
     pub fn generation(&self) -> i64 {
         self.group.metadata.generation.unwrap_or_default()
     }

@@ -57,6 +57,18 @@ fn the_emptied_stack_has_all_but_its_nodes_and_is_no_node_group_to_anyone() {
 }
 
 #[test]
+fn an_emptied_stack_names_what_others_may_borrow() {
+    let mut candidate = self_managed(json!({}));
+    candidate.stack.outputs.insert("InstanceRoleARN".into(), iam(ROLE));
+    let mut world = World::adopted(candidate, json!({}));
+    world.edit(json!({"volumeSize": 100}));
+    world.run();
+    let stack = &world.facts.role_stacks[0];
+    assert_eq!(stack.kept().collect::<Vec<_>>(), ["eksctl-dev-nodegroup-old-NodeInstanceProfile-B", "sg-0own"]);
+    assert_eq!(stack.exports().collect::<Vec<_>>(), [format!("{STACK}::InstanceRoleARN")]);
+}
+
+#[test]
 fn a_stack_that_nothing_needs_stays_until_that_is_confirmed_and_eksctls_labels_stay() {
     let mut world = World::adopted(self_managed(json!({})), converted());
     world.edit(json!({"volumeSize": 100}));

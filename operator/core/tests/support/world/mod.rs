@@ -7,14 +7,14 @@ mod reconciles;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use drover_core::access::Standing;
 use drover_core::access::usage::Survey;
-use drover_core::access::{Standing, Verdict};
-use drover_core::adopt::{Reads, Sighting};
+use drover_core::adopt::Sighting;
 use drover_core::group::diagnosis::Evidence;
 use drover_core::group::resolve::Lookups;
 use drover_core::group::{Capacity, Facts, ManagedGroup, Node, Revision, RoleRights};
 use drover_core::stack::{Record, Status};
-use drover_core::workload::{OwnerKind, OwnerRef, Pod, Workloads};
+use drover_core::workload::{OwnerKind, OwnerRef, Pod};
 use drover_crds::{NodeGroup, NodeGroupStatus};
 use jiff::SignedDuration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 
 pub use self::apps::{Apps, other_node};
 pub use self::reconciles::Did;
-use crate::support::{at, cluster, group_id, iam, lookups, merged, node_group, spec};
+use super::{at, cluster, group_id, iam, lookups, merged, node_group, spec};
 
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub const OWN_ROLE: &str = "role/made-by-drover";
@@ -66,29 +66,10 @@ impl World {
         let group = node_group(json!({"spec": fields}));
         let lookups = lookups();
         let facts = Facts {
-            group: Arc::new(group),
-            id: group_id(),
-            cluster: Some(Arc::new(cluster())),
-            windows: Vec::new(),
-            is_teardown: false,
-            now: at(0),
             watched_since: at(-3600),
             first_retry: SignedDuration::from_secs(30),
             settle_time: SignedDuration::from_secs(30),
-            is_nudged: false,
-            role_stacks: Vec::new(),
-            revisions: Vec::new(),
-            nodes: Vec::new(),
-            verdict: Verdict::default(),
-            lookups: None,
-            access: None,
-            survey: None,
-            evidence: None,
-            rolling_ahead: None,
-            workloads: Workloads::default(),
-            causes: BTreeMap::new(),
-            role_rights: BTreeMap::new(),
-            eksctl: Reads::default(),
+            ..Facts::new(Arc::new(group), group_id(), Some(Arc::new(cluster())), at(0))
         };
         let (access, survey, evidence, pods, rolling_ahead) = Default::default();
         let releases =

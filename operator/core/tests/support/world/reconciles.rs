@@ -63,24 +63,28 @@ impl World {
         for _ in 0..60 {
             match group::decide(&facts) {
                 Ok(decision) => return decision,
-                Err(Need::Lookups) => facts.lookups = Some(self.look_up(&facts)),
-                Err(Need::RollSlot) => facts.rolling_ahead = Some(self.rolling_ahead.clone()),
-                Err(Need::Access) => facts.access = Some(self.access.clone()),
-                Err(Need::Evidence { .. }) => facts.evidence = Some(self.evidence.clone()),
-                Err(Need::Candidate { .. }) => facts.eksctl.candidate = Some(self.candidate.clone()),
-                Err(Need::Borrowers { stack_id }) => {
-                    _ = facts.eksctl.borrowers.insert(stack_id, self.borrowers.clone());
-                }
-                Err(Need::RoleRights(role)) => _ = facts.role_rights.insert(role.key(), self.role_rights.clone()),
-                Err(Need::Survey) => facts.survey = Some(Arc::new(self.survey.clone())),
-                Err(Need::Workloads(read)) => self.read(read, &mut facts.workloads),
-                Err(Need::Cause { stack_id }) => {
-                    let cause = Cause { message: "no capacity".into(), request_token: self.token.clone() };
-                    facts.causes.insert(stack_id, cause);
-                }
+                Err(need) => self.fetch(need, &mut facts),
             }
         }
         panic!("the decision keeps asking for facts");
+    }
+
+    pub fn fetch(&self, need: Need, facts: &mut Facts) {
+        match need {
+            Need::Lookups => facts.lookups = Some(self.look_up(facts)),
+            Need::RollSlot => facts.rolling_ahead = Some(self.rolling_ahead.clone()),
+            Need::Access => facts.access = Some(self.access.clone()),
+            Need::Evidence { .. } => facts.evidence = Some(self.evidence.clone()),
+            Need::Candidate { .. } => facts.eksctl.candidate = Some(self.candidate.clone()),
+            Need::Borrowers { stack_id } => _ = facts.eksctl.borrowers.insert(stack_id, self.borrowers.clone()),
+            Need::RoleRights(role) => _ = facts.role_rights.insert(role.key(), self.role_rights.clone()),
+            Need::Survey => facts.survey = Some(Arc::new(self.survey.clone())),
+            Need::Workloads(read) => self.read(read, &mut facts.workloads),
+            Need::Cause { stack_id } => {
+                let cause = Cause { message: "no capacity".into(), request_token: self.token.clone() };
+                facts.causes.insert(stack_id, cause);
+            }
+        }
     }
 
     /// A reconcile whose action has no effect, as when it is throttled or still in flight.

@@ -1,6 +1,7 @@
 //! One group's reconciles, from the edit until it is at rest.
 
 mod pods;
+mod reads;
 mod role;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,16 +9,16 @@ use std::sync::Arc;
 
 use drover_core::access::Arn;
 use drover_core::access::usage::User;
-use drover_core::adopt::Sighting;
 use drover_core::gate::AsTenant;
-use drover_core::group::{self, Action, Decision, Facts, ImageChoice, Need, NodePatch, Revision, effect};
+use drover_core::group::{self, Action, Decision, Facts, NodePatch, Revision, effect};
 use drover_core::report::{Report, State};
-use drover_core::stack::Cause;
 use drover_core::stack::template::ROLE_ARN;
+use drover_core::unreadable;
 use drover_core::workload::Workloads;
 use drover_crds::{GroupType, Reason, keys};
 use k8s_openapi::api::core::v1 as k8s;
 
+pub use self::reads::Lack;
 use super::access::AccessRehearsal;
 use super::{Change, NodeChanges, Remark, Verb, cloud};
 
@@ -29,7 +30,7 @@ pub struct GroupRehearsal {
     /// As they were read, with the stack to adopt among the revisions.
     before: Facts,
     /// Of the adopted stack's resources, by logical id. Read only if the stack is to lose its nodes.
-    pub physical_ids: BTreeMap<String, String>,
+    pub physical_ids: Option<BTreeMap<String, String>>,
     nodes: NodeChanges,
     holds: Vec<Remark>,
     report: Option<Report>,
@@ -38,22 +39,31 @@ pub struct GroupRehearsal {
     is_deleted: bool,
 }
 
-/// What only a read of the real world can give.
-pub enum Lack {
-    /// The facts' `lookups`, for this image.
-    Lookups(ImageChoice),
-    Workloads,
-    RoleRights(Arn),
-}
-
 impl GroupRehearsal {
-    pub fn new(mut facts: Facts) -> Self {
+    /// Keeps only its own of the Nodes, and fails if one of those cannot be read.
+    pub fn new(mut facts: Facts) -> Result<Self, Report> {
+        let adopted = effect::to_adopt(&facts);
+        let instances = facts.revisions.iter().chain(&adopted).flat_map(Revision::instances);
+        let instances: BTreeSet<_> = instances.map(|instance| &instance.id).collect();
+        facts.nodes.retain(|node| instances.contains(&node.instance_id));
+        unreadable::check_nodes(&facts.nodes)?;
+
         let mut before = facts.clone();
-        before.revisions.extend(effect::to_adopt(&facts));
+        before.revisions.extend(adopted);
         cloud::settle(&mut facts);
         let nodes = NodeChanges { before: size(&before), ..NodeChanges::default() };
         let (physical_ids, has_acted, has_rolled, is_deleted) = Default::default();
-        Self { facts, before, physical_ids, nodes, holds: Vec::new(), report: None, has_acted, has_rolled, is_deleted }
+        Ok(Self {
+            facts,
+            before,
+            physical_ids,
+            nodes,
+            holds: Vec::new(),
+            report: None,
+            has_acted,
+            has_rolled,
+            is_deleted,
+        })
     }
 
     /// Goes on until the group is at rest or waits for the access pass. Returns whether it got anywhere.
@@ -62,6 +72,8 @@ impl GroupRehearsal {
         self.facts.access = None;
         let mut has_moved = false;
         for _ in 0..MAX_STEPS {
+            self.require_physical_ids()?;
+            self.forget_departed(access);
             match group::decide(&self.facts) {
                 _ if self.is_deleted => break,
                 Ok(decision) => {
@@ -139,35 +151,6 @@ impl GroupRehearsal {
         self.facts.revisions.is_empty() && !self.is_deleted && matches!(self.facts.adoption(), Ok(Some(_)))
     }
 
-    /// Returns whether it could.
-    fn supply(&mut self, need: Need, access: &AccessRehearsal, live: Option<&Workloads>) -> Result<bool, Lack> {
-        match need {
-            Need::Lookups => {
-                let image = self.facts.cluster.as_ref().and_then(|cluster| self.facts.image_choice(cluster).ok());
-                return Err(Lack::Lookups(image.expect("a group asks for lookups only once it has chosen its image")));
-            }
-            Need::Access => self.facts.access = Some(access.standing()),
-            Need::Workloads(read) => self.supply_workloads(read, live)?,
-            Need::RoleRights(role) => return Err(Lack::RoleRights(role)),
-            Need::RollSlot => self.facts.rolling_ahead = Some(Vec::new()),
-            // These decide only the words of a failure, and whether a stack without nodes may go.
-            Need::Survey => self.facts.survey = Some(Arc::default()),
-            Need::Borrowers { stack_id } => _ = self.facts.eksctl.borrowers.insert(stack_id, Vec::new()),
-            Need::Candidate { .. } => self.facts.eksctl.candidate = Some(Sighting::Missing),
-            Need::Cause { stack_id } => {
-                _ = self.facts.causes.insert(stack_id, Cause { message: String::new(), request_token: String::new() });
-            }
-            Need::Evidence { .. } => {
-                if !cloud::heal(&mut self.facts) && !self.fill() {
-                    let message = "its stack launches no nodes, so what follows is unknown; see `drover diagnose`";
-                    self.report = Some(Report::waiting(Reason::WaitingForNodes, message));
-                    return Ok(false);
-                }
-            }
-        }
-        Ok(true)
-    }
-
     /// Returns whether anything has changed.
     fn follow(&mut self, Decision { mut status, node_patches, action, report, .. }: Decision) -> bool {
         report.write_to(&mut status.progress, self.facts.generation(), self.facts.now);
@@ -208,7 +191,7 @@ impl GroupRehearsal {
             Action::RemoveFinalizer => self.is_deleted = true,
             _ => {}
         }
-        cloud::carry_out(&mut self.facts, action, &self.physical_ids);
+        cloud::carry_out(&mut self.facts, action, self.physical_ids.as_ref().unwrap_or(&BTreeMap::new()));
     }
 
     fn fill(&mut self) -> bool {
@@ -269,7 +252,7 @@ impl GroupRehearsal {
             let staying = old.instances().filter(|instance| instances.contains(&instance.id)).count();
             self.nodes.replaced += u32::try_from(staying).unwrap_or(u32::MAX);
             self.note_drained(&old.instances().map(|instance| instance.id.clone()).collect());
-            cloud::retire(&mut self.facts, &old, &self.physical_ids);
+            cloud::retire(&mut self.facts, &old, self.physical_ids.as_ref().unwrap_or(&BTreeMap::new()));
         }
         let wanted = self.facts.group.status.iter().flat_map(|it| &it.rollout).map(|it| it.target_size).sum();
         for new in self.facts.revisions.iter_mut().flat_map(|revision| &mut revision.capacity) {

@@ -1,6 +1,7 @@
 //! What the nodes lose by moving to another role.
 
 use drover_core::access::Arn;
+use drover_core::group::Need;
 use drover_core::group::diagnosis::Policies;
 use drover_core::stack::template::policies;
 
@@ -25,7 +26,8 @@ impl GroupRehearsal {
     }
 
     fn policies_of(&self, role: &Arn) -> Result<&Policies, Lack> {
-        let rights = self.facts.role_rights.get(&role.key()).ok_or_else(|| Lack::RoleRights(role.clone()))?;
+        let rights =
+            self.facts.role_rights.get(&role.key()).ok_or_else(|| Lack::Fact(Need::RoleRights(role.clone())))?;
         Ok(&rights.policies)
     }
 }

@@ -11,8 +11,7 @@ use crate::support::{at, cluster};
 
 /// Of what `drover import` prints for the stack, with this patch.
 fn first_apply(candidate: Candidate, patch: Value) -> Preview {
-    let mut world = World::adopting(candidate, patch);
-    world.facts.eksctl.candidate = Some(world.candidate.clone());
+    let world = World::adopting(candidate, patch);
     let mut resources = live(&world);
     resources.groups.clear();
     rehearse(Scope::all(&read(&[edited(&world, json!({}))]), resources).remove(0), &world, cluster(), access_of(&world))

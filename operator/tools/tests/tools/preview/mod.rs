@@ -2,17 +2,17 @@
 
 mod access;
 mod adoption;
+mod deletion;
 mod disruption;
 mod edits;
 mod groups;
 
 use std::sync::Arc;
 
+use drover_core::access::Arn;
 use drover_core::access::entries::{Existence, Sighting};
-use drover_core::access::usage::Survey;
 use drover_core::cluster::Cluster;
 use drover_core::group::Facts;
-use drover_core::group::resolve::Lookups;
 use drover_tools::document::Manifests;
 use drover_tools::eksctl::Resources;
 use drover_tools::preview::{AccessFacts, Need, Preview, Rehearsal, Scope};
@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 
 use crate::document::source;
 use crate::support::world::World;
-use crate::support::{at, cluster, lookups, merged, workload_cluster};
+use crate::support::{at, cluster, merged, workload_cluster};
 
 fn manifest(kind: &str, name: &str, spec: &Value) -> Value {
     json!({"apiVersion": "eks.drover.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec})
@@ -60,38 +60,33 @@ fn preview_of_edit(world: &World, patch: Value) -> Preview {
     rehearse(scope, world, cluster(), access_of(world))
 }
 
-/// Every role exists and has no access entry, and nothing but the world's group uses any.
+/// Every role exists and has no access entry.
 fn rehearse(scope: Scope, world: &World, cluster: Cluster, access: AccessFacts) -> Preview {
-    let resource = scope.cluster.clone().unwrap().resource;
-    let groups =
-        scope.open_groups().map(|group| Facts { group: Arc::new(group.clone()), ..world.facts.clone() }).collect();
+    rehearse_all(scope, &[world], cluster, access)
+}
+
+/// Each group has the facts of the world of its name, and the first world answers for AWS.
+fn rehearse_all(scope: Scope, worlds: &[&World], cluster: Cluster, access: AccessFacts) -> Preview {
+    let (resource, world) = (scope.cluster.clone().unwrap().resource, worlds[0]);
+    let nodes: Vec<_> = worlds.iter().flat_map(|world| world.facts.nodes.clone()).collect();
+    let groups = scope.open_groups().map(|group| {
+        let own = worlds.iter().find(|world| world.facts.group.metadata.name == group.metadata.name).unwrap();
+        Facts { group: Arc::new(group.clone()), nodes: nodes.clone(), ..own.facts.clone() }
+    });
+    let groups = groups.collect();
     let mut rehearsal = Rehearsal::new(scope, resource, cluster, groups, access, at(0));
-    for _ in 0..10 {
+    let found = |arn: &Arn| Existence::Found { arn: arn.clone(), id: "AROA".into(), created: at(-1), trusts_ec2: true };
+    for _ in 0..20 {
         match rehearsal.run() {
             Ok(()) => return rehearsal.into_preview(),
-            Err(Need::Lookups { group, spec, .. }) => {
-                let (role, release_version) =
-                    (spec.role_arn().map(|it| it.parse().unwrap()), Some("1.34.1-20260101".into()));
-                rehearsal.absorb_lookups(&group, Lookups { release_version, role, ..lookups() });
-            }
-            Err(Need::RoleRights { group, role }) => {
-                rehearsal.absorb_role_rights(&group, &role, world.role_rights.clone());
-            }
+            Err(Need::Group { group, need }) => world.fetch(*need, rehearsal.facts_of(&group)),
+            Err(Need::PhysicalIds { group, .. }) => rehearsal.absorb_physical_ids(&group, world.physical_ids.clone()),
             Err(Need::Workloads(_)) => rehearsal.absorb_workloads(world.workloads()),
-            Err(Need::Survey) => rehearsal.absorb_survey(Survey::default()),
-            Err(Need::Principals(all)) => {
-                for arn in all {
-                    rehearsal.absorb_existence(
-                        arn.key(),
-                        Existence::Found { arn, id: "AROA".into(), created: at(-1), trusts_ec2: true },
-                    );
-                }
-            }
+            Err(Need::Survey) => rehearsal.absorb_survey(Arc::new(world.survey.clone())),
+            Err(Need::Principals(all)) => all.iter().for_each(|arn| rehearsal.absorb_existence(arn.key(), found(arn))),
             Err(Need::Sightings(looks)) => {
                 for (arn, _) in looks {
-                    let existence =
-                        Existence::Found { arn: arn.clone(), id: "AROA".into(), created: at(-1), trusts_ec2: true };
-                    rehearsal.absorb_sighting(&arn.key(), &Sighting { entry: None, existence });
+                    rehearsal.absorb_sighting(&arn.key(), &Sighting { entry: None, existence: found(&arn) });
                 }
             }
         }
