@@ -43,17 +43,18 @@ pub struct DrainStatus {
     /// Present while no pod is evicted, because earlier ones did not arrive.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<ArrivalFailure>,
-    /// When the eviction of each node's pods began. A pod that gets there later has come back, and goes with the node.
+    /// Drover's own memory: when the eviction of each node's pods began. A pod that gets there later has come back, and
+    /// goes with the node.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub evicting_since: BTreeMap<String, Time>,
-    /// In a roll: how many old nodes in each zone held pods that need that zone.
+    /// Drover's own memory: in a roll, how many old nodes in each zone held pods that need that zone.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, i32>")]
     pub zonal_nodes: BTreeMap<String, u32>,
-    /// When the group was last resumed in the middle of a drain. Timeouts count from here.
+    /// Drover's own memory: when the group was last resumed in the middle of a drain. Timeouts count from here.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resumed_at: Option<Time>,
-    /// When Drover terminated each instance that Auto Scaling still lists.
+    /// Drover's own memory: when Drover terminated each instance that Auto Scaling still lists.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub terminated: BTreeMap<String, Time>,
 }

@@ -98,26 +98,27 @@ pub struct RolloutStatus {
     /// How many old instances are left.
     #[schemars(with = "i32")]
     pub old_nodes: u32,
-    /// The revisions' total size as Drover left it. Any difference is the autoscaler's doing.
+    /// Drover's own memory: the revisions' total size as Drover left it. Any difference is the autoscaler's doing.
     #[schemars(with = "i32")]
     pub accounted_size: u32,
-    /// Each revision as it was then, which shows whether the autoscaler has removed a node or only an empty place.
+    /// Drover's own memory: each revision as it was then, which shows whether the autoscaler has removed a node or only
+    /// an empty place.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub accounted_revisions: Vec<AccountedRevision>,
-    /// How much of `targetSize` the autoscaler has asked for and not yet got.
+    /// Drover's own memory: how much of `targetSize` the autoscaler has asked for and not yet got.
     #[serde(default, skip_serializing_if = "is_zero")]
     #[schemars(with = "i32")]
     pub pending_growth: u32,
     /// The last stack whose nodes are known to work. While that is an old one, the new one is on trial.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proven_stack: Option<String>,
-    /// Since when that stack has been short of nodes, during a trial.
+    /// Drover's own memory: since when that stack has been short of nodes, during a trial.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fallback_short_since: Option<Time>,
-    /// Nodes were added beyond `maxSurge` to reach a zone. The spare ones leave at the end.
+    /// Drover's own memory: nodes were added beyond `maxSurge` to reach a zone. The spare ones leave at the end.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_spare_nodes: bool,
-    /// The `desiredCapacity` that `targetSize` has taken in.
+    /// Drover's own memory: the `desiredCapacity` that `targetSize` has taken in.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>")]
     pub desired_capacity: Option<u32>,

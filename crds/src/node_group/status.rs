@@ -29,23 +29,24 @@ pub struct NodeGroupStatus {
     /// Present while nodes are being replaced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutStatus>,
-    /// Every role that this group needs authorised. Absent means not yet known, and releases nothing.
+    /// Drover's own memory: every role that this group needs authorised. Absent means not yet known, and releases
+    /// nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claims: Option<Vec<RoleClaim>>,
-    /// A `desiredCapacity` that is being applied, until the stack has it on record.
+    /// Drover's own memory: a `desiredCapacity` that is being applied, until the stack has it on record.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>")]
     pub applying_capacity: Option<u32>,
-    /// A stack that was asked for and has not been seen yet.
+    /// Drover's own memory: a stack that was asked for and has not been seen yet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_stack: Option<PendingStack>,
-    /// A request that AWS has not answered. It may still take effect, so it is waited out.
+    /// Drover's own memory: a request that AWS has not answered. It may still take effect, so it is waited out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unanswered_call: Option<UnansweredCall>,
     /// The stack operation that last failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
-    /// Since when nodes have been missing, with none joining.
+    /// Drover's own memory: since when nodes have been missing, with none joining.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub short_since: Option<Time>,
     /// While nodes are missing: each possible cause, and what was found. `drover diagnose` prints it.
