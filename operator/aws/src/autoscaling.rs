@@ -66,15 +66,16 @@ impl AutoScaling for Sdk {
     }
 
     async fn tag_scaling_group(&self, name: &str, tags: &BTreeMap<String, String>) -> Result<()> {
-        let tags = tags
-            .iter()
-            .map(|(key, value)| tag(name, key).value(value).propagate_at_launch(!key.starts_with(AUTOSCALER_TAGS)).build());
+        let tags = tags.iter().map(|(key, value)| {
+            tag(name, key).value(value).propagate_at_launch(!key.starts_with(AUTOSCALER_TAGS)).build()
+        });
         let request = self.autoscaling.create_or_update_tags().set_tags(Some(tags.collect()));
         self.caller.call(Action::CreateOrUpdateTags, || request.clone().send()).await.map(drop)
     }
 
     async fn untag_scaling_group(&self, name: &str, keys: &[String]) -> Result<()> {
-        let request = self.autoscaling.delete_tags().set_tags(Some(keys.iter().map(|key| tag(name, key).build()).collect()));
+        let request =
+            self.autoscaling.delete_tags().set_tags(Some(keys.iter().map(|key| tag(name, key).build()).collect()));
         self.caller.call(Action::DeleteTags, || request.clone().send()).await.map(drop)
     }
 
@@ -141,4 +142,3 @@ fn to_launch(activity: Activity) -> Option<Launch> {
     };
     Some(Launch { began: Timestamp::from_second(activity.start_time?.secs()).ok()?, state })
 }
-

@@ -24,58 +24,58 @@ const BAD_CREDENTIALS: [&str; 8] = [
     "UnrecognizedClientException",
 ];
 
-    /// An answer that lacks what it must have is no answer.
-    pub fn incomplete(action: Action) -> Error {
-        Error::new(action.name(), ErrorKind::Unknown, "the answer was incomplete")
-    }
+/// An answer that lacks what it must have is no answer.
+pub fn incomplete(action: Action) -> Error {
+    Error::new(action.name(), ErrorKind::Unknown, "the answer was incomplete")
+}
 
-    pub fn of_sdk<E>(action: Action, error: &SdkError<E, HttpResponse>) -> Error
-    where
-        E: ProvideErrorMetadata + std::error::Error + 'static,
-    {
-        if let Some(credentials) = causes(error).find_map(|cause| cause.downcast_ref::<CredentialsError>()) {
-            return of_credentials(action, credentials);
-        }
-        let Some(code) = error.code() else {
-            return Error::new(
-                action.name(),
-                ErrorKind::Unknown,
-                causes(error).last().map(ToString::to_string).unwrap_or_default(),
-            );
-        };
-        let status = error.raw_response().map(|response| response.status().as_u16());
-        let kind = match status {
-            _ if THROTTLED.contains(&code) => ErrorKind::Throttled,
-            _ if DENIED.contains(&code) => ErrorKind::Denied,
-            _ if BAD_CREDENTIALS.contains(&code) => ErrorKind::Credentials,
-            Some(429) => ErrorKind::Throttled,
-            Some(400..500) => ErrorKind::Refused,
-            _ => ErrorKind::Unknown,
-        };
-        Error {
-            action: action.name(),
-            kind,
-            code: code.into(),
-            message: format!("{code}: {}", steady(error.message().unwrap_or("no message"))),
-        }
+pub fn of_sdk<E>(action: Action, error: &SdkError<E, HttpResponse>) -> Error
+where
+    E: ProvideErrorMetadata + std::error::Error + 'static,
+{
+    if let Some(credentials) = causes(error).find_map(|cause| cause.downcast_ref::<CredentialsError>()) {
+        return of_credentials(action, credentials);
     }
+    let Some(code) = error.code() else {
+        return Error::new(
+            action.name(),
+            ErrorKind::Unknown,
+            causes(error).last().map(ToString::to_string).unwrap_or_default(),
+        );
+    };
+    let status = error.raw_response().map(|response| response.status().as_u16());
+    let kind = match status {
+        _ if THROTTLED.contains(&code) => ErrorKind::Throttled,
+        _ if DENIED.contains(&code) => ErrorKind::Denied,
+        _ if BAD_CREDENTIALS.contains(&code) => ErrorKind::Credentials,
+        Some(429) => ErrorKind::Throttled,
+        Some(400..500) => ErrorKind::Refused,
+        _ => ErrorKind::Unknown,
+    };
+    Error {
+        action: action.name(),
+        kind,
+        code: code.into(),
+        message: format!("{code}: {}", steady(error.message().unwrap_or("no message"))),
+    }
+}
 
-    pub fn of_credentials(action: Action, error: &CredentialsError) -> Error {
-        let answer = causes(error).find_map(|cause| cause.downcast_ref::<ErrorMetadata>());
-        let code = answer.and_then(ErrorMetadata::code);
-        let is_unanswered = causes(error).any(|cause| {
-            cause.is::<ConnectorError>() || matches!(cause.downcast_ref(), Some(CredentialsError::ProviderTimedOut(_)))
-        });
-        let kind = match code {
-            Some(code) if THROTTLED.contains(&code) => ErrorKind::Throttled,
-            None if is_unanswered => ErrorKind::Unknown,
-            _ => ErrorKind::Credentials,
-        };
-        // The last cause may be a dump of the response, whose request id differs every time.
-        let cause = causes(error).map(ToString::to_string).filter(|cause| !cause.contains("request_id")).last();
-        let explained = answer.and_then(|answer| Some(format!("{}: {}", code?, answer.message()?)));
-        Error::new(action.name(), kind, steady(&explained.or(cause).unwrap_or_default()))
-    }
+pub fn of_credentials(action: Action, error: &CredentialsError) -> Error {
+    let answer = causes(error).find_map(|cause| cause.downcast_ref::<ErrorMetadata>());
+    let code = answer.and_then(ErrorMetadata::code);
+    let is_unanswered = causes(error).any(|cause| {
+        cause.is::<ConnectorError>() || matches!(cause.downcast_ref(), Some(CredentialsError::ProviderTimedOut(_)))
+    });
+    let kind = match code {
+        Some(code) if THROTTLED.contains(&code) => ErrorKind::Throttled,
+        None if is_unanswered => ErrorKind::Unknown,
+        _ => ErrorKind::Credentials,
+    };
+    // The last cause may be a dump of the response, whose request id differs every time.
+    let cause = causes(error).map(ToString::to_string).filter(|cause| !cause.contains("request_id")).last();
+    let explained = answer.and_then(|answer| Some(format!("{}: {}", code?, answer.message()?)));
+    Error::new(action.name(), kind, steady(&explained.or(cause).unwrap_or_default()))
+}
 
 /// Leaves out what differs each time the same thing fails, since a status that changes brings another attempt at once.
 fn steady(message: &str) -> String {

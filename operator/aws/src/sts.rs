@@ -24,30 +24,29 @@ pub async fn caller_identity(config: &SdkConfig, caller: &Caller) -> Result<Call
 
 /// A signed `GetCallerIdentity` URL that proves who we are to one cluster, and when its credentials expire.
 pub async fn presign_identity(config: &SdkConfig, cluster: &str) -> Result<(String, Option<SystemTime>)> {
-        let unusable = |cause: &dyn Display| Error::new(ACTION.name(), ErrorKind::Credentials, cause);
-        let provider = config.credentials_provider().ok_or_else(|| unusable(&"there is no credentials provider"))?;
-        let credentials =
-            provider.provide_credentials().await.map_err(|error| of_credentials(ACTION, &error))?;
-        let expiry = credentials.expiry();
-        let region = config.region().map(ToString::to_string).unwrap_or_default();
+    let unusable = |cause: &dyn Display| Error::new(ACTION.name(), ErrorKind::Credentials, cause);
+    let provider = config.credentials_provider().ok_or_else(|| unusable(&"there is no credentials provider"))?;
+    let credentials = provider.provide_credentials().await.map_err(|error| of_credentials(ACTION, &error))?;
+    let expiry = credentials.expiry();
+    let region = config.region().map(ToString::to_string).unwrap_or_default();
 
-        let presign = async {
-            // The authenticator calls this URL, so it is AWS's own whatever endpoint Drover is configured with.
-            let params = Params::builder().region(&region).build()?;
-            let endpoint = DefaultResolver::new().resolve_endpoint(&params).await?;
-            let mut url = url::Url::parse(&format!("{}/?Action=GetCallerIdentity&Version=2011-06-15", endpoint.url()))?;
+    let presign = async {
+        // The authenticator calls this URL, so it is AWS's own whatever endpoint Drover is configured with.
+        let params = Params::builder().region(&region).build()?;
+        let endpoint = DefaultResolver::new().resolve_endpoint(&params).await?;
+        let mut url = url::Url::parse(&format!("{}/?Action=GetCallerIdentity&Version=2011-06-15", endpoint.url()))?;
 
-            let mut settings = SigningSettings::default();
-            settings.signature_location = SignatureLocation::QueryParams;
-            settings.expires_in = Some(Duration::from_mins(1));
-            let identity = credentials.into();
-            let params = SigningParams::builder().identity(&identity).region(&region).name("sts");
-            let params = params.time(SystemTime::now()).settings(settings).build()?.into();
-            let headers = [("x-k8s-aws-id", cluster)].into_iter();
-            let request = SignableRequest::new("GET", url.as_str(), headers, SignableBody::empty())?;
-            let (instructions, _) = sign(request, &params)?.into_parts();
-            url.query_pairs_mut().extend_pairs(instructions.params());
-            Ok::<_, BoxError>(url.into())
-        };
-        Ok((presign.await.map_err(|error| unusable(&error))?, expiry))
+        let mut settings = SigningSettings::default();
+        settings.signature_location = SignatureLocation::QueryParams;
+        settings.expires_in = Some(Duration::from_mins(1));
+        let identity = credentials.into();
+        let params = SigningParams::builder().identity(&identity).region(&region).name("sts");
+        let params = params.time(SystemTime::now()).settings(settings).build()?.into();
+        let headers = [("x-k8s-aws-id", cluster)].into_iter();
+        let request = SignableRequest::new("GET", url.as_str(), headers, SignableBody::empty())?;
+        let (instructions, _) = sign(request, &params)?.into_parts();
+        url.query_pairs_mut().extend_pairs(instructions.params());
+        Ok::<_, BoxError>(url.into())
+    };
+    Ok((presign.await.map_err(|error| unusable(&error))?, expiry))
 }

@@ -25,9 +25,7 @@ pub async fn precheck<K: Kind + AsTenant>(
     };
     let report = match gate::check(tenant, cluster.as_deref(), sweep.as_ref()) {
         // While it is still connecting there is no state yet, and the connection wakes the resource.
-        Gate::Abandon
-            if gate::may_tidy_up(tenant, cluster.as_deref()) && matches!(state, None | Some(Up { .. })) =>
-        {
+        Gate::Abandon if gate::may_tidy_up(tenant, cluster.as_deref()) && matches!(state, None | Some(Up { .. })) => {
             return Ok(state);
         }
         Gate::Abandon => return subject.set_finalizer(false).await.map(|()| None),

@@ -6,10 +6,12 @@ use crate::kubernetes::{describe, status_code};
 use crate::lease_guard::LeaseInDoubt;
 
 /// Why a reconcile could not finish. It means unknown, never absent.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum ReconcileError {
     /// What was read has since changed. That is no failure; the reconcile just starts again.
+    #[error("something changed meanwhile; it is safe to run this again")]
     Stale,
+    #[error("{}", .0.message)]
     Failed(Report),
 }
 

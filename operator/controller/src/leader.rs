@@ -25,7 +25,8 @@ impl Election {
     pub fn new(client: Client, settings: &Settings, guard: LeaseGuard) -> Self {
         let namespace = settings.lease_namespace.clone();
         let api = Api::namespaced(client, &namespace);
-        let lease = Lease::new(api, LEASE, settings.identity.clone(), settings.lease_duration, guard.clone(), settings.clock);
+        let lease =
+            Lease::new(api, LEASE, settings.identity.clone(), settings.lease_duration, guard.clone(), settings.clock);
         Self { lease: lease.for_one_process(), guard, namespace }
     }
 

@@ -45,7 +45,8 @@ impl Operator {
     pub async fn run(self, listener: Option<TcpListener>, shutdown: CancellationToken) -> Result<()> {
         let _watches = self.stores.follow(&self.client, &self.supervisor);
         let _server = listener.map(|listener| {
-            self.supervisor.spawn("the metrics server", server::serve(listener, self.stores.clone(), self.leading.clone()))
+            self.supervisor
+                .spawn("the metrics server", server::serve(listener, self.stores.clone(), self.leading.clone()))
         });
         tokio::select! {
             biased;

@@ -5,17 +5,19 @@ mod live;
 
 use anyhow::Result;
 use clap::Args;
-use drover_core::access::audit::{self, Mapping};
+use drover_core::access::audit;
 use drover_core::access::entries::policy_names;
-use drover_core::document::Diagnostic;
 use drover_crds::Severity;
+use drover_tools::audit::Mapping;
+use drover_tools::document::Diagnostic;
 use serde::Serialize;
 
-use super::access::visit::Which;
 use super::access::{headed, or_dash};
+use super::connect::Which;
+use super::input;
+use super::layout::{Cell, Colour};
 use super::output::{self, counted};
-use super::status::layout::{Cell, Colour};
-use super::{Exit, Format, input, print};
+use super::output::{Exit, Format, print};
 
 #[derive(Args)]
 #[command(mut_arg("filename", |it| it.required(false).conflicts_with_all(["cluster", "region"])))]

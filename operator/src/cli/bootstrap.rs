@@ -4,7 +4,7 @@ mod entry;
 mod mapping;
 pub(super) mod rbac;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
@@ -14,13 +14,14 @@ use drover_crds::{keys, manifest};
 use serde_json::json;
 
 pub(super) use self::mapping::{check_readable, identity};
-use super::access::visit::{Visit, explain_aws};
+use super::connect::{connect, explain_aws};
 use super::output::print_json;
-use super::{Format, print};
-use crate::aws::Target;
-use crate::fence::Fence;
-use crate::kubernetes::status_code;
-use crate::workload::config_maps::{AWS_AUTH, Stored};
+use super::output::{Format, print};
+use drover_controller::aws::Target;
+use drover_controller::connection::ClusterClient;
+use drover_controller::kubernetes::status_code;
+use drover_controller::lease_guard::LeaseGuard;
+use drover_controller::workload::config_maps::{AWS_AUTH, Stored};
 
 /// How often aws-auth is read again after someone else has written it first.
 pub(super) const ATTEMPTS: u32 = 10;
@@ -52,18 +53,15 @@ enum Admission {
 }
 
 pub async fn run(Arguments { cluster, region, role_arn: role, dry_run, output }: Arguments) -> Result<()> {
-    let fence = Fence::default();
-    if !dry_run {
-        fence.open_until(Instant::now() + Duration::from_hours(1));
-    }
-    let visit = Visit::begin(&cluster, &Target { region, assume_role: None }, fence).await?;
+    let guard = if dry_run { LeaseGuard::default() } else { LeaseGuard::open_for(Duration::from_hours(1)) };
+    let api = connect(&cluster, &Target { region, assume_role: None }, guard).await?;
     ensure!(
-        role.partition() == visit.cluster.partition(),
+        role.partition() == api.cluster.partition(),
         "{role} could never sign in to {}, which is in another partition; correct --role-arn",
-        visit.cluster.arn
+        api.cluster.arn
     );
     // Whatever is refused is refused before anything is written.
-    let admission = plan(&visit, &role).await?;
+    let admission = plan(&api, &role).await?;
     if dry_run {
         return admission.preview(output);
     }
@@ -74,13 +72,13 @@ pub async fn run(Arguments { cluster, region, role_arn: role, dry_run, output }:
         if output == Format::Text { print(&line) } else { Ok(()) }
     };
     for object in rbac::objects() {
-        let outcome = rbac::apply(&visit.client, &object).await.map_err(|error| visit.explain(&error))?;
+        let outcome = rbac::apply(&api.client, &object).await.map_err(|error| api.error(&error))?;
         note(format!("{} {}", rbac::kind_of(&object), rbac::NAME), outcome.into())?;
     }
     let (has_written, backend) = match admission {
-        Admission::Edits(_) => (map(&visit, &role).await?, "in aws-auth"),
+        Admission::Edits(_) => (map(&api, &role).await?, "in aws-auth"),
         Admission::Entry(writes) => {
-            visit.account.write_entry(&cluster, &writes).await.map_err(explain_aws)?;
+            api.account.write_entry(&cluster, &writes).await.map_err(explain_aws)?;
             (!writes.is_empty(), "by an access entry")
         }
     };
@@ -89,23 +87,23 @@ pub async fn run(Arguments { cluster, region, role_arn: role, dry_run, output }:
     if output == Format::Json { print_json(&json!({"steps": steps})) } else { Ok(()) }
 }
 
-async fn plan(visit: &Visit, role: &Arn) -> Result<Admission> {
-    let entries = visit.account.entries_of(&visit.cluster, std::slice::from_ref(role)).await.map_err(explain_aws)?;
-    let Some(entries) = entries else { return Ok(Admission::Edits(plan_mapping(visit, role).await?.1)) };
+async fn plan(api: &ClusterClient, role: &Arn) -> Result<Admission> {
+    let entries = api.account.entries_of(&api.cluster, std::slice::from_ref(role)).await.map_err(explain_aws)?;
+    let Some(entries) = entries else { return Ok(Admission::Edits(plan_mapping(api, role).await?.1)) };
     // It is read in any mode, which shows that the administrator can sign in.
-    let mut aws_auth = visit.config_map(AWS_AUTH).await?.data;
-    if !visit.cluster.reads_aws_auth() {
+    let mut aws_auth = api.config_map(AWS_AUTH).await?.data;
+    if !api.cluster.reads_aws_auth() {
         aws_auth.clear();
     }
     let sighting = entries.sightings.get(&role.key()).cloned().unwrap_or_default();
-    let administrator = Arn::of_caller(&visit.account.caller_arn);
+    let administrator = Arn::of_caller(&api.account.caller().arn);
     Ok(Admission::Entry(entry::writes(&sighting, &aws_auth, role, administrator.as_ref())?))
 }
 
 /// aws-auth as it is now, and the sections that must change.
-async fn plan_mapping(visit: &Visit, role: &Arn) -> Result<(Stored, Data)> {
-    let stored = visit.config_map(AWS_AUTH).await?;
-    let edits = mapping::edits(&stored.data, role, Arn::of_caller(&visit.account.caller_arn).as_ref())?;
+async fn plan_mapping(api: &ClusterClient, role: &Arn) -> Result<(Stored, Data)> {
+    let stored = api.config_map(AWS_AUTH).await?;
+    let edits = mapping::edits(&stored.data, role, Arn::of_caller(&api.account.caller().arn).as_ref())?;
     check_not_paused(&stored, &edits)?;
     Ok((stored, edits))
 }
@@ -120,16 +118,16 @@ pub(super) fn check_not_paused(aws_auth: &Stored, edits: &Data) -> Result<()> {
 }
 
 /// Returns whether it had to write.
-async fn map(visit: &Visit, role: &Arn) -> Result<bool> {
+async fn map(api: &ClusterClient, role: &Arn) -> Result<bool> {
     for _ in 0..ATTEMPTS {
-        let (mut stored, edits) = plan_mapping(visit, role).await?;
+        let (mut stored, edits) = plan_mapping(api, role).await?;
         if edits.is_empty() {
             return Ok(false);
         }
         match stored.apply(&edits).await {
             Ok(()) => return Ok(true),
             Err(error) if status_code(&error) == Some(409) => {}
-            Err(error) => return Err(visit.explain(&error)),
+            Err(error) => return Err(api.error(&error).into()),
         }
     }
     bail!("someone else changed aws-auth during each of {ATTEMPTS} attempts; run this again")

@@ -5,7 +5,8 @@ use clap::builder::StyledStr;
 use clap::{Arg, Args, CommandFactory, ValueHint};
 use clap_complete::Shell;
 
-use super::{Command, print};
+use super::Command;
+use super::output::print;
 
 /// Cobra's directives, which end each answer.
 const OFFER_FILES: &str = ":0\n";

@@ -7,10 +7,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueHint};
-use drover_core::eksctl::{self, Options};
+use drover_tools::eksctl::{self, Options};
 
+use super::output::Exit;
 use super::output::{self, ManifestFormat, counted};
-use super::{Exit, input, management};
+use super::{input, management};
 
 /// Several times the longest public key.
 const MAX_KEY_BYTES: u64 = 16 << 10;

@@ -4,8 +4,8 @@ use anyhow::Result;
 use clap::Args;
 use drover_crds::manifest;
 
+use super::output::print;
 use super::output::{self, ManifestFormat};
-use super::print;
 
 #[derive(Args)]
 pub struct Arguments {

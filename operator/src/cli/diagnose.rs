@@ -6,11 +6,12 @@ use drover_crds::{Check, CheckResult, NodeGroup};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::layout::{Cell, Colour, Style, table};
+use super::management;
 use super::output::print_json;
-use super::status::layout::{Cell, Colour, Style, table};
+use super::output::{Exit, Format, print};
 use super::status::render::availability;
 use super::status::summary::{Availability, State, Summary};
-use super::{Exit, Format, management, print};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -42,8 +43,9 @@ struct Diagnosis {
 
 pub async fn run(Arguments { name, output, management }: Arguments) -> Result<Exit> {
     let management = management.connect().await?;
-    let group =
-        crate::kubernetes::get(&management.groups(), &name).await.map_err(|error| management.explain(&error))?;
+    let group = drover_controller::kubernetes::get(&management.groups(), &name)
+        .await
+        .map_err(|error| management.explain(&error))?;
     let diagnosis = Diagnosis::of(&group);
     match output {
         Format::Json => print_json(&diagnosis)?,

@@ -16,7 +16,7 @@ use drover_core::stack::NAME_PREFIX;
 
 use self::document::{MAX_INLINE, Policy};
 use self::reach::Reach;
-use super::print;
+use super::output::print;
 
 /// IAM's default quota of managed policies on one role.
 const MAX_PARTS: usize = 10;

@@ -5,17 +5,19 @@ use std::collections::BTreeSet;
 use anyhow::{Result, anyhow};
 use clap::Args;
 use drover_core::access::{AwsAuth, Data, Key, Ledger};
-use drover_core::adopt::{self, Grants, Sighting};
+use drover_core::adopt::Sighting;
 use drover_core::stack::GroupId;
+use drover_tools::import::{Grants, import};
 
-use super::access::visit::{Visit, explain_aws};
 use super::bootstrap::rbac;
+use super::connect::{connect, explain_aws};
+use super::management;
+use super::output::Exit;
 use super::output::{self, ManifestFormat};
-use super::{Exit, management};
-use crate::aws::survey::Surveyor;
-use crate::aws::{self, Target};
-use crate::fence::Fence;
-use crate::workload::config_maps::{AWS_AUTH, LEDGER};
+use drover_controller::aws::{self, Target};
+use drover_controller::connection::ClusterClient;
+use drover_controller::lease_guard::LeaseGuard;
+use drover_controller::workload::config_maps::{AWS_AUTH, LEDGER};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -34,18 +36,18 @@ pub struct Arguments {
 
 pub async fn run(Arguments { cluster, region, output, management }: Arguments) -> Result<Exit> {
     let namespace = management.namespace()?;
-    let visit = Visit::begin(&cluster, &Target { region, assume_role: None }, Fence::default()).await?;
-    let Visit { account, cluster, .. } = &visit;
+    let api = connect(&cluster, &Target { region, assume_role: None }, LeaseGuard::default()).await?;
+    let ClusterClient { account, cluster, .. } = &api;
 
-    let stacks = unadopted_stacks(&visit).await.map_err(explain_aws)?;
-    let aws_auth = if cluster.reads_aws_auth() { visit.config_map(AWS_AUTH).await?.data } else { Data::new() };
-    let ledger = visit.config_map(LEDGER).await?.data;
+    let stacks = unadopted_stacks(&api).await.map_err(explain_aws)?;
+    let aws_auth = if cluster.reads_aws_auth() { api.config_map(AWS_AUTH).await?.data } else { Data::new() };
+    let ledger = api.config_map(LEDGER).await?.data;
     let mut entries = BTreeSet::new();
     if cluster.has_access_entries() {
-        let principals = account.list_entries(&cluster.name).await.map_err(explain_aws)?;
+        let principals = account.list_access_entries(&cluster.name).await.map_err(explain_aws)?;
         entries.extend(principals.iter().map(|principal| Key::of_principal(principal)));
     }
-    let survey = Surveyor::new(account.clone(), cluster.name.clone()).survey().await.map_err(explain_aws)?;
+    let survey = account.role_usage(&cluster.name).await.map_err(explain_aws)?;
     let grants = Grants {
         aws_auth: &AwsAuth::read(&aws_auth),
         ledger: &Ledger::read(&ledger).map_err(|report| anyhow!(report.message))?,
@@ -54,7 +56,7 @@ pub async fn run(Arguments { cluster, region, output, management }: Arguments) -
         operator_group: rbac::GROUP,
     };
 
-    let import = adopt::import(cluster, &namespace, &stacks, grants);
+    let import = import(cluster, &namespace, &stacks, grants);
     for (level, messages) in [("note", &import.notes), ("warning", &import.warnings)] {
         for message in messages {
             eprintln!("{level}: {message}");
@@ -65,8 +67,8 @@ pub async fn run(Arguments { cluster, region, output, management }: Arguments) -
 }
 
 /// By name, so that the same cluster always gives the same manifests.
-async fn unadopted_stacks(Visit { account, cluster, .. }: &Visit) -> Result<Vec<Sighting>, aws::Error> {
-    let mut stacks = account.stacks(|stack| stack.eksctl_group(&cluster.name).is_some()).await?;
+async fn unadopted_stacks(ClusterClient { account, cluster, .. }: &ClusterClient) -> Result<Vec<Sighting>, aws::Error> {
+    let mut stacks = account.describe_stacks(&|stack| stack.eksctl_group(&cluster.name).is_some()).await?;
     stacks.sort_by(|a, b| a.name.cmp(&b.name));
     if stacks.is_empty() {
         eprintln!("note: cluster {} has no eksctl node groups", cluster.name);

@@ -11,13 +11,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use drover_core::leave::Resource;
 use drover_core::text::some_of;
+use drover_tools::leave::Resource;
 
 use self::journal::Journal;
 use self::resources::Resources;
 use self::workload::Workload;
-use super::{Exit, Format, management};
+use super::management;
+use super::output::{Exit, Format};
 
 const POLL: Duration = Duration::from_millis(500);
 

@@ -9,7 +9,7 @@ use kube::api::{ListParams, PatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, Resource};
 
-use crate::kubernetes::{self, Decode, describe};
+use drover_controller::kubernetes::{self, Decode, describe};
 
 #[derive(Args)]
 #[command(next_help_heading = "Management cluster")]

@@ -4,15 +4,18 @@ mod access;
 mod audit;
 mod bootstrap;
 mod completions;
+mod connect;
 mod convert;
 mod crds;
 mod diagnose;
 mod iam_policy;
 mod import;
 mod input;
+mod layout;
 mod leave;
 mod management;
 mod output;
+mod overview;
 mod plan;
 mod render;
 mod rollout;
@@ -21,14 +24,13 @@ mod status;
 mod validate;
 
 use std::env;
-use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, FromArgMatches, Parser, ValueEnum};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 pub use self::output::report_failure;
+use self::output::{Exit, print};
 
 /// A Kubernetes operator for EKS node groups and cluster access.
 #[derive(Parser)]
@@ -71,29 +73,6 @@ pub enum Command {
     CompleteForKubectl(Vec<String>),
 }
 
-/// How a command that ran to its end went. A failure exits with 1, and wrong usage with 2.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
-    Success,
-    Findings,
-}
-
-impl From<Exit> for ExitCode {
-    fn from(exit: Exit) -> Self {
-        match exit {
-            Exit::Success => Self::SUCCESS,
-            Exit::Findings => Self::from(3),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
-}
-
 impl Command {
     /// Reads the command line, or exits. The program's name tells whether kubectl is calling.
     pub fn of_process() -> Self {
@@ -131,13 +110,5 @@ impl Command {
             Self::Rollout(arguments) => rollout::run(arguments).await,
         }
         .map(|()| Exit::Success)
-    }
-}
-
-/// Unlike `print!`, it does not panic when a pipe's reader has had enough.
-fn print(text: &str) -> Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
     }
 }

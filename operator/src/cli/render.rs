@@ -5,16 +5,17 @@ use std::collections::btree_map::Entry;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
-use drover_core::document::{Located, Manifests};
 use drover_core::group::choose_image;
 use drover_core::json_in_yaml;
-use drover_core::preview::{Template, templates};
 use drover_crds::{NodeGroup, WorkloadCluster};
+use drover_tools::document::{Located, Manifests};
+use drover_tools::preview::{Template, templates};
 use kube::ResourceExt;
 
-use super::access::visit::Visit;
-use super::plan::visit;
-use super::{Exit, Format, input, management, output, print};
+use super::connect;
+use super::output::{Exit, Format, print};
+use super::{input, management, output};
+use drover_controller::connection::ClusterClient;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -30,17 +31,17 @@ pub struct Arguments {
 pub async fn run(Arguments { files, output, management }: Arguments) -> Result<Exit> {
     let manifests = files.manifests(&management.namespace()?)?;
     ensure!(!manifests.groups.is_empty(), "the files hold no NodeGroup, and nothing else has a template");
-    let (mut visits, mut all) = (BTreeMap::new(), Vec::new());
+    let (mut clients, mut all) = (BTreeMap::new(), Vec::new());
     for Located { resource: group, file, line, .. } in &manifests.groups {
         let failed = || format!("cannot render NodeGroup {} at {file}:{line}", group.name_any());
-        let visit = match visits.entry(&group.spec.cluster) {
-            Entry::Occupied(visit) => visit.into_mut(),
+        let api = match clients.entry(&group.spec.cluster) {
+            Entry::Occupied(api) => api.into_mut(),
             Entry::Vacant(place) => {
                 let cluster = cluster_of(group, &manifests, &management).await.with_context(failed)?;
-                place.insert(Box::pin(visit::read_only(&cluster)).await.with_context(failed)?)
+                place.insert(Box::pin(connect::read_only(&cluster)).await.with_context(failed)?)
             }
         };
-        all.extend(render(group, visit).await.with_context(failed)?);
+        all.extend(render(group, api).await.with_context(failed)?);
     }
     match output {
         Format::Json => output::print_json(&all)?,
@@ -65,7 +66,7 @@ async fn cluster_of(group: &NodeGroup, manifests: &Manifests, flags: &management
     live.context("nor has the management cluster").with_context(lacking)
 }
 
-async fn render(group: &NodeGroup, Visit { account, cluster, .. }: &Visit) -> Result<Vec<Template>> {
+async fn render(group: &NodeGroup, ClusterClient { account, cluster, .. }: &ClusterClient) -> Result<Vec<Template>> {
     let image = choose_image(&group.spec, cluster, None).map_err(|report| anyhow!(report.message))?;
     let lookups = account.look_up(&group.spec, cluster, &image).await?;
     templates(group, cluster, lookups, &image).map_err(|report| anyhow!(report.message))

@@ -8,7 +8,8 @@ use kube::ResourceExt;
 use kube::api::Patch;
 use serde_json::{Value, json};
 
-use super::{Format, management, print};
+use super::management;
+use super::output::{Format, print};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -47,7 +48,7 @@ pub async fn run(Arguments { request, output, management }: Arguments) -> Result
     };
     let params = management::patch_params();
     let patch = Patch::Merge(json!({"metadata": {"annotations": request.annotations(Timestamp::now())}}));
-    let group = crate::kubernetes::patch(&management.groups(), name, &params, &patch).await;
+    let group = drover_controller::kubernetes::patch(&management.groups(), name, &params, &patch).await;
     let group = group.map_err(|error| management.explain(&error))?;
     let (namespace, obstacle) = (management.namespace(), request.obstacle(&group));
     if output == Format::Json {

@@ -1,19 +1,21 @@
 use std::io::{IsTerminal, stderr};
 use std::net::SocketAddr;
 use std::num::NonZeroU32;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
+use drover_aws::SdkConnector;
+use drover_controller::{Clock, Operator, Settings};
 use jiff::SignedDuration;
 use kube::Client;
+use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
-
-use crate::controller::{self, Settings};
 
 /// The last third of a lease is for writes that are on their way.
 const SHORTEST_LEASE: Duration = Duration::from_secs(15);
@@ -35,7 +37,7 @@ pub struct Arguments {
     /// How long a dead leader keeps the lead; at least 15s. A workload cluster's Lease lasts four times as long.
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration)]
     lease_duration: Duration,
-    /// How often AWS is swept for changes made outside Drover, while nothing else is going on.
+    /// How often AWS is checked for changes made outside Drover, while nothing else is going on.
     #[arg(long, value_name = "DURATION", default_value = "4m", value_parser = duration)]
     sweep_interval: Duration,
     /// The wait after a failed stack operation. It doubles each time, up to 30 minutes.
@@ -72,7 +74,11 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let settings = arguments.settings(&config.default_namespace);
     let client = Client::try_from(config).context("cannot use the management cluster's kubeconfig")?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), identity = settings.identity, "starting");
-    controller::run(client, settings, shutdown_signal()?).await
+    let address = arguments.metrics_address;
+    let listener =
+        TcpListener::bind(address).await.with_context(|| format!("cannot listen on --metrics-address {address}"))?;
+    let operator = Operator::new(client, Arc::new(SdkConnector::new(arguments.aws_rate)), settings);
+    operator.run(Some(listener), shutdown_signal()?).await
 }
 
 impl Arguments {
@@ -82,16 +88,15 @@ impl Arguments {
             tracing::warn!("--unsafe-settle-time is too short for AWS, where a late write could then undo a later one");
         }
         Settings {
-            metrics_address: self.metrics_address,
             identity: self.identity.clone().unwrap_or_else(|| format!("drover-{:x}", fastrand::u64(..))),
             lease_namespace: self.lease_namespace.clone().unwrap_or_else(|| namespace.into()),
             lease_duration: at_least(SHORTEST_LEASE, "--lease-duration", self.lease_duration),
-            sweep_interval: self.sweep_interval,
+            resync_interval: self.sweep_interval,
             first_retry: self.retry_after,
             settle_time: self.retry_after.max(self.unsafe_settle_time),
             grace: self.retry_after.min(LONGEST_GRACE),
             entry_delay: at_least(self.unsafe_settle_time / 3, "--access-entry-delay", self.access_entry_delay),
-            aws_rate: self.aws_rate,
+            clock: Clock::System,
         }
     }
 }

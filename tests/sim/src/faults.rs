@@ -95,7 +95,10 @@ impl Faults {
             Staleness::Old(seconds) => groups = self.as_of(ago(seconds)).scaling_groups().cloned().collect(),
             Staleness::OldInstances(seconds) => {
                 for old in self.as_of(ago(seconds)).scaling_groups() {
-                    groups.iter_mut().filter(|it| it.name == old.name).for_each(|it| it.instances.clone_from(&old.instances));
+                    groups
+                        .iter_mut()
+                        .filter(|it| it.name == old.name)
+                        .for_each(|it| it.instances.clone_from(&old.instances));
                 }
             }
             Staleness::LacksInstance => _ = groups[index].instances.pop(),

@@ -30,7 +30,16 @@ pub fn history(seed: u64) -> History {
     let mut author = Author { dice, theme, steps: Vec::new(), applied: BTreeMap::new(), outsiders: Vec::new() };
     author.theme = author.pick(&[Theme::Group, Theme::Group, Theme::Role, Theme::Role, Theme::Person, Theme::Anything]);
     let cast = match author.theme {
-        Theme::Group => author.pick(&[Cast::OneGroup, Cast::Autoscaled, Cast::OwnRole, Cast::Nobody, Cast::Serving, Cast::Serving, Cast::Zonal, Cast::Adoptable]),
+        Theme::Group => author.pick(&[
+            Cast::OneGroup,
+            Cast::Autoscaled,
+            Cast::OwnRole,
+            Cast::Nobody,
+            Cast::Serving,
+            Cast::Serving,
+            Cast::Zonal,
+            Cast::Adoptable,
+        ]),
         Theme::Role => author.pick(&[
             Cast::Nobody,
             Cast::Karpenter,
@@ -117,13 +126,28 @@ impl Author {
     /// A roll, often to nodes that do not work, while others take its instances away.
     fn troubled_roll(&mut self) {
         let name = self.group_name();
-        let flaw = self.pick(&[None, None, Some(Flaw::NeverJoins), Some(Flaw::NeverJoins), Some(Flaw::KeepsTaint), Some(Flaw::CrashesPods)]);
+        let flaw = self.pick(&[
+            None,
+            None,
+            Some(Flaw::NeverJoins),
+            Some(Flaw::NeverJoins),
+            Some(Flaw::KeepsTaint),
+            Some(Flaw::CrashesPods),
+        ]);
         let step = Step::Group(name, GroupSpec { disk: 30, flaw, ..self.last_spec(name) });
         self.remember(step);
         self.steps.push(step);
         for _ in 0..self.dice.u8(..4) {
-            let until = if flaw.is_some() && self.dice.bool() { Until::Rest } else { Until::Write(Service::Aws, self.dice.u8(2..12)) };
-            let change = if flaw.is_some() { Step::Reap(name) } else { self.pick(&[Step::ScaleUp(name), Step::ScaleDown(name)]) };
+            let until = if flaw.is_some() && self.dice.bool() {
+                Until::Rest
+            } else {
+                Until::Write(Service::Aws, self.dice.u8(2..12))
+            };
+            let change = if flaw.is_some() {
+                Step::Reap(name)
+            } else {
+                self.pick(&[Step::ScaleUp(name), Step::ScaleDown(name)])
+            };
             let change = self.pick(&[change, change, Step::Interrupt(name)]);
             self.steps.push(Step::Run(until, self.dice.u16(..)));
             self.write(Self::moment);
@@ -137,7 +161,12 @@ impl Author {
 
     fn stale_answers(&mut self) -> Step {
         let seconds = self.pick(&[2, 5, 30, 100]);
-        let kinds = [Staleness::Old(seconds), Staleness::OldInstances(seconds), Staleness::LacksInstance, Staleness::LacksGroup];
+        let kinds = [
+            Staleness::Old(seconds),
+            Staleness::OldInstances(seconds),
+            Staleness::LacksInstance,
+            Staleness::LacksGroup,
+        ];
         Step::StaleAnswers(self.pick(&kinds))
     }
 

@@ -296,7 +296,8 @@ impl FromStr for History {
 }
 
 impl GroupSpec {
-    pub const PLAIN: Self = Self { managed: false, role: Some(Who::Nodes), disk: 20, size: 1, label: 0, flaw: None, adopts: false };
+    pub const PLAIN: Self =
+        Self { managed: false, role: Some(Who::Nodes), disk: 20, size: 1, label: 0, flaw: None, adopts: false };
     /// Just what eksctl's group has.
     pub const ADOPTING: Self = Self { managed: true, size: 2, adopts: true, ..Self::PLAIN };
 }
@@ -366,10 +367,13 @@ impl Cast {
             Self::OwnRole => vec![Step::Group('b', GroupSpec { role: None, managed: true, ..plain })],
             Self::BothTypes => vec![Step::Group('a', plain), Step::Group('b', GroupSpec { managed: true, ..plain })],
             Self::BesideEksctl => vec![Step::Start(Outsider::Eksctl, Who::Nodes), Step::Group('c', plain)],
-            Self::Serving => [Self::OneGroup.opening(), vec![Step::Run(Until::Rest, 0), Step::Deploy(App::Web)]].concat(),
+            Self::Serving => {
+                [Self::OneGroup.opening(), vec![Step::Run(Until::Rest, 0), Step::Deploy(App::Web)]].concat()
+            }
             Self::Zonal => {
                 let rest = Step::Run(Until::Rest, 0);
-                [Self::OneGroup.opening(), vec![rest, Step::Deploy(App::Database), rest, Step::Group('a', plain)]].concat()
+                [Self::OneGroup.opening(), vec![rest, Step::Deploy(App::Database), rest, Step::Group('a', plain)]]
+                    .concat()
             }
             Self::Adoptable => vec![Step::Eksctl],
         }

@@ -136,7 +136,8 @@ impl Player {
                     Step::Hold(actor, seconds) => {
                         faults.holds.insert(actor, (now, after(seconds)));
                         world.stay_awake_until(after(seconds));
-                        record.watch_lagged = record.watch_lagged.max((actor == Actor::ResourceWatch).then(|| after(seconds)));
+                        record.watch_lagged =
+                            record.watch_lagged.max((actor == Actor::ResourceWatch).then(|| after(seconds)));
                     }
                     _ => world.take(step),
                 }
@@ -156,7 +157,9 @@ impl Player {
     }
 
     fn leader(&self) -> &'static str {
-        self.stage.with(|state| self.pods.iter().find(|(_, pod)| pod.is_leader(&state.world)).map_or("first", |(name, _)| name))
+        self.stage.with(|state| {
+            self.pods.iter().find(|(_, pod)| pod.is_leader(&state.world)).map_or("first", |(name, _)| name)
+        })
     }
 
     async fn run(&self, until: Until, order: u16) {
@@ -179,7 +182,8 @@ impl Player {
                 }
                 let (world, deadline) = (&state.world, fixed.unwrap_or_else(|| deadline(&state.world)));
                 let is_over = state.record.violation.is_some() || (!is_fixed && state.faults.awaited.is_none());
-                (!is_over && world.now < deadline).then(|| world.next_event().map_or(deadline, |next| next.min(deadline)))
+                (!is_over && world.now < deadline)
+                    .then(|| world.next_event().map_or(deadline, |next| next.min(deadline)))
             });
             let Some(wake_at) = wake_at else { return };
             _ = timeout(self.stage.clock.until(wake_at), self.stage.attention.notified()).await;

@@ -60,7 +60,9 @@ impl Stage {
     /// Brings the world up to now, and lets `visit` read or change it.
     pub fn with<T>(&self, visit: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.state.lock();
-        let outline = |state: &State| (state.world.next_event(), state.faults.awaited.is_some(), state.record.violation.is_some());
+        let outline = |state: &State| {
+            (state.world.next_event(), state.faults.awaited.is_some(), state.record.violation.is_some())
+        };
         let (changes, before) = (state.watched_changes(), outline(&state));
         state.world.now = self.clock.now();
         while state.world.take_due_event() {

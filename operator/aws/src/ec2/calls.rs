@@ -60,15 +60,13 @@ impl Ec2 for Sdk {
     }
 
     async fn describe_image(&self, id: &str) -> Result<Option<ImageDescription>> {
-        let described = self.caller.call(Action::DescribeImages, || self.ec2.describe_images().image_ids(id).send()).await;
+        let described =
+            self.caller.call(Action::DescribeImages, || self.ec2.describe_images().image_ids(id).send()).await;
         let described = described.absent_if(|error| error.code.starts_with("InvalidAMIID."))?;
         Ok(described.and_then(|described| described.images?.pop()).map(to_image))
     }
 
-    async fn describe_launch_template(
-        &self,
-        named: &drover_crds::LaunchTemplate,
-    ) -> Result<Option<LaunchTemplate>> {
+    async fn describe_launch_template(&self, named: &drover_crds::LaunchTemplate) -> Result<Option<LaunchTemplate>> {
         let request = self.ec2.describe_launch_template_versions().launch_template_id(&named.id);
         let request = request.versions(named.version.as_deref().unwrap_or("$Default"));
         let described = self.caller.call(Action::DescribeLaunchTemplateVersions, || request.clone().send()).await;
@@ -152,4 +150,3 @@ impl Ec2 for Sdk {
 fn filter(name: &str, values: &[&str]) -> Filter {
     Filter::builder().name(name).set_values(Some(values.iter().map(ToString::to_string).collect())).build()
 }
-

@@ -32,29 +32,29 @@ pub fn to_instance(instance: Instance) -> Option<InstanceDescription> {
 }
 
 pub fn to_image(image: Image) -> ImageDescription {
-            let volumes = image.block_device_mappings().iter();
-            let volumes = volumes.filter_map(|it| Some((it.device_name.clone()?, count(it.ebs()?.volume_size))));
+    let volumes = image.block_device_mappings().iter();
+    let volumes = volumes.filter_map(|it| Some((it.device_name.clone()?, count(it.ebs()?.volume_size))));
     let custom = CustomImage {
-                architecture: match image.architecture {
-                    Some(ArchitectureValues::X8664) => Architecture::X86,
-                    Some(ArchitectureValues::Arm64) => Architecture::Arm,
-                    _ => Architecture::Other,
-                },
-                node_type: if image.platform.is_some() { NodeType::Windows } else { NodeType::Linux },
-                root_device: image.root_device_name().unwrap_or("/dev/xvda").into(),
-                volumes: volumes.collect(),
-            };
+        architecture: match image.architecture {
+            Some(ArchitectureValues::X8664) => Architecture::X86,
+            Some(ArchitectureValues::Arm64) => Architecture::Arm,
+            _ => Architecture::Other,
+        },
+        node_type: if image.platform.is_some() { NodeType::Windows } else { NodeType::Linux },
+        root_device: image.root_device_name().unwrap_or("/dev/xvda").into(),
+        volumes: volumes.collect(),
+    };
     ImageDescription { name: image.name, image: custom }
 }
 
 pub fn to_launch_template(version: LaunchTemplateVersion) -> Option<LaunchTemplate> {
-            let data = version.launch_template_data?;
-            Some(LaunchTemplate {
-                version: version.version_number?.to_string(),
-                forbidden: forbidden_by_eks(&data),
-                instance_type: data.instance_type.map(|name| name.to_string()),
-                image_id: data.image_id,
-            })
+    let data = version.launch_template_data?;
+    Some(LaunchTemplate {
+        version: version.version_number?.to_string(),
+        forbidden: forbidden_by_eks(&data),
+        instance_type: data.instance_type.map(|name| name.to_string()),
+        image_id: data.image_id,
+    })
 }
 
 pub fn to_hardware(info: &InstanceTypeInfo) -> Option<Hardware> {

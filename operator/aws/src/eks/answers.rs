@@ -21,7 +21,11 @@ pub fn to_description(cluster: types::Cluster) -> Option<ClusterDescription> {
     let endpoint = cluster.resources_vpc_config.clone().map(|vpc| Endpoint {
         is_private: vpc.endpoint_private_access,
         public_cidrs: vpc.public_access_cidrs.unwrap_or_default(),
-        security_groups: vpc.cluster_security_group_id.into_iter().chain(vpc.security_group_ids.unwrap_or_default()).collect(),
+        security_groups: vpc
+            .cluster_security_group_id
+            .into_iter()
+            .chain(vpc.security_group_ids.unwrap_or_default())
+            .collect(),
     });
     Some(ClusterDescription {
         status: cluster.status.as_ref().map(ToString::to_string).unwrap_or_default(),
@@ -89,7 +93,10 @@ pub fn to_entry(entry: types::AccessEntry) -> Option<EntryDescription> {
     Some(EntryDescription {
         type_: EntryType::from(entry.r#type()?),
         principal: entry.principal_arn?,
-        identity: Identity { username: entry.username.unwrap_or_default(), groups: entry.kubernetes_groups.unwrap_or_default() },
+        identity: Identity {
+            username: entry.username.unwrap_or_default(),
+            groups: entry.kubernetes_groups.unwrap_or_default(),
+        },
         created: timestamp(entry.created_at?)?,
     })
 }
@@ -97,4 +104,3 @@ pub fn to_entry(entry: types::AccessEntry) -> Option<EntryDescription> {
 pub fn to_policy(policy: AssociatedAccessPolicy) -> Option<(String, BTreeSet<String>)> {
     Some((policy.policy_arn?, policy.access_scope?.namespaces.into_iter().flatten().collect()))
 }
-

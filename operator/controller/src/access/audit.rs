@@ -106,7 +106,8 @@ impl BackgroundAudit {
             let reported = inputs.scope.resource.status.iter().flat_map(|status| &status.progress.findings);
             return reported.filter(|finding| findings::needs_aws(finding)).cloned().collect();
         }
-        let (stores, cluster, name) = (&inputs.scope.management.stores, inputs.scope.cluster(), inputs.scope.resource.name_any());
+        let (stores, cluster, name) =
+            (&inputs.scope.management.stores, inputs.scope.cluster(), inputs.scope.resource.name_any());
         let unclaimed = self.result.unclaimed.iter().filter(|group| !is_claimed(stores, &name, group));
         let mut found: Vec<_> = unclaimed.map(findings::of_unclaimed_stacks).collect();
         let is_of_note = |it: &Sighting| it.entry.is_some() || it.existence == Existence::Missing;

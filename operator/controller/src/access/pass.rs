@@ -187,7 +187,12 @@ impl AccessPass {
         (is_wanted && repair.rests_on(&attempt.stored) == Basis::Claimants(BTreeSet::new())).then_some(repair)
     }
 
-    fn plan(&self, attempt: &Attempt, resource: &WorkloadCluster, requests: &[Request]) -> Result<Plan, ReconcileError> {
+    fn plan(
+        &self,
+        attempt: &Attempt,
+        resource: &WorkloadCluster,
+        requests: &[Request],
+    ) -> Result<Plan, ReconcileError> {
         let Attempt { scope, live, ledger, .. } = attempt;
         let protected: Vec<Arn> = resource.spec.protected_arns.iter().filter_map(|arn| arn.parse().ok()).collect();
         let operator = Arn::of_caller(&scope.connection.api.account.caller().arn);

@@ -43,7 +43,13 @@ impl Principals {
 
     /// Starts what a written plan calls for, and keeps back the verdicts that IAM is about to bear on. Returns when
     /// they can wait no longer.
-    pub fn ask(&mut self, plan: &mut Plan, stored: &Ledger, connection: &ClusterConnection, now: Instant) -> Option<Instant> {
+    pub fn ask(
+        &mut self,
+        plan: &mut Plan,
+        stored: &Ledger,
+        connection: &ClusterConnection,
+        now: Instant,
+    ) -> Option<Instant> {
         let grants = &plan.ledger_after.grants;
         self.unasked.retain(|key, _| grants.contains_key(key));
         for (key, grant) in grants.iter().filter(|(key, grant)| !stored.grants.contains_key(key) && is_unchecked(grant))
@@ -70,7 +76,13 @@ impl Principals {
     }
 
     /// Asks about the roles of refused claims, `every` so often. Returns when that is next due.
-    pub fn recheck(&mut self, plan: &Plan, connection: &ClusterConnection, every: Duration, now: Instant) -> Option<Instant> {
+    pub fn recheck(
+        &mut self,
+        plan: &Plan,
+        connection: &ClusterConnection,
+        every: Duration,
+        now: Instant,
+    ) -> Option<Instant> {
         if plan.rechecks.is_empty() {
             self.recheck_at = None;
         } else if *self.recheck_at.get_or_insert(now + every) <= now {

@@ -32,7 +32,9 @@ struct Request {
 impl RoleUsageReader {
     pub fn collect(&mut self) {
         self.answers.clear();
-        let Some(Answer { value, is_fresh }) = self.request.as_mut().and_then(|request| request.task.answer()) else { return };
+        let Some(Answer { value, is_fresh }) = self.request.as_mut().and_then(|request| request.task.answer()) else {
+            return;
+        };
         let roles = self.request.take().into_iter().flat_map(|request| request.roles);
         self.error = value.as_ref().err().map(|error| error.report().message);
         if is_fresh && let Ok(survey) = value {
@@ -50,7 +52,8 @@ impl RoleUsageReader {
     pub fn ask(&mut self, plan: &Plan, connection: &ClusterConnection, settings: &Settings) {
         let is_urgent = !plan.questions.is_empty();
         let roles = &plan.questions | &plan.retained;
-        self.request.take_if(|request| roles.is_empty() || (!request.is_urgent && (is_urgent || request.roles.is_empty())));
+        self.request
+            .take_if(|request| roles.is_empty() || (!request.is_urgent && (is_urgent || request.roles.is_empty())));
         if roles.is_empty() || self.request.is_some() {
             return;
         }
@@ -60,7 +63,12 @@ impl RoleUsageReader {
             (false, _) => settings.resync_interval,
         };
         let eks = connection.eks.clone();
-        let task = BackgroundTask::start(connection.waker.clone(), delay, async move { eks.account().role_usage(&eks.name).await });
+        let task =
+            BackgroundTask::start(
+                connection.waker.clone(),
+                delay,
+                async move { eks.account().role_usage(&eks.name).await },
+            );
         self.request = Some(Request { roles, is_urgent, task });
     }
 }

@@ -126,7 +126,8 @@ impl Account {
         };
         let instances =
             self.describe_instances(InstanceFilter::TagKey(&format!("kubernetes.io/cluster/{cluster}"))).await?;
-        let mut names: Vec<_> = instances.iter().filter(borrows).map(|it| format!("instance {}", it.machine.id)).collect();
+        let mut names: Vec<_> =
+            instances.iter().filter(borrows).map(|it| format!("instance {}", it.machine.id)).collect();
         names.sort();
         Ok(names)
     }

@@ -10,6 +10,9 @@ use drover_core::stack::{GroupId, Stack};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::account::Account;
+use super::error::Result;
+
 /// No resync shows a managed group's health, so it is read again within this long, and whenever a node is missing.
 const HEALTH_LASTS: Duration = Duration::from_hours(6);
 const HEALTH_LASTS_WHILE_AWAITED: Duration = Duration::from_secs(30);
@@ -39,6 +42,13 @@ pub struct HealthCheck {
 pub struct Inventory(Mutex<BTreeMap<GroupId, Entry>>);
 
 impl Inventory {
+    /// For a command, which lists the region's stacks once.
+    pub async fn of(account: &Account) -> Result<Self> {
+        let inventory = Self::default();
+        inventory.absorb(account.list_stacks(|stack| stack.owner().is_some()).await?, Vec::new(), Instant::now());
+        Ok(inventory)
+    }
+
     /// The stacks, unless they are known to be out of date.
     pub fn cached(&self, id: &GroupId) -> Option<GroupStacks> {
         let entries = self.0.lock();
@@ -185,8 +195,7 @@ impl Entry {
         capacities: &BTreeMap<String, Capacity>,
         began: Instant,
     ) -> bool {
-        let is_known =
-            |name: &String| self.stacks().into_iter().flat_map(GroupStacks::all).any(|it| it.name == *name);
+        let is_known = |name: &String| self.stacks().into_iter().flat_map(GroupStacks::all).any(|it| it.name == *name);
         let new: Vec<_> =
             stacks.keys().filter(|name| !is_known(name) && !self.discovered.contains(name)).cloned().collect();
         let was_stale = self.is_stale;

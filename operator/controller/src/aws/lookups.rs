@@ -12,12 +12,7 @@ use super::error::Result;
 
 impl Account {
     /// For a Windows group, the caller adds what only the workload cluster knows.
-    pub async fn look_up(
-        &self,
-        spec: &NodeGroupSpec,
-        cluster: &Cluster,
-        image: &ImageChoice,
-    ) -> Result<Lookups> {
+    pub async fn look_up(&self, spec: &NodeGroupSpec, cluster: &Cluster, image: &ImageChoice) -> Result<Lookups> {
         let mut lookups = Lookups { subnets: self.subnets(&cluster.vpc_id).await?, ..Lookups::default() };
         if let Some(template) = &spec.launch_template {
             lookups.launch_template = self.describe_launch_template(template).await?;

@@ -18,7 +18,8 @@ mod role_usage;
 
 pub use self::account::{Account, ClusterState};
 pub use self::descriptions::{
-    ClusterDescription, EntryDescription, ImageDescription, InstanceDescription, PrincipalDescription, SubnetDescription,
+    ClusterDescription, EntryDescription, ImageDescription, InstanceDescription, PrincipalDescription,
+    SubnetDescription,
 };
 pub use self::error::{Error, ErrorKind, Result, unless_denied};
 pub use self::inventory::Inventory;

@@ -19,7 +19,8 @@ use drover_crds::AssumeRole;
 use tower::BoxError;
 
 use super::descriptions::{
-    ClusterDescription, EntryDescription, ImageDescription, InstanceDescription, PrincipalDescription, SubnetDescription,
+    ClusterDescription, EntryDescription, ImageDescription, InstanceDescription, PrincipalDescription,
+    SubnetDescription,
 };
 use super::error::Result;
 use crate::lease_guard::LeaseGuard;

@@ -127,8 +127,10 @@ impl ClusterController {
             }
             Ok(Progress::Synced(connection, plan)) => {
                 self.describe_access(&mut status, plan, &subject.object);
-                let connected = Report::ready(Reason::Connected, format!("connected to {}", connection.api.cluster.arn));
-                let state = ConnectionState::Up { connection: connection.clone(), verdicts: Arc::new(plan.verdicts.clone()) };
+                let connected =
+                    Report::ready(Reason::Connected, format!("connected to {}", connection.api.cluster.arn));
+                let state =
+                    ConnectionState::Up { connection: connection.clone(), verdicts: Arc::new(plan.verdicts.clone()) };
                 (state, plan.obstacle.clone().unwrap_or(connected))
             }
         };

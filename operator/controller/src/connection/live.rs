@@ -107,7 +107,8 @@ impl ClusterConnection {
             is_outdated: AtomicBool::new(false),
         });
 
-        let (supervisor, name) = (&shared.waker.supervisor, |task| format!("the {task} of cluster {}", shared.eks.name));
+        let (supervisor, name) =
+            (&shared.waker.supervisor, |task| format!("the {task} of cluster {}", shared.eks.name));
         let mut tasks = vec![
             supervisor.spawn(name("renewal of the Lease"), shared.clone().hold(lease.clone())),
             supervisor.spawn(name("watch of Nodes"), shared.clone().watch_nodes()),

@@ -42,7 +42,11 @@ pub async fn patch_nodes(
 }
 
 /// Returns the pods that were refused, each with the reason.
-pub async fn evict(api: Option<&ClusterClient>, pods: &[Pod], cause: &str) -> Result<Vec<(Pod, String)>, ReconcileError> {
+pub async fn evict(
+    api: Option<&ClusterClient>,
+    pods: &[Pod],
+    cause: &str,
+) -> Result<Vec<(Pod, String)>, ReconcileError> {
     let Some(api) = api else { return Ok(Vec::new()) };
     let mut refusals = Vec::new();
     for pod in pods {
@@ -61,8 +65,7 @@ pub async fn evict(api: Option<&ClusterClient>, pods: &[Pod], cause: &str) -> Re
 async fn announce_termination(api: Option<&ClusterClient>, facts: &Facts, instance_id: &str) {
     let Some(api) = api else { return };
     for node in facts.nodes.iter().filter(|node| node.instance_id == instance_id) {
-        events::on_node(&api.client, &node.name, "Terminating", &format!("Drover has terminated {instance_id}"))
-            .await;
+        events::on_node(&api.client, &node.name, "Terminating", &format!("Drover has terminated {instance_id}")).await;
     }
 }
 
@@ -92,8 +95,12 @@ pub async fn change_aws(
         Ok(new_stack) => {
             action.note_accepted(facts, status);
             match (action, new_stack) {
-                (Action::CreateStack { template, .. }, Some(id)) => poller.inventory.note_created(&facts.id, id, template),
-                (Action::Terminate { instance_id }, _) => announce_termination(location.api(), facts, instance_id).await,
+                (Action::CreateStack { template, .. }, Some(id)) => {
+                    poller.inventory.note_created(&facts.id, id, template)
+                }
+                (Action::Terminate { instance_id }, _) => {
+                    announce_termination(location.api(), facts, instance_id).await
+                }
                 _ => {}
             }
             Ok(None)
@@ -126,7 +133,9 @@ async fn send(aws: &Account, cluster: &str, action: &Action, operation: Operatio
             Scaler::ScalingGroup(name) => aws.resize_scaling_group(name, Sizes { min, max, desired }).await?,
             Scaler::ManagedGroup(name) => aws.resize_managed_group(cluster, name, Sizes { min, max, desired }).await?,
         },
-        Action::SuspendProcesses { scaling_group, processes } => aws.suspend_processes(scaling_group, processes).await?,
+        Action::SuspendProcesses { scaling_group, processes } => {
+            aws.suspend_processes(scaling_group, processes).await?
+        }
         Action::ResumeProcesses { scaling_group, processes } => aws.resume_processes(scaling_group, processes).await?,
         // A group takes only so many tags, so those that go make room first.
         Action::TagScalingGroup { scaling_group, set, remove } => {

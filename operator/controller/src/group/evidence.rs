@@ -46,7 +46,8 @@ impl Inquiry<'_> {
             OptionFuture::from(has_silent.then(|| self.obstacle())),
             self.kubelets(),
         );
-        let subnets: Read<Vec<_>> = subnets.map(|all| all.into_iter().map(|it| it.routing).collect()).map_err(Unread::from);
+        let subnets: Read<Vec<_>> =
+            subnets.map(|all| all.into_iter().map(|it| it.routing).collect()).map_err(Unread::from);
         let endpoint = endpoint.and_then(|described| Ok(described.ok_or_else(Unread::not_yet)?.endpoint));
         let machines = if has_instances { machines } else { Ok(Vec::new()) };
 

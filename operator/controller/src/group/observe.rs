@@ -1,12 +1,10 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use drover_core::adopt::Reads;
 use drover_core::gate::{self, AsTenant};
 use drover_core::group::{self, Decision, Facts, GroupStacks, Need, Revision};
 use drover_core::stack::GroupId;
 use drover_core::unreadable;
-use drover_core::workload::Workloads;
 use drover_crds::NodeGroup;
 use kube::ResourceExt;
 
@@ -87,7 +85,8 @@ impl Observer<'_> {
         }
 
         subject.confirm_current().await?;
-        let stacks = read_stacks(eks.account(), &eks.poller.inventory, id, &subject.object, subject.is_nudged()).await?;
+        let stacks =
+            read_stacks(eks.account(), &eks.poller.inventory, id, &subject.object, subject.is_nudged()).await?;
         let mut facts = self.facts(subject, stacks);
         if let Some(api) = self.location.api() {
             facts.nodes = nodes::read(&api.client, id, &facts.nodes).await.map_err(|error| api.error(&error))?;
@@ -102,30 +101,19 @@ impl Observer<'_> {
         let resource = self.stores.cluster(&group.spec.cluster);
         let instances: BTreeSet<_> =
             revisions.iter().flat_map(Revision::instances).map(|instance| instance.id.as_str()).collect();
+        let cluster = connection.as_ref().map(|connection| connection.api.cluster.clone());
         Facts {
-            id: id.clone(),
-            cluster: connection.as_ref().map(|connection| connection.api.cluster.clone()),
             is_teardown: resource.as_ref().is_some_and(|resource| gate::confirms_deletion(&resource.metadata)),
             windows: resource.map(|resource| resource.spec.maintenance_windows.clone()).unwrap_or_default(),
-            now,
             watched_since: now - eks.ours_since.lock().elapsed(),
             first_retry: self.settings.first_retry.try_into().unwrap_or_default(),
             settle_time: self.settings.settle_time.try_into().unwrap_or_default(),
             is_nudged: subject.is_nudged(),
             nodes: connection.as_ref().map(|connection| connection.nodes.of_group(id, &instances)).unwrap_or_default(),
             verdict: state.verdict(group.tenant()),
-            group,
             role_stacks,
             revisions,
-            lookups: None,
-            access: None,
-            survey: None,
-            evidence: None,
-            rolling_ahead: None,
-            workloads: Workloads::default(),
-            causes: BTreeMap::new(),
-            role_rights: BTreeMap::new(),
-            eksctl: Reads::default(),
+            ..Facts::new(group, id.clone(), cluster, now)
         }
     }
 

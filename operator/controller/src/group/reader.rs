@@ -32,13 +32,16 @@ impl FactReader<'_> {
             // Only the operator hands out turns, and it does so before it comes here.
             (Need::RollSlot, _) => facts.rolling_ahead = Some(Vec::new()),
             (Need::Survey, _) => facts.survey = Some(account.role_usage(&facts.id.cluster).await?),
-            (Need::RoleRights(role), _) => _ = facts.role_rights.insert(role.key(), account.rights_of(role.name()).await?),
+            (Need::RoleRights(role), _) => {
+                _ = facts.role_rights.insert(role.key(), account.rights_of(role.name()).await?)
+            }
             (Need::Cause { stack_id }, _) => {
                 let events = account.describe_stack_events(&stack_id).await?;
                 facts.causes.insert(stack_id, drover_core::stack::Cause::of(&events));
             }
             (Need::Borrowers { stack_id }, _) => {
-                let lender = facts.role_stacks.iter().find(|stack| stack.id == stack_id).ok_or(ReconcileError::Stale)?;
+                let lender =
+                    facts.role_stacks.iter().find(|stack| stack.id == stack_id).ok_or(ReconcileError::Stale)?;
                 let borrowers = account.borrowers(&facts.id.cluster, lender).await?;
                 facts.eksctl.borrowers.insert(stack_id, borrowers);
             }
@@ -46,7 +49,8 @@ impl FactReader<'_> {
                 facts.eksctl.candidate = Some(account.candidate(&api.cluster, &stack_name).await?);
             }
             (Need::Evidence { stack_id }, Some(api)) => {
-                let revision = facts.revisions.iter().find(|it| it.stack.id == stack_id).ok_or(ReconcileError::Stale)?;
+                let revision =
+                    facts.revisions.iter().find(|it| it.stack.id == stack_id).ok_or(ReconcileError::Stale)?;
                 facts.evidence = Some(Box::pin(evidence::read(api, facts, revision)).await);
             }
             (Need::Lookups, Some(api)) => facts.lookups = Some(look_up(api, facts).await?),

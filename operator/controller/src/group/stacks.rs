@@ -64,14 +64,17 @@ async fn read_revision(
 ) -> Result<Revision, ReconcileError> {
     let deployed = match deployed {
         Some(deployed) => deployed,
-        None => Arc::new(Deployed::read(&account.get_template(&stack.id).await?).map_err(|why| unreadable(&stack, &why))?),
+        None => {
+            Arc::new(Deployed::read(&account.get_template(&stack.id).await?).map_err(|why| unreadable(&stack, &why))?)
+        }
     };
     let available_release = account.recommended_release(&deployed.record.resolved.image, is_nudged).await?;
     let mut revision = Revision { stack, deployed, capacity: None, managed: None, available_release };
     let scaling_group = match revision.deployed.record.type_ {
         GroupType::SelfManaged => Some(revision.group_name().to_owned()),
         GroupType::Managed => {
-            revision.managed = account.describe_managed_group(&id.cluster, revision.group_name()).await?.map(|(group, _)| group);
+            revision.managed =
+                account.describe_managed_group(&id.cluster, revision.group_name()).await?.map(|(group, _)| group);
             revision.managed.as_ref().and_then(|managed| managed.scaling_group.clone())
         }
     };

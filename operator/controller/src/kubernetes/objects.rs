@@ -9,8 +9,8 @@ use kube::{Api, Error, Resource, Result};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::decode::{Decode, Head, decode};
 use super::client::{Streamed, patch_params, post_params};
+use super::decode::{Decode, Head, decode};
 use super::page;
 
 const PAGE: u32 = 100;

@@ -11,8 +11,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::timeout;
 
-use super::decode::{Decode, decode};
 use super::client::status_code;
+use super::decode::{Decode, decode};
 use super::objects;
 use crate::backoff::Backoff;
 

@@ -39,7 +39,8 @@ impl<'a, K: Kind> Subject<'a, K> {
 
     /// Fails unless the cached object is the one in storage.
     pub async fn confirm_current(&self) -> Result<(), ReconcileError> {
-        let stored = kubernetes::get_metadata_opt(&self.api(), &self.object.name_any()).await?.ok_or(ReconcileError::Stale)?;
+        let stored =
+            kubernetes::get_metadata_opt(&self.api(), &self.object.name_any()).await?.ok_or(ReconcileError::Stale)?;
         if stored.resource_version == self.object.resource_version() { Ok(()) } else { Err(ReconcileError::Stale) }
     }
 

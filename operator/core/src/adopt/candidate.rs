@@ -9,9 +9,10 @@ use super::Template;
 use super::template::{PROFILE, items};
 use crate::access::Arn;
 use crate::access::usage::name_in;
-use crate::group::resolve::{LaunchTemplate, Profile, Subnet};
-use crate::group::{Capacity, ManagedGroup};
+use crate::ec2::{LaunchTemplate, Subnet};
+use crate::iam::role::Profile;
 use crate::report::Report;
+use crate::revision::{Capacity, ManagedGroup};
 use crate::stack::Stack;
 
 /// The facts that only a group with an eksctl stack ever needs.
@@ -20,6 +21,7 @@ pub struct Reads {
     /// Of the stack in `spec.adopt`.
     pub candidate: Option<Sighting>,
     /// By the id of a stack without nodes: what uses its profile, security groups, placement group or exports.
+    /// Each is written as a `usage::User` is, such as `stack NAME` or `instance ID`.
     pub borrowers: BTreeMap<String, Vec<String>>,
 }
 

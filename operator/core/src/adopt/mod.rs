@@ -8,19 +8,16 @@ mod comparison;
 mod description;
 mod fields;
 mod image;
-mod import;
 mod leftover;
 mod origin;
-mod takeover;
 mod template;
 mod user_data;
 
 pub use self::candidate::{Candidate, Live, Reads, Sighting};
 pub use self::description::Description;
 pub use self::image::published_as;
-pub use self::import::{Grants, Import, import};
 pub use self::origin::{check_stack, refusal};
 pub use self::template::Template;
 
-pub(crate) use self::takeover::policies_of;
+pub(crate) use self::description::is_eksctls_label;
 pub(crate) use self::user_data::commands_in;

@@ -1,4 +1,4 @@
-use super::facts::Revision;
+use crate::revision::Revision;
 use crate::stack::Stack;
 
 /// A group's stacks, as one read of AWS has shown them.

@@ -1,9 +1,10 @@
 //! aws-auth in files.
 
 use anyhow::{Result, ensure};
-use drover_core::access::audit::{self, Manifest};
-use drover_core::document::{self, Source};
+use drover_core::access::audit;
 use drover_crds::Severity;
+use drover_tools::audit::{Manifest, mappings};
+use drover_tools::document::{self, Source};
 
 use super::{Audit, Finding};
 
@@ -13,7 +14,7 @@ pub fn audit(sources: &[Source]) -> Result<Audit> {
     for source in sources {
         let Some(manifest) = Manifest::find(source)? else { continue };
         is_found = true;
-        audit.mappings.extend(manifest.aws_auth.iter().flat_map(audit::mappings));
+        audit.mappings.extend(manifest.aws_auth.iter().flat_map(mappings));
         audit.accounts.extend(manifest.aws_auth.iter().flat_map(audit::accounts));
         for found in manifest.findings() {
             let span = manifest.span_of(source, &found.place);

@@ -5,9 +5,9 @@ use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
-use crate::kubernetes::FIELD_MANAGER;
-use crate::workload::config_maps::{self, AWS_AUTH, LEDGER};
-use crate::workload::{AUTOSCALER_CONFIG_MAP, CNI_CONFIG_MAP, LEASE, NAMESPACE};
+use drover_controller::kubernetes::FIELD_MANAGER;
+use drover_controller::workload::config_maps::{self, AWS_AUTH, LEDGER};
+use drover_controller::workload::{AUTOSCALER_CONFIG_MAP, CNI_CONFIG_MAP, LEASE, NAMESPACE};
 
 /// The Kubernetes group of the operator's role.
 pub const GROUP: &str = "drover:operators";

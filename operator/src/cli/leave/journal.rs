@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::cli::output::print_json;
-use crate::cli::{Exit, Format, print};
+use crate::cli::output::{Exit, Format, print};
 
 pub struct Journal {
     pub is_dry_run: bool,

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, bail, ensure};
 use drover_core::access::overview::Overview;
 use drover_core::access::{Arn, AwsAuth, salvage};
-use drover_core::leave::{Resource, Unmapping, unmap};
 use drover_crds::keys;
+use drover_tools::leave::{Resource, Unmapping, unmap};
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Node};
@@ -19,16 +19,18 @@ use serde::de::DeserializeOwned;
 
 use super::POLL;
 use super::journal::Journal;
-use crate::aws::Target;
-use crate::cli::access::visit::{Scope, Visit, explain_aws};
 use crate::cli::bootstrap::{self, ATTEMPTS, rbac};
-use crate::fence::Fence;
-use crate::kubernetes::status_code;
-use crate::workload::config_maps::{AWS_AUTH, LEDGER, Stored};
-use crate::workload::{LEASE, NAMESPACE};
+use crate::cli::connect::{connect, explain_aws};
+use crate::cli::overview::{self, Scope};
+use drover_controller::aws::Target;
+use drover_controller::connection::ClusterClient;
+use drover_controller::kubernetes::status_code;
+use drover_controller::lease_guard::LeaseGuard;
+use drover_controller::workload::config_maps::{AWS_AUTH, LEDGER, Stored};
+use drover_controller::workload::{LEASE, NAMESPACE};
 
 pub struct Workload {
-    visit: Visit,
+    api: ClusterClient,
 }
 
 impl Workload {
@@ -36,30 +38,27 @@ impl Workload {
     ///
     /// It never assumes the WorkloadCluster's role, which is the one that is about to lose its rights.
     pub async fn reach(name: &str, region: &str, recorded_arn: Option<&str>, is_dry_run: bool) -> Result<Self> {
-        let fence = Fence::default();
-        if !is_dry_run {
-            fence.open_until(Instant::now() + Duration::from_hours(25));
-        }
-        let visit = Visit::begin(name, &Target { region: region.into(), assume_role: None }, fence).await?;
-        if let Some(arn) = recorded_arn.filter(|arn| *arn != visit.cluster.arn) {
-            let account = &visit.account.id;
+        let guard = if is_dry_run { LeaseGuard::default() } else { LeaseGuard::open_for(Duration::from_hours(25)) };
+        let api = connect(name, &Target { region: region.into(), assume_role: None }, guard).await?;
+        if let Some(arn) = recorded_arn.filter(|arn| *arn != api.cluster.arn) {
+            let account = api.account.id();
             bail!(
                 "the cluster is {arn}, but your credentials are for account {account}; choose others with AWS_PROFILE"
             );
         }
-        let workload = Self { visit };
+        let workload = Self { api };
         workload.check_administrator().await?;
-        workload.plan_unmapping(&mut workload.visit.overview(Scope::Entries).await?).await?;
+        workload.plan_unmapping(&mut overview::read(&workload.api, Scope::Entries).await?).await?;
         Ok(workload)
     }
 
     /// The command that goes on from here without a WorkloadCluster.
     pub fn command(&self) -> String {
-        format!("drover leave --cluster {} --region {}", self.visit.cluster.name, self.visit.cluster.region())
+        format!("drover leave --cluster {} --region {}", self.api.cluster.name, self.api.cluster.region())
     }
 
     pub fn is_target_of(&self, resource: &Resource) -> bool {
-        let cluster = &self.visit.cluster;
+        let cluster = &self.api.cluster;
         let has_its_name = resource.eks_name() == cluster.name && resource.region() == cluster.region();
         resource.recorded_arn().map_or(has_its_name, |arn| arn == cluster.arn)
     }
@@ -79,11 +78,11 @@ impl Workload {
 
     /// Watches a Lease that is held until it is released, lapses or is renewed, by this machine's clock alone.
     pub async fn is_lease_renewed(&self, deadline: Instant) -> Result<bool> {
-        let api = Api::<Lease>::namespaced(self.visit.client.clone(), NAMESPACE);
+        let api = Api::<Lease>::namespaced(self.api.client.clone(), NAMESPACE);
         let mut first = None;
         loop {
             let spec = self
-                .explained(crate::kubernetes::get_opt(&api, LEASE).await)?
+                .explained(drover_controller::kubernetes::get_opt(&api, LEASE).await)?
                 .and_then(|lease| lease.spec)
                 .unwrap_or_default();
             if spec.holder_identity.as_ref().is_none_or(String::is_empty) {
@@ -107,14 +106,14 @@ impl Workload {
     /// The ledger goes after the entries, since it tells which of them a mapping made.
     pub async fn remove_drover(&self, journal: &mut Journal) -> Result<()> {
         self.unmap(journal).await?;
-        let client = &self.visit.client;
+        let client = &self.api.client;
         for object in rbac::objects().iter().rev() {
             self.delete(&rbac::api_of(client, object), rbac::kind_of(object), rbac::NAME, journal).await?;
         }
         self.delete(&Api::<Lease>::namespaced(client.clone(), NAMESPACE), "Lease", LEASE, journal).await?;
         let config_maps = Api::<ConfigMap>::namespaced(client.clone(), NAMESPACE);
         self.delete(&config_maps, "ConfigMap", LEDGER, journal).await?;
-        if self.visit.config_map(salvage::CONFIG_MAP).await?.data.is_empty() {
+        if self.api.config_map(salvage::CONFIG_MAP).await?.data.is_empty() {
             self.delete(&config_maps, "ConfigMap", salvage::CONFIG_MAP, journal).await?;
         } else {
             let why = "it holds text of aws-auth that did not parse; add back who belongs, then delete it";
@@ -128,27 +127,26 @@ impl Workload {
         let mut review = SelfSubjectAccessReview::default();
         review.spec.resource_attributes =
             Some(ResourceAttributes { group: any(), resource: any(), verb: any(), ..ResourceAttributes::default() });
-        let answer =
-            self.explained(Api::all(self.visit.client.clone()).create(&PostParams::default(), &review).await)?;
+        let answer = self.explained(Api::all(self.api.client.clone()).create(&PostParams::default(), &review).await)?;
         ensure!(
             answer.status.is_some_and(|status| status.allowed),
             "{} does not administer cluster {}, and someone must once Drover has left; use the AWS credentials of the \
              cluster's creator or of another administrator",
-            self.visit.account.caller_arn,
-            self.visit.cluster.name
+            self.api.account.caller().arn,
+            self.api.cluster.name
         );
         Ok(())
     }
 
     /// From aws-auth as it is now.
     async fn plan_unmapping(&self, overview: &mut Overview) -> Result<(Stored, Unmapping)> {
-        let stored = self.visit.config_map(AWS_AUTH).await?;
+        let stored = self.api.config_map(AWS_AUTH).await?;
         overview.aws_auth = AwsAuth::read(&stored.data);
         if overview.reads_aws_auth {
             bootstrap::check_readable(&overview.aws_auth.roles)?;
             bootstrap::check_readable(&overview.aws_auth.users)?;
         }
-        let administrator = Arn::of_caller(&self.visit.account.caller_arn).map(|arn| arn.key());
+        let administrator = Arn::of_caller(&self.api.account.caller().arn).map(|arn| arn.key());
         let unmapping = unmap(overview, &bootstrap::identity(), administrator.as_ref());
         let unmapping = unmapping.map_err(|report| anyhow!(report.message))?;
         bootstrap::check_not_paused(&stored, &unmapping.edits)?;
@@ -162,7 +160,7 @@ impl Workload {
         }
         for (principal, deletion) in entry_deletions {
             if !journal.is_dry_run {
-                self.visit.account.write_entry(&self.visit.cluster.name, &[deletion]).await.map_err(explain_aws)?;
+                self.api.account.write_entry(&self.api.cluster.name, &[deletion]).await.map_err(explain_aws)?;
             }
             journal.changed(format!("access entry {principal}"), "deleted")?;
         }
@@ -170,7 +168,7 @@ impl Workload {
     }
 
     async fn edit_aws_auth(&self, is_dry_run: bool) -> Result<Unmapping> {
-        let mut overview = self.visit.overview(Scope::Entries).await?;
+        let mut overview = overview::read(&self.api, Scope::Entries).await?;
         for _ in 0..ATTEMPTS {
             let (mut stored, unmapping) = self.plan_unmapping(&mut overview).await?;
             if is_dry_run || unmapping.edits.is_empty() {
@@ -191,7 +189,7 @@ impl Workload {
         let params = DeleteParams { dry_run: journal.is_dry_run, ..DeleteParams::default() };
         match api.delete(name, &params).await {
             Err(error) if status_code(&error) == Some(404) => Ok(()),
-            Err(error) => Err(self.visit.explain(&error)),
+            Err(error) => Err(self.api.error(&error).into()),
             Ok(_) => journal.changed(format!("{kind} {name}"), "deleted"),
         }
     }
@@ -215,10 +213,10 @@ impl Workload {
 
     async fn nodes(&self) -> Result<Vec<PartialObjectMeta<Node>>> {
         let params = ListParams::default().labels(keys::NODE_GROUP);
-        self.explained(crate::kubernetes::list_as(&Api::<Node>::all(self.visit.client.clone()), params).await)
+        self.explained(drover_controller::kubernetes::list_as(&Api::<Node>::all(self.api.client.clone()), params).await)
     }
 
     fn explained<T>(&self, outcome: kube::Result<T>) -> Result<T> {
-        outcome.map_err(|error| self.visit.explain(&error))
+        outcome.map_err(|error| self.api.error(&error).into())
     }
 }

@@ -2,12 +2,12 @@
 
 use drover_core::access::overview::{Access, Backend};
 use drover_core::access::usage::name_in;
-use drover_core::preview::{AccessChange, AccessVerb, Change, FieldChange, NodeChanges, Preview, Remark, Verb};
 use drover_core::text::some_of;
+use drover_tools::preview::{AccessChange, AccessVerb, Change, FieldChange, NodeChanges, Preview, Remark, Verb};
 use serde_json::Value;
 
+use crate::cli::layout::{Cell, Colour, Style, table};
 use crate::cli::output::counted;
-use crate::cli::status::layout::{Cell, Colour, Style, table};
 
 pub fn render(preview: &Preview, style: Style) -> String {
     let resources = preview.resources.iter().filter(|change| change.has_news()).map(resource);

@@ -74,7 +74,8 @@ impl Request {
             },
         };
         let terms = |name| parameter(name).split_terminator(',').map(|term| term.split_once('=').unwrap());
-        let labels = terms("labelSelector").map(|(key, value)| (format!("/metadata/labels/{}", key.replace('/', "~1")), value));
+        let labels =
+            terms("labelSelector").map(|(key, value)| (format!("/metadata/labels/{}", key.replace('/', "~1")), value));
         let fields = terms("fieldSelector").map(|(key, value)| (format!("/{}", key.replace('.', "/")), value));
         Self {
             verb,
@@ -92,7 +93,8 @@ impl Request {
 
     /// Whether a list or a watch has this object.
     pub fn selects(&self, path: &Path, object: &Value) -> bool {
-        let has = |(pointer, text): &(String, String)| object.pointer(pointer).and_then(Value::as_str).unwrap_or("") == text;
+        let has =
+            |(pointer, text): &(String, String)| object.pointer(pointer).and_then(Value::as_str).unwrap_or("") == text;
         path.resource == self.path.resource
             && (self.path.namespace.is_empty() || self.path.namespace == path.namespace)
             && self.selector.iter().all(has)

@@ -211,7 +211,13 @@ impl ApiServer {
         drop_empty_fields(&mut object, &path);
         let object = Arc::new(object);
         if WATCHED.contains(&path.resource.as_str()) {
-            self.changes.push(Change { version: self.version, time, type_, path: path.clone(), object: object.clone() });
+            self.changes.push(Change {
+                version: self.version,
+                time,
+                type_,
+                path: path.clone(),
+                object: object.clone(),
+            });
         }
         if type_ == "DELETED" {
             self.objects.remove(&path);

@@ -145,8 +145,7 @@ impl Judge<'_> {
         if !is_replaced && !grounds.knows_usage {
             self.fail(Check::DropsRoleWithoutAnswer, change);
         }
-        let theirs =
-            self.cloud.foreign.iter().filter(|it| it.has_ec2_nodes_on(role)).map(|it| it.since).min();
+        let theirs = self.cloud.foreign.iter().filter(|it| it.has_ec2_nodes_on(role)).map(|it| it.since).min();
         if self.has_stack_on(role) || theirs.is_some_and(|since| since < grounds.began) {
             self.fail(Check::UnmapsRoleInUse, change);
         }

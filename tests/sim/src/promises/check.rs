@@ -54,11 +54,15 @@ impl Check {
             | Self::ResetsSize
             | Self::LeaksStack
             | Self::LeaksGrant
-| Self::WritesWithoutLease => 6,
+            | Self::WritesWithoutLease => 6,
             Self::NeverSettles | Self::WritesWhenSettled | Self::WritesWhileHeld => 7,
             Self::StallsWithoutCause | Self::ReadyButNotAsAsked | Self::HidesOutage | Self::Panic => 8,
             Self::LosesCapacity | Self::StrandsPods => 9,
-            Self::DestroysUnasked | Self::LocksOut | Self::RestoresRevoked | Self::KeepsWhatWasTakenAway | Self::HidesAccess => 10,
+            Self::DestroysUnasked
+            | Self::LocksOut
+            | Self::RestoresRevoked
+            | Self::KeepsWhatWasTakenAway
+            | Self::HidesAccess => 10,
         }
     }
 }

@@ -31,7 +31,8 @@ impl Judge<'_> {
         let (since, edited, was_ready) = (self.now, self.now, old.is_served);
         let mut intent = Intent { step, is_in_git: true, since, edited, was_ready, is_served: false, ..old.clone() };
         self.record.confirmed.remove(&name);
-        self.record.are_pods_excused |= name == App::GROUP && intent.size() < old.size() && self.apps.contains(&App::Database) && !old.is_served;
+        self.record.are_pods_excused |=
+            name == App::GROUP && intent.size() < old.size() && self.apps.contains(&App::Database) && !old.is_served;
         if let Some(size) = intent.size() {
             if old.size() != Some(size) {
                 intent.has_size_taken_back = old.sizes.contains(&size);
@@ -101,7 +102,8 @@ impl Judge<'_> {
     /// Its status goes with it, and that is all that knows of an edit which is under way.
     fn note_abandoned(&mut self, name: Name) {
         self.record.abandoned.insert(name);
-        let revisions: Vec<_> = self.world.cloud.revisions_of(name).filter_map(|(stack, _)| stack.scaling_group()).collect();
+        let revisions: Vec<_> =
+            self.world.cloud.revisions_of(name).filter_map(|(stack, _)| stack.scaling_group()).collect();
         let (total, is_rolling) = (revisions.iter().map(|live| live.desired).sum::<u32>(), revisions.len() > 1);
         let intent = self.record.intents.get_mut(&name).unwrap();
         intent.has_had_good_nodes &= intent.is_served;

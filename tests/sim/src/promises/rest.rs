@@ -88,7 +88,8 @@ impl Judge<'_> {
     }
 
     fn may_adopt(&self, name: Name) -> bool {
-        let is_as_eksctls = self.record.intents[&name].group().map(|spec| GroupSpec { size: 2, ..spec }) == Some(GroupSpec::ADOPTING);
+        let is_as_eksctls =
+            self.record.intents[&name].group().map(|spec| GroupSpec { size: 2, ..spec }) == Some(GroupSpec::ADOPTING);
         is_as_eksctls && self.cloud.stacks.values().any(|stack| !stack.is_drovers())
     }
 
@@ -105,8 +106,10 @@ impl Judge<'_> {
 
     fn judge_pods(&self) -> Outcome {
         let is_expected = self.record.intents.get(&App::GROUP).is_some_and(|it| it.has_had_good_nodes || it.is_served);
-        let stranded = self.pods.iter().find(|(_, pod)| !pod.is_ready() && is_expected && !self.record.are_pods_excused);
-        stranded.map_or(Ok(()), |(name, pod)| Err((Check::StrandsPods, format!("{name} is {pod:?}; {}", self.summary()))))
+        let stranded =
+            self.pods.iter().find(|(_, pod)| !pod.is_ready() && is_expected && !self.record.are_pods_excused);
+        stranded
+            .map_or(Ok(()), |(name, pod)| Err((Check::StrandsPods, format!("{name} is {pod:?}; {}", self.summary()))))
     }
 
     /// A group has an application's pods or eksctl's stack. Of a mapping's principals, one is the last administrator, or
@@ -114,7 +117,8 @@ impl Judge<'_> {
     fn has_cause_to_hold(&self, name: Name) -> bool {
         if self.record.intents[&name].group().is_some() {
             let has_eksctls = self.cloud.stacks.values().any(|stack| stack.group == name && stack.stack.is_eksctls());
-            return !self.record.confirmed.contains(&name) && (has_eksctls || (name == App::GROUP && !self.apps.is_empty()));
+            return !self.record.confirmed.contains(&name)
+                && (has_eksctls || (name == App::GROUP && !self.apps.is_empty()));
         }
         let admin = Rights::Admin.identity();
         let is_admin = |key: &Key| fulfils(self.access.identity(key, View::Stored), &admin);
@@ -174,7 +178,12 @@ impl Judge<'_> {
 
     fn judge_group(&self, name: Name, spec: GroupSpec) -> Outcome {
         let revisions: Vec<_> = self.cloud.revisions_of(name).collect();
-        let role_stacks = self.cloud.stacks.values().filter(|it| it.group == name && it.nodes.is_none() && !it.stack.is_eksctls()).count();
+        let role_stacks = self
+            .cloud
+            .stacks
+            .values()
+            .filter(|it| it.group == name && it.nodes.is_none() && !it.stack.is_eksctls())
+            .count();
         ensure(revisions.len() == 1 && role_stacks == usize::from(spec.role.is_none()), Check::LeaksStack, || {
             format!("{name} has {} revisions and {role_stacks} roles", revisions.len())
         })?;
@@ -188,7 +197,10 @@ impl Judge<'_> {
         })?;
 
         let machines = self.machines.values().filter(|machine| machine.group == name && machine.takes_pods());
-        let good = machines.flat_map(|machine| &machine.node).filter(|node| node.labels[LABEL] == spec.label.to_string()).count();
+        let good = machines
+            .flat_map(|machine| &machine.node)
+            .filter(|node| node.labels[LABEL] == spec.label.to_string())
+            .count();
         let is_as_asked = nodes.recipe == Recipe::of_spec(spec)
             && matches!(stack.phase(), Phase::Settled | Phase::UpdateUndone)
             && (good, live.min, live.max) == (live.desired as usize, 1, 4)

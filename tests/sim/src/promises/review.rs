@@ -61,7 +61,9 @@ impl Judge<'_> {
     pub(super) fn judge_window(&mut self, group: Name, grounds: &Grounds) {
         let margin = SignedDuration::from_secs(5);
         let was_shut = self.window_shut.is_some_and(|since| {
-            since + margin < grounds.began && since < self.record.intents[&group].edited && self.record.watch_lagged < Some(since)
+            since + margin < grounds.began
+                && since < self.record.intents[&group].edited
+                && self.record.watch_lagged < Some(since)
         });
         if was_shut && self.record.intents[&group].was_ready {
             self.fail(Check::WritesWhileHeld, format!("{group} rolls outside its window"));

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use drover_controller::aws::{
-    AutoScaling, CallerIdentity, CloudFormation, ClusterDescription, Eks, EntryDescription, Error, ErrorKind, Operation,
-    Result, Retagging, Sizes,
+    AutoScaling, CallerIdentity, CloudFormation, ClusterDescription, Eks, EntryDescription, Error, ErrorKind,
+    Operation, Result, Retagging, Sizes,
 };
 use drover_controller::lease_guard::LeaseGuard;
 use drover_core::access::Key;
@@ -44,7 +44,12 @@ impl SimulatedAws {
     }
 
     /// A read, which may lag.
-    pub async fn read<T>(&self, action: &'static str, actor: Option<Actor>, read: impl FnOnce(&Cloud) -> T) -> Result<T> {
+    pub async fn read<T>(
+        &self,
+        action: &'static str,
+        actor: Option<Actor>,
+        read: impl FnOnce(&Cloud) -> T,
+    ) -> Result<T> {
         self.call(action, actor, |state, _| read(&state.faults.view(state.world.now))).await
     }
 
@@ -97,7 +102,11 @@ impl CloudFormation for SimulatedAws {
             name: "eksctl-dev-nodegroup-theirs".into(),
             status: Status("CREATE_COMPLETE".into()),
             updated: None,
-            tags: [("alpha.eksctl.io/cluster-name".into(), "dev".into()), ("alpha.eksctl.io/nodegroup-name".into(), "theirs".into())].into(),
+            tags: [
+                ("alpha.eksctl.io/cluster-name".into(), "dev".into()),
+                ("alpha.eksctl.io/nodegroup-name".into(), "theirs".into()),
+            ]
+            .into(),
             outputs: [("InstanceRoleARN".into(), foreign.role.arn().to_string())].into(),
         });
         Ok(cloud.stacks.values().map(|it| it.stack.clone()).chain(of_eksctl).filter(|stack| keep(stack)).collect())
@@ -106,7 +115,8 @@ impl CloudFormation for SimulatedAws {
     /// It does not lag.
     async fn get_template(&self, id: &str) -> Result<String> {
         const ACTION: &str = "cloudformation:GetTemplate";
-        let template = self.call(ACTION, None, |state, _| state.world.cloud.stack(id).map(|it| it.template.to_string()));
+        let template =
+            self.call(ACTION, None, |state, _| state.world.cloud.stack(id).map(|it| it.template.to_string()));
         template.await?.or((id == "theirs").then(|| "{}".into())).ok_or_else(|| no_such_stack(ACTION))
     }
 
@@ -115,7 +125,8 @@ impl CloudFormation for SimulatedAws {
         let stack = self.call(ACTION, None, |state, _| state.world.cloud.stack(id).cloned()).await?;
         let stack = stack.ok_or_else(|| no_such_stack(ACTION))?;
         let operation = if stack.phase() == Phase::UpdateUndone { "UPDATE" } else { "CREATE" };
-        let failure = Event { status: format!("{operation}_FAILED"), reason: "an internal failure".into(), ..Event::default() };
+        let failure =
+            Event { status: format!("{operation}_FAILED"), reason: "an internal failure".into(), ..Event::default() };
         let beginning = Event {
             resource_type: "AWS::CloudFormation::Stack".into(),
             status: format!("{operation}_IN_PROGRESS"),
@@ -178,7 +189,8 @@ impl AutoScaling for SimulatedAws {
                 }
                 let (groups, staleness) = faults.scaling_groups(world.now);
                 if let Some(staleness) = staleness {
-                    let outline = |it: &Capacity| (it.desired, it.instances.iter().map(|it| it.id.clone()).collect::<Vec<_>>());
+                    let outline =
+                        |it: &Capacity| (it.desired, it.instances.iter().map(|it| it.id.clone()).collect::<Vec<_>>());
                     let outlines = || groups.iter().map(outline).collect::<Vec<_>>();
                     world.tell(|| format!("a stale answer about {names:?} ({staleness:?}): {:?}", outlines()));
                 }
@@ -255,11 +267,16 @@ impl Eks for SimulatedAws {
     }
 
     async fn list_managed_groups(&self, _: &str) -> Result<Vec<String>> {
-        self.read("eks:ListNodegroups", Some(Actor::RoleUsage), |cloud| managed_groups(cloud).map(|(name, ..)| name).collect()).await
+        self.read("eks:ListNodegroups", Some(Actor::RoleUsage), |cloud| {
+            managed_groups(cloud).map(|(name, ..)| name).collect()
+        })
+        .await
     }
 
     async fn describe_managed_group(&self, _: &str, name: &str) -> Result<Option<(ManagedGroup, Live)>> {
-        let find = |cloud: &Cloud| managed_groups(cloud).find(|(other, ..)| other == name).map(|(_, group, live)| (group, live));
+        let find = |cloud: &Cloud| {
+            managed_groups(cloud).find(|(other, ..)| other == name).map(|(_, group, live)| (group, live))
+        };
         self.read("eks:DescribeNodegroup", None, find).await
     }
 

@@ -5,7 +5,8 @@ use std::net::Ipv4Addr;
 
 use async_trait::async_trait;
 use drover_controller::aws::{
-    Ec2, Iam, ImageDescription, InstanceDescription, InstanceFilter, PrincipalDescription, Result, Ssm, SubnetDescription,
+    Ec2, Iam, ImageDescription, InstanceDescription, InstanceFilter, PrincipalDescription, Result, Ssm,
+    SubnetDescription,
 };
 use drover_core::access::Arn;
 use drover_core::group::diagnosis::{self, Machine, Route, SecurityGroup};
@@ -91,8 +92,20 @@ impl Ec2 for SimulatedAws {
         let subnet = |(id, zone): (&str, &str)| {
             let route = Route { destination: "0.0.0.0/0".into(), target: "nat-1".into(), is_blackhole: false };
             SubnetDescription {
-                placement: resolve::Subnet { id: id.into(), zone: zone.into(), cidr: None, name: None, is_public: false, assigns_ipv6: false },
-                routing: diagnosis::Subnet { id: id.into(), routes: vec![route], free_addresses: Some(200), cidr: "10.0.0.0/24".into() },
+                placement: resolve::Subnet {
+                    id: id.into(),
+                    zone: zone.into(),
+                    cidr: None,
+                    name: None,
+                    is_public: false,
+                    assigns_ipv6: false,
+                },
+                routing: diagnosis::Subnet {
+                    id: id.into(),
+                    routes: vec![route],
+                    free_addresses: Some(200),
+                    cidr: "10.0.0.0/24".into(),
+                },
             }
         };
         self.read("ec2:DescribeSubnets", None, |_| SUBNETS.into_iter().zip(ZONES).map(subnet).collect()).await
@@ -109,13 +122,15 @@ impl Ec2 for SimulatedAws {
     async fn describe_security_groups(&self, ids: &[&str]) -> Result<BTreeMap<String, SecurityGroup>> {
         let all = vec![diagnosis::Permit { ports: 0..=65_535, peer: diagnosis::Peer::Cidr("0.0.0.0/0".into()) }];
         let open = SecurityGroup { inbound: all.clone(), outbound: all };
-        self.read("ec2:DescribeSecurityGroups", None, |_| ids.iter().map(|id| (id.to_string(), open.clone())).collect()).await
+        self.read("ec2:DescribeSecurityGroups", None, |_| ids.iter().map(|id| (id.to_string(), open.clone())).collect())
+            .await
     }
 }
 
 impl SimulatedAws {
     async fn principal(&self, action: &'static str, name: &str, is_role: bool) -> Result<Option<PrincipalDescription>> {
-        let found = self.read(action, None, |cloud| cloud.principal(|arn| arn.name() == name && arn.is_role() == is_role));
+        let found =
+            self.read(action, None, |cloud| cloud.principal(|arn| arn.name() == name && arn.is_role() == is_role));
         Ok(found.await?.map(|arn| PrincipalDescription {
             id: format!("ID-{name}"),
             created: Timestamp::UNIX_EPOCH,

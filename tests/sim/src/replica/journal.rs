@@ -55,14 +55,17 @@ impl Journal {
     pub fn grounds(&mut self, service: Service, needs_scaling_group: bool, faults: &Faults, now: Timestamp) -> Grounds {
         let task = *self.task(now);
         let is_direct = task.group_read.is_some_and(|read| {
-            task.has_listed_nodes && self.stacks_read >= read && (!needs_scaling_group || self.scaling_group_read >= read)
+            task.has_listed_nodes
+                && self.stacks_read >= read
+                && (!needs_scaling_group || self.scaling_group_read >= read)
         });
         let mut began = task.group_read.unwrap_or(task.began);
         let mut knows_usage = false;
         if service == Service::Access {
             let looked = task.pass_began - ANSWER_KEEPS;
             // An answer that was held back counts as new when it comes.
-            let held = faults.holds.values().filter(|(_, until)| *until >= looked).map(|(since, _)| *since - ANSWER_KEEPS);
+            let held =
+                faults.holds.values().filter(|(_, until)| *until >= looked).map(|(since, _)| *since - ANSWER_KEEPS);
             began = held.fold(looked, Timestamp::min);
             if let Some((usage_began, _)) = self.usage_read.filter(|(_, ended)| *ended >= began) {
                 (began, knows_usage) = (began.min(usage_began), true);

@@ -50,18 +50,22 @@ async fn respond(process: Arc<Process>, server: Server, request: Request) -> Res
             Err(failure) => Err(failure),
         },
         (_, "leases" | "events") => {
-            process.pass(service, |state, _| {
-                let now = state.world.now;
-                state.world.server_mut(server).handle(&request, now)
-            }).await
+            process
+                .pass(service, |state, _| {
+                    let now = state.world.now;
+                    state.world.server_mut(server).handle(&request, now)
+                })
+                .await
         }
         _ if request.is_write() => process.write(Write::Kubernetes(server, request)).await,
         _ => {
-            process.read(service, actor_of(&request), |state, journal| {
-                let now = state.world.now;
-                note_read(&request, journal, now);
-                state.world.server_mut(server).handle(&request, now)
-            }).await
+            process
+                .read(service, actor_of(&request), |state, journal| {
+                    let now = state.world.now;
+                    note_read(&request, journal, now);
+                    state.world.server_mut(server).handle(&request, now)
+                })
+                .await
         }
     };
     let answer: Answer = match answer {

@@ -35,7 +35,13 @@ pub struct OperatorPod {
 
 impl OperatorPod {
     /// It runs from `start` until `end`.
-    pub fn new(stage: &Arc<Stage>, identity: &'static str, management: Server, start: Timestamp, end: Timestamp) -> Self {
+    pub fn new(
+        stage: &Arc<Stage>,
+        identity: &'static str,
+        management: Server,
+        start: Timestamp,
+        end: Timestamp,
+    ) -> Self {
         let (stage, current) = (stage.clone(), Arc::<Mutex<Option<Arc<Process>>>>::default());
         let task = tokio::spawn({
             let current = current.clone();
@@ -43,7 +49,14 @@ impl OperatorPod {
                 sleep(stage.clock.until(start)).await;
                 while stage.clock.now() < end {
                     let (journal, cut_off_until, killed) = Default::default();
-                    let process = Arc::new(Process { stage: stage.clone(), identity, management, journal, cut_off_until, killed });
+                    let process = Arc::new(Process {
+                        stage: stage.clone(),
+                        identity,
+                        management,
+                        journal,
+                        cut_off_until,
+                        killed,
+                    });
                     *current.lock() = Some(process.clone());
                     run(&process, end).await;
                 }
@@ -70,7 +83,12 @@ async fn run(process: &Arc<Process>, end: Timestamp) {
         state.world.tell(|| format!("{identity} starts"));
         state.world.stay_awake_until(state.world.after(STARTED_WITHIN_SECONDS));
     });
-    let settings = Settings { identity: (*identity).into(), resync_interval: RESYNC_INTERVAL, clock: stage.clock, ..Settings::default() };
+    let settings = Settings {
+        identity: (*identity).into(),
+        resync_interval: RESYNC_INTERVAL,
+        clock: stage.clock,
+        ..Settings::default()
+    };
     let client = kubernetes::client(process.clone(), *management);
     let operator = Operator::new(client, Arc::new(SimulatedConnector(process.clone())), settings);
     let running = AbortOnDropHandle::new(tokio::spawn(operator.run(None, CancellationToken::new())));
@@ -98,7 +116,8 @@ struct SimulatedConnector(Arc<Process>);
 #[async_trait]
 impl Connector for SimulatedConnector {
     async fn connect(&self, _: &Target, guard: LeaseGuard) -> aws::Result<Arc<dyn Aws>> {
-        let identity = CallerIdentity { account: ACCOUNT.into(), arn: format!("arn:aws:sts::{ACCOUNT}:assumed-role/drover/pod") };
+        let identity =
+            CallerIdentity { account: ACCOUNT.into(), arn: format!("arn:aws:sts::{ACCOUNT}:assumed-role/drover/pod") };
         let aws = SimulatedAws { process: self.0.clone(), guard, identity };
         aws.read("sts:GetCallerIdentity", None, |_| ()).await?;
         Ok(Arc::new(aws))

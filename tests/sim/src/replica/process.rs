@@ -57,7 +57,11 @@ impl Process {
     }
 
     /// A call that meets only delays and outages, as a Lease's renewal does.
-    pub async fn pass<T>(&self, service: Service, call: impl FnOnce(&mut State, &mut Journal) -> T) -> Result<T, Failure> {
+    pub async fn pass<T>(
+        &self,
+        service: Service,
+        call: impl FnOnce(&mut State, &mut Journal) -> T,
+    ) -> Result<T, Failure> {
         self.travel().await;
         let answer = self.stage.with(|state| {
             self.reach(service, state)?;
@@ -69,12 +73,14 @@ impl Process {
 
     pub async fn write(&self, write: Write) -> Result<Answer, Failure> {
         let service = write.service();
-        let (grounds, is_awaited) = self.stage.with(|state| (self.grounds(&write, state), state.faults.count_call(Some(service))));
+        let (grounds, is_awaited) =
+            self.stage.with(|state| (self.grounds(&write, state), state.faults.count_call(Some(service))));
         if is_awaited {
             // The history takes its next steps meanwhile, and they may be meant for this write.
             sleep(Duration::from_millis(1)).await;
         }
-        let (fate, seconds) = self.stage.with(|state| (state.faults.next_fate.take(), state.faults.next_write_takes.take()));
+        let (fate, seconds) =
+            self.stage.with(|state| (state.faults.next_fate.take(), state.faults.next_write_takes.take()));
         if let Some(seconds) = seconds {
             sleep(Duration::from_secs(seconds.into())).await;
         }
@@ -119,7 +125,10 @@ impl Process {
     }
 
     fn grounds(&self, write: &Write, State { world, faults, .. }: &State) -> Grounds {
-        let needs_scaling_group = matches!(write, Write::Aws(AwsWrite::Resize(..) | AwsWrite::ResizeManagedGroup(..) | AwsWrite::Terminate(_)));
+        let needs_scaling_group = matches!(
+            write,
+            Write::Aws(AwsWrite::Resize(..) | AwsWrite::ResizeManagedGroup(..) | AwsWrite::Terminate(_))
+        );
         let grounds = self.journal.lock().grounds(write.service(), needs_scaling_group, faults, world.now);
         let installation = self.installation(world);
         let holder = holder_of(world, Server::Workload, "kube-system", "drover-installation").map(|(holder, _)| holder);
@@ -130,7 +139,9 @@ impl Process {
 
     /// The UID of the leader's Lease, if this process holds it.
     fn installation<'a>(&self, world: &'a World) -> Option<&'a str> {
-        holder_of(world, self.management, "default", "drover").filter(|(holder, _)| *holder == self.identity).map(|(_, uid)| uid)
+        holder_of(world, self.management, "default", "drover")
+            .filter(|(holder, _)| *holder == self.identity)
+            .map(|(_, uid)| uid)
     }
 }
 

@@ -38,7 +38,11 @@ impl World {
         if app == App::Database {
             let in_zone = json!({"key": "topology.kubernetes.io/zone", "operator": "In", "values": [VOLUME_ZONE]});
             let affinity = json!({"required": {"nodeSelectorTerms": [{"matchExpressions": [in_zone]}]}});
-            self.workload.put(Path::new("persistentvolumes", "", name), &json!({"spec": {"nodeAffinity": affinity}}), self.now);
+            self.workload.put(
+                Path::new("persistentvolumes", "", name),
+                &json!({"spec": {"nodeAffinity": affinity}}),
+                self.now,
+            );
             self.workload.put(path("persistentvolumeclaims", name), &json!({"spec": {"volumeName": name}}), self.now);
         }
         self.apps.insert(app);
@@ -49,12 +53,21 @@ impl World {
         let idle = self.machines.iter().filter(|(id, machine)| machine.takes_pods() && is_idle(id));
         for node in idle.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
             let (name, now) = (format!("batch-{}", self.next_serial()), self.now);
-            self.put_pod(name, Pod { app: None, node: Some((node, now)), ready_since: Some(now), restarts: 0, is_stopping: false });
+            self.put_pod(
+                name,
+                Pod { app: None, node: Some((node, now)), ready_since: Some(now), restarts: 0, is_stopping: false },
+            );
         }
         for app in self.apps.clone() {
             self.replicate(app);
         }
-        for (name, pod) in self.pods.iter().filter(|(_, pod)| pod.node.is_none()).map(|(name, pod)| (name.clone(), pod.clone())).collect::<Vec<_>>() {
+        for (name, pod) in self
+            .pods
+            .iter()
+            .filter(|(_, pod)| pod.node.is_none())
+            .map(|(name, pod)| (name.clone(), pod.clone()))
+            .collect::<Vec<_>>()
+        {
             if let Some(node) = self.best_node(&pod) {
                 self.later(5, Event::PodRuns(name.clone()));
                 self.put_pod(name, Pod { node: Some((node, self.now)), ..pod });

@@ -52,7 +52,8 @@ impl World {
 
     /// An instance that is already terminating lowers the size again.
     pub(super) fn terminate_and_shrink(&mut self, id: &str) -> Result<(), &'static str> {
-        let Machine { scaling_group, is_leaving, .. } = self.machines.get(id).ok_or("there is no such instance")?.clone();
+        let Machine { scaling_group, is_leaving, .. } =
+            self.machines.get(id).ok_or("there is no such instance")?.clone();
         let live = self.cloud_mut().scaling_group_mut(&scaling_group)?;
         if live.desired <= live.min {
             return Err("the size would be below the minimum");
@@ -79,7 +80,8 @@ impl World {
     }
 
     pub(super) fn launch_missing_instances(&mut self) {
-        let is_short = |live: &Capacity| live.active().count() < live.desired as usize && !live.suspended.contains("Launch");
+        let is_short =
+            |live: &Capacity| live.active().count() < live.desired as usize && !live.suspended.contains("Launch");
         loop {
             let mut stacks = self.cloud.stacks.iter();
             let Some((name, _)) = stacks.find(|(_, stack)| stack.scaling_group().is_some_and(is_short)) else { return };
@@ -155,7 +157,8 @@ impl World {
 
     /// In a roll, it gives up on an instance that has booted and never joined.
     pub(super) fn reap(&mut self, group: Name) {
-        if let Some(id) = self.instance_of(group, |it| it.flaw.is_some() && it.stage == BootStage::Booted && it.node.is_none())
+        if let Some(id) =
+            self.instance_of(group, |it| it.flaw.is_some() && it.stage == BootStage::Booted && it.node.is_none())
             && self.is_autoscalable_roll(group)
         {
             _ = self.terminate_and_shrink(&id);
@@ -176,7 +179,8 @@ impl World {
 
     fn is_autoscalable_roll(&self, group: Name) -> bool {
         let status = self.resources.get(&group).and_then(|object| object.group()?.status.as_ref());
-        let is_rolling = status.is_some_and(|status| status.rollout.is_some()) && self.cloud.revisions_of(group).count() > 1;
+        let is_rolling =
+            status.is_some_and(|status| status.rollout.is_some()) && self.cloud.revisions_of(group).count() > 1;
         is_rolling && !self.has_write_in_flight()
     }
 

@@ -57,7 +57,8 @@ impl World {
     }
 
     pub(super) fn put_aws_auth(&mut self, data: Data) {
-        let mut patch: serde_json::Map<_, _> = self.access.aws_auth.keys().map(|key| (key.clone(), Value::Null)).collect();
+        let mut patch: serde_json::Map<_, _> =
+            self.access.aws_auth.keys().map(|key| (key.clone(), Value::Null)).collect();
         patch.extend(data.iter().map(|(key, text)| (key.clone(), json!(text))));
         self.workload.put(path(AWS_AUTH), &json!({"apiVersion": "v1", "kind": "ConfigMap", "data": patch}), self.now);
         (self.access.aws_auth, self.access.absence) = (Arc::new(data), None);
@@ -75,7 +76,8 @@ impl World {
         | EntryWrite::Disassociate { principal, .. }
         | EntryWrite::Delete { principal }) = &write;
         let key = Key::of_principal(principal);
-        if self.cloud.principal(|arn| arn.key() == key).is_none_or(|arn| arn.to_string() != *principal) && !matches!(write, EntryWrite::Delete { .. })
+        if self.cloud.principal(|arn| arn.key() == key).is_none_or(|arn| arn.to_string() != *principal)
+            && !matches!(write, EntryWrite::Delete { .. })
         {
             return Err("IAM has no such principal");
         }

@@ -30,7 +30,8 @@ impl World {
         let serial = self.next_serial();
         let (id, group) = (format!("{name}/{serial}"), tags[keys::NODE_GROUP].parse().unwrap());
         let status = Status("CREATE_IN_PROGRESS".into());
-        let mut stack = Stack { id: id.clone(), name: name.clone(), status, updated: None, tags, outputs: BTreeMap::new() };
+        let mut stack =
+            Stack { id: id.clone(), name: name.clone(), status, updated: None, tags, outputs: BTreeMap::new() };
         let fails = std::mem::take(&mut self.fails_next_stack);
         if fails {
             self.later(10, Event::Advances(id.clone(), "CREATE_IN_PROGRESS", "ROLLBACK_IN_PROGRESS"));
@@ -58,7 +59,8 @@ impl World {
         let zones = ZONES.map(String::from).into();
         let group = nodes.scaling_group.insert(Capacity { name, min, max, desired, zones, ..Capacity::default() });
         if nodes.recipe.is_managed {
-            group.tags = [("eks:cluster-name".into(), "dev".into()), ("eks:nodegroup-name".into(), nodes.name.clone())].into();
+            group.tags =
+                [("eks:cluster-name".into(), "dev".into()), ("eks:nodegroup-name".into(), nodes.name.clone())].into();
             nodes.managed = Some(ManagedGroup { scaling_group: Some(nodes.name.clone()), ..ManagedGroup::default() });
             let role = nodes.role.key();
             self.eks_maps_nodes(&role);

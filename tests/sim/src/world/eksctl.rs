@@ -18,7 +18,8 @@ impl World {
         }
         let (spec, role) = (GroupSpec::ADOPTING, Who::Nodes.arn());
         let labels = BTreeMap::from([(LABEL.to_owned(), spec.label.to_string())]);
-        let volume = json!({"Encrypted": true, "Iops": 3000, "Throughput": 125, "VolumeSize": spec.disk, "VolumeType": "gp3"});
+        let volume =
+            json!({"Encrypted": true, "Iops": 3000, "Throughput": 125, "VolumeSize": spec.disk, "VolumeType": "gp3"});
         let template = json!({"Resources": {
             "LaunchTemplate": {"Type": "AWS::EC2::LaunchTemplate", "Properties": {"LaunchTemplateData": {
                 "BlockDeviceMappings": [{"DeviceName": "/dev/xvda", "Ebs": volume}],

@@ -64,7 +64,10 @@ pub enum Event {
 #[derive(Clone)]
 pub enum Effect {
     Applied(Name, Step),
-    Deleted { name: Name, orphans: bool },
+    Deleted {
+        name: Name,
+        orphans: bool,
+    },
     Confirmed(Name),
     Suspended(Name),
     Restored,

@@ -95,7 +95,8 @@ impl World {
             live.instances.retain(|instance| instance.id != id);
         }
         self.workload.remove(&path(id), self.now);
-        for name in self.pods.iter().filter(|(_, pod)| pod.is_on(id)).map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+        for name in self.pods.iter().filter(|(_, pod)| pod.is_on(id)).map(|(name, _)| name.clone()).collect::<Vec<_>>()
+        {
             self.remove_pod(&name);
         }
     }

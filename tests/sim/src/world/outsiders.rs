@@ -40,7 +40,9 @@ impl World {
 
     pub(super) fn end_foreign(&mut self, outsider: Outsider, who: Who) {
         let role = who.key();
-        let Some(index) = self.cloud.foreign.iter().position(|it| it.outsider == outsider && it.role == who) else { return };
+        let Some(index) = self.cloud.foreign.iter().position(|it| it.outsider == outsider && it.role == who) else {
+            return;
+        };
         self.cloud_mut().foreign.remove(index);
         match outsider {
             // It counts references by duplicates, and removes the first.

@@ -65,7 +65,8 @@ impl World {
 
     /// An orphan's status goes with it, so nothing could wait out its calls. It is not applied again that soon.
     fn land_late_calls_now(&mut self) {
-        let is_late_call = |event: &Event| matches!(event, Event::Lands(write, _) if Write::service(write) == Service::Aws);
+        let is_late_call =
+            |event: &Event| matches!(event, Event::Lands(write, _) if Write::service(write) == Service::Aws);
         if self.has_orphaned {
             for (_, event) in self.agenda.extract_if(.., |(_, event)| is_late_call(event)).collect::<Vec<_>>() {
                 self.happen(event);

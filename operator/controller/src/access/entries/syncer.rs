@@ -117,7 +117,12 @@ impl AccessEntrySyncer {
         }
     }
 
-    fn list_if_due(&mut self, answers_for: BTreeSet<Key>, connection: &ClusterConnection, settings: &Settings) -> Option<Instant> {
+    fn list_if_due(
+        &mut self,
+        answers_for: BTreeSet<Key>,
+        connection: &ClusterConnection,
+        settings: &Settings,
+    ) -> Option<Instant> {
         if self.listing.is_some() {
             return None;
         }
@@ -131,7 +136,8 @@ impl AccessEntrySyncer {
         let delay = self.retries.as_mut().map_or(Duration::ZERO, |retries| retries.next_wait(longest));
         let eks = connection.eks.clone();
         let list = async move { eks.account().list_access_entries(&eks.name).await };
-        self.listing = Some(Listing { task: BackgroundTask::start(connection.waker.clone(), delay, list), answers_for });
+        self.listing =
+            Some(Listing { task: BackgroundTask::start(connection.waker.clone(), delay, list), answers_for });
         self.has_lost_nodes = false;
         None
     }

@@ -1,7 +1,5 @@
 //! From a stack to the spec that its nodes have.
 
-use std::io::Write;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_core::adopt::{Candidate, Template, published_as};
 use drover_core::group::resolve::LaunchTemplate;
@@ -11,8 +9,8 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
-use super::eksctl::{GROUP_LABEL, ROLE, STACK, imported, launching, managed, multipart, self_managed};
-use crate::group::world::World;
+use crate::support::eksctl::{GROUP_LABEL, ROLE, STACK, imported, launching, managed, multipart, self_managed};
+use crate::support::world::World;
 use crate::support::{assert_stalled, cluster, iam};
 
 /// The spec has these fields, the API server would take it, and it adopts its stack.
@@ -187,6 +185,21 @@ fn each_familys_user_data_gives_back_what_it_was_made_from() {
     assert_describes(
         booting("Windows_Server-2022-English-Full-EKS_Optimized-1.34-2025.12.01", powershell.as_bytes()),
         &json!({"amiFamily": "WindowsServer2022FullContainer", "labels": {"a": "b"}, "preBootstrapCommands": ["echo one"]}),
+    );
+}
+
+#[test]
+fn a_mime_part_is_read_as_cloud_init_reads_it() {
+    let node_config = "spec:\n  cluster: {name: dev}\n  kubelet: {flags: [--node-labels=a=b]}";
+    let user_data = multipart(&[
+        // eksctl gives the character set a header of its own.
+        ("text/x-shellscript\r\nContent-Type: charset=\"us-ascii\"", "#!/bin/bash\necho é --B"),
+        ("text/x-shellscript\r\nContent-Transfer-Encoding: base64", &BASE64_STANDARD.encode("#!/bin/bash\necho two")),
+        ("application/node.eks.aws", node_config),
+    ]);
+    assert_describes(
+        booting("amazon-eks-node-al2023-x86_64-standard-1.34-v20251201", user_data.as_bytes()),
+        &json!({"preBootstrapCommands": ["echo é --B", "echo two"]}),
     );
 }
 

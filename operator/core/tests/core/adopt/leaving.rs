@@ -6,8 +6,8 @@ use drover_core::stack::{Kind, Stack, Status};
 use drover_crds::{Reason, keys};
 use serde_json::{Value, json};
 
-use super::eksctl::{GROUP_LABEL, ROLE, STACK, managed, self_managed, strings};
-use crate::group::world::{Did, OWN_ROLE, World};
+use crate::support::eksctl::{GROUP_LABEL, ROLE, STACK, managed, self_managed, strings};
+use crate::support::world::{Did, OWN_ROLE, World};
 use crate::support::{assert_stalled, assert_waiting, group_id, iam};
 
 /// The spec of a converted file, which names neither eksctl's role nor its security groups.
@@ -54,6 +54,18 @@ fn the_emptied_stack_has_all_but_its_nodes_and_is_no_node_group_to_anyone() {
     let mut expected = group_id().tags(Kind::Role);
     expected.extend(strings([("alpha.eksctl.io/cluster-name", "dev"), ("cost-centre", "7")]));
     assert_eq!(tags, expected);
+}
+
+#[test]
+fn an_emptied_stack_names_what_others_may_borrow() {
+    let mut candidate = self_managed(json!({}));
+    candidate.stack.outputs.insert("InstanceRoleARN".into(), iam(ROLE));
+    let mut world = World::adopted(candidate, json!({}));
+    world.edit(json!({"volumeSize": 100}));
+    world.run();
+    let stack = &world.facts.role_stacks[0];
+    assert_eq!(stack.kept().collect::<Vec<_>>(), ["eksctl-dev-nodegroup-old-NodeInstanceProfile-B", "sg-0own"]);
+    assert_eq!(stack.exports().collect::<Vec<_>>(), [format!("{STACK}::InstanceRoleARN")]);
 }
 
 #[test]

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use drover_core::access::entries::{AccessEntry, Existence, Sighting, Terms};
-use drover_core::access::overview::{Backend, Overview};
+use drover_core::access::overview::Overview;
 use drover_core::access::{AwsAuth, Identity, Key, Ledger};
 use drover_sandbox::{self as sandbox, ACCOUNT, AuthMode, Authenticator};
+use drover_tools::access::{Backend, explain};
 use jiff::Timestamp;
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
@@ -96,7 +97,7 @@ proptest! {
         let callers = "assumed-role/a/mei@example.com assumed-role/A/i-0123 assumed-role/b/i-0123 assumed-role/c/mei role/b \
                        user/u user/staff/u root";
         for caller in callers.split(' ').map(arn) {
-            let (explained, granted) = (overview.explain(&caller), cluster.grant_of(&caller));
+            let (explained, granted) = (explain(&overview, &caller), cluster.grant_of(&caller));
             // Of two spellings in mapUsers the real authenticator picks at random, and the sandbox's picks one.
             let is_random = explained.reasons.iter().any(|reason| reason.contains("in several ways"));
             prop_assert!(!is_random || ["/U\"", "/A\""].iter().any(|upper| cluster.aws_auth["mapUsers"].contains(upper)));
