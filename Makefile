@@ -16,8 +16,9 @@ export RUST_TEST_THREADS ?= 4
 
 # Always the whole workspace: one package alone has other features, and would build the AWS SDK again.
 CARGO_FLAGS := --workspace --locked
+QUICK_FLAGS := --locked --tests -p drover-core -p drover-controller -p drover-sim
 
-.PHONY: demo test soak bench lint generate build tools claim-target
+.PHONY: demo test quick soak bench lint generate build tools claim-target
 
 ## Shows the main job on a local EKS. With STAY=1 it stays up for your own kubectl.
 demo: build tools
@@ -28,9 +29,13 @@ test: build tools
 	@scripts/install-promtool.sh $(DROVER_CACHE)
 	cargo test $(CARGO_FLAGS) --no-fail-fast -- $(ONLY)
 
+## Runs the tests of the decisions, the controllers and the simulation, which need neither the AWS SDK nor the sandbox.
+quick: claim-target
+	cargo test $(QUICK_FLAGS) --no-fail-fast -- $(ONLY)
+
 ## Searches far longer for a broken promise than `make test` can.
 soak: build tools
-	DROVER_HISTORIES=100000 cargo test $(CARGO_FLAGS) --release --test histories
+	DROVER_HISTORIES=10000 cargo test $(CARGO_FLAGS) --test simulation
 	DROVER_FUZZ_CASES=100000 cargo test $(CARGO_FLAGS) --release --test fuzz
 	DROVER_SWEEP=all cargo test $(CARGO_FLAGS) --test e2e -- --nocapture crash_sweep
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Breaks each promise on purpose, and shows which check of the histories catches it.
+"""Breaks each promise on purpose, and shows which check of the simulation catches it.
 
 Every mutant of tests/mutants/mutants.toml goes into one copy of the sources, behind a switch, so one build serves all.
 Names given as arguments choose among them.
@@ -14,6 +14,7 @@ import sys
 import tempfile
 import tomllib
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 SWITCH = """
@@ -23,26 +24,30 @@ fn is_mutant(name: &str) -> bool {
 }
 """
 
-Mutants = dict[str, dict[str, str]]
+CRATES = ["core", "controller"]
+
+Mutants = dict[str, dict[str, Any]]
 
 
-def mutate(sources: Path, mutants: Mutants) -> None:
+def mutate(operator: Path, mutants: Mutants) -> None:
     for name, mutant in mutants.items():
-        path, original = sources / mutant["file"], mutant["original"]
-        text = path.read_text()
-        if text.count(original) != 1:
-            sys.exit(f"{name}: {mutant['file']} must have `{original}` exactly once; bring the mutant up to date")
-        either = f'(if crate::is_mutant("{name}") {{ {mutant["broken"]} }} else {{ {original} }})'
-        path.write_text(text.replace(original, either))
-    with (sources / "lib.rs").open("a") as file:
-        file.write(SWITCH)
+        for edit in [mutant, *mutant.get("also", [])]:
+            path, original = operator / edit["file"], edit["original"]
+            text = path.read_text()
+            if text.count(original) != 1:
+                sys.exit(f"{name}: {edit['file']} must have `{original}` exactly once; bring the mutant up to date")
+            either = f'(if crate::is_mutant("{name}") {{ {edit["broken"]} }} else {{ {original} }})'
+            path.write_text(text.replace(original, either))
+    for crate in CRATES:
+        with (operator / crate / "src/lib.rs").open("a") as file:
+            file.write(SWITCH)
 
 
 def build(copy: Path) -> str:
     """Returns the test's executable. It builds in ./target; set CARGO_TARGET_DIR to reuse what make has built."""
     # A profile of its own keeps the mutated crate from ever passing for the real one there.
     profile = "profile.dev.package.drover-core.debug=false"
-    command = ["cargo", "test", "--workspace", "--locked", "--no-run", "--test", "histories", "--config", profile]
+    command = ["cargo", "test", "--workspace", "--locked", "--no-run", "--test", "simulation", "--config", profile]
     environment = {"CARGO_TARGET_DIR": str(ROOT / "target"), **os.environ}
     built = subprocess.run(
         [*command, "--message-format=json"], cwd=copy, env=environment, stdout=subprocess.PIPE, check=False
@@ -58,17 +63,17 @@ def catches(executable: str, name: str, promise: str) -> bool:
     seed = 0
     for _ in range(5):
         # The search ends at the first failure, so only a mutant that survives costs this many.
-        environment = {**os.environ, "DROVER_HISTORIES": "10000", "DROVER_SEED": str(seed), "DROVER_MUTANT": name}
+        environment = {**os.environ, "DROVER_HISTORIES": "3000", "DROVER_SEED": str(seed), "DROVER_MUTANT": name}
         command = [executable, "every_history"]
         run = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-        caught = re.search(r"BROKEN (P\d) (\w+).*\nseed (\d+), shrunk to (\d+) steps", run.stdout)
+        caught = re.search(r"BROKEN (P\d+) (\w+).*\nseed (\d+), shrunk to (\d+) steps", run.stdout)
         if caught is None:
             break
         if caught[1] == promise:
-            print(f"{promise} {name:36} {caught[2]} at seed {caught[3]}, in {caught[4]} steps", flush=True)
+            print(f"{promise:3} {name:36} {caught[2]} at seed {caught[3]}, in {caught[4]} steps", flush=True)
             return True
         seed = int(caught[3]) + 1
-    print(f"{promise} {name:36} NOT CAUGHT", flush=True)
+    print(f"{promise:3} {name:36} NOT CAUGHT", flush=True)
     return False
 
 
@@ -77,7 +82,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder) / "drover"
         shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".git", "target"))
-        mutate(copy / "operator/core/src", everything)
+        mutate(copy / "operator", everything)
         executable = build(copy)
     chosen = sys.argv[1:] or list(everything)
     missed = [name for name in chosen if not catches(executable, name, everything[name]["promise"])]

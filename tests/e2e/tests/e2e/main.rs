@@ -11,6 +11,7 @@ mod applications;
 mod availability;
 mod bad_input;
 mod clusters;
+mod conformance;
 mod crash_sweep;
 mod deletion;
 mod diagnosis;
