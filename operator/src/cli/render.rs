@@ -6,7 +6,6 @@ use std::collections::btree_map::Entry;
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use drover_core::group::choose_image;
-use drover_core::json_in_yaml;
 use drover_crds::{NodeGroup, WorkloadCluster};
 use drover_tools::document::{Located, Manifests};
 use drover_tools::preview::{Template, templates};
@@ -46,8 +45,8 @@ pub async fn run(Arguments { files, output, management }: Arguments) -> Result<E
     match output {
         Format::Json => output::print_json(&all)?,
         Format::Text => {
-            for Template { namespace, name, stack_name, template } in &all {
-                let template = json_in_yaml::readable(&format!("{template:#}"));
+            for template in &all {
+                let (Template { namespace, name, stack_name, .. }, template) = (template, template.text());
                 print(&format!("---\n# Stack {stack_name}, of NodeGroup {namespace}/{name}\n{template}\n"))?;
             }
         }

@@ -1,6 +1,6 @@
 //! A plan for people.
 
-use drover_core::access::overview::{Access, Backend};
+use drover_tools::access::{Access, Backend};
 use drover_core::access::usage::name_in;
 use drover_core::text::some_of;
 use drover_tools::preview::{AccessChange, AccessVerb, Change, FieldChange, NodeChanges, Preview, Remark, Verb};

@@ -20,7 +20,7 @@ mod user;
 mod write;
 
 pub use self::access::{Access, ENTRY_DELAY, Row, View};
-pub use self::cloud::{ACCOUNT, Cloud, CloudStack, NodeGroup, ZONES};
+pub use self::cloud::{ACCOUNT, Cloud, CloudStack, ZONES};
 pub use self::events::{Effect, Event, Grounds};
 pub use self::machines::Machine;
 pub use self::recipe::Recipe;
