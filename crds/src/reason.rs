@@ -127,7 +127,7 @@ reasons! {
 
     /// The supplied role or instance profile does not exist, or they disagree. Correct `iam`, or a mapping's `arn`.
     RoleNotFound,
-    /// The role's trust policy does not let EC2 assume it, so it is not mapped for nodes. Name another, or correct that policy.
+    /// The role's trust policy does not let EC2 assume it, or Drover made it for another cluster. Name another, or correct that policy.
     RoleNotForNodes,
     /// A subnet does not exist or does not fit. Correct `subnets`, `availabilityZones` or `privateNetworking`.
     SubnetNotFound,

@@ -3,6 +3,7 @@ use aws_sdk_iam::types::{InstanceProfile, Role, User};
 use drover_controller::aws::{Iam, PrincipalDescription, Result};
 use drover_core::group::resolve::Profile;
 use drover_core::iam::trusts_ec2;
+use drover_crds::keys;
 
 use crate::action::Action;
 use crate::convert::timestamp;
@@ -55,6 +56,7 @@ fn of_role(role: Role) -> Option<PrincipalDescription> {
     Some(PrincipalDescription {
         arn: role.arn.parse().ok()?,
         trusts_ec2: trusts_ec2(role.assume_role_policy_document()?)?,
+        made_for: role.tags().iter().find(|tag| tag.key == keys::CLUSTER).map(|tag| tag.value.clone()),
         id: role.role_id,
         created: timestamp(role.create_date)?,
         permissions_boundary: role.permissions_boundary.and_then(|boundary| boundary.permissions_boundary_arn),
@@ -65,6 +67,7 @@ fn of_user(user: User) -> Option<PrincipalDescription> {
     Some(PrincipalDescription {
         arn: user.arn.parse().ok()?,
         trusts_ec2: false,
+        made_for: None,
         id: user.user_id,
         created: timestamp(user.create_date)?,
         permissions_boundary: user.permissions_boundary.and_then(|boundary| boundary.permissions_boundary_arn),

@@ -54,5 +54,7 @@ pub struct PrincipalDescription {
     pub id: String,
     pub created: Timestamp,
     pub trusts_ec2: bool,
+    /// The cluster in its tags, which it has from a stack of Drover's.
+    pub made_for: Option<String>,
     pub permissions_boundary: Option<String>,
 }

@@ -52,9 +52,9 @@ impl Workload {
         Ok(workload)
     }
 
-    /// The command that goes on from here without a WorkloadCluster.
-    pub fn command(&self) -> String {
-        format!("drover leave --cluster {} --region {}", self.api.cluster.name, self.api.cluster.region())
+    /// Those that name the cluster once its WorkloadCluster has gone.
+    pub fn flags(&self) -> String {
+        format!("--eks-name {} --region {}", self.api.cluster.name, self.api.cluster.region())
     }
 
     pub fn is_target_of(&self, resource: &Resource) -> bool {

@@ -103,7 +103,11 @@ fn config_map(dice: &mut Rng) -> Call {
         1..=2 => Call::create(object),
         3 => Call::new("PUT", Some(""), merged(object, version)),
         4 => Call::patch(MERGE, "", json!({"data": data})),
-        5 => Call::patch(MERGE, "", merged(version, json!({"metadata": {"annotations": {"a": dice.bool().to_string()}}}))),
+        5 => Call::patch(
+            MERGE,
+            "",
+            merged(version, json!({"metadata": {"annotations": {"a": dice.bool().to_string()}}})),
+        ),
         6 => {
             let test = json!({"op": "test", "path": "/data", "value": {"mapRoles": "0"}});
             Call::patch(JSON_PATCH, "", json!([test, {"op": "add", "path": "/data", "value": {"mapRoles": "1"}}]))
@@ -194,10 +198,11 @@ impl Both {
     }
 
     async fn ask(&mut self, collection: &str, name: &str, call: &Call, seen: &[Seen; 2]) -> [Result<Value, u16>; 2] {
-        let real = self.client.request(call.to_request(collection, name, &seen[0])).await.map_err(|error| match error {
-            kube::Error::Api(status) => status.code,
-            other => panic!("{other}"),
-        });
+        let real =
+            self.client.request(call.to_request(collection, name, &seen[0])).await.map_err(|error| match error {
+                kube::Error::Api(status) => status.code,
+                other => panic!("{other}"),
+            });
         let (head, body) = call.to_request(collection, name, &seen[1]).into_parts();
         let simulated = self.simulated.handle(&Request::parse(&head, &body), Timestamp::now());
         [real, simulated.map(|object| Value::clone(&object)).map_err(|(code, _)| code)]

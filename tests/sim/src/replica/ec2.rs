@@ -135,6 +135,7 @@ impl SimulatedAws {
             id: format!("ID-{name}"),
             created: Timestamp::UNIX_EPOCH,
             trusts_ec2: is_role,
+            made_for: None,
             permissions_boundary: None,
             arn,
         }))
