@@ -68,7 +68,7 @@ pub async fn run(Arguments { command, output, which }: Arguments) -> Result<Exit
 
 /// The authenticator may read a section that Drover cannot, so any answer could leave people out.
 async fn read_whole(api: &ClusterClient, scope: Scope<'_>) -> Result<Overview> {
-    let overview = overview::read(&api, scope).await?;
+    let overview = overview::read(api, scope).await?;
     for section in overview.aws_auth.sections().into_iter().filter(|_| overview.reads_aws_auth) {
         if let Health::PastLimit(why) = section.health() {
             bail!("cannot read {} in aws-auth, since {why}; write it more plainly", section.name());

@@ -96,10 +96,10 @@ pub async fn change_aws(
             action.note_accepted(facts, status);
             match (action, new_stack) {
                 (Action::CreateStack { template, .. }, Some(id)) => {
-                    poller.inventory.note_created(&facts.id, id, template)
+                    poller.inventory.note_created(&facts.id, id, template);
                 }
                 (Action::Terminate { instance_id }, _) => {
-                    announce_termination(location.api(), facts, instance_id).await
+                    announce_termination(location.api(), facts, instance_id).await;
                 }
                 _ => {}
             }
@@ -134,7 +134,7 @@ async fn send(aws: &Account, cluster: &str, action: &Action, operation: Operatio
             Scaler::ManagedGroup(name) => aws.resize_managed_group(cluster, name, Sizes { min, max, desired }).await?,
         },
         Action::SuspendProcesses { scaling_group, processes } => {
-            aws.suspend_processes(scaling_group, processes).await?
+            aws.suspend_processes(scaling_group, processes).await?;
         }
         Action::ResumeProcesses { scaling_group, processes } => aws.resume_processes(scaling_group, processes).await?,
         // A group takes only so many tags, so those that go make room first.

@@ -33,7 +33,7 @@ impl FactReader<'_> {
             (Need::RollSlot, _) => facts.rolling_ahead = Some(Vec::new()),
             (Need::Survey, _) => facts.survey = Some(account.role_usage(&facts.id.cluster).await?),
             (Need::RoleRights(role), _) => {
-                _ = facts.role_rights.insert(role.key(), account.rights_of(role.name()).await?)
+                _ = facts.role_rights.insert(role.key(), account.rights_of(role.name()).await?);
             }
             (Need::Cause { stack_id }, _) => {
                 let events = account.describe_stack_events(&stack_id).await?;

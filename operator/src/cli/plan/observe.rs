@@ -61,7 +61,7 @@ async fn groups(api: &ClusterClient, scope: &mut Scope, resource: &WorkloadClust
                 ..Facts::new(Arc::new(group), id, Some(api.cluster.clone()), Timestamp::now())
             }),
             Err(ReconcileError::Failed(report)) if report.reason == Reason::StackConflict => {
-                scope.stall(&group, &report)
+                scope.stall(&group, &report);
             }
             Err(error) => return Err(error.into()),
         }

@@ -89,15 +89,15 @@ impl ApiServer {
     }
 
     /// As a kubelet or a controller writes: spec and status at once, and without a precondition.
-    pub fn put(&mut self, path: Path, patch: &Value, now: Timestamp) {
+    pub fn put(&mut self, path: Path, changes: &Value, now: Timestamp) {
         let Some(stored) = self.objects.get(&path).cloned() else {
             let mut object = json!({});
-            json_patch::merge(&mut object, patch);
+            json_patch::merge(&mut object, changes);
             self.insert_new(path, object, now);
             return;
         };
         let mut new = Value::clone(&stored);
-        json_patch::merge(&mut new, patch);
+        json_patch::merge(&mut new, changes);
         apply::disown_changed_keys(&stored, &mut new);
         if new != *stored {
             self.store(path, new, "MODIFIED", now);

@@ -56,6 +56,7 @@ pub struct Intent {
 }
 
 #[derive(Clone, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct Principal {
     /// The resources that have ever asked for it.
     pub askers: BTreeSet<Name>,

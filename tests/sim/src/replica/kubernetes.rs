@@ -132,7 +132,7 @@ fn watch(process: Arc<Process>, server: Server, request: Request, version: u64) 
 
 async fn next_change(process: &Process, server: Server, request: &Request, version: u64) -> Change {
     loop {
-        let changed = pin!(process.stage.changed.notified());
+        let news = pin!(process.stage.changed.notified());
         let next = process.stage.with(|state| {
             let changes = &state.world.server(server).changes;
             let later = &changes[changes.partition_point(|change| change.version <= version)..];
@@ -140,7 +140,7 @@ async fn next_change(process: &Process, server: Server, request: &Request, versi
         });
         match next {
             Some(change) => return change,
-            None => changed.await,
+            None => news.await,
         }
     }
 }

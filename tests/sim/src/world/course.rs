@@ -158,13 +158,13 @@ impl World {
             }
             AwsWrite::UpdateStack { .. } => self.begin_update(write)?,
             AwsWrite::LiftProtection(id) => {
-                self.cloud_mut().stack_mut(&id).ok_or("no such stack")?.is_protected = false
+                self.cloud_mut().stack_mut(&id).ok_or("no such stack")?.is_protected = false;
             }
             AwsWrite::DeleteStack(id) => self.begin_deletion(&id)?,
             AwsWrite::ResizeManagedGroup(name, sizes) => self.begin_resize(name, sizes)?,
             AwsWrite::Resize(name, sizes) => self.resize(&name, sizes)?,
             AwsWrite::Suspend(name, processes) => {
-                self.cloud_mut().scaling_group_mut(&name)?.suspended.extend(processes)
+                self.cloud_mut().scaling_group_mut(&name)?.suspended.extend(processes);
             }
             AwsWrite::Resume(name, processes) => {
                 self.cloud_mut().scaling_group_mut(&name)?.suspended.retain(|process| !processes.contains(process));

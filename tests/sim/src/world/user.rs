@@ -143,12 +143,12 @@ impl World {
     }
 }
 
-fn create_or_patch(server: &mut ApiServer, path: Path, patch: Value, now: jiff::Timestamp) {
+fn create_or_patch(server: &mut ApiServer, path: Path, fields: Value, now: jiff::Timestamp) {
     let request = if server.get(&path).is_some() {
-        Request::new(Verb::MergePatch, path, patch)
+        Request::new(Verb::MergePatch, path, fields)
     } else {
         let mut object = json!({"metadata": {"name": path.name}});
-        json_patch::merge(&mut object, &patch);
+        json_patch::merge(&mut object, &fields);
         Request::new(Verb::Create, path, object)
     };
     server.handle(&request, now).unwrap();
