@@ -126,7 +126,7 @@ impl Template {
     }
 
     /// Without what an update would end nodes by: the rolling-update policy, and a size that may be stale.
-    pub(super) fn disarmed(&self) -> Value {
+    pub(crate) fn disarmed(&self) -> Value {
         let mut json = self.json.clone();
         let group = &mut json["Resources"][self.group_id()];
         remove(group, "UpdatePolicy");

@@ -99,15 +99,17 @@ impl Eks {
 
     pub fn send(&mut self, plan: &Plan) {
         for (key, writes) in &plan.entry_writes {
-            match self.failure.clone() {
-                Some(failure) => _ = self.known.failures.insert(key.clone(), failure),
-                None => {
-                    let unknown = self.unknown_policy.clone();
-                    let is_refused = |write: &EntryWrite| matches!(write, EntryWrite::Associate { policy, .. } if Some(policy) == unknown.as_ref());
-                    writes.iter().take_while(|write| !is_refused(write)).for_each(|write| self.apply(key, write));
-                    self.refused = writes.iter().any(is_refused).then(|| key.clone());
-                }
+            if let Some(failure) = self.failure.clone() {
+                self.known.failures.insert(key.clone(), failure);
+                continue;
             }
+            let unknown = self.unknown_policy.clone();
+            let is_refused = |write: &EntryWrite| match write {
+                EntryWrite::Associate { policy, .. } => Some(policy) == unknown.as_ref(),
+                _ => false,
+            };
+            writes.iter().take_while(|write| !is_refused(write)).for_each(|write| self.apply(key, write));
+            self.refused = writes.iter().any(is_refused).then(|| key.clone());
         }
     }
 

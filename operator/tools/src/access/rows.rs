@@ -7,8 +7,6 @@ use drover_core::access::overview::Overview;
 use drover_core::access::{Identity, Key, audit};
 use serde::Serialize;
 
-use self::claimants_of;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Backend {

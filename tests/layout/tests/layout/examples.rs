@@ -52,7 +52,7 @@ fn sibling_folders_are_in_a_circle_though_no_two_of_their_files_are() {
         ("b/inner.rs", "pub struct Inner;"),
         ("elsewhere/third.rs", "pub struct C(crate::a::Two);"),
     ]);
-    assert_eq!(circles.iter().flat_map(|circle| circle.lines().next()).collect::<Vec<_>>(), ["a -> b -> c -> a"]);
+    assert_eq!(circles.iter().filter_map(|circle| circle.lines().next()).collect::<Vec<_>>(), ["a -> b -> c -> a"]);
 }
 
 #[test]

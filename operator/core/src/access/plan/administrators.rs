@@ -3,7 +3,7 @@
 //! Nothing shows the creator of a cluster in `CONFIG_MAP` mode, nor what RBAC gives other groups, so they never count.
 
 use super::Merge;
-use crate::access::entries::{Existence, Look};
+use crate::access::entries::{EntryRecord, Existence, Look};
 use crate::access::{Arn, Grant, Key, audit};
 
 /// One administrator is enough, so a cluster's principals are read only this many at a time.
@@ -34,7 +34,7 @@ impl Merge<'_> {
         if (!is_released && grant.terms().administer()) || self.existence(key) == Some(&Existence::Missing) {
             return false;
         }
-        let has_begun = grant.only_entry && grant.entry.as_ref().is_some_and(|record| record.is_leaving());
+        let has_begun = grant.only_entry && grant.entry.as_ref().is_some_and(EntryRecord::is_leaving);
         let changes_entry = grant.entry.is_some() || (!is_released && self.wants_entry(&grant.policies, false));
         match self.live_entry(key, Some(grant)) {
             _ if has_begun => false,
@@ -101,7 +101,9 @@ impl Merge<'_> {
         let record = grant.and_then(|grant| grant.entry.as_ref());
         let not_yet = if self.served.contains_key(key) && !self.is_stuck(key) { Rank::Designate } else { Rank::Other };
         match self.live_entry(key, grant) {
-            Some(entry) if entry.terms.administer() && record.is_none_or(|it| it.is_effective()) => Rank::Administrator,
+            Some(entry) if entry.terms.administer() && record.is_none_or(EntryRecord::is_effective) => {
+                Rank::Administrator
+            }
             Some(_) if record.is_none() => Rank::Other,
             None if self.is_in_masters(key) => self.rank_in_iam(key),
             _ => not_yet,

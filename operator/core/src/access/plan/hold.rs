@@ -4,7 +4,7 @@ use drover_crds::{Reason, keys};
 
 use super::Merge;
 use super::administrators::Other;
-use crate::access::entries::EntryType;
+use crate::access::entries::{EntryRecord, EntryType};
 use crate::access::{Claimant, Consent, Grant, Key, Principal, Request, Stance};
 use crate::report::Report;
 
@@ -51,7 +51,7 @@ impl Merge<'_> {
 
     /// Once it is gone or on its way, whoever removed it, there is nothing left to hold.
     fn has_access_to_revoke(&self, key: &Key, grant: &Grant) -> bool {
-        let has_begun = grant.entry.as_ref().is_some_and(|record| record.is_leaving());
+        let has_begun = grant.entry.as_ref().is_some_and(EntryRecord::is_leaving);
         let may_have_entry = self.eks.entries.is_some_and(|entries| {
             let entry = self.live_entry(key, Some(grant));
             !entries.knows(key) || entry.is_some_and(|entry| entry.terms.type_ == EntryType::Standard)

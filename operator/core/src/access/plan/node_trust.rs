@@ -4,7 +4,7 @@ use drover_crds::Reason;
 
 use super::Merge;
 use crate::access::entries::{EntryType, Existence};
-use crate::access::{Claim, Claimant, ClaimantKind, Key, Principal};
+use crate::access::{Claim, Claimant, ClaimantKind, Grant, Key, Principal};
 use crate::iam;
 use crate::report::Report;
 
@@ -41,7 +41,7 @@ impl Merge<'_> {
 
     fn is_mapped_for_nodes(&self, key: &Key) -> bool {
         let grant = self.grants.get(key);
-        grant.is_some_and(|grant| grant.is_for_nodes())
+        grant.is_some_and(Grant::is_for_nodes)
             || self.aws_auth.node_identity(key).is_some()
             || self.live_entry(key, grant).is_some_and(|entry| entry.terms.type_ != EntryType::Standard)
     }

@@ -6,7 +6,9 @@ use drover_crds::AccessBackend;
 
 use super::{Merge, Restored};
 use crate::access::ledger::Seen;
-use crate::access::{Arn, AwsAuth, Data, Deletion, Entry, Grant, Health, Key, Lapse, SectionName, audit, salvage};
+use crate::access::{
+    Arn, AwsAuth, Data, Deletion, Entry, Grant, Health, Key, Lapse, Section, SectionName, audit, salvage,
+};
 
 impl Merge<'_> {
     pub fn rebuild(&mut self) {
@@ -67,7 +69,7 @@ impl Merge<'_> {
             Some(grant) => self.owner_of(grant).is_none_or(|owner| owner.lapse != Some(Lapse::NamespaceNotAllowed)),
             None => self.keeps_others_in_aws_auth(),
         };
-        let entries = self.aws_auth.sections().into_iter().flat_map(|section| section.entries());
+        let entries = self.aws_auth.sections().into_iter().flat_map(Section::entries);
         let people = entries.filter(|entry| !self.is_vital(entry)).map(|entry| Key::of(&entry.principal));
         for key in people.filter(|key| !is_wanted(key)).collect::<BTreeSet<_>>() {
             self.aws_auth.remove_person(&key);

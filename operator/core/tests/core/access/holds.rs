@@ -149,8 +149,7 @@ fn the_last_administrator_is_neither_revoked_nor_demoted_until_that_is_confirmed
         |site| site.delete("ada"),
         |site| _ = site.mapping("ada", maps(ADMIN, person("ada"))),
         |site| {
-            _ = site
-                .mapping("ada", Claim { policies: policy("ClusterAdmin", &["dev"]), ..maps(ADMIN, named("ada", &[])) })
+            site.mapping("ada", Claim { policies: policy("ClusterAdmin", &["dev"]), ..maps(ADMIN, named("ada", &[])) });
         },
         |site| {
             site.eks.delete("role/typo");

@@ -8,7 +8,7 @@ use proptest::sample::select;
 use serde_json::{Value, json};
 
 use crate::support::identities::{fargate, linux, person, windows};
-use crate::support::site::{Site, WRITES, managed_nodes_on, maps};
+use crate::support::site::{Site, WRITES, managed_nodes_on, maps, nodes_on};
 use crate::support::{iam, seeded};
 
 /// Few, so that claims and strangers' entries meet.

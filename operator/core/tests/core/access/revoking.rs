@@ -229,7 +229,8 @@ fn it_goes_too_when_it_is_eks_that_refuses_the_edit() {
 
 #[test]
 fn a_refused_edit_keeps_a_policy_only_where_both_scopes_have_it() {
-    let scopes: [(&[&str], &[&str], Option<&[&str]>); 4] = [
+    type Scope = &'static [&'static str];
+    let scopes: [(Scope, Scope, Option<Scope>); 4] = [
         (&[], &["a"], Some(&["a"])),
         (&["a"], &[], Some(&["a"])),
         (&["a", "b"], &["b", "c"], Some(&["b"])),

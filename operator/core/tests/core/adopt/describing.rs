@@ -1,5 +1,7 @@
 //! From a stack to the spec that its nodes have.
 
+use std::io::Write;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_core::adopt::{Candidate, Template, published_as};
 use drover_core::group::resolve::LaunchTemplate;

@@ -47,6 +47,7 @@ pub struct Intent {
 }
 
 #[derive(Clone, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub struct Principal {
     /// The resources that have ever asked for it.
     pub askers: BTreeSet<Name>,

@@ -100,7 +100,7 @@ impl World {
         match self.facts.role_stacks.iter_mut().find(|stack| stack.name == name) {
             Some(made) => _ = made.outputs.insert(ROLE_ARN.into(), iam(if is_taken { SECOND_ROLE } else { OWN_ROLE })),
             None => {
-                self.facts.revisions.last_mut().unwrap().capacity.as_mut().unwrap().zones.clone_from(&self.apps.zones)
+                self.facts.revisions.last_mut().unwrap().capacity.as_mut().unwrap().zones.clone_from(&self.apps.zones);
             }
         }
     }

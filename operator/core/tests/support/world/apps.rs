@@ -162,16 +162,7 @@ impl World {
             .map(|it| it.name.clone())
     }
 
-    /// All of it, as a plan reads it.
-    pub fn workloads(&self) -> Workloads {
-        let mut workloads =
-            Workloads { pods: self.pods.clone(), volumes: self.apps.volumes.clone(), ..Workloads::default() };
-        self.read(Read::Neighbourhood, &mut workloads);
-        self.read(Read::Prospects, &mut workloads);
-        workloads
-    }
-
-    pub(super) fn read(&self, read: Read, into: &mut Workloads) {
+    pub fn read(&self, read: Read, into: &mut Workloads) {
         let apps = &self.apps;
         let pods_on = |node: &str| self.pods.get(node).cloned().unwrap_or_default();
         match read {

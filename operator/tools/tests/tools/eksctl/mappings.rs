@@ -1,7 +1,7 @@
 use drover_tools::eksctl::{self, Conversion, Options};
 use serde_json::{Value, json};
 
-use super::{HEADER, assert_said, convert, said};
+use super::{HEADER, assert_said, convert, read_key, said};
 use crate::document::source;
 use crate::support::iam;
 

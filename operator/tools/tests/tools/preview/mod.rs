@@ -13,6 +13,7 @@ use drover_core::access::Arn;
 use drover_core::access::entries::{Existence, Sighting};
 use drover_core::cluster::Cluster;
 use drover_core::group::Facts;
+use drover_core::workload::{Read, Workloads};
 use drover_tools::document::Manifests;
 use drover_tools::eksctl::Resources;
 use drover_tools::preview::{AccessFacts, Need, Preview, Rehearsal, Scope};
@@ -60,6 +61,15 @@ fn preview_of_edit(world: &World, patch: Value) -> Preview {
     rehearse(scope, world, cluster(), access_of(world))
 }
 
+/// All of them, as a plan reads them.
+fn workloads_of(world: &World) -> Workloads {
+    let (pods, volumes) = (world.pods.clone(), world.apps.volumes.clone());
+    let mut workloads = Workloads { pods, volumes, ..Workloads::default() };
+    world.read(Read::Neighbourhood, &mut workloads);
+    world.read(Read::Prospects, &mut workloads);
+    workloads
+}
+
 /// Every role exists and has no access entry.
 fn rehearse(scope: Scope, world: &World, cluster: Cluster, access: AccessFacts) -> Preview {
     rehearse_all(scope, &[world], cluster, access)
@@ -81,7 +91,7 @@ fn rehearse_all(scope: Scope, worlds: &[&World], cluster: Cluster, access: Acces
             Ok(()) => return rehearsal.into_preview(),
             Err(Need::Group { group, need }) => world.fetch(*need, rehearsal.facts_of(&group)),
             Err(Need::PhysicalIds { group, .. }) => rehearsal.absorb_physical_ids(&group, world.physical_ids.clone()),
-            Err(Need::Workloads(_)) => rehearsal.absorb_workloads(world.workloads()),
+            Err(Need::Workloads(_)) => rehearsal.absorb_workloads(workloads_of(world)),
             Err(Need::Survey) => rehearsal.absorb_survey(Arc::new(world.survey.clone())),
             Err(Need::Principals(all)) => all.iter().for_each(|arn| rehearsal.absorb_existence(arn.key(), found(arn))),
             Err(Need::Sightings(looks)) => {
