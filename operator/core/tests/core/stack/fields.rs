@@ -182,7 +182,10 @@ fn messages(schema: &Value) -> Vec<&str> {
 #[test]
 fn what_aws_would_refuse_or_ignore_is_refused_at_apply_and_each_rule_can_fire() {
     let mut heard = String::new();
-    for (field, words, spec) in cases::<Vec<(String, String, Value)>>("refused") {
+    let mut refused = cases::<Vec<(String, String, Value)>>("refused");
+    let long = json!({"preBootstrapCommands": vec!["a".repeat(16_000); 9]});
+    refused.push(("preBootstrapCommands".into(), "131072 characters".into(), long));
+    for (field, words, spec) in refused {
         let complaints = admit(spec.clone()).expect_err(&spec.to_string());
         let field = format!("spec.{field}");
         let is_expected = |it: &String| it.starts_with(field.trim_end_matches('.')) && it.contains(&words);
