@@ -1,5 +1,7 @@
 //! The counters and gauges of `/metrics`. Those that describe resources are in `server`.
 
+#![expect(clippy::disallowed_types, reason = "prometheus's macros use a `HashMap`")]
+
 use std::sync::LazyLock;
 
 use prometheus::{

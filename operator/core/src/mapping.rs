@@ -1,9 +1,10 @@
 //! An IdentityMapping's next step. The access pass does the granting, so all that is left is to say how it went.
 
-use drover_crds::{Finding, IdentityMapping, Reason};
+use drover_crds::condition::STALLED;
+use drover_crds::{Finding, IdentityMapping, IdentityMappingStatus, Reason};
 
 use crate::access::{Claim, Principal, Verdict, findings};
-use crate::report::Report;
+use crate::report::{Report, State};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -15,6 +16,10 @@ pub enum Step {
 
 /// `verdict` is `None` when the cluster is gone.
 pub fn decide(mapping: &IdentityMapping, verdict: Option<&Verdict>) -> Step {
+    // A new process has yet to read who else administers the cluster, which is no news about a hold.
+    if verdict.and_then(|verdict| verdict.held.as_ref()).is_some_and(|held| held.state == State::Reconciling) && is_held(mapping) {
+        return Step::Await;
+    }
     if mapping.metadata.deletion_timestamp.is_some() {
         return match verdict.map(|verdict| &verdict.release) {
             None | Some(Some(Ok(()))) => Step::RemoveFinalizer,
@@ -41,6 +46,12 @@ pub fn decide(mapping: &IdentityMapping, verdict: Option<&Verdict>) -> Step {
         Some(Err(why_not)) => Step::Report(why_not.clone()),
         None => Step::Await,
     }
+}
+
+fn is_held(mapping: &IdentityMapping) -> bool {
+    let Some(IdentityMappingStatus { progress, .. }) = &mapping.status else { return false };
+    progress.holds(STALLED, mapping.metadata.generation)
+        && progress.condition(STALLED).is_some_and(|stalled| stalled.reason == Reason::DeletionHeld.as_str())
 }
 
 /// What `status.findings` is to have.

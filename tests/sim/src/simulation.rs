@@ -196,7 +196,8 @@ impl Player {
 fn rests_at(world: &World) -> Timestamp {
     let all = |test: fn(&Object) -> bool| world.resources.values().all(test);
     let quiet = match () {
-        () if all(|object| object.is(drover_crds::condition::READY)) => 70,
+        // Stacks without a resource are reported only after a resync and then an audit.
+        () if all(|object| object.is(drover_crds::condition::READY)) && !world.has_orphaned => 70,
         () if all(Object::is_settled) => 140,
         () => 400,
     };

@@ -3,6 +3,7 @@
 #[path = "../../../operator/core/tests/seeds/mod.rs"]
 mod seeds;
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use drover_sim::history::History;
@@ -20,8 +21,13 @@ fn every_history_keeps_the_promises_and_settles() {
 
     let seeds = seeds::from_environment("DROVER_HISTORIES", 300);
     let failures = seeds::search(seeds.clone(), |seed| play(&generate::history(seed)));
+    let mut reported = BTreeSet::new();
     for (seed, violation) in &failures {
-        report(*seed, violation.check);
+        if reported.insert(violation.check) {
+            report(*seed, violation.check);
+        } else {
+            println!("Seed {seed} too: {violation}");
+        }
     }
     assert!(failures.is_empty(), "a promise is broken among the histories {seeds:?}");
 }

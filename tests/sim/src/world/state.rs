@@ -31,7 +31,7 @@ pub struct World {
     /// The step that last applied each resource that is still wanted.
     pub git: BTreeMap<Name, Step>,
     /// A resource has gone without releasing anything.
-    pub(super) has_orphaned: bool,
+    pub has_orphaned: bool,
     pub backend: AccessBackend,
     /// Since when the cluster's maintenance window is shut.
     pub window_shut: Option<Timestamp>,
