@@ -20,6 +20,13 @@ pub struct Settings {
     pub clock: Clock,
 }
 
+impl Settings {
+    /// How old AWS's answers are taken to be at most, but for a single one.
+    pub fn read_lag(&self) -> Duration {
+        self.settle_time / 6
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {

@@ -13,6 +13,7 @@ use super::account::Account;
 use super::error::{Error, Result};
 use super::inventory::{HealthCheck, Inventory};
 use crate::backoff::Backoff;
+use crate::settings::Settings;
 use crate::supervisor::{Supervisor, Task};
 
 /// The longest pause while something is awaited.
@@ -40,11 +41,11 @@ impl Poller {
     pub(crate) fn start(
         supervisor: &Supervisor,
         account: Arc<Account>,
-        idle_interval: Duration,
+        settings: &Settings,
         wake: impl Fn(&GroupId) + Send + Sync + 'static,
     ) -> Self {
-        let (inventory, progress) = (Arc::<Inventory>::default(), Arc::<Progress>::default());
-        let polling = poll(account.clone(), inventory.clone(), progress.clone(), idle_interval, wake);
+        let (inventory, progress) = (Arc::new(Inventory::new(settings.read_lag())), Arc::<Progress>::default());
+        let polling = poll(account.clone(), inventory.clone(), progress.clone(), settings.resync_interval, wake);
         Self { account, inventory, progress, _task: supervisor.spawn("the poller of AWS", polling) }
     }
 

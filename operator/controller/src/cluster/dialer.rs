@@ -51,7 +51,7 @@ impl Dialer {
             return Ok(poller);
         }
         let stores = self.stores.clone();
-        let poller = Arc::new(Poller::start(&self.supervisor, account, self.settings.resync_interval, move |id| {
+        let poller = Arc::new(Poller::start(&self.supervisor, account, &self.settings, move |id| {
             stores.groups.wake(&id.namespace, &id.name);
         }));
         pollers.retain(|(_, poller)| poller.strong_count() > 0);

@@ -2,6 +2,7 @@ use drover_core::group::{Action, Facts, NodePatch, Scaler, retry};
 use drover_core::report::Report;
 use drover_core::workload::Pod;
 use drover_crds::{NodeGroupStatus, Reason, WorkloadCluster};
+use tokio::time::Instant;
 
 use super::observe::Location;
 use crate::aws::{self, Account, ErrorKind, Operation, Retagging, Sizes};
@@ -88,11 +89,15 @@ pub async fn change_aws(
     let outcome = send(&poller.account, &facts.id.cluster, action, operation).await;
     poller.inventory.invalidate(&facts.id);
     poller.hurry();
-    if !outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Unknown) {
+    let now = Instant::now().into_std();
+    if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Unknown) {
+        poller.inventory.with_filter(&facts.id, |filter| filter.unsettle(now));
+    } else {
         status.unanswered_call = None;
     }
     match outcome {
         Ok(new_stack) => {
+            poller.inventory.with_filter(&facts.id, |filter| filter.expect(action, now));
             action.note_accepted(facts, status);
             match (action, new_stack) {
                 (Action::CreateStack { template, .. }, Some(id)) => {

@@ -5,11 +5,12 @@ use drover_core::gate::AsTenant;
 use drover_core::group::{Action, Decision, Facts, departure};
 use drover_core::report::Report;
 use drover_crds::{NodeGroup, NodeGroupStatus, Reason, keys};
+use tokio::time::Instant;
 
 use super::act;
 use super::fact_cache::FactCache;
 use super::failures::FailureTracker;
-use super::observe::{Location, Observer};
+use super::observe::{Location, Observation, Observer};
 use super::slots::Slots;
 use crate::connection::ConnectionStates;
 use crate::dependent;
@@ -84,12 +85,16 @@ impl GroupController {
     async fn step(&self, subject: &mut Subject<'_, NodeGroup>, location: &Location) -> Outcome {
         let Self { management, settings, cache, slots, .. } = self;
         let observer = Observer { location, stores: &management.stores, settings, cache, slots };
-        let (facts, decision) = observer.decide(subject).await?;
+        let (facts, decision) = match observer.decide(subject).await? {
+            Observation::Decided(facts, decision) => (facts, *decision),
+            Observation::InDoubt(until) => return Ok(Some(until - Instant::now())),
+        };
         let awaits_aws = decision.awaits_aws();
         let Decision { mut status, node_patches, action, mut report, recheck_at } = decision;
         let refused_patch = act::patch_nodes(location.api(), &facts, &node_patches).await?;
 
         let mut wait = recheck_at.map_or(RESYNC, |time| settings.clock.until(time));
+        wait = wait.min(location.until_reread().unwrap_or(RESYNC));
         if let Some(refusal) = refused_patch {
             if is_being_orphaned(&facts.group) {
                 return Err(refusal.into());

@@ -1,5 +1,6 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use drover_core::gate::{self, AsTenant};
 use drover_core::group::{self, Decision, Facts, GroupStacks, Need, Revision};
@@ -7,6 +8,7 @@ use drover_core::stack::GroupId;
 use drover_core::unreadable;
 use drover_crds::NodeGroup;
 use kube::ResourceExt;
+use tokio::time::Instant;
 
 use super::fact_cache::FactCache;
 use super::reader::FactReader;
@@ -50,6 +52,12 @@ impl Location {
         }
     }
 
+    /// How soon AWS is to be asked again, if its last answer is in doubt.
+    pub fn until_reread(&self) -> Option<Duration> {
+        let time = self.eks.poller.inventory.with_filter(&self.id, |filter| filter.reread_at())?;
+        Some(Instant::from_std(time) - Instant::now())
+    }
+
     pub fn forget(&self) {
         self.eks.poller.inventory.forget(&self.id);
     }
@@ -64,14 +72,21 @@ pub struct Observer<'a> {
     pub slots: &'a Slots,
 }
 
+pub enum Observation {
+    Decided(Box<Facts>, Box<Decision>),
+    /// Something may have to be done, and AWS's answer is in doubt until it has been asked again at this time.
+    InDoubt(Instant),
+}
+
 impl Observer<'_> {
     /// Decides from the caches if that leads to no more than a report, and otherwise from direct reads.
-    pub async fn decide(&self, subject: &Subject<'_, NodeGroup>) -> Result<(Facts, Decision), ReconcileError> {
+    pub async fn decide(&self, subject: &Subject<'_, NodeGroup>) -> Result<Observation, ReconcileError> {
         let Location { id, eks, .. } = self.location;
+        let inventory = &eks.poller.inventory;
         eks.inventory_loaded().await?;
 
         if !subject.is_nudged()
-            && let Some(stacks) = eks.poller.inventory.cached(id)
+            && let Some(stacks) = inventory.cached(id)
         {
             let mut facts = self.facts(subject, stacks);
             let is_cheap = |need: &Need| {
@@ -80,19 +95,34 @@ impl Observer<'_> {
             if let Some(decision) = self.complete(&mut facts, is_cheap).await?
                 && !decision.needs_direct_read(&facts)
             {
-                return Ok((facts, decision));
+                return Ok(Observation::Decided(facts.into(), decision.into()));
             }
         }
 
+        let doubted_until = inventory.with_filter(id, |filter| filter.doubted_until()).map(Instant::from_std);
+        if let Some(time) = doubted_until.filter(|time| Instant::now() < *time) {
+            return Ok(Observation::InDoubt(time));
+        }
         subject.confirm_current().await?;
-        let stacks =
-            read_stacks(eks.account(), &eks.poller.inventory, id, &subject.object, subject.is_nudged()).await?;
-        let mut facts = self.facts(subject, stacks);
+        let answer = read_stacks(eks.account(), inventory, id, &subject.object, subject.is_nudged()).await?;
+        let is_new = subject.object.status.as_ref().is_none_or(|it| it.revisions.is_empty() && it.pending_stack.is_none());
+        // A resync may change the filter while the decision is made.
+        let filter = inventory.with_filter(id, |filter| {
+            if is_new {
+                filter.believe_if_empty();
+            }
+            filter.clone()
+        });
+        let mut facts = self.facts(subject, filter.stacks().cloned().unwrap_or(answer));
         if let Some(api) = self.location.api() {
             facts.nodes = nodes::read(&api.client, id, &facts.nodes).await.map_err(|error| api.error(&error))?;
         }
         let decision = self.complete(&mut facts, |_| true).await?.ok_or(ReconcileError::Stale)?;
-        Ok((facts, decision))
+        let must_be_sure = subject.is_nudged() && filter.reread_at().is_some() || decision.needs_direct_read(&facts);
+        Ok(match filter.holds_until(decision.action.as_ref()).filter(|_| must_be_sure) {
+            Some(time) => Observation::InDoubt(time.into()),
+            None => Observation::Decided(facts.into(), decision.into()),
+        })
     }
 
     fn facts(&self, subject: &Subject<NodeGroup>, GroupStacks { role_stacks, revisions }: GroupStacks) -> Facts {

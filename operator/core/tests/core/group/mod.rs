@@ -14,4 +14,5 @@ mod readiness;
 mod rolling;
 mod simulation;
 mod sizing;
+mod stale_reads;
 mod unanswered;
