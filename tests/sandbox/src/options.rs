@@ -64,6 +64,8 @@ impl Options {
 pub struct Timings {
     /// CloudFormation's work on one resource, and an update of a managed group.
     pub stack_step: Duration,
+    /// How old an answer to the operator may be, from Auto Scaling, CloudFormation, EC2 or EKS.
+    pub read_lag: Duration,
     /// From an instance's launch to its kubelet's start.
     pub boot: Duration,
     /// From the request to terminate an instance to its end.
@@ -98,6 +100,7 @@ impl Default for Timings {
     fn default() -> Self {
         Self {
             stack_step: Duration::from_millis(100),
+            read_lag: Duration::from_millis(250),
             boot: Duration::from_millis(200),
             shutdown: Duration::from_millis(100),
             pod_start: Duration::from_millis(300),

@@ -25,6 +25,7 @@ pub struct World {
     pub options: Options,
     pub aws_endpoint: String,
     pub journal: Mutex<Vec<Call>>,
+    pub lag: Mutex<aws::wire::Lag>,
     pub management: Management,
     pub workloads: Vec<Arc<Workload>>,
     pub recorder: Recorder,
@@ -67,6 +68,7 @@ impl World {
 
         let world = Arc::new(Self {
             dir,
+            lag: Mutex::new(aws::wire::Lag::new(options.timings.read_lag)),
             options,
             aws_endpoint: format!("http://{}", aws_listener.local_addr()?),
             journal: Mutex::default(),

@@ -1,6 +1,7 @@
 //! The one endpoint of all services: signatures, protocols, faults and the journal.
 
 mod journal;
+mod lag;
 mod limiter;
 mod protocol;
 mod query;
@@ -18,6 +19,7 @@ use http::request::Parts;
 use serde_json::Value;
 
 pub use self::journal::{Call, Outcome};
+pub use self::lag::Lag;
 pub use self::limiter::Limiter;
 use self::protocol::Service;
 use self::sigv4::{Message, Signature};
@@ -65,7 +67,7 @@ fn admit(world: &World, service: &Service, signature: &Signature, message: &Mess
 
 async fn answer(world: Arc<World>, service: &'static Service, action: String, request: Request) -> Result<Value> {
     let caller = request.caller.as_ref().map(|caller| caller.arn.clone()).unwrap_or_default();
-    let mutates = !["Describe", "Get", "List", "AssumeRole"].iter().any(|verb| action.starts_with(verb));
+    let mutates = !is_read(&action);
     let _receipt = if mutates && request.cause.by_operator {
         Some(world.interception.ask(action.clone()).await.ok_or_else(internal_failure)?)
     } else {
@@ -119,6 +121,13 @@ async fn answer(world: Arc<World>, service: &'static Service, action: String, re
 async fn perform(world: &World, service: &Service, name: &str, mut request: Request) -> Result<Value> {
     promises::stamp(world, name, &mut request.cause).await.map_err(|_| internal_failure())?;
     let mut cloud = world.cloud();
+    if request.cause.by_operator && is_read(name) {
+        let answer = call(&mut cloud, service.name, name, &request);
+        return world.lag.lock().answer(service.name, name, request, answer);
+    }
+    if request.cause.by_operator {
+        world.lag.lock().before_write(service.name, |action, read| call(&mut cloud, service.name, action, read));
+    }
     let removals = world.recorder.foresee_removals(&cloud, name, &request);
     let output = call(&mut cloud, service.name, name, &request)?;
     world.recorder.witness_removals(removals);
@@ -135,6 +144,10 @@ pub fn call(cloud: &mut Cloud, service: &str, name: &str, request: &Request) -> 
     request.fields().only(action.parameters)?;
     cloud.authorize_call(service, name, request)?;
     (action.run)(cloud, request)
+}
+
+fn is_read(action: &str) -> bool {
+    ["Describe", "Get", "List", "AssumeRole"].iter().any(|verb| action.starts_with(verb))
 }
 
 fn internal_failure() -> AwsError {
