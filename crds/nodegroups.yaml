@@ -53,7 +53,7 @@ spec:
           spec:
             properties:
               additionalVolumes:
-                description: Further EBS volumes, which end with their instance.
+                description: Further EBS volumes, which are deleted with their instance.
                 items:
                   properties:
                     snapshotID:
@@ -381,7 +381,7 @@ spec:
                 nullable: true
                 type: boolean
               drain:
-                description: How nodes are emptied before they end.
+                description: How nodes are drained before they are terminated.
                 nullable: true
                 properties:
                   allowStranding:

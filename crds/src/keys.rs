@@ -18,7 +18,7 @@ pub const CONFIRM_PRINCIPAL: &str = "eks.drover.dev/confirm-principal";
 pub const ROLLOUT_PAUSED: &str = "eks.drover.dev/rollout-paused";
 /// On a NodeGroup: a new value replaces every node.
 pub const RESTARTED_AT: &str = "eks.drover.dev/restarted-at";
-/// On aws-auth: stops Drover's writes, for a person mending it by hand.
+/// On aws-auth: stops Drover's writes, for a person fixing it by hand.
 pub const PAUSED: &str = "eks.drover.dev/paused";
 /// On aws-auth and the ledger: a resource version that Drover has ended, so that no write of its own made from it can land late.
 pub const FENCED: &str = "eks.drover.dev/fenced";

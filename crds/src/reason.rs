@@ -90,7 +90,7 @@ reasons! {
     AwsAuthPaused,
     /// Every section of aws-auth parses.
     AwsAuthParses,
-    /// A section of aws-auth does not parse, or did not. Mend it, using the saved text if Drover replaced it.
+    /// A section of aws-auth does not parse, or did not. Fix it, using the saved text if Drover replaced it.
     AwsAuthUnparsable,
     /// Someone deleted aws-auth, and Drover put back what it had last seen. Check who is in it, then delete the salvage.
     AwsAuthDeleted,
@@ -104,7 +104,7 @@ reasons! {
     NoEntryEquivalent,
     /// Someone else's access entry overrides the grant. Delete that entry, or adopt it.
     AccessShadowed,
-    /// EKS refuses to make or change an access entry. Mend what the message quotes.
+    /// EKS refuses to make or change an access entry. Fix what the message quotes.
     AccessEntryRefused,
     /// IAM has no such role or user, so it can have no access entry. Create it, or correct the ARN.
     PrincipalNotFound,
@@ -167,9 +167,9 @@ reasons! {
     UpdatingStack,
     /// A stack is being deleted.
     DeletingStack,
-    /// A stack could not be created. Mend the cause; Drover tries again after a back-off or an edit.
+    /// A stack could not be created. Fix the cause; Drover tries again after a back-off or an edit.
     CreateFailed,
-    /// A stack could not be updated and was rolled back. Mend the cause; Drover tries again.
+    /// A stack could not be updated and was rolled back. Fix the cause; Drover tries again.
     UpdateFailed,
     /// A stack could not be deleted. Remove what blocks it; Drover tries again.
     DeleteFailed,
@@ -205,13 +205,13 @@ reasons! {
     SubnetHasNoRoute,
     /// A subnet has no free addresses. Free some, or choose other `subnets`.
     SubnetFull,
-    /// Nodes have no path to the API server. Mend the security group or the endpoint access that the message names.
+    /// Nodes have no path to the API server. Fix the security group or the endpoint access that the message names.
     ControlPlaneUnreachable,
     /// An instance's bootstrap failed. The message quotes its console, or names the command.
     BootstrapFailed,
     /// Nodes have joined and cannot take pods. The message gives the kubelet's reason, or the taint, cordon or DaemonSet.
     NodesNotReady,
-    /// EKS reports a health issue with the managed group. Mend what the message names.
+    /// EKS reports a health issue with the managed group. Fix what the message names.
     NodeGroupUnhealthy,
     /// A node is leaving its load balancers, its pods are being evicted, or their replacements are starting.
     Draining,

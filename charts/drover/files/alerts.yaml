@@ -45,7 +45,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "aws-auth in cluster {{ $labels.workload_cluster }} failed to parse, or was deleted."
-          description: People may be locked out. The WorkloadCluster's AwsAuthIntact condition says how to mend it.
+          description: People may be locked out. The WorkloadCluster's AwsAuthIntact condition says how to fix it.
 
       # One repair is expected when EKS unmaps a shared role. Three mean another writer.
       - alert: DroverAwsAuthOverwritten

@@ -7,7 +7,7 @@ tests:
     input_series:
       - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", resource_namespace="platform", name="failed", type="Stalled", reason="CreateFailed"}
         values: 1x30
-      - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", resource_namespace="platform", name="mended", type="Stalled", reason="CreateFailed"}
+      - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", resource_namespace="platform", name="fixed", type="Stalled", reason="CreateFailed"}
         values: 1x10 stale
       - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", resource_namespace="platform", name="short", type="Stalled", reason="SubnetFull"}
         values: 1x30
@@ -75,7 +75,7 @@ tests:
           - exp_labels: {severity: critical, workload_cluster: dev}
             exp_annotations:
               summary: aws-auth in cluster dev failed to parse, or was deleted.
-              description: People may be locked out. The WorkloadCluster's AwsAuthIntact condition says how to mend it.
+              description: People may be locked out. The WorkloadCluster's AwsAuthIntact condition says how to fix it.
       - {alertname: DroverAwsAuthOverwritten, eval_time: 30m}
       - alertname: DroverAwsAuthOverwritten
         eval_time: 40m

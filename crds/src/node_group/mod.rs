@@ -122,7 +122,7 @@ pub struct NodeGroupSpec {
     pub private_networking: Option<bool>,
     #[serde(flatten)]
     pub volume: Volume,
-    /// Further EBS volumes, which end with their instance.
+    /// Further EBS volumes, which are deleted with their instance.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub additional_volumes: Vec<AdditionalVolume>,
@@ -149,7 +149,7 @@ pub struct NodeGroupSpec {
     /// How nodes are replaced, after an edit that needs new ones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<Rollout>,
-    /// How nodes are emptied before they end.
+    /// How nodes are drained before they are terminated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain: Option<Drain>,
     /// `Delete`, the default, drains the nodes and deletes the stacks with the resource; `Orphan` leaves them running.

@@ -2,11 +2,11 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use aws_sdk_autoscaling::types::builders::TagBuilder;
-use aws_sdk_autoscaling::types::{Activity, AutoScalingGroup, ScalingActivityStatusCode, Tag};
+use aws_sdk_autoscaling::types::{self, Activity, ScalingActivityStatusCode, Tag};
 use drover_controller::aws::{AutoScaling, Result, Sizes};
 use drover_core::adopt::Live;
 use drover_core::group::diagnosis::{Launch, LaunchState};
-use drover_core::group::{AUTOSCALER_TAGS, Capacity, Instance};
+use drover_core::group::{AUTOSCALER_TAGS, AutoScalingGroup, Instance};
 use drover_crds::LaunchTemplate;
 use jiff::Timestamp;
 
@@ -19,24 +19,26 @@ const ACTIVITIES: i32 = 20;
 
 #[async_trait]
 impl AutoScaling for Sdk {
-    async fn describe_scaling_groups(&self, names: Option<&[String]>) -> Result<Vec<Capacity>> {
+    async fn describe_scaling_groups(&self, names: Option<&[String]>) -> Result<Vec<AutoScalingGroup>> {
         let request = self.autoscaling.describe_auto_scaling_groups().max_records(100);
         let request = request.set_auto_scaling_group_names(names.map(Vec::from));
         self.caller
             .pages(
                 Action::DescribeAutoScalingGroups,
                 |token| request.clone().set_next_token(token).send(),
-                |page| (page.auto_scaling_groups.into_iter().flatten().map(to_capacity).collect(), page.next_token),
+                |page| {
+                    (page.auto_scaling_groups.into_iter().flatten().map(to_scaling_group).collect(), page.next_token)
+                },
             )
             .await
     }
 
-    async fn describe_scaling_group(&self, name: &str) -> Result<Option<(Capacity, Live)>> {
+    async fn describe_scaling_group(&self, name: &str) -> Result<Option<(AutoScalingGroup, Live)>> {
         let send = || self.autoscaling.describe_auto_scaling_groups().auto_scaling_group_names(name).send();
         let described = self.caller.call(Action::DescribeAutoScalingGroups, send).await?;
         Ok(described.auto_scaling_groups.and_then(|mut groups| groups.pop()).map(|group| {
             let live = to_live(&group);
-            (to_capacity(group), live)
+            (to_scaling_group(group), live)
         }))
     }
 
@@ -90,7 +92,7 @@ fn tag(group: &str, key: &str) -> TagBuilder {
     Tag::builder().resource_id(group).resource_type("auto-scaling-group").key(key)
 }
 
-fn to_capacity(group: AutoScalingGroup) -> Capacity {
+fn to_scaling_group(group: types::AutoScalingGroup) -> AutoScalingGroup {
     let instances = group.instances.into_iter().flatten().map(|instance| {
         let state = instance.lifecycle_state.map(|state| state.to_string()).unwrap_or_default();
         Instance {
@@ -104,7 +106,7 @@ fn to_capacity(group: AutoScalingGroup) -> Capacity {
     let mut zones = group.availability_zones.unwrap_or_default();
     zones.sort();
     let tags = group.tags.into_iter().flatten().filter_map(|tag| Some((tag.key?, tag.value.unwrap_or_default())));
-    Capacity {
+    AutoScalingGroup {
         name: group.auto_scaling_group_name.unwrap_or_default(),
         min: count(group.min_size),
         max: count(group.max_size),
@@ -116,7 +118,7 @@ fn to_capacity(group: AutoScalingGroup) -> Capacity {
     }
 }
 
-fn to_live(group: &AutoScalingGroup) -> Live {
+fn to_live(group: &types::AutoScalingGroup) -> Live {
     let mixed = || group.mixed_instances_policy()?.launch_template()?.launch_template_specification();
     let subnets = group.vpc_zone_identifier().unwrap_or_default().split(',').map(str::trim);
     Live {

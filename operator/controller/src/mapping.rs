@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use drover_core::gate::AsTenant;
 use drover_core::mapping::{Step, decide, findings};
+use drover_core::precheck::AsDependent;
 use drover_crds::IdentityMapping;
 
 use crate::connection::{ConnectionState, ConnectionStates};
@@ -24,14 +24,14 @@ impl Reconciler for MappingController {
     async fn reconcile(&self, mapping: Arc<IdentityMapping>) -> Outcome {
         let mut subject = Subject::new(&self.management, mapping.clone());
         let Some(state) = dependent::precheck(&mut subject, &self.states).await? else { return Ok(None) };
-        let verdict = state.verdict(mapping.tenant());
+        let claim_result = state.claim_result(mapping.dependent());
         let has_cluster = !matches!(state, ConnectionState::Gone { .. });
-        match decide(&mapping, has_cluster.then_some(&verdict)) {
+        match decide(&mapping, has_cluster.then_some(&claim_result)) {
             Step::Await => {}
             Step::RemoveFinalizer => subject.set_finalizer(false).await?,
             Step::Report(report) => {
                 let mut status = subject.object.status();
-                status.progress.findings = findings(&mapping, &verdict);
+                status.progress.findings = findings(&mapping, &claim_result);
                 subject.report_with(status, &report).await?;
             }
         }

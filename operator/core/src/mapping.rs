@@ -3,42 +3,46 @@
 use drover_crds::condition::STALLED;
 use drover_crds::{Finding, IdentityMapping, IdentityMappingStatus, Reason};
 
-use crate::access::{Claim, Principal, Verdict, findings};
+use crate::access::{Claim, ClaimResult, Principal, findings};
 use crate::report::{Report, State};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
-    /// There is no verdict on this spec yet, and the old `observedGeneration` says so.
+    /// There is no result on this spec yet, and the old `observedGeneration` says so.
     Await,
     Report(Report),
     RemoveFinalizer,
 }
 
-/// `verdict` is `None` when the cluster is gone.
-pub fn decide(mapping: &IdentityMapping, verdict: Option<&Verdict>) -> Step {
+/// `result` is `None` when the cluster is gone.
+pub fn decide(mapping: &IdentityMapping, claim_result: Option<&ClaimResult>) -> Step {
     // A new process has yet to read who else administers the cluster, which is no news about a hold.
-    if verdict.and_then(|verdict| verdict.held.as_ref()).is_some_and(|held| held.state == State::Reconciling) && is_held(mapping) {
+    if claim_result
+        .and_then(|claim_result| claim_result.held.as_ref())
+        .is_some_and(|held| held.state == State::Reconciling)
+        && is_held(mapping)
+    {
         return Step::Await;
     }
     if mapping.metadata.deletion_timestamp.is_some() {
-        return match verdict.map(|verdict| &verdict.release) {
+        return match claim_result.map(|claim_result| &claim_result.release) {
             None | Some(Some(Ok(()))) => Step::RemoveFinalizer,
             Some(Some(Err(why_not))) => Step::Report(why_not.clone()),
             Some(None) => Step::Await,
         };
     }
-    let current = verdict.filter(|verdict| Some(verdict.generation) == mapping.metadata.generation);
-    if let Some(held) = current.and_then(|verdict| verdict.held.clone()) {
+    let current = claim_result.filter(|claim_result| Some(claim_result.generation) == mapping.metadata.generation);
+    if let Some(held) = current.and_then(|claim_result| claim_result.held.clone()) {
         return Step::Report(held);
     }
     let principal = match Claim::for_mapping(&mapping.spec) {
         Ok(claim) => claim.principal,
         Err(invalid) => return Step::Report(invalid),
     };
-    let Some(verdict) = current else { return Step::Await };
-    match verdict.claims.get(&principal.key()) {
+    let Some(claim_result) = current else { return Step::Await };
+    match claim_result.claims.get(&principal.key()) {
         // Not a stall: the role may be made after its mapping, and then works with no more ado.
-        Some(Ok(())) if missing_principal(mapping, verdict).is_some() => Step::Report(Report::ready(
+        Some(Ok(())) if missing_principal(mapping, claim_result).is_some() => Step::Report(Report::ready(
             Reason::Granted,
             format!("{principal} is mapped, but IAM has no such role or user; create it, or correct spec.arn"),
         )),
@@ -55,17 +59,17 @@ fn is_held(mapping: &IdentityMapping) -> bool {
 }
 
 /// What `status.findings` is to have.
-pub fn findings(mapping: &IdentityMapping, verdict: &Verdict) -> Vec<Finding> {
-    findings::foremost(verdict.findings.iter().cloned().chain(missing_principal(mapping, verdict)).collect())
+pub fn findings(mapping: &IdentityMapping, claim_result: &ClaimResult) -> Vec<Finding> {
+    findings::foremost(claim_result.findings.iter().cloned().chain(missing_principal(mapping, claim_result)).collect())
 }
 
 /// Until IAM has been asked again, as after a restart, what the status says stands.
-fn missing_principal(mapping: &IdentityMapping, verdict: &Verdict) -> Option<Finding> {
+fn missing_principal(mapping: &IdentityMapping, claim_result: &ClaimResult) -> Option<Finding> {
     let Principal::Iam(arn) = Claim::for_mapping(&mapping.spec).ok()?.principal else { return None };
     let finding = findings::of_missing_principal(&arn);
     let was_missing = mapping.status.as_ref().is_some_and(|status| status.progress.findings.contains(&finding));
-    let is_granted = verdict.claims.get(&arn.key()) == Some(&Ok(()));
-    (is_granted && verdict.principal_exists.map_or(was_missing, |exists| !exists)).then_some(finding)
+    let is_granted = claim_result.claims.get(&arn.key()) == Some(&Ok(()));
+    (is_granted && claim_result.principal_exists.map_or(was_missing, |exists| !exists)).then_some(finding)
 }
 
 #[cfg(test)]
@@ -84,25 +88,25 @@ mod tests {
     }
 
     #[test]
-    fn only_a_verdict_on_this_very_spec_makes_it_ready() {
+    fn only_a_claim_result_on_this_very_spec_makes_it_ready() {
         let granted =
-            |generation| Verdict { generation, claims: [(Key::of(ROLE), Ok(()))].into(), ..Verdict::default() };
+            |generation| ClaimResult { generation, claims: [(Key::of(ROLE), Ok(()))].into(), ..ClaimResult::default() };
         assert_eq!(decide(&mapping(None), Some(&granted(1))), Step::Await);
         assert!(matches!(decide(&mapping(None), Some(&granted(2))), Step::Report(report) if report.is_ready()));
     }
 
     #[test]
     fn it_says_that_iam_has_no_such_role_until_iam_says_otherwise() {
-        let verdict = |principal_exists| Verdict {
+        let claim_result = |principal_exists| ClaimResult {
             generation: 2,
             claims: [(Key::of(ROLE), Ok(()))].into(),
             principal_exists,
-            ..Verdict::default()
+            ..ClaimResult::default()
         };
-        let says_so = |mapping: &IdentityMapping, exists| matches!(decide(mapping, Some(&verdict(exists))), Step::Report(it) if it.message.contains("IAM has no such"));
+        let says_so = |mapping: &IdentityMapping, exists| matches!(decide(mapping, Some(&claim_result(exists))), Step::Report(it) if it.message.contains("IAM has no such"));
         let mut mapping = mapping(None);
         assert!(says_so(&mapping, Some(false)) && !says_so(&mapping, None));
-        mapping.status.get_or_insert_default().progress.findings = findings(&mapping, &verdict(Some(false)));
+        mapping.status.get_or_insert_default().progress.findings = findings(&mapping, &claim_result(Some(false)));
         assert!(says_so(&mapping, None) && !says_so(&mapping, Some(true)));
     }
 
@@ -110,7 +114,7 @@ mod tests {
     fn it_goes_once_it_is_released_or_its_cluster_is_gone() {
         let (deleted, paused) =
             (mapping(Some("2026-01-01T00:00:00Z")), Report::waiting(Reason::AwsAuthPaused, "paused"));
-        let step = |release| decide(&deleted, Some(&Verdict { release, ..Verdict::default() }));
+        let step = |release| decide(&deleted, Some(&ClaimResult { release, ..ClaimResult::default() }));
         assert_eq!(step(None), Step::Await);
         assert_eq!(step(Some(Err(paused.clone()))), Step::Report(paused));
         assert_eq!(step(Some(Ok(()))), Step::RemoveFinalizer);

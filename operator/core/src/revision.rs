@@ -12,7 +12,7 @@ use crate::stack::template::Deployed;
 pub struct Revision {
     pub stack: Stack,
     pub deployed: Arc<Deployed>,
-    pub capacity: Option<Capacity>,
+    pub scaling_group: Option<AutoScalingGroup>,
     pub managed: Option<ManagedGroup>,
     /// The release that AWS recommends for its version and architecture.
     pub available_release: Option<String>,
@@ -20,7 +20,7 @@ pub struct Revision {
 
 /// An Auto Scaling group: a self-managed revision's own, or the one that EKS keeps under a managed one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Capacity {
+pub struct AutoScalingGroup {
     pub name: String,
     pub min: u32,
     pub max: u32,
@@ -49,7 +49,7 @@ pub struct ManagedGroup {
     pub issues: Vec<String>,
 }
 
-impl Capacity {
+impl AutoScalingGroup {
     pub fn active(&self) -> impl Iterator<Item = &Instance> {
         self.instances.iter().filter(|instance| !instance.is_leaving)
     }
@@ -62,10 +62,10 @@ impl Revision {
     }
 
     /// Whether this is its Auto Scaling group. EKS chooses the name of a managed group's, and tags it.
-    pub fn runs_on(&self, cluster: &str, capacity: &Capacity) -> bool {
-        let is_tagged = |key: &str, value: &str| capacity.tags.get(key).is_some_and(|found| found == value);
+    pub fn runs_on(&self, cluster: &str, scaling_group: &AutoScalingGroup) -> bool {
+        let is_tagged = |key: &str, value: &str| scaling_group.tags.get(key).is_some_and(|found| found == value);
         match self.deployed.record.type_ {
-            GroupType::SelfManaged => capacity.name == self.group_name(),
+            GroupType::SelfManaged => scaling_group.name == self.group_name(),
             GroupType::Managed => {
                 is_tagged("eks:cluster-name", cluster) && is_tagged("eks:nodegroup-name", self.group_name())
             }
@@ -77,6 +77,6 @@ impl Revision {
     }
 
     pub fn instances(&self) -> impl Iterator<Item = &Instance> {
-        self.capacity.iter().flat_map(|capacity| &capacity.instances)
+        self.scaling_group.iter().flat_map(|scaling_group| &scaling_group.instances)
     }
 }

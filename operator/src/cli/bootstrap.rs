@@ -95,9 +95,9 @@ async fn plan(api: &ClusterClient, role: &Arn) -> Result<Admission> {
     if !api.cluster.reads_aws_auth() {
         aws_auth.clear();
     }
-    let sighting = entries.sightings.get(&role.key()).cloned().unwrap_or_default();
+    let observation = entries.observations.get(&role.key()).cloned().unwrap_or_default();
     let administrator = Arn::of_caller(&api.account.caller().arn);
-    Ok(Admission::Entry(entry::writes(&sighting, &aws_auth, role, administrator.as_ref())?))
+    Ok(Admission::Entry(entry::writes(&observation, &aws_auth, role, administrator.as_ref())?))
 }
 
 /// aws-auth as it is now, and the sections that must change.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, anyhow};
 use clap::Args;
 use drover_core::access::{AwsAuth, Data, Key, Ledger};
-use drover_core::adopt::Sighting;
+use drover_core::adopt::StackObservation;
 use drover_core::stack::GroupId;
 use drover_tools::import::{Grants, import};
 
@@ -47,12 +47,12 @@ pub async fn run(Arguments { cluster, region, output, management }: Arguments) -
         let principals = account.list_access_entries(&cluster.name).await.map_err(explain_aws)?;
         entries.extend(principals.iter().map(|principal| Key::of_principal(principal)));
     }
-    let survey = account.role_usage(&cluster.name).await.map_err(explain_aws)?;
+    let role_usage = account.role_usage(&cluster.name).await.map_err(explain_aws)?;
     let grants = Grants {
         aws_auth: &AwsAuth::read(&aws_auth),
         ledger: &Ledger::read(&ledger).map_err(|report| anyhow!(report.message))?,
         entries: &entries,
-        survey: &survey,
+        role_usage: &role_usage,
         operator_group: rbac::GROUP,
     };
 
@@ -67,20 +67,22 @@ pub async fn run(Arguments { cluster, region, output, management }: Arguments) -
 }
 
 /// By name, so that the same cluster always gives the same manifests.
-async fn unadopted_stacks(ClusterClient { account, cluster, .. }: &ClusterClient) -> Result<Vec<Sighting>, aws::Error> {
+async fn unadopted_stacks(
+    ClusterClient { account, cluster, .. }: &ClusterClient,
+) -> Result<Vec<StackObservation>, aws::Error> {
     let mut stacks = account.describe_stacks(&|stack| stack.eksctl_group(&cluster.name).is_some()).await?;
     stacks.sort_by(|a, b| a.name.cmp(&b.name));
     if stacks.is_empty() {
         eprintln!("note: cluster {} has no eksctl node groups", cluster.name);
     }
-    let mut sightings = Vec::new();
+    let mut observations = Vec::new();
     for stack in stacks {
         match stack.owner() {
             Some((GroupId { namespace, name, .. }, _)) => {
                 eprintln!("note: NodeGroup {namespace}/{name} has already adopted stack {}", stack.name);
             }
-            None => sightings.push(account.candidate(cluster, &stack.name).await?),
+            None => observations.push(account.candidate(cluster, &stack.name).await?),
         }
     }
-    Ok(sightings)
+    Ok(observations)
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use drover_controller::connection::ClusterClient;
 use drover_controller::workload::config_maps::{AWS_AUTH, LEDGER};
 use drover_controller::{ReconcileError, aws};
-use drover_core::access::entries::{Existence, Sighting};
+use drover_core::access::entries::{EntryObservation, Existence};
 use drover_core::access::overview::Overview;
 use drover_core::access::{Arn, AwsAuth, Data, Key, Ledger, audit};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -41,7 +41,7 @@ pub async fn read(api: &ClusterClient, scope: Scope<'_>) -> Result<Overview> {
     });
     let aws_auth = AwsAuth::read(&aws_auth);
     Ok(Overview {
-        sightings: observe_entries(api, &aws_auth, scope).await.map_err(explain_aws)?,
+        observations: observe_entries(api, &aws_auth, scope).await.map_err(explain_aws)?,
         aws_auth,
         reads_aws_auth: cluster.reads_aws_auth(),
         has_entries: cluster.has_access_entries(),
@@ -54,7 +54,7 @@ async fn observe_entries(
     api: &ClusterClient,
     aws_auth: &AwsAuth,
     scope: Scope<'_>,
-) -> Result<BTreeMap<Key, Sighting>, aws::Error> {
+) -> Result<BTreeMap<Key, EntryObservation>, aws::Error> {
     let (account, cluster) = (&api.account, &api.cluster);
     let mut principals = BTreeMap::<Key, Vec<(String, bool)>>::new();
     if matches!(scope, Scope::Everyone) && cluster.reads_aws_auth() {
@@ -71,14 +71,14 @@ async fn observe_entries(
     principals.retain(|key, _| !matches!(scope, Scope::Only(only) if only != key));
 
     let observations = principals.into_values().flatten().map(|(text, is_listed)| async move {
-        account.inspect_entry(&cluster.name, &text, is_listed).await.map(|sighting| (text, sighting))
+        account.inspect_entry(&cluster.name, &text, is_listed).await.map(|observation| (text, observation))
     });
     let mut observations: Vec<_> = stream::iter(observations).buffered(CALLS_AT_ONCE).try_collect().await?;
     let is_own = |text: &str| text.parse::<Arn>().is_ok_and(|arn| arn.account() == account.id());
-    if observations.iter().any(|(text, sighting)| sighting.existence == Existence::Unknown && is_own(text)) {
+    if observations.iter().any(|(text, observation)| observation.existence == Existence::Unknown && is_own(text)) {
         eprintln!("warning: without iam:GetRole and iam:GetUser, roles and users that are gone are not noticed");
     }
     // A role that was made again at another path can have two entries, and the one that works counts.
-    observations.sort_by_key(|(_, sighting)| sighting.live_entry(None).is_some());
-    Ok(observations.into_iter().map(|(text, sighting)| (Key::of_principal(&text), sighting)).collect())
+    observations.sort_by_key(|(_, observation)| observation.live_entry(None).is_some());
+    Ok(observations.into_iter().map(|(text, observation)| (Key::of_principal(&text), observation)).collect())
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_core::group::Capacity;
+use drover_core::group::AutoScalingGroup;
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 
@@ -82,7 +82,7 @@ impl Faults {
     }
 
     /// An answer of `DescribeAutoScalingGroups`, and how it is wrong if it does more than lag.
-    pub fn scaling_groups(&mut self, now: Timestamp) -> (Vec<Capacity>, Option<Staleness>) {
+    pub fn scaling_groups(&mut self, now: Timestamp) -> (Vec<AutoScalingGroup>, Option<Staleness>) {
         let mut groups: Vec<_> = self.view(now).scaling_groups().cloned().collect();
         let is_due = self.good_answers >= GOOD_ANSWERS && self.stale_answers < MOST_STALE_ANSWERS && !groups.is_empty();
         self.good_answers += 1;

@@ -40,7 +40,7 @@ async fn write_in_order(scope: Scope<'_>, live: &mut ConfigMaps, plan: &Plan) ->
     let (writes, repairs) =
         (metrics::AWS_AUTH_WRITES.with_label_values(&[&name]), metrics::AWS_AUTH_REPAIRS.with_label_values(&[&name]));
 
-    if plan.needs_fence {
+    if plan.needs_version_bump {
         live.aws_auth.bump_resource_version().await.map_err(not_edited)?;
     }
     live.salvage.replace(plan.salvage.clone()).await.map_err(failed)?;

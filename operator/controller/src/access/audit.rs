@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_core::access::entries::{Entries, Existence, Sighting};
+use drover_core::access::entries::{Entries, EntryObservation, Existence};
 use drover_core::access::overview::Overview;
 use drover_core::access::{AwsAuth, ClaimantKind, Data, Grant, Key, Ledger, audit, findings};
 use drover_core::stack::{GroupId, Stack};
@@ -38,8 +38,8 @@ pub struct BackgroundAudit {
 
 #[derive(Clone, Default)]
 struct AuditResult {
-    sightings: BTreeMap<Key, Sighting>,
-    /// Those of the sightings that this round made.
+    observations: BTreeMap<Key, EntryObservation>,
+    /// Those of the observations that this round made.
     asked: BTreeSet<Key>,
     /// Groups without a resource, of which a resync once saw a stack.
     suspects: BTreeSet<GroupId>,
@@ -67,9 +67,9 @@ impl BackgroundAudit {
         (self.task, self.due) = (None, Some(Instant::now() + settings.resync_interval));
         match answer.value {
             Ok(result) => {
-                principals.known.retain(|key, _| result.sightings.contains_key(key));
-                let news = result.sightings.iter().filter(|(key, _)| result.asked.contains(key));
-                principals.known.extend(news.map(|(key, sighting)| (key.clone(), sighting.existence.clone())));
+                principals.known.retain(|key, _| result.observations.contains_key(key));
+                let news = result.observations.iter().filter(|(key, _)| result.asked.contains(key));
+                principals.known.extend(news.map(|(key, observation)| (key.clone(), observation.existence.clone())));
                 (self.result, self.rounds, self.has_result) = (result, self.rounds + 1, true);
             }
             Err(error) => tracing::warn!(%error, "cannot look for missing principals and unclaimed stacks"),
@@ -79,7 +79,7 @@ impl BackgroundAudit {
     /// Starts a round that is due, and returns when the next is.
     pub fn advance(&mut self, inputs: AuditInputs) -> Option<Instant> {
         let interval = inputs.scope.settings.resync_interval;
-        self.result.sightings.retain(|key, sighting| sighting.entry.is_some() == inputs.has_others_entry(key));
+        self.result.observations.retain(|key, observation| observation.entry.is_some() == inputs.has_others_entry(key));
         let due = *self.due.get_or_insert_with(|| Instant::now() + interval);
         let Entries { listed, listing_failure, .. } = inputs.entries;
         let awaits_listing =
@@ -92,9 +92,10 @@ impl BackgroundAudit {
         }
         let mut known =
             if self.rounds.is_multiple_of(RESYNCS_FOR_PEOPLE) { AuditResult::default() } else { self.result.clone() };
-        let is_awaited =
-            |key: &Key, it: &mut Sighting| it.existence == Existence::Missing && inputs.ledger.grants.contains_key(key);
-        known.sightings.extract_if(.., is_awaited).take(MISSING_TO_RECHECK).for_each(drop);
+        let is_awaited = |key: &Key, it: &mut EntryObservation| {
+            it.existence == Existence::Missing && inputs.ledger.grants.contains_key(key)
+        };
+        known.observations.extract_if(.., is_awaited).take(MISSING_TO_RECHECK).for_each(drop);
         let (eks, stores) = (inputs.scope.connection.eks.clone(), inputs.scope.management.stores.clone());
         let round = audit_aws(eks, stores, inputs.scope.resource.name_any(), inputs.principals(), known);
         self.task = Some(BackgroundTask::start(inputs.scope.connection.waker.clone(), Duration::ZERO, round));
@@ -110,13 +111,13 @@ impl BackgroundAudit {
             (&inputs.scope.management.stores, inputs.scope.cluster(), inputs.scope.resource.name_any());
         let unclaimed = self.result.unclaimed.iter().filter(|group| !is_claimed(stores, &name, group));
         let mut found: Vec<_> = unclaimed.map(findings::of_unclaimed_stacks).collect();
-        let is_of_note = |it: &Sighting| it.entry.is_some() || it.existence == Existence::Missing;
-        if self.result.sightings.values().any(is_of_note) {
+        let is_of_note = |it: &EntryObservation| it.entry.is_some() || it.existence == Existence::Missing;
+        if self.result.observations.values().any(is_of_note) {
             let overview = Overview {
                 aws_auth: AwsAuth::read(inputs.aws_auth),
                 reads_aws_auth: cluster.reads_aws_auth(),
                 has_entries: cluster.has_access_entries(),
-                sightings: self.result.sightings.clone(),
+                observations: self.result.observations.clone(),
                 ledger: Ledger::default(),
                 account: cluster.account().into(),
             };
@@ -155,14 +156,14 @@ async fn audit_aws(
     principals: BTreeMap<Key, (String, bool)>,
     mut known: AuditResult,
 ) -> Result<AuditResult, aws::Error> {
-    let (account, mut sightings) = (eks.account(), BTreeMap::new());
-    let asked = principals.keys().filter(|key| !known.sightings.contains_key(key)).cloned().collect();
+    let (account, mut observations) = (eks.account(), BTreeMap::new());
+    let asked = principals.keys().filter(|key| !known.observations.contains_key(key)).cloned().collect();
     for (key, (principal, is_listed)) in principals {
-        let sighting = match known.sightings.remove(&key) {
-            Some(sighting) => Some(sighting),
+        let observation = match known.observations.remove(&key) {
+            Some(observation) => Some(observation),
             None => unless_denied(Box::pin(account.inspect_entry(&eks.name, &principal, is_listed)).await)?,
         };
-        sightings.extend(sighting.map(|sighting| (key, sighting)));
+        observations.extend(observation.map(|observation| (key, observation)));
     }
     eks.inventory_loaded().await?;
     let is_suspect = |group: &GroupId| group.cluster == eks.name && !is_claimed(&stores, &resource, group);
@@ -173,7 +174,7 @@ async fn audit_aws(
         let stacks = account.describe_stacks(&is_theirs).await?;
         unclaimed = stacks.iter().filter_map(|stack| Some(stack.owner()?.0)).collect();
     }
-    Ok(AuditResult { sightings, asked, suspects, unclaimed })
+    Ok(AuditResult { observations, asked, suspects, unclaimed })
 }
 
 fn is_claimed(stores: &Stores, resource: &str, group: &GroupId) -> bool {

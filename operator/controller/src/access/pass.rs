@@ -1,9 +1,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use drover_core::access::entries::{Existence, Sighting};
+use drover_core::access::entries::{EntryObservation, Existence};
 use drover_core::access::{
-    self, Arn, Basis, Deletion, EntryInputs, Inputs, Interference, Ledger, Plan, Request, Stance, findings,
+    self, Arn, Deletion, EntryInputs, Inputs, Intent, Interference, Ledger, Plan, Request, RequiredReads, findings,
 };
 use drover_crds::{WorkloadCluster, keys};
 use tokio::time::Instant;
@@ -193,11 +193,12 @@ impl AccessPass {
                 .await?;
         let was_in_iam = self.principals.known.insert(key.clone(), now.existence.clone());
         let mut is_same = was_in_iam.is_none_or(|was| was == now.existence);
-        let is_known = |sighting: &Sighting| sighting.existence != Existence::Unknown;
-        let differs = |was: &Sighting| was.entry != now.entry || (is_known(was) && is_known(&now) && *was != now);
-        if entries.sightings.get(&key).is_some_and(differs) {
+        let is_known = |observation: &EntryObservation| observation.existence != Existence::Unknown;
+        let differs =
+            |was: &EntryObservation| was.entry != now.entry || (is_known(was) && is_known(&now) && *was != now);
+        if entries.observations.get(&key).is_some_and(differs) {
             is_same = false;
-            entries.sightings.remove(&key);
+            entries.observations.remove(&key);
         }
         if is_same { Ok(()) } else { Err(ReconcileError::Stale) }
     }
@@ -207,14 +208,15 @@ impl AccessPass {
         if whole.restored.is_empty() {
             return None;
         }
-        let freeze = |request: &Request| Request { stance: Stance::Frozen, ..request.clone() };
+        let freeze = |request: &Request| Request { intent: Intent::Frozen, ..request.clone() };
         let requests: Vec<_> = resources.requests.iter().map(freeze).collect();
         let mut cluster = resources.cluster.clone();
         cluster.spec.suspend = true;
         let repair = self.plan(attempt, &cluster, &requests).ok()?;
         let is_wanted =
             repair.restored.iter().map(|it| &it.principal).eq(whole.restored.iter().map(|it| &it.principal));
-        (is_wanted && repair.rests_on(&attempt.stored) == Basis::Claimants(BTreeSet::new())).then_some(repair)
+        (is_wanted && repair.required_reads(&attempt.stored) == RequiredReads::Claimants(BTreeSet::new()))
+            .then_some(repair)
     }
 
     fn plan(

@@ -41,7 +41,7 @@ impl Principals {
         }
     }
 
-    /// Starts what a written plan calls for, and keeps back the verdicts that IAM is about to bear on. Returns when
+    /// Starts what a written plan calls for, and keeps back the results that IAM is about to bear on. Returns when
     /// they can wait no longer.
     pub fn ask(
         &mut self,
@@ -68,8 +68,8 @@ impl Principals {
         let awaited = self.unasked.iter().filter(|(_, (_, made))| now < *made + PATIENCE);
         for (key, _) in awaited.clone() {
             for claimant in &grants[key].claimants {
-                let Some(verdict) = plan.verdicts.get_mut(claimant) else { continue };
-                verdict.claims.retain(|_, answer| answer.is_err());
+                let Some(claim_result) = plan.claim_results.get_mut(claimant) else { continue };
+                claim_result.claims.retain(|_, answer| answer.is_err());
             }
         }
         awaited.map(|(_, (_, made))| *made + PATIENCE).min()

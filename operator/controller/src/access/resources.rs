@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_core::access::{Basis, Claimant, ClaimantKind, Ledger, Plan, Request, Stance};
-use drover_core::gate::AsTenant;
+use drover_core::access::{Claimant, ClaimantKind, Intent, Ledger, Plan, Request, RequiredReads};
+use drover_core::precheck::AsDependent;
 use drover_core::unreadable;
 use drover_crds::{IdentityMapping, NodeGroup, WorkloadCluster};
 use futures::future::try_join_all;
@@ -51,7 +51,7 @@ impl Resources {
         let groups = stores.groups.matching(|group| group.spec.cluster == name);
         let mappings = stores.mappings.matching(|mapping| mapping.spec.cluster == name);
         let mut requests: Vec<_> = mappings.iter().map(|it| Request::of_mapping(it, cluster, None)).collect();
-        let is_new = |it: &&Request| it.stance != Stance::Frozen && memory.requests.get(&it.claimant) != Some(it);
+        let is_new = |it: &&Request| it.intent != Intent::Frozen && memory.requests.get(&it.claimant) != Some(it);
         let changed: BTreeSet<_> = requests.iter().filter(is_new).take(FEW + 1).map(|it| it.claimant.clone()).collect();
         requests.extend(groups.iter().map(|group| Request::of_group(group, cluster)));
 
@@ -64,25 +64,27 @@ impl Resources {
     }
 
     /// What is still to be read from storage before the plan may be written and reported.
-    pub fn doubt(&self, plan: &Plan, stored: &Ledger, memory: &Memory) -> Option<Basis> {
+    pub fn doubt(&self, plan: &Plan, stored: &Ledger, memory: &Memory) -> Option<RequiredReads> {
         let confirmed = self.confirmed.as_ref()?;
-        let Basis::Claimants(mut claimants) = plan.rests_on(stored) else { return Some(Basis::Everything) };
+        let RequiredReads::Claimants(mut claimants) = plan.required_reads(stored) else {
+            return Some(RequiredReads::Everything);
+        };
         claimants.extend(missing(plan).filter(|claimant| !memory.missing.contains(claimant)).cloned());
         // The cache cannot tell a deletion that is held, because its namespace is going.
         let is_leaving =
-            |it: &&Request| it.stance == Stance::Leaving && it.claimant.kind == ClaimantKind::IdentityMapping;
+            |it: &&Request| it.intent == Intent::Leaving && it.claimant.kind == ClaimantKind::IdentityMapping;
         claimants.extend(self.requests.iter().filter(is_leaving).map(|request| request.claimant.clone()));
         claimants.retain(|claimant| !confirmed.contains(claimant));
         match claimants.len() {
             0 => None,
-            1..=FEW => Some(Basis::Claimants(claimants)),
-            _ => Some(Basis::Everything),
+            1..=FEW => Some(RequiredReads::Claimants(claimants)),
+            _ => Some(RequiredReads::Everything),
         }
     }
 
     /// Reads from storage. Returns whether that may have changed anything.
-    pub async fn confirm(&mut self, doubt: Basis) -> Result<bool, ReconcileError> {
-        let Basis::Claimants(doubted) = doubt else { return self.confirm_everything().await };
+    pub async fn confirm(&mut self, doubt: RequiredReads) -> Result<bool, ReconcileError> {
+        let RequiredReads::Claimants(doubted) = doubt else { return self.confirm_everything().await };
         let (claimants, (cluster, read)) = match self.early.take().filter(|early| early.claimants.is_superset(&doubted))
         {
             Some(early) => (early.claimants, early.read.await.map_err(|_| ReconcileError::Stale)??),
@@ -112,7 +114,7 @@ impl Resources {
 
 fn missing(plan: &Plan) -> impl Iterator<Item = &Claimant> {
     let claimants = plan.ledger_after.grants.values().flat_map(|grant| &grant.claimants);
-    claimants.filter(|claimant| !plan.verdicts.contains_key(claimant))
+    claimants.filter(|claimant| !plan.claim_results.contains_key(claimant))
 }
 
 async fn read_all(client: &Client, name: &str) -> Result<Read, ReconcileError> {
@@ -166,15 +168,15 @@ async fn requests(
     let mut parents = BTreeMap::new();
     for mapping in mappings {
         let mut request = Request::of_mapping(mapping, cluster, None);
-        if request.stance == Stance::Leaving {
+        if request.intent == Intent::Leaving {
             let namespace = request.claimant.namespace.clone();
             if !parents.contains_key(&namespace) {
-                parents.insert(namespace.clone(), Parents::read::<IdentityMapping>(client, mapping.tenant()).await);
+                parents.insert(namespace.clone(), Parents::read::<IdentityMapping>(client, mapping.dependent()).await);
             }
             request = match &parents[&namespace] {
-                Ok(parents) => Request::of_mapping(mapping, cluster, parents.sweep(mapping.tenant()).as_ref()),
+                Ok(parents) => Request::of_mapping(mapping, cluster, parents.cascade(mapping.dependent()).as_ref()),
                 // Unknown, so nothing is revoked. It must not hold up the others.
-                Err(_) => Request { stance: Stance::Frozen, ..request },
+                Err(_) => Request { intent: Intent::Frozen, ..request },
             };
         }
         requests.push(request);

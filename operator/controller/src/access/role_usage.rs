@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_core::access::usage::{Survey, User};
+use drover_core::access::usage::{RoleUsage, User};
 use drover_core::access::{Key, Ledger, Plan};
 
 use super::background::{Answer, BackgroundTask};
@@ -26,7 +26,7 @@ struct Request {
     /// The roles whose grants have not changed since it was made, which are those it can speak for.
     roles: BTreeSet<Key>,
     is_urgent: bool,
-    task: BackgroundTask<Result<Arc<Survey>, aws::Error>>,
+    task: BackgroundTask<Result<Arc<RoleUsage>, aws::Error>>,
 }
 
 impl RoleUsageReader {
@@ -37,8 +37,8 @@ impl RoleUsageReader {
         };
         let roles = self.request.take().into_iter().flat_map(|request| request.roles);
         self.error = value.as_ref().err().map(|error| error.report().message);
-        if is_fresh && let Ok(survey) = value {
-            self.answers = roles.map(|role| (role.clone(), survey.users_of(&role))).collect();
+        if is_fresh && let Ok(role_usage) = value {
+            self.answers = roles.map(|role| (role.clone(), role_usage.users_of(&role))).collect();
         }
     }
 

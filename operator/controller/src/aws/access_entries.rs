@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use drover_core::access::entries::{AccessEntry, Entries, EntryType, EntryWrite, Existence, Policies, Sighting, Terms};
+use drover_core::access::entries::{
+    AccessEntry, Entries, EntryObservation, EntrySpec, EntryType, EntryWrite, Existence, Policies,
+};
 use drover_core::access::{Arn, Key, Ledger};
 use drover_core::cluster::Cluster;
 
@@ -13,7 +15,12 @@ use super::error::{Result, unless_denied};
 impl Account {
     /// Asks IAM and EKS about a principal. `listed` is how a listing spelled it: a role that was made again at another
     /// path has left its entry under the old one.
-    pub async fn observe_entry(&self, cluster: &str, principal: &Arn, listed: Option<&str>) -> Result<Sighting> {
+    pub async fn observe_entry(
+        &self,
+        cluster: &str,
+        principal: &Arn,
+        listed: Option<&str>,
+    ) -> Result<EntryObservation> {
         let existence = self.existence(principal).await?;
         let own = if let Existence::Found { arn, .. } = &existence { arn.to_string() } else { principal.to_string() };
         let mut entry = self.access_entry(cluster, &own).await?;
@@ -23,17 +30,17 @@ impl Account {
         {
             entry = self.access_entry(cluster, listed).await?;
         }
-        Ok(Sighting { entry, existence })
+        Ok(EntryObservation { entry, existence })
     }
 
     /// The same for what is only reported, which can do without IAM. EKS is asked only if the principal `is_listed`.
-    pub async fn inspect_entry(&self, cluster: &str, principal: &str, is_listed: bool) -> Result<Sighting> {
+    pub async fn inspect_entry(&self, cluster: &str, principal: &str, is_listed: bool) -> Result<EntryObservation> {
         let existence = match principal.parse::<Arn>() {
             Ok(arn) => self.existence_unless_denied(&arn).await?,
             Err(_) => Existence::Unknown,
         };
         let entry = if is_listed { self.access_entry(cluster, principal).await? } else { None };
-        Ok(Sighting { entry, existence })
+        Ok(EntryObservation { entry, existence })
     }
 
     /// A listing, with an observation of each of these principals. `None` if the cluster has no entries.
@@ -45,8 +52,8 @@ impl Account {
         entries.absorb_listing(self.list_access_entries(&cluster.name).await?);
         for principal in principals {
             let key = principal.key();
-            let sighting = self.observe_entry(&cluster.name, principal, entries.spelling(&key)).await?;
-            entries.absorb_sighting(key, sighting);
+            let observation = self.observe_entry(&cluster.name, principal, entries.spelling(&key)).await?;
+            entries.absorb_observation(key, observation);
         }
         Ok(Some(entries))
     }
@@ -57,19 +64,19 @@ impl Account {
         cluster: &Cluster,
         ledger: &Ledger,
         roles: &[Arn],
-    ) -> Result<BTreeMap<Key, Sighting>> {
-        let mut sightings = BTreeMap::new();
+    ) -> Result<BTreeMap<Key, EntryObservation>> {
+        let mut observations = BTreeMap::new();
         if !cluster.has_access_entries() {
-            return Ok(sightings);
+            return Ok(observations);
         }
         for role in roles {
             let has_entry = ledger.grants.get(&role.key()).is_some_and(|grant| grant.entry.is_some());
-            let sighting = self.observe_entry(&cluster.name, role, None).await;
+            let observation = self.observe_entry(&cluster.name, role, None).await;
             let is_needed = has_entry || !cluster.reads_aws_auth();
-            let sighting = if is_needed { Some(sighting?) } else { unless_denied(sighting)? };
-            sightings.extend(sighting.map(|sighting| (role.key(), sighting)));
+            let observation = if is_needed { Some(observation?) } else { unless_denied(observation)? };
+            observations.extend(observation.map(|observation| (role.key(), observation)));
         }
-        Ok(sightings)
+        Ok(observations)
     }
 
     /// Sends one principal's writes in order, and stops at the first that fails.
@@ -96,6 +103,6 @@ impl Account {
             EntryType::Ec2(_) => Policies::new(),
             _ => self.list_access_policies(cluster, principal).await?,
         };
-        Ok(Some(AccessEntry { principal: spelling, terms: Terms::described(type_, identity, policies), created }))
+        Ok(Some(AccessEntry { principal: spelling, spec: EntrySpec::described(type_, identity, policies), created }))
     }
 }

@@ -5,9 +5,9 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use drover_core::access::usage::Survey;
+use drover_core::access::usage::RoleUsage;
 use drover_core::cluster::Cluster;
-use drover_core::group::Capacity;
+use drover_core::group::AutoScalingGroup;
 use drover_core::group::resolve::{Hardware, Subnet};
 use drover_core::stack::Stack;
 use futures::future::join_all;
@@ -33,12 +33,12 @@ pub struct Account {
     aws: Arc<dyn Aws>,
     stacks: Batcher<Arc<Stacks>>,
     stacks_in_region: AtomicUsize,
-    scaling_groups: Batcher<Result<Arc<Vec<Capacity>>>>,
+    scaling_groups: Batcher<Result<Arc<Vec<AutoScalingGroup>>>>,
     subnets: Batchers<Result<Vec<Subnet>>>,
     parameters: Batchers<Result<Option<String>>>,
     roles: Batchers<Result<Option<PrincipalDescription>>>,
     pub(super) hardware: Batchers<Result<Vec<Hardware>>>,
-    pub(super) role_usage: Batchers<Result<Arc<Survey>>>,
+    pub(super) role_usage: Batchers<Result<Arc<RoleUsage>>>,
     /// The recommended releases, by SSM parameter.
     pub(super) releases: Mutex<BTreeMap<String, Option<String>>>,
 }
@@ -118,7 +118,7 @@ impl Account {
         self.stacks_in_region.load(Ordering::Relaxed) / STACKS_IN_A_PAGE + 1
     }
 
-    pub(crate) async fn scaling_group(&self, name: &str) -> Result<Option<Capacity>> {
+    pub(crate) async fn scaling_group(&self, name: &str) -> Result<Option<AutoScalingGroup>> {
         let read = async |names: Vec<String>| {
             let mut found = Vec::new();
             for names in names.chunks(NAMES_IN_A_CALL) {

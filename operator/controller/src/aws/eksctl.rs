@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use drover_core::access::usage::name_in;
-use drover_core::adopt::{self, Candidate, Sighting, Template};
+use drover_core::adopt::{self, Candidate, StackObservation, Template};
 use drover_core::cluster::Cluster;
 use drover_core::stack::Stack;
 use drover_crds::{GroupType, keys};
@@ -14,14 +14,14 @@ use super::error::Result;
 use super::port::InstanceFilter;
 
 impl Account {
-    pub async fn candidate(&self, cluster: &Cluster, stack_name: &str) -> Result<Sighting> {
-        let Some(stack) = self.describe_stack(stack_name).await? else { return Ok(Sighting::Missing) };
+    pub async fn candidate(&self, cluster: &Cluster, stack_name: &str) -> Result<StackObservation> {
+        let Some(stack) = self.describe_stack(stack_name).await? else { return Ok(StackObservation::Missing) };
         if let Err(report) = adopt::check_stack(&stack, &cluster.name) {
-            return Ok(Sighting::Unfit(report));
+            return Ok(StackObservation::Unfit(report));
         }
         let unfit = |why: &str| {
             let why = format!("{why}; move its pods to a new NodeGroup instead");
-            Ok(Sighting::Unfit(adopt::refusal(stack_name, &why)))
+            Ok(StackObservation::Unfit(adopt::refusal(stack_name, &why)))
         };
         let template = match Template::read(&self.get_template(&stack.id).await?) {
             Ok(template) => template,
@@ -41,11 +41,11 @@ impl Account {
             Some(name) => self.describe_scaling_group(name).await?,
             None => None,
         };
-        let Some((capacity, live)) = scaling_group else { return unfit("someone has deleted its group") };
+        let Some((scaling_group, live)) = scaling_group else { return unfit("someone has deleted its group") };
         let (managed, live_in_eks) = managed.unzip();
         let mut candidate = Candidate {
             live: live_in_eks.unwrap_or(live),
-            capacity,
+            scaling_group,
             managed,
             exports: self.exports_to(&template).await?,
             subnets: self.subnets(&cluster.vpc_id).await?,
@@ -59,7 +59,7 @@ impl Account {
             resources,
         };
         self.follow_references(&mut candidate, cluster).await?;
-        Ok(Sighting::Found(Box::new(candidate)))
+        Ok(StackObservation::Found(Box::new(candidate)))
     }
 
     async fn follow_references(&self, candidate: &mut Candidate, cluster: &Cluster) -> Result<()> {

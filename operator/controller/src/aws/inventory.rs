@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_core::group::{Capacity, GroupStacks, ManagedGroup, Revision, StaleReadFilter};
+use drover_core::group::{AutoScalingGroup, GroupStacks, ManagedGroup, Revision, StaleReadFilter};
 use drover_core::stack::template::Deployed;
 use drover_core::stack::{GroupId, Stack};
 use parking_lot::Mutex;
@@ -97,16 +97,19 @@ impl Inventory {
     /// The managed groups whose turn has come.
     pub fn take_health_checks(&self, now: Instant) -> Vec<HealthCheck> {
         let mut checks = Vec::new();
-        for (id, entry) in self.entries.lock().iter_mut().filter(|(_, entry)| entry.health_due.is_some_and(|due| due <= now))
+        for (id, entry) in
+            self.entries.lock().iter_mut().filter(|(_, entry)| entry.health_due.is_some_and(|due| due <= now))
         {
             entry.health_due = Some(now + HEALTH_LASTS);
-            checks.extend(entry.filter.stacks().into_iter().flat_map(|known| &known.revisions).filter_map(|revision| {
-                Some(HealthCheck {
-                    id: id.clone(),
-                    name: revision.group_name().into(),
-                    last: revision.managed.clone()?,
-                })
-            }));
+            checks.extend(entry.filter.stacks().into_iter().flat_map(|known| &known.revisions).filter_map(
+                |revision| {
+                    Some(HealthCheck {
+                        id: id.clone(),
+                        name: revision.group_name().into(),
+                        last: revision.managed.clone()?,
+                    })
+                },
+            ));
         }
         checks
     }
@@ -158,9 +161,7 @@ impl Inventory {
 
     /// Every group that has a stack, whether or not there is a resource for it.
     pub fn groups(&self) -> Vec<GroupId> {
-        let has_stack = |entry: &Entry| {
-            !entry.discovered.is_empty() || entry.stacks().next().is_some()
-        };
+        let has_stack = |entry: &Entry| !entry.discovered.is_empty() || entry.stacks().next().is_some();
         self.entries.lock().iter().filter(|(_, entry)| has_stack(entry)).map(|(id, _)| id.clone()).collect()
     }
 
@@ -169,9 +170,9 @@ impl Inventory {
     }
 
     /// Takes in a resync, and returns the groups that it shows to have changed.
-    pub fn absorb(&self, stacks: Vec<Stack>, capacities: Vec<Capacity>, began: Instant) -> Vec<GroupId> {
-        let capacities: BTreeMap<_, _> =
-            capacities.into_iter().map(|capacity| (capacity.name.clone(), capacity)).collect();
+    pub fn absorb(&self, stacks: Vec<Stack>, scaling_groups: Vec<AutoScalingGroup>, began: Instant) -> Vec<GroupId> {
+        let scaling_groups: BTreeMap<_, _> =
+            scaling_groups.into_iter().map(|scaling_group| (scaling_group.name.clone(), scaling_group)).collect();
         let mut by_group = BTreeMap::<GroupId, BTreeMap<String, Stack>>::new();
         for stack in stacks {
             if let Some((id, _)) = stack.owner() {
@@ -185,7 +186,7 @@ impl Inventory {
         let mut changed = Vec::new();
         entries.retain(|id, entry| {
             let listed = by_group.remove(id).unwrap_or_default();
-            if entry.absorb(&id.cluster, &listed, &capacities, began) {
+            if entry.absorb(&id.cluster, &listed, &scaling_groups, began) {
                 changed.push(id.clone());
             }
             !listed.is_empty() || entry.read_at.is_some() || entry.is_stale
@@ -221,7 +222,7 @@ impl Entry {
         &mut self,
         cluster: &str,
         stacks: &BTreeMap<String, Stack>,
-        capacities: &BTreeMap<String, Capacity>,
+        scaling_groups: &BTreeMap<String, AutoScalingGroup>,
         began: Instant,
     ) -> bool {
         let is_known = |name: &String| self.stacks().any(|it| it.name == *name) || self.discovered.contains(name);
@@ -238,14 +239,14 @@ impl Entry {
         self.is_stale |= answer.all().any(|stack| stacks.get(&stack.name) != Some(stack));
         let mut has_changed = false;
         for revision in &mut answer.revisions {
-            match &mut revision.capacity {
-                Some(known) => match capacities.get(&known.name) {
+            match &mut revision.scaling_group {
+                Some(known) => match scaling_groups.get(&known.name) {
                     Some(listed) if listed != known => (*known, has_changed) = (listed.clone(), true),
                     Some(_) => {}
                     None => self.is_stale = true,
                 },
                 // A new stack's status does not change when its group comes.
-                None => self.is_stale |= capacities.values().any(|listed| revision.runs_on(cluster, listed)),
+                None => self.is_stale |= scaling_groups.values().any(|listed| revision.runs_on(cluster, listed)),
             }
         }
         if self.is_stale {

@@ -13,7 +13,7 @@ use drover_core::adopt::Live;
 use drover_core::cluster::Cluster;
 use drover_core::group::diagnosis::{Launch, SecurityGroup};
 use drover_core::group::resolve::{Hardware, LaunchTemplate, Profile, Wanted};
-use drover_core::group::{Capacity, ManagedGroup};
+use drover_core::group::{AutoScalingGroup, ManagedGroup};
 use drover_core::stack::{Event, Stack};
 use drover_crds::AssumeRole;
 use tower::BoxError;
@@ -111,9 +111,9 @@ pub struct Sizes {
 #[async_trait]
 pub trait AutoScaling {
     /// The groups with these names, of which there may be 50, or every one in the region.
-    async fn describe_scaling_groups(&self, names: Option<&[String]>) -> Result<Vec<Capacity>>;
+    async fn describe_scaling_groups(&self, names: Option<&[String]>) -> Result<Vec<AutoScalingGroup>>;
     /// One group, with the settings that an adoption compares.
-    async fn describe_scaling_group(&self, name: &str) -> Result<Option<(Capacity, Live)>>;
+    async fn describe_scaling_group(&self, name: &str) -> Result<Option<(AutoScalingGroup, Live)>>;
     /// The latest attempts to launch, newest first.
     async fn describe_launches(&self, group: &str) -> Result<Vec<Launch>>;
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use drover_core::access::usage::{self, Survey, User};
+use drover_core::access::usage::{self, RoleUsage, User};
 use drover_core::stack::{Phase, Stack};
 use drover_crds::keys;
 
@@ -16,12 +16,12 @@ const EKSCTL_GROUP_TAGS: [&str; 2] = ["alpha.eksctl.io/nodegroup-name", "eksctl.
 
 impl Account {
     /// From reads that began after this call did.
-    pub async fn role_usage(&self, cluster: &str) -> Result<Arc<Survey>> {
+    pub async fn role_usage(&self, cluster: &str) -> Result<Arc<RoleUsage>> {
         self.role_usage.ask(cluster, async || self.read_role_usage(cluster).await.map(Arc::new)).await
     }
 
-    async fn read_role_usage(&self, cluster: &str) -> Result<Survey> {
-        let mut usage = Survey::default();
+    async fn read_role_usage(&self, cluster: &str) -> Result<RoleUsage> {
+        let mut usage = RoleUsage::default();
         let mut by_profile = BTreeMap::<String, Vec<User>>::new();
         for stack in self.describe_stacks(&|stack| may_have_nodes(stack, cluster)).await? {
             if let Some(role) = stack.tags.get(keys::ROLE) {

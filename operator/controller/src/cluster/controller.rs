@@ -129,8 +129,10 @@ impl ClusterController {
                 self.describe_access(&mut status, plan, &subject.object);
                 let connected =
                     Report::ready(Reason::Connected, format!("connected to {}", connection.api.cluster.arn));
-                let state =
-                    ConnectionState::Up { connection: connection.clone(), verdicts: Arc::new(plan.verdicts.clone()) };
+                let state = ConnectionState::Up {
+                    connection: connection.clone(),
+                    claim_results: Arc::new(plan.claim_results.clone()),
+                };
                 (state, plan.obstacle.clone().unwrap_or(connected))
             }
         };

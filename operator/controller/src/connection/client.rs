@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use drover_core::access::{Arn, Data, Ledger, Standing};
+use drover_core::access::{Arn, Data, GrantSnapshot, Ledger};
 use drover_core::cluster::Cluster;
 use drover_core::report::Report;
 use kube::Client;
@@ -42,14 +42,14 @@ impl ClusterClient {
     }
 
     /// For a node group that is about to rely on its roles' grants, or whose nodes are missing.
-    pub async fn read_grants(&self, roles: &[Arn]) -> Result<Standing, ReconcileError> {
+    pub async fn read_grants(&self, roles: &[Arn]) -> Result<GrantSnapshot, ReconcileError> {
         let ledger = Ledger::read(&self.config_map(LEDGER).await?.data)?;
         let ignores_aws_auth = !self.cluster.reads_aws_auth();
         let aws_auth = if ignores_aws_auth { Data::new() } else { self.config_map(AWS_AUTH).await?.data };
-        let sightings = self.account.observe_node_roles(&self.cluster, &ledger, roles).await?;
-        let grants = Standing { ledger, aws_auth, sightings, ignores_aws_auth };
+        let observations = self.account.observe_node_roles(&self.cluster, &ledger, roles).await?;
+        let grants = GrantSnapshot { ledger, aws_auth, observations, ignores_aws_auth };
         if let Some(signals) = &self.signals {
-            for role in grants.sightings.keys().filter(|role| grants.is_news(role)) {
+            for role in grants.observations.keys().filter(|role| grants.is_news(role)) {
                 signals.doubt_entry(role.clone());
             }
         }

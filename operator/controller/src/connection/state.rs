@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use drover_core::access::{ClaimantKind, Verdict, Verdicts};
-use drover_core::gate::Tenant;
+use drover_core::access::{ClaimResult, ClaimResults, ClaimantKind};
+use drover_core::precheck::ClusterDependent;
 use drover_core::report::Report;
 use parking_lot::Mutex;
 
@@ -16,7 +16,7 @@ use crate::management::Stores;
 pub enum ConnectionState {
     Up {
         connection: Arc<ClusterConnection>,
-        verdicts: Arc<Verdicts>,
+        claim_results: Arc<ClaimResults>,
     },
     /// EKS has said, in the recorded account, that the cluster is no more.
     Gone {
@@ -28,11 +28,11 @@ pub enum ConnectionState {
 
 impl ConnectionState {
     /// What the access pass has said of this very object, which is empty if it has said nothing yet.
-    pub fn verdict(&self, tenant: Tenant) -> Verdict {
-        let Self::Up { verdicts, .. } = self else { return Verdict::default() };
-        match verdicts.get(&tenant.claimant()) {
-            Some(verdict) if verdict.is_about(tenant.metadata) => verdict.clone(),
-            _ => Verdict::default(),
+    pub fn claim_result(&self, dependent: ClusterDependent) -> ClaimResult {
+        let Self::Up { claim_results, .. } = self else { return ClaimResult::default() };
+        match claim_results.get(&dependent.claimant()) {
+            Some(claim_result) if claim_result.is_about(dependent.metadata) => claim_result.clone(),
+            _ => ClaimResult::default(),
         }
     }
 }
@@ -55,10 +55,12 @@ impl ConnectionStates {
         use ConnectionState::{Down, Gone, Up};
         let old = self.0.lock().insert(cluster.into(), state.clone());
         match (old, state) {
-            (Some(Up { connection: was, verdicts: old }), Up { connection, verdicts })
+            (Some(Up { connection: was, claim_results: old }), Up { connection, claim_results })
                 if Arc::ptr_eq(&was, &connection) =>
             {
-                for (claimant, _) in verdicts.iter().filter(|(claimant, verdict)| old.get(claimant) != Some(verdict)) {
+                for (claimant, _) in
+                    claim_results.iter().filter(|(claimant, claim_result)| old.get(claimant) != Some(claim_result))
+                {
                     match claimant.kind {
                         ClaimantKind::NodeGroup => stores.groups.wake(&claimant.namespace, &claimant.name),
                         ClaimantKind::IdentityMapping => stores.mappings.wake(&claimant.namespace, &claimant.name),

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_core::gate::AsTenant;
 use drover_core::group::{Action, Decision, Facts, departure};
+use drover_core::precheck::AsDependent;
 use drover_core::report::Report;
 use drover_crds::{NodeGroup, NodeGroupStatus, Reason, keys};
 use tokio::time::Instant;
@@ -166,5 +166,5 @@ impl GroupController {
 }
 
 fn is_being_orphaned(group: &NodeGroup) -> bool {
-    group.tenant().is_deleted() && group.tenant().orphans
+    group.dependent().is_deleted() && group.dependent().orphans
 }

@@ -34,7 +34,7 @@ impl Inquiry<'_> {
         let role = &self.revision.deployed.record.resolved.role;
         let ids: Vec<_> = self.missing.instances().take(MAX_MACHINES).collect();
         let (has_instances, has_silent) = (!ids.is_empty(), self.missing.silent().next().is_some());
-        let scaling_group = self.revision.capacity.as_ref().map_or("", |live| live.name.as_str());
+        let scaling_group = self.revision.scaling_group.as_ref().map_or("", |live| live.name.as_str());
         let is_launching = self.missing.unlaunched > 0 || !self.missing.unjoined.is_empty();
 
         let (launches, subnets, machines, policies, endpoint, obstacle, kubelets) = tokio::join!(

@@ -2,8 +2,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_core::gate::{self, AsTenant};
 use drover_core::group::{self, Decision, Facts, GroupStacks, Need, Revision};
+use drover_core::precheck::{self, AsDependent};
 use drover_core::stack::GroupId;
 use drover_core::unreadable;
 use drover_crds::NodeGroup;
@@ -105,7 +105,8 @@ impl Observer<'_> {
         }
         subject.confirm_current().await?;
         let answer = read_stacks(eks.account(), inventory, id, &subject.object, subject.is_nudged()).await?;
-        let is_new = subject.object.status.as_ref().is_none_or(|it| it.revisions.is_empty() && it.pending_stack.is_none());
+        let is_new =
+            subject.object.status.as_ref().is_none_or(|it| it.revisions.is_empty() && it.pending_stack.is_none());
         // A resync may change the filter while the decision is made.
         let filter = inventory.with_filter(id, |filter| {
             if is_new {
@@ -133,14 +134,14 @@ impl Observer<'_> {
             revisions.iter().flat_map(Revision::instances).map(|instance| instance.id.as_str()).collect();
         let cluster = connection.as_ref().map(|connection| connection.api.cluster.clone());
         Facts {
-            is_teardown: resource.as_ref().is_some_and(|resource| gate::confirms_deletion(&resource.metadata)),
+            is_teardown: resource.as_ref().is_some_and(|resource| precheck::confirms_deletion(&resource.metadata)),
             windows: resource.map(|resource| resource.spec.maintenance_windows.clone()).unwrap_or_default(),
             watched_since: now - eks.ours_since.lock().elapsed(),
             first_retry: self.settings.first_retry.try_into().unwrap_or_default(),
             settle_time: self.settings.settle_time.try_into().unwrap_or_default(),
             is_nudged: subject.is_nudged(),
             nodes: connection.as_ref().map(|connection| connection.nodes.of_group(id, &instances)).unwrap_or_default(),
-            verdict: state.verdict(group.tenant()),
+            claim_result: state.claim_result(group.dependent()),
             role_stacks,
             revisions,
             ..Facts::new(group, id.clone(), cluster, now)

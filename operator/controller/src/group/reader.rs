@@ -31,7 +31,7 @@ impl FactReader<'_> {
         match (need, self.api) {
             // Only the operator hands out turns, and it does so before it comes here.
             (Need::RollSlot, _) => facts.rolling_ahead = Some(Vec::new()),
-            (Need::Survey, _) => facts.survey = Some(account.role_usage(&facts.id.cluster).await?),
+            (Need::RoleUsage, _) => facts.role_usage = Some(account.role_usage(&facts.id.cluster).await?),
             (Need::RoleRights(role), _) => {
                 _ = facts.role_rights.insert(role.key(), account.rights_of(role.name()).await?);
             }

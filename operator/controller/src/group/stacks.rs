@@ -69,7 +69,7 @@ async fn read_revision(
         }
     };
     let available_release = account.recommended_release(&deployed.record.resolved.image, is_nudged).await?;
-    let mut revision = Revision { stack, deployed, capacity: None, managed: None, available_release };
+    let mut revision = Revision { stack, deployed, scaling_group: None, managed: None, available_release };
     let scaling_group = match revision.deployed.record.type_ {
         GroupType::SelfManaged => Some(revision.group_name().to_owned()),
         GroupType::Managed => {
@@ -79,7 +79,7 @@ async fn read_revision(
         }
     };
     if let Some(name) = scaling_group {
-        revision.capacity = account.scaling_group(&name).await?;
+        revision.scaling_group = account.scaling_group(&name).await?;
     }
     Ok(revision)
 }

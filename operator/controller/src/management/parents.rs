@@ -1,4 +1,4 @@
-use drover_core::gate::{Sweep, Tenant};
+use drover_core::precheck::{CascadingDeletion, ClusterDependent};
 use drover_crds::WorkloadCluster;
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -13,25 +13,26 @@ pub struct Parents([(String, Option<ObjectMeta>); 3]);
 
 impl Parents {
     /// Never cached: their removal began only just before the resource's.
-    pub async fn read<K: Kind>(client: &Client, tenant: Tenant<'_>) -> kube::Result<Self> {
-        let (namespace, crd) = (tenant.namespace(), format!("{}.{}", K::plural(&()), K::group(&())));
+    pub async fn read<K: Kind>(client: &Client, dependent: ClusterDependent<'_>) -> kube::Result<Self> {
+        let (namespace, crd) = (dependent.namespace(), format!("{}.{}", K::plural(&()), K::group(&())));
         let namespaces = Api::<Namespace>::all(client.clone());
         let crds = Api::<CustomResourceDefinition>::all(client.clone());
         let clusters = Api::<WorkloadCluster>::all(client.clone());
         let (of_namespace, of_crd, of_cluster) = tokio::try_join!(
             get_metadata_opt(&namespaces, namespace),
             get_metadata_opt(&crds, &crd),
-            get_metadata_opt(&clusters, tenant.cluster)
+            get_metadata_opt(&clusters, dependent.cluster)
         )?;
         Ok(Self([
             (format!("namespace {namespace}"), of_namespace),
             (format!("CRD {crd}"), of_crd),
-            (format!("WorkloadCluster {}", tenant.cluster), of_cluster),
+            (format!("WorkloadCluster {}", dependent.cluster), of_cluster),
         ]))
     }
 
-    pub fn sweep(&self, tenant: Tenant) -> Option<Sweep> {
-        let sweeps = self.0.iter().filter_map(|(what, metadata)| Sweep::of(what, metadata.as_ref(), tenant));
-        sweeps.min_by_key(|sweep| sweep.since)
+    pub fn cascade(&self, dependent: ClusterDependent) -> Option<CascadingDeletion> {
+        let cascades =
+            self.0.iter().filter_map(|(what, metadata)| CascadingDeletion::of(what, metadata.as_ref(), dependent));
+        cascades.min_by_key(|cascade| cascade.since)
     }
 }

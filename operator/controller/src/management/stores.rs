@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use drover_core::gate::AsTenant;
+use drover_core::precheck::AsDependent;
 use drover_crds::condition::STALLED;
 use drover_crds::{IdentityMapping, NodeGroup, WorkloadCluster};
 use futures::FutureExt;
@@ -91,10 +91,11 @@ impl Stores {
     /// The resources that hold up a cluster's deletion, as `namespace/name`.
     pub fn dependents_of(&self, cluster: &WorkloadCluster) -> Vec<String> {
         let (groups, mappings) = (self.groups.all(), self.mappings.all());
-        let tenants = groups.iter().map(|group| group.tenant()).chain(mappings.iter().map(|mapping| mapping.tenant()));
-        let mut names: Vec<_> = tenants
-            .filter(|tenant| tenant.depends_on(cluster))
-            .map(|tenant| format!("{}/{}", tenant.namespace(), tenant.name()))
+        let dependents =
+            groups.iter().map(|group| group.dependent()).chain(mappings.iter().map(|mapping| mapping.dependent()));
+        let mut names: Vec<_> = dependents
+            .filter(|dependent| dependent.depends_on(cluster))
+            .map(|dependent| format!("{}/{}", dependent.namespace(), dependent.name()))
             .collect();
         names.sort();
         names

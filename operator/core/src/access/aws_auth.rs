@@ -89,7 +89,7 @@ impl AwsAuth {
 
     /// Removes every duplicate, so that no older, stronger entry is uncovered. Kubelets' entries are never a person's.
     pub fn revoke(&mut self, principal: &Principal) {
-        // An entry left in broken text would come back, unrecorded, when someone mends that.
+        // An entry left in broken text would come back, unrecorded, when someone fixes that.
         self.section_mut(self.section_for(principal).name()).replace_if_broken();
         self.remove_person(&principal.key());
     }

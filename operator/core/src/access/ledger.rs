@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::aws_auth::{MAX_BYTES, size_of};
-use super::entries::{Entries, EntryRecord, Policies, Terms};
+use super::entries::{Entries, EntryRecord, EntrySpec, Policies};
 use super::{Arn, Claim, Claimant, Data, Identity, Key, Principal, SectionName};
 use crate::iam::arn::is_account_id;
 use crate::report::Report;
@@ -107,7 +107,8 @@ pub enum Before {
     /// It was, for an eksctl or managed group, which takes its copy along when it goes.
     Counted,
     /// It was, for a reason that Drover cannot see, so the last copy stays.
-    Standing,
+    #[serde(rename = "standing")]
+    Preexisting,
 }
 
 /// Copies of a node entry look alike, so the count before an edit tells a successor whether the edit landed.
@@ -179,8 +180,8 @@ impl Grant {
         self.was_mapped_before() || self.entry.as_ref().is_some_and(|record| record.was_there)
     }
 
-    pub(super) fn terms(&self) -> Terms {
-        Terms::as_written(&self.identity, &self.policies)
+    pub(super) fn spec(&self) -> EntrySpec {
+        EntrySpec::as_written(&self.identity, &self.policies)
     }
 
     pub fn is_for_nodes(&self) -> bool {

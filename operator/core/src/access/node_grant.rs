@@ -158,7 +158,7 @@ impl<'a> NodeGrant<'a> {
     }
 
     fn is_last_copy_anothers(&self) -> bool {
-        matches!(self.grant.before, Before::Unexamined | Before::Standing)
+        matches!(self.grant.before, Before::Unexamined | Before::Preexisting)
             && self.effective().is_some()
             && self.copies().count() == 1
     }

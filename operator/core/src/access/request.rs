@@ -6,11 +6,11 @@ use drover_crds::{
 };
 use jiff::Timestamp;
 
-use super::entries::{Policies, Terms};
+use super::entries::{EntrySpec, Policies};
 use super::{Arn, Identity, Key, Principal};
-use crate::gate::{self, AsTenant, Gate, Sweep, Tenant};
+use crate::dependent::Claimant;
+use crate::precheck::{self, AsDependent, CascadingDeletion, ClusterDependent, Precheck};
 use crate::report::Report;
-use crate::tenant::Claimant;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Claim {
@@ -98,8 +98,8 @@ impl Claim {
         }
     }
 
-    pub(super) fn terms(&self) -> Terms {
-        Terms::as_written(&self.identity, &self.policies)
+    pub(super) fn spec(&self) -> EntrySpec {
+        EntrySpec::as_written(&self.identity, &self.policies)
     }
 
     /// A role for nodes is shared among its claimants. Any other principal has one owner.
@@ -109,7 +109,7 @@ impl Claim {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Stance {
+pub enum Intent {
     /// It wants exactly these, and gives up any other.
     Claims(Vec<Claim>),
     /// A mapping that asks for what cannot be granted. It gets nothing new, and loses what it no longer asks for.
@@ -153,7 +153,7 @@ pub struct Request {
     pub uid: String,
     pub generation: i64,
     pub created: Timestamp,
-    pub stance: Stance,
+    pub intent: Intent,
     pub upcoming: Option<Upcoming>,
     pub consent: Consent,
     pub lapse: Option<Lapse>,
@@ -162,41 +162,45 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn of_mapping(mapping: &IdentityMapping, cluster: &WorkloadCluster, sweep: Option<&Sweep>) -> Self {
-        let tenant = mapping.tenant();
-        let mut request = Self::frozen(tenant);
-        if !cluster.allows(tenant.namespace()) {
+    pub fn of_mapping(
+        mapping: &IdentityMapping,
+        cluster: &WorkloadCluster,
+        cascade: Option<&CascadingDeletion>,
+    ) -> Self {
+        let dependent = mapping.dependent();
+        let mut request = Self::frozen(dependent);
+        if !cluster.allows(dependent.namespace()) {
             request.lapse = Some(Lapse::NamespaceNotAllowed);
-        } else if tenant.is_deleted() {
+        } else if dependent.is_deleted() {
             request.lapse = Some(Lapse::Deleted);
         }
-        if !tenant.has_finalizer() || gate::check(tenant, Some(cluster), sweep) != Gate::Open {
+        if !dependent.has_finalizer() || precheck::check(dependent, Some(cluster), cascade) != Precheck::Open {
             return request;
         }
-        if gate::confirms_deletion(tenant.metadata) || gate::confirms_deletion(&cluster.metadata) {
+        if precheck::confirms_deletion(dependent.metadata) || precheck::confirms_deletion(&cluster.metadata) {
             request.consent = Consent::Anything;
         } else if mapping.spec.adopt {
             request.consent = Consent::EarlierGrant;
         }
-        if tenant.is_deleted() {
-            request.stance = Stance::Leaving;
+        if dependent.is_deleted() {
+            request.intent = Intent::Leaving;
             // Anyone can write a finalizer, so outside the allowed namespaces only the ledger's word counts.
             if request.lapse == Some(Lapse::Deleted) {
                 request.last_claim = Claim::for_mapping(&mapping.spec).ok().map(Box::new);
             }
         } else if let Ok(mut claim) = Claim::as_written(&mapping.spec) {
             claim.confirmed_id =
-                tenant.metadata.annotations.as_ref().and_then(|all| all.get(keys::CONFIRM_PRINCIPAL)).cloned();
-            request.stance =
-                if claim.flaw().is_some() { Stance::Invalid(claim.into()) } else { Stance::Claims(vec![claim]) };
+                dependent.metadata.annotations.as_ref().and_then(|all| all.get(keys::CONFIRM_PRINCIPAL)).cloned();
+            request.intent =
+                if claim.flaw().is_some() { Intent::Invalid(claim.into()) } else { Intent::Claims(vec![claim]) };
         }
         request
     }
 
     /// A group's claims are in its status, since only its own reconciler knows which stacks it still has.
     pub fn of_group(group: &NodeGroup, cluster: &WorkloadCluster) -> Self {
-        let tenant = group.tenant();
-        let is_open = gate::check(tenant, Some(cluster), None) == Gate::Open;
+        let dependent = group.dependent();
+        let is_open = precheck::check(dependent, Some(cluster), None) == Precheck::Open;
         let claims = group.status.as_ref().and_then(|status| status.claims.as_ref()).and_then(|claims| {
             let claims = claims.iter().map(|claim| {
                 let nodes = claim.node_type.unwrap_or(NodeType::Linux);
@@ -206,21 +210,24 @@ impl Request {
             claims.collect::<Option<Vec<_>>>()
         });
         let has_claimed = claims.as_ref().is_some_and(|claims| !claims.is_empty());
-        let stance = match claims.filter(|_| is_open && tenant.has_finalizer()) {
-            None => Stance::Frozen,
-            Some(_) if tenant.is_deleted() && !has_claimed => Stance::Leaving,
-            Some(claims) => Stance::Claims(claims),
+        let intent = match claims.filter(|_| is_open && dependent.has_finalizer()) {
+            None => Intent::Frozen,
+            Some(_) if dependent.is_deleted() && !has_claimed => Intent::Leaving,
+            Some(claims) => Intent::Claims(claims),
         };
-        let upcoming = (is_open && !tenant.is_deleted() && !has_claimed).then(|| upcoming(group)).flatten();
-        Self { stance, upcoming, ..Self::frozen(tenant) }
+        let upcoming = (is_open && !dependent.is_deleted() && !has_claimed).then(|| upcoming(group)).flatten();
+        Self { intent, upcoming, ..Self::frozen(dependent) }
     }
 
-    fn frozen(tenant: Tenant) -> Self {
-        let metadata = tenant.metadata;
+    fn frozen(dependent: ClusterDependent) -> Self {
+        let metadata = dependent.metadata;
         Self {
             uid: metadata.uid.clone().unwrap_or_default(),
             generation: metadata.generation.unwrap_or_default(),
-            ..Self::new(tenant.claimant(), metadata.creation_timestamp.as_ref().map_or(Timestamp::MAX, |time| time.0))
+            ..Self::new(
+                dependent.claimant(),
+                metadata.creation_timestamp.as_ref().map_or(Timestamp::MAX, |time| time.0),
+            )
         }
     }
 
@@ -231,7 +238,7 @@ impl Request {
             uid: String::new(),
             generation: 1,
             created,
-            stance: Stance::Frozen,
+            intent: Intent::Frozen,
             upcoming: None,
             consent: Consent::OwnGrant,
             lapse: None,
@@ -240,16 +247,16 @@ impl Request {
     }
 
     pub fn claims(&self) -> &[Claim] {
-        if let Stance::Claims(claims) = &self.stance { claims } else { &[] }
+        if let Intent::Claims(claims) = &self.intent { claims } else { &[] }
     }
 
     /// Whether it has given up this principal, as opposed to not having said.
     pub fn releases(&self, key: &Key) -> bool {
-        match &self.stance {
-            Stance::Claims(claims) => claims.iter().all(|claim| claim.principal.key() != *key),
-            Stance::Invalid(claim) => claim.principal.key() != *key,
-            Stance::Frozen => false,
-            Stance::Leaving => true,
+        match &self.intent {
+            Intent::Claims(claims) => claims.iter().all(|claim| claim.principal.key() != *key),
+            Intent::Invalid(claim) => claim.principal.key() != *key,
+            Intent::Frozen => false,
+            Intent::Leaving => true,
         }
     }
 

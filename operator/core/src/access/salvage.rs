@@ -35,7 +35,7 @@ pub(super) fn damage(aws_auth: &AwsAuth, saved: &Data) -> Vec<Report> {
         Some(Report::stalled(Reason::AwsAuthUnparsable, message))
     };
     let broken = aws_auth.sections().into_iter().filter(|section| !section.is_edited());
-    let broken = broken.filter_map(|section| describe(section, "which locks out everyone in it; mend it by hand"));
+    let broken = broken.filter_map(|section| describe(section, "which locks out everyone in it; fix it by hand"));
     let replaced = saved.iter().filter_map(|(key, text)| {
         let name = SectionName::ALL.into_iter().find(|name| key.starts_with(name.as_str()))?;
         let remedy = format!(

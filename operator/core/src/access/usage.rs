@@ -42,12 +42,12 @@ impl fmt::Display for User {
 
 /// A complete look at one cluster's stacks, managed groups and instances.
 #[derive(Clone, Debug, Default)]
-pub struct Survey {
+pub struct RoleUsage {
     /// By the role's lower-cased name, since a template may give no more, and node roles are in the cluster's account.
     users: BTreeMap<String, Vec<User>>,
 }
 
-impl Survey {
+impl RoleUsage {
     /// Takes the role's ARN or its name.
     pub fn add(&mut self, role: &str, user: User) {
         self.users.entry(name_in(role).to_lowercase()).or_default().push(user);

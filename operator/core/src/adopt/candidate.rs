@@ -12,21 +12,21 @@ use crate::access::usage::name_in;
 use crate::ec2::{LaunchTemplate, Subnet};
 use crate::iam::role::Profile;
 use crate::report::Report;
-use crate::revision::{Capacity, ManagedGroup};
+use crate::revision::{AutoScalingGroup, ManagedGroup};
 use crate::stack::Stack;
 
 /// The facts that only a group with an eksctl stack ever needs.
 #[derive(Clone, Debug, Default)]
 pub struct Reads {
     /// Of the stack in `spec.adopt`.
-    pub candidate: Option<Sighting>,
+    pub candidate: Option<StackObservation>,
     /// By the id of a stack without nodes: what uses its profile, security groups, placement group or exports.
     /// Each is written as a `usage::User` is, such as `stack NAME` or `instance ID`.
     pub borrowers: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Clone, Debug)]
-pub enum Sighting {
+pub enum StackObservation {
     Missing,
     /// It cannot be adopted, or not yet.
     Unfit(Report),
@@ -42,7 +42,7 @@ pub struct Candidate {
     pub resources: BTreeMap<String, String>,
     /// Of the stacks that it imports from, by `stack::Output`.
     pub exports: BTreeMap<String, String>,
-    pub capacity: Capacity,
+    pub scaling_group: AutoScalingGroup,
     pub managed: Option<ManagedGroup>,
     pub live: Live,
     /// A self-managed group's.

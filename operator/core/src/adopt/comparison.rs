@@ -77,7 +77,7 @@ impl Candidate {
             ("classicLoadBalancerNames", lacking(&has.classic_load_balancer_names, &asks.classic_load_balancer_names)),
         ];
         let lists = lists.into_iter().filter(|(_, items)| !items.is_empty());
-        let size = self.capacity.desired;
+        let size = self.scaling_group.desired;
         let too_low =
             spec.max_size.is_some_and(|max| max < size).then(|| format!("spec.maxSize (the group has {size} nodes)"));
         lists.map(|(field, items)| format!("spec.{field} (it lacks {items})")).chain(too_low).collect()

@@ -50,8 +50,8 @@ impl Candidate {
             type_: template.type_,
             ami_family: Some(self.family(&image).or(user_data.family).unwrap_or_default()),
             version: image.flavour().map(|_| image.kubernetes_version.clone()),
-            min_size: Some(self.capacity.min),
-            max_size: Some(self.capacity.max),
+            min_size: Some(self.scaling_group.min),
+            max_size: Some(self.scaling_group.max),
             iam: Some(Iam {
                 instance_role_arn: Some(role.to_string()),
                 instance_profile_arn: template.given_profile().map(String::from),
@@ -88,7 +88,7 @@ impl Candidate {
 
     /// An update makes an Auto Scaling group as its template says, and a change of subnets replaces instances.
     fn check_drift(&self) -> Result<(), String> {
-        if let Some(process) = ["Launch", "Terminate"].iter().find(|it| self.capacity.suspended.contains(**it)) {
+        if let Some(process) = ["Launch", "Terminate"].iter().find(|it| self.scaling_group.suspended.contains(**it)) {
             return Err(format!("its Auto Scaling group has {process} suspended, which a roll needs"));
         }
         if self.template.type_ == GroupType::Managed {
@@ -113,7 +113,7 @@ impl Candidate {
             spec.options.target_group_arns.clone_from(&self.live.target_groups);
             spec.options.classic_load_balancer_names.clone_from(&self.live.load_balancers);
             let is_drovers = |process: &str| ["AZRebalance", "Launch", "Terminate"].contains(&process);
-            let suspended = self.capacity.suspended.iter().filter(|process| !is_drovers(process));
+            let suspended = self.scaling_group.suspended.iter().filter(|process| !is_drovers(process));
             spec.options.asg_suspend_processes = suspended.cloned().collect();
         }
     }

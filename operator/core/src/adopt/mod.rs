@@ -13,7 +13,7 @@ mod origin;
 mod template;
 mod user_data;
 
-pub use self::candidate::{Candidate, Live, Reads, Sighting};
+pub use self::candidate::{Candidate, Live, Reads, StackObservation};
 pub use self::description::Description;
 pub use self::image::published_as;
 pub use self::origin::{check_stack, refusal};

@@ -125,7 +125,7 @@ impl Template {
         values.filter_map(|value| Some(value["Fn::ImportValue"].as_str()?.split_once("::")?.0)).collect()
     }
 
-    /// Without what an update would end nodes by: the rolling-update policy, and a size that may be stale.
+    /// Without what an update would terminate nodes by: the rolling-update policy, and a size that may be stale.
     pub(crate) fn disarmed(&self) -> Value {
         let mut json = self.json.clone();
         let group = &mut json["Resources"][self.group_id()];

@@ -4,7 +4,7 @@ use drover_crds::{NodeGroupStatus, Reason};
 
 use super::budget::Budget;
 use super::departure::Successors;
-use super::{Capacity, Facts, Instance};
+use super::{AutoScalingGroup, Facts, Instance};
 use crate::report::Report;
 use crate::saturating::count;
 use crate::text::some_of;
@@ -22,10 +22,10 @@ pub(super) struct Availability {
 impl Availability {
     pub fn of(facts: &Facts, status: &NodeGroupStatus, successors: &Successors) -> Self {
         let rolling_to = status.rollout.as_ref().map(|rollout| rollout.target_size);
-        let capacities = || facts.revisions.iter().flat_map(|revision| &revision.capacity);
-        let instances = || capacities().flat_map(Capacity::active);
+        let scaling_groups = || facts.revisions.iter().flat_map(|revision| &revision.scaling_group);
+        let instances = || scaling_groups().flat_map(AutoScalingGroup::active);
         let lacking: Vec<_> = instances().filter_map(|instance| what_lacks(facts, instance, successors)).collect();
-        let unlaunched: u32 = capacities().map(|live| live.desired.saturating_sub(count(live.active()))).sum();
+        let unlaunched: u32 = scaling_groups().map(|live| live.desired.saturating_sub(count(live.active()))).sum();
 
         // The revisions' sizes include a roll's surge, and the nodes that a lower size has yet to terminate.
         let is_draining = |it: &&Instance| facts.node_of(it).is_some_and(|node| node.draining_since().is_some());
@@ -33,7 +33,7 @@ impl Availability {
         let surplus = if was_shrinking { count(instances().filter(is_draining)) } else { 0 };
         let size = rolling_to.unwrap_or_else(|| facts.total_size().saturating_sub(surplus));
         let allowed = rolling_to.map_or(0, |size| Budget::of(&facts.group.spec, size).unavailable);
-        let is_built = capacities().next().is_some();
+        let is_built = scaling_groups().next().is_some();
         let unlaunched = (unlaunched > 0).then(|| format!("{unlaunched} not launched yet"));
         Self {
             usable: count(instances()) - count(&lacking),

@@ -33,7 +33,7 @@ impl Decision {
         let sizes = |status: &NodeGroupStatus| status.rollout.as_ref().map(|it| (it.target_size, it.accounted_size));
         let was_ready = old.progress.holds(READY, Some(facts.generation()));
         let is_available = |status: &NodeGroupStatus| status.progress.is_true(AVAILABLE);
-        // No sweep notices when these change.
+        // No resync notices when these change.
         let mut managed = facts.revisions.iter().flat_map(|revision| &revision.managed);
         let is_unsettled = managed.any(|group| group.is_updating || !group.issues.is_empty());
         self.action.as_ref().is_some_and(Action::changes_aws)

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use drover_crds::{GroupType, keys};
 use serde_json::Value;
 
-use super::{Action, Capacity, Facts, Instance, ManagedGroup, Revision, Scaler, role_to_be};
+use super::{Action, AutoScalingGroup, Facts, Instance, ManagedGroup, Revision, Scaler, role_to_be};
 use crate::stack::template::{Deployed, ROLE_ARN};
 use crate::stack::{Kind, Record, Stack, Status};
 
@@ -28,10 +28,10 @@ pub fn apply(facts: &mut Facts, action: &Action, physical_ids: &BTreeMap<String,
         Action::EmptyStack { id, template, tags } => empty(facts, id, template, tags, physical_ids),
         Action::Resize { scaler, min, max, desired } => {
             let is_meant = |revision: &&mut Revision| match scaler {
-                Scaler::ScalingGroup(name) => revision.capacity.as_ref().is_some_and(|it| it.name == *name),
+                Scaler::ScalingGroup(name) => revision.scaling_group.as_ref().is_some_and(|it| it.name == *name),
                 Scaler::ManagedGroup(name) => revision.group_name() == name,
             };
-            for it in facts.revisions.iter_mut().filter(is_meant).flat_map(|revision| &mut revision.capacity) {
+            for it in facts.revisions.iter_mut().filter(is_meant).flat_map(|revision| &mut revision.scaling_group) {
                 (it.min, it.max, it.desired) = (*min, *max, desired.unwrap_or(it.desired));
             }
         }
@@ -55,12 +55,14 @@ pub fn apply(facts: &mut Facts, action: &Action, physical_ids: &BTreeMap<String,
 }
 
 /// Fills every empty place with the instance that `make` gives for it.
-pub fn launch(facts: &mut Facts, mut make: impl FnMut(&Record, &Capacity) -> Instance) {
-    for Revision { deployed, capacity, .. } in &mut facts.revisions {
-        let Some(capacity) = capacity.as_mut().filter(|it| !it.suspended.contains("Launch")) else { continue };
-        for _ in capacity.active().count()..capacity.desired as usize {
-            let instance = make(&deployed.record, capacity);
-            capacity.instances.push(instance);
+pub fn launch(facts: &mut Facts, mut make: impl FnMut(&Record, &AutoScalingGroup) -> Instance) {
+    for Revision { deployed, scaling_group, .. } in &mut facts.revisions {
+        let Some(scaling_group) = scaling_group.as_mut().filter(|it| !it.suspended.contains("Launch")) else {
+            continue;
+        };
+        for _ in scaling_group.active().count()..scaling_group.desired as usize {
+            let instance = make(&deployed.record, scaling_group);
+            scaling_group.instances.push(instance);
         }
     }
 }
@@ -68,8 +70,8 @@ pub fn launch(facts: &mut Facts, mut make: impl FnMut(&Record, &Capacity) -> Ins
 /// These instances are gone, and their Nodes with them. The size stays.
 pub fn shut_down(facts: &mut Facts, instance_ids: &BTreeSet<String>) {
     facts.nodes.retain(|node| !instance_ids.contains(&node.instance_id));
-    for capacity in capacities(facts) {
-        capacity.instances.retain(|instance| !instance_ids.contains(&instance.id));
+    for scaling_group in scaling_groups(facts) {
+        scaling_group.instances.retain(|instance| !instance_ids.contains(&instance.id));
     }
 }
 
@@ -79,10 +81,10 @@ pub fn to_adopt(facts: &Facts) -> Option<Revision> {
 }
 
 fn terminate(facts: &mut Facts, instance_id: &str) {
-    for capacity in capacities(facts) {
-        if let Some(instance) = capacity.instances.iter_mut().find(|instance| instance.id == instance_id) {
+    for scaling_group in scaling_groups(facts) {
+        if let Some(instance) = scaling_group.instances.iter_mut().find(|instance| instance.id == instance_id) {
             instance.is_leaving = true;
-            capacity.desired = capacity.desired.saturating_sub(1);
+            scaling_group.desired = scaling_group.desired.saturating_sub(1);
         }
     }
 }
@@ -109,8 +111,9 @@ fn create(facts: &mut Facts, name: &str, template: &str, tags: &BTreeMap<String,
     let desired = if managed.is_some() { record.initial_size() } else { min };
     let subnets = facts.lookups.iter().flat_map(|it| &it.subnets).filter(|it| record.resolved.subnets.contains(&it.id));
     let zones = Vec::from_iter(subnets.map(|subnet| subnet.zone.clone()).collect::<BTreeSet<_>>());
-    let capacity = Some(Capacity { name: name.into(), min, max, desired, zones, ..Capacity::default() });
-    facts.revisions.push(Revision { stack, deployed, capacity, managed, available_release: None });
+    let scaling_group =
+        Some(AutoScalingGroup { name: name.into(), min, max, desired, zones, ..AutoScalingGroup::default() });
+    facts.revisions.push(Revision { stack, deployed, scaling_group, managed, available_release: None });
 }
 
 fn update(facts: &mut Facts, id: &str, template: &str) {
@@ -161,10 +164,10 @@ fn literal_outputs(template: &str) -> BTreeMap<String, String> {
     outputs.filter_map(|(name, output)| Some((name.clone(), output["Value"].as_str()?.into()))).collect()
 }
 
-fn change(facts: &mut Facts, scaling_group: &str, change: impl FnMut(&mut Capacity)) {
-    capacities(facts).filter(|capacity| capacity.name == scaling_group).for_each(change);
+fn change(facts: &mut Facts, scaling_group: &str, change: impl FnMut(&mut AutoScalingGroup)) {
+    scaling_groups(facts).filter(|live| live.name == scaling_group).for_each(change);
 }
 
-fn capacities(facts: &mut Facts) -> impl Iterator<Item = &mut Capacity> {
-    facts.revisions.iter_mut().flat_map(|revision| &mut revision.capacity)
+fn scaling_groups(facts: &mut Facts) -> impl Iterator<Item = &mut AutoScalingGroup> {
+    facts.revisions.iter_mut().flat_map(|revision| &mut revision.scaling_group)
 }

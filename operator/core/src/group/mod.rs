@@ -41,5 +41,5 @@ pub use self::rules::{AUTOSCALER_TAGS, decide, retry, role_to_be};
 pub use self::stacks::GroupStacks;
 pub use self::stale_reads::StaleReadFilter;
 pub use crate::iam::role::RoleRights;
-pub use crate::revision::{Capacity, Instance, ManagedGroup, Revision};
+pub use crate::revision::{AutoScalingGroup, Instance, ManagedGroup, Revision};
 pub use crate::workload::{Node, NodeHealth};

@@ -2,13 +2,13 @@
 
 use drover_crds::{NodeState, NodeStatus, RevisionStatus};
 
-use super::{Capacity, Facts, Instance, NodeHealth, Revision};
+use super::{AutoScalingGroup, Facts, Instance, NodeHealth, Revision};
 use crate::saturating::count;
 
 pub(super) fn describe(facts: &Facts, revision: &Revision) -> RevisionStatus {
-    let Revision { stack, deployed, capacity, .. } = revision;
+    let Revision { stack, deployed, scaling_group, .. } = revision;
     let image = &deployed.record.resolved.image;
-    let joined = capacity.iter().flat_map(Capacity::active).filter_map(|instance| facts.node_of(instance));
+    let joined = scaling_group.iter().flat_map(AutoScalingGroup::active).filter_map(|instance| facts.node_of(instance));
     let mut nodes: Vec<_> = revision.instances().map(|instance| describe_instance(facts, instance)).collect();
     // The order is total, so that the same facts never rewrite the status.
     nodes.sort_by(|a, b| (a.state, &a.name).cmp(&(b.state, &b.name)));
@@ -18,7 +18,7 @@ pub(super) fn describe(facts: &Facts, revision: &Revision) -> RevisionStatus {
         stack_status: stack.status.to_string(),
         version: image.kubernetes_version.clone(),
         release_version: image.release_version.clone(),
-        size: capacity.as_ref().map_or(0, |capacity| capacity.desired),
+        size: scaling_group.as_ref().map_or(0, |scaling_group| scaling_group.desired),
         ready_nodes: count(joined.filter(|node| node.health == NodeHealth::Ready)),
         nodes,
     }

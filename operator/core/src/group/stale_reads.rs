@@ -10,7 +10,7 @@ use jiff::SignedDuration;
 
 use super::action::{Action, Scaler};
 use super::stacks::GroupStacks;
-use crate::revision::{Capacity, Instance, Revision};
+use crate::revision::{AutoScalingGroup, Instance, Revision};
 use crate::stack::{Phase, Stack, Status};
 
 /// How soon to look again for the effect of a request.
@@ -91,7 +91,9 @@ impl StaleReadFilter {
 
     /// A group that is new has nothing to be wrong about.
     pub fn believe_if_empty(&mut self) {
-        if let Some(Doubt { answer, since, .. }) = self.doubt.take_if(|it| it.kind == DoubtKind::First && it.answer.all().next().is_none()) {
+        if let Some(Doubt { answer, since, .. }) =
+            self.doubt.take_if(|it| it.kind == DoubtKind::First && it.answer.all().next().is_none())
+        {
             self.belief = Some(Belief { stacks: answer, request: None, changed_at: since, read_at: since });
         }
     }
@@ -136,13 +138,14 @@ impl StaleReadFilter {
     /// same instances.
     fn unsteady_until(&self, action: &Action) -> Option<Instant> {
         let belief = self.belief.as_ref()?;
-        let is_by_number = belief.stacks.revisions.iter().any(|revision| match (action, &revision.capacity) {
+        let is_by_number = belief.stacks.revisions.iter().any(|revision| match (action, &revision.scaling_group) {
             (Action::Resize { scaler, max, desired, .. }, Some(live)) => {
                 is_scaled_by(revision, scaler) && desired.unwrap_or(*max) < live.desired
             }
-            (Action::DeleteStack { id } | Action::UnprotectAndDeleteStack { id } | Action::EmptyStack { id, .. }, Some(_)) => {
-                *id == revision.stack.id
-            }
+            (
+                Action::DeleteStack { id } | Action::UnprotectAndDeleteStack { id } | Action::EmptyStack { id, .. },
+                Some(_),
+            ) => *id == revision.stack.id,
             _ => false,
         });
         let steady_at = belief.changed_at + self.lag;
@@ -174,7 +177,8 @@ impl Belief {
     }
 
     fn advance(&mut self, stacks: GroupStacks, request: Option<Action>, began: Instant, now: Instant) {
-        let groups = |stacks: &GroupStacks| stacks.revisions.iter().map(|it| it.capacity.clone()).collect::<Vec<_>>();
+        let groups =
+            |stacks: &GroupStacks| stacks.revisions.iter().map(|it| it.scaling_group.clone()).collect::<Vec<_>>();
         let changed_at = if groups(&stacks) == groups(&self.stacks) { self.changed_at } else { now };
         *self = Self { stacks, request, changed_at, read_at: began };
     }
@@ -186,15 +190,17 @@ fn after(stacks: &GroupStacks, action: &Action) -> Option<GroupStacks> {
     let GroupStacks { role_stacks, revisions } = &mut stacks;
     match action {
         Action::UpdateStack { id, .. } | Action::AdoptStack { id, .. } | Action::EmptyStack { id, .. } => {
-            let stack = role_stacks.iter_mut().chain(revisions.iter_mut().map(|it| &mut it.stack)).find(|it| it.id == *id)?;
+            let stack =
+                role_stacks.iter_mut().chain(revisions.iter_mut().map(|it| &mut it.stack)).find(|it| it.id == *id)?;
             stack.updated = Some(stack.updated.unwrap_or_default() + SignedDuration::from_nanos(1));
         }
         Action::DeleteStack { id } | Action::UnprotectAndDeleteStack { id } => {
-            let stack = role_stacks.iter_mut().chain(revisions.iter_mut().map(|it| &mut it.stack)).find(|it| it.id == *id)?;
+            let stack =
+                role_stacks.iter_mut().chain(revisions.iter_mut().map(|it| &mut it.stack)).find(|it| it.id == *id)?;
             stack.status = Status("DELETE_IN_PROGRESS".into());
         }
         Action::Resize { scaler, min, max, desired } => {
-            let live = revisions.iter_mut().find(|it| is_scaled_by(it, scaler))?.capacity.as_mut()?;
+            let live = revisions.iter_mut().find(|it| is_scaled_by(it, scaler))?.scaling_group.as_mut()?;
             (live.min, live.max, live.desired) = (*min, *max, desired.unwrap_or(live.desired));
         }
         Action::SuspendProcesses { scaling_group, processes } => {
@@ -208,18 +214,25 @@ fn after(stacks: &GroupStacks, action: &Action) -> Option<GroupStacks> {
             live.desired = live.desired.saturating_sub(1);
             live.instances.iter_mut().find(|it| it.id == *instance_id)?.is_leaving = true;
         }
-        Action::CreateStack { .. } | Action::TagScalingGroup { .. } | Action::Evict { .. } | Action::Pause | Action::RemoveFinalizer => {}
+        Action::CreateStack { .. }
+        | Action::TagScalingGroup { .. }
+        | Action::Evict { .. }
+        | Action::Pause
+        | Action::RemoveFinalizer => {}
     }
     Some(stacks)
 }
 
-fn group_where(revisions: &mut [Revision], matches: impl Fn(&Capacity) -> bool) -> Option<&mut Capacity> {
-    revisions.iter_mut().flat_map(|revision| &mut revision.capacity).find(|live| matches(live))
+fn group_where(
+    revisions: &mut [Revision],
+    matches: impl Fn(&AutoScalingGroup) -> bool,
+) -> Option<&mut AutoScalingGroup> {
+    revisions.iter_mut().flat_map(|revision| &mut revision.scaling_group).find(|live| matches(live))
 }
 
 fn is_scaled_by(revision: &Revision, scaler: &Scaler) -> bool {
     match scaler {
-        Scaler::ScalingGroup(name) => revision.capacity.as_ref().is_some_and(|live| live.name == *name),
+        Scaler::ScalingGroup(name) => revision.scaling_group.as_ref().is_some_and(|live| live.name == *name),
         Scaler::ManagedGroup(name) => revision.group_name() == name,
     }
 }
@@ -250,7 +263,7 @@ fn progress(stack: &Stack) -> u8 {
 
 fn revision_follows(old: &Revision, new: &Revision) -> bool {
     let (was, is) = (old.stack.status.phase(), new.stack.status.phase());
-    match (&old.capacity, &new.capacity) {
+    match (&old.scaling_group, &new.scaling_group) {
         (Some(old), Some(new)) => {
             let stays = |old: &Instance| match new.instances.iter().find(|new| new.id == old.id) {
                 Some(new) => new.is_leaving || !old.is_leaving,
@@ -260,7 +273,9 @@ fn revision_follows(old: &Revision, new: &Revision) -> bool {
                 && old.instances.iter().all(stays)
         }
         (None, Some(_)) => was == Phase::Creating,
-        (Some(old), None) => is.is_in_progress() && is != Phase::Creating && old.desired == 0 && old.instances.is_empty(),
+        (Some(old), None) => {
+            is.is_in_progress() && is != Phase::Creating && old.desired == 0 && old.instances.is_empty()
+        }
         // A stack that has been made has its group.
         (None, None) => !(was == Phase::Creating && is == Phase::Settled),
     }

@@ -4,7 +4,7 @@
 use drover_crds::RolloutStatus;
 use jiff::Timestamp;
 
-use super::{Capacity, Facts, Node, Revision};
+use super::{AutoScalingGroup, Facts, Node, Revision};
 use crate::report::stored;
 use crate::saturating::{count, later};
 use crate::stack::Phase;
@@ -18,7 +18,7 @@ const BOOT_PATIENCE: i32 = 10;
 pub(super) struct Trial<'a> {
     /// The revision to fall back on.
     pub fallback: &'a Revision,
-    pub live: &'a Capacity,
+    pub live: &'a AutoScalingGroup,
     /// Whether its instances that have yet to join are left to do so.
     pub spares_booting: bool,
     /// Until when the roll waits for the nodes that it is short of.
@@ -56,7 +56,7 @@ impl<'a> Trial<'a> {
             return None;
         }
         let fallback = facts.revisions.iter().find(|revision| revision.stack.name == *proven)?;
-        let live = fallback.capacity.as_ref()?;
+        let live = fallback.scaling_group.as_ref()?;
         let is_sound = matches!(fallback.stack.status.phase(), Phase::Settled | Phase::Updating | Phase::UpdateUndone);
         let is_needless = live.desired == 0 && usable >= rollout.target_size;
 

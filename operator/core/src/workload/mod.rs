@@ -24,8 +24,8 @@ pub use self::placement::{Misfit, Placement, Volume};
 pub use self::pod::{Pod, Trouble};
 pub use self::prospect::Prospect;
 pub use self::resources::Resources;
+use crate::dependent::AsDependent;
 use crate::report::Report;
-use crate::tenant::AsTenant;
 
 /// What has been read so far.
 #[derive(Clone, Debug, Default)]
@@ -56,7 +56,7 @@ pub struct Neighbourhood {
 
 impl Neighbourhood {
     pub fn new(mut nodes: Vec<Arc<Node>>, groups: &[Arc<NodeGroup>], budgets: Vec<DisruptionBudget>) -> Self {
-        let going = groups.iter().map(|group| group.tenant()).filter(|group| group.is_deleted() && !group.orphans);
+        let going = groups.iter().map(|group| group.dependent()).filter(|group| group.is_deleted() && !group.orphans);
         let going: Vec<_> = going.map(|group| Some((group.namespace(), group.name()))).collect();
         nodes.retain(|node| !going.contains(&node.group()));
         Self { nodes, budgets }

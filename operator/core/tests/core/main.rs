@@ -4,8 +4,8 @@ mod access;
 mod adopt;
 mod cluster;
 mod edits;
-mod gate;
 mod group;
+mod precheck;
 mod stack;
 #[path = "../support/mod.rs"]
 mod support;

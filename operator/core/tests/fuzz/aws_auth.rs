@@ -1,6 +1,6 @@
 use drover_core::access::{
-    self, Arn, AwsAuth, Claim, Claimant, ClaimantKind, Data, Health, Identity, Inputs, Ledger, Plan, Request,
-    SectionName, Stance,
+    self, Arn, AwsAuth, Claim, Claimant, ClaimantKind, Data, Health, Identity, Inputs, Intent, Ledger, Plan, Request,
+    SectionName,
 };
 use drover_core::report::Report;
 use drover_crds::{GroupType, NodeType};
@@ -22,7 +22,7 @@ fn samples() -> Vec<Vec<u8>> {
 fn plan(aws_auth: &Data, ledger: &Ledger, role: &Arn) -> Result<Plan, Report> {
     let claimant = Claimant { kind: ClaimantKind::NodeGroup, namespace: "platform".into(), name: "workers".into() };
     let request = Request {
-        stance: Stance::Claims(vec![Claim::for_nodes(role, GroupType::SelfManaged, NodeType::Linux)]),
+        intent: Intent::Claims(vec![Claim::for_nodes(role, GroupType::SelfManaged, NodeType::Linux)]),
         ..Request::new(claimant, jiff::Timestamp::UNIX_EPOCH)
     };
     access::plan(Inputs {

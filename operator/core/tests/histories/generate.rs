@@ -242,7 +242,7 @@ impl Author {
     }
 
     fn fault(&mut self) -> Step {
-        let (seconds, tenant) = (self.dice.u8(1..=LATEST), Actor::Tenant(self.group_name()));
+        let (seconds, dependent) = (self.dice.u8(1..=LATEST), Actor::ClusterDependent(self.group_name()));
         match self.dice.u8(..if self.theme == Theme::Person { 20 } else { 24 }) {
             0 => Step::Spoil(Fate::Throttled),
             1..=2 => Step::Spoil(Fate::ReplyLost),
@@ -257,7 +257,7 @@ impl Author {
             18 => Step::Hold(Actor::ResourceWatch, seconds * 4),
             19 => Step::Hold(self.pick(&[Actor::AccessPass, Actor::Surveyor, Actor::Scout]), seconds),
             20 => Step::Hold(self.pick(&[Actor::NodeWatch, Actor::Poller]), seconds * 4),
-            21 => Step::Hold(tenant, seconds),
+            21 => Step::Hold(dependent, seconds),
             22 => Step::FailNextStack,
             _ => Step::BlockEvictions(seconds),
         }

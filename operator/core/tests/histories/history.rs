@@ -186,7 +186,7 @@ pub enum Actor {
     Surveyor,
     Scout,
     AccessPass,
-    Tenant(Name),
+    ClusterDependent(Name),
 }
 
 /// Someone else's nodes.

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use drover_core::access::entries::{AccessEntry, Entries, EntryType, EntryWrite, Existence, Policies, Sighting, Terms};
+use drover_core::access::entries::{
+    AccessEntry, Entries, EntryObservation, EntrySpec, EntryType, EntryWrite, Existence, Policies,
+};
 use drover_core::access::{Arn, Identity, Key, Plan};
 use drover_core::report::Report;
 use drover_crds::{NodeType, Reason};
@@ -31,16 +33,16 @@ pub struct Eks {
     changes: Vec<(i64, Key, Option<AccessEntry>)>,
 }
 
-pub fn standard(identity: Identity) -> Terms {
-    Terms::described(EntryType::Standard, identity, Policies::new())
+pub fn standard(identity: Identity) -> EntrySpec {
+    EntrySpec::described(EntryType::Standard, identity, Policies::new())
 }
 
-pub fn linux_entry() -> Terms {
-    Terms::for_nodes(NodeType::Linux)
+pub fn linux_entry() -> EntrySpec {
+    EntrySpec::for_nodes(NodeType::Linux)
 }
 
-pub fn fargate_entry() -> Terms {
-    Terms::described("FARGATE_LINUX".into(), fargate(), Policies::new())
+pub fn fargate_entry() -> EntrySpec {
+    EntrySpec::described("FARGATE_LINUX".into(), fargate(), Policies::new())
 }
 
 /// The policy of this short name, for these namespaces or the whole cluster.
@@ -75,9 +77,9 @@ impl Eks {
         self.principals.insert(arn(resource).key(), Existence::Unknown);
     }
 
-    pub fn stranger_puts(&mut self, resource: &str, terms: Terms) {
+    pub fn stranger_puts(&mut self, resource: &str, spec: EntrySpec) {
         let created = self.stored(&key(resource)).map_or(at(self.now), |entry| entry.created);
-        self.changes.push((self.now, key(resource), Some(AccessEntry { principal: iam(resource), terms, created })));
+        self.changes.push((self.now, key(resource), Some(AccessEntry { principal: iam(resource), spec, created })));
     }
 
     pub fn stranger_deletes(&mut self, resource: &str) {
@@ -89,17 +91,17 @@ impl Eks {
         self.as_of(key, self.now)
     }
 
-    pub fn terms(&self, resource: &str) -> Option<Terms> {
-        self.stored(&key(resource)).map(|entry| entry.terms.clone())
+    pub fn spec(&self, resource: &str) -> Option<EntrySpec> {
+        self.stored(&key(resource)).map(|entry| entry.spec.clone())
     }
 
     /// What the authenticator goes by.
-    pub fn in_effect(&self, resource: &str) -> Option<Terms> {
+    pub fn in_effect(&self, resource: &str) -> Option<EntrySpec> {
         let exists_since = |entry: &&AccessEntry| match self.existence(&arn(resource)) {
             Existence::Found { created, .. } => created <= entry.created,
             Existence::Unknown | Existence::Missing => false,
         };
-        self.as_of(&key(resource), self.now - DELAY).filter(exists_since).map(|entry| entry.terms.clone())
+        self.as_of(&key(resource), self.now - DELAY).filter(exists_since).map(|entry| entry.spec.clone())
     }
 
     pub fn send(&mut self, plan: &Plan) {
@@ -121,7 +123,7 @@ impl Eks {
     /// Lists the entries, and looks at whom the plan asks about.
     pub fn look(&mut self, plan: &Plan) {
         self.known.fresh.clear();
-        self.known.sightings.retain(|key, _| plan.watched.contains_key(key));
+        self.known.observations.retain(|key, _| plan.watched.contains_key(key));
         if let Some(failure) = &self.failure {
             self.known.listing_failure = Some(failure.clone());
             return;
@@ -135,7 +137,7 @@ impl Eks {
             let (look, entry) = (&plan.watched[key], self.stored(key).cloned());
             let existence =
                 if look.is_direct || entry.is_some() { self.existence(&look.arn) } else { Existence::Unknown };
-            self.known.absorb_sighting(key.clone(), Sighting { entry, existence });
+            self.known.absorb_observation(key.clone(), EntryObservation { entry, existence });
         }
     }
 

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use drover_core::adopt::{Candidate, Live, Sighting, Template};
+use drover_core::adopt::{Candidate, Live, StackObservation, Template};
 use drover_core::group::resolve::Profile;
-use drover_core::group::{Action, Capacity, Instance, ManagedGroup};
+use drover_core::group::{Action, AutoScalingGroup, Instance, ManagedGroup};
 use drover_core::stack::{Stack, Status};
 use drover_crds::NodeGroupSpec;
 use serde_json::{Value, json};
@@ -139,13 +139,13 @@ pub fn candidate(template: &Value) -> Candidate {
             ("eksctl-dev-cluster::SharedNodeSecurityGroup", "sg-0shared"),
             ("eksctl-dev-cluster::ClusterSecurityGroupId", "sg-1"),
         ]),
-        capacity: Capacity {
+        scaling_group: AutoScalingGroup {
             name: if is_managed { "old".into() } else { resources["NodeGroup"].clone() },
             min: 1,
             desired: 3,
             max: 5,
             instances: (1..=3).map(instance).collect(),
-            ..Capacity::default()
+            ..AutoScalingGroup::default()
         },
         resources,
         managed: None,
@@ -168,7 +168,7 @@ impl World {
     pub fn adopting(candidate: Candidate, patch: Value) -> Self {
         let mut world = Self::new(json!({}));
         world.group().spec = crate::support::spec(merged(json!(imported(&candidate)), patch));
-        world.candidate = Sighting::Found(Box::new(candidate));
+        world.candidate = StackObservation::Found(Box::new(candidate));
         world
     }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use drover_core::access::entries::{Entries, Existence};
 use drover_core::access::usage::User;
 use drover_core::access::{
-    self, Arn, AwsAuth, Claim, Claimant, ClaimantKind, Data, Deletion, EntryInputs, Identity, Inputs, Interference,
-    Key, Ledger, Plan, Request, Section, SectionName, Stance,
+    self, Arn, AwsAuth, Claim, Claimant, ClaimantKind, Data, Deletion, EntryInputs, Identity, Inputs, Intent,
+    Interference, Key, Ledger, Plan, Request, Section, SectionName,
 };
 use drover_core::report::Report;
 use drover_crds::{AccessBackend, GroupType};
@@ -80,15 +80,15 @@ impl Site {
     }
 
     pub fn group(&mut self, name: &str, claim: Claim) -> &mut Request {
-        self.apply(ClaimantKind::NodeGroup, name, Stance::Claims(vec![claim]))
+        self.apply(ClaimantKind::NodeGroup, name, Intent::Claims(vec![claim]))
     }
 
     pub fn mapping(&mut self, name: &str, claim: Claim) -> &mut Request {
-        self.apply(ClaimantKind::IdentityMapping, name, Stance::Claims(vec![claim]))
+        self.apply(ClaimantKind::IdentityMapping, name, Intent::Claims(vec![claim]))
     }
 
     /// Edits the resource of this name, or makes it as the newest.
-    pub fn apply(&mut self, kind: ClaimantKind, name: &str, stance: Stance) -> &mut Request {
+    pub fn apply(&mut self, kind: ClaimantKind, name: &str, intent: Intent) -> &mut Request {
         if !self.has(name) {
             let claimant = Claimant { kind, namespace: "platform".into(), name: name.into() };
             let created =
@@ -96,14 +96,14 @@ impl Site {
             self.requests.push(Request { uid: format!("uid-{name}"), ..Request::new(claimant, created) });
         }
         let request = self.request(name);
-        request.stance = stance;
+        request.intent = intent;
         request
     }
 
     /// Applies an IdentityMapping of `role/admin` as the operator would read it, with these patches to it and its cluster.
     pub fn resource(&mut self, name: &str, patch: Value, cluster: Value) {
         let mapping = identity_mapping(merged(json!({"metadata": {"name": name}}), patch));
-        let request = self.apply(ClaimantKind::IdentityMapping, name, Stance::Frozen);
+        let request = self.apply(ClaimantKind::IdentityMapping, name, Intent::Frozen);
         *request =
             Request { created: request.created, ..Request::of_mapping(&mapping, &workload_cluster(cluster), None) };
     }
@@ -118,7 +118,7 @@ impl Site {
 
     /// It stays, as a finalizer would keep it, until it is released.
     pub fn delete(&mut self, name: &str) {
-        self.request(name).stance = Stance::Leaving;
+        self.request(name).intent = Intent::Leaving;
     }
 
     /// `is_watched` is whether the operator sees it go.
@@ -185,8 +185,7 @@ impl Site {
 
     /// Who the principal is to the authenticator now.
     pub fn access(&self, resource: &str) -> Option<Identity> {
-        let by_entry =
-            self.eks.in_effect(resource).filter(|_| self.mode != Mode::ConfigMap).map(|terms| terms.identity);
+        let by_entry = self.eks.in_effect(resource).filter(|_| self.mode != Mode::ConfigMap).map(|spec| spec.identity);
         by_entry.or_else(|| self.entries(resource).pop().filter(|_| self.mode != Mode::Api))
     }
 
@@ -252,7 +251,7 @@ impl Site {
             let answer = |role: &Key| (role.clone(), self.in_use.get(role).cloned().unwrap_or_default());
             self.answers = plan.questions.union(&plan.retained).map(answer).collect();
         }
-        self.requests.retain(|request| plan.verdicts[&request.claimant].release != Some(Ok(())));
+        self.requests.retain(|request| plan.claim_results[&request.claimant].release != Some(Ok(())));
         plan
     }
 
@@ -277,11 +276,11 @@ impl Site {
 }
 
 pub trait Answers {
-    fn verdict(&self, name: &str) -> &access::Verdict;
+    fn claim_result(&self, name: &str) -> &access::ClaimResult;
 
     /// The answer to a resource's only claim.
     fn answer(&self, name: &str) -> Result<(), Report> {
-        self.verdict(name).claims.values().next().unwrap().clone()
+        self.claim_result(name).claims.values().next().unwrap().clone()
     }
 
     fn refusal(&self, name: &str) -> Report {
@@ -290,7 +289,7 @@ pub trait Answers {
 }
 
 impl Answers for Plan {
-    fn verdict(&self, name: &str) -> &access::Verdict {
-        self.verdicts.iter().find(|(claimant, _)| claimant.name == name).unwrap().1
+    fn claim_result(&self, name: &str) -> &access::ClaimResult {
+        self.claim_results.iter().find(|(claimant, _)| claimant.name == name).unwrap().1
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use drover_core::access::{Claimant, ClaimantKind, Ledger, audit, findings};
-use drover_core::gate::AsTenant;
+use drover_core::precheck::AsDependent;
 use drover_core::stack::{GroupId, Stack};
 use drover_crds::{Finding, IdentityMapping, NodeGroup, Severity, WorkloadCluster};
 use drover_tools::audit::{findings_in_aws_auth, live_mappings};
@@ -77,8 +77,9 @@ async fn claimants(which: &Which, api: &ClusterClient) -> Result<BTreeSet<Claima
 
 async fn naming<K>(api: Api<K>, clusters: &[String]) -> kube::Result<Vec<Claimant>>
 where
-    K: AsTenant + kube::Resource + kubernetes::Decode,
+    K: AsDependent + kube::Resource + kubernetes::Decode,
 {
-    let claimant = |it: K| clusters.iter().any(|name| name == it.tenant().cluster).then(|| it.tenant().claimant());
+    let claimant =
+        |it: K| clusters.iter().any(|name| name == it.dependent().cluster).then(|| it.dependent().claimant());
     kubernetes::list(&api, ListParams::default(), claimant).await
 }

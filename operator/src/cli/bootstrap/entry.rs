@@ -1,7 +1,7 @@
 //! The operator's own access entry. It overrides aws-auth, so it grants whatever the role has there.
 
 use anyhow::{Result, anyhow, bail, ensure};
-use drover_core::access::entries::{EntryType, EntryWrite, Existence, Policies, Sighting, Terms};
+use drover_core::access::entries::{EntryObservation, EntrySpec, EntryType, EntryWrite, Existence, Policies};
 use drover_core::access::{Arn, AwsAuth, Data};
 
 use super::mapping;
@@ -9,24 +9,24 @@ use super::rbac::GROUP;
 
 /// The calls that put the role in the operator's group. There are none if its entry already does.
 pub fn writes(
-    sighting: &Sighting,
+    observation: &EntryObservation,
     aws_auth: &Data,
     role: &Arn,
     administrator: Option<&Arn>,
 ) -> Result<Vec<EntryWrite>> {
-    if let Some(terms) = sighting.live_entry(None).map(|entry| &entry.terms) {
+    if let Some(spec) = observation.live_entry(None).map(|entry| &entry.spec) {
         ensure!(
-            terms.type_ == EntryType::Standard,
-            "{role} is a role of nodes, as {terms}; give Drover a role of its own"
+            spec.type_ == EntryType::Standard,
+            "{role} is a role of nodes, as {spec}; give Drover a role of its own"
         );
         ensure!(
-            terms.identity.groups.iter().any(|group| group == GROUP),
-            "{role} already has an access entry, as {terms}, and that is left alone; give Drover a role of its own, or \
+            spec.identity.groups.iter().any(|group| group == GROUP),
+            "{role} already has an access entry, as {spec}, and that is left alone; give Drover a role of its own, or \
              add group {GROUP} to that entry and run this again"
         );
         return Ok(Vec::new());
     }
-    let principal = match &sighting.existence {
+    let principal = match &observation.existence {
         Existence::Missing => {
             bail!("IAM has no {role}, and an access entry needs it; create it, or correct --role-arn")
         }
@@ -36,9 +36,9 @@ pub fn writes(
     let mut mapped = aws_auth.clone();
     mapped.extend(mapping::edits(aws_auth, role, administrator)?);
     let identity = AwsAuth::read(&mapped).answers(&role.key()).first().map(|entry| entry.identity.clone());
-    let terms = Terms::equivalent_to(&role.into(), &identity.unwrap_or_default(), &Policies::new(), role.account());
-    let terms = terms.map_err(|refusal| anyhow!(refusal.message))?;
-    Ok(EntryWrite::creating(&principal.to_string(), &terms, sighting.entry.as_ref()))
+    let spec = EntrySpec::equivalent_to(&role.into(), &identity.unwrap_or_default(), &Policies::new(), role.account());
+    let spec = spec.map_err(|refusal| anyhow!(refusal.message))?;
+    Ok(EntryWrite::creating(&principal.to_string(), &spec, observation.entry.as_ref()))
 }
 
 #[cfg(test)]
@@ -56,10 +56,10 @@ mod tests {
         Identity { username: username.into(), groups: groups.iter().map(ToString::to_string).collect() }
     }
 
-    fn admit(terms: Option<Terms>, map_roles: &str) -> Result<Vec<EntryWrite>> {
-        let entry = terms.map(|terms| AccessEntry { principal: ROLE.into(), terms, created: Timestamp::UNIX_EPOCH });
+    fn admit(spec: Option<EntrySpec>, map_roles: &str) -> Result<Vec<EntryWrite>> {
+        let entry = spec.map(|spec| AccessEntry { principal: ROLE.into(), spec, created: Timestamp::UNIX_EPOCH });
         let aws_auth = Data::from([("mapRoles".into(), map_roles.into())]);
-        writes(&Sighting { entry, existence: Existence::Unknown }, &aws_auth, &ROLE.parse()?, None)
+        writes(&EntryObservation { entry, existence: Existence::Unknown }, &aws_auth, &ROLE.parse()?, None)
     }
 
     #[test]
@@ -75,12 +75,13 @@ mod tests {
 
     #[test]
     fn an_entry_that_is_there_is_never_changed() {
-        let standard = |groups: &[&str]| Terms::described(EntryType::Standard, identity("ci", groups), Policies::new());
+        let standard =
+            |groups: &[&str]| EntrySpec::described(EntryType::Standard, identity("ci", groups), Policies::new());
         assert_eq!(admit(Some(standard(&[GROUP])), "- [").unwrap(), []);
-        for (terms, remedy) in
-            [(standard(&["viewers"]), "add group"), (Terms::for_nodes(NodeType::Linux), "role of nodes")]
+        for (spec, remedy) in
+            [(standard(&["viewers"]), "add group"), (EntrySpec::for_nodes(NodeType::Linux), "role of nodes")]
         {
-            let error = admit(Some(terms), "").unwrap_err().to_string();
+            let error = admit(Some(spec), "").unwrap_err().to_string();
             assert!(error.contains(remedy), "{error}");
         }
     }

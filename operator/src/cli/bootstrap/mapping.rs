@@ -44,7 +44,7 @@ pub fn check_readable(section: &Section) -> Result<()> {
     let remedy = "with `kubectl -n kube-system edit configmap aws-auth`, and run this again";
     match section.health() {
         Health::Broken { line, problem } => {
-            bail!("{} of aws-auth does not parse at line {line} ({problem}); mend it {remedy}", section.name())
+            bail!("{} of aws-auth does not parse at line {line} ({problem}); fix it {remedy}", section.name())
         }
         Health::PastLimit(why) => bail!("{} of aws-auth cannot be read: {why}; simplify it {remedy}", section.name()),
         Health::Absent | Health::Empty | Health::Parsed => Ok(()),
@@ -89,7 +89,7 @@ mod tests {
     fn a_broken_section_and_another_identity_are_refused_with_the_remedy() {
         let overridden = entry("drover", &format!("'{GROUP}'")) + &entry("ci", "viewers");
         for (text, remedy) in [
-            ("- [".into(), "mend it with `kubectl"),
+            ("- [".into(), "fix it with `kubectl"),
             (entry("admin", "'system:masters'"), "add group drover:operators"),
             (overridden, "add group drover:operators"),
             (entry("'system:node:{{EC2PrivateDNSName}}'", "'system:nodes'"), "is a role of nodes"),

@@ -15,9 +15,9 @@ use drover_core::access::{Ledger, salvage};
 use drover_core::group::{Facts, GroupStacks, Node};
 use drover_core::stack::GroupId;
 use drover_core::workload::{Pod, Read, Workloads};
-use drover_core::{cluster, gate};
+use drover_core::{cluster, precheck};
 use drover_crds::{NodeGroup, Reason, WorkloadCluster, keys};
-use drover_tools::preview::{AccessFacts, Need, Preview, Rehearsal, Scope};
+use drover_tools::preview::{AccessFacts, DryRun, Need, Preview, Scope};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as k8s;
 use kube::api::ListParams;
@@ -31,11 +31,11 @@ pub async fn preview(mut scope: Scope, resource: WorkloadCluster, live: &[Worklo
         return Ok(scope.into_stalled_preview(&duplicate));
     }
     let (groups, access) = (groups(&api, &mut scope, &resource).await?, access(&api).await?);
-    let mut rehearsal = Rehearsal::new(scope, resource, (*api.cluster).clone(), groups, access, Timestamp::now());
-    while let Err(need) = rehearsal.run() {
-        Box::pin(fetch(&api, need, &mut rehearsal)).await?;
+    let mut dry_run = DryRun::new(scope, resource, (*api.cluster).clone(), groups, access, Timestamp::now());
+    while let Err(need) = dry_run.run() {
+        Box::pin(fetch(&api, need, &mut dry_run)).await?;
     }
-    Ok(rehearsal.into_preview())
+    Ok(dry_run.into_preview())
 }
 
 async fn groups(api: &ClusterClient, scope: &mut Scope, resource: &WorkloadCluster) -> Result<Vec<Facts>> {
@@ -54,7 +54,7 @@ async fn groups(api: &ClusterClient, scope: &mut Scope, resource: &WorkloadClust
         match read_stacks(&api.account, &inventory, &id, &group, false).await {
             Ok(GroupStacks { role_stacks, revisions }) => all.push(Facts {
                 windows: resource.spec.maintenance_windows.clone(),
-                is_teardown: gate::confirms_deletion(&resource.metadata),
+                is_teardown: precheck::confirms_deletion(&resource.metadata),
                 role_stacks,
                 revisions,
                 nodes: nodes.clone(),
@@ -81,27 +81,27 @@ async fn access(api: &ClusterClient) -> Result<AccessFacts> {
     })
 }
 
-async fn fetch(api: &ClusterClient, need: Need, rehearsal: &mut Rehearsal) -> Result<()> {
+async fn fetch(api: &ClusterClient, need: Need, dry_run: &mut DryRun) -> Result<()> {
     let (account, cluster) = (&api.account, &api.cluster.name);
     match need {
         Need::Group { group, need } => {
             // These two serve only for pods, which are read once for all the groups.
             let reader = FactReader { account, api: Some(api), nodes: &Vec::new, groups: &Vec::new };
-            reader.fetch(*need, rehearsal.facts_of(&group)).await?;
+            reader.fetch(*need, dry_run.facts_of(&group)).await?;
         }
         Need::PhysicalIds { group, stack_id } => {
-            rehearsal.absorb_physical_ids(&group, account.describe_stack_resources(&stack_id).await?);
+            dry_run.absorb_physical_ids(&group, account.describe_stack_resources(&stack_id).await?);
         }
-        Need::Survey => rehearsal.absorb_survey(account.role_usage(cluster).await?),
-        Need::Workloads(groups) => rehearsal.absorb_workloads(workloads(api, groups).await?),
+        Need::RoleUsage => dry_run.absorb_role_usage(account.role_usage(cluster).await?),
+        Need::Workloads(groups) => dry_run.absorb_workloads(workloads(api, groups).await?),
         Need::Principals(principals) => {
             for arn in principals {
-                rehearsal.absorb_existence(arn.key(), account.existence_unless_denied(&arn).await?);
+                dry_run.absorb_existence(arn.key(), account.existence_unless_denied(&arn).await?);
             }
         }
-        Need::Sightings(principals) => {
+        Need::EntryObservations(principals) => {
             for (arn, listed) in principals {
-                rehearsal.absorb_sighting(&arn.key(), &account.observe_entry(cluster, &arn, listed.as_deref()).await?);
+                dry_run.absorb_observation(&arn.key(), &account.observe_entry(cluster, &arn, listed.as_deref()).await?);
             }
         }
     }

@@ -85,13 +85,13 @@ fn access(AccessChange { cluster, principal, action, before, after }: &AccessCha
         AccessVerb::Change => Cell::coloured(format!("~ change access to {cluster} for {principal}"), Colour::Yellow),
         AccessVerb::Revoke => Cell::coloured(format!("- revoke access to {cluster} for {principal}"), Colour::Red),
     };
-    let terms = [("now:", before), ("then:", after)].into_iter();
-    let terms =
-        terms.filter_map(|(when, access)| Some(Cell::from(format!("    {when:5} {}", terms_of(access.as_ref()?)))));
-    [heading].into_iter().chain(terms).collect()
+    let spec = [("now:", before), ("then:", after)].into_iter();
+    let spec =
+        spec.filter_map(|(when, access)| Some(Cell::from(format!("    {when:5} {}", spec_of(access.as_ref()?)))));
+    [heading].into_iter().chain(spec).collect()
 }
 
-fn terms_of(Access { backend, username, groups, policies }: &Access) -> String {
+fn spec_of(Access { backend, username, groups, policies }: &Access) -> String {
     let mut parts = vec![if username.is_empty() { "each caller's own ARN".into() } else { username.clone() }];
     parts.extend((!groups.is_empty()).then(|| format!("in {}", groups.join(", "))));
     for (policy, namespaces) in policies {

@@ -47,12 +47,12 @@ fn search(overview: &Overview, principal: &str, account: &str, reasons: &mut Vec
     let key = Key::of(principal);
     let answers = audit::distinct_answers(&overview.aws_auth, &key);
     if let Some(entry) = overview.live_entry(&key) {
-        reasons.push(format!("it has an access entry of type {}", entry.terms.type_.as_str()));
+        reasons.push(format!("it has an access entry of type {}", entry.spec.type_.as_str()));
         let overridden = answers.first().filter(|_| overview.reads_aws_auth);
         reasons.extend(overridden.map(|mapped| format!("that overrides aws-auth, which has it as {mapped}")));
-        return vec![Access::by_entry(entry.terms.clone())];
+        return vec![Access::by_entry(entry.spec.clone())];
     }
-    if overview.sightings.get(&key).is_some_and(|sighting| sighting.entry.is_some()) {
+    if overview.observations.get(&key).is_some_and(|observation| observation.entry.is_some()) {
         reasons.push("its access entry was made for a role or user that has since been deleted; make it again".into());
     } else if overview.has_entries {
         reasons.push("it has no access entry".into());

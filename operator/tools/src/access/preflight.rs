@@ -1,6 +1,6 @@
 //! What would change if the cluster stopped reading aws-auth.
 
-use drover_core::access::entries::{Existence, Policies, Terms};
+use drover_core::access::entries::{EntrySpec, Existence, Policies};
 use drover_core::access::overview::Overview;
 use drover_core::access::{Arn, Identity, Key, Principal, audit};
 use serde::Serialize;
@@ -49,7 +49,7 @@ fn loss_of(overview: &Overview, key: &Key) -> Option<Loss> {
     let grant = overview.ledger.grants.get(key);
     let is_too_new = grant.and_then(|grant| grant.entry.as_ref()).is_some_and(|record| !record.is_effective());
     let (effect, message) = match overview.live_entry(key) {
-        _ if overview.sightings.get(key).is_some_and(|sighting| sighting.existence == Existence::Missing) => {
+        _ if overview.observations.get(key).is_some_and(|observation| observation.existence == Existence::Missing) => {
             return None;
         }
         Some(_) if is_too_new => (
@@ -63,7 +63,7 @@ fn loss_of(overview: &Overview, key: &Key) -> Option<Loss> {
             Effect::ChangesAccess,
             format!(
                 "aws-auth has it as {mapped}, and its access entry as {}; make them agree, or remove it from aws-auth",
-                entry.terms
+                entry.spec
             ),
         ),
         None => (
@@ -83,7 +83,7 @@ fn remedy(overview: &Overview, principal: &str, mapped: &Identity, is_granted: b
     }
     let username = if mapped.username.is_empty() { principal } else { &mapped.username };
     let named = Identity { username: username.into(), groups: mapped.groups.clone() };
-    match Terms::equivalent_to(&Principal::from(&arn), &named, &Policies::new(), &overview.account) {
+    match EntrySpec::equivalent_to(&Principal::from(&arn), &named, &Policies::new(), &overview.account) {
         Err(refusal) => refusal.message,
         Ok(_) if mapped.groups.iter().any(|group| group == "drover:operators") => "run `drover bootstrap` again".into(),
         Ok(_) if is_granted => "set the WorkloadCluster's spec.accessBackend to Both".into(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use drover_core::access::entries::{Policies, Terms};
+use drover_core::access::entries::{EntrySpec, Policies};
 use drover_core::access::overview::Overview;
 use drover_core::access::{Identity, Key, audit};
 use serde::Serialize;
@@ -42,7 +42,7 @@ impl Access {
         Self { backend: Backend::AwsAuth, username, groups, policies: Policies::new() }
     }
 
-    pub(super) fn by_entry(Terms { identity, policies, .. }: Terms) -> Self {
+    pub(super) fn by_entry(EntrySpec { identity, policies, .. }: EntrySpec) -> Self {
         Self { backend: Backend::AccessEntry, username: identity.username, groups: identity.groups, policies }
     }
 }
@@ -50,7 +50,7 @@ impl Access {
 /// Every entry of either backend that names a possible caller, by principal, the one in effect first.
 pub fn rows(overview: &Overview) -> Vec<Row> {
     let mut keys = audit::callers(&overview.aws_auth);
-    keys.extend(overview.sightings.keys().cloned());
+    keys.extend(overview.observations.keys().cloned());
     let mut rows: Vec<_> = keys.iter().flat_map(|key| rows_of(overview, key)).collect();
     rows.extend(audit::accounts(&overview.aws_auth).into_iter().map(|account| Row {
         access: Access::by_aws_auth(Identity::default()),
@@ -70,9 +70,9 @@ fn rows_of(overview: &Overview, key: &Key) -> Vec<Row> {
     };
     let is_live = overview.live_entry(key).is_some();
     let mut rows = Vec::new();
-    if let Some(entry) = overview.sightings.get(key).and_then(|sighting| sighting.entry.as_ref()) {
+    if let Some(entry) = overview.observations.get(key).and_then(|observation| observation.entry.as_ref()) {
         let dead = (!is_live).then_some("the deletion of its role or user");
-        rows.push(row(&entry.principal, Access::by_entry(entry.terms.clone()), dead));
+        rows.push(row(&entry.principal, Access::by_entry(entry.spec.clone()), dead));
     }
     let answers = audit::distinct_answers(&overview.aws_auth, key);
     let mut shown = BTreeSet::new();

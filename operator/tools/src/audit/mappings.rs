@@ -41,9 +41,9 @@ pub fn mappings(aws_auth: &AwsAuth) -> Vec<Mapping> {
 pub fn live_mappings(overview: &Overview) -> Vec<Mapping> {
     let mapped = mappings(&overview.aws_auth).into_iter().filter(|_| overview.reads_aws_auth);
     let mut all: BTreeMap<_, _> = mapped.map(|mapping| (mapping.arn.clone(), mapping)).collect();
-    for (key, entry) in overview.sightings.keys().filter_map(|key| Some((key, overview.live_entry(key)?))) {
-        let Identity { username, groups } = entry.terms.identity.clone();
-        let (username, groups, policies) = (Some(username), Some(groups), entry.terms.policies.clone());
+    for (key, entry) in overview.observations.keys().filter_map(|key| Some((key, overview.live_entry(key)?))) {
+        let Identity { username, groups } = entry.spec.identity.clone();
+        let (username, groups, policies) = (Some(username), Some(groups), entry.spec.policies.clone());
         let mapping = Mapping { arn: key.to_string(), username, groups, one_of: Vec::new(), policies };
         all.insert(key.to_string(), mapping);
     }

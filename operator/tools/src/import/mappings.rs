@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use drover_core::access::usage::{Survey, User};
+use drover_core::access::usage::{RoleUsage, User};
 use drover_core::access::{Arn, AwsAuth, Entry, Health, Identity, Key, Ledger, Principal};
 use drover_crds::validation::Kind;
 use drover_crds::{IdentityMapping, IdentityMappingSpec, NodeType};
@@ -16,7 +16,7 @@ pub struct Grants<'a> {
     pub ledger: &'a Ledger,
     /// The principals that have an access entry.
     pub entries: &'a BTreeSet<Key>,
-    pub survey: &'a Survey,
+    pub role_usage: &'a RoleUsage,
     /// The Kubernetes group that `drover bootstrap` puts the operator in.
     pub operator_group: &'a str,
 }
@@ -80,7 +80,7 @@ impl Grants<'_> {
         let key = arn.key();
         let answers = self.aws_auth.answers(&key);
         let Some(Entry { identity, principal, .. }) = answers.first() else { return Ok(None) };
-        let is_a_groups = self.survey.users_of(&key).iter().any(|user| !matches!(user, User::Instance(_)));
+        let is_a_groups = self.role_usage.users_of(&key).iter().any(|user| !matches!(user, User::Instance(_)));
         if identity.is_any_node() && (is_a_groups || !identity.is_ec2_node()) {
             return Ok(None);
         }

@@ -4,7 +4,7 @@ mod mappings;
 mod secrets;
 
 use drover_core::access::ClaimantKind;
-use drover_core::adopt::{Candidate, Description, Sighting};
+use drover_core::adopt::{Candidate, Description, StackObservation};
 use drover_core::cluster::Cluster;
 use drover_crds::validation::Kind;
 use drover_crds::{GroupType, NodeGroup, NodeGroupSpec, WorkloadCluster, WorkloadClusterSpec};
@@ -33,7 +33,7 @@ struct Importer<'a> {
     import: Import,
 }
 
-pub fn import(cluster: &Cluster, namespace: &str, stacks: &[Sighting], grants: Grants) -> Import {
+pub fn import(cluster: &Cluster, namespace: &str, stacks: &[StackObservation], grants: Grants) -> Import {
     let mut names = Names::default();
     let claimants = grants.ledger.grants.values().flat_map(|grant| &grant.claimants);
     for claimant in claimants.filter(|claimant| claimant.namespace == namespace) {
@@ -54,9 +54,9 @@ pub fn import(cluster: &Cluster, namespace: &str, stacks: &[Sighting], grants: G
     let mut importer = Importer { cluster, name, namespace, names, import: Import { resources, ..Import::default() } };
     for stack in stacks {
         let outcome = match stack {
-            Sighting::Missing => Ok(()),
-            Sighting::Unfit(report) => Err(report.message.clone()),
-            Sighting::Found(candidate) => importer.add_group(candidate),
+            StackObservation::Missing => Ok(()),
+            StackObservation::Unfit(report) => Err(report.message.clone()),
+            StackObservation::Found(candidate) => importer.add_group(candidate),
         };
         importer.import.warnings.extend(outcome.err().map(|why| format!("a group is left out: {why}")));
     }

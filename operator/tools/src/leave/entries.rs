@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_core::access::entries::{EntryType, EntryWrite, Terms};
+use drover_core::access::entries::{EntrySpec, EntryType, EntryWrite};
 use drover_core::access::overview::Overview;
 use drover_core::access::{Data, Entry, Identity, Key};
 use drover_core::report::Report;
@@ -26,16 +26,16 @@ pub fn unmap(overview: &Overview, bootstrapped: &Identity, administrator: Option
     for key in members(overview, bootstrapped) {
         let mapped =
             || [&overview.aws_auth.roles, &overview.aws_auth.users].into_iter().flat_map(|it| it.entries_of(&key));
-        let entry = overview.sightings.get(&key).and_then(|sighting| sighting.entry.as_ref());
+        let entry = overview.observations.get(&key).and_then(|observation| observation.entry.as_ref());
         let is_as_mapped = |entry: &Entry| entry.identity.means(bootstrapped) && !entry.has_other_fields;
-        let is_as_made = |terms: &Terms| {
-            terms.type_ == EntryType::Standard && terms.identity.means(bootstrapped) && terms.policies.is_empty()
+        let is_as_made = |spec: &EntrySpec| {
+            spec.type_ == EntryType::Standard && spec.identity.means(bootstrapped) && spec.policies.is_empty()
         };
         if Some(&key) == administrator {
             unmapping.kept.push((key, "you are signed in as it"));
         } else if overview.ledger.grants.contains_key(&key) {
             unmapping.kept.push((key, "an IdentityMapping granted it"));
-        } else if !mapped().all(|(_, it)| is_as_mapped(it)) || entry.is_some_and(|it| !is_as_made(&it.terms)) {
+        } else if !mapped().all(|(_, it)| is_as_mapped(it)) || entry.is_some_and(|it| !is_as_made(&it.spec)) {
             unmapping.kept.push((key, "it is not as `drover bootstrap` makes it, so something else may rely on it"));
         } else {
             for section in [&mut aws_auth.roles, &mut aws_auth.users] {
@@ -55,6 +55,7 @@ fn members(overview: &Overview, bootstrapped: &Identity) -> BTreeSet<Key> {
     let is_member = |identity: &Identity| bootstrapped.groups.iter().any(|group| identity.groups.contains(group));
     let mapped = overview.aws_auth.roles.entries().chain(overview.aws_auth.users.entries());
     let mapped = mapped.filter(|entry| is_member(&entry.identity)).map(|entry| Key::of(&entry.principal));
-    let entries = overview.sightings.iter().filter_map(|(key, sighting)| Some((key, sighting.entry.as_ref()?)));
-    mapped.chain(entries.filter(|(_, entry)| is_member(&entry.terms.identity)).map(|(key, _)| key.clone())).collect()
+    let entries =
+        overview.observations.iter().filter_map(|(key, observation)| Some((key, observation.entry.as_ref()?)));
+    mapped.chain(entries.filter(|(_, entry)| is_member(&entry.spec.identity)).map(|(key, _)| key.clone())).collect()
 }

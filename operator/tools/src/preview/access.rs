@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use drover_core::access::entries::{Entries, Existence, Sighting};
+use drover_core::access::entries::{Entries, EntryObservation, Existence};
 use drover_core::access::overview::Overview;
-use drover_core::access::usage::{Survey, User};
+use drover_core::access::usage::{RoleUsage, User};
 use drover_core::access::{
-    self, Arn, AwsAuth, Claimant, Data, EntryInputs, Inputs, Interference, Key, Ledger, Plan, Request, Standing,
-    Verdict,
+    self, Arn, AwsAuth, ClaimResult, Claimant, Data, EntryInputs, GrantSnapshot, Inputs, Interference, Key, Ledger,
+    Plan, Request,
 };
 use drover_core::cluster::Cluster;
 use drover_core::report::Report;
@@ -32,12 +32,12 @@ pub struct AccessFacts {
     pub entries: Option<Entries>,
 }
 
-pub struct AccessRehearsal {
+pub struct AccessDryRun {
     cluster: Cluster,
     now: Timestamp,
     before: AccessFacts,
     after: AccessFacts,
-    pub survey: Option<Arc<Survey>>,
+    pub role_usage: Option<Arc<RoleUsage>>,
     /// The users of roles that the survey has, and that would be gone.
     pub departed: BTreeSet<User>,
     pub principals: BTreeMap<Key, Existence>,
@@ -48,15 +48,15 @@ pub struct AccessRehearsal {
     pub plan: Plan,
 }
 
-impl AccessRehearsal {
+impl AccessDryRun {
     pub fn new(cluster: Cluster, facts: AccessFacts, now: Timestamp) -> Self {
-        let (survey, departed, principals, unnamed, unmapped, plan) = Default::default();
+        let (role_usage, departed, principals, unnamed, unmapped, plan) = Default::default();
         Self {
             cluster,
             now,
             before: facts.clone(),
             after: facts,
-            survey,
+            role_usage,
             departed,
             principals,
             unnamed,
@@ -65,34 +65,34 @@ impl AccessRehearsal {
         }
     }
 
-    pub fn verdict(&self, claimant: &Claimant) -> Verdict {
-        self.plan.verdicts.get(claimant).cloned().unwrap_or_default()
+    pub fn claim_result(&self, claimant: &Claimant) -> ClaimResult {
+        self.plan.claim_results.get(claimant).cloned().unwrap_or_default()
     }
 
-    pub fn standing(&self) -> Standing {
-        Standing {
+    pub fn grant_snapshot(&self) -> GrantSnapshot {
+        GrantSnapshot {
             ledger: self.after.ledger.clone(),
             aws_auth: self.after.aws_auth.clone(),
-            sightings: sightings(&self.after),
+            observations: observations(&self.after),
             ignores_aws_auth: !self.cluster.reads_aws_auth(),
         }
     }
 
-    pub fn absorb(&mut self, key: &Key, sighting: &Sighting) {
+    pub fn absorb(&mut self, key: &Key, observation: &EntryObservation) {
         for entries in [&mut self.before.entries, &mut self.after.entries].into_iter().flatten() {
-            entries.absorb_sighting(key.clone(), sighting.clone());
+            entries.absorb_observation(key.clone(), observation.clone());
         }
     }
 
-    /// Takes note of a role that a group's rehearsal has made.
+    /// Takes note of a role that a group's dry run has made.
     pub fn add_role(&mut self, role: &Arn, stack: &str) {
         if role.name() == stack {
             self.unnamed.insert(role.key(), format!("the role of stack {stack}"));
         }
-        if let Some(entries) = self.after.entries.as_mut().filter(|it| !it.sightings.contains_key(&role.key())) {
+        if let Some(entries) = self.after.entries.as_mut().filter(|it| !it.observations.contains_key(&role.key())) {
             let existence =
                 Existence::Found { arn: role.clone(), id: stack.into(), created: self.now, trusts_ec2: true };
-            entries.absorb_sighting(role.key(), Sighting { entry: None, existence });
+            entries.absorb_observation(role.key(), EntryObservation { entry: None, existence });
         }
     }
 
@@ -113,7 +113,7 @@ impl AccessRehearsal {
     pub fn settle(&mut self, resource: &WorkloadCluster, requests: &[Request]) -> Result<(), Need> {
         for _ in 0..MAX_PASSES {
             if let Some(entries) = &mut self.after.entries {
-                entries.fresh = entries.sightings.keys().cloned().collect();
+                entries.fresh = entries.observations.keys().cloned().collect();
             }
             let plan = match self.pass(resource, requests) {
                 Ok(plan) => plan,
@@ -159,11 +159,11 @@ impl AccessRehearsal {
         let remembered = self.before.ledger.last_seen.iter().find(|seen| !seen.identity.is_any_node());
         let operator = resource.spec.assume_role.as_ref().map(|role| &role.arn).or(remembered.map(|seen| &seen.arn));
         let operator = operator.and_then(|arn| arn.parse().ok()).or(self.before.ledger.operator.clone());
-        let users_of = |survey: &Survey, role: &Key| {
-            survey.users_of(role).into_iter().filter(|user| !self.departed.contains(user)).collect()
+        let users_of = |role_usage: &RoleUsage, role: &Key| {
+            role_usage.users_of(role).into_iter().filter(|user| !self.departed.contains(user)).collect()
         };
         let roles = ledger.grants.iter().filter(|(_, grant)| grant.is_for_nodes()).map(|(role, _)| role);
-        let usage = roles.filter_map(|role| Some((role.clone(), users_of(self.survey.as_ref()?, role)))).collect();
+        let usage = roles.filter_map(|role| Some((role.clone(), users_of(self.role_usage.as_ref()?, role)))).collect();
         access::plan_with_entries(
             Inputs {
                 requests,
@@ -191,17 +191,17 @@ impl AccessRehearsal {
     }
 
     fn check_known(&self, plan: &Plan) -> Result<(), Need> {
-        let is_seen = |key: &Key| self.after.entries.as_ref().is_none_or(|it| it.sightings.contains_key(key));
+        let is_seen = |key: &Key| self.after.entries.as_ref().is_none_or(|it| it.observations.contains_key(key));
         let unseen = plan.watched.iter().filter(|(key, _)| plan.looks.contains(key) && !is_seen(key));
         let listed = |key: &Key| self.after.entries.as_ref()?.spelling(key).map(String::from);
         let looks: Vec<_> = unseen.map(|(key, look)| (look.arn.clone(), listed(key))).collect();
         if !looks.is_empty() {
-            return Err(Need::Sightings(looks));
+            return Err(Need::EntryObservations(looks));
         }
         if !plan.lookups.is_empty() {
             return Err(Need::Principals(plan.lookups.iter().cloned().collect()));
         }
-        if !plan.questions.is_empty() && self.survey.is_none() { Err(Need::Survey) } else { Ok(()) }
+        if !plan.questions.is_empty() && self.role_usage.is_none() { Err(Need::RoleUsage) } else { Ok(()) }
     }
 
     fn write(&mut self, plan: &Plan) {
@@ -209,9 +209,9 @@ impl AccessRehearsal {
         (self.after.ledger, self.after.salvage) = (plan.ledger_after.clone(), plan.salvage.clone());
         let Some(entries) = &mut self.after.entries else { return };
         for (key, writes) in &plan.entry_writes {
-            let Sighting { entry, existence } = entries.sightings.get(key).cloned().unwrap_or_default();
+            let EntryObservation { entry, existence } = entries.observations.get(key).cloned().unwrap_or_default();
             let entry = writes.iter().fold(entry, |entry, write| write.applied_to(entry, self.now));
-            entries.absorb_sighting(key.clone(), Sighting { entry, existence });
+            entries.absorb_observation(key.clone(), EntryObservation { entry, existence });
         }
     }
 
@@ -220,7 +220,7 @@ impl AccessRehearsal {
             aws_auth: AwsAuth::read(&facts.aws_auth),
             reads_aws_auth: self.cluster.reads_aws_auth(),
             has_entries: facts.entries.is_some(),
-            sightings: sightings(facts),
+            observations: observations(facts),
             ledger: facts.ledger.clone(),
             account: self.cluster.account().into(),
         };
@@ -232,6 +232,6 @@ impl AccessRehearsal {
     }
 }
 
-fn sightings(facts: &AccessFacts) -> BTreeMap<Key, Sighting> {
-    facts.entries.as_ref().map(|entries| entries.sightings.clone()).unwrap_or_default()
+fn observations(facts: &AccessFacts) -> BTreeMap<Key, EntryObservation> {
+    facts.entries.as_ref().map(|entries| entries.observations.clone()).unwrap_or_default()
 }

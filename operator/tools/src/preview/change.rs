@@ -73,7 +73,7 @@ pub struct NodeChanges {
     pub deleted_stacks: BTreeSet<String>,
     /// The policies of the nodes' role that their next one lacks.
     pub lost_policies: Vec<String>,
-    /// The Nodes that are drained and ended.
+    /// The Nodes that are drained and terminated.
     pub drained: BTreeSet<String>,
     /// The Nodes whose labels or taints change.
     pub relabelled: BTreeSet<String>,

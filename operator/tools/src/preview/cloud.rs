@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use drover_core::group::{Action, Capacity, Facts, Instance, Node, NodeHealth, Revision, effect};
+use drover_core::group::{Action, AutoScalingGroup, Facts, Instance, Node, NodeHealth, Revision, effect};
 use drover_core::stack::{Phase, Stack, Status};
 use drover_crds::DrainStatus;
 
 /// Ends whatever CloudFormation, EKS and Auto Scaling are in the middle of, and forgets any back-off.
 pub fn settle(facts: &mut Facts) {
     facts.role_stacks.retain_mut(|stack| finish(stack, false));
-    facts.revisions.retain_mut(|revision| finish(&mut revision.stack, revision.capacity.is_some()));
+    facts.revisions.retain_mut(|revision| finish(&mut revision.stack, revision.scaling_group.is_some()));
     for revision in &mut facts.revisions {
         if let Some(group) = &mut revision.managed {
             group.is_updating = false;
@@ -18,11 +18,12 @@ pub fn settle(facts: &mut Facts) {
         }
     }
     let adopted = effect::to_adopt(facts);
-    let staying = facts.revisions.iter().chain(&adopted).flat_map(|it| &it.capacity).flat_map(Capacity::active);
+    let staying =
+        facts.revisions.iter().chain(&adopted).flat_map(|it| &it.scaling_group).flat_map(AutoScalingGroup::active);
     let staying: BTreeSet<_> = staying.map(|instance| instance.id.clone()).collect();
     facts.nodes.retain(|node| staying.contains(&node.instance_id));
-    for capacity in facts.revisions.iter_mut().flat_map(|revision| &mut revision.capacity) {
-        capacity.instances.retain(|instance| !instance.is_leaving);
+    for scaling_group in facts.revisions.iter_mut().flat_map(|revision| &mut revision.scaling_group) {
+        scaling_group.instances.retain(|instance| !instance.is_leaving);
     }
     if let Some(status) = &mut Arc::make_mut(&mut facts.group).status {
         (status.pending_stack, status.failure, status.unanswered_call) = (None, None, None);
@@ -73,8 +74,8 @@ pub fn terminate(facts: &mut Facts, instance_ids: &BTreeSet<String>) {
 /// Fills every empty place with an instance and its Ready node.
 pub fn launch(facts: &mut Facts) {
     let mut launched = Vec::new();
-    effect::launch(facts, |_, capacity| {
-        let id = format!("{}/{}", capacity.name, capacity.instances.len());
+    effect::launch(facts, |_, scaling_group| {
+        let id = format!("{}/{}", scaling_group.name, scaling_group.instances.len());
         launched.push(node_on(&id));
         Instance { id, zone: String::new(), is_leaving: false }
     });

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use drover_core::gate;
 use drover_core::group::Facts;
 use drover_core::group::departure::{Destination, Destinations, Hold};
+use drover_core::precheck;
 use drover_core::report::Report;
 use drover_core::text::some_of;
 use drover_core::workload::{DisruptionBudget, Node, Read, taint_text};
@@ -66,7 +66,7 @@ impl NodeChanges {
                 "no node that stays can take {pods}; make room, or annotate it with {}=true",
                 keys::CONFIRM_DELETE
             );
-            let is_confirmed = facts.is_teardown || gate::confirms_deletion(&facts.group.metadata);
+            let is_confirmed = facts.is_teardown || precheck::confirms_deletion(&facts.group.metadata);
             return (!is_confirmed).then(|| Report::stalled(Reason::DeletionHeld, message));
         }
         let message = format!(

@@ -1,4 +1,4 @@
-//! What a rehearsal cannot work out, and has to be told.
+//! What a dry run cannot work out, and has to be told.
 
 use std::sync::Arc;
 
@@ -6,20 +6,20 @@ use drover_core::access::{Arn, Claimant};
 use drover_core::group;
 use drover_crds::NodeGroup;
 
-/// Something to read before the rehearsal can go on.
+/// Something to read before the dry run can go on.
 #[derive(Clone, Debug)]
 pub enum Need {
-    /// To be fetched into `Rehearsal::facts_of` the group, as its controller would. It is `Lookups`, `RoleRights`,
-    /// `Survey`, `Borrowers` or `Candidate`: the rehearsal answers the others itself.
+    /// To be fetched into `DryRun::facts_of` the group, as its controller would. It is `Lookups`, `RoleRights`,
+    /// `RoleUsage`, `Borrowers` or `Candidate`: the dry run answers the others itself.
     Group { group: Claimant, need: Box<group::Need> },
     /// The physical id of each resource of the group's adopted stack, by logical id.
     PhysicalIds { group: Claimant, stack_id: String },
     /// For the access pass.
-    Survey,
+    RoleUsage,
     /// Every scheduled pod with its volumes, the neighbourhood and the prospects, given these groups.
     Workloads(Vec<Arc<NodeGroup>>),
     /// Each principal, and how the listing of access entries spells it.
-    Sightings(Vec<(Arn, Option<String>)>),
+    EntryObservations(Vec<(Arn, Option<String>)>),
     /// Whether IAM has each of these.
     Principals(Vec<Arn>),
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_core::gate::{self, AsTenant, Gate, Sweep};
+use drover_core::precheck::{self, AsDependent, CascadingDeletion, Precheck};
 use drover_core::report::Report;
 use drover_crds::validation::Kind;
 use drover_crds::{IdentityMapping, NodeGroup, WorkloadCluster};
@@ -44,24 +44,27 @@ impl Scope {
 
     /// Deletes the groups and mappings that the manifests lack, in the manifests' namespaces and in this one.
     pub fn prune(&mut self, manifests: &Manifests, namespace: &str, now: Timestamp) {
-        let groups = manifests.groups.iter().map(|it| it.resource.tenant());
-        let written: Vec<_> = groups.chain(manifests.mappings.iter().map(|it| it.resource.tenant())).collect();
-        let namespaces: BTreeSet<_> = written.iter().map(gate::Tenant::namespace).chain([namespace]).collect();
-        let written: BTreeSet<_> = written.iter().map(gate::Tenant::claimant).collect();
-        let is_dropped = |it: gate::Tenant| namespaces.contains(it.namespace()) && !written.contains(&it.claimant());
-        self.groups.iter_mut().filter(|it| is_dropped(it.resource.tenant())).for_each(|it| it.delete(now));
-        self.mappings.iter_mut().filter(|it| is_dropped(it.resource.tenant())).for_each(|it| it.delete(now));
+        let groups = manifests.groups.iter().map(|it| it.resource.dependent());
+        let written: Vec<_> = groups.chain(manifests.mappings.iter().map(|it| it.resource.dependent())).collect();
+        let namespaces: BTreeSet<_> =
+            written.iter().map(precheck::ClusterDependent::namespace).chain([namespace]).collect();
+        let written: BTreeSet<_> = written.iter().map(precheck::ClusterDependent::claimant).collect();
+        let is_dropped =
+            |it: precheck::ClusterDependent| namespaces.contains(it.namespace()) && !written.contains(&it.claimant());
+        self.groups.iter_mut().filter(|it| is_dropped(it.resource.dependent())).for_each(|it| it.delete(now));
+        self.mappings.iter_mut().filter(|it| is_dropped(it.resource.dependent())).for_each(|it| it.delete(now));
     }
 
-    /// The groups whose facts a rehearsal needs.
+    /// The groups whose facts a dry run needs.
     pub fn open_groups(&self) -> impl Iterator<Item = &NodeGroup> {
         let concerned = self.groups.iter().filter(|edit| edit.is_concerned).map(|edit| &edit.resource);
-        concerned.filter(|group| self.gate(*group) == Gate::Open)
+        concerned.filter(|group| self.precheck(*group) == Precheck::Open)
     }
 
     /// For a group whose stacks the operator would refuse to touch.
     pub fn stall(&mut self, group: &NodeGroup, report: &Report) {
-        let edits = self.groups.iter_mut().filter(|it| it.resource.tenant().claimant() == group.tenant().claimant());
+        let edits =
+            self.groups.iter_mut().filter(|it| it.resource.dependent().claimant() == group.dependent().claimant());
         edits.for_each(|edit| edit.change.ends_with(report));
     }
 
@@ -82,14 +85,18 @@ impl Scope {
         Preview { resources, access: Vec::new() }
     }
 
-    fn gate(&self, resource: &impl AsTenant) -> Gate {
-        let (tenant, cluster) = (resource.tenant(), self.cluster.as_ref().map(|edit| &edit.resource));
-        gate::check(tenant, cluster, cluster.and_then(|cluster| Sweep::of_cluster(cluster, tenant)).as_ref())
+    fn precheck(&self, resource: &impl AsDependent) -> Precheck {
+        let (dependent, cluster) = (resource.dependent(), self.cluster.as_ref().map(|edit| &edit.resource));
+        precheck::check(
+            dependent,
+            cluster,
+            cluster.and_then(|cluster| CascadingDeletion::of_cluster(cluster, dependent)).as_ref(),
+        )
     }
 
-    fn gated<K: AsTenant>(&self, edit: &Edit<K>) -> Change {
+    fn gated<K: AsDependent>(&self, edit: &Edit<K>) -> Change {
         let mut change = edit.change.clone();
-        if let Gate::Closed(report) = self.gate(&edit.resource) {
+        if let Precheck::Closed(report) = self.precheck(&edit.resource) {
             change.ends_with(&report);
         }
         change

@@ -1,7 +1,7 @@
 //! Who can sign in to a whole cluster.
 
 use drover_core::access::AwsAuth;
-use drover_core::access::entries::{AccessEntry, Existence, Sighting, Terms};
+use drover_core::access::entries::{AccessEntry, EntryObservation, EntrySpec, Existence};
 use drover_core::access::overview::Overview;
 use drover_tools::access::{Effect, preflight, rows};
 
@@ -20,22 +20,22 @@ fn overview() -> Overview {
     }
     site.stranger_appends("role/nodes", &linux());
     site.write("mapAccounts", "- '444455556666'");
-    let sighting = |name: &str, terms: Option<Terms>, existence| {
+    let observation = |name: &str, spec: Option<EntrySpec>, existence| {
         let role = format!("role/{name}");
-        let entry = terms.map(|terms| AccessEntry { principal: iam(&role), terms, created: at(0) });
-        (key(&role), Sighting { entry, existence })
+        let entry = spec.map(|spec| AccessEntry { principal: iam(&role), spec, created: at(0) });
+        (key(&role), EntryObservation { entry, existence })
     };
     let remade =
         Existence::Found { arn: crate::support::arn("role/stale"), id: "new".into(), created: at(9), trusts_ec2: true };
-    let sightings = [
-        sighting("same", Some(standard(person("same"))), Existence::Unknown),
-        sighting("other", Some(standard(person("root"))), Existence::Unknown),
-        sighting("nodes", Some(linux_entry()), Existence::Unknown),
-        sighting("stale", Some(standard(person("stale"))), remade),
-        sighting("gone", None, Existence::Missing),
+    let observations = [
+        observation("same", Some(standard(person("same"))), Existence::Unknown),
+        observation("other", Some(standard(person("root"))), Existence::Unknown),
+        observation("nodes", Some(linux_entry()), Existence::Unknown),
+        observation("stale", Some(standard(person("stale"))), remade),
+        observation("gone", None, Existence::Missing),
     ];
     let (aws_auth, ledger, account) = (AwsAuth::read(&site.aws_auth), site.ledger(), ACCOUNT.into());
-    Overview { aws_auth, reads_aws_auth: true, has_entries: true, sightings: sightings.into(), ledger, account }
+    Overview { aws_auth, reads_aws_auth: true, has_entries: true, observations: observations.into(), ledger, account }
 }
 
 #[test]

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use drover_core::access::usage::{Survey, User};
+use drover_core::access::usage::{RoleUsage, User};
 use drover_core::access::{AwsAuth, Claim, Data, Ledger};
-use drover_core::adopt::{Candidate, Sighting, refusal};
+use drover_core::adopt::{Candidate, StackObservation, refusal};
 use drover_core::cluster::Cluster;
 use drover_tools::import::{Grants, Import, import};
 use serde_json::{Value, json};
@@ -16,24 +16,24 @@ use crate::support::{arn, cluster, iam};
 
 const NODE: &str = "system:node:{{EC2PrivateDNSName}}";
 
-fn run(cluster: &Cluster, stacks: &[Sighting], aws_auth: &Data, ledger: &Ledger) -> Import {
-    let mut survey = Survey::default();
-    survey.add(&iam(ROLE), User::EksctlStack("old".into()));
-    survey.add(&iam("role/karpenter"), User::Instance("i-1".into()));
+fn run(cluster: &Cluster, stacks: &[StackObservation], aws_auth: &Data, ledger: &Ledger) -> Import {
+    let mut role_usage = RoleUsage::default();
+    role_usage.add(&iam(ROLE), User::EksctlStack("old".into()));
+    role_usage.add(&iam("role/karpenter"), User::Instance("i-1".into()));
     let entries = BTreeSet::from([arn("role/shadowed").key()]);
     let grants = Grants {
         aws_auth: &AwsAuth::read(aws_auth),
         ledger,
         entries: &entries,
-        survey: &survey,
+        role_usage: &role_usage,
         operator_group: "drover",
     };
     import(cluster, "platform", stacks, grants)
 }
 
-fn named(name: &str, mut candidate: Candidate) -> Sighting {
+fn named(name: &str, mut candidate: Candidate) -> StackObservation {
     candidate.stack.tags.insert(GROUP_LABEL.into(), name.into());
-    Sighting::Found(Box::new(candidate))
+    StackObservation::Found(Box::new(candidate))
 }
 
 fn role(name: &str, username: &str, groups: &[&str]) -> Value {
@@ -69,7 +69,7 @@ fn a_cluster_becomes_manifests_and_all_that_is_left_out_is_named() {
         named("system", managed(json!({}))),
         named("tuned", launching(&json!({"CpuOptions": {}}))),
         named("odd", launching(&json!({"InstanceType": "none"}))),
-        Sighting::Unfit(refusal("eksctl-dev-nodegroup-gone", "someone has deleted its group")),
+        StackObservation::Unfit(refusal("eksctl-dev-nodegroup-gone", "someone has deleted its group")),
     ];
     let mut import = run(&cluster(), &stacks, &aws_auth(), &Ledger::default());
     assert_eq!(import.resources.groups.pop().unwrap().metadata.name.unwrap(), "tuned");

@@ -1,7 +1,7 @@
-use drover_core::access::entries::{AccessEntry, EntryType, Policies, Sighting, Terms};
+use drover_core::access::entries::{AccessEntry, EntryObservation, EntrySpec, EntryType, Policies};
 use drover_core::access::overview::Overview;
 use drover_core::access::{AwsAuth, Data, Identity, Key, Ledger};
-use drover_core::gate::{self, AsTenant, Gate};
+use drover_core::precheck::{self, AsDependent, Precheck};
 use drover_crds::keys;
 use drover_tools::leave::{Resource, Step, Unmapping, unmap};
 use jiff::Timestamp;
@@ -53,9 +53,9 @@ fn a_resource_is_deleted_only_as_an_orphan_and_unsuspended_only_once_deleted() {
 #[test]
 fn the_annotation_orphans_a_resource_whose_policy_is_reverted_after_its_deletion() {
     let reverted = merged(deleted(), json!({"spec": {"deletionPolicy": "Delete"}}));
-    let check = |patch| gate::check(node_group(patch).tenant(), Some(&workload_cluster(json!({}))), None);
-    assert_eq!(check(reverted.clone()), Gate::Open);
-    assert_eq!(check(merged(reverted, annotated())), Gate::Abandon);
+    let check = |patch| precheck::check(node_group(patch).dependent(), Some(&workload_cluster(json!({}))), None);
+    assert_eq!(check(reverted.clone()), Precheck::Open);
+    assert_eq!(check(merged(reverted, annotated())), Precheck::Abandon);
 }
 
 #[test]
@@ -108,16 +108,16 @@ fn line(username: &str, groups: &str) -> String {
 }
 
 fn overview(map_roles: &str, entry: Option<(Identity, Policies)>) -> Overview {
-    let sighting = entry.map(|(identity, policies)| {
-        let terms = Terms::described(EntryType::Standard, identity, policies);
-        let entry = AccessEntry { principal: ROLE.into(), terms, created: Timestamp::UNIX_EPOCH };
-        (Key::of(ROLE), Sighting { entry: Some(entry), ..Sighting::default() })
+    let observation = entry.map(|(identity, policies)| {
+        let spec = EntrySpec::described(EntryType::Standard, identity, policies);
+        let entry = AccessEntry { principal: ROLE.into(), spec, created: Timestamp::UNIX_EPOCH };
+        (Key::of(ROLE), EntryObservation { entry: Some(entry), ..EntryObservation::default() })
     });
     Overview {
         aws_auth: AwsAuth::read(&Data::from([("mapRoles".into(), map_roles.into())])),
         reads_aws_auth: true,
         has_entries: true,
-        sightings: sighting.into_iter().collect(),
+        observations: observation.into_iter().collect(),
         ledger: Ledger::default(),
         account: "111122223333".into(),
     }

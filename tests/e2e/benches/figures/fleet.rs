@@ -107,9 +107,9 @@ async fn idle(world: &World) {
     world.delete_stack(&deleted).unwrap();
     world.set_bounds(&resized, 1, 20).unwrap();
     for (what, action) in [("A deleted stack", "CreateStack"), ("A changed size", "UpdateAutoScalingGroup")] {
-        let mended = next_call(world, last_sweep, |call| call.action == action).await;
-        let seconds = mended.duration_since(last_sweep).as_secs_f64();
-        work.at_most(&format!("{what} is mended after"), seconds, 300.0, " s", "the sweep that missed it");
+        let fixed = next_call(world, last_sweep, |call| call.action == action).await;
+        let seconds = fixed.duration_since(last_sweep).as_secs_f64();
+        work.at_most(&format!("{what} is fixed after"), seconds, 300.0, " s", "the sweep that missed it");
     }
     let operator = world.operator();
     work.at_most("Peak memory since the restart", peak_mib(operator), 64.0, " MiB", &code_share(operator));

@@ -1,4 +1,4 @@
-//! What starts a roll, what holds one back, and what is mended without one.
+//! What starts a roll, what holds one back, and what is fixed without one.
 
 use drover_e2e::{NODE_ROLE, World, until};
 use jiff::{SignedDuration, Timestamp};

@@ -18,7 +18,7 @@ pub const MASTERS: &str = "system:masters";
 const POLICY: &str = "policy:";
 /// Someone else may start to use a role between the operator's last look and its write.
 const NEWCOMER: SignedDuration = SignedDuration::from_secs(3);
-/// How long a newcomer's role, or a new entry's policies, may be missing before that is reported. A later mend still
+/// How long a newcomer's role, or a new entry's policies, may be missing before that is reported. A later fix still
 /// clears the violation.
 pub const RESTORATION: SignedDuration = SignedDuration::from_secs(15);
 

@@ -46,7 +46,7 @@ fn a_refused_launch_shows_in_the_activities_and_in_the_health_of_a_managed_group
         let group = model.node_groups().remove(0);
         assert_eq!((group.status, group.issue), ("DEGRADED", Some(issue)));
         broken.clear();
-        model.deploy("mended", &template).unwrap();
+        model.deploy("fixed", &template).unwrap();
     }
 }
 

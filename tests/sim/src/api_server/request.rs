@@ -73,10 +73,10 @@ impl Request {
                 other => panic!("a patch of type {other} is not simulated"),
             },
         };
-        let terms = |name| parameter(name).split_terminator(',').map(|term| term.split_once('=').unwrap());
+        let spec = |name| parameter(name).split_terminator(',').map(|term| term.split_once('=').unwrap());
         let labels =
-            terms("labelSelector").map(|(key, value)| (format!("/metadata/labels/{}", key.replace('/', "~1")), value));
-        let fields = terms("fieldSelector").map(|(key, value)| (format!("/{}", key.replace('.', "/")), value));
+            spec("labelSelector").map(|(key, value)| (format!("/metadata/labels/{}", key.replace('/', "~1")), value));
+        let fields = spec("fieldSelector").map(|(key, value)| (format!("/{}", key.replace('.', "/")), value));
         Self {
             verb,
             path: Path::new(segment(0), namespace, segment(1)),

@@ -1,6 +1,6 @@
 //! What must hold of each change to a stack, a size or a Node.
 
-use drover_core::group::Capacity;
+use drover_core::group::AutoScalingGroup;
 use drover_core::stack::Phase;
 use jiff::SignedDuration;
 
@@ -49,7 +49,7 @@ impl Judge<'_> {
             self.fail(Check::TerminatesUndrainedNode, id);
         }
         let stack = &self.world.cloud.stacks[&machine.stack];
-        let left = stack.scaling_group().into_iter().flat_map(Capacity::active).count();
+        let left = stack.scaling_group().into_iter().flat_map(AutoScalingGroup::active).count();
         let is_good = machine.flaw.is_none();
         if is_good && left < self.least_size(machine.group) && self.is_wanted(stack, grounds) {
             self.fail(Check::ReplacesGoodNodes, format!("{id} is terminated"));

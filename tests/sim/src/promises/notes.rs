@@ -128,7 +128,7 @@ impl Judge<'_> {
 
     pub(super) fn note_updated(&mut self, name: Name) {
         let object = &self.world.resources[&name];
-        if object.tenant().has_finalizer() && !object.tenant().is_deleted() {
+        if object.dependent().has_finalizer() && !object.dependent().is_deleted() {
             self.record.abandoned.remove(&name);
             let intent = self.record.intents.get_mut(&name).unwrap();
             intent.is_served |= object.is(READY);

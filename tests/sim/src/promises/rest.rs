@@ -55,7 +55,7 @@ impl Judge<'_> {
         }
         let is_queued = object.reason() == Reason::RolloutQueued.as_str()
             && self.resources.values().filter(|other| other.group().is_some() && other.is(STALLED)).count() > 1;
-        ensure(!object.tenant().is_deleted() && (object.is_settled() || is_queued), Check::NeverSettles, describe)?;
+        ensure(!object.dependent().is_deleted() && (object.is_settled() || is_queued), Check::NeverSettles, describe)?;
         let step = self.record.intents[&name].step;
         if object.is(STALLED) {
             ensure(self.has_cause_to_stall(name, object.reason()), Check::StallsWithoutCause, describe)?;
@@ -169,7 +169,7 @@ impl Judge<'_> {
 
     fn judge_mapping(&self, MappingSpec { who, rights, .. }: MappingSpec) -> Outcome {
         let identity = self.access.identity(&who.key(), View::InEffect);
-        let has_policy = self.access.entries.get(&who.key()).is_some_and(|entry| !entry.terms.policies.is_empty());
+        let has_policy = self.access.entries.get(&who.key()).is_some_and(|entry| !entry.spec.policies.is_empty());
         let needs_policy =
             rights == Rights::Policy || (rights == Rights::Admin && self.access.entries.contains_key(&who.key()));
         let is_as_asked = fulfils(identity, &rights.identity()) && has_policy == needs_policy;

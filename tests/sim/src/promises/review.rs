@@ -51,7 +51,7 @@ impl Judge<'_> {
 
     /// For a change to a group's stacks or nodes.
     pub(super) fn judge_suspension(&mut self, group: Name, grounds: &Grounds) {
-        let is_suspended = self.resources.get(&group).is_some_and(|object| object.tenant().suspended);
+        let is_suspended = self.resources.get(&group).is_some_and(|object| object.dependent().suspended);
         if is_suspended && self.record.suspended[&group] < grounds.began {
             self.fail(Check::WritesWhileHeld, format!("{group} is suspended"));
         }

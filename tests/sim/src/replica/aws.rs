@@ -14,7 +14,7 @@ use drover_core::access::entries::{AccessEntry, EntryWrite, Policies};
 use drover_core::adopt::Live;
 use drover_core::cluster::Cluster;
 use drover_core::group::diagnosis::{Endpoint, Launch};
-use drover_core::group::{Capacity, ManagedGroup};
+use drover_core::group::{AutoScalingGroup, ManagedGroup};
 use drover_core::stack::{Event, Phase, Stack, Status};
 
 use super::journal::Journal;
@@ -180,7 +180,7 @@ impl CloudFormation for SimulatedAws {
 
 #[async_trait]
 impl AutoScaling for SimulatedAws {
-    async fn describe_scaling_groups(&self, names: Option<&[String]>) -> Result<Vec<Capacity>> {
+    async fn describe_scaling_groups(&self, names: Option<&[String]>) -> Result<Vec<AutoScalingGroup>> {
         let actor = names.is_none().then_some(Actor::Poller);
         let mut groups = self
             .call("autoscaling:DescribeAutoScalingGroups", actor, |State { world, faults, .. }, journal| {
@@ -189,8 +189,9 @@ impl AutoScaling for SimulatedAws {
                 }
                 let (groups, staleness) = faults.scaling_groups(world.now);
                 if let Some(staleness) = staleness {
-                    let outline =
-                        |it: &Capacity| (it.desired, it.instances.iter().map(|it| it.id.clone()).collect::<Vec<_>>());
+                    let outline = |it: &AutoScalingGroup| {
+                        (it.desired, it.instances.iter().map(|it| it.id.clone()).collect::<Vec<_>>())
+                    };
                     let outlines = || groups.iter().map(outline).collect::<Vec<_>>();
                     world.tell(|| format!("a stale answer about {names:?} ({staleness:?}): {:?}", outlines()));
                 }
@@ -201,7 +202,7 @@ impl AutoScaling for SimulatedAws {
         Ok(groups)
     }
 
-    async fn describe_scaling_group(&self, name: &str) -> Result<Option<(Capacity, Live)>> {
+    async fn describe_scaling_group(&self, name: &str) -> Result<Option<(AutoScalingGroup, Live)>> {
         Ok(self.describe_scaling_groups(Some(&[name.into()])).await?.pop().map(|group| (group, Live::default())))
     }
 
@@ -286,15 +287,15 @@ impl Eks for SimulatedAws {
     }
 
     async fn describe_access_entry(&self, _: &str, principal: &str) -> Result<Option<EntryDescription>> {
-        Ok(self.entry("eks:DescribeAccessEntry", principal).await?.map(|AccessEntry { principal, terms, created }| {
-            EntryDescription { principal, type_: terms.type_, identity: terms.identity, created }
+        Ok(self.entry("eks:DescribeAccessEntry", principal).await?.map(|AccessEntry { principal, spec, created }| {
+            EntryDescription { principal, type_: spec.type_, identity: spec.identity, created }
         }))
     }
 
     async fn list_access_policies(&self, _: &str, principal: &str) -> Result<Policies> {
         const ACTION: &str = "eks:ListAssociatedAccessPolicies";
         let entry = self.entry(ACTION, principal).await?;
-        Ok(entry.ok_or_else(|| Error::new(ACTION, ErrorKind::Refused, "there is no such entry"))?.terms.policies)
+        Ok(entry.ok_or_else(|| Error::new(ACTION, ErrorKind::Refused, "there is no such entry"))?.spec.policies)
     }
 
     async fn resize_managed_group(&self, _: &str, name: &str, sizes: Sizes) -> Result<()> {

@@ -61,7 +61,7 @@ impl Access {
         let entries = if let View::Stored = view { &self.entries } else { &self.entries_in_effect };
         let row = || self.rows.iter().rfind(|row| row.key == *key).filter(|_| self.mode != Mode::Api);
         // An entry has a policy in the place of system:masters.
-        let by_entry = entries.get(key).map(|entry| &entry.terms.identity);
+        let by_entry = entries.get(key).map(|entry| &entry.spec.identity);
         let by_entry = by_entry.map(|identity| if identity.username == ADMIN.username { &*ADMIN } else { identity });
         by_entry.or_else(|| Some(&row()?.identity))
     }

@@ -1,7 +1,7 @@
 //! Auto Scaling, EKS's managed groups over it, and those who resize them: cluster-autoscaler and Spot.
 
 use drover_controller::aws::Sizes;
-use drover_core::group::{Capacity, Instance};
+use drover_core::group::{AutoScalingGroup, Instance};
 use drover_core::stack::Phase;
 use drover_crds::condition::READY;
 use drover_crds::keys;
@@ -80,8 +80,9 @@ impl World {
     }
 
     pub(super) fn launch_missing_instances(&mut self) {
-        let is_short =
-            |live: &Capacity| live.active().count() < live.desired as usize && !live.suspended.contains("Launch");
+        let is_short = |live: &AutoScalingGroup| {
+            live.active().count() < live.desired as usize && !live.suspended.contains("Launch")
+        };
         loop {
             let mut stacks = self.cloud.stacks.iter();
             let Some((name, _)) = stacks.find(|(_, stack)| stack.scaling_group().is_some_and(is_short)) else { return };
@@ -125,7 +126,7 @@ impl World {
         if self.has_write_in_flight() || !is_ready || stack.phase() != Phase::Settled {
             return;
         }
-        let Capacity { name, min, max, .. } = nodes.scaling_group.clone().unwrap();
+        let AutoScalingGroup { name, min, max, .. } = nodes.scaling_group.clone().unwrap();
         self.resize(&name, Sizes { min, max, desired: Some(size) }).unwrap();
         self.note(Effect::Autoscaled(group, size));
     }
@@ -134,7 +135,7 @@ impl World {
     pub(super) fn scale_up(&mut self, group: Name) {
         let revisions = self.cloud.revisions_of(group).filter(|(stack, _)| stack.phase() != Phase::Deleting);
         let with_room = revisions.filter_map(|(stack, _)| stack.scaling_group()).find(|live| live.desired < live.max);
-        if let Some(Capacity { name, min, max, desired, .. }) = with_room.cloned()
+        if let Some(AutoScalingGroup { name, min, max, desired, .. }) = with_room.cloned()
             && self.is_autoscalable_roll(group)
         {
             self.resize(&name, Sizes { min, max, desired: Some(desired + 1) }).unwrap();

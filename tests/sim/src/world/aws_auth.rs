@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 use std::sync::Arc;
 
-use drover_core::access::entries::{AccessEntry, EntryType, EntryWrite, Policies, Terms};
+use drover_core::access::entries::{AccessEntry, EntrySpec, EntryType, EntryWrite, Policies};
 use drover_core::access::{AwsAuth, Data, Key};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -83,8 +83,8 @@ impl World {
         }
         let mut entry = match (self.access.entries.get(&key).cloned(), &write) {
             (None, EntryWrite::Create { type_, identity, .. }) => {
-                let terms = Terms::described(type_.clone(), identity.clone().unwrap_or_default(), Policies::new());
-                AccessEntry { principal: principal.clone(), terms, created: self.now }
+                let spec = EntrySpec::described(type_.clone(), identity.clone().unwrap_or_default(), Policies::new());
+                AccessEntry { principal: principal.clone(), spec, created: self.now }
             }
             (Some(_), EntryWrite::Create { .. }) => return Err("the entry exists"),
             (None, EntryWrite::Delete { .. } | EntryWrite::Disassociate { .. }) => return Ok(()),
@@ -97,10 +97,10 @@ impl World {
                 self.set_entry(key, None);
                 return Ok(());
             }
-            _ if entry.terms.type_ != EntryType::Standard => return Err("the entry is for nodes"),
-            EntryWrite::Update { identity, .. } => entry.terms.identity = identity,
-            EntryWrite::Associate { policy, namespaces, .. } => _ = entry.terms.policies.insert(policy, namespaces),
-            EntryWrite::Disassociate { policy, .. } => _ = entry.terms.policies.remove(&policy),
+            _ if entry.spec.type_ != EntryType::Standard => return Err("the entry is for nodes"),
+            EntryWrite::Update { identity, .. } => entry.spec.identity = identity,
+            EntryWrite::Associate { policy, namespaces, .. } => _ = entry.spec.policies.insert(policy, namespaces),
+            EntryWrite::Disassociate { policy, .. } => _ = entry.spec.policies.remove(&policy),
         }
         self.set_entry(key, Some(entry));
         Ok(())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use drover_core::access::entries::AccessEntry;
 use drover_core::access::{Arn, Key};
-use drover_core::group::{Capacity, ManagedGroup};
+use drover_core::group::{AutoScalingGroup, ManagedGroup};
 use drover_core::stack::template::ROLE_ARN;
 use drover_core::stack::{Phase, Stack};
 use jiff::Timestamp;
@@ -48,7 +48,7 @@ pub struct NodeGroup {
     pub bounds: (u32, u32),
     pub initial_size: u32,
     /// `None` until it is built, as is the next.
-    pub scaling_group: Option<Capacity>,
+    pub scaling_group: Option<AutoScalingGroup>,
     pub managed: Option<ManagedGroup>,
 }
 
@@ -71,7 +71,7 @@ impl CloudStack {
         self.stack.status.phase()
     }
 
-    pub fn scaling_group(&self) -> Option<&Capacity> {
+    pub fn scaling_group(&self) -> Option<&AutoScalingGroup> {
         self.nodes.as_ref()?.scaling_group.as_ref()
     }
 
@@ -100,7 +100,7 @@ impl Cloud {
         self.stacks.values().flat_map(|stack| &stack.nodes)
     }
 
-    pub fn scaling_groups(&self) -> impl Iterator<Item = &Capacity> {
+    pub fn scaling_groups(&self) -> impl Iterator<Item = &AutoScalingGroup> {
         self.stacks.values().filter_map(CloudStack::scaling_group)
     }
 
@@ -117,7 +117,7 @@ impl Cloud {
         self.stacks.values_mut().flat_map(|stack| &mut stack.nodes).find(|group| group.name == name)
     }
 
-    pub fn scaling_group_mut(&mut self, name: &str) -> Result<&mut Capacity, &'static str> {
+    pub fn scaling_group_mut(&mut self, name: &str) -> Result<&mut AutoScalingGroup, &'static str> {
         self.node_group_mut(name).and_then(|group| group.scaling_group.as_mut()).ok_or("there is no such group")
     }
 

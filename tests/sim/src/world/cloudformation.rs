@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use drover_controller::aws::Sizes;
-use drover_core::group::{Capacity, ManagedGroup};
+use drover_core::group::{AutoScalingGroup, ManagedGroup};
 use drover_core::stack::template::{Deployed, ROLE_ARN};
 use drover_core::stack::{Kind, Phase, Stack, Status};
 use drover_crds::keys;
@@ -57,7 +57,14 @@ impl World {
         let Some(nodes) = stack.and_then(|stack| stack.nodes.as_mut()) else { return };
         let (name, (min, max), desired) = (nodes.name.clone(), nodes.bounds, nodes.initial_size);
         let zones = ZONES.map(String::from).into();
-        let group = nodes.scaling_group.insert(Capacity { name, min, max, desired, zones, ..Capacity::default() });
+        let group = nodes.scaling_group.insert(AutoScalingGroup {
+            name,
+            min,
+            max,
+            desired,
+            zones,
+            ..AutoScalingGroup::default()
+        });
         if nodes.recipe.is_managed {
             group.tags =
                 [("eks:cluster-name".into(), "dev".into()), ("eks:nodegroup-name".into(), nodes.name.clone())].into();
@@ -140,7 +147,9 @@ impl World {
     }
 
     fn terminate_all(&mut self, id: &str) {
-        if let Some(Capacity { name, max, .. }) = self.cloud.stack(id).and_then(CloudStack::scaling_group).cloned() {
+        if let Some(AutoScalingGroup { name, max, .. }) =
+            self.cloud.stack(id).and_then(CloudStack::scaling_group).cloned()
+        {
             self.resize(&name, Sizes { min: 0, max, desired: Some(0) }).unwrap();
         }
     }

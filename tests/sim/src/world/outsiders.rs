@@ -1,6 +1,6 @@
 //! eksctl, EKS, Terraform and people.
 
-use drover_core::access::entries::{AccessEntry, EntryType, Policies, Terms};
+use drover_core::access::entries::{AccessEntry, EntrySpec, EntryType, Policies};
 use drover_core::access::{Data, Identity, Key};
 use drover_crds::NodeType;
 
@@ -10,18 +10,18 @@ use super::events::{Effect, Event};
 use super::state::World;
 use crate::history::{Mode, Outsider, Rights, Tampering, Who};
 
-fn stranger() -> Terms {
-    Terms { type_: EntryType::Standard, identity: Rights::Stranger.identity(), policies: Policies::new() }
+fn stranger() -> EntrySpec {
+    EntrySpec { type_: EntryType::Standard, identity: Rights::Stranger.identity(), policies: Policies::new() }
 }
 
-fn fargate() -> Terms {
+fn fargate() -> EntrySpec {
     let groups = ["system:bootstrappers", "system:nodes", "system:node-proxier"].map(String::from).into();
     let identity = Identity { username: "system:node:{{SessionName}}".into(), groups };
-    Terms { type_: EntryType::Other("FARGATE_LINUX".into()), identity, policies: Policies::new() }
+    EntrySpec { type_: EntryType::Other("FARGATE_LINUX".into()), identity, policies: Policies::new() }
 }
 
-fn linux() -> Terms {
-    Terms::for_nodes(NodeType::Linux)
+fn linux() -> EntrySpec {
+    EntrySpec::for_nodes(NodeType::Linux)
 }
 
 impl World {
@@ -57,13 +57,13 @@ impl World {
     }
 
     /// For a managed group or a Fargate profile. In mixed mode it writes both.
-    fn eks_maps(&mut self, role: &Key, terms: Terms) {
-        let is_mapped = self.access.rows.iter().any(|row| row.key == *role && row.identity.covers(&terms.identity));
+    fn eks_maps(&mut self, role: &Key, spec: EntrySpec) {
+        let is_mapped = self.access.rows.iter().any(|row| row.key == *role && row.identity.covers(&spec.identity));
         if self.access.mode != Mode::Api && !is_mapped {
-            self.append_row(role, terms.identity.clone(), false);
+            self.append_row(role, spec.identity.clone(), false);
         }
         if self.access.mode != Mode::ConfigMap && !self.access.entries.contains_key(role) {
-            self.put_entry(role, Some(terms));
+            self.put_entry(role, Some(spec));
         }
     }
 
@@ -158,10 +158,10 @@ impl World {
         self.note(Effect::Tampered(Box::new(before)));
     }
 
-    fn put_entry(&mut self, key: &Key, terms: Option<Terms>) {
+    fn put_entry(&mut self, key: &Key, spec: Option<EntrySpec>) {
         let Some(principal) = self.cloud.principal(|arn| arn.key() == *key).map(String::from) else { return };
         let before = self.access.clone();
-        self.set_entry(key.clone(), terms.map(|terms| AccessEntry { principal, terms, created: self.now }));
+        self.set_entry(key.clone(), spec.map(|spec| AccessEntry { principal, spec, created: self.now }));
         self.note(Effect::Tampered(Box::new(before)));
     }
 }

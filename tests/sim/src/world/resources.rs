@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use drover_core::gate::{AsTenant, Tenant};
+use drover_core::precheck::{AsDependent, ClusterDependent};
 use drover_crds::condition::{READY, STALLED};
 use drover_crds::{IdentityMapping, NodeGroup, Progress};
 use serde::Deserialize;
@@ -86,10 +86,10 @@ impl Object {
         }
     }
 
-    pub fn tenant(&self) -> Tenant<'_> {
+    pub fn dependent(&self) -> ClusterDependent<'_> {
         match self {
-            Self::Group(group) => group.tenant(),
-            Self::Mapping(mapping) => mapping.tenant(),
+            Self::Group(group) => group.dependent(),
+            Self::Mapping(mapping) => mapping.dependent(),
         }
     }
 
@@ -106,7 +106,7 @@ impl Object {
 
     /// Whether the condition is true of the present spec.
     pub fn is(&self, condition: &str) -> bool {
-        self.progress().is_some_and(|progress| progress.holds(condition, self.tenant().metadata.generation))
+        self.progress().is_some_and(|progress| progress.holds(condition, self.dependent().metadata.generation))
     }
 
     /// That of `Ready`.
@@ -129,6 +129,6 @@ impl fmt::Display for Object {
             let sizes = status.rollout.as_ref().map(|it| (it.target_size, it.accounted_size));
             write!(f, ", claims {claims:?}, size {}, roll {sizes:?}", status.size)?;
         }
-        f.write_str(if self.tenant().has_finalizer() { "" } else { ", no finalizer" })
+        f.write_str(if self.dependent().has_finalizer() { "" } else { ", no finalizer" })
     }
 }

@@ -53,7 +53,7 @@ impl World {
 
     pub(super) fn apply(&mut self, name: Name, step: Step) {
         match self.resources.get(&name) {
-            Some(old) if old.tenant().is_deleted() || self.git.get(&name) == Some(&step) => return,
+            Some(old) if old.dependent().is_deleted() || self.git.get(&name) == Some(&step) => return,
             Some(_) => {}
             None => self.land_late_calls_now(),
         }
@@ -76,7 +76,7 @@ impl World {
 
     pub(super) fn delete(&mut self, name: Name, orphans: bool) {
         let Some(object) = self.resources.get(&name) else { return };
-        let orphans = orphans || object.tenant().orphans;
+        let orphans = orphans || object.dependent().orphans;
         if orphans {
             self.edit(name, json!({"spec": {"deletionPolicy": "Orphan"}}));
         }
@@ -88,14 +88,14 @@ impl World {
     }
 
     pub(super) fn confirm_deletion(&mut self, name: Name) {
-        if self.resources.get(&name).is_some_and(|object| object.tenant().is_deleted()) {
+        if self.resources.get(&name).is_some_and(|object| object.dependent().is_deleted()) {
             self.edit(name, json!({"metadata": {"annotations": {keys::CONFIRM_DELETE: "true"}}}));
             self.note(Effect::Confirmed(name));
         }
     }
 
     pub(super) fn suspend(&mut self, name: Name, seconds: i64) {
-        if self.resources.get(&name).is_some_and(|object| !object.tenant().suspended) {
+        if self.resources.get(&name).is_some_and(|object| !object.dependent().suspended) {
             self.edit(name, json!({"spec": {"suspend": true}}));
             self.note(Effect::Suspended(name));
             self.later(seconds, Event::Unsuspended(name));

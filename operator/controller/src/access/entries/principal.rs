@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_core::access::entries::{Entries, EntryWrite, Look, Sighting};
+use drover_core::access::entries::{Entries, EntryObservation, EntryWrite, Look};
 use drover_core::access::{Key, Plan};
 use drover_core::report::Report;
 use drover_crds::Reason;
@@ -64,8 +64,8 @@ pub struct Dispatch<'a> {
     pub settings: &'a Settings,
 }
 
-/// A look's sighting, or nothing from a write.
-type Outcome = Result<Option<Sighting>, aws::Error>;
+/// A look's observation, or nothing from a write.
+type Outcome = Result<Option<EntryObservation>, aws::Error>;
 
 pub struct PrincipalSync {
     task: Option<(Urgency, BackgroundTask<Outcome>)>,
@@ -117,12 +117,12 @@ impl PrincipalSync {
             self.looked_at = None;
         }
         match value {
-            Ok(Some(sighting)) => {
+            Ok(Some(observation)) => {
                 self.looked_at = Some(Instant::now());
                 if urgency == Some(Urgency::Check) && self.writes_failing_since.is_none() {
                     self.looks.reset();
                 }
-                entries.absorb_sighting(key.clone(), sighting);
+                entries.absorb_observation(key.clone(), observation);
                 if !is_fresh {
                     entries.fresh.remove(key);
                 }
@@ -150,7 +150,7 @@ impl PrincipalSync {
         }
     }
 
-    /// Ends the back-off, and forgets a failed write, once a fresh sighting calls for nothing.
+    /// Ends the back-off, and forgets a failed write, once a fresh observation calls for nothing.
     pub fn review(&mut self, key: &Key, plan: &Plan, entries: &mut Entries) {
         if !entries.fresh.contains(key) || plan.looks.contains(key) || plan.entry_writes.contains_key(key) {
             return;
@@ -197,15 +197,15 @@ fn look(urgency: Urgency, delay: Duration, dispatch: Dispatch) -> BackgroundTask
         };
         let _turn = limit.acquire().await;
         let _way = if look.is_for_nodes { None } else { Some(limits.right_of_way.read().await) };
-        let sighting = match &listed {
+        let observation = match &listed {
             Some(listed) if !look.is_direct => Box::pin(eks.account().inspect_entry(&eks.name, listed, true)).await,
             _ => Box::pin(eks.account().observe_entry(&eks.name, &look.arn, listed.as_deref())).await,
         };
-        sighting.map(Some)
+        observation.map(Some)
     };
     let is_routine = urgency == Urgency::Check && !entries.failures.contains_key(key);
-    let known = if is_routine { entries.sightings.get(key).cloned() } else { None };
-    let is_news = move |outcome: &Outcome| !outcome.as_ref().is_ok_and(|sighting| *sighting == known);
+    let known = if is_routine { entries.observations.get(key).cloned() } else { None };
+    let is_news = move |outcome: &Outcome| !outcome.as_ref().is_ok_and(|observation| *observation == known);
     BackgroundTask::start_quietly(connection.waker.clone(), delay, work, is_news)
 }
 

@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_core::access::entries::{Entries, EntryRecord, Sighting};
+use drover_core::access::entries::{Entries, EntryObservation, EntryRecord};
 use drover_core::access::{Key, Ledger, Plan};
 use drover_core::report::State;
 use tokio::time::Instant;
@@ -71,7 +71,7 @@ impl AccessEntrySyncer {
             let is_read = look.is_direct || entries.spelling(key).is_some();
             let resyncs = if look.is_for_nodes { RESYNCS_FOR_NODES } else { RESYNCS_FOR_PEOPLE };
             // The listing vouches for a node role's entry after a restart, but cannot show that it was replaced.
-            let is_suspect = doubts.has_lost_nodes && look.is_for_nodes && !entries.sightings.contains_key(key);
+            let is_suspect = doubts.has_lost_nodes && look.is_for_nodes && !entries.observations.contains_key(key);
             let call = if let Some(writes) = plan.entry_writes.get(key) {
                 Call::Write(writes.clone())
             } else if entries.listed.is_none() && look.arn.account() != connection.api.cluster.account() {
@@ -104,7 +104,7 @@ impl AccessEntrySyncer {
                 self.entries.absorb_listing(principals);
                 for key in answers_for {
                     if is_fresh && self.entries.lacks(&key) {
-                        self.entries.absorb_sighting(key, Sighting::default());
+                        self.entries.absorb_observation(key, EntryObservation::default());
                     }
                 }
             }
@@ -144,7 +144,7 @@ impl AccessEntrySyncer {
 
     fn forget_all_but(&mut self, plan: &Plan) {
         self.principals.retain(|key, sync| plan.watched.contains_key(key) || sync.is_writing());
-        self.entries.sightings.retain(|key, _| plan.watched.contains_key(key));
+        self.entries.observations.retain(|key, _| plan.watched.contains_key(key));
         self.entries.failures.retain(|key, _| plan.watched.contains_key(key));
         self.entries.unanswered.retain(|key, _| plan.watched.contains_key(key));
     }
@@ -153,5 +153,5 @@ impl AccessEntrySyncer {
 /// After a restart each entry is read again. Those that were in effect must not hold up a new one.
 fn is_only_forgotten(key: &Key, plan: &Plan, entries: &Entries) -> bool {
     let record = plan.ledger_after.grants.get(key).and_then(|grant| grant.entry.as_ref());
-    record.is_some_and(EntryRecord::is_effective) && !entries.sightings.contains_key(key) && !entries.lacks(key)
+    record.is_some_and(EntryRecord::is_effective) && !entries.observations.contains_key(key) && !entries.lacks(key)
 }

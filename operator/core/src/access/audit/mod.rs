@@ -116,7 +116,7 @@ pub fn findings(aws_auth: &AwsAuth) -> Vec<Finding> {
         let name = section.name();
         let (line, cause) = match section.health() {
             Health::Broken { line, problem } => {
-                (Some(*line), format!("does not parse ({problem}), so everyone in it is locked out; mend that line"))
+                (Some(*line), format!("does not parse ({problem}), so everyone in it is locked out; fix that line"))
             }
             Health::PastLimit(why) => (None, format!("cannot be checked: {why}; simplify it")),
             Health::Absent | Health::Empty | Health::Parsed => {

@@ -1,7 +1,7 @@
 //! EKS access entries: what is known of them, what a grant needs of one, and the calls that get there.
 
 mod record;
-mod terms;
+mod spec;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,7 +10,7 @@ use drover_crds::Reason;
 use jiff::Timestamp;
 
 pub use self::record::{EntryRecord, EntryState};
-pub use self::terms::{EntryType, Policies, Terms, policy_names};
+pub use self::spec::{EntrySpec, EntryType, Policies, policy_names};
 pub use self::write::EntryWrite;
 use super::{Arn, Key};
 use crate::report::{Report, State};
@@ -19,7 +19,7 @@ use crate::report::{Report, State};
 pub struct AccessEntry {
     /// As EKS spells it, path included. The root user's is no [`Arn`].
     pub principal: String,
-    pub terms: Terms,
+    pub spec: EntrySpec,
     pub created: Timestamp,
 }
 
@@ -41,12 +41,12 @@ pub enum Existence {
 
 /// One direct look at a principal.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Sighting {
+pub struct EntryObservation {
     pub entry: Option<AccessEntry>,
     pub existence: Existence,
 }
 
-impl Sighting {
+impl EntryObservation {
     /// The entry, unless it admits nobody: it is bound to the hidden id of the role or user that it was made for.
     pub fn live_entry(&self, record: Option<&EntryRecord>) -> Option<&AccessEntry> {
         self.entry.as_ref().filter(|entry| match &self.existence {
@@ -73,13 +73,13 @@ pub struct Look {
 
 /// What is known of a cluster's entries. Reading one costs several calls, so most of this is remembered.
 ///
-/// What is remembered may refuse a claim or keep a grant. Only a fresh sighting may change one.
+/// What is remembered may refuse a claim or keep a grant. Only a fresh observation may change one.
 #[derive(Clone, Debug, Default)]
 pub struct Entries {
     /// The principals that have an entry, as EKS spells them. `None` until a listing has succeeded.
     pub listed: Option<BTreeMap<Key, String>>,
-    pub sightings: BTreeMap<Key, Sighting>,
-    /// Those sighted since the last pass, with no write to them under way.
+    pub observations: BTreeMap<Key, EntryObservation>,
+    /// Those observed since the last pass, with no write to them under way.
     pub fresh: BTreeSet<Key>,
     /// Why the last look or write failed.
     pub failures: BTreeMap<Key, Report>,
@@ -89,25 +89,25 @@ pub struct Entries {
 }
 
 impl Entries {
-    /// Takes in a whole listing, and forgets the sightings that it contradicts.
+    /// Takes in a whole listing, and forgets the observations that it contradicts.
     pub fn absorb_listing(&mut self, principals: Vec<String>) {
         let listed: BTreeMap<_, _> = principals.into_iter().map(|text| (Key::of_principal(&text), text)).collect();
-        self.sightings.retain(|key, sighting| sighting.entry.is_some() == listed.contains_key(key));
+        self.observations.retain(|key, observation| observation.entry.is_some() == listed.contains_key(key));
         (self.listed, self.listing_failure) = (Some(listed), None);
     }
 
-    pub fn absorb_sighting(&mut self, key: Key, sighting: Sighting) {
-        match (&mut self.listed, &sighting.entry) {
+    pub fn absorb_observation(&mut self, key: Key, observation: EntryObservation) {
+        match (&mut self.listed, &observation.entry) {
             (Some(listed), Some(entry)) => _ = listed.insert(key.clone(), entry.principal.clone()),
             (Some(listed), None) => _ = listed.remove(&key),
             (None, _) => {}
         }
         self.fresh.insert(key.clone());
-        self.sightings.insert(key, sighting);
+        self.observations.insert(key, observation);
     }
 
-    pub(super) fn fresh(&self, key: &Key) -> Option<&Sighting> {
-        self.sightings.get(key).filter(|_| self.fresh.contains(key))
+    pub(super) fn fresh(&self, key: &Key) -> Option<&EntryObservation> {
+        self.observations.get(key).filter(|_| self.fresh.contains(key))
     }
 
     /// How EKS spells the principal, if it is known to have an entry.
@@ -122,7 +122,7 @@ impl Entries {
 
     /// Whether it is known what entry the principal has, or that it has none.
     pub(super) fn knows(&self, key: &Key) -> bool {
-        self.sightings.contains_key(key) || self.lacks(key)
+        self.observations.contains_key(key) || self.lacks(key)
     }
 
     pub(super) fn failure(&self, key: &Key) -> Option<&Report> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::{AccessEntry, EntryType, Policies, Terms};
+use super::{AccessEntry, EntrySpec, EntryType, Policies};
 use crate::access::Identity;
 
 /// `principal` is always spelled with its path.
@@ -36,33 +36,33 @@ pub enum EntryWrite {
 
 impl EntryWrite {
     /// Makes an entry, in the place of `old` if there is one: neither its principal nor its type can change.
-    pub fn creating(principal: &str, terms: &Terms, old: Option<&AccessEntry>) -> Vec<Self> {
-        let identity = (terms.type_ == EntryType::Standard).then(|| terms.identity.clone());
+    pub fn creating(principal: &str, spec: &EntrySpec, old: Option<&AccessEntry>) -> Vec<Self> {
+        let identity = (spec.type_ == EntryType::Standard).then(|| spec.identity.clone());
         let mut writes = Vec::from_iter(old.map(Self::deleting));
-        writes.push(Self::Create { principal: principal.into(), type_: terms.type_.clone(), identity });
-        writes.extend(Self::associating(principal, &Policies::new(), &terms.policies));
+        writes.push(Self::Create { principal: principal.into(), type_: spec.type_.clone(), identity });
+        writes.extend(Self::associating(principal, &Policies::new(), &spec.policies));
         writes
     }
 
     /// Rights are added before any are taken away, so that what both terms allow is allowed throughout.
-    pub fn amending(entry: &AccessEntry, terms: &Terms) -> Vec<Self> {
-        let (principal, old) = (&entry.principal, &entry.terms);
-        let mut writes: Vec<_> = Self::associating(principal, &old.policies, &terms.policies).collect();
-        if !old.identity.means(&terms.identity) {
-            writes.push(Self::Update { principal: principal.clone(), identity: terms.identity.clone() });
+    pub fn amending(entry: &AccessEntry, spec: &EntrySpec) -> Vec<Self> {
+        let (principal, old) = (&entry.principal, &entry.spec);
+        let mut writes: Vec<_> = Self::associating(principal, &old.policies, &spec.policies).collect();
+        if !old.identity.means(&spec.identity) {
+            writes.push(Self::Update { principal: principal.clone(), identity: spec.identity.clone() });
         }
-        let dropped = old.policies.keys().filter(|policy| !terms.policies.contains_key(*policy));
+        let dropped = old.policies.keys().filter(|policy| !spec.policies.contains_key(*policy));
         writes
             .extend(dropped.map(|policy| Self::Disassociate { principal: principal.clone(), policy: policy.clone() }));
         writes
     }
 
     /// For when EKS refuses an amendment: the next part of it that only takes away, if one is left.
-    pub fn withdrawing(entry: &AccessEntry, terms: &Terms) -> Option<Vec<Self>> {
-        let mut narrowed = entry.terms.narrowed_to(terms);
+    pub fn withdrawing(entry: &AccessEntry, spec: &EntrySpec) -> Option<Vec<Self>> {
+        let mut narrowed = entry.spec.narrowed_to(spec);
         // The new username comes last, since it may be what is refused.
-        if narrowed == entry.terms {
-            narrowed.identity.username.clone_from(&terms.identity.username);
+        if narrowed == entry.spec {
+            narrowed.identity.username.clone_from(&spec.identity.username);
         }
         let mut writes = Self::amending(entry, &narrowed);
         writes.reverse();
@@ -86,12 +86,12 @@ impl EntryWrite {
     pub fn applied_to(&self, mut entry: Option<AccessEntry>, now: Timestamp) -> Option<AccessEntry> {
         match self.clone() {
             Self::Create { principal, type_, identity } => {
-                let terms = Terms::described(type_, identity.unwrap_or_default(), Policies::new());
-                entry = Some(AccessEntry { principal, terms, created: now });
+                let spec = EntrySpec::described(type_, identity.unwrap_or_default(), Policies::new());
+                entry = Some(AccessEntry { principal, spec, created: now });
             }
-            Self::Update { identity, .. } => entry.as_mut()?.terms.identity = identity,
-            Self::Associate { policy, namespaces, .. } => _ = entry.as_mut()?.terms.policies.insert(policy, namespaces),
-            Self::Disassociate { policy, .. } => _ = entry.as_mut()?.terms.policies.remove(&policy),
+            Self::Update { identity, .. } => entry.as_mut()?.spec.identity = identity,
+            Self::Associate { policy, namespaces, .. } => _ = entry.as_mut()?.spec.policies.insert(policy, namespaces),
+            Self::Disassociate { policy, .. } => _ = entry.as_mut()?.spec.policies.remove(&policy),
             Self::Delete { .. } => entry = None,
         }
         entry

@@ -31,16 +31,16 @@ impl Merge<'_> {
     /// Whether the principal is an administrator, and would not be once this grant is revoked or in effect.
     pub fn ends_administration(&self, key: &Key, grant: &Grant) -> bool {
         let is_released = self.is_released(key, grant);
-        if (!is_released && grant.terms().administer()) || self.existence(key) == Some(&Existence::Missing) {
+        if (!is_released && grant.spec().administer()) || self.existence(key) == Some(&Existence::Missing) {
             return false;
         }
         let has_begun = grant.only_entry && grant.entry.as_ref().is_some_and(EntryRecord::is_leaving);
         let changes_entry = grant.entry.is_some() || (!is_released && self.wants_entry(&grant.policies, false));
         match self.live_entry(key, Some(grant)) {
             _ if has_begun => false,
-            Some(entry) => changes_entry && entry.terms.administer(),
+            Some(entry) => changes_entry && entry.spec.administer(),
             None if changes_entry && self.eks.entries.is_some_and(|entries| !entries.knows(key)) => {
-                self.inputs.ledger.grants.get(key).is_some_and(|stored| stored.terms().administer())
+                self.inputs.ledger.grants.get(key).is_some_and(|stored| stored.spec().administer())
             }
             None => self.is_in_masters(key),
         }
@@ -60,7 +60,7 @@ impl Merge<'_> {
             self.plan.other_administrator = self.spelling_in_effect(key);
             return Other::Found;
         }
-        self.keep_sightings();
+        self.keep_observations();
         ranks.retain(|(rank, _)| !matches!(rank, Rank::Other));
         let outcome = if ranks.is_empty() && self.deferred.is_empty() { Other::Nobody } else { Other::Unknown };
         ranks.sort_by_key(|(_, key)| !self.grants.contains_key(key) && !self.is_in_masters(key));
@@ -78,9 +78,9 @@ impl Merge<'_> {
     }
 
     /// Has the access entries that were read so far remembered for another pass.
-    pub fn keep_sightings(&mut self) {
-        let sightings = self.eks.entries.into_iter().flat_map(|entries| entries.sightings.values());
-        for arn in sightings.filter_map(|sighting| sighting.entry.as_ref()?.principal.parse().ok()) {
+    pub fn keep_observations(&mut self) {
+        let observations = self.eks.entries.into_iter().flat_map(|entries| entries.observations.values());
+        for arn in observations.filter_map(|observation| observation.entry.as_ref()?.principal.parse().ok()) {
             self.watch_stranger(arn);
         }
     }
@@ -94,7 +94,7 @@ impl Merge<'_> {
         let is_nobody = self.inputs.operator.is_some_and(|operator| operator.key() == *key)
             || key.as_str().contains(":role/awsservicerolefor")
             || self.existence(key) == Some(&Existence::Missing);
-        if is_nobody || grant.is_some_and(|grant| !grant.terms().administer() || self.is_released(key, grant)) {
+        if is_nobody || grant.is_some_and(|grant| !grant.spec().administer() || self.is_released(key, grant)) {
             return Rank::Other;
         }
         if let Some(entries) = self.eks.entries.filter(|entries| !entries.knows(key)) {
@@ -103,7 +103,7 @@ impl Merge<'_> {
         let record = grant.and_then(|grant| grant.entry.as_ref());
         let not_yet = if self.served.contains_key(key) && !self.is_stuck(key) { Rank::Designate } else { Rank::Other };
         match self.live_entry(key, grant) {
-            Some(entry) if entry.terms.administer() && record.is_none_or(EntryRecord::is_effective) => {
+            Some(entry) if entry.spec.administer() && record.is_none_or(EntryRecord::is_effective) => {
                 Rank::Administrator
             }
             Some(_) if record.is_none() => Rank::Other,

@@ -6,7 +6,7 @@ use super::Merge;
 use crate::access::admission::{self, Incumbent, Room};
 use crate::access::entries::{EntryRecord, EntryState};
 use crate::access::ledger::Before;
-use crate::access::{Claim, Claimant, ClaimantKind, Grant, Identity, Key, Ledger, Principal, Request, Stance};
+use crate::access::{Claim, Claimant, ClaimantKind, Grant, Identity, Intent, Key, Ledger, Principal, Request};
 use crate::report::Report;
 
 impl Merge<'_> {
@@ -18,7 +18,7 @@ impl Merge<'_> {
         let mut requests: Vec<&Request> = self.inputs.requests.iter().collect();
         requests.sort_by_key(|request| (request.created, &request.claimant));
         for request in requests {
-            if let Stance::Invalid(claim) = &request.stance {
+            if let Intent::Invalid(claim) = &request.intent {
                 self.narrow(claim, &request.claimant);
             }
             for claim in request.claims() {
@@ -44,7 +44,7 @@ impl Merge<'_> {
         }
         // A claim that waits for a look may also wait for another administrator to be found, and needs both at once.
         if !self.deferred.is_empty() {
-            self.keep_sightings();
+            self.keep_observations();
         }
         if self.eks.entries.is_some() {
             let last_seen = self.inputs.ledger.last_seen.clone();
@@ -120,7 +120,7 @@ impl Merge<'_> {
 
     fn first_grant(&self, claim: &Claim, claimant: &Claimant) -> Grant {
         let was_mapped = self.aws_auth.mentions(&claim.principal);
-        let mut grant = Grant::new(claim, claimant, if was_mapped { Before::Standing } else { Before::Absent });
+        let mut grant = Grant::new(claim, claimant, if was_mapped { Before::Preexisting } else { Before::Absent });
         if self.needs_entry(&claim.policies) {
             grant.only_entry = true;
             if claim.is_for_nodes() {

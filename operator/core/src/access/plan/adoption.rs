@@ -5,7 +5,7 @@ use crate::access::entries::EntryRecord;
 use crate::access::ledger::Phase;
 use crate::access::node_grant::{NodeGrant, Outcome};
 use crate::access::usage::User;
-use crate::access::{Grant, Key, Stance};
+use crate::access::{Grant, Intent, Key};
 
 impl Merge<'_> {
     /// Does for each stack that its group has let go of what `eksctl delete nodegroup` would have done.
@@ -38,7 +38,7 @@ impl Merge<'_> {
 
     fn given_up(&self, grant: &Grant) -> Vec<String> {
         let requests = || grant.claimants.iter().map(|claimant| self.requests.get(claimant));
-        let have_all_said = requests().all(|request| request.is_some_and(|request| request.stance != Stance::Frozen));
+        let have_all_said = requests().all(|request| request.is_some_and(|request| request.intent != Intent::Frozen));
         let is_claimed = |stack: &String| {
             let mut claims = requests().flatten().flat_map(|request| request.claims());
             claims.any(|claim| claim.adopted_stack.as_ref() == Some(stack))

@@ -4,7 +4,7 @@ use drover_crds::{AccessBackend, Reason};
 
 use super::Merge;
 use super::keep_entry::shadowed;
-use crate::access::entries::{AccessEntry, EntryRecord, Terms};
+use crate::access::entries::{AccessEntry, EntryRecord, EntrySpec};
 use crate::access::{Claim, Claimant, ClaimantKind, Grant, Key, Principal, admission, awaited};
 use crate::report::Report;
 
@@ -25,10 +25,10 @@ impl<'a> Merge<'a> {
         if record.is_some_and(EntryRecord::is_effective) && grant.is_some_and(|grant| admission::serves(grant, claim)) {
             return Some(Ok(()));
         }
-        let hindrance = self.hindrances.get(&key).cloned();
+        let blocker = self.blockers.get(&key).cloned();
         // Even while aws-auth lets the newcomer in.
-        if hindrance.as_ref().is_some_and(|hindrance| hindrance.reason == Reason::PrincipalReplaced) {
-            return hindrance.map(Err);
+        if blocker.as_ref().is_some_and(|blocker| blocker.reason == Reason::PrincipalReplaced) {
+            return blocker.map(Err);
         }
         let is_in_aws_auth = ledger.secures(&key, claimant)
             && self.is_mapped_as(claim)
@@ -36,8 +36,8 @@ impl<'a> Merge<'a> {
             && !record.is_some_and(|record| record.is_changing);
         if !is_in_aws_auth {
             let waiting = || if record.is_some() { entry_awaited(&claim.principal) } else { awaited(&key) };
-            let hindrance = hindrance.or(failure).filter(|_| record.is_some() || self.needs_entry(&claim.policies));
-            return Some(Err(hindrance.or(self.plan.obstacle.clone()).unwrap_or_else(waiting)));
+            let blocker = blocker.or(failure).filter(|_| record.is_some() || self.needs_entry(&claim.policies));
+            return Some(Err(blocker.or(self.plan.obstacle.clone()).unwrap_or_else(waiting)));
         }
         let is_mapping = claimant.kind == ClaimantKind::IdentityMapping;
         let may_have_entry = matches!(claim.principal, Principal::Iam(_));
@@ -46,11 +46,9 @@ impl<'a> Merge<'a> {
             return failure.map(Err);
         }
         Some(match self.overriding_entry(&key, grant, claim) {
-            Some(_) if record.is_some() => {
-                Err(hindrance.or(failure).unwrap_or_else(|| entry_awaited(&claim.principal)))
-            }
+            Some(_) if record.is_some() => Err(blocker.or(failure).unwrap_or_else(|| entry_awaited(&claim.principal))),
             Some(entry) => Err(shadowed(&claim.principal, entry)),
-            None if is_mapping && self.eks.backend == AccessBackend::AccessEntries => hindrance.map_or(Ok(()), Err),
+            None if is_mapping && self.eks.backend == AccessBackend::AccessEntries => blocker.map_or(Ok(()), Err),
             None => Ok(()),
         })
     }
@@ -59,8 +57,8 @@ impl<'a> Merge<'a> {
     pub fn overriding_entry(&self, key: &Key, grant: Option<&Grant>, claim: &Claim) -> Option<&'a AccessEntry> {
         let Principal::Iam(arn) = &claim.principal else { return None };
         self.live_entry(key, grant).filter(|entry| {
-            let wanted = Terms::equivalent_to(&claim.principal, &claim.identity, &claim.policies, self.eks.account);
-            !wanted.is_ok_and(|wanted| entry.terms.fulfil(&wanted, arn))
+            let wanted = EntrySpec::equivalent_to(&claim.principal, &claim.identity, &claim.policies, self.eks.account);
+            !wanted.is_ok_and(|wanted| entry.spec.fulfil(&wanted, arn))
         })
     }
 

@@ -7,24 +7,24 @@ use super::keep_entry::shadowed;
 use super::{Merge, Plan};
 use crate::access::entries::{EntryRecord, Existence};
 use crate::access::ledger::WayIn;
-use crate::access::{Claim, ClaimantKind, Grant, Key, Request, Stance, Verdict, Verdicts, findings, salvage};
+use crate::access::{Claim, ClaimResult, ClaimResults, ClaimantKind, Grant, Intent, Key, Request, findings, salvage};
 use crate::report::{Report, State};
 use crate::text::some_of;
 
 impl<'a> Merge<'a> {
     pub fn conclude(mut self) -> Plan {
-        let mut verdicts: Verdicts =
-            self.inputs.requests.iter().map(|r| (r.claimant.clone(), self.verdict(r))).collect();
+        let mut claim_results: ClaimResults =
+            self.inputs.requests.iter().map(|r| (r.claimant.clone(), self.claim_result(r))).collect();
         let mut all_findings = Vec::new();
         for (key, grant) in &self.plan.ledger_after.grants {
             let claims = self.served.get(key).map_or(&[][..], Vec::as_slice);
             let mut found = findings::of_grant(grant, claims, &self.aws_auth, &self.requests);
             found.extend(self.finding_on_entry(key, grant, claims));
             for claimant in &grant.claimants {
-                let Some(verdict) = verdicts.get_mut(claimant) else { continue };
-                verdict.findings.extend(found.iter().cloned());
-                verdict.findings.sort();
-                if let Some(release) = &mut verdict.release {
+                let Some(claim_result) = claim_results.get_mut(claimant) else { continue };
+                claim_result.findings.extend(found.iter().cloned());
+                claim_result.findings.sort();
+                if let Some(release) = &mut claim_result.release {
                     *release = Err(self.why_still_held(key, grant));
                 }
             }
@@ -32,9 +32,9 @@ impl<'a> Merge<'a> {
         }
         for Hold { claimants, report } in self.held.values() {
             for claimant in claimants {
-                let Some(verdict) = verdicts.get_mut(claimant) else { continue };
-                verdict.held = Some(report.clone());
-                verdict.release = verdict.release.take().map(|_| Err(report.clone()));
+                let Some(claim_result) = claim_results.get_mut(claimant) else { continue };
+                claim_result.held = Some(report.clone());
+                claim_result.release = claim_result.release.take().map(|_| Err(report.clone()));
             }
         }
         for (key, remnant) in &self.plan.ledger_after.remnants {
@@ -56,16 +56,16 @@ impl<'a> Merge<'a> {
         }
         all_findings.extend(self.forbidden.map(findings::of_unread_entries));
         self.plan.obstacle = self.plan.obstacle.take().or_else(|| self.backend_obstacle());
-        Plan { verdicts, findings: findings::foremost(all_findings), ..self.plan }
+        Plan { claim_results, findings: findings::foremost(all_findings), ..self.plan }
     }
 
-    fn verdict(&self, request: &'a Request) -> Verdict {
+    fn claim_result(&self, request: &'a Request) -> ClaimResult {
         let answer = |claim: &Claim| Some((claim.principal.key(), self.answer(&request.claimant, claim)?));
-        Verdict {
+        ClaimResult {
             uid: request.uid.clone(),
             generation: request.generation,
             claims: request.claims().iter().filter_map(answer).collect(),
-            release: (request.stance == Stance::Leaving).then_some(Ok(())),
+            release: (request.intent == Intent::Leaving).then_some(Ok(())),
             held: None,
             principal_exists: self.principal_exists(request),
             findings: Vec::new(),
@@ -88,20 +88,20 @@ impl<'a> Merge<'a> {
             return Some(findings::of_shadow(&shadowed(&grant.principal, entry)));
         }
         // One that Drover is about to make again is not worth a word.
-        let sighting = self.eks.entries.and_then(|entries| entries.sightings.get(key));
+        let observation = self.eks.entries.and_then(|entries| entries.observations.get(key));
         let is_dead = self.live_entry(key, Some(grant)).is_none()
-            && (grant.entry.is_none() || sighting.is_some_and(|it| it.existence == Existence::Missing));
-        if let Some(entry) = sighting.and_then(|sighting| sighting.entry.as_ref()).filter(|_| is_dead) {
+            && (grant.entry.is_none() || observation.is_some_and(|it| it.existence == Existence::Missing));
+        if let Some(entry) = observation.and_then(|observation| observation.entry.as_ref()).filter(|_| is_dead) {
             return Some(findings::of_stale_entry(&entry.principal));
         }
         self.why_no_entry(key, grant).filter(|_| !grant.only_entry).map(findings::of_missing_entry)
     }
 
-    /// What a person has to mend before the grant can have the entry that is wanted for it.
+    /// What a person has to fix before the grant can have the entry that is wanted for it.
     fn why_no_entry(&self, key: &Key, grant: &Grant) -> Option<&Report> {
         let failure = self.eks.entries?.failures.get(key).filter(|_| grant.entry.is_some());
-        let hindrance = self.hindrances.get(key).filter(|_| self.eks.backend != AccessBackend::Auto);
-        hindrance.or(failure).filter(|report| report.state == State::Stalled)
+        let blocker = self.blockers.get(key).filter(|_| self.eks.backend != AccessBackend::Auto);
+        blocker.or(failure).filter(|report| report.state == State::Stalled)
     }
 
     /// The cluster is Ready once `accessBackend` has taken effect for every grant, so a move can be waited for.

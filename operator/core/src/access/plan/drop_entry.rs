@@ -1,7 +1,7 @@
 //! Giving up a grant's access entry.
 
 use super::{Leftover, Merge};
-use crate::access::entries::{AccessEntry, EntryRecord, EntryState, EntryType, EntryWrite, Terms};
+use crate::access::entries::{AccessEntry, EntryRecord, EntrySpec, EntryState, EntryType, EntryWrite};
 use crate::access::ledger::Before;
 use crate::access::usage::User;
 use crate::access::{Grant, Key, Principal};
@@ -13,12 +13,12 @@ impl Merge<'_> {
         let Some(record) = &mut grant.entry else { return };
         if !matches!(record.state, EntryState::Fading { .. }) {
             record.state = EntryState::Removing;
-            let Some(sighting) = self.eks.entries.and_then(|entries| entries.fresh(key)) else {
+            let Some(observation) = self.eks.entries.and_then(|entries| entries.fresh(key)) else {
                 self.plan.looks.insert(key.clone());
                 return;
             };
             // Kubelets' entries are never a person's.
-            match sighting.entry.as_ref().filter(|entry| entry.terms.type_ == EntryType::Standard) {
+            match observation.entry.as_ref().filter(|entry| entry.spec.type_ == EntryType::Standard) {
                 Some(entry) => _ = self.plan.entry_writes.insert(key.clone(), vec![EntryWrite::deleting(entry)]),
                 None => record.state = EntryState::Fading { since: self.eks.now },
             }
@@ -32,23 +32,23 @@ impl Merge<'_> {
         if !self.has_settled(key, since) {
             return;
         }
-        let Some(sighting) = self.eks.entries.and_then(|entries| entries.fresh(key)) else {
+        let Some(observation) = self.eks.entries.and_then(|entries| entries.fresh(key)) else {
             self.plan.looks.insert(key.clone());
             return;
         };
-        let own = Terms::equivalent_to(&grant.principal, &grant.identity, &grant.policies, self.eks.account);
-        let is_like_own = |entry: &AccessEntry| own.is_ok_and(|own| own.identity.means(&entry.terms.identity));
+        let own = EntrySpec::equivalent_to(&grant.principal, &grant.identity, &grant.policies, self.eks.account);
+        let is_like_own = |entry: &AccessEntry| own.is_ok_and(|own| own.identity.means(&entry.spec.identity));
         // A late request may be from before the mapping was last edited.
         let may_be_older = !grant.is_for_nodes() && self.unanswered_until(key).is_some();
-        let is_older = |entry: &AccessEntry| may_be_older && entry.terms.type_ == EntryType::Standard;
-        let is_back = sighting.entry.as_ref().is_some_and(|entry| is_older(entry) || is_like_own(entry));
+        let is_older = |entry: &AccessEntry| may_be_older && entry.spec.type_ == EntryType::Standard;
+        let is_back = observation.entry.as_ref().is_some_and(|entry| is_older(entry) || is_like_own(entry));
         grant.entry = is_back.then(|| EntryRecord { state: EntryState::Removing, ..EntryRecord::default() });
     }
 
     /// Whether a node role's entry is Drover's to remove.
     pub fn owns_node_entry(grant: &Grant) -> bool {
         // After a move, it stands for the entry in aws-auth that was there before Drover.
-        let is_heir = grant.only_entry && grant.before == Before::Standing;
+        let is_heir = grant.only_entry && grant.before == Before::Preexisting;
         grant.entry.as_ref().is_some_and(|record| !record.was_there && !is_heir)
     }
 
@@ -56,8 +56,9 @@ impl Merge<'_> {
     /// role. The record goes when that is done; while aws-auth still has the role, there is no need to look twice.
     pub fn remove_node_entry(&mut self, key: &Key, grant: &mut Grant, users: Option<&[User]>) {
         let (Some(entries), Some(record)) = (self.eks.entries, &mut grant.entry) else { return };
-        let sighting = entries.sightings.get(key);
-        let entry = sighting.and_then(|it| it.entry.as_ref()).filter(|it| matches!(it.terms.type_, EntryType::Ec2(_)));
+        let observation = entries.observations.get(key);
+        let entry =
+            observation.and_then(|it| it.entry.as_ref()).filter(|it| matches!(it.spec.type_, EntryType::Ec2(_)));
         match (record.state, users) {
             (EntryState::Fading { .. }, _) => self.end_fading(key, grant),
             (EntryState::Removing, _) if entries.fresh(key).is_none() => _ = self.plan.looks.insert(key.clone()),
@@ -76,7 +77,7 @@ impl Merge<'_> {
                 record.state = EntryState::Fading { since: self.eks.now };
                 self.end_fading(key, grant);
             }
-            (_, Some([])) if sighting.is_some() => {
+            (_, Some([])) if observation.is_some() => {
                 (record.state, grant.kept_for) = (EntryState::Removing, None);
                 self.plan.entry_writes.extend(entry.map(|entry| (key.clone(), vec![EntryWrite::deleting(entry)])));
                 self.plan.looks.insert(key.clone());
@@ -87,7 +88,7 @@ impl Merge<'_> {
                     grant.kept_for.get_or_insert_with(|| some_of(users));
                 }
                 self.keep_entry(key, grant);
-                if sighting.is_some() {
+                if observation.is_some() {
                     self.ask_about(key, grant);
                 } else {
                     self.plan.looks.insert(key.clone());
@@ -109,7 +110,7 @@ impl Merge<'_> {
         let Principal::Iam(arn) = &grant.principal else { return };
         let account = Principal::Account(arn.account().into());
         let way = if let Some(entry) = self.live_entry(key, Some(grant)) {
-            format!("an access entry, as {}", entry.terms)
+            format!("an access entry, as {}", entry.spec)
         } else if let Some(entry) = self.aws_auth.answers(key).first() {
             format!("an entry in aws-auth, as {}", entry.identity)
         } else if self.aws_auth.mentions(&account) {

@@ -5,7 +5,7 @@ use drover_crds::{Reason, keys};
 use super::Merge;
 use super::administrators::Other;
 use crate::access::entries::{EntryRecord, EntryType};
-use crate::access::{Claimant, Consent, Grant, Key, Principal, Request, Stance};
+use crate::access::{Claimant, Consent, Grant, Intent, Key, Principal, Request};
 use crate::report::Report;
 
 pub struct Hold {
@@ -26,7 +26,7 @@ impl Merge<'_> {
                 continue;
             }
             let Some(owner) = self.owner_of(grant).filter(|owner| owner.consent < Consent::Anything) else { continue };
-            let loses = is_released || stored.is_some_and(|stored| !stored.terms().is_within(&grant.terms()));
+            let loses = is_released || stored.is_some_and(|stored| !stored.spec().is_within(&grant.spec()));
             if loses && self.needs_adopting(grant) && self.has_access_to_revoke(key, grant) {
                 earlier.push((key.clone(), earlier_grant(&grant.principal, key, owner)));
             } else if self.ends_administration(key, grant) {
@@ -56,7 +56,7 @@ impl Merge<'_> {
         let has_begun = grant.entry.as_ref().is_some_and(EntryRecord::is_leaving);
         let may_have_entry = self.eks.entries.is_some_and(|entries| {
             let entry = self.live_entry(key, Some(grant));
-            !entries.knows(key) || entry.is_some_and(|entry| entry.terms.type_ == EntryType::Standard)
+            !entries.knows(key) || entry.is_some_and(|entry| entry.spec.type_ == EntryType::Standard)
         });
         (self.aws_auth.has_person(key) && !(grant.only_entry && has_begun))
             || (grant.entry.is_some() && !has_begun && may_have_entry)
@@ -111,7 +111,7 @@ fn last_administrator(principal: &Principal, key: &Key, owner: &Request, other: 
 }
 
 fn way_back(principal: &Principal, owner: &Request) -> String {
-    if owner.stance == Stance::Leaving {
+    if owner.intent == Intent::Leaving {
         format!("run `{}`", owner.claimant.orphan_command())
     } else {
         format!("revert the edit, or apply another mapping of {principal}")

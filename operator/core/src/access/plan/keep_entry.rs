@@ -4,12 +4,14 @@ use drover_crds::{Reason, keys};
 use jiff::Timestamp;
 
 use super::{Merge, Restored};
-use crate::access::entries::{AccessEntry, EntryRecord, EntryState, EntryType, EntryWrite, Existence, Sighting, Terms};
+use crate::access::entries::{
+    AccessEntry, EntryObservation, EntryRecord, EntrySpec, EntryState, EntryType, EntryWrite, Existence,
+};
 use crate::access::ledger::Before;
 use crate::access::{Arn, Grant, Key, Principal, admission};
 use crate::report::Report;
 
-/// What a sighting calls for.
+/// What an observation calls for.
 enum Need<'a> {
     Nothing(&'a AccessEntry),
     Writes(Vec<EntryWrite>),
@@ -27,7 +29,7 @@ impl<'a> Merge<'a> {
             self.remove_persons_entry(key, grant);
             return false;
         }
-        let (Some(terms), Principal::Iam(arn)) = (self.terms_to_keep(key, grant), grant.principal.clone()) else {
+        let (Some(spec), Principal::Iam(arn)) = (self.spec_to_keep(key, grant), grant.principal.clone()) else {
             self.look_for_shadow(key, grant);
             return false;
         };
@@ -35,8 +37,8 @@ impl<'a> Merge<'a> {
             record.state = EntryState::Pending;
         }
         let was_effective = grant.entry.as_ref().is_some_and(EntryRecord::is_effective);
-        let is_whole = |it: &&Sighting| it.existence != Existence::Unknown || arn.account() != self.eks.account;
-        let Some(sighting) = entries.sightings.get(key).filter(is_whole) else {
+        let is_whole = |it: &&EntryObservation| it.existence != Existence::Unknown || arn.account() != self.eks.account;
+        let Some(observation) = entries.observations.get(key).filter(is_whole) else {
             // An entry for nodes cannot be edited, so after a restart the listing vouches for it.
             if !(was_effective && grant.is_for_nodes()) || entries.lacks(key) {
                 self.plan.looks.insert(key.clone());
@@ -49,8 +51,8 @@ impl<'a> Merge<'a> {
             return false;
         }
         let is_fresh = entries.fresh.contains(key);
-        match self.need(key, grant, &arn, &terms, sighting) {
-            Need::Nothing(entry) => self.see_into_effect(key, grant, entry, sighting, is_fresh),
+        match self.need(key, grant, &arn, &spec, observation) {
+            Need::Nothing(entry) => self.see_into_effect(key, grant, entry, observation, is_fresh),
             Need::Help(report) => self.hinder(key, grant, report),
             Need::Principal => {
                 self.hinder(key, grant, not_found(&arn));
@@ -61,7 +63,7 @@ impl<'a> Merge<'a> {
                 let overrides_aws_auth = self.live_entry(key, Some(grant)).is_some();
                 let is_takeover = grant.entry.as_ref().map_or(overrides_aws_auth, |record| record.was_there);
                 if is_takeover && !grant.is_for_nodes() {
-                    grant.before = Before::Standing;
+                    grant.before = Before::Preexisting;
                 }
                 let Some(record) = self.record_for(key, grant) else { return false };
                 record.state = EntryState::Pending;
@@ -78,7 +80,7 @@ impl<'a> Merge<'a> {
     /// The id of a role or user that has the name of the one whom a person's entry served, unless the mapping names it.
     pub fn unconfirmed_successor(&self, key: &Key, grant: &Grant) -> Option<&'a str> {
         let served = grant.entry.as_ref()?.id.as_ref()?;
-        let Existence::Found { id, .. } = &self.eks.entries?.sightings.get(key)?.existence else { return None };
+        let Existence::Found { id, .. } = &self.eks.entries?.observations.get(key)?.existence else { return None };
         let is_confirmed = self.served.get(key).into_iter().flatten().any(|it| it.confirmed_id.as_ref() == Some(id));
         (id != served && !grant.is_for_nodes() && !is_confirmed).then_some(id)
     }
@@ -125,14 +127,14 @@ impl<'a> Merge<'a> {
     }
 
     /// The entry that the grant is to have, if it is to have one.
-    fn terms_to_keep(&mut self, key: &Key, grant: &Grant) -> Option<Terms> {
+    fn spec_to_keep(&mut self, key: &Key, grant: &Grant) -> Option<EntrySpec> {
         let mut identity = grant.identity.clone();
         if grant.entry.is_none() {
             if !self.wants_entry(&grant.policies, grant.is_for_nodes()) {
                 return None;
             }
             if !self.may_move(key, grant) {
-                self.hindrances.insert(key.clone(), not_moved(&grant.principal));
+                self.blockers.insert(key.clone(), not_moved(&grant.principal));
                 return None;
             }
             if grant.is_for_nodes() {
@@ -142,24 +144,31 @@ impl<'a> Merge<'a> {
                     identity.add_groups_of(other);
                 }
                 if identity.is_windows_node() && claims().any(|claim| !claim.is_windows_node()) {
-                    self.hindrances.insert(key.clone(), Terms::shared_by_both_systems(&grant.principal));
+                    self.blockers.insert(key.clone(), EntrySpec::shared_by_both_systems(&grant.principal));
                     return None;
                 }
             }
         }
-        let terms = Terms::equivalent_to(&grant.principal, &identity, &grant.policies, self.eks.account);
-        terms.inspect_err(|why| _ = self.hindrances.insert(key.clone(), why.clone())).ok()
+        let spec = EntrySpec::equivalent_to(&grant.principal, &identity, &grant.policies, self.eks.account);
+        spec.inspect_err(|why| _ = self.blockers.insert(key.clone(), why.clone())).ok()
     }
 
-    fn need<'s>(&self, key: &Key, grant: &Grant, arn: &Arn, terms: &Terms, sighting: &'s Sighting) -> Need<'s> {
-        let principal = match &sighting.existence {
+    fn need<'s>(
+        &self,
+        key: &Key,
+        grant: &Grant,
+        arn: &Arn,
+        spec: &EntrySpec,
+        observation: &'s EntryObservation,
+    ) -> Need<'s> {
+        let principal = match &observation.existence {
             Existence::Missing => return Need::Principal,
             Existence::Found { arn, .. } => arn,
             Existence::Unknown => grant.full_arn.as_ref().unwrap_or(arn),
         };
-        let anew = || Need::Writes(EntryWrite::creating(&principal.to_string(), terms, sighting.entry.as_ref()));
-        let Some(entry) = sighting.live_entry(grant.entry.as_ref()) else { return anew() };
-        if entry.terms.fulfil(terms, arn) {
+        let anew = || Need::Writes(EntryWrite::creating(&principal.to_string(), spec, observation.entry.as_ref()));
+        let Some(entry) = observation.live_entry(grant.entry.as_ref()) else { return anew() };
+        if entry.spec.fulfil(spec, arn) {
             return Need::Nothing(entry);
         }
         // Protected since it was granted: a lost entry is put back, but someone else's is not replaced.
@@ -167,7 +176,7 @@ impl<'a> Merge<'a> {
             return Need::Help(admission::protected(&grant.principal, why));
         }
         let adopts = self.served.get(key).is_some_and(|claims| claims.iter().any(|claim| claim.adopt));
-        match (&terms.type_, &entry.terms.type_) {
+        match (&spec.type_, &entry.spec.type_) {
             // Other nodes took the role before this grant was made, and replacing their entry would lock them out.
             (EntryType::Ec2(_), EntryType::Ec2(_)) if grant.entry.iter().all(|record| record.made.is_none()) => {
                 Need::Help(shadowed(&grant.principal, entry))
@@ -175,8 +184,8 @@ impl<'a> Merge<'a> {
             (EntryType::Ec2(_), _) if grant.entry.is_some() => anew(),
             (EntryType::Standard, EntryType::Standard) if grant.entry.is_some() || adopts => {
                 let is_refused = self.eks.entries.is_some_and(|entries| entries.is_refused(key));
-                let withdrawal = if is_refused { EntryWrite::withdrawing(entry, terms) } else { None };
-                Need::Writes(withdrawal.unwrap_or_else(|| EntryWrite::amending(entry, terms)))
+                let withdrawal = if is_refused { EntryWrite::withdrawing(entry, spec) } else { None };
+                Need::Writes(withdrawal.unwrap_or_else(|| EntryWrite::amending(entry, spec)))
             }
             _ => Need::Help(shadowed(&grant.principal, entry)),
         }
@@ -187,7 +196,7 @@ impl<'a> Merge<'a> {
         key: &Key,
         grant: &mut Grant,
         entry: &AccessEntry,
-        sighting: &Sighting,
+        observation: &EntryObservation,
         is_fresh: bool,
     ) {
         let state = grant.entry.as_ref().filter(|record| record.describes(entry)).map(|record| record.state);
@@ -210,7 +219,7 @@ impl<'a> Merge<'a> {
         if let Some(EntryState::Settling { .. }) = state {
             (record.state, record.is_changing) = (EntryState::Effective, false);
         } else {
-            record.settle(entry, &sighting.existence, now);
+            record.settle(entry, &observation.existence, now);
             if self.has_settled(key, now) {
                 self.plan.looks.insert(key.clone());
             }
@@ -228,7 +237,7 @@ impl<'a> Merge<'a> {
     fn record_for<'g>(&mut self, key: &Key, grant: &'g mut Grant) -> Option<&'g mut EntryRecord> {
         if grant.entry.is_none() && !grant.is_for_nodes() {
             let Some(left) = self.room_for_records.checked_sub(1) else {
-                self.hindrances.insert(key.clone(), admission::full());
+                self.blockers.insert(key.clone(), admission::full());
                 return None;
             };
             self.room_for_records = left;
@@ -240,19 +249,19 @@ impl<'a> Merge<'a> {
         if let Some(record) = &mut grant.entry {
             record.state = EntryState::Pending;
         }
-        self.hindrances.insert(key.clone(), report);
+        self.blockers.insert(key.clone(), report);
     }
 }
 
 pub fn shadowed(principal: &Principal, entry: &AccessEntry) -> Report {
-    let takeover = if entry.terms.type_ == EntryType::Standard {
+    let takeover = if entry.spec.type_ == EntryType::Standard {
         ", or have a mapping replace it with spec.adopt and the cluster's spec.accessBackend Both"
     } else {
         ", or use another role"
     };
     let message = format!(
         "{principal} has an access entry, as {}, which overrides this grant; delete that entry{takeover}",
-        entry.terms
+        entry.spec
     );
     Report::stalled(Reason::AccessShadowed, message)
 }
@@ -276,7 +285,7 @@ fn replaced(grant: &Grant, id: &str) -> Report {
 fn not_moved(principal: &Principal) -> Report {
     let message = format!(
         "{principal} gets no access entry while it is protected, or its resource is missing, suspended or refused; \
-         mend that, or make the entry by hand"
+         fix that, or make the entry by hand"
     );
     Report::stalled(Reason::GrantNotMoved, message)
 }

@@ -4,7 +4,6 @@ mod administrators;
 mod admit;
 mod adoption;
 mod answer;
-mod basis;
 mod conclude;
 mod drop_entry;
 mod hold;
@@ -14,6 +13,7 @@ mod node_trust;
 mod placement;
 mod rebuild;
 mod remnants;
+mod required_reads;
 mod settle;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,9 +21,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use drover_crds::{AccessBackend, Finding, Reason, keys};
 use jiff::Timestamp;
 
-pub use self::basis::Basis;
 use self::hold::Hold;
 pub use self::placement::EntryInputs;
+pub use self::required_reads::RequiredReads;
 use super::admission::Guarded;
 use super::aws_auth::untouchable;
 use super::entries::{EntryWrite, Existence, Look};
@@ -31,8 +31,8 @@ use super::ledger::Phase;
 use super::node_grant::NodeGrant;
 use super::usage::User;
 use super::{
-    Arn, AwsAuth, Claim, Claimant, Data, Deletion, Grant, Health, Key, Ledger, Principal, Request, SectionName,
-    Verdicts, salvage,
+    Arn, AwsAuth, Claim, ClaimResults, Claimant, Data, Deletion, Grant, Health, Key, Ledger, Principal, Request,
+    SectionName, salvage,
 };
 use crate::report::Report;
 
@@ -88,7 +88,7 @@ impl Interference {
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     /// aws-auth must first get a new resource version, so that an earlier edit that is still in flight cannot land.
-    pub needs_fence: bool,
+    pub needs_version_bump: bool,
     pub salvage: Data,
     /// Has every new grant, and still has every one that is being revoked.
     pub ledger_before: Ledger,
@@ -97,13 +97,13 @@ pub struct Plan {
     pub ledger_after: Ledger,
     /// Each principal's calls to EKS, in order. They come last, and count only once a later look shows their effect.
     pub entry_writes: BTreeMap<Key, Vec<EntryWrite>>,
-    pub verdicts: Verdicts,
+    pub claim_results: ClaimResults,
     pub restored: Vec<Restored>,
     pub restored_entries: Vec<Restored>,
     pub leftovers: Vec<Leftover>,
     /// Every principal whose access entry matters.
     pub watched: BTreeMap<Key, Look>,
-    /// Those to look at now, since something waits for a fresh sighting.
+    /// Those to look at now, since something waits for a fresh observation.
     pub looks: BTreeSet<Key>,
     /// When a change to an entry will have had time to take effect.
     pub due: Option<Timestamp>,
@@ -170,7 +170,7 @@ pub fn plan_with_entries<'a>(inputs: Inputs<'a>, mut eks: EntryInputs<'a>) -> Re
         refusals: BTreeMap::new(),
         served: BTreeMap::new(),
         deferred: BTreeSet::new(),
-        hindrances: BTreeMap::new(),
+        blockers: BTreeMap::new(),
         held: BTreeMap::new(),
         room_for_records: 0,
         plan: Plan { salvage: inputs.salvage.clone(), ..Plan::default() },
@@ -206,7 +206,7 @@ struct Merge<'a> {
     /// Principals whose first grant waits for a look at their access entry.
     deferred: BTreeSet<Key>,
     /// Why a grant cannot have the access entry that is wanted for it.
-    hindrances: BTreeMap<Key, Report>,
+    blockers: BTreeMap<Key, Report>,
     /// Principals whose access stays as it is, though a mapping would take it away.
     held: BTreeMap<Key, Hold>,
     room_for_records: usize,
@@ -265,7 +265,7 @@ impl<'a> Merge<'a> {
     fn record_writes(&mut self) -> Result<(), Report> {
         self.remember_aws_auth();
         let Plan { ledger_before: before, ledger_after: after, .. } = &mut self.plan;
-        if after.grants.values().any(|grant| grant.terms().administer()) {
+        if after.grants.values().any(|grant| grant.spec().administer()) {
             after.operator = self.inputs.operator.cloned();
         }
         *before = Ledger { grants: std::mem::take(&mut before.grants), ..self.inputs.ledger.clone() };
@@ -274,13 +274,15 @@ impl<'a> Merge<'a> {
         self.record_edits()?;
         if self.plan.edits.is_empty() {
             self.plan.ledger_before = self.plan.ledger_after.clone();
-            self.plan.needs_fence = self.inputs.cluster_reads_aws_auth && self.plan.outruns_an_edit(self.inputs.ledger);
+            self.plan.needs_version_bump =
+                self.inputs.cluster_reads_aws_auth && self.plan.outruns_an_edit(self.inputs.ledger);
             return Ok(());
         }
         // The ledger already knows whose the principal is, so the new identity can be recorded after the write.
         for (key, grant) in &mut self.plan.ledger_before.grants {
             let stored = self.inputs.ledger.grants.get(key);
-            if let Some(stored) = stored.filter(|stored| *stored != grant && basis::is_renaming(stored, grant)) {
+            if let Some(stored) = stored.filter(|stored| *stored != grant && required_reads::is_renaming(stored, grant))
+            {
                 grant.clone_from(stored);
             }
         }
@@ -314,7 +316,7 @@ impl<'a> Merge<'a> {
 
     /// What IAM has said of the principal, if it was asked.
     fn existence(&self, key: &Key) -> Option<&'a Existence> {
-        let sighted = self.eks.entries.and_then(|entries| entries.sightings.get(key)).map(|it| &it.existence);
+        let sighted = self.eks.entries.and_then(|entries| entries.observations.get(key)).map(|it| &it.existence);
         sighted.filter(|existence| **existence != Existence::Unknown).or(self.inputs.principals.get(key))
     }
 

@@ -2,7 +2,7 @@
 
 use super::Merge;
 use super::admit::succeeding;
-use crate::access::entries::Terms;
+use crate::access::entries::EntrySpec;
 use crate::access::{Claim, Claimant, Grant, Identity, admission};
 
 impl Merge<'_> {
@@ -14,7 +14,7 @@ impl Merge<'_> {
         if self.guarded().why(&old.principal, &self.aws_auth).is_some() {
             return;
         }
-        let Terms { identity, policies, .. } = old.terms().narrowed_to(&refused.terms());
+        let EntrySpec { identity, policies, .. } = old.spec().narrowed_to(&refused.spec());
         let identity = Identity { username: self.username_after(old, refused), ..identity };
         let narrowed = Claim { identity, policies, ..refused.clone() };
         if !admission::serves(old, &narrowed) {
@@ -25,7 +25,7 @@ impl Merge<'_> {
     /// RBAC may bind rights to the old username, so it goes even if the new one cannot be had. The default is the ARN.
     fn username_after(&self, old: &Grant, refused: &Claim) -> String {
         let bare = Identity { username: refused.identity.username.clone(), groups: Vec::new() };
-        let fits_entry = Terms::equivalent_to(&old.principal, &bare, &old.policies, self.eks.account).is_ok();
+        let fits_entry = EntrySpec::equivalent_to(&old.principal, &bare, &old.policies, self.eks.account).is_ok();
         let is_usable = !refused.identity.is_any_node() && (fits_entry || (old.entry.is_none() && !old.only_entry));
         if is_usable || bare.username == old.identity.username { bare.username } else { old.principal.to_string() }
     }

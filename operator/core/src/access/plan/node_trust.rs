@@ -43,6 +43,6 @@ impl Merge<'_> {
         let grant = self.grants.get(key);
         grant.is_some_and(Grant::is_for_nodes)
             || self.aws_auth.node_identity(key).is_some()
-            || self.live_entry(key, grant).is_some_and(|entry| entry.terms.type_ != EntryType::Standard)
+            || self.live_entry(key, grant).is_some_and(|entry| entry.spec.type_ != EntryType::Standard)
     }
 }

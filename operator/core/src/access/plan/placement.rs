@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Merge;
 use crate::access::admission::{self, Incumbent};
-use crate::access::entries::{AccessEntry, Entries, EntryType, Look, Policies, Terms};
+use crate::access::entries::{AccessEntry, Entries, EntrySpec, EntryType, Look, Policies};
 use crate::access::ledger::Phase;
 use crate::access::{Arn, Claim, Grant, Key, Principal};
 use crate::report::Report;
@@ -50,7 +50,7 @@ impl<'a> Merge<'a> {
 
     /// The principal's entry, if one is known and admits anybody.
     pub fn live_entry(&self, key: &Key, grant: Option<&Grant>) -> Option<&'a AccessEntry> {
-        self.eks.entries?.sightings.get(key)?.live_entry(grant.and_then(|grant| grant.entry.as_ref()))
+        self.eks.entries?.observations.get(key)?.live_entry(grant.and_then(|grant| grant.entry.as_ref()))
     }
 
     /// The conflict rules, where the incumbent is an access entry or the claim needs one.
@@ -59,12 +59,12 @@ impl<'a> Merge<'a> {
         if self.eks.entries.is_none() {
             return if claim.policies.is_empty() { Ok(()) } else { Err(self.entries_required("spec.accessPolicies")) };
         }
-        let terms = Terms::equivalent_to(principal, &claim.identity, &claim.policies, self.eks.account);
+        let spec = EntrySpec::equivalent_to(principal, &claim.identity, &claim.policies, self.eks.account);
         let needs_entry = self.needs_entry(&claim.policies);
         if needs_entry {
-            terms.as_ref().map_err(Report::clone)?;
+            spec.as_ref().map_err(Report::clone)?;
         }
-        let entry = self.live_entry(&principal.key(), grant).map(|entry| &entry.terms);
+        let entry = self.live_entry(&principal.key(), grant).map(|entry| &entry.spec);
         if claim.is_for_nodes() {
             let nodes = if claim.identity.is_windows_node() { NodeType::Windows } else { NodeType::Linux };
             let is_other_system = |grant: &Grant| {
@@ -76,8 +76,10 @@ impl<'a> Merge<'a> {
                 Some(other) if !matches!(other.type_, EntryType::Ec2(_)) => {
                     Err(admission::role_conflict(principal, &other.identity, "whose access entry EC2 nodes cannot use"))
                 }
-                Some(other) if other.type_ != EntryType::Ec2(nodes) => Err(Terms::shared_by_both_systems(principal)),
-                _ if grant.is_some_and(is_other_system) => Err(Terms::shared_by_both_systems(principal)),
+                Some(other) if other.type_ != EntryType::Ec2(nodes) => {
+                    Err(EntrySpec::shared_by_both_systems(principal))
+                }
+                _ if grant.is_some_and(is_other_system) => Err(EntrySpec::shared_by_both_systems(principal)),
                 _ => Ok(()),
             };
         }
@@ -89,7 +91,7 @@ impl<'a> Merge<'a> {
         let is_attended = !incumbent.holders.is_empty() || incumbent.is_vacating;
         let is_own = is_attended && grant.is_some_and(|grant| grant.entry.is_some());
         let is_taken =
-            self.wants_entry(&claim.policies, false) && !is_own && !terms.is_ok_and(|terms| other.fulfil(&terms, arn));
+            self.wants_entry(&claim.policies, false) && !is_own && !spec.is_ok_and(|spec| other.fulfil(&spec, arn));
         if is_taken && !claim.adopt {
             let message =
                 format!("{principal} already has an access entry, as {other}; set spec.adopt to true to replace that");

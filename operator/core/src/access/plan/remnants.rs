@@ -5,7 +5,7 @@ use drover_crds::Reason;
 
 use super::Merge;
 use super::hold::Hold;
-use crate::access::entries::{EntryRecord, Terms};
+use crate::access::entries::{EntryRecord, EntrySpec};
 use crate::access::ledger::{Before, Remnant, WayIn};
 use crate::access::{Claim, Claimant, Grant, Key, Principal};
 use crate::report::Report;
@@ -40,9 +40,8 @@ impl Merge<'_> {
                 let hold = self.held.entry(key).or_insert(Hold { claimants: Vec::new(), report });
                 return hold.claimants.push(claimant.clone());
             }
-            let wanted = Terms::equivalent_to(&claim.principal, &claim.identity, &claim.policies, self.eks.account);
-            has_entry =
-                self.live_entry(&key, None).zip(wanted.ok()).is_some_and(|(it, as_)| it.terms.fulfil(&as_, arn));
+            let wanted = EntrySpec::equivalent_to(&claim.principal, &claim.identity, &claim.policies, self.eks.account);
+            has_entry = self.live_entry(&key, None).zip(wanted.ok()).is_some_and(|(it, as_)| it.spec.fulfil(&as_, arn));
         }
         let is_in_aws_auth = claim.policies.is_empty() && self.aws_auth.maps(&claim.principal, &claim.identity);
         if (has_entry || is_in_aws_auth) && self.judge(claim, claimant).is_ok() {
@@ -50,7 +49,7 @@ impl Merge<'_> {
                 entry: has_entry.then(|| EntryRecord { was_there: true, ..EntryRecord::default() }),
                 only_entry: !is_in_aws_auth,
                 full_arn: claim.full_arn.clone(),
-                ..Grant::new(claim, claimant, Before::Standing)
+                ..Grant::new(claim, claimant, Before::Preexisting)
             };
             self.grants.insert(key, grant);
         }
@@ -90,7 +89,7 @@ impl Merge<'_> {
         };
         let way = if self.live_entry(key, None).is_some() {
             Some(WayIn::AccessEntry)
-        } else if !entries.knows(key) || (had_entry && !entries.sightings.contains_key(key)) {
+        } else if !entries.knows(key) || (had_entry && !entries.observations.contains_key(key)) {
             self.plan.looks.insert(key.clone());
             if had_entry { Some(*last) } else { by_aws_auth.or(Some(WayIn::Unknown)) }
         } else {

@@ -2,7 +2,7 @@
 
 use super::{Merge, Restored};
 use crate::access::aws_auth::MAX_BYTES;
-use crate::access::entries::{Entries, EntryRecord, Sighting, Terms};
+use crate::access::entries::{Entries, EntryObservation, EntryRecord, EntrySpec};
 use crate::access::ledger::{Before, Phase};
 use crate::access::node_grant::{NodeGrant, Outcome};
 use crate::access::usage::User;
@@ -28,7 +28,7 @@ impl Merge<'_> {
         let users = self.inputs.usage.get(key).map(Vec::as_slice);
         if let (Before::Unexamined, Some(users)) = (grant.before, users) {
             let is_counted = users.iter().any(User::has_own_copy) || !grant.adopted.is_empty();
-            grant.before = if is_counted { Before::Counted } else { Before::Standing };
+            grant.before = if is_counted { Before::Counted } else { Before::Preexisting };
         }
         if !self.was_ever_made(&grant) {
             grant.claimants.retain(|claimant| self.requests.contains_key(claimant));
@@ -203,7 +203,8 @@ impl Merge<'_> {
 
     fn keep_watch_on_orphan(&mut self, key: &Key, grant: &Grant) {
         let is_in_doubt = |entries: &Entries| {
-            entries.lacks(key) || entries.sightings.get(key).is_some_and(|sighting| !self.is_as_made(grant, sighting))
+            entries.lacks(key)
+                || entries.observations.get(key).is_some_and(|observation| !self.is_as_made(grant, observation))
         };
         if grant.entry.is_some() && grant.only_entry && self.eks.entries.is_some_and(is_in_doubt) {
             self.plan.looks.insert(key.clone());
@@ -212,21 +213,23 @@ impl Merge<'_> {
 
     /// Whether either backend may still have the grant as Drover made it.
     fn still_stands(&self, key: &Key, grant: &Grant) -> bool {
-        let sighting = self.eks.entries.and_then(|entries| entries.fresh(key));
+        let observation = self.eks.entries.and_then(|entries| entries.fresh(key));
         (!grant.only_entry && self.aws_auth.maps(&grant.principal, &grant.identity))
-            || (grant.entry.is_some() && sighting.is_none_or(|sighting| self.is_as_made(grant, sighting)))
+            || (grant.entry.is_some() && observation.is_none_or(|observation| self.is_as_made(grant, observation)))
     }
 
     /// An entry's policies take calls of their own, so a new one may still lack them.
-    fn is_as_made(&self, grant: &Grant, sighting: &Sighting) -> bool {
+    fn is_as_made(&self, grant: &Grant, observation: &EntryObservation) -> bool {
         let Grant { principal, identity, policies, .. } = grant;
         let Principal::Iam(arn) = principal else { return true };
-        let Ok(mut terms) = Terms::equivalent_to(principal, identity, policies, self.eks.account) else { return false };
-        let Some(entry) = &sighting.entry else { return false };
+        let Ok(mut spec) = EntrySpec::equivalent_to(principal, identity, policies, self.eks.account) else {
+            return false;
+        };
+        let Some(entry) = &observation.entry else { return false };
         if grant.entry.as_ref().is_some_and(|record| record.made.is_none()) {
-            terms.policies.retain(|policy, _| entry.terms.policies.contains_key(policy));
+            spec.policies.retain(|policy, _| entry.spec.policies.contains_key(policy));
         }
-        entry.terms.fulfil(&terms, arn)
+        entry.spec.fulfil(&spec, arn)
     }
 
     fn is_returning_to_aws_auth(&self, key: &Key, grant: &Grant) -> bool {

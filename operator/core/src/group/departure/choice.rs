@@ -87,14 +87,14 @@ impl<'a> Departure<'a> {
             }
         }
         if may_begin && outcome.blocked.is_none() && fresh.iter().any(|candidate| quota.admits(candidate, true)) {
-            let loads = self.survey(fresh, quota, memory)?;
+            let loads = self.role_usage(fresh, quota, memory)?;
             self.begin(loads, quota, &mut leaving, memory, outcome);
         }
         Ok(leaving)
     }
 
     /// Where only some have to go, no more pods are read than it takes to find good ones.
-    fn survey<'c>(
+    fn role_usage<'c>(
         &self,
         fresh: Vec<&'c Candidate<'a>>,
         mut quota: Quota,

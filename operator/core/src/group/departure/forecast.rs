@@ -23,7 +23,7 @@ pub struct Forecast<'a> {
 
 impl Forecast<'_> {
     pub fn zones(&self) -> &[String] {
-        self.revision.capacity.as_ref().map_or(&[], |capacity| &capacity.zones)
+        self.revision.scaling_group.as_ref().map_or(&[], |scaling_group| &scaling_group.zones)
     }
 
     pub fn launches_in(&self, zone: &str) -> bool {

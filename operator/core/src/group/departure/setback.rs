@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::arrival::{Arrival, Arrivals};
 use super::{Candidate, Care, Departure, Outcome, POLL, counted_from};
 use crate::group::step::Step;
-use crate::group::{Action, Capacity, Instance};
+use crate::group::{Action, AutoScalingGroup, Instance};
 use crate::report::{Report, clip};
 use crate::saturating::{count, later};
 use crate::workload::{Node, Pod, Read, Trouble};
@@ -166,7 +166,7 @@ impl<'a> Departure<'a> {
 
     fn instances_on_trial(&self) -> impl Iterator<Item = &'a Instance> {
         let on_trial = self.replacement.iter().filter(|replacement| replacement.is_on_trial);
-        on_trial.flat_map(|replacement| &replacement.forecast.revision.capacity).flat_map(Capacity::active)
+        on_trial.flat_map(|replacement| &replacement.forecast.revision.scaling_group).flat_map(AutoScalingGroup::active)
     }
 
     fn nodes_on_trial(&self) -> impl Iterator<Item = &'a Node> {

@@ -6,7 +6,7 @@ use std::fmt;
 use jiff::SignedDuration;
 
 use super::failed_commands::failed_new_command;
-use crate::group::{Capacity, Facts, Revision};
+use crate::group::{AutoScalingGroup, Facts, Revision};
 use crate::saturating::later;
 use crate::workload::{Node, OwnerKind, OwnerRef, Pod, Read, is_startup_taint, taint_text};
 
@@ -36,7 +36,7 @@ pub enum Flaw {
 impl<'a> Successors<'a> {
     pub fn of(facts: &'a Facts, target: &'a Revision, retiring: &[&'a Revision]) -> Result<Self, Read> {
         let ready_nodes = |revision: &'a Revision| {
-            let instances = revision.capacity.iter().flat_map(Capacity::active);
+            let instances = revision.scaling_group.iter().flat_map(AutoScalingGroup::active);
             instances.filter_map(|instance| facts.node_of(instance)).filter(|node| node.is_ready())
         };
         let old: Vec<_> = retiring.iter().copied().flat_map(ready_nodes).filter(|node| !node.is_rejected()).collect();

@@ -31,7 +31,7 @@ fn judge(case: &Case, id: &str, console: &Console) -> Outcome {
     ];
     let suspects: Vec<_> = suspects.into_iter().filter(|(_, is_set)| *is_set).map(|(field, _)| field).collect();
     let remedy = if suspects.is_empty() {
-        "mend that, and run `drover rollout restart`".into()
+        "fix that, and run `drover rollout restart`".into()
     } else {
         format!("correct {}", suspects.join(" or "))
     };

@@ -26,7 +26,7 @@ pub enum Outcome {
 
 impl Outcome {
     pub fn explained_by(check: &str) -> Self {
-        Self::Skipped(format!("mend {check} first"))
+        Self::Skipped(format!("fix {check} first"))
     }
 
     pub fn not_waited_for() -> Self {

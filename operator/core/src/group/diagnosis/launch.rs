@@ -64,7 +64,7 @@ impl Refusal {
     fn of(text: &str) -> Self {
         let lower = text.to_lowercase();
         let kind = KINDS.iter().find(|(_, signs, _)| signs.iter().any(|sign| lower.contains(sign)));
-        let other = (Reason::LaunchRefused, "mend that, or the field of the spec that asks for it");
+        let other = (Reason::LaunchRefused, "fix that, or the field of the spec that asks for it");
         let (reason, remedy) = kind.map_or(other, |(reason, _, remedy)| (*reason, *remedy));
         Self { reason, message: format!("EC2 refuses to launch: \"{}\"; {remedy}", excerpt(text, MAX_QUOTE)) }
     }
@@ -81,7 +81,7 @@ pub fn refusal_in(event: &str) -> Option<Refusal> {
 }
 
 pub fn launches(case: &Case) -> Read<Outcome> {
-    let suspended = case.revision.capacity.as_ref().filter(|live| live.suspended.contains("Launch"));
+    let suspended = case.revision.scaling_group.as_ref().filter(|live| live.suspended.contains("Launch"));
     if let Some(live) = suspended.filter(|_| case.missing.unlaunched > 0) {
         let message = format!(
             "Auto Scaling's Launch process is suspended; run `aws autoscaling resume-processes \
@@ -139,7 +139,7 @@ fn refusal(case: &Case) -> Read<Option<Refusal>> {
     }
 }
 
-/// An unusable key ends each instance just after its launch, so a group may seem complete between two failures.
+/// An unusable key terminates each instance just after its launch, so a group may seem complete between two failures.
 fn refusal_in_activities(case: &Case) -> Read<Option<Refusal>> {
     let missing = &case.missing;
     let launches = case.evidence.launches.as_ref()?;

@@ -1,6 +1,6 @@
 //! How far each missing node has got. A cause counts only for the nodes that it could be holding up.
 
-use crate::group::{Capacity, Facts, Instance, Node, NodeHealth, Revision};
+use crate::group::{AutoScalingGroup, Facts, Instance, Node, NodeHealth, Revision};
 use crate::saturating::count;
 
 #[derive(Debug, Default)]
@@ -16,8 +16,8 @@ pub struct Missing<'a> {
 
 impl<'a> Missing<'a> {
     pub fn of(facts: &'a Facts, revision: &'a Revision) -> Self {
-        let live = revision.capacity.as_ref();
-        let active = || live.into_iter().flat_map(Capacity::active);
+        let live = revision.scaling_group.as_ref();
+        let active = || live.into_iter().flat_map(AutoScalingGroup::active);
         let unlaunched = live.map_or(0, |live| live.desired).saturating_sub(count(active()));
         let mut missing = Self { unlaunched, ..Self::default() };
         for instance in active() {

@@ -64,5 +64,5 @@ pub fn eks_health(case: &Case, culprit: Option<&str>) -> Outcome {
 }
 
 pub fn unhealthy(issues: &[String]) -> String {
-    format!("EKS reports {}; mend that, and EKS clears it", some_of(issues))
+    format!("EKS reports {}; fix that, and EKS clears it", some_of(issues))
 }

@@ -36,7 +36,8 @@ pub fn access(case: &Case) -> Read<Outcome> {
         return Ok(Outcome::Passed(format!("{role} signs in as a node")));
     };
     // If the access pass knows why it cannot put the grant right, it has the better remedy.
-    let refusal = case.facts.verdict.on_claim(&role.key()).err().filter(|it| it.reason != Reason::WaitingForAccess);
+    let refusal =
+        case.facts.claim_result.on_claim(&role.key()).err().filter(|it| it.reason != Reason::WaitingForAccess);
     let message = refusal.map_or_else(|| obstacle.clone(), |it| format!("{role} cannot sign in: {}", it.message));
     Ok(Outcome::Failed(Reason::RoleNotAuthorised, message))
 }

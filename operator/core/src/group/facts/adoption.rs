@@ -2,7 +2,7 @@
 
 use drover_crds::keys;
 
-use crate::adopt::{Sighting, refusal};
+use crate::adopt::{StackObservation, refusal};
 use crate::group::{Facts, Need, Revision};
 use crate::report::Report;
 use crate::stack::{Origin, Phase, Stack};
@@ -21,14 +21,14 @@ impl Facts {
         }
         let was_adopted = self.group.status.as_ref().is_some_and(|it| it.adopted_stack.as_deref() == Some(name));
         Ok(match self.eksctl.candidate.as_ref().ok_or_else(|| Need::Candidate { stack_name: name.into() })? {
-            Sighting::Missing if was_adopted => None,
-            Sighting::Missing => {
+            StackObservation::Missing if was_adopted => None,
+            StackObservation::Missing => {
                 let why =
                     "the cluster's region has no such stack; correct the name, or remove spec.adopt for new nodes";
                 Some(Err(refusal(name, why)))
             }
-            Sighting::Unfit(report) => Some(Err(report.clone())),
-            Sighting::Found(candidate) => Some(candidate.as_revision(self, cluster)),
+            StackObservation::Unfit(report) => Some(Err(report.clone())),
+            StackObservation::Found(candidate) => Some(candidate.as_revision(self, cluster)),
         })
     }
 

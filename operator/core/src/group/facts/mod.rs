@@ -16,8 +16,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::evidence::Evidence;
 use super::resolve::Lookups;
-use crate::access::usage::Survey;
-use crate::access::{Arn, Key, Standing, Verdict};
+use crate::access::usage::RoleUsage;
+use crate::access::{Arn, ClaimResult, GrantSnapshot, Key};
 use crate::adopt;
 use crate::cluster::Cluster;
 use crate::iam::role::RoleRights;
@@ -48,11 +48,11 @@ pub struct Facts {
     pub revisions: Vec<Revision>,
     /// Those with the group's labels or on its instances.
     pub nodes: Vec<Arc<Node>>,
-    pub verdict: Verdict,
+    pub claim_result: ClaimResult,
 
     pub lookups: Option<Lookups>,
-    pub access: Option<Standing>,
-    pub survey: Option<Arc<Survey>>,
+    pub access: Option<GrantSnapshot>,
+    pub role_usage: Option<Arc<RoleUsage>>,
     pub evidence: Option<Evidence>,
     /// The groups whose rolls this one's must wait for. If there are none, it has been given its turn.
     pub rolling_ahead: Option<Vec<String>>,
@@ -68,7 +68,7 @@ pub struct Facts {
 pub enum Need {
     Lookups,
     Access,
-    Survey,
+    RoleUsage,
     RollSlot,
     Workloads(Read),
     RoleRights(Arn),
@@ -95,10 +95,10 @@ impl Facts {
             role_stacks: Vec::new(),
             revisions: Vec::new(),
             nodes: Vec::new(),
-            verdict: Verdict::default(),
+            claim_result: ClaimResult::default(),
             lookups: None,
             access: None,
-            survey: None,
+            role_usage: None,
             evidence: None,
             rolling_ahead: None,
             workloads: Workloads::default(),
@@ -192,7 +192,11 @@ impl Facts {
     }
 
     pub(super) fn total_size(&self) -> u32 {
-        self.revisions.iter().flat_map(|revision| &revision.capacity).map(|capacity| capacity.desired).sum()
+        self.revisions
+            .iter()
+            .flat_map(|revision| &revision.scaling_group)
+            .map(|scaling_group| scaling_group.desired)
+            .sum()
     }
 
     /// A revision whose size cannot be believed yet: EKS applies a new one late.

@@ -27,7 +27,7 @@ impl Candidate {
         let revision = Revision {
             stack: Stack { tags, ..self.stack.clone() },
             deployed: Arc::new(deployed),
-            capacity: Some(self.capacity.clone()),
+            scaling_group: Some(self.scaling_group.clone()),
             managed: self.managed.clone(),
             available_release: self.available_release.clone(),
         };

@@ -6,9 +6,9 @@ use jiff::{SignedDuration, Timestamp};
 use super::planner::{Planner, claim};
 use super::stack_wait::await_settled;
 use crate::access::usage::name_in;
-use crate::gate::AsTenant;
 use crate::group::step::{Rule, Step, Stop};
 use crate::group::{Action, Facts, Revision};
+use crate::precheck::AsDependent;
 use crate::report::{Report, State};
 use crate::stack::{Phase, Stack};
 use crate::text::some_of;
@@ -44,13 +44,13 @@ impl Planner<'_> {
     }
 
     fn take_over(&mut self, revision: &Revision) -> Rule {
-        let Revision { stack, deployed, capacity, .. } = revision;
+        let Revision { stack, deployed, scaling_group, .. } = revision;
         let report = Report::waiting(Reason::UpdatingStack, format!("waiting for stack {} to be adopted", stack.name));
         self.await_eks(revision, &report)?;
         self.await_retry(Reason::UpdateFailed, Some(stack).filter(|stack| stack.is_half_updated()))?;
-        // Any other bounds would have CloudFormation end nodes.
+        // Any other bounds would have CloudFormation terminate nodes.
         let mut record = deployed.record.clone();
-        if let Some(live) = capacity {
+        if let Some(live) = scaling_group {
             (record.settings.min_size, record.settings.max_size) = (live.min, live.max);
         }
         let template = deployed.patched(&self.facts.id, &record)?;
@@ -84,11 +84,11 @@ impl Planner<'_> {
 
     /// Naming the stack confirms its loss alone, so the pods are still looked after.
     fn ways_on(&self, stack: &Stack, destroy: &str, keep: &str) -> String {
-        let tenant = self.facts.group.tenant();
+        let dependent = self.facts.group.dependent();
         format!(
             "to {destroy}, run `{}`; to {keep}, run `{}`",
-            tenant.confirm_command(&stack.name),
-            tenant.orphan_command()
+            dependent.confirm_command(&stack.name),
+            dependent.orphan_command()
         )
     }
 
@@ -139,7 +139,7 @@ pub(super) fn kept_stack(facts: &Facts, stack: &Stack, users: &[String]) -> Find
         format!(
             "stack {name} has no nodes any more, and is left with {contents}; if nothing outside this cluster needs \
              that, delete it with `{}`",
-            facts.group.tenant().confirm_command(name)
+            facts.group.dependent().confirm_command(name)
         )
     } else {
         format!(

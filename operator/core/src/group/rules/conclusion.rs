@@ -5,11 +5,11 @@ use drover_crds::condition::{AVAILABLE, READY};
 
 use super::planner::{Planner, claim_of};
 use super::readiness::ready_nodes;
-use crate::gate::AsTenant;
 use crate::group::Decision;
 use crate::group::departure::POLL;
 use crate::group::revision_status::describe;
 use crate::group::step::Step;
+use crate::precheck::AsDependent;
 
 impl Planner<'_> {
     pub fn conclude(mut self, Step { action, report, recheck_at }: Step) -> Decision {
@@ -26,7 +26,7 @@ impl Planner<'_> {
         let availability = self.availability().report(self.found_cause());
         let status = &mut self.status;
         let keeps_nodes = report.reason == Reason::DeletionHeld && !facts.revisions.is_empty();
-        if facts.group.tenant().is_deleted() && !keeps_nodes {
+        if facts.group.dependent().is_deleted() && !keeps_nodes {
             status.progress.conditions.retain(|condition| condition.type_ != AVAILABLE);
         } else if status.progress.condition(READY).is_some() {
             // `Ready` comes first: kstatus takes a status that has conditions and lacks that one for healthy.
@@ -48,8 +48,8 @@ impl Planner<'_> {
             status.size = facts.total_size();
         }
         status.ready_nodes = ready_nodes(facts);
-        if facts.verdict.is_about(&facts.group.metadata) {
-            status.progress.findings.clone_from(&facts.verdict.findings);
+        if facts.claim_result.is_about(&facts.group.metadata) {
+            status.progress.findings.clone_from(&facts.claim_result.findings);
         }
         status.progress.findings.extend(self.stranded.take().into_iter().chain(kept_stacks));
         if report.is_ready() {

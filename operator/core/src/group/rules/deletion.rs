@@ -8,10 +8,10 @@ use super::planner::Planner;
 use super::resize::Sizes;
 use super::scaling_group::{resume, suspend};
 use super::stack_wait::in_progress;
-use crate::gate::{self, AsTenant};
 use crate::group::departure::{Candidate, Care, Departure, Keep, Marks, POLL, Quota};
 use crate::group::step::{Rule, Step};
 use crate::group::{Action, Facts, Need, Revision};
+use crate::precheck::{self, AsDependent};
 use crate::report::Report;
 use crate::stack::{Phase, Stack};
 use crate::text::some_of;
@@ -38,7 +38,7 @@ impl Planner<'_> {
         (self.status.drain_deadline, self.status.drain) = Default::default();
         facts.role_stacks.iter().filter(|stack| stack.is_eksctls()).try_for_each(await_deletable)?;
         if facts.cluster.is_some() {
-            facts.verdict.on_release()?;
+            facts.claim_result.on_release()?;
         }
         // Drover's own go first, since eksctl's may be kept.
         if let Some(stack) = facts.role_stacks.iter().min_by_key(|stack| stack.is_eksctls()) {
@@ -53,7 +53,7 @@ impl Planner<'_> {
     /// The last nodes are left to go with their stack.
     fn empty_nodes(&mut self) -> Rule {
         let facts = self.facts;
-        let care = match (facts.is_teardown, gate::confirms_deletion(&facts.group.metadata)) {
+        let care = match (facts.is_teardown, precheck::confirms_deletion(&facts.group.metadata)) {
             (true, _) => Care::Teardown,
             (false, true) => Care::Order,
             (false, false) => Care::Arrival(Keep::UNTIL_SCHEDULED),
@@ -68,7 +68,8 @@ impl Planner<'_> {
         let outcome = self.depart(&departure)?;
         if outcome.blocked.is_some() || self.status.drain.failure.is_some() {
             let held = outcome.blocked.map(|pods| {
-                let ways_on = gate::ways_on(facts.group.tenant(), "delete the nodes anyway", "leave them running");
+                let ways_on =
+                    precheck::ways_on(facts.group.dependent(), "delete the nodes anyway", "leave them running");
                 format!("no node that stays can take {pods}; the deletion goes on when there is one; {ways_on}")
             });
             return Err(self.hold_deletion(held, outcome.step)?.into());
@@ -87,7 +88,7 @@ impl Planner<'_> {
         // An emptied node can be what keeps a pod from being scheduled, or from moving on.
         let is_in_the_way = !is_last_batch || !self.status.drain.awaited.is_empty();
         if let Some(instance) = outcome.done.iter().find_map(|it| it.instance).filter(|_| is_in_the_way) {
-            let own = facts.revisions.iter().filter_map(|revision| Some((revision, revision.capacity.as_ref()?)));
+            let own = facts.revisions.iter().filter_map(|revision| Some((revision, revision.scaling_group.as_ref()?)));
             for (revision, live) in own.filter(|(_, live)| live.instances.contains(instance)) {
                 self.set_sizes(revision, live, Sizes { min: 0, max: live.max, desired: live.desired }, report.clone())?;
                 self.await_eks(revision, &report)?;
@@ -105,17 +106,17 @@ impl Planner<'_> {
             Step::report(Report::stalled(Reason::DeletionHeld, why)).until(self.after(self.facts.first_retry))
         });
         let report = Report::waiting(Reason::Draining, "letting the group launch again");
-        let mut capacities = self.facts.revisions.iter().flat_map(|revision| &revision.capacity);
-        capacities.try_for_each(|live| resume(live, &["Launch"], report.clone()))?;
+        let mut scaling_groups = self.facts.revisions.iter().flat_map(|revision| &revision.scaling_group);
+        scaling_groups.try_for_each(|live| resume(live, &["Launch"], report.clone()))?;
         Ok(held.or(failure).unwrap_or(Step::report(report)))
     }
 
     /// Otherwise an autoscaler adds nodes for the evicted pods, which then die with the stack.
     fn stop_growth(&self) -> Rule {
-        let mut capacities = self.facts.revisions.iter().flat_map(|revision| &revision.capacity);
-        capacities.try_for_each(|capacity| {
+        let mut scaling_groups = self.facts.revisions.iter().flat_map(|revision| &revision.scaling_group);
+        scaling_groups.try_for_each(|scaling_group| {
             suspend(
-                capacity,
+                scaling_group,
                 &["AZRebalance", "Launch"],
                 Report::waiting(Reason::Draining, "stopping the group from growing"),
             )
@@ -132,7 +133,7 @@ impl Planner<'_> {
             }
             let is_needed = stack.role().is_some_and(|role| role.key() == current) || self.borrows_from(stack);
             let users = if is_needed { vec!["this group's nodes".into()] } else { self.users_of(stack)? };
-            if users == [facts.group.tenant().claimant().to_string()] {
+            if users == [facts.group.dependent().claimant().to_string()] {
                 let report = Report::waiting(Reason::ReleasingAccess, "waiting for the former role to be released");
                 return Err(Step::report(report).until(self.after(SignedDuration::from_secs(1))).into());
             }
@@ -153,7 +154,7 @@ impl Planner<'_> {
         let message = format!(
             "{} of stack {name} is still used by {users}; move that off it, or run `{}` to keep the stack",
             contents(stack),
-            self.facts.group.tenant().orphan_command()
+            self.facts.group.dependent().orphan_command()
         );
         Err(Step::report(Report::stalled(Reason::RoleInUse, message)).until(self.after(self.facts.first_retry)).into())
     }
@@ -176,7 +177,15 @@ impl Planner<'_> {
                 return Ok(grant.claimants.iter().map(ToString::to_string).collect());
             }
         }
-        Ok(self.facts.survey.as_ref().ok_or(Need::Survey)?.users_of(&role).iter().map(ToString::to_string).collect())
+        Ok(self
+            .facts
+            .role_usage
+            .as_ref()
+            .ok_or(Need::RoleUsage)?
+            .users_of(&role)
+            .iter()
+            .map(ToString::to_string)
+            .collect())
     }
 
     pub fn delete_stack(&mut self, stack: &Stack) -> Rule<Step> {
@@ -190,14 +199,14 @@ impl Planner<'_> {
     }
 }
 
-/// Deleting in the middle of a create would end nodes that have joined and not been drained.
+/// Deleting in the middle of a create would terminate nodes that have joined and not been drained.
 fn await_deletable(stack: &Stack) -> Rule {
     if stack.status.phase().is_in_progress() { Err(in_progress(stack).into()) } else { Ok(()) }
 }
 
 /// Labels can be set by anyone, so they count only when there is no Auto Scaling group to ask.
 fn candidates(facts: &Facts) -> Vec<Candidate<'_>> {
-    if facts.revisions.iter().any(|revision| revision.capacity.is_none()) {
+    if facts.revisions.iter().any(|revision| revision.scaling_group.is_none()) {
         return facts.nodes.iter().map(|node| Candidate::of_node(node)).collect();
     }
     let all = facts.revisions.iter().flat_map(Revision::instances).map(|instance| Candidate::on(facts, instance));

@@ -25,11 +25,11 @@ impl Planner<'_> {
     }
 
     /// For a stack that waits for its nodes, and takes the evidence with it when it gives up, or that is stuck for want
-    /// of them. Their cause has to be mended first.
+    /// of them. Their cause has to be fixed first.
     pub fn diagnose_unsettled(&mut self, revision: &Revision) -> Rule {
         let stack = &revision.stack;
         let is_held_up = self.is_target(stack) && matches!(stack.status.phase(), Phase::Creating | Phase::Stuck(_));
-        let Some(live) = revision.capacity.as_ref().filter(|_| is_held_up) else { return Ok(()) };
+        let Some(live) = revision.scaling_group.as_ref().filter(|_| is_held_up) else { return Ok(()) };
         let Some(shortage) = self.shortage(revision, live)? else { return Ok(()) };
         match (self.with_cause(&shortage), await_settled(stack)) {
             (Some(report), _) => Err(Step::report(report).until(shortage.recheck_at).into()),
@@ -90,7 +90,7 @@ impl Planner<'_> {
     pub fn retire_diagnosis(&mut self, action: Option<&Action>) {
         let is_whole = |revision: &Revision| {
             matches!(revision.stack.status.phase(), Phase::Settled | Phase::UpdateUndone)
-                && revision.capacity.as_ref().is_some_and(|live| self.has_enough(live))
+                && revision.scaling_group.as_ref().is_some_and(|live| self.has_enough(live))
         };
         let is_over = self.status.short_since.is_some()
             && match (self.target, self.facts.revisions.as_slice()) {

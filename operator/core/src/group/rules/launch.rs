@@ -8,10 +8,10 @@ use jiff::{SignedDuration, Timestamp};
 use super::planner::{Planner, claim};
 use crate::access::{self, Arn};
 use crate::cluster::Cluster;
-use crate::gate::AsTenant;
 use crate::group::resolve::{self, Found};
 use crate::group::step::{Rule, Step, Stop};
 use crate::group::{Action, Need};
+use crate::precheck::AsDependent;
 use crate::report::{Report, stored};
 use crate::saturating::later;
 use crate::stack::{Kind, Origin, Record, Resolved, template};
@@ -82,9 +82,9 @@ impl Planner<'_> {
     /// Seeing the role mapped is not enough, since another group's release may be under way. The ledger must name us.
     pub fn await_grant(&self, role: &Arn) -> Rule {
         let key = role.key();
-        self.facts.verdict.on_claim(&key)?;
+        self.facts.claim_result.on_claim(&key)?;
         let access = self.facts.access.as_ref().ok_or(Need::Access)?;
-        let claimant = self.facts.group.tenant().claimant();
+        let claimant = self.facts.group.dependent().claimant();
         if access.authorises(role, self.spec.family().node_type(), &claimant) {
             return Ok(());
         }

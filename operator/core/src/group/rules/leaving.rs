@@ -6,7 +6,7 @@ use super::planner::{PODS_STRANDED, Planner};
 use crate::group::budget::Budget;
 use crate::group::departure::{Candidate, Departure, Exit, Outcome, Quota};
 use crate::group::step::{Rule, Step};
-use crate::group::{Action, Capacity};
+use crate::group::{Action, AutoScalingGroup};
 use crate::report::{Report, clip, stored};
 use crate::text::some_of;
 
@@ -42,7 +42,8 @@ impl<'a> Planner<'a> {
 
     /// A `NoExecute` taint evicts without regard to PodDisruptionBudgets, so a node gets it once those pods have left.
     pub fn drain_for_taints(&mut self) -> Rule {
-        let instances = self.facts.revisions.iter().flat_map(|revision| &revision.capacity).flat_map(Capacity::active);
+        let instances =
+            self.facts.revisions.iter().flat_map(|revision| &revision.scaling_group).flat_map(AutoScalingGroup::active);
         let candidates = instances.flat_map(|instance| self.facts.nodes_of(instance)).filter_map(|node| {
             let taints = self.taints_to_drain_for(node);
             (!taints.is_empty()).then(|| Candidate { taints, ..Candidate::of_node(node) })

@@ -7,7 +7,7 @@ use super::stack_wait::{await_settled, in_progress};
 use crate::cluster::Cluster;
 use crate::group::departure::Marks;
 use crate::group::step::{Rule, Step};
-use crate::group::{Action, Capacity, Revision};
+use crate::group::{Action, AutoScalingGroup, Revision};
 use crate::report::Report;
 use crate::saturating::count;
 use crate::stack::{Phase, Record, Settings, Stack};
@@ -60,13 +60,13 @@ impl<'a> Planner<'a> {
     }
 
     /// Everything that changes in place, for a group with one revision.
-    fn maintain(&mut self, revision: &'a Revision) -> Rule<&'a Capacity> {
+    fn maintain(&mut self, revision: &'a Revision) -> Rule<&'a AutoScalingGroup> {
         self.clear_if_failed(&revision.stack, Some(revision))?;
         self.claim_only(None);
         self.prepare_while_creating(revision)?;
         self.diagnose_unsettled(revision)?;
         await_settled(&revision.stack)?;
-        let live = self.capacity_of(revision)?;
+        let live = self.scaling_group_of(revision)?;
         if self.status.rollout.is_some() {
             self.await_sizes()?;
         }
@@ -77,7 +77,7 @@ impl<'a> Planner<'a> {
         Ok(live)
     }
 
-    fn record_settings(&mut self, revision: &Revision, live: &Capacity) -> Rule {
+    fn record_settings(&mut self, revision: &Revision, live: &AutoScalingGroup) -> Rule {
         // CloudFormation waits for every instance. If EC2 refuses one, the update fails and so does its rollback.
         if revision.deployed.record.type_ == GroupType::SelfManaged && count(live.active()) < live.desired {
             return Ok(());
@@ -108,9 +108,9 @@ impl<'a> Planner<'a> {
     }
 
     /// A stack whose group someone has deleted serves nothing, and CloudFormation would never notice.
-    pub fn capacity_of(&mut self, revision: &'a Revision) -> Rule<&'a Capacity> {
-        let Revision { stack, capacity, .. } = revision;
-        if let Some(live) = capacity {
+    pub fn scaling_group_of(&mut self, revision: &'a Revision) -> Rule<&'a AutoScalingGroup> {
+        let Revision { stack, scaling_group, .. } = revision;
+        if let Some(live) = scaling_group {
             return Ok(live);
         }
         let drifted = |then: &str| {
@@ -147,7 +147,7 @@ impl<'a> Planner<'a> {
         Err(Step::act(self.removal(stack, &report)?, report).into())
     }
 
-    /// The bounds in `settings` must hold the live size, so that CloudFormation ends no node.
+    /// The bounds in `settings` must hold the live size, so that CloudFormation terminates no node.
     pub fn update_template(&mut self, revision: &Revision, settings: Settings, roll_size: Option<u32>) -> Rule {
         let Revision { stack, deployed, .. } = revision;
         if deployed.record.has_settings(&settings) && roll_size == deployed.record.roll_size && !deployed.has_size() {

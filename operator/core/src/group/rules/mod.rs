@@ -34,7 +34,7 @@ pub use self::scaling_group::AUTOSCALER_TAGS;
 use super::departure::await_terminations;
 use super::step::{Rule, Step};
 use super::{Decision, Facts, Need};
-use crate::gate::AsTenant;
+use crate::precheck::AsDependent;
 
 pub fn decide(facts: &Facts) -> Result<Decision, Need> {
     if let Some(waiting) = unanswered::outwait(facts) {
@@ -51,8 +51,8 @@ pub fn decide(facts: &Facts) -> Result<Decision, Need> {
 impl Planner<'_> {
     fn follow_rules(&mut self) -> Rule<Step> {
         await_terminations(self.facts, &mut self.status.drain)?;
-        let tenant = self.facts.group.tenant();
-        match (tenant.is_deleted(), tenant.orphans) {
+        let dependent = self.facts.group.dependent();
+        match (dependent.is_deleted(), dependent.orphans) {
             (false, _) => self.converge(),
             (true, false) => self.delete(),
             (true, true) => self.orphan(),

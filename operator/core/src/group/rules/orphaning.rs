@@ -22,7 +22,7 @@ impl Planner<'_> {
 
         let staying = self.facts.revisions.iter().filter(|it| it.stack.status.phase() != Phase::Deleting);
         let mut staying: Vec<_> =
-            staying.filter_map(|revision| Some((revision, revision.capacity.as_ref()?))).collect();
+            staying.filter_map(|revision| Some((revision, revision.scaling_group.as_ref()?))).collect();
         // The first gets the room to grow. It is the one known to work, and otherwise the largest.
         staying.sort_by_key(|(it, live)| (Some(&it.stack.name) != proven.as_ref(), Reverse(live.desired)));
         let Settings { min_size, max_size, .. } = Settings::of(self.spec);

@@ -4,9 +4,9 @@
 use drover_crds::{GroupType, Reason, keys};
 
 use super::planner::Planner;
-use crate::gate::AsTenant;
 use crate::group::step::{Rule, Step};
 use crate::group::{Action, Facts, Revision};
+use crate::precheck::AsDependent;
 use crate::report::Report;
 use crate::saturating::count;
 use crate::stack::{Phase, Settings};
@@ -36,13 +36,14 @@ impl Planner<'_> {
     /// The update that puts a pause on one revision's record, or takes it off every one's.
     pub fn record_pause(&self) -> Option<Action> {
         let (facts, paused) = (self.facts, self.facts.is_paused());
-        if paused == facts.has_recorded_pause() || facts.group.tenant().is_deleted() || self.status.failure.is_some() {
+        if paused == facts.has_recorded_pause() || facts.group.dependent().is_deleted() || self.status.failure.is_some()
+        {
             return None;
         }
         let mut newest_first = facts.revisions.iter().rev();
-        let Revision { stack, deployed, capacity, .. } =
+        let Revision { stack, deployed, scaling_group, .. } =
             newest_first.find(|revision| revision.deployed.record.paused != paused && takes_update(revision))?;
-        let (live, mut record) = (capacity.as_ref()?, deployed.record.clone());
+        let (live, mut record) = (scaling_group.as_ref()?, deployed.record.clone());
         record.paused = paused;
         // Narrower bounds than the live ones could have CloudFormation terminate or launch nodes.
         let settings = &mut record.settings;
@@ -53,9 +54,9 @@ impl Planner<'_> {
 }
 
 /// CloudFormation waits for every instance of a self-managed group, and fails the update if EC2 refuses one.
-fn takes_update(Revision { stack, deployed, capacity, managed, .. }: &Revision) -> bool {
+fn takes_update(Revision { stack, deployed, scaling_group, managed, .. }: &Revision) -> bool {
     let is_ready = match deployed.record.type_ {
-        GroupType::SelfManaged => capacity.as_ref().is_some_and(|live| count(live.active()) >= live.desired),
+        GroupType::SelfManaged => scaling_group.as_ref().is_some_and(|live| count(live.active()) >= live.desired),
         GroupType::Managed => managed.as_ref().is_some_and(|group| !group.is_updating && group.issues.is_empty()),
     };
     is_ready && stack.status.phase() == Phase::Settled

@@ -7,14 +7,14 @@ use jiff::Timestamp;
 use super::planner::Planner;
 use crate::group::departure::{Flaw, POLL};
 use crate::group::step::{Rule, Step};
-use crate::group::{Capacity, Facts, Instance, Need, NodeHealth, Revision, diagnosis};
+use crate::group::{AutoScalingGroup, Facts, Instance, Need, NodeHealth, Revision, diagnosis};
 use crate::report::{Report, stored};
 use crate::saturating::{count, later};
 use crate::stack::Phase;
 use crate::text::some_of;
 
 pub fn ready_nodes(facts: &Facts) -> u32 {
-    let active = facts.revisions.iter().flat_map(|revision| &revision.capacity).flat_map(Capacity::active);
+    let active = facts.revisions.iter().flat_map(|revision| &revision.scaling_group).flat_map(AutoScalingGroup::active);
     count(active.filter_map(|instance| facts.node_of(instance)).filter(|node| node.health == NodeHealth::Ready))
 }
 
@@ -29,8 +29,8 @@ pub struct Shortage {
 }
 
 impl Planner<'_> {
-    pub fn await_authorisation(&mut self, revision: &Revision, live: &Capacity) -> Rule {
-        let Err(refusal) = self.facts.verdict.on_claim(&revision.deployed.record.resolved.role.key()) else {
+    pub fn await_authorisation(&mut self, revision: &Revision, live: &AutoScalingGroup) -> Rule {
+        let Err(refusal) = self.facts.claim_result.on_claim(&revision.deployed.record.resolved.role.key()) else {
             return Ok(());
         };
         let Some(shortage) = self.shortage(revision, live)? else { return Err(refusal.into()) };
@@ -40,7 +40,7 @@ impl Planner<'_> {
     }
 
     /// Stops while the revision is short of nodes.
-    pub fn await_nodes(&mut self, revision: &Revision, live: &Capacity) -> Rule {
+    pub fn await_nodes(&mut self, revision: &Revision, live: &AutoScalingGroup) -> Rule {
         let Some(shortage) = self.shortage(revision, live)? else {
             if issues(revision).is_empty() {
                 return Ok(());
@@ -83,7 +83,7 @@ impl Planner<'_> {
         }
         let is_old = |revision: &&Revision| self.target.is_none_or(|target| target.stack.id != revision.stack.id);
         let old = self.facts.revisions.iter().filter(is_old).filter(|revision| is_settled(revision));
-        let mut old = old.filter_map(|revision| Some((revision, revision.capacity.as_ref()?)));
+        let mut old = old.filter_map(|revision| Some((revision, revision.scaling_group.as_ref()?)));
         let Some((revision, live)) = old.find(|(_, live)| !self.has_enough(live)) else { return Ok(step) };
         match self.shortage(revision, live) {
             Ok(shortage) => Ok(step.or_until(shortage.map(|shortage| shortage.recheck_at))),
@@ -92,7 +92,7 @@ impl Planner<'_> {
     }
 
     /// Keeps the time since which nodes have been missing and, once that is long enough, the checklist of why.
-    pub fn shortage(&mut self, revision: &Revision, live: &Capacity) -> Rule<Option<Shortage>> {
+    pub fn shortage(&mut self, revision: &Revision, live: &AutoScalingGroup) -> Rule<Option<Shortage>> {
         let facts = self.facts;
         if self.has_enough(live) {
             if facts.revisions.len() == 1 {
@@ -128,7 +128,7 @@ impl Planner<'_> {
         }))
     }
 
-    pub fn has_enough(&self, live: &Capacity) -> bool {
+    pub fn has_enough(&self, live: &AutoScalingGroup) -> bool {
         count(live.active().filter(|instance| self.what_lacks(instance).is_none())) >= live.desired
     }
 
@@ -152,7 +152,7 @@ impl Planner<'_> {
         if self.status.rollout.is_some() { ", or revert the spec to roll back" } else { "" }
     }
 
-    pub fn ready(&self, live: &Capacity) -> Report {
+    pub fn ready(&self, live: &AutoScalingGroup) -> Report {
         let mut nodes = live.active().filter_map(|instance| self.facts.node_of(instance));
         if self.stays_ready(live) || nodes.all(|node| self.is_synced(node)) {
             Report::ready(
@@ -165,7 +165,7 @@ impl Planner<'_> {
     }
 
     /// Once this spec has been Ready, nodes that an autoscaler is adding do not change that. Losing one does.
-    fn stays_ready(&self, live: &Capacity) -> bool {
+    fn stays_ready(&self, live: &AutoScalingGroup) -> bool {
         let mut nodes = live.active().filter_map(|instance| self.facts.node_of(instance));
         self.status.progress.holds(READY, Some(self.facts.generation()))
             && self.status.rollout.is_none()

@@ -9,7 +9,7 @@ use crate::group::departure::{
 };
 use crate::group::step::{Rule, Step};
 use crate::group::trial::Trial;
-use crate::group::{Capacity, Facts, Instance, Need, Revision};
+use crate::group::{AutoScalingGroup, Facts, Instance, Need, Revision};
 use crate::report::Report;
 use crate::saturating::{count, later};
 use crate::stack::Phase;
@@ -20,7 +20,7 @@ use crate::workload::{Node, NodeHealth};
 pub(super) struct Roll<'r, 'a> {
     pub facts: &'a Facts,
     pub target: &'a Revision,
-    pub new: &'a Capacity,
+    pub new: &'a AutoScalingGroup,
     pub retiring: &'r [&'a Revision],
     pub size: u32,
     pub budget: Budget,
@@ -45,7 +45,7 @@ impl<'a> Roll<'_, 'a> {
     /// The nodes of a stack that someone is deleting cannot be counted on.
     fn old_instances(&self) -> impl Iterator<Item = &'a Instance> {
         let old = self.retiring.iter().copied().filter(|old| old.stack.status.phase() != Phase::Deleting);
-        old.flat_map(|old| &old.capacity).flat_map(Capacity::active)
+        old.flat_map(|old| &old.scaling_group).flat_map(AutoScalingGroup::active)
     }
 
     fn candidates(&self, successors: &[&Node]) -> Vec<Candidate<'a>> {

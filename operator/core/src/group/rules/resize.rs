@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use super::planner::Planner;
 use crate::group::departure::{Care, Departure, Keep, Quota, Selection, in_order_of_leaving};
 use crate::group::step::{Rule, Step};
-use crate::group::{Action, Capacity, Revision, Scaler};
+use crate::group::{Action, AutoScalingGroup, Revision, Scaler};
 use crate::report::{Report, State};
 use crate::saturating::count;
 use crate::stack::{Phase, Settings};
@@ -19,7 +19,7 @@ pub(super) struct Sizes {
 }
 
 impl<'a> Planner<'a> {
-    pub fn resize(&mut self, revision: &Revision, live: &'a Capacity) -> Rule {
+    pub fn resize(&mut self, revision: &Revision, live: &'a AutoScalingGroup) -> Rule {
         let settings = self.settings_for(revision);
         let Settings { min_size: min, max_size: max, desired_capacity, .. } = settings;
         let after_roll = self.status.rollout.as_ref().map(|rollout| rollout.target_size);
@@ -65,7 +65,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Whether `desiredCapacity` has changed since it was last applied.
-    fn is_still_to_apply(&self, desired: u32, revision: &Revision, live: &Capacity) -> bool {
+    fn is_still_to_apply(&self, desired: u32, revision: &Revision, live: &AutoScalingGroup) -> bool {
         // A size is recorded only once it is reached, so one that is taken back before then looks like no change.
         let is_taken_back = self.status.applying_capacity.is_some_and(|begun| begun != desired);
         let calls_off_shrink = self.status.drain_deadline.is_some() && desired > live.desired;
@@ -77,7 +77,7 @@ impl<'a> Planner<'a> {
             || (revision.deployed.record.settings.desired_capacity != Some(desired) && !is_unrecorded)
     }
 
-    pub fn set_sizes(&mut self, revision: &Revision, live: &Capacity, sizes: Sizes, report: Report) -> Rule {
+    pub fn set_sizes(&mut self, revision: &Revision, live: &AutoScalingGroup, sizes: Sizes, report: Report) -> Rule {
         let Sizes { min, max, desired } = Sizes { max: sizes.max.max(lowest_max(revision)), ..sizes };
         if (min, max, desired) == (live.min, live.max, live.desired) {
             return Ok(());
@@ -88,7 +88,7 @@ impl<'a> Planner<'a> {
             GroupType::Managed => Scaler::ManagedGroup(revision.group_name().into()),
         };
         self.account_for(desired, live.desired);
-        // EKS learns late of an instance ended directly, and until then refuses a maximum that has followed it.
+        // EKS learns late of an instance terminated directly, and until then refuses a maximum that has followed it.
         let is_following = matches!(scaler, Scaler::ManagedGroup(_)) && max < live.max && max == desired;
         let desired = Some(desired).filter(|desired| *desired != live.desired || is_following);
         Err(Step::act(Action::Resize { scaler, min, max, desired }, report).into())
@@ -108,7 +108,7 @@ impl<'a> Planner<'a> {
     }
 
     /// A lower size is the user's order. The spare nodes of a roll are Drover's own doing, so their pods are looked after.
-    fn shed(&mut self, live: &'a Capacity, surplus: u32, report: Report) -> Rule {
+    fn shed(&mut self, live: &'a AutoScalingGroup, surplus: u32, report: Report) -> Rule {
         let mut departure = Departure::none(self.facts, self.spec);
         if surplus == 0 {
             self.drain_for_taints()?;

@@ -103,6 +103,6 @@ fn stalled(reason: Reason, failure: &Failure) -> Report {
     let when = failure.retry_at.as_ref().map(|time| format!(" at {}, or", time.0)).unwrap_or_default();
     Report::stalled(
         reason,
-        format!("{}; mend that, and Drover tries again{when} when the spec changes", failure.message),
+        format!("{}; fix that, and Drover tries again{when} when the spec changes", failure.message),
     )
 }

@@ -7,7 +7,7 @@ use drover_crds::{AccountedRevision, NodeState, Reason, RolloutStatus};
 use super::planner::Planner;
 use crate::group::budget::Budget;
 use crate::group::step::Rule;
-use crate::group::{Capacity, Facts, trial};
+use crate::group::{AutoScalingGroup, Facts, trial};
 use crate::report::Report;
 use crate::saturating::count;
 use crate::stack::{Phase, Settings};
@@ -15,7 +15,7 @@ use crate::stack::{Phase, Settings};
 impl Facts {
     fn accounted_revisions(&self) -> Vec<AccountedRevision> {
         let accounted = self.revisions.iter().filter_map(|revision| {
-            let live = revision.capacity.as_ref()?;
+            let live = revision.scaling_group.as_ref()?;
             let joined = live.active().filter(|instance| self.has_served(instance));
             Some(AccountedRevision {
                 stack_name: revision.stack.name.clone(),
@@ -42,7 +42,8 @@ impl Facts {
         let nodes = shown.filter(|revision| revision.stack_name == stack_name).flat_map(|revision| &revision.nodes);
         let starting = nodes.filter(|node| node.state == NodeState::Starting);
         let starting: BTreeSet<_> = starting.map(|node| node.instance_id.as_ref().unwrap_or(&node.name)).collect();
-        let instances = self.revisions.iter().flat_map(|revision| &revision.capacity).flat_map(Capacity::active);
+        let instances =
+            self.revisions.iter().flat_map(|revision| &revision.scaling_group).flat_map(AutoScalingGroup::active);
         count(instances.filter(|instance| starting.contains(&instance.id) && self.has_served(instance)))
     }
 }
@@ -113,7 +114,8 @@ impl Planner<'_> {
     fn newly_deleted(&self) -> u32 {
         let lost = self.status.revisions.iter().map(|known| {
             let revision = self.facts.revisions.iter().find(|revision| revision.stack.name == known.stack_name);
-            match revision.and_then(|revision| Some((revision.stack.status.phase(), revision.capacity.as_ref()?))) {
+            match revision.and_then(|revision| Some((revision.stack.status.phase(), revision.scaling_group.as_ref()?)))
+            {
                 None => known.size,
                 Some((Phase::Deleting, live)) => known.size.saturating_sub(live.desired),
                 Some((Phase::DeleteFailed, live)) if known.stack_status != "DELETE_FAILED" => {

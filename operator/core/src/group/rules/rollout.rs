@@ -15,7 +15,7 @@ use crate::group::budget::Budget;
 use crate::group::departure::Successors;
 use crate::group::step::{Rule, Step, Stop};
 use crate::group::trial::Trial;
-use crate::group::{Capacity, Need, Revision, window};
+use crate::group::{AutoScalingGroup, Need, Revision, window};
 use crate::report::Report;
 use crate::saturating::count;
 use crate::stack::{Phase, Settings};
@@ -49,7 +49,7 @@ impl<'a> Planner<'a> {
         self.clear_if_failed(&target.stack, Some(target))?;
         self.diagnose_unsettled(target)?;
         await_settled(&target.stack)?;
-        let new = self.capacity_of(target)?;
+        let new = self.scaling_group_of(target)?;
         self.await_sizes()?;
         let settings = Settings::of(self.spec);
         let settings = Settings { min_size: 0, max_size: settings.max_size.max(new.desired), ..settings };
@@ -130,7 +130,7 @@ impl<'a> Planner<'a> {
             phase if phase.is_in_progress() => return Ok(()),
             _ => {}
         }
-        if let Some(live) = &old.capacity {
+        if let Some(live) = &old.scaling_group {
             // Launches stop first. If the autoscaler slips in before the maximum does, it then takes no node with it.
             suspend(live, &["AZRebalance", "Launch"], self.rolling())?;
             let size = live.desired.min(count(live.active()));
@@ -151,7 +151,7 @@ impl<'a> Planner<'a> {
         };
         let Some(old) = roll.retiring.iter().find(is_emptied) else { return Ok(()) };
         // Labels can be set by anyone, so they count only when there is no Auto Scaling group to ask.
-        if old.capacity.is_none() && self.facts.has_unexplained_node() {
+        if old.scaling_group.is_none() && self.facts.has_unexplained_node() {
             let message = format!("the group of stack {} is gone; waiting for its nodes to go", old.stack.name);
             return Err(Report::waiting(Reason::RollingOut, message).into());
         }
@@ -179,7 +179,8 @@ impl<'a> Planner<'a> {
             self.status.short_since = None;
         }
         rollout.new_nodes = new_nodes;
-        rollout.old_nodes = count(retiring.iter().flat_map(|old| &old.capacity).flat_map(Capacity::active));
+        rollout.old_nodes =
+            count(retiring.iter().flat_map(|old| &old.scaling_group).flat_map(AutoScalingGroup::active));
         Trial::of(self.facts, target, new_nodes, rollout)
     }
 

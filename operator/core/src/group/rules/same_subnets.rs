@@ -26,9 +26,9 @@ impl Planner<'_> {
                 && facts.differences(revision).iter().all(|field| SUBNET_FIELDS.contains(&field.as_str()))
         };
         let fitting = facts.revisions.iter().filter(fits).max_by_key(|revision| revision.deployed.record.sequence);
-        let Some(revision @ Revision { stack, deployed, capacity, .. }) = fitting else { return Ok(()) };
+        let Some(revision @ Revision { stack, deployed, scaling_group, .. }) = fitting else { return Ok(()) };
         await_settled(stack)?;
-        let Some(live) = capacity else { return Ok(()) };
+        let Some(live) = scaling_group else { return Ok(()) };
         // CloudFormation waits for every instance, and fails the update if EC2 refuses one.
         if deployed.record.type_ == GroupType::SelfManaged && count(live.active()) < live.desired {
             let message = format!("waiting for EC2 to launch the instances of stack {} before updating it", stack.name);

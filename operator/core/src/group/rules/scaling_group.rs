@@ -7,7 +7,7 @@ use drover_crds::{GroupType, Reason};
 use super::planner::Planner;
 use super::stack_wait::in_progress;
 use crate::group::step::{Rule, Step, Stop};
-use crate::group::{Action, Capacity, Revision};
+use crate::group::{Action, AutoScalingGroup, Revision};
 use crate::report::Report;
 use crate::saturating::count;
 use crate::stack::{Phase, Record, Tags};
@@ -20,7 +20,7 @@ const MAX_TAGS: usize = 35;
 const MAX_TAGS_IN_ALL: usize = 48;
 const MAX_KEY_LENGTH: usize = 128;
 
-pub(super) fn suspend(live: &Capacity, processes: &[&str], report: Report) -> Rule {
+pub(super) fn suspend(live: &AutoScalingGroup, processes: &[&str], report: Report) -> Rule {
     if processes.iter().all(|process| live.suspended.contains(*process)) {
         return Ok(());
     }
@@ -29,7 +29,7 @@ pub(super) fn suspend(live: &Capacity, processes: &[&str], report: Report) -> Ru
     Err(Step::act(action, report).into())
 }
 
-pub(super) fn resume(live: &Capacity, processes: &[&str], report: Report) -> Rule {
+pub(super) fn resume(live: &AutoScalingGroup, processes: &[&str], report: Report) -> Rule {
     let suspended = processes.iter().filter(|process| live.suspended.contains(**process));
     let processes: Vec<_> = suspended.map(ToString::to_string).collect();
     if processes.is_empty() {
@@ -46,7 +46,8 @@ impl Planner<'_> {
             && revision.deployed.record.type_ == GroupType::SelfManaged
             && self.settings_for(revision).options.asg_suspend_processes.is_empty()
             && self.status.diagnosis.is_empty();
-        let Some(live) = revision.capacity.as_ref().filter(|live| is_early && count(live.active()) >= live.desired)
+        let Some(live) =
+            revision.scaling_group.as_ref().filter(|live| is_early && count(live.active()) >= live.desired)
         else {
             return Ok(());
         };
@@ -56,8 +57,8 @@ impl Planner<'_> {
         }
     }
 
-    /// Rebalancing between zones ends nodes undrained. Launches are off if the revision had begun to retire.
-    pub fn set_processes(&self, revision: &Revision, live: &Capacity) -> Rule {
+    /// Rebalancing between zones terminates nodes undrained. Launches are off if the revision had begun to retire.
+    pub fn set_processes(&self, revision: &Revision, live: &AutoScalingGroup) -> Rule {
         let record = &revision.deployed.record;
         let asked = self.settings_for(revision).options.asg_suspend_processes;
         let always = (record.type_ == GroupType::SelfManaged).then_some("AZRebalance");
@@ -70,7 +71,7 @@ impl Planner<'_> {
     }
 
     /// Lets cluster-autoscaler find the group, and know its nodes' labels and taints while it has none.
-    pub fn tag_for_autoscaler(&self, revision: &Revision, live: &Capacity) -> Rule {
+    pub fn tag_for_autoscaler(&self, revision: &Revision, live: &AutoScalingGroup) -> Rule {
         let (id, record) = (&self.facts.id, &revision.deployed.record);
         let label = |key: &str| format!("{AUTOSCALER_TAGS}node-template/label/{key}");
         let taint = |key: &str| format!("{AUTOSCALER_TAGS}node-template/taint/{key}");
@@ -108,7 +109,7 @@ impl Planner<'_> {
 
     /// The stack's update would fail if the user's new tags did not fit beside those for cluster-autoscaler.
     pub fn make_room_for_tags(&self, revision: &Revision) -> Rule {
-        let Some(live) = &revision.capacity else { return Ok(()) };
+        let Some(live) = &revision.scaling_group else { return Ok(()) };
         let added = self.spec.instance.tags.keys().filter(|key| !live.tags.contains_key(*key)).count();
         if added > 0 && live.tags.len() + added > MAX_TAGS_IN_ALL {
             self.tag_for_autoscaler(revision, live)

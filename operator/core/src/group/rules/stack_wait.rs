@@ -24,6 +24,6 @@ pub(super) fn await_settled(stack: &Stack) -> Rule {
         Phase::Stuck(None) => "and bring it to a complete state in CloudFormation".into(),
         _ => return Err(in_progress(stack).into()),
     };
-    let message = format!("stack {name} is {status} and takes no update; mend the cause in its events, {remedy}");
+    let message = format!("stack {name} is {status} and takes no update; fix the cause in its events, {remedy}");
     Err(Report::stalled(Reason::StackStuck, message).into())
 }

@@ -1,8 +1,8 @@
 //! Access entries: the same claims, ledger and conflict rules.
 
-use drover_core::access::entries::{Entries, EntryWrite, Terms};
+use drover_core::access::entries::{Entries, EntrySpec, EntryWrite};
 use drover_core::access::usage::User;
-use drover_core::access::{Claim, Standing};
+use drover_core::access::{Claim, GrantSnapshot};
 use drover_core::report::Report;
 use drover_crds::{AccessBackend, NodeType, Reason, keys};
 use serde_json::json;
@@ -26,21 +26,21 @@ fn serving(mode: Mode) -> Site {
 
 /// Passes until the claim is answered with yes.
 fn until_granted(site: &mut Site, name: &str) {
-    let is_granted = (0..20).any(|_| site.pass().verdict(name).claims.values().next() == Some(&Ok(())));
+    let is_granted = (0..20).any(|_| site.pass().claim_result(name).claims.values().next() == Some(&Ok(())));
     assert!(is_granted, "{site:#?}");
 }
 
 #[test]
 fn a_grant_is_ready_only_once_its_entry_is_in_effect_and_released_only_once_it_is_not() {
-    for (name, claim, terms) in
+    for (name, claim, spec) in
         [("workers", nodes_on(NODES), linux_entry()), ("ada", maps(NODES, person("ada")), standard(person("ada")))]
     {
         let mut site = Site::in_mode(Mode::Api);
         site.mapping(name, claim);
         until_granted(&mut site, name);
-        assert_eq!(site.eks.in_effect(NODES), Some(terms));
+        assert_eq!(site.eks.in_effect(NODES), Some(spec));
         site.delete(name);
-        assert!((0..30).any(|_| site.pass().verdict(name).on_release().is_ok()));
+        assert!((0..30).any(|_| site.pass().claim_result(name).on_release().is_ok()));
         assert_eq!(site.eks.in_effect(NODES), None);
         assert!(site.aws_auth.is_empty() && site.ledger().grants.is_empty());
     }
@@ -66,7 +66,7 @@ fn system_masters_becomes_the_cluster_admin_policy_and_other_groups_stay() {
     site.mapping("ada", maps(ADMIN, named("{{AccountID}}:{{SessionName}}", &["system:masters", "ops"])));
     site.settle();
     let identity = named(&format!("{ACCOUNT}:{{{{SessionName}}}}"), &["ops"]);
-    assert_eq!(site.eks.terms(ADMIN), Some(Terms { policies: policy("ClusterAdmin", &[]), ..standard(identity) }));
+    assert_eq!(site.eks.spec(ADMIN), Some(EntrySpec { policies: policy("ClusterAdmin", &[]), ..standard(identity) }));
 }
 
 #[test]
@@ -77,7 +77,10 @@ fn an_edit_amends_the_entry_and_adds_rights_before_it_takes_any() {
     site.eks.writes.clear();
     site.mapping("ada", Claim { policies: policy("Edit", &["a"]), ..maps(ADMIN, person("bo")) });
     until_granted(&mut site, "ada");
-    assert_eq!(site.eks.in_effect(ADMIN), Some(Terms { policies: policy("Edit", &["a"]), ..standard(person("bo")) }));
+    assert_eq!(
+        site.eks.in_effect(ADMIN),
+        Some(EntrySpec { policies: policy("Edit", &["a"]), ..standard(person("bo")) })
+    );
     let writes = &site.eks.writes[..];
     assert!(matches!(
         writes,
@@ -181,7 +184,7 @@ fn a_vanished_mappings_entry_is_kept_from_a_stranger_but_never_given_back() {
     site.orphan("bo");
     site.eks.stranger_deletes(ADMIN);
     site.settle();
-    assert!(site.eks.terms(ADMIN).is_none() && !site.ledger().grants.contains_key(&key(ADMIN)));
+    assert!(site.eks.spec(ADMIN).is_none() && !site.ledger().grants.contains_key(&key(ADMIN)));
 }
 
 #[test]
@@ -206,7 +209,11 @@ fn a_shared_roles_entry_stays_while_anything_claims_or_uses_it_or_aws_cannot_say
         site.settle();
         site.aws_error = Some("Rate exceeded");
         site.delete("second");
-        assert_waiting(&site.settle().verdict("second").on_release().unwrap_err(), Reason::ReleasingAccess, "Rate");
+        assert_waiting(
+            &site.settle().claim_result("second").on_release().unwrap_err(),
+            Reason::ReleasingAccess,
+            "Rate",
+        );
         site.aws_error = None;
         site.used_by(NODES, User::Instance("i-karpenter".into()));
         assert_eq!(codes(&site.settle().findings), ["role-retained"]);
@@ -235,7 +242,7 @@ fn a_creation_that_lands_after_the_revocation_began_is_not_leaked() {
     assert!((0..5).any(|_| site.pass().due.is_some()));
     site.eks.stranger_puts(ADMIN, standard(person("ada")));
     site.settle();
-    assert_eq!((site.eks.terms(ADMIN), site.has("ada")), (None, false));
+    assert_eq!((site.eks.spec(ADMIN), site.has("ada")), (None, false));
 }
 
 #[test]
@@ -248,13 +255,13 @@ fn while_eks_fails_nothing_is_granted_or_released_and_what_works_stays_ready() {
     let plan = site.settle();
     assert_eq!(plan.answer("workers"), Ok(()));
     assert_waiting(&plan.refusal("bo"), Reason::AwsThrottled, "throttled");
-    assert_waiting(&plan.verdict("ada").on_release().unwrap_err(), Reason::AwsThrottled, "throttled");
+    assert_waiting(&plan.claim_result("ada").on_release().unwrap_err(), Reason::AwsThrottled, "throttled");
 }
 
 #[test]
 fn in_mixed_mode_a_grant_that_an_entry_overrides_is_not_ready_unless_that_grants_the_same() {
     let mut site = serving(Mode::Mixed);
-    assert_eq!((site.entries(ADMIN), site.eks.terms(ADMIN)), (vec![person("ada")], None));
+    assert_eq!((site.entries(ADMIN), site.eks.spec(ADMIN)), (vec![person("ada")], None));
     site.eks.stranger_puts(ADMIN, standard(person("root")));
     let plan = site.settle();
     assert_stalled(&plan.refusal("ada"), Reason::AccessShadowed, "\"root\"");
@@ -295,24 +302,24 @@ fn an_installation_that_may_not_read_entries_goes_on_with_aws_auth_and_is_told()
 fn a_group_sees_for_itself_whether_its_role_is_shadowed() {
     let mut site = serving(Mode::Mixed);
     let workers = site.request("workers").claimant.clone();
-    let (ledger, sightings) = (site.ledger(), site.eks.known.sightings.clone());
-    let mut standing = Standing { ledger, aws_auth: site.aws_auth, sightings, ignores_aws_auth: false };
-    let judged = |it: &Standing| (it.authorises(&arn(NODES), NodeType::Linux, &workers), it.is_news(&key(NODES)));
-    assert_eq!(judged(&standing), (true, false));
+    let (ledger, observations) = (site.ledger(), site.eks.known.observations.clone());
+    let mut grant_snapshot = GrantSnapshot { ledger, aws_auth: site.aws_auth, observations, ignores_aws_auth: false };
+    let judged = |it: &GrantSnapshot| (it.authorises(&arn(NODES), NodeType::Linux, &workers), it.is_news(&key(NODES)));
+    assert_eq!(judged(&grant_snapshot), (true, false));
 
-    let entry = standing.sightings.get_mut(&key(NODES)).unwrap().entry.as_mut().unwrap();
-    (entry.terms, entry.created) = (fargate_entry(), crate::support::at(99));
-    assert_eq!(judged(&standing), (false, true));
-    let obstacle = |it: &Standing| it.obstacle(&arn(NODES), NodeType::Linux).unwrap();
-    assert!(obstacle(&standing).contains("FARGATE_LINUX, and Drover is restoring"));
-    let mut unrecorded = standing.clone();
+    let entry = grant_snapshot.observations.get_mut(&key(NODES)).unwrap().entry.as_mut().unwrap();
+    (entry.spec, entry.created) = (fargate_entry(), crate::support::at(99));
+    assert_eq!(judged(&grant_snapshot), (false, true));
+    let obstacle = |it: &GrantSnapshot| it.obstacle(&arn(NODES), NodeType::Linux).unwrap();
+    assert!(obstacle(&grant_snapshot).contains("FARGATE_LINUX, and Drover is restoring"));
+    let mut unrecorded = grant_snapshot.clone();
     unrecorded.ledger.grants.get_mut(&key(NODES)).unwrap().entry = None;
     assert!(obstacle(&unrecorded).contains("FARGATE_LINUX, which overrides its grant; delete that entry"));
 
-    standing.sightings.clear();
-    assert_eq!(judged(&standing), (true, true), "aws-auth still has it");
-    standing.ignores_aws_auth = true;
-    assert!(obstacle(&standing).contains("has no access entry"));
+    grant_snapshot.observations.clear();
+    assert_eq!(judged(&grant_snapshot), (true, true), "aws-auth still has it");
+    grant_snapshot.ignores_aws_auth = true;
+    assert!(obstacle(&grant_snapshot).contains("has no access entry"));
 }
 
 #[test]

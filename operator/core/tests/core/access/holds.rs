@@ -1,6 +1,6 @@
 //! A mapping takes away no earlier grant, and not the last administrator, unless it says so.
 
-use drover_core::access::entries::Terms;
+use drover_core::access::entries::EntrySpec;
 use drover_core::access::{Claim, Consent, Identity, Plan};
 use drover_core::report::Report;
 use drover_crds::{AccessBackend, Reason, keys};
@@ -29,8 +29,8 @@ fn admin() -> Identity {
     named("ada", &["system:masters"])
 }
 
-fn admin_entry() -> Terms {
-    Terms { policies: policy("ClusterAdmin", &[]), ..standard(named("ada", &[])) }
+fn admin_entry() -> EntrySpec {
+    EntrySpec { policies: policy("ClusterAdmin", &[]), ..standard(named("ada", &[])) }
 }
 
 fn site_with((mode, backend): (Mode, AccessBackend)) -> Site {
@@ -61,7 +61,7 @@ fn with_one_admin(backend: (Mode, AccessBackend)) -> Site {
 
 #[track_caller]
 fn held(plan: &Plan) -> Report {
-    plan.verdict("ada").held.clone().expect("it is held")
+    plan.claim_result("ada").held.clone().expect("it is held")
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn deleting_a_mapping_of_what_was_there_before_is_held_until_it_adopts() {
         assert_eq!(site.settle().answer("ada"), Ok(()));
         site.delete("ada");
         site.crash_after(0);
-        let report = site.settle().verdict("ada").on_release().unwrap_err();
+        let report = site.settle().claim_result("ada").on_release().unwrap_err();
         for way_on in [ADOPT, ORPHAN] {
             assert_stalled(&report, Reason::DeletionHeld, way_on);
         }
@@ -270,7 +270,7 @@ fn adopting_does_not_demote_someone_elses_last_administrator() {
         let mut site = site_with(backend);
         make_admin(&mut site, ADMIN);
         site.resource("ada", json!({"spec": {"username": "ada", "groups": ["ada"], "adopt": true}}), json!({}));
-        let holds: Vec<_> = (0..10).filter_map(|_| site.pass().verdict("ada").held.clone()).collect();
+        let holds: Vec<_> = (0..10).filter_map(|_| site.pass().claim_result("ada").held.clone()).collect();
         assert_stalled(holds.last().unwrap(), Reason::DeletionHeld, CONFIRM);
         assert!(is_admin(&site, ADMIN) && !site.ledger().grants.contains_key(&key(ADMIN)));
 
@@ -300,7 +300,7 @@ fn an_ordinary_deletion_is_not_held_though_no_administrator_can_be_seen() {
         site.resource("ada", json!({}), json!({}));
         site.settle();
         site.resource("ada", json!({"metadata": {"deletionTimestamp": at(1)}}), json!({}));
-        assert!((0..20).all(|_| !site.has("ada") || site.pass().verdict("ada").held.is_none()));
+        assert!((0..20).all(|_| !site.has("ada") || site.pass().claim_result("ada").held.is_none()));
         assert_eq!((site.has("ada"), site.access(ADMIN)), (false, None));
     }
 }

@@ -13,16 +13,16 @@ const ADMIN: &str = "role/admin";
 fn a_grant_that_ends_or_changes_hands_without_an_edit_first_fences_aws_auth() {
     let mut site = Site::default();
     site.mapping("ada", maps(ADMIN, person("ada")));
-    assert!(!site.crash_after(2).needs_fence, "its edit is in flight");
+    assert!(!site.crash_after(2).needs_version_bump, "its edit is in flight");
     site.delete("ada");
-    assert!(site.pass().needs_fence);
+    assert!(site.pass().needs_version_bump);
 
     site.mapping("ada", maps(ADMIN, person("ada")));
-    assert!(!site.settle().needs_fence);
+    assert!(!site.settle().needs_version_bump);
     site.delete("ada");
-    assert!(!site.crash_after(2).needs_fence, "its revocation is in flight");
+    assert!(!site.crash_after(2).needs_version_bump, "its revocation is in flight");
     site.mapping("heir", maps(ADMIN, person("ada")));
-    assert!(site.pass().needs_fence);
+    assert!(site.pass().needs_version_bump);
 }
 
 #[test]
@@ -34,13 +34,13 @@ fn a_role_that_is_claimed_while_its_removal_is_in_flight_fences_aws_auth() {
     site.pass();
     assert!(!site.crash_after(2).edits.is_empty());
     site.group("new", nodes_on("role/nodes"));
-    assert!(site.pass().needs_fence);
+    assert!(site.pass().needs_version_bump);
 }
 
 #[test]
 fn an_entry_is_neither_in_effect_nor_gone_while_a_request_about_it_may_land() {
     let mut site = Site::in_mode(Mode::Api);
-    let is_granted = |plan: &Plan| plan.verdict("ada").claims.values().next() == Some(&Ok(()));
+    let is_granted = |plan: &Plan| plan.claim_result("ada").claims.values().next() == Some(&Ok(()));
     site.mapping("ada", maps(ADMIN, person("ada")));
     site.eks.known.unanswered.insert(key(ADMIN), at(20));
     assert!((0..20).all(|_| !is_granted(&site.pass())));
@@ -51,7 +51,7 @@ fn an_entry_is_neither_in_effect_nor_gone_while_a_request_about_it_may_land() {
     for _ in 0..20 {
         site.pass();
     }
-    assert!(site.has("ada") && site.eks.terms(ADMIN).is_none());
+    assert!(site.has("ada") && site.eks.spec(ADMIN).is_none());
     site.settle();
     assert!(!site.has("ada"));
 }
@@ -97,5 +97,5 @@ fn other_nodes_whose_entry_lands_before_drovers_keep_it() {
     site.crash_after(4);
     site.eks.stranger_puts("role/nodes", linux_entry());
     assert!(site.settle().answer("karpenter").is_err());
-    assert_eq!(site.eks.terms("role/nodes"), Some(linux_entry()));
+    assert_eq!(site.eks.spec("role/nodes"), Some(linux_entry()));
 }

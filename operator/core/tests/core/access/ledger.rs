@@ -1,6 +1,6 @@
 //! Users' clusters hold ledgers, so what was once written must always open.
 
-use drover_core::access::{Basis, Claimant, ClaimantKind, Data, Ledger};
+use drover_core::access::{Claimant, ClaimantKind, Data, Ledger, RequiredReads};
 use drover_crds::Reason;
 
 use crate::support::assert_stalled;
@@ -133,16 +133,19 @@ fn a_repair_rests_on_no_resource_and_a_new_identity_on_its_mapping_alone() {
     let mut site = Site::default();
     site.group("workers", nodes_on("role/nodes"));
     let ada = site.mapping("ada", maps("role/admin", person("ada"))).claimant.clone();
-    assert_eq!(site.pass().rests_on(&Ledger::default()), Basis::Everything);
+    assert_eq!(site.pass().required_reads(&Ledger::default()), RequiredReads::Everything);
 
     let stored = site.ledger();
     site.stranger_strips("role/nodes");
     let repair = site.pass();
-    assert_eq!((repair.rests_on(&stored), &repair.ledger_before), (Basis::Claimants([].into()), &stored));
+    assert_eq!((repair.required_reads(&stored), &repair.ledger_before), (RequiredReads::Claimants([].into()), &stored));
 
     site.mapping("ada", maps("role/admin", person("bo")));
     let renaming = site.plan().unwrap();
-    assert_eq!((renaming.rests_on(&stored), &renaming.ledger_before), (Basis::Claimants([ada].into()), &stored));
+    assert_eq!(
+        (renaming.required_reads(&stored), &renaming.ledger_before),
+        (RequiredReads::Claimants([ada].into()), &stored)
+    );
     assert!(renaming.is_last(&stored) && renaming.ledger_after != stored);
 
     // Killed before the ledger has the new identity, and then asked to revoke it.

@@ -1,7 +1,7 @@
 //! What holds of the merge whatever is in aws-auth, whatever is claimed, and wherever the operator is killed.
 
 use drover_core::access::usage::User;
-use drover_core::access::{Claim, ClaimantKind, Identity, Stance};
+use drover_core::access::{Claim, ClaimantKind, Identity, Intent};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -30,9 +30,9 @@ enum Change {
 impl Change {
     fn make(&self, site: &mut Site) {
         match self {
-            Self::Apply(kind, name, claim) => _ = site.apply(*kind, name, Stance::Claims(vec![Claim::clone(claim)])),
+            Self::Apply(kind, name, claim) => _ = site.apply(*kind, name, Intent::Claims(vec![Claim::clone(claim)])),
             Self::Delete(name) if site.has(name) => site.delete(name),
-            Self::Freeze(name) if site.has(name) => site.request(name).stance = Stance::Frozen,
+            Self::Freeze(name) if site.has(name) => site.request(name).intent = Intent::Frozen,
             Self::Delete(_) | Self::Freeze(_) => {}
             Self::Orphan(name) => site.orphan(name),
             Self::NodesStart(role) => site.used_by(role, User::Instance("i-1".into())),
@@ -198,7 +198,7 @@ proptest! {
         }
         site.in_use.clear();
         for request in &mut site.requests {
-            request.stance = Stance::Leaving;
+            request.intent = Intent::Leaving;
         }
         crash_and_recover(&mut site, last_crash);
         prop_assert_eq!(sorted(&site.items()), sorted(&foreign));

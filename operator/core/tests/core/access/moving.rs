@@ -1,7 +1,7 @@
 //! From aws-auth to access entries, and back as far as EKS allows. Nobody is ever without access on the way.
 
-use drover_core::access::entries::Terms;
-use drover_core::access::{Claim, Stance};
+use drover_core::access::entries::EntrySpec;
+use drover_core::access::{Claim, Intent};
 use drover_crds::AccessBackend::{self, AccessEntries, Auto, Both};
 use drover_crds::Reason;
 use proptest::collection::vec;
@@ -42,7 +42,7 @@ fn the_cluster_is_ready_once_each_step_is_done() {
     assert_eq!((site.settle().obstacle, site.items().len()), (None, 0));
     site.backend = Auto;
     site.settle();
-    assert_eq!((site.items().len(), site.eks.terms(ADMIN), site.eks.terms(NODES)), (2, None, Some(linux_entry())));
+    assert_eq!((site.items().len(), site.eks.spec(ADMIN), site.eks.spec(NODES)), (2, None, Some(linux_entry())));
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn the_entry_that_eks_made_for_drovers_managed_group_goes_with_it() {
 fn what_cannot_move_stays_in_aws_auth_and_stalls_the_move() {
     let holds: [(Edit, Reason); 3] = [
         (|site| site.protected = vec![arn(ADMIN)], Reason::GrantNotMoved),
-        (|site| site.request("ada").stance = Stance::Frozen, Reason::GrantNotMoved),
+        (|site| site.request("ada").intent = Intent::Frozen, Reason::GrantNotMoved),
         (|site| site.eks.delete(ADMIN), Reason::PrincipalNotFound),
     ];
     for (hold, reason) in holds {
@@ -104,11 +104,11 @@ fn policies_take_one_mapping_to_an_entry_and_back() {
     let mut site = mixed();
     site.mapping("ada", Claim { policies: policy("View", &[]), ..maps(ADMIN, person("ada")) });
     site.settle();
-    assert_eq!(site.eks.in_effect(ADMIN), Some(Terms { policies: policy("View", &[]), ..standard(person("ada")) }));
+    assert_eq!(site.eks.in_effect(ADMIN), Some(EntrySpec { policies: policy("View", &[]), ..standard(person("ada")) }));
     assert_eq!(site.entries(ADMIN), []);
     site.mapping("ada", maps(ADMIN, person("ada")));
     assert_eq!(site.settle().answer("ada"), Ok(()));
-    assert_eq!((site.entries(ADMIN), site.eks.terms(ADMIN)), (vec![person("ada")], None));
+    assert_eq!((site.entries(ADMIN), site.eks.spec(ADMIN)), (vec![person("ada")], None));
 }
 
 proptest! {
@@ -153,7 +153,7 @@ proptest! {
                 let plan = site.pass();
                 for request in &site.requests {
                     let Some(claim) = request.claims().first() else { continue };
-                    if plan.verdicts[&request.claimant].on_claim(&claim.principal.key()).is_ok() {
+                    if plan.claim_results[&request.claimant].on_claim(&claim.principal.key()).is_ok() {
                         let role = claim.principal.to_string();
                         let access = site.access(role.rsplit(':').next().unwrap());
                         prop_assert_eq!(access.as_ref(), Some(&claim.identity), "{:#?}", site);
@@ -163,7 +163,7 @@ proptest! {
             site.crash_after(writes);
         }
         for request in &mut site.requests {
-            request.stance = Stance::Leaving;
+            request.intent = Intent::Leaving;
         }
         site.settle();
         prop_assert_eq!((site.access("role/x"), site.access("role/y")), (None, None));

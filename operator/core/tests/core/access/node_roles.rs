@@ -1,7 +1,7 @@
 //! A node role is shared: among groups, and with eksctl, EKS and whoever else runs nodes.
 
 use drover_core::access::usage::User;
-use drover_core::access::{ClaimantKind, Request, Stance};
+use drover_core::access::{ClaimantKind, Intent, Request};
 use drover_crds::Reason;
 use serde_json::json;
 
@@ -39,7 +39,7 @@ fn a_shared_role_outlives_one_of_its_groups_and_goes_with_the_last() {
 
     site.delete("a");
     let left = site.pass();
-    assert_eq!((left.verdict("a").on_release(), left.edits.len()), (Ok(()), 0));
+    assert_eq!((left.claim_result("a").on_release(), left.edits.len()), (Ok(()), 0));
     assert_eq!(site.entries(ROLE), [linux()]);
 
     site.delete("b");
@@ -71,7 +71,11 @@ fn a_role_stays_while_aws_cannot_say_what_uses_it() {
     let mut site = serving();
     site.aws_error = Some("Rate exceeded");
     site.delete("a");
-    assert_waiting(&site.settle().verdict("a").on_release().unwrap_err(), Reason::ReleasingAccess, "Rate exceeded");
+    assert_waiting(
+        &site.settle().claim_result("a").on_release().unwrap_err(),
+        Reason::ReleasingAccess,
+        "Rate exceeded",
+    );
     assert_eq!(site.entries(ROLE), [linux()]);
 }
 
@@ -103,7 +107,7 @@ fn the_second_look_restores_a_role_that_was_taken_up_as_it_was_dropped() {
     site.used_by(ROLE, User::Instance("i-late".into()));
     let dropped = site.pass();
     assert!(site.entries(ROLE).is_empty());
-    assert!(dropped.verdict("a").on_release().is_err(), "the group stays for the second look");
+    assert!(dropped.claim_result("a").on_release().is_err(), "the group stays for the second look");
 
     site.pass();
     assert_eq!(site.entries(ROLE), [linux()]);
@@ -147,7 +151,7 @@ fn a_group_that_comes_just_after_the_drop_gets_the_role_back() {
     site.pass();
     site.group("b", nodes_on(ROLE));
     let plan = site.pass();
-    assert_eq!((plan.answer("b"), plan.verdict("a").on_release()), (Ok(()), Ok(())));
+    assert_eq!((plan.answer("b"), plan.claim_result("a").on_release()), (Ok(()), Ok(())));
     assert_eq!(site.entries(ROLE), [linux()]);
 }
 
@@ -221,7 +225,7 @@ fn a_role_that_was_mapped_for_no_visible_reason_stays_mapped() {
 fn a_role_that_eks_strips_with_a_managed_group_is_back_in_one_pass() {
     let mut site = serving();
     site.group("managed", managed_nodes_on(ROLE));
-    assert_eq!(codes(&site.settle().verdict("a").findings), ["role-shared-with-managed"]);
+    assert_eq!(codes(&site.settle().claim_result("a").findings), ["role-shared-with-managed"]);
 
     site.stranger_strips(ROLE);
     site.aws_error = Some("Rate exceeded");
@@ -237,7 +241,7 @@ fn fargate_coming_second_keeps_its_entry_and_the_nodes_keep_their_names() {
     let plan = site.pass();
     assert_eq!(site.entries(ROLE), [fargate(), linux()]);
     assert_eq!(plan.answer("a"), Ok(()));
-    assert_eq!(codes(&plan.verdict("a").findings), ["fargate-conflict"]);
+    assert_eq!(codes(&plan.claim_result("a").findings), ["fargate-conflict"]);
 
     site.delete("a");
     site.settle();
@@ -351,7 +355,7 @@ fn a_vanished_groups_role_is_kept_and_is_its_own_again_when_it_returns() {
     assert_eq!(site.entries(ROLE), [linux()]);
 
     // Restored from Git, it has no status yet, and so has not said what it claims.
-    site.apply(ClaimantKind::NodeGroup, "a", Stance::Frozen);
+    site.apply(ClaimantKind::NodeGroup, "a", Intent::Frozen);
     let plan = site.pass();
     assert!(plan.edits.is_empty() && plan.findings.is_empty());
     site.delete("a");

@@ -1,6 +1,6 @@
 //! An IdentityMapping owns its principal, and the incumbent wins.
 
-use drover_core::access::{Claim, Consent, Identity, Request, Stance};
+use drover_core::access::{Claim, Consent, Identity, Intent, Request};
 use drover_crds::Reason;
 
 use crate::support::identities::{fargate, linux, person};
@@ -30,7 +30,7 @@ fn a_mapping_is_granted_changed_and_revoked_with_its_resource() {
     assert!(site.aws_auth["mapUsers"].starts_with(&format!("- userarn: {}\n", iam("user/staff/bo"))));
 
     site.delete("first");
-    assert_eq!(site.pass().verdict("first").on_release(), Ok(()));
+    assert_eq!(site.pass().claim_result("first").on_release(), Ok(()));
     assert!(site.items().is_empty() && site.ledger().grants.is_empty());
 }
 
@@ -96,7 +96,7 @@ fn of_two_mappings_the_ledgers_wins_even_against_an_older_one_that_adopts() {
     site.mapping("second", Claim { adopt: true, ..maps(ADMIN, person("bo")) }).created = at(-60);
     assert_stalled(&site.settle().refusal("second"), Reason::MappingConflict, "IdentityMapping platform/first");
 
-    site.request("first").stance = Stance::Frozen;
+    site.request("first").intent = Intent::Frozen;
     assert_stalled(&site.settle().refusal("second"), Reason::MappingConflict, "came first");
     site.delete("second");
     site.settle();
@@ -118,7 +118,7 @@ fn a_successor_takes_over_without_a_gap() {
     site.mapping("second", maps(ADMIN, person("bo")));
     site.delete("first");
     let plan = site.pass();
-    assert_eq!((plan.verdict("first").on_release(), plan.answer("second")), (Ok(()), Ok(())));
+    assert_eq!((plan.claim_result("first").on_release(), plan.answer("second")), (Ok(()), Ok(())));
     assert_eq!(site.entries(ADMIN), [person("bo")]);
 }
 
@@ -236,7 +236,7 @@ fn many(count: i64, claim: impl Fn(i64) -> Claim) -> Site {
     let mut site = Site::default();
     let model = site.mapping("model", claim(0)).clone();
     let request = |number| {
-        let mut request = Request { created: at(number), stance: Stance::Claims(vec![claim(number)]), ..model.clone() };
+        let mut request = Request { created: at(number), intent: Intent::Claims(vec![claim(number)]), ..model.clone() };
         request.claimant.name = number.to_string();
         request
     };

@@ -1,7 +1,7 @@
 //! When aws-auth is broken, deleted, or not Drover's to write.
 
 use drover_core::access::usage::User;
-use drover_core::access::{Identity, Interference, Lapse, SectionName, Stance};
+use drover_core::access::{Identity, Intent, Interference, Lapse, SectionName};
 use drover_crds::{AccessBackend, Reason};
 
 use crate::support::identities::{fargate, key, linux, named, person, windows};
@@ -103,7 +103,7 @@ fn a_broken_section_with_nothing_to_restore_is_left_for_a_person() {
     let mut site = busy();
     let broken = break_section(&mut site, "mapUsers");
     let plan = site.settle();
-    assert_stalled(plan.obstacle.as_ref().unwrap(), Reason::AwsAuthUnparsable, "mend it by hand");
+    assert_stalled(plan.obstacle.as_ref().unwrap(), Reason::AwsAuthUnparsable, "fix it by hand");
     assert_eq!((&site.aws_auth["mapUsers"], plan.answer("workers")), (&broken, Ok(())));
 }
 
@@ -150,9 +150,9 @@ fn node_roles_are_restored_even_while_map_users_is_past_the_readers_limits() {
     let ledger = site.ledger.clone();
     let plan = site.settle();
     assert_eq!((&site.ledger, &site.aws_auth["mapUsers"]), (&ledger, &unreadable));
-    assert!(plan.verdict("workers").claims.values().all(Result::is_ok));
+    assert!(plan.claim_result("workers").claims.values().all(Result::is_ok));
     assert!(site.aws_auth["mapRoles"].contains("role/nodes\n"));
-    assert_stalled(&plan.verdict("admins").on_release().unwrap_err(), Reason::AwsAuthUnparsable, "mapUsers");
+    assert_stalled(&plan.claim_result("admins").on_release().unwrap_err(), Reason::AwsAuthUnparsable, "mapUsers");
 }
 
 #[test]
@@ -165,7 +165,7 @@ fn while_paused_nothing_is_written_and_whoever_waits_is_told_why() {
     let plan = site.settle();
     assert_eq!((site.aws_auth.clone(), site.ledger.clone()), before);
     assert_waiting(&plan.refusal("workers"), Reason::AwsAuthPaused, "eks.drover.dev/paused");
-    assert_waiting(&plan.verdict("admins").on_release().unwrap_err(), Reason::AwsAuthPaused, "remove that");
+    assert_waiting(&plan.claim_result("admins").on_release().unwrap_err(), Reason::AwsAuthPaused, "remove that");
 
     site.interference = None;
     site.settle();
@@ -179,7 +179,7 @@ fn a_suspended_cluster_restores_its_grants_and_drops_none() {
     site.delete("workers");
     site.settle();
     site.is_suspended = true;
-    site.request("admins").stance = Stance::Frozen;
+    site.request("admins").intent = Intent::Frozen;
     site.in_use.clear();
     site.stranger_strips("role/admin");
     site.settle();
@@ -239,7 +239,7 @@ fn nobody_who_was_revoked_comes_back_with_a_deleted_config_map() {
         }
         site.delete("admins");
         let barred = site.request("barred");
-        (barred.stance, barred.lapse) = (Stance::Frozen, Some(Lapse::NamespaceNotAllowed));
+        (barred.intent, barred.lapse) = (Intent::Frozen, Some(Lapse::NamespaceNotAllowed));
         site.delete_aws_auth(is_watched);
         site.pass();
         assert_eq!((copies(&site), site.access("role/barred")), ([1, 2, 1, 1, 0, 0], None));

@@ -1,7 +1,7 @@
 //! What a resource asks for. Not having said is never the same as having given up.
 
-use drover_core::access::{Claim, Identity, Request, Stance};
-use drover_core::gate::Sweep;
+use drover_core::access::{Claim, Identity, Intent, Request};
+use drover_core::precheck::CascadingDeletion;
 use drover_crds::Reason;
 use serde_json::json;
 
@@ -12,22 +12,22 @@ use crate::support::{assert_stalled, at, iam, identity_mapping, merged, node_gro
 #[test]
 fn a_group_claims_what_its_status_says_and_leaves_only_when_that_is_nothing() {
     let claimed = json!({"status": {"claims": [{"roleARN": iam("role/eks/nodes"), "type": "Managed"}]}});
-    let claims = || Stance::Claims(vec![managed_nodes_on("role/eks/nodes")]);
+    let claims = || Intent::Claims(vec![managed_nodes_on("role/eks/nodes")]);
     let deleted = json!({"deletionTimestamp": at(1)});
-    for (patch, stance) in [
+    for (patch, intent) in [
         (json!({}), claims()),
         (json!({"metadata": deleted}), claims()),
-        (json!({"status": {"claims": []}}), Stance::Claims(Vec::new())),
-        (json!({"metadata": deleted, "status": {"claims": []}}), Stance::Leaving),
-        (json!({"metadata": deleted, "status": null}), Stance::Frozen),
-        (json!({"metadata": deleted, "spec": {"deletionPolicy": "Orphan"}, "status": {"claims": []}}), Stance::Frozen),
-        (json!({"metadata": {"finalizers": []}}), Stance::Frozen),
-        (json!({"metadata": {"namespace": "elsewhere"}}), Stance::Frozen),
-        (json!({"spec": {"suspend": true}}), Stance::Frozen),
-        (json!({"status": {"claims": [{"roleARN": "garbled", "type": "Managed"}]}}), Stance::Frozen),
+        (json!({"status": {"claims": []}}), Intent::Claims(Vec::new())),
+        (json!({"metadata": deleted, "status": {"claims": []}}), Intent::Leaving),
+        (json!({"metadata": deleted, "status": null}), Intent::Frozen),
+        (json!({"metadata": deleted, "spec": {"deletionPolicy": "Orphan"}, "status": {"claims": []}}), Intent::Frozen),
+        (json!({"metadata": {"finalizers": []}}), Intent::Frozen),
+        (json!({"metadata": {"namespace": "elsewhere"}}), Intent::Frozen),
+        (json!({"spec": {"suspend": true}}), Intent::Frozen),
+        (json!({"status": {"claims": [{"roleARN": "garbled", "type": "Managed"}]}}), Intent::Frozen),
     ] {
         let group = node_group(merged(claimed.clone(), patch.clone()));
-        assert_eq!(Request::of_group(&group, &workload_cluster(json!({}))).stance, stance, "{patch}");
+        assert_eq!(Request::of_group(&group, &workload_cluster(json!({}))).intent, intent, "{patch}");
     }
 }
 
@@ -52,18 +52,18 @@ fn a_stalled_suspended_or_deleted_group_is_not_about_to_claim() {
 #[test]
 fn a_mapping_gives_up_its_grant_only_by_a_deletion_that_is_allowed() {
     let deleted = json!({"deletionTimestamp": at(5)});
-    let sweep = Sweep { of: "namespace platform".into(), since: at(4) };
+    let cascade = CascadingDeletion { of: "namespace platform".into(), since: at(4) };
     let ada = json!({"username": "ada", "groups": ["ada"]});
-    for (patch, sweep, stance) in [
-        (json!({"spec": ada}), None, Stance::Claims(vec![maps("role/admin", person("ada"))])),
-        (json!({"metadata": deleted}), None, Stance::Leaving),
-        (json!({"metadata": deleted}), Some(&sweep), Stance::Frozen),
-        (json!({"metadata": deleted, "spec": {"deletionPolicy": "Orphan"}}), None, Stance::Frozen),
-        (json!({"metadata": {"finalizers": []}}), None, Stance::Frozen),
-        (json!({"spec": {"arn": "garbled"}}), None, Stance::Frozen),
+    for (patch, cascade, intent) in [
+        (json!({"spec": ada}), None, Intent::Claims(vec![maps("role/admin", person("ada"))])),
+        (json!({"metadata": deleted}), None, Intent::Leaving),
+        (json!({"metadata": deleted}), Some(&cascade), Intent::Frozen),
+        (json!({"metadata": deleted, "spec": {"deletionPolicy": "Orphan"}}), None, Intent::Frozen),
+        (json!({"metadata": {"finalizers": []}}), None, Intent::Frozen),
+        (json!({"spec": {"arn": "garbled"}}), None, Intent::Frozen),
     ] {
-        let request = Request::of_mapping(&identity_mapping(patch.clone()), &workload_cluster(json!({})), sweep);
-        assert_eq!(request.stance, stance, "{patch}");
+        let request = Request::of_mapping(&identity_mapping(patch.clone()), &workload_cluster(json!({})), cascade);
+        assert_eq!(request.intent, intent, "{patch}");
     }
 }
 

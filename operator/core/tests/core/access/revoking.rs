@@ -1,6 +1,6 @@
 //! A revocation revokes, or says that it has not.
 
-use drover_core::access::entries::Terms;
+use drover_core::access::entries::EntrySpec;
 use drover_core::access::{Claim, Plan, findings};
 use drover_core::report::Report;
 use drover_crds::{AccessBackend, Finding, Reason, Severity};
@@ -141,7 +141,7 @@ fn a_deletion_that_finds_the_ledger_lost_is_held_or_revokes() {
         site.ledger.clear();
         site.crash_after(0);
         assert_stalled(
-            &site.settle().verdict("ada").on_release().unwrap_err(),
+            &site.settle().claim_result("ada").on_release().unwrap_err(),
             Reason::DeletionHeld,
             "a ledger that was lost",
         );
@@ -206,9 +206,9 @@ fn what_a_refused_edit_takes_away_goes_and_nothing_that_it_adds_comes() {
     ] {
         let mut site = with_two_admins(mode, AccessBackend::Auto);
         apply(&mut site, json!({"spec": spec}), json!({}));
-        assert!(!site.settle().verdict("ada").claims.values().any(Result::is_ok), "{spec}");
+        assert!(!site.settle().claim_result("ada").claims.values().any(Result::is_ok), "{spec}");
         assert_eq!(site.access(ADMIN), Some(left), "{spec}");
-        assert!(site.eks.in_effect(ADMIN).is_none_or(|terms| terms.policies.is_empty()), "{spec}");
+        assert!(site.eks.in_effect(ADMIN).is_none_or(|spec| spec.policies.is_empty()), "{spec}");
     }
 }
 
@@ -243,6 +243,6 @@ fn a_refused_edit_keeps_a_policy_only_where_both_scopes_have_it() {
         site.mapping("ada", Claim { policies: policy("Edit", new), ..maps(ADMIN, named("ada", &["ada", "system:x"])) });
         assert_stalled(&site.settle().refusal("ada"), Reason::NoEntryEquivalent, "system:x");
         let policies = left.map(|namespaces| policy("Edit", namespaces)).unwrap_or_default();
-        assert_eq!(site.eks.in_effect(ADMIN), Some(Terms { policies, ..standard(person("ada")) }));
+        assert_eq!(site.eks.in_effect(ADMIN), Some(EntrySpec { policies, ..standard(person("ada")) }));
     }
 }

@@ -1,6 +1,6 @@
 //! Finding what uses a node role.
 
-use drover_core::access::usage::{Mentions, Survey, User, mentions};
+use drover_core::access::usage::{Mentions, RoleUsage, User, mentions};
 use serde_json::json;
 
 use crate::support::identities::key;
@@ -8,11 +8,14 @@ use crate::support::{arn, iam};
 
 #[test]
 fn a_role_is_found_by_its_arn_or_its_name_in_any_case() {
-    let mut survey = Survey::default();
-    survey.add(&iam("role/eks/Nodes"), User::ManagedGroup("old".into()));
-    survey.add("nodes", User::Instance("i-1".into()));
-    survey.add("other-nodes", User::Instance("i-2".into()));
-    assert_eq!(survey.users_of(&key("role/nodes")), [User::ManagedGroup("old".into()), User::Instance("i-1".into())]);
+    let mut role_usage = RoleUsage::default();
+    role_usage.add(&iam("role/eks/Nodes"), User::ManagedGroup("old".into()));
+    role_usage.add("nodes", User::Instance("i-1".into()));
+    role_usage.add("other-nodes", User::Instance("i-2".into()));
+    assert_eq!(
+        role_usage.users_of(&key("role/nodes")),
+        [User::ManagedGroup("old".into()), User::Instance("i-1".into())]
+    );
 }
 
 #[test]

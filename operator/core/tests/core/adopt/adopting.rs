@@ -1,6 +1,6 @@
 //! Taking a stack over without touching a node.
 
-use drover_core::adopt::{Sighting, check_stack};
+use drover_core::adopt::{StackObservation, check_stack};
 use drover_core::report::State;
 use drover_core::stack::{GroupId, Kind, Stack, Status};
 use drover_crds::{Reason, keys};
@@ -159,7 +159,7 @@ fn labels_and_taints_change_in_place_and_reach_nodes_that_boot_from_eksctls_user
     world.edit(json!({"labels": {"team": null, "tier": "b"}, "taints": null}));
     assert_eq!(world.run(), ["update revision", "tag"]);
 
-    world.capacity().desired = 4;
+    world.scaling_group().desired = 4;
     let mut newcomer = world.launch().remove(0);
     assert_eq!(world.decide().recheck_at.map(|time| time.duration_since(world.facts.now).as_secs()), Some(2));
     newcomer.labels = strings([(GROUP_LABEL, "old"), ("team", "a")]);
@@ -181,7 +181,7 @@ fn a_failed_adoption_is_sent_again_with_the_live_bounds_and_never_rolled_back() 
     assert_stalled(&report, Reason::UpdateFailed, "no capacity");
     assert!(!report.message.contains("rollback"));
 
-    world.capacity().max = 9;
+    world.scaling_group().max = 9;
     world.wait(31);
     assert_eq!(world.next_retagging().0["Resources"]["NodeGroup"]["Properties"]["MaxSize"], "9");
 }
@@ -220,7 +220,7 @@ fn a_stack_that_is_not_this_groups_to_take_is_refused_by_name() {
         (in_status("UPDATE_IN_PROGRESS"), State::Reconciling, "which is UPDATE_IN_PROGRESS"),
     ] {
         let mut world = World::adopting(self_managed(json!({})), json!({}));
-        world.candidate = Sighting::Unfit(check_stack(&stack, "dev").unwrap_err());
+        world.candidate = StackObservation::Unfit(check_stack(&stack, "dev").unwrap_err());
         assert_eq!(world.run(), [""; 0]);
         let decision = world.decide();
         let reason = if state == State::Stalled { Reason::AdoptionRefused } else { Reason::UpdatingStack };

@@ -104,7 +104,7 @@ fn mixed_instances_ssh_and_what_was_attached_behind_the_stacks_back() {
         "SG": {"Properties": {"SecurityGroupIngress": [{"FromPort": 22, "SourceSecurityGroupId": "sg-0bastion"}]}},
     }));
     candidate.live.load_balancers = vec!["web".into()];
-    candidate.capacity.suspended = ["HealthCheck".into(), "AZRebalance".into()].into();
+    candidate.scaling_group.suspended = ["HealthCheck".into(), "AZRebalance".into()].into();
     let fields = json!({
         "instanceType": null,
         "instancesDistribution":
@@ -247,7 +247,7 @@ fn a_group_that_an_update_would_change_or_that_cannot_be_made_again_is_refused()
     for (candidate, words) in [
         (changed(|it| it.live.subnets.push("subnet-private-a".into()), plain()), "changed its subnets outside"),
         (changed(|it| it.launch_template = Some(LaunchTemplate::default()), plain()), "changed its image outside"),
-        (changed(|it| it.capacity.suspended.extend(["Terminate".into()]), plain()), "has Terminate suspended"),
+        (changed(|it| it.scaling_group.suspended.extend(["Terminate".into()]), plain()), "has Terminate suspended"),
         (changed(|it| it.profile = None, plain()), "instance profile is gone"),
         (changed(|it| it.live.ami_type = Some("BOTTLEROCKET_x86_64_FIPS".into()), managed(json!({}))), "x86_64_FIPS"),
         (launching(&json!({"UserData": "not base64"})), "its user data"),

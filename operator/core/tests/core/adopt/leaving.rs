@@ -143,7 +143,7 @@ fn what_a_sibling_uses_stays_and_is_named_until_the_sibling_goes() {
     for shares_role in [true, false] {
         let mut world = World::adopted(self_managed(json!({})), converted());
         if shares_role {
-            world.survey.add(&iam(ROLE), User::EksctlStack("sibling".into()));
+            world.role_usage.add(&iam(ROLE), User::EksctlStack("sibling".into()));
         } else {
             world.borrowers = vec!["stack sibling".into()];
         }
@@ -158,7 +158,7 @@ fn what_a_sibling_uses_stays_and_is_named_until_the_sibling_goes() {
         assert_eq!(of_stacks(world.run()).len(), 2, "its own revision and role go");
         assert_stalled(&world.decide().report, Reason::RoleInUse, "is still used by stack sibling");
 
-        (world.survey, world.borrowers) = Default::default();
+        (world.role_usage, world.borrowers) = Default::default();
         assert_eq!(world.run(), [""; 0]);
         assert_stalled(&world.decide().report, Reason::DeletionHeld, "is left with role eksctl-dev-nodegroup-old");
         world.annotate(keys::CONFIRM_DELETE, Some(STACK));
@@ -183,7 +183,7 @@ fn a_deleted_group_keeps_its_claim_until_the_stack_has_lost_its_instances() {
 #[test]
 fn if_someone_deletes_the_group_the_stacks_role_is_kept_for_the_new_nodes() {
     let mut world = World::adopted(self_managed(json!({})), json!({}));
-    world.facts.revisions[0].capacity = None;
+    world.facts.revisions[0].scaling_group = None;
     world.facts.nodes.clear();
     assert_eq!(of_stacks(world.run()), ["empty revision"]);
     assert!(world.decide().report.is_ready());

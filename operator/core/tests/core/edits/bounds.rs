@@ -87,7 +87,7 @@ fn a_maximum_that_is_left_out_is_still_set_back_when_someone_raises_it() {
     let mut world = World::ready(json!({"minSize": 1, "maxSize": 2}));
     world.edit(no_sizes());
     world.run();
-    world.capacity().max = 9;
+    world.scaling_group().max = 9;
     world.autoscale(5);
     world.run();
     assert_eq!(world.sizes(), [1, 2, 2]);

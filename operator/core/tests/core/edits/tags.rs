@@ -43,7 +43,7 @@ fn launch_tags(template: &Value) -> &Value {
 
 /// Those on the Auto Scaling group that Drover has set by a call of its own, and that new instances get.
 fn propagated(world: &mut World) -> Value {
-    world.capacity().tags.clone().into_iter().filter(|(key, _)| !key.starts_with(AUTOSCALER_TAGS)).collect()
+    world.scaling_group().tags.clone().into_iter().filter(|(key, _)| !key.starts_with(AUTOSCALER_TAGS)).collect()
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn a_managed_group_gets_them_and_its_launch_template_is_left_alone() {
 fn a_managed_groups_new_instances_get_edited_tags_from_its_scaling_group() {
     for is_upgraded in [false, true] {
         let mut world = World::ready(tagged("Managed")).into_version_1_if(is_upgraded);
-        world.capacity().tags.insert("theirs".into(), "a".into());
+        world.scaling_group().tags.insert("theirs".into(), "a".into());
         template_after(&mut world, json!({"tags": {"changed": "b", "added": "b"}, "instanceName": "batch"}));
         assert_eq!(propagated(&mut world), json!({"Name": "batch", "added": "b", "changed": "b", "theirs": "a"}));
         template_after(&mut world, json!({"tags": {"changed": "a", "added": null}, "instanceName": null}));
@@ -109,5 +109,5 @@ fn cluster_autoscalers_tags_make_room_before_the_stack_adds_more() {
     let mut world = World::ready(json!({"labels": many("label", 40)}));
     world.edit(json!({"tags": many("tag", 30)}));
     assert_eq!(world.run(), ["tag", "update revision"]);
-    assert_eq!(world.capacity().tags.len(), 48);
+    assert_eq!(world.scaling_group().tags.len(), 48);
 }

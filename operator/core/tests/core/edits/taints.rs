@@ -34,7 +34,7 @@ fn node_config(flag: &str) -> String {
 
 /// `node-2` joins with no taint: either it never had them, or agents have cleared them.
 fn join_untainted(world: &mut World, has_labels: bool) {
-    world.capacity().desired = 2;
+    world.scaling_group().desired = 2;
     let mut node = world.launch().remove(0);
     node.taints.clear();
     node.labels.retain(|_, _| has_labels);

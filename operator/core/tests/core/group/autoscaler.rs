@@ -8,7 +8,7 @@ use crate::support::assert_waiting;
 use crate::support::world::{Did, World};
 
 fn tags(world: &mut World) -> Value {
-    world.capacity().tags.iter().map(|(key, value)| (key.replace(AUTOSCALER_TAGS, ""), value.clone())).collect()
+    world.scaling_group().tags.iter().map(|(key, value)| (key.replace(AUTOSCALER_TAGS, ""), value.clone())).collect()
 }
 
 fn shielded(world: &World) -> Vec<&str> {
@@ -20,7 +20,7 @@ fn shielded(world: &World) -> Vec<&str> {
 fn final_size(world: &mut World) -> u32 {
     world.run();
     assert!(world.decide().report.is_ready() && world.facts.revisions.len() == 1);
-    world.capacity().desired
+    world.scaling_group().desired
 }
 
 #[test]
@@ -28,7 +28,7 @@ fn both_types_get_tags_that_follow_the_spec_and_others_tags_stay() {
     for type_ in ["SelfManaged", "Managed"] {
         let taint = |key: &str| json!([{"key": key, "value": "x", "effect": "NoSchedule"}]);
         let mut world = World::ready(json!({"type": type_, "labels": {"old": "a"}, "taints": taint("old")}));
-        world.capacity().tags.insert(format!("{AUTOSCALER_TAGS}node-template/label/theirs"), "x".into());
+        world.scaling_group().tags.insert(format!("{AUTOSCALER_TAGS}node-template/label/theirs"), "x".into());
         let too_long = format!("{}.example.com/{}", "a".repeat(50), "b".repeat(50));
         world.edit(json!({"labels": {"old": null, "new": "b", too_long: "c"}, "taints": taint("new")}));
         world.run();
@@ -54,7 +54,7 @@ fn tags_that_no_longer_fit_make_room_for_those_that_do() {
     let mut world = World::ready(taints(&["z"]));
     world.edit(taints(&["a", "z"]));
     world.run();
-    assert_eq!(world.capacity().tags.len(), 35);
+    assert_eq!(world.scaling_group().tags.len(), 35);
 }
 
 #[test]
@@ -72,8 +72,8 @@ fn new_nodes_are_shielded_from_scale_down_during_the_roll_and_others_shields_sta
 #[test]
 fn after_the_trial_the_old_revision_cannot_grow_and_the_new_one_can_up_to_the_groups_maximum() {
     let mut world = World::surging_past_trial(json!({}));
-    assert!(world.capacity().suspended.contains("Launch"));
-    assert_eq!((world.sizes(), world.capacity_of(1).max), ([0, 3, 3], 7));
+    assert!(world.scaling_group().suspended.contains("Launch"));
+    assert_eq!((world.sizes(), world.scaling_group_of(1).max), ([0, 3, 3], 7));
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn a_node_added_between_one_surge_and_the_next_is_not_taken_for_the_surge() {
     let mut world = World::surging(json!({}));
     world.run_to("terminate");
     world.step();
-    world.capacity_of(1).desired += 1;
+    world.scaling_group_of(1).desired += 1;
     assert_eq!(final_size(&mut world), 4);
 }
 
@@ -90,7 +90,7 @@ fn a_node_added_for_the_pods_that_the_roll_displaced_does_not_enlarge_the_group(
     let mut world = World::surging(json!({"rollout": {"maxSurge": 0, "maxUnavailable": 1}}));
     world.run_to("terminate");
     world.step();
-    world.capacity_of(1).desired += 1;
+    world.scaling_group_of(1).desired += 1;
     assert_eq!(final_size(&mut world), 3);
 }
 
@@ -118,11 +118,11 @@ fn a_lost_request_does_not_pass_for_the_autoscaler() {
 fn a_size_that_eks_applies_late_or_never_does_not_pass_for_the_autoscaler() {
     for is_applied in [true, false] {
         let mut world = World::surging(json!({"type": "Managed"}));
-        world.capacity_of(1).desired = 0;
+        world.scaling_group_of(1).desired = 0;
         world.facts.revisions[1].managed.as_mut().unwrap().is_updating = true;
         assert!(world.run().is_empty());
         assert_waiting(&world.decide().report, Reason::RollingOut, "waiting for EKS to finish updating drover-");
-        world.capacity_of(1).desired = is_applied.into();
+        world.scaling_group_of(1).desired = is_applied.into();
         world.facts.revisions[1].managed.as_mut().unwrap().is_updating = false;
         assert_eq!(final_size(&mut world), 3);
     }
@@ -150,7 +150,7 @@ fn a_size_asked_for_as_the_roll_ends_is_applied_once_even_if_recording_it_fails(
 #[test]
 fn the_autoscalers_size_survives_a_restore_from_git_in_mid_roll() {
     let mut world = World::surging_past_trial(json!({}));
-    world.capacity_of(1).desired += 3;
+    world.scaling_group_of(1).desired += 3;
     assert_eq!((world.step().did().as_str(), world.target_size()), ("update revision", 6));
     world.run_to("terminate");
     world.group().status = None;
@@ -160,7 +160,7 @@ fn the_autoscalers_size_survives_a_restore_from_git_in_mid_roll() {
 #[test]
 fn a_node_that_is_removed_just_as_another_of_its_revision_joins_lowers_the_size() {
     let mut world = World::surging(json!({}));
-    world.capacity().desired += 1;
+    world.scaling_group().desired += 1;
     let joining = world.launch().remove(0);
     world.step_in_vain();
     assert_eq!(world.target_size(), 4);

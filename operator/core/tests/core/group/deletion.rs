@@ -92,7 +92,7 @@ fn when_the_cluster_is_gone_there_is_no_drain_and_no_release() {
 #[test]
 fn drovers_role_is_not_deleted_while_anything_runs_on_it() {
     let mut world = World::ready(json!({"iam": null}));
-    world.survey.add(OWN_ROLE, User::Instance("i-karpenter".into()));
+    world.role_usage.add(OWN_ROLE, User::Instance("i-karpenter".into()));
     world.delete();
     assert_eq!(world.run(), ["suspend AZRebalance, Launch", "delete revision"]);
     assert_stalled(&world.decide().report, Reason::RoleInUse, "used by instance i-karpenter");

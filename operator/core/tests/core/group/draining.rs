@@ -1,4 +1,4 @@
-//! No node ends before its pods have left, unless the spec says so.
+//! No node is terminated before its pods have left, unless the spec says so.
 
 use drover_core::group::departure::explain_refusals;
 use drover_core::group::{self, Need, NodeHealth};
@@ -101,9 +101,9 @@ fn force_gives_up_on_the_pods_only_at_the_deadline() {
 #[test]
 fn a_node_that_joins_late_is_drained_too() {
     let mut world = draining(Vec::new());
-    let suspended = std::mem::take(&mut world.capacity().suspended);
+    let suspended = std::mem::take(&mut world.scaling_group().suspended);
     world.autoscale(3);
-    world.capacity().suspended = suspended;
+    world.scaling_group().suspended = suspended;
     world.pods.insert("node-3".into(), vec![pod("late")]);
     assert_eq!(world.run()[..2], ["evict apps/late", "delete revision"]);
 }

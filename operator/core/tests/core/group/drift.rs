@@ -1,6 +1,6 @@
-//! What was deleted or changed outside Drover is reported and mended.
+//! What was deleted or changed outside Drover is reported and fixed.
 
-use drover_core::group::{Action, Capacity};
+use drover_core::group::{Action, AutoScalingGroup};
 use drover_crds::Reason;
 use serde_json::json;
 
@@ -16,7 +16,7 @@ fn delete_by_hand(world: &mut World, revision: usize) {
 fn bounds_that_were_changed_are_set_back_with_the_size_left_alone() {
     for type_ in ["SelfManaged", "Managed"] {
         let mut world = World::ready(json!({"type": type_, "minSize": 1, "maxSize": 5}));
-        (world.capacity().min, world.capacity().max) = (0, 50);
+        (world.scaling_group().min, world.scaling_group().max) = (0, 50);
         world.autoscale(4);
         assert_waiting(&world.decide().report, Reason::Drifted, "changed the bounds to 0 to 50");
         assert_eq!(world.run(), ["bound to 1-5"]);
@@ -26,7 +26,7 @@ fn bounds_that_were_changed_are_set_back_with_the_size_left_alone() {
 #[test]
 fn nodes_above_a_maximum_that_was_raised_by_hand_are_drained_first() {
     let mut world = World::ready(json!({}));
-    world.capacity().max = 3;
+    world.scaling_group().max = 3;
     world.autoscale(3);
     assert_eq!(world.run(), ["terminate i-1", "bound to 2-2"]);
     assert_eq!(world.cordoned(), ["node-1"]);
@@ -44,7 +44,7 @@ fn a_stack_that_was_deleted_is_reported_and_made_again() {
 #[test]
 fn a_stack_whose_group_was_deleted_is_made_again_once_its_nodes_have_gone() {
     let mut world = World::ready(json!({}));
-    world.facts.revisions[0].capacity = None;
+    world.facts.revisions[0].scaling_group = None;
     assert!(world.run().is_empty());
     assert_waiting(&world.decide().report, Reason::Drifted, "waiting for its nodes to go");
     world.facts.nodes.clear();
@@ -70,7 +70,7 @@ fn an_old_stack_that_someone_is_deleting_has_its_nodes_replaced() {
     for status in ["DELETE_IN_PROGRESS", "DELETE_FAILED"] {
         let mut world = World::surging_past_trial(json!({}));
         world.stack_is(status);
-        world.capacity().desired = 0;
+        world.scaling_group().desired = 0;
         for id in ["i-1", "i-2", "i-3"] {
             world.remove_instance(id);
         }
@@ -92,7 +92,7 @@ fn the_nodes_of_a_stack_that_someone_is_deleting_are_not_counted_on() {
 #[test]
 fn an_old_stack_whose_group_was_deleted_goes_once_its_nodes_have() {
     let mut world = World::surging(json!({}));
-    world.facts.revisions[0].capacity = None;
+    world.facts.revisions[0].scaling_group = None;
     world.run();
     assert_waiting(&world.decide().report, Reason::RollingOut, "waiting for its nodes to go");
     world.facts.nodes.drain(..3);
@@ -101,21 +101,21 @@ fn an_old_stack_whose_group_was_deleted_goes_once_its_nodes_have() {
 }
 
 #[test]
-fn a_sweep_knows_a_scaling_group_by_its_name_and_a_managed_groups_by_its_tags() {
+fn a_resync_knows_a_scaling_group_by_its_name_and_a_managed_groups_by_its_tags() {
     let scaling_group = |name: &str, cluster: &str, group: &str| {
         let tags = [("eks:cluster-name".into(), cluster.into()), ("eks:nodegroup-name".into(), group.into())];
-        Capacity { name: name.into(), tags: tags.into(), ..Capacity::default() }
+        AutoScalingGroup { name: name.into(), tags: tags.into(), ..AutoScalingGroup::default() }
     };
     for (type_, expected) in [("SelfManaged", [true, false, false, false]), ("Managed", [false, true, false, false])] {
         let world = World::ready(json!({"type": type_}));
         let revision = &world.facts.revisions[0];
         let name = revision.group_name();
         let swept = [
-            Capacity { name: name.into(), ..Capacity::default() },
+            AutoScalingGroup { name: name.into(), ..AutoScalingGroup::default() },
             scaling_group("eks-1", "dev", name),
             scaling_group("eks-2", "prod", name),
             scaling_group("eks-3", "dev", "other"),
         ];
-        assert_eq!(swept.map(|capacity| revision.runs_on("dev", &capacity)), expected, "{type_}");
+        assert_eq!(swept.map(|scaling_group| revision.runs_on("dev", &scaling_group)), expected, "{type_}");
     }
 }

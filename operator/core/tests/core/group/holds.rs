@@ -205,5 +205,5 @@ fn a_pause_is_recorded_in_no_stack_that_still_waits_for_an_instance() {
     world.annotate(keys::ROLLOUT_PAUSED, Some("true"));
     while world.step().action.is_some() {}
     let paused: Vec<_> = world.facts.revisions.iter().map(|revision| revision.deployed.record.paused).collect();
-    assert_eq!((paused, world.capacity().desired), (vec![true, false], 3));
+    assert_eq!((paused, world.scaling_group().desired), (vec![true, false], 3));
 }

@@ -62,7 +62,7 @@ fn nothing_launches_until_the_ledger_names_the_group_and_the_role_is_in_effect()
 fn a_refused_claim_stops_the_group_before_any_stack() {
     let mut world = World::new(json!({}));
     let refusal = Report::stalled(Reason::RoleConflict, "Fargate came first");
-    world.facts.verdict.claims.insert(arn("role/nodes").key(), Err(refusal.clone()));
+    world.facts.claim_result.claims.insert(arn("role/nodes").key(), Err(refusal.clone()));
     let decision = world.decide();
     assert_eq!((decision.action, decision.report), (None, refusal));
 }
@@ -214,7 +214,7 @@ fn a_self_managed_group_is_prepared_while_its_stack_is_still_being_created() {
         let mut world = World::authorised(spec);
         world.run_to("create revision");
         world.stack_is("CREATE_IN_PROGRESS");
-        world.capacity().instances.clear();
+        world.scaling_group().instances.clear();
         assert_eq!(world.step().did(), "nothing");
         world.fill();
         for expected in steps {

@@ -69,7 +69,7 @@ fn taints_change_in_place_and_others_taints_stay() {
 #[test]
 fn a_taint_that_an_agent_has_removed_is_not_given_back() {
     let mut world = World::ready(tainted(&[("agent-not-ready", "")]));
-    world.capacity().max = 3;
+    world.scaling_group().max = 3;
     world.autoscale(3);
     for node in ["node-1", "node-3"] {
         world.node(node).taints.clear();

@@ -47,11 +47,11 @@ fn the_policies_of_a_role_that_drover_made_are_set_and_unset_without_new_nodes()
 #[test]
 fn only_the_processes_that_the_spec_suspended_are_resumed_and_never_rebalancing() {
     let mut world = World::ready(json!({"asgSuspendProcesses": ["AZRebalance", "HealthCheck"]}));
-    assert_eq!(json!(world.capacity().suspended), json!(["AZRebalance", "HealthCheck"]));
-    world.capacity().suspended.insert("ScheduledActions".into());
+    assert_eq!(json!(world.scaling_group().suspended), json!(["AZRebalance", "HealthCheck"]));
+    world.scaling_group().suspended.insert("ScheduledActions".into());
     world.edit(json!({"asgSuspendProcesses": ["AlarmNotification"]}));
     world.run();
-    assert_eq!(json!(world.capacity().suspended), json!(["AZRebalance", "AlarmNotification", "ScheduledActions"]));
+    assert_eq!(json!(world.scaling_group().suspended), json!(["AZRebalance", "AlarmNotification", "ScheduledActions"]));
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn propagation_decides_which_tags_a_managed_groups_scaling_group_gets() {
     {
         world.edit(json!({"propagateASGTags": propagates}));
         world.run();
-        let tags = &world.capacity().tags;
+        let tags = &world.scaling_group().tags;
         assert_eq!((tags.contains_key(&label), tags.contains_key("owner")), (has_label, has_tag), "{propagates:?}");
     }
 }

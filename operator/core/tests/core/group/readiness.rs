@@ -13,7 +13,7 @@ fn joining() -> World {
     let mut world = World::authorised(json!({"desiredCapacity": 3}));
     assert_eq!([world.step(), world.step(), world.step()][2].did(), "tag");
     world.autoscale(2);
-    world.capacity().desired = 3;
+    world.scaling_group().desired = 3;
     world.facts.nodes.remove(0);
     world.node("node-2").health = NodeHealth::Starting;
     world
@@ -64,8 +64,8 @@ fn a_node_that_the_autoscaler_is_ending_does_not_count_but_a_lost_one_does() {
     assert_waiting(&lost.report, Reason::WaitingForNodes, "node-1 is not Ready");
     assert!(lost.needs_direct_read(&world.facts), "a cache may not know that it is ending");
 
-    world.capacity().desired = 1;
-    world.capacity().instances[0].is_leaving = true;
+    world.scaling_group().desired = 1;
+    world.scaling_group().instances[0].is_leaving = true;
     assert_report(&world.step().report, State::Ready, Reason::NodesReady, "1 of 1");
 }
 
@@ -83,6 +83,6 @@ fn a_group_is_not_ready_while_its_role_is_unmapped_or_eks_reports_an_issue() {
     let mut world = World::ready(json!({"type": "Managed"}));
     world.managed().issues.push("AccessDenied: no mapping".into());
     assert_stalled(&world.decide().report, Reason::NodeGroupUnhealthy, "AccessDenied: no mapping");
-    world.facts.verdict.claims.clear();
+    world.facts.claim_result.claims.clear();
     assert_waiting(&world.decide().report, Reason::WaitingForAccess, "role/nodes");
 }

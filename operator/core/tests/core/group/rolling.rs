@@ -85,7 +85,7 @@ fn a_surge_is_rounded_up_and_unavailability_down_but_never_both_to_nothing() {
         world.run_to("bound to 0-10");
         world.step();
         world.step_in_vain();
-        assert_eq!((world.capacity_of(1).desired, world.cordoned().len()), (surge, unavailable), "{rollout}");
+        assert_eq!((world.scaling_group_of(1).desired, world.cordoned().len()), (surge, unavailable), "{rollout}");
     }
 }
 
@@ -224,7 +224,7 @@ fn a_long_drain_does_not_use_up_the_next_nodes_time_to_join() {
     world.step();
     world.wait(1000);
     world.step_in_vain();
-    world.capacity_of(1).desired += 1;
+    world.scaling_group_of(1).desired += 1;
     world.step();
     assert_waiting(&world.step().report, Reason::WaitingForNodes, "1 of 2 new nodes");
 }
@@ -262,7 +262,7 @@ fn a_second_edit_gives_up_the_surge_that_never_joined_before_it_asks_for_another
     world.launch();
     world.edit(json!({"volumeSize": 200}));
     world.run_to("terminate i-4");
-    assert_eq!((world.capacity_of(2).desired, world.node_names().len()), (0, 3));
+    assert_eq!((world.scaling_group_of(2).desired, world.node_names().len()), (0, 3));
     world.run();
     assert_eq!((world.record().sequence, world.sizes()), (2, [1, 3, 9]));
 }
@@ -310,14 +310,14 @@ fn a_stack_that_takes_no_updates_can_be_rolled_off() {
 #[test]
 fn a_new_stack_that_fails_is_made_again_with_the_old_revision_untouched() {
     let mut world = World::ready(json!({}));
-    let old = world.capacity().clone();
+    let old = world.scaling_group().clone();
     world.edit(json!({"volumeSize": 100}));
     world.run_to("create");
     world.facts.revisions[1].stack.status = Status("ROLLBACK_COMPLETE".into());
     assert_stalled(&world.step().report, Reason::CreateFailed, "no capacity");
     world.wait(30);
     assert_eq!([world.step().did(), world.step().did()], ["delete revision", "create revision"]);
-    assert_eq!(*world.capacity(), old);
+    assert_eq!(*world.scaling_group(), old);
 }
 
 #[test]
@@ -342,7 +342,7 @@ fn the_former_role_stays_mapped_until_its_revision_has_gone_and_then_its_stack_g
 #[test]
 fn a_former_role_that_others_nodes_use_is_kept_and_the_group_is_ready() {
     let mut world = World::ready(json!({"iam": null}));
-    world.survey.add(OWN_ROLE, User::Instance("i-karpenter".into()));
+    world.role_usage.add(OWN_ROLE, User::Instance("i-karpenter".into()));
     world.edit(json!({"iam": {"instanceRoleARN": iam("role/nodes")}}));
     assert_eq!(only(world.run(), "delete"), ["delete revision"]);
     assert!(world.decide().report.is_ready());

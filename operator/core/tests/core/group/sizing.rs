@@ -104,13 +104,13 @@ fn shrinking_drains_each_node_and_ends_it_by_id_with_the_maximum_following() {
     ];
     assert_eq!(world.run(), steps);
     assert_eq!((world.sizes(), world.status().drain_deadline.clone()), ([2, 2, 2], None));
-    assert_eq!(world.cordoned(), ["node-1", "node-2"], "a node that is ending is not put back in service");
+    assert_eq!(world.cordoned(), ["node-1", "node-2"], "a node that is terminating is not put back in service");
 }
 
 #[test]
 fn places_that_no_instance_has_filled_are_given_up_first() {
     let mut world = of_size(3);
-    world.capacity().desired = 8;
+    world.scaling_group().desired = 8;
     world.edit(json!({"desiredCapacity": 2}));
     assert_eq!(world.step().did(), "resize to 3 in 1-10");
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use drover_core::group::{Action, Capacity, GroupStacks, Instance, Scaler, StaleReadFilter};
+use drover_core::group::{Action, AutoScalingGroup, GroupStacks, Instance, Scaler, StaleReadFilter};
 use drover_core::stack::Status;
 use serde_json::json;
 
@@ -39,8 +39,8 @@ impl Reader {
         self.filter.doubted_until().is_none()
     }
 
-    fn believed(&self) -> Option<Capacity> {
-        self.filter.stacks()?.revisions.first()?.capacity.clone()
+    fn believed(&self) -> Option<AutoScalingGroup> {
+        self.filter.stacks()?.revisions.first()?.scaling_group.clone()
     }
 
     fn terminate(&mut self) {
@@ -49,8 +49,8 @@ impl Reader {
     }
 }
 
-fn group(stacks: &mut GroupStacks) -> &mut Capacity {
-    stacks.revisions[0].capacity.as_mut().unwrap()
+fn group(stacks: &mut GroupStacks) -> &mut AutoScalingGroup {
+    stacks.revisions[0].scaling_group.as_mut().unwrap()
 }
 
 fn launch(stacks: &mut GroupStacks) {
@@ -78,7 +78,7 @@ fn anything_else_is_believed_only_when_it_is_said_again_later_than_a_read_can_la
     let changes: [Change; 5] = [
         |stacks| _ = group(stacks).instances.pop(),
         |stacks| group(stacks).desired = 3,
-        |stacks| stacks.revisions[0].capacity = None,
+        |stacks| stacks.revisions[0].scaling_group = None,
         |stacks| stacks.revisions.clear(),
         |stacks| _ = group(stacks).suspended.insert("Launch".into()),
     ];

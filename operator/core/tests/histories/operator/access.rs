@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use drover_core::access::entries::{Entries, Existence};
-use drover_core::access::usage::{Survey, User};
-use drover_core::access::{self, Arn, Basis, Data, Deletion, EntryInputs, Inputs, Key, Ledger, Plan, Request};
+use drover_core::access::usage::{RoleUsage, User};
+use drover_core::access::{self, Arn, Data, Deletion, EntryInputs, Inputs, Key, Ledger, Plan, Request, RequiredReads};
 use drover_core::stack::Phase;
 use drover_crds::{AccessBackend, keys};
 use jiff::{SignedDuration, Timestamp};
@@ -33,7 +33,7 @@ struct Open {
     is_urgent: bool,
     due: Timestamp,
     /// With the time at which it came.
-    answer: Option<(Result<Survey, Fault>, Timestamp)>,
+    answer: Option<(Result<RoleUsage, Fault>, Timestamp)>,
 }
 
 impl Questions {
@@ -43,8 +43,8 @@ impl Questions {
         let Open { roles, due, answer, .. } = self.open.take_if(|open| open.answer.is_some())?;
         let (outcome, at) = answer?;
         self.has_failed = outcome.is_err();
-        let survey = outcome.ok().filter(|_| now.duration_since(at) < GOOD_FOR)?;
-        self.answers = roles.into_iter().map(|role| (role.clone(), survey.users_of(&role))).collect();
+        let role_usage = outcome.ok().filter(|_| now.duration_since(at) < GOOD_FOR)?;
+        self.answers = roles.into_iter().map(|role| (role.clone(), role_usage.users_of(&role))).collect();
         Some(due)
     }
 
@@ -151,7 +151,7 @@ impl Task<'_> {
     ) -> Result<Plan, Fault> {
         let cached = self.memory(|memory| memory.stores.clone().unwrap());
         let plan = self.plan(&cached, live, ledger, entries);
-        let is_repair = plan.rests_on(stored) == Basis::Claimants(BTreeSet::new());
+        let is_repair = plan.required_reads(stored) == RequiredReads::Claimants(BTreeSet::new());
         if is_repair && self.memory(|memory| memory.findings == plan.findings) {
             return Ok(plan);
         }
@@ -189,7 +189,7 @@ impl Task<'_> {
 
     /// Returns false if someone else wrote aws-auth first.
     async fn write_plan(&self, live: &mut Live, plan: &Plan) -> Result<bool, Fault> {
-        if plan.needs_fence {
+        if plan.needs_version_bump {
             let unchanged = live.aws_auth.clone();
             self.put(MapName::AwsAuth, &mut live.aws_auth, unchanged.data).await?;
         }
@@ -234,9 +234,11 @@ impl Task<'_> {
                 trusts_ec2: true,
             };
             memory.principals.extend(plan.lookups.iter().map(|arn| (arn.key(), found(arn))));
-            let old = memory.verdicts.replace(plan.verdicts.clone()).unwrap_or_default();
-            for (claimant, _) in plan.verdicts.iter().filter(|(claimant, verdict)| old.get(claimant) != Some(verdict)) {
-                memory.wake(Actor::Tenant(claimant.name.parse().unwrap()), now);
+            let old = memory.claim_results.replace(plan.claim_results.clone()).unwrap_or_default();
+            for (claimant, _) in
+                plan.claim_results.iter().filter(|(claimant, claim_result)| old.get(claimant) != Some(claim_result))
+            {
+                memory.wake(Actor::ClusterDependent(claimant.name.parse().unwrap()), now);
             }
             memory.findings = plan.findings;
         });
@@ -245,11 +247,11 @@ impl Task<'_> {
 
     pub async fn answer_questions(&self) -> Outcome {
         let Some(due) = self.memory(|memory| Some(memory.questions.open.as_ref()?.due)) else { return Ok(None) };
-        let (survey, now) = (self.survey().await, self.now());
+        let (role_usage, now) = (self.role_usage().await, self.now());
         self.memory(|memory| {
             // Otherwise the question has been withdrawn.
             if let Some(open) = memory.questions.open.as_mut().filter(|open| open.due == due) {
-                open.answer = Some((survey, now));
+                open.answer = Some((role_usage, now));
                 memory.wake(Actor::AccessPass, now);
             }
         });
@@ -257,19 +259,19 @@ impl Task<'_> {
     }
 
     /// Stacks, managed groups and instances, each at a moment of its own.
-    pub async fn survey(&self) -> Result<Survey, Fault> {
+    pub async fn role_usage(&self) -> Result<RoleUsage, Fault> {
         let kinds: [fn(&User) -> bool; 3] = [
             |user| matches!(user, User::DroverStack(_) | User::EksctlStack(_)),
             |user| matches!(user, User::ManagedGroup(_)),
             |user| matches!(user, User::Instance(_)),
         ];
-        let mut survey = Survey::default();
+        let mut role_usage = RoleUsage::default();
         for is_of_kind in kinds {
             for (role, user) in self.read(Service::Aws, users).await?.into_iter().filter(|(_, user)| is_of_kind(user)) {
-                survey.add(&role, user);
+                role_usage.add(&role, user);
             }
         }
-        Ok(survey)
+        Ok(role_usage)
     }
 }
 

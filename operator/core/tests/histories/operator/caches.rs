@@ -60,23 +60,29 @@ impl Task<'_> {
         give_way().await;
         // What the access pass acts on.
         let request = |object: &Object| {
-            let tenant = object.tenant();
+            let dependent = object.dependent();
             let claims = object.group().and_then(|group| group.status.as_ref()?.claims.clone());
             let is_stalled = object.group().and(object.progress()).is_some_and(|it| it.condition(STALLED).is_some());
-            (tenant.metadata.uid.clone(), tenant.metadata.generation, tenant.has_finalizer(), claims, is_stalled)
+            (
+                dependent.metadata.uid.clone(),
+                dependent.metadata.generation,
+                dependent.has_finalizer(),
+                claims,
+                is_stalled,
+            )
         };
         let now = self.now();
         self.memory(|memory| {
             let old = memory.stores.replace(new.clone());
             if old.as_ref().is_none_or(|old| (old.backend, old.mode) != (new.backend, new.mode)) {
                 memory.wake(Actor::AccessPass, now);
-                memory.wake_tenants(now);
+                memory.wake_dependents(now);
             }
             let old = old.map(|old| old.resources).unwrap_or_default();
             for name in old.keys().chain(new.resources.keys()) {
                 let (old, new) = (old.get(name), new.resources.get(name));
                 if old.and_then(Object::version) != new.and_then(Object::version) {
-                    memory.wake(Actor::Tenant(*name), now);
+                    memory.wake(Actor::ClusterDependent(*name), now);
                     if old.map(request) != new.map(request) {
                         memory.wake(Actor::AccessPass, now);
                     }
@@ -98,21 +104,22 @@ impl Task<'_> {
                 Vec::new()
             });
             for node in old.iter().chain(&new).filter(|node| !(old.contains(node) && new.contains(node))) {
-                memory.wake(Actor::Tenant(node.group().unwrap().1.parse().unwrap()), now);
+                memory.wake(Actor::ClusterDependent(node.group().unwrap().1.parse().unwrap()), now);
             }
         });
         Ok(None)
     }
 
     /// The real poller sweeps all the time. This one rests while nothing changes.
-    pub async fn sweep(&self) -> Outcome {
+    pub async fn cascade(&self) -> Outcome {
         let stacks = self.read(Service::Aws, |world| world.stacks().cloned().collect::<Vec<_>>()).await?;
-        let list = |world: &World| world.revisions.values().filter_map(|it| it.capacity.clone()).collect::<Vec<_>>();
-        let capacities = self.read(Service::Aws, list).await?;
+        let list =
+            |world: &World| world.revisions.values().filter_map(|it| it.scaling_group.clone()).collect::<Vec<_>>();
+        let scaling_groups = self.read(Service::Aws, list).await?;
         let (began, now) = (self.grounds.began, self.now());
         self.memory(|memory| {
             if memory.inventory.is_none() {
-                memory.wake_tenants(now);
+                memory.wake_dependents(now);
             }
             for group in GROUPS {
                 let known = memory.inventory.get_or_insert_default().entry(group).or_default();
@@ -125,16 +132,16 @@ impl Task<'_> {
                     known.is_stale |= holdings.stacks().any(|stack| !stacks.contains(stack));
                     for index in 0..holdings.revisions.len() {
                         let revision = &holdings.revisions[index];
-                        let swept = capacities.iter().find(|live| live.name == revision.stack.name);
-                        known.is_stale |= swept.is_some() != revision.capacity.is_some();
-                        if swept.zip(revision.capacity.as_ref()).is_some_and(|(swept, read)| swept != read) {
-                            Arc::make_mut(holdings).revisions[index].capacity = swept.cloned();
+                        let swept = scaling_groups.iter().find(|live| live.name == revision.stack.name);
+                        known.is_stale |= swept.is_some() != revision.scaling_group.is_some();
+                        if swept.zip(revision.scaling_group.as_ref()).is_some_and(|(swept, read)| swept != read) {
+                            Arc::make_mut(holdings).revisions[index].scaling_group = swept.cloned();
                             has_changed = true;
                         }
                     }
                 }
                 if has_changed || (known.is_stale && !was_stale) {
-                    memory.wake(Actor::Tenant(group), now);
+                    memory.wake(Actor::ClusterDependent(group), now);
                 }
             }
         });

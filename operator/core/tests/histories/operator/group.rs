@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 
-use drover_core::access::{Standing, Verdict};
+use drover_core::access::{ClaimResult, GrantSnapshot};
 use drover_core::adopt::Reads;
 use drover_core::cluster::Cluster;
 use drover_core::group::diagnosis::Evidence;
@@ -17,7 +17,7 @@ use drover_crds::{NodeGroup, NodeGroupStatus, Reason};
 use jiff::{SignedDuration, Timestamp};
 
 use super::caches::{Holdings, Known, SWEEP_PAUSE};
-use super::tenant::Subject;
+use super::dependent::Subject;
 use super::{FIRST_RETRY, Fault, Outcome, Task};
 use crate::history::{Actor, Mode, Name, Service};
 use crate::support;
@@ -51,13 +51,13 @@ impl Subject {
 }
 
 impl Task<'_> {
-    pub async fn reconcile_group(&mut self, subject: &mut Subject, verdict: Verdict) -> Outcome {
+    pub async fn reconcile_group(&mut self, subject: &mut Subject, claim_result: ClaimResult) -> Outcome {
         if self.memory(|memory| memory.inventory.is_none()) {
             return Ok(None);
         }
         self.grounds.recipe = Some(Recipe::of(&subject.group().spec));
         self.grounds.mode = self.memory(|memory| memory.stores.as_ref().unwrap().mode);
-        let outcome = self.step(subject, &verdict).await;
+        let outcome = self.step(subject, &claim_result).await;
         if outcome.is_err_and(|fault| fault != Fault::Stale) && !subject.object.is(READY) {
             let unchanged = subject.object.clone();
             self.report_with(subject, unchanged, &Report::waiting(Reason::AwsError, "a call failed")).await?;
@@ -65,8 +65,8 @@ impl Task<'_> {
         outcome
     }
 
-    async fn step(&mut self, subject: &mut Subject, verdict: &Verdict) -> Outcome {
-        let (facts, decision) = self.decide(subject, verdict).await?;
+    async fn step(&mut self, subject: &mut Subject, claim_result: &ClaimResult) -> Outcome {
+        let (facts, decision) = self.decide(subject, claim_result).await?;
         let Decision { mut status, node_patches, action, mut report, mut recheck_at } = decision;
         let is_busy = !node_patches.is_empty() || !matches!(action, None | Some(Action::Evict { .. }));
         for patch in node_patches {
@@ -121,9 +121,9 @@ impl Task<'_> {
         Ok(recheck_at)
     }
 
-    async fn decide(&mut self, subject: &Subject, verdict: &Verdict) -> Result<(Facts, Decision), Fault> {
+    async fn decide(&mut self, subject: &Subject, claim_result: &ClaimResult) -> Result<(Facts, Decision), Fault> {
         if let Some((holdings, _)) = self.known(subject.name, |known| known.read.clone().filter(|_| !known.is_stale)) {
-            let mut facts = self.facts(subject, verdict, &holdings);
+            let mut facts = self.facts(subject, claim_result, &holdings);
             let is_cheap = |need: &Need| matches!(need, Need::Lookups | Need::RollSlot | Need::Workloads(_));
             if let Some(decision) =
                 self.complete(&mut facts, is_cheap).await?.filter(|it| !it.needs_direct_read(&facts))
@@ -138,7 +138,7 @@ impl Task<'_> {
             return Err(Fault::Stale);
         }
         let holdings = self.read_holdings(subject).await?;
-        let mut facts = self.facts(subject, verdict, &holdings);
+        let mut facts = self.facts(subject, claim_result, &holdings);
         let nodes = |world: &World| {
             world.machines.values().filter(|it| it.group == subject.name).filter_map(|it| it.node.clone()).collect()
         };
@@ -152,7 +152,7 @@ impl Task<'_> {
         self.memory(|memory| work(memory.inventory.as_mut().unwrap().entry(group).or_default()))
     }
 
-    fn facts(&self, subject: &Subject, verdict: &Verdict, holdings: &Holdings) -> Facts {
+    fn facts(&self, subject: &Subject, claim_result: &ClaimResult, holdings: &Holdings) -> Facts {
         let id = subject.id();
         let mut nodes = self.memory(|memory| memory.nodes.clone().unwrap());
         nodes.retain(|node| node.group() == Some((&id.namespace, &id.name)));
@@ -170,10 +170,10 @@ impl Task<'_> {
             role_stacks: holdings.role_stacks.clone(),
             revisions: holdings.revisions.clone(),
             nodes,
-            verdict: verdict.clone(),
+            claim_result: claim_result.clone(),
             lookups: None,
             access: None,
-            survey: None,
+            role_usage: None,
             evidence: None,
             eksctl: Reads::default(),
             rolling_ahead: Some(Vec::new()),
@@ -201,7 +201,7 @@ impl Task<'_> {
             }
             Need::RoleRights(role) => _ = facts.role_rights.insert(role.key(), group::RoleRights::default()),
             Need::Evidence { .. } => facts.evidence = Some(Evidence::default()),
-            Need::Survey => facts.survey = Some(Arc::new(self.survey().await?)),
+            Need::RoleUsage => facts.role_usage = Some(Arc::new(self.role_usage().await?)),
             Need::Access => facts.access = Some(self.read_standing(facts).await?),
             Need::Lookups => {
                 let role = facts.group.spec.role_arn().map(|role| role.parse().unwrap());
@@ -222,18 +222,19 @@ impl Task<'_> {
         Ok(())
     }
 
-    async fn read_standing(&self, facts: &Facts) -> Result<Standing, Fault> {
+    async fn read_standing(&self, facts: &Facts) -> Result<GrantSnapshot, Fault> {
         let ledger = self.read(Service::Access, |world| world.access.read_ledger()).await?;
         let aws_auth = self.read(Service::Access, |world| (*world.access.aws_auth.data).clone()).await?;
-        let mut sightings = BTreeMap::new();
+        let mut observations = BTreeMap::new();
         for role in facts.roles().into_iter().filter(|_| self.grounds.mode != Mode::ConfigMap) {
-            sightings.insert(role.key(), self.look(&role.key()).await?);
+            observations.insert(role.key(), self.look(&role.key()).await?);
         }
-        let standing = Standing { ledger, aws_auth, sightings, ignores_aws_auth: self.grounds.mode == Mode::Api };
-        for role in standing.sightings.keys().filter(|role| standing.is_news(role)) {
+        let grant_snapshot =
+            GrantSnapshot { ledger, aws_auth, observations, ignores_aws_auth: self.grounds.mode == Mode::Api };
+        for role in grant_snapshot.observations.keys().filter(|role| grant_snapshot.is_news(role)) {
             self.doubt_entry(role.clone());
         }
-        Ok(standing)
+        Ok(grant_snapshot)
     }
 
     /// Only the stacks that there is a lead to, and each in several calls.
@@ -256,8 +257,9 @@ impl Task<'_> {
             holdings.role_stacks.extend(role_stack);
             if let Some(revision) = revision {
                 let managed = self.read(Service::Aws, |world| world.revisions.get(name)?.managed.clone()).await?;
-                let capacity = self.read(Service::Aws, |world| world.revisions.get(name)?.capacity.clone()).await?;
-                holdings.revisions.push(Revision { capacity, managed, ..revision });
+                let scaling_group =
+                    self.read(Service::Aws, |world| world.revisions.get(name)?.scaling_group.clone()).await?;
+                holdings.revisions.push(Revision { scaling_group, managed, ..revision });
             }
         }
         holdings.revisions.sort_by_key(|revision| revision.deployed.record.sequence);

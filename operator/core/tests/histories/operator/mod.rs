@@ -4,9 +4,9 @@
 
 mod access;
 mod caches;
+mod dependent;
 mod group;
 mod scout;
-mod tenant;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use drover_core::access::entries::Existence;
-use drover_core::access::{Key, Verdicts};
+use drover_core::access::{ClaimResults, Key};
 use drover_core::group::Node;
 use drover_crds::Finding;
 use jiff::{SignedDuration, Timestamp};
@@ -45,7 +45,7 @@ pub struct Memory {
     stores: Option<caches::Stores>,
     nodes: Option<Vec<Arc<Node>>>,
     inventory: Option<BTreeMap<Name, caches::Known>>,
-    verdicts: Option<Verdicts>,
+    claim_results: Option<ClaimResults>,
     findings: Vec<Finding>,
     is_ledger_settled: bool,
     /// When the last deletion of aws-auth that a pass has dealt with was seen.
@@ -89,9 +89,9 @@ impl Memory {
         *due = time.min(*due);
     }
 
-    fn wake_tenants(&mut self, now: Timestamp) {
+    fn wake_dependents(&mut self, now: Timestamp) {
         for name in self.stores.iter().flat_map(|stores| stores.resources.keys().copied()).collect::<Vec<_>>() {
-            self.wake(Actor::Tenant(name), now);
+            self.wake(Actor::ClusterDependent(name), now);
         }
     }
 }
@@ -108,11 +108,11 @@ impl Process {
         match actor {
             Actor::ResourceWatch => task.watch_resources().await,
             Actor::NodeWatch => task.watch_nodes().await,
-            Actor::Poller => task.sweep().await,
+            Actor::Poller => task.cascade().await,
             Actor::Surveyor => task.answer_questions().await,
             Actor::Scout => task.scout().await,
             Actor::AccessPass => task.access_pass().await,
-            Actor::Tenant(name) => task.reconcile(name).await,
+            Actor::ClusterDependent(name) => task.reconcile(name).await,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_core::access::entries::{Entries, EntryWrite, Existence, Sighting};
+use drover_core::access::entries::{Entries, EntryObservation, EntryWrite, Existence};
 use drover_core::access::{Key, Ledger, Plan};
 use drover_core::report::Report;
 use drover_crds::Reason;
@@ -36,8 +36,8 @@ struct Errand {
     /// A look, if there are none.
     writes: Vec<EntryWrite>,
     grounds: Grounds,
-    /// A look's sighting or nothing from a write, with the time at which it came.
-    answer: Option<(Result<Option<Sighting>, Fault>, Timestamp)>,
+    /// A look's observation or nothing from a write, with the time at which it came.
+    answer: Option<(Result<Option<EntryObservation>, Fault>, Timestamp)>,
 }
 
 impl Scout {
@@ -60,9 +60,9 @@ impl Scout {
             let (outcome, at) = errand.answer.unwrap();
             entries.failures.remove(&key);
             match outcome {
-                Ok(Some(sighting)) => {
+                Ok(Some(observation)) => {
                     oldest = oldest.min(at).max(now - GOOD_FOR);
-                    entries.absorb_sighting(key.clone(), sighting);
+                    entries.absorb_observation(key.clone(), observation);
                     entries.fresh.retain(|fresh| *fresh != key || now.duration_since(at) < GOOD_FOR);
                 }
                 Ok(None) => _ = self.doubted.insert(key),
@@ -107,7 +107,7 @@ impl Task<'_> {
         self.memory(|memory| {
             let scout = &mut memory.scout;
             scout.doubted.retain(|key| plan.watched.contains_key(key));
-            scout.entries.sightings.retain(|key, _| plan.watched.contains_key(key));
+            scout.entries.observations.retain(|key, _| plan.watched.contains_key(key));
             scout.entries.fresh.clear();
             scout.watched = plan.watched.keys().cloned().collect();
             scout.entries.unanswered.retain(|key, _| plan.watched.contains_key(key));
@@ -171,11 +171,15 @@ impl Task<'_> {
             scout.next_listing = now + if entries.is_ok() { SWEEP_INTERVAL } else { AFTER_FAILURE * 4 };
             let is_news = entries.as_ref().map_or(true, |entries| {
                 let known = &scout.entries;
-                let edited =
-                    known.sightings.iter().filter(|(key, sighting)| sighting.entry.as_ref() != entries.get(key));
+                let edited = known
+                    .observations
+                    .iter()
+                    .filter(|(key, observation)| observation.entry.as_ref() != entries.get(key));
                 scout.doubted.extend(edited.map(|(key, _)| key.clone()));
-                let unread =
-                    scout.watched.iter().filter(|key| entries.contains_key(key) && !known.sightings.contains_key(key));
+                let unread = scout
+                    .watched
+                    .iter()
+                    .filter(|key| entries.contains_key(key) && !known.observations.contains_key(key));
                 scout.doubted.extend(unread.filter(|_| known.listed.is_some()).cloned());
                 let is_as_listed = known.listed.as_ref().is_some_and(|listed| listed.keys().eq(entries.keys()));
                 !is_as_listed || !scout.doubted.is_empty() || known.listing_failure.is_some()
@@ -200,10 +204,10 @@ impl Task<'_> {
         Ok(())
     }
 
-    pub async fn look(&self, key: &Key) -> Result<Sighting, Fault> {
+    pub async fn look(&self, key: &Key) -> Result<EntryObservation, Fault> {
         let look = |world: &World| {
             let found = |arn| Existence::Found { arn, id: key.to_string(), created: at(0), trusts_ec2: true };
-            Sighting {
+            EntryObservation {
                 entry: world.access.entries.get(key).cloned(),
                 existence: world.iam(key).map_or(Existence::Missing, found),
             }

@@ -1,6 +1,6 @@
 //! What must hold of each change to a stack, a size or a Node.
 
-use drover_core::group::{Capacity, Revision};
+use drover_core::group::{AutoScalingGroup, Revision};
 use drover_core::stack::{Phase, Stack};
 use jiff::SignedDuration;
 
@@ -36,7 +36,7 @@ impl World {
         if role_of(stack).is_some_and(|role| self.has_own_nodes_on(&role.key())) {
             self.fail(Check::DeletesRoleInUse, &stack.name);
         }
-        let is_built = self.revisions.get(&stack.name).is_some_and(|revision| revision.capacity.is_some());
+        let is_built = self.revisions.get(&stack.name).is_some_and(|revision| revision.scaling_group.is_some());
         if is_built && self.is_wanted(stack, grounds) {
             self.fail(Check::ReplacesGoodNodes, format!("{} is deleted", stack.name));
         }
@@ -47,8 +47,8 @@ impl World {
         if machine.pod.as_ref().is_some_and(|(_, since)| *since < grounds.began) {
             self.fail(Check::EndsUndrainedNode, id);
         }
-        let Revision { stack, capacity, .. } = &self.revisions[&machine.stack];
-        let left = capacity.iter().flat_map(Capacity::active).count();
+        let Revision { stack, scaling_group, .. } = &self.revisions[&machine.stack];
+        let left = scaling_group.iter().flat_map(AutoScalingGroup::active).count();
         if left < self.least_size(machine.group) && self.is_wanted(stack, grounds) {
             self.fail(Check::ReplacesGoodNodes, format!("{id} is ended"));
         }
@@ -74,7 +74,7 @@ impl World {
 
     pub fn judge_growth(&mut self, group: Name) {
         let staying = self.revisions_of(group).filter(|revision| revision.stack.status.phase() != Phase::Deleting);
-        let total: u32 = staying.flat_map(|revision| &revision.capacity).map(|live| live.desired).sum();
+        let total: u32 = staying.flat_map(|revision| &revision.scaling_group).map(|live| live.desired).sum();
         let size = *self.record.intents[&group].sizes.last().unwrap();
         if total > size + budget_of(group).0 {
             self.fail(Check::SurgesTooFar, format!("{group} has {total} for {size}"));

@@ -183,7 +183,8 @@ impl World {
     /// Its status goes with it, and that is all that knows of an edit which is under way.
     fn note_abandoned(&mut self, name: Name) {
         self.record.abandoned.insert(name);
-        let revisions: Vec<_> = self.revisions_of(name).filter_map(|revision| revision.capacity.as_ref()).collect();
+        let revisions: Vec<_> =
+            self.revisions_of(name).filter_map(|revision| revision.scaling_group.as_ref()).collect();
         let (total, is_rolling) = (revisions.iter().map(|live| live.desired).sum::<u32>(), revisions.len() > 1);
         let intent = self.record.intents.get_mut(&name).unwrap();
         if !std::mem::take(&mut intent.is_served) {
@@ -205,7 +206,7 @@ impl World {
     }
 
     pub fn note_updated(&mut self, name: Name, object: &Object) {
-        if object.tenant().has_finalizer() && !object.tenant().is_deleted() {
+        if object.dependent().has_finalizer() && !object.dependent().is_deleted() {
             self.record.abandoned.remove(&name);
             let intent = self.record.intents.get_mut(&name).unwrap();
             intent.is_served |= object.is(READY);

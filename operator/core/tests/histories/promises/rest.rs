@@ -52,7 +52,7 @@ impl World {
             return ensure(self.has_cause_to_hold(name), Check::StallsWithoutCause, describe);
         }
         ensure(
-            !object.tenant().is_deleted() && (object.is(READY) || object.is(STALLED)),
+            !object.dependent().is_deleted() && (object.is(READY) || object.is(STALLED)),
             Check::NeverSettles,
             describe,
         )?;
@@ -126,7 +126,7 @@ impl World {
 
     fn judge_mapping(&self, MappingSpec { who, rights, .. }: MappingSpec) -> Verdict {
         let identity = self.access.identity(&who.key(), View::InEffect);
-        let has_policy = self.access.entries.get(&who.key()).is_some_and(|entry| !entry.terms.policies.is_empty());
+        let has_policy = self.access.entries.get(&who.key()).is_some_and(|entry| !entry.spec.policies.is_empty());
         let needs_policy =
             rights == Rights::Policy || (rights == Rights::Admin && self.access.entries.contains_key(&who.key()));
         let is_as_asked = fulfils(identity, &rights.identity()) && has_policy == needs_policy;
@@ -139,8 +139,8 @@ impl World {
         ensure(revisions.len() == 1 && role_stacks == usize::from(spec.role.is_none()), Check::LeaksStack, || {
             format!("{name} has {} revisions and {role_stacks} roles", revisions.len())
         })?;
-        let Revision { stack, capacity, .. } = revisions[0];
-        let live = capacity.as_ref().unwrap();
+        let Revision { stack, scaling_group, .. } = revisions[0];
+        let live = scaling_group.as_ref().unwrap();
         let sizes = &self.record.intents[&name].final_sizes;
         ensure(sizes.contains(&live.desired), Check::ResetsSize, || {
             format!("{name} has {}, not {sizes:?}", live.desired)

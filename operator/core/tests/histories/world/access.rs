@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
 use std::sync::{Arc, LazyLock};
 
-use drover_core::access::entries::{AccessEntry, EntryType, EntryWrite, Policies, Terms};
+use drover_core::access::entries::{AccessEntry, EntrySpec, EntryType, EntryWrite, Policies};
 use drover_core::access::{Arn, AwsAuth, Data, Deletion, Identity, Key, Ledger};
 use serde_json::json;
 
@@ -77,7 +77,7 @@ impl Access {
         let entries = if let View::Stored = view { &self.entries } else { &self.entries_in_effect };
         let row = || self.rows.iter().rfind(|row| row.key == *key).filter(|_| self.mode != Mode::Api);
         // An entry has a policy in the place of system:masters.
-        let by_entry = entries.get(key).map(|entry| &entry.terms.identity);
+        let by_entry = entries.get(key).map(|entry| &entry.spec.identity);
         let by_entry = by_entry.map(|identity| if identity.username == ADMIN.username { &*ADMIN } else { identity });
         by_entry.or_else(|| Some(&row()?.identity))
     }
@@ -154,8 +154,8 @@ impl World {
         }
         let mut entry = match (self.access.entries.get(&key).cloned(), &write) {
             (None, EntryWrite::Create { type_, identity, .. }) => {
-                let terms = Terms::described(type_.clone(), identity.clone().unwrap_or_default(), Policies::new());
-                AccessEntry { principal: principal.clone(), terms, created: self.now }
+                let spec = EntrySpec::described(type_.clone(), identity.clone().unwrap_or_default(), Policies::new());
+                AccessEntry { principal: principal.clone(), spec, created: self.now }
             }
             (Some(_), EntryWrite::Create { .. }) => return Err(Refusal::Invalid("the entry exists")),
             (None, _) => return Err(Refusal::Invalid("there is no such entry")),
@@ -167,10 +167,10 @@ impl World {
                 self.set_entry(key, None);
                 return Ok(());
             }
-            _ if entry.terms.type_ != EntryType::Standard => return Err(Refusal::Invalid("the entry is for nodes")),
-            EntryWrite::Update { identity, .. } => entry.terms.identity = identity,
-            EntryWrite::Associate { policy, namespaces, .. } => _ = entry.terms.policies.insert(policy, namespaces),
-            EntryWrite::Disassociate { policy, .. } => _ = entry.terms.policies.remove(&policy),
+            _ if entry.spec.type_ != EntryType::Standard => return Err(Refusal::Invalid("the entry is for nodes")),
+            EntryWrite::Update { identity, .. } => entry.spec.identity = identity,
+            EntryWrite::Associate { policy, namespaces, .. } => _ = entry.spec.policies.insert(policy, namespaces),
+            EntryWrite::Disassociate { policy, .. } => _ = entry.spec.policies.remove(&policy),
         }
         self.set_entry(key, Some(entry));
         Ok(())

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use drover_core::access::Arn;
-use drover_core::group::{Action, Capacity, ManagedGroup, Revision, Scaler};
+use drover_core::group::{Action, AutoScalingGroup, ManagedGroup, Revision, Scaler};
 use drover_core::stack::template::{Deployed, ROLE_ARN};
 use drover_core::stack::{Kind, Phase, Stack, Status};
 use drover_crds::{GroupType, keys};
@@ -46,7 +46,7 @@ impl World {
                 self.later(10, Event::Applied(action.into(), grounds.clone().into()));
             }
             Action::Resize { scaler: Scaler::ManagedGroup(name), min, max, desired } => {
-                let size = desired.unwrap_or(self.capacity_mut(name)?.desired);
+                let size = desired.unwrap_or(self.scaling_group_mut(name)?.desired);
                 let group = self.revisions.get_mut(name).and_then(|revision| revision.managed.as_mut()).unwrap();
                 if group.is_updating || !(*min..=*max).contains(&size) {
                     return Err(Refusal::Invalid("EKS takes one update at a time, with bounds that hold the size"));
@@ -58,24 +58,24 @@ impl World {
                 self.resize(name, (min, max), desired, grounds)?;
             }
             Action::SuspendProcesses { scaling_group, processes } => {
-                self.capacity_mut(scaling_group)?.suspended.extend(processes.iter().cloned());
+                self.scaling_group_mut(scaling_group)?.suspended.extend(processes.iter().cloned());
             }
             Action::ResumeProcesses { scaling_group, processes } => {
-                self.capacity_mut(scaling_group)?.suspended.retain(|process| !processes.contains(process));
+                self.scaling_group_mut(scaling_group)?.suspended.retain(|process| !processes.contains(process));
             }
             Action::TagScalingGroup { scaling_group, set, remove } => {
-                let tags = &mut self.capacity_mut(scaling_group)?.tags;
+                let tags = &mut self.scaling_group_mut(scaling_group)?.tags;
                 tags.retain(|key, _| !remove.contains(key));
                 tags.extend(set.clone());
             }
             Action::Terminate { instance_id } => {
                 let machine = self.machines.get(instance_id).filter(|machine| !machine.is_leaving);
                 let stack = machine.ok_or(Refusal::Invalid("the instance is not in service"))?.stack.clone();
-                let capacity = self.capacity_mut(&stack)?;
-                if capacity.desired <= capacity.min {
+                let scaling_group = self.scaling_group_mut(&stack)?;
+                if scaling_group.desired <= scaling_group.min {
                     return Err(Refusal::Invalid("the size would be below the minimum"));
                 }
-                capacity.desired -= 1;
+                scaling_group.desired -= 1;
                 self.end_instance(instance_id, Some(grounds));
             }
             _ => unreachable!("nothing here leads to {action}"),
@@ -116,7 +116,7 @@ impl World {
             self.role_stacks.insert(name.into(), stack);
         } else {
             let deployed = Arc::new(Deployed::read(template).unwrap());
-            let revision = Revision { stack, deployed, capacity: None, managed: None, available_release: None };
+            let revision = Revision { stack, deployed, scaling_group: None, managed: None, available_release: None };
             self.judge_launch(&revision, grounds);
             self.revisions.insert(name.into(), revision);
         }
@@ -132,7 +132,7 @@ impl World {
         let desired = if is_managed { record.initial_size() } else { min };
         revision.managed =
             is_managed.then(|| ManagedGroup { scaling_group: Some(name.clone()), ..ManagedGroup::default() });
-        revision.capacity = Some(Capacity { name, min, max, desired, ..Capacity::default() });
+        revision.scaling_group = Some(AutoScalingGroup { name, min, max, desired, ..AutoScalingGroup::default() });
         if is_managed {
             self.eks_maps_nodes(&role);
         }
@@ -174,7 +174,7 @@ impl World {
         let bounds = |deployed: &Deployed| (deployed.record.settings.min_size, deployed.record.settings.max_size);
         let deployed = Arc::new(Deployed::read(template).unwrap());
         let (old, (min, max)) = (bounds(&revision.deployed), bounds(&deployed));
-        let holds_size = revision.capacity.iter().all(|live| (min..=max).contains(&live.desired));
+        let holds_size = revision.scaling_group.iter().all(|live| (min..=max).contains(&live.desired));
         if old != (min, max) && revision.managed.is_some() && !holds_size {
             return false;
         }
@@ -191,7 +191,7 @@ impl World {
         desired: Option<u32>,
         grounds: &Grounds,
     ) -> Result<(), Refusal> {
-        let live = self.capacity_mut(name)?;
+        let live = self.scaling_group_mut(name)?;
         if desired.is_some_and(|desired| !(min..=max).contains(&desired)) {
             return Err(Refusal::Invalid("the bounds exclude the size"));
         }
@@ -217,7 +217,7 @@ impl World {
         stack.status = Status("DELETE_IN_PROGRESS".into());
         let stack = stack.clone();
         self.judge_deletion(&stack, grounds);
-        if let Ok(live) = self.capacity_mut(&stack.name) {
+        if let Ok(live) = self.scaling_group_mut(&stack.name) {
             (live.min, live.desired) = (0, 0);
             for id in live.active().map(|instance| instance.id.clone()).collect::<Vec<_>>() {
                 self.end_instance(&id, Some(grounds));
@@ -241,8 +241,8 @@ impl World {
         stacks.find(|stack| stack.name == key || stack.id == key)
     }
 
-    pub fn capacity_mut(&mut self, name: &str) -> Result<&mut Capacity, Refusal> {
+    pub fn scaling_group_mut(&mut self, name: &str) -> Result<&mut AutoScalingGroup, Refusal> {
         let revision = self.revisions.get_mut(name);
-        revision.and_then(|revision| revision.capacity.as_mut()).ok_or(Refusal::Invalid("there is no such group"))
+        revision.and_then(|revision| revision.scaling_group.as_mut()).ok_or(Refusal::Invalid("there is no such group"))
     }
 }

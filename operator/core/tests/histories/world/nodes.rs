@@ -78,7 +78,7 @@ impl World {
     }
 
     fn short_of_instances(&self) -> Option<String> {
-        let mut all = self.revisions.values().flat_map(|revision| &revision.capacity);
+        let mut all = self.revisions.values().flat_map(|revision| &revision.scaling_group);
         let short =
             all.find(|live| live.active().count() < live.desired as usize && !live.suspended.contains("Launch"));
         short.map(|live| live.name.clone())
@@ -88,7 +88,7 @@ impl World {
         let serial = self.next_serial();
         let (id, revision) = (format!("i-{serial:03}"), self.revisions.get_mut(&stack).unwrap());
         let instance = Instance { id: id.clone(), zone: (serial % 2).to_string(), is_leaving: false };
-        revision.capacity.as_mut().unwrap().instances.push(instance);
+        revision.scaling_group.as_mut().unwrap().instances.push(instance);
         let (group, record) = (owner_of(&revision.stack), &revision.deployed.record);
         let (role, mut labels) = (record.resolved.role.key(), revision.stack.owner().unwrap().0.labels());
         labels.extend(record.settings.labels.clone());
@@ -134,7 +134,7 @@ impl World {
         let machine = self.machines.get_mut(id).unwrap();
         let before = machine.clone();
         machine.is_leaving = true;
-        let instances = &mut self.capacity_mut(&before.stack).unwrap().instances;
+        let instances = &mut self.scaling_group_mut(&before.stack).unwrap().instances;
         instances.iter_mut().find(|instance| instance.id == id).unwrap().is_leaving = true;
         if let Some(grounds) = grounds {
             self.judge_ending(id, &before, grounds);
@@ -145,7 +145,7 @@ impl World {
 
     pub fn remove_instance(&mut self, id: &str) {
         let machine = self.machines.remove(id).unwrap();
-        if let Ok(live) = self.capacity_mut(&machine.stack) {
+        if let Ok(live) = self.scaling_group_mut(&machine.stack) {
             live.instances.retain(|instance| instance.id != id);
         }
         self.changed(Service::Aws);
@@ -197,7 +197,7 @@ impl World {
         if is_in_flight || !is_ready || revision.stack.status.phase() != Phase::Settled {
             return;
         }
-        let live = self.capacity_mut(&revision.stack.name.clone()).unwrap();
+        let live = self.scaling_group_mut(&revision.stack.name.clone()).unwrap();
         live.desired = size;
         for id in live.active().skip(size as usize).map(|instance| instance.id.clone()).collect::<Vec<_>>() {
             self.end_instance(&id, None);

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use drover_core::gate::{AsTenant, Tenant};
+use drover_core::precheck::{AsDependent, ClusterDependent};
 use drover_core::report::stored;
 use drover_crds::condition::READY;
 use drover_crds::{
@@ -45,10 +45,10 @@ impl Object {
         }
     }
 
-    pub fn tenant(&self) -> Tenant<'_> {
+    pub fn dependent(&self) -> ClusterDependent<'_> {
         match self {
-            Self::Group(group) => group.tenant(),
-            Self::Mapping(mapping) => mapping.tenant(),
+            Self::Group(group) => group.dependent(),
+            Self::Mapping(mapping) => mapping.dependent(),
         }
     }
 
@@ -57,7 +57,7 @@ impl Object {
     }
 
     pub fn version(&self) -> Option<&String> {
-        self.tenant().metadata.resource_version.as_ref()
+        self.dependent().metadata.resource_version.as_ref()
     }
 
     pub fn metadata_mut(&mut self) -> &mut ObjectMeta {
@@ -83,7 +83,7 @@ impl Object {
 
     /// Whether the condition is true of the present spec.
     pub fn is(&self, condition: &str) -> bool {
-        self.progress().is_some_and(|progress| progress.holds(condition, self.tenant().metadata.generation))
+        self.progress().is_some_and(|progress| progress.holds(condition, self.dependent().metadata.generation))
     }
 }
 
@@ -97,7 +97,7 @@ impl fmt::Display for Object {
             let sizes = status.rollout.as_ref().map(|it| (it.target_size, it.accounted_size));
             write!(f, ", claims {claims:?}, size {}, roll {sizes:?}", status.size)?;
         }
-        f.write_str(if self.tenant().has_finalizer() { "" } else { ", no finalizer" })
+        f.write_str(if self.dependent().has_finalizer() { "" } else { ", no finalizer" })
     }
 }
 
@@ -136,7 +136,7 @@ impl World {
     pub fn apply(&mut self, name: Name, step: Step) {
         let mut object = Object::new(name, step);
         match (self.resources.get(&name).cloned(), &mut object) {
-            (Some(old), _) if old.tenant().is_deleted() || self.record.intents[&name].step == step => return,
+            (Some(old), _) if old.dependent().is_deleted() || self.record.intents[&name].step == step => return,
             (Some(Object::Group(old)), Object::Group(new)) => {
                 *new = Arc::new(NodeGroup { spec: new.spec.clone(), ..Arc::unwrap_or_clone(old) });
             }
@@ -169,7 +169,7 @@ impl World {
 
     pub fn delete(&mut self, name: Name, orphans: bool) {
         let Some(mut object) = self.resources.get(&name).cloned() else { return };
-        let policy = (orphans || object.tenant().orphans).then_some(DeletionPolicy::Orphan);
+        let policy = (orphans || object.dependent().orphans).then_some(DeletionPolicy::Orphan);
         match &mut object {
             Object::Group(group) => Arc::make_mut(group).spec.deletion_policy = policy,
             Object::Mapping(mapping) => Arc::make_mut(mapping).spec.deletion_policy = policy,
@@ -215,7 +215,7 @@ impl World {
 
     fn store(&mut self, name: Name, mut object: Object) {
         object.metadata_mut().resource_version = Some(self.next_serial().to_string());
-        if object.tenant().is_deleted() && !object.tenant().has_finalizer() {
+        if object.dependent().is_deleted() && !object.dependent().has_finalizer() {
             self.resources.remove(&name);
         } else {
             self.resources.insert(name, object);

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use drover_core::adopt::Sighting;
-use drover_core::group::{Action, Capacity, Instance, Node, NodeHealth, Scaler, effect, retry};
+use drover_core::adopt::StackObservation;
+use drover_core::group::{Action, AutoScalingGroup, Instance, Node, NodeHealth, Scaler, effect, retry};
 use drover_core::stack::Settings;
 use drover_core::stack::template::{Deployed, ROLE_ARN};
 use drover_crds::Taint;
@@ -13,7 +13,7 @@ use crate::support::{group_id, iam};
 
 impl World {
     pub fn autoscale(&mut self, size: u32) {
-        self.capacity().desired = size;
+        self.scaling_group_mut().desired = size;
         self.fill();
     }
 
@@ -27,10 +27,11 @@ impl World {
     /// Gives the nodes to be, with the record's labels and taints.
     pub fn launch(&mut self) -> Vec<Node> {
         let mut nodes = Vec::new();
-        effect::launch(&mut self.facts, |record, capacity| {
+        effect::launch(&mut self.facts, |record, scaling_group| {
             self.launched += 1;
-            let in_zone = |zone: &&String| capacity.active().filter(|it| it.zone == **zone).count();
-            let zone = capacity.zones.iter().min_by_key(in_zone).cloned().unwrap_or((self.launched % 2).to_string());
+            let in_zone = |zone: &&String| scaling_group.active().filter(|it| it.zone == **zone).count();
+            let zone =
+                scaling_group.zones.iter().min_by_key(in_zone).cloned().unwrap_or((self.launched % 2).to_string());
             let instance = Instance { id: format!("i-{}", self.launched), zone: zone.clone(), is_leaving: false };
             let mut node = node_on(&instance, &record.settings);
             node.labels.retain(|key, _| !key.contains("kubernetes.io/"));
@@ -73,14 +74,14 @@ impl World {
     fn assert_aws_takes(&mut self, action: &Action) {
         match action {
             Action::Resize { scaler: Scaler::ScalingGroup(name) | Scaler::ManagedGroup(name), min, max, desired } => {
-                let capacity = self.scaling_group(name);
-                let desired = desired.unwrap_or(capacity.desired);
+                let scaling_group = self.named_group(name);
+                let desired = desired.unwrap_or(scaling_group.desired);
                 assert!((*min..=*max).contains(&desired), "EKS refuses bounds that exclude the size");
-                assert!(capacity.active().count() <= desired as usize, "AWS would end a node undrained");
+                assert!(scaling_group.active().count() <= desired as usize, "AWS would terminate a node undrained");
             }
             Action::Terminate { instance_id } => {
-                let capacity = self.scaling_group(instance_id);
-                assert!(capacity.desired > capacity.min, "AWS refuses to go below the minimum");
+                let scaling_group = self.named_group(instance_id);
+                assert!(scaling_group.desired > scaling_group.min, "AWS refuses to go below the minimum");
             }
             Action::UpdateStack { id, template } | Action::AdoptStack { id, template, .. } => {
                 let is_role = self.facts.role_stacks.iter().any(|stack| stack.id == *id);
@@ -90,8 +91,8 @@ impl World {
         }
     }
 
-    fn scaling_group(&mut self, key: &str) -> &Capacity {
-        self.revision(key).capacity.as_ref().unwrap()
+    fn named_group(&mut self, key: &str) -> &AutoScalingGroup {
+        self.revision(key).scaling_group.as_ref().unwrap()
     }
 
     fn create(&mut self, action: &Action, name: &str) {
@@ -100,19 +101,29 @@ impl World {
         match self.facts.role_stacks.iter_mut().find(|stack| stack.name == name) {
             Some(made) => _ = made.outputs.insert(ROLE_ARN.into(), iam(if is_taken { SECOND_ROLE } else { OWN_ROLE })),
             None => {
-                self.facts.revisions.last_mut().unwrap().capacity.as_mut().unwrap().zones.clone_from(&self.apps.zones);
+                self.facts
+                    .revisions
+                    .last_mut()
+                    .unwrap()
+                    .scaling_group
+                    .as_mut()
+                    .unwrap()
+                    .zones
+                    .clone_from(&self.apps.zones);
             }
         }
     }
 
     /// The stack's nodes are the group's from now on.
     fn adopt(&mut self, action: &Action) {
-        let sighting = std::mem::replace(&mut self.candidate, Sighting::Missing);
-        self.facts.eksctl.candidate = Some(sighting);
+        let observation = std::mem::replace(&mut self.candidate, StackObservation::Missing);
+        self.facts.eksctl.candidate = Some(observation);
         self.apply(action);
-        if let Some(Sighting::Found(candidate)) = self.facts.eksctl.candidate.take() {
+        if let Some(StackObservation::Found(candidate)) = self.facts.eksctl.candidate.take() {
             let settings = self.record().settings.clone();
-            self.facts.nodes.extend(candidate.capacity.instances.iter().map(|it| Arc::new(node_on(it, &settings))));
+            self.facts
+                .nodes
+                .extend(candidate.scaling_group.instances.iter().map(|it| Arc::new(node_on(it, &settings))));
             self.physical_ids = candidate.resources;
         }
     }

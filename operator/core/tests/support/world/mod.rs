@@ -7,12 +7,12 @@ mod reconciles;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use drover_core::access::Standing;
-use drover_core::access::usage::Survey;
-use drover_core::adopt::Sighting;
+use drover_core::access::GrantSnapshot;
+use drover_core::access::usage::RoleUsage;
+use drover_core::adopt::StackObservation;
 use drover_core::group::diagnosis::Evidence;
 use drover_core::group::resolve::Lookups;
-use drover_core::group::{Capacity, Facts, ManagedGroup, Node, Revision, RoleRights};
+use drover_core::group::{AutoScalingGroup, Facts, ManagedGroup, Node, Revision, RoleRights};
 use drover_core::stack::{Record, Status};
 use drover_core::workload::{OwnerKind, OwnerRef, Pod};
 use drover_crds::{NodeGroup, NodeGroupStatus};
@@ -32,8 +32,8 @@ pub const SECOND_ROLE: &str = "role/made-next";
 pub struct World {
     pub facts: Facts,
     pub lookups: Lookups,
-    pub access: Standing,
-    pub survey: Survey,
+    pub access: GrantSnapshot,
+    pub role_usage: RoleUsage,
     pub evidence: Evidence,
     /// By node name.
     pub pods: BTreeMap<String, Vec<Pod>>,
@@ -42,7 +42,7 @@ pub struct World {
     pub releases: Vec<&'static str>,
     pub rolling_ahead: Vec<String>,
     /// The stack that `spec.adopt` names, until it is adopted.
-    pub candidate: Sighting,
+    pub candidate: StackObservation,
     pub borrowers: Vec<String>,
     /// Of every role.
     pub role_rights: RoleRights,
@@ -71,20 +71,20 @@ impl World {
             settle_time: SignedDuration::from_secs(30),
             ..Facts::new(Arc::new(group), group_id(), Some(Arc::new(cluster())), at(0))
         };
-        let (access, survey, evidence, pods, rolling_ahead) = Default::default();
+        let (access, role_usage, evidence, pods, rolling_ahead) = Default::default();
         let releases =
             vec!["1.30.9-20260101", "1.31.7-20260101", "1.33.5-20260101", "1.34.1-20260101", "1.35.0-20260101"];
         Self {
             facts,
             lookups,
             access,
-            survey,
+            role_usage,
             evidence,
             pods,
             apps: Apps::default(),
             releases,
             rolling_ahead,
-            candidate: Sighting::Missing,
+            candidate: StackObservation::Missing,
             borrowers: Vec::new(),
             role_rights: RoleRights::default(),
             physical_ids: BTreeMap::new(),
@@ -113,7 +113,7 @@ impl World {
     pub fn surging(patch: Value) -> Self {
         let mut world = Self::ready(merged(json!({"minSize": 1, "desiredCapacity": 3, "maxSize": 9}), patch));
         world.edit(json!({"volumeSize": 100}));
-        while world.capacities().nth(1).is_none_or(|new| new.desired == 0) {
+        while world.scaling_groups().nth(1).is_none_or(|new| new.desired == 0) {
             world.run_to("resize");
         }
         world
@@ -178,17 +178,17 @@ impl World {
         &self.facts.revisions[0].deployed.record
     }
 
-    pub fn capacity(&mut self) -> &mut Capacity {
-        self.capacity_of(0)
+    pub fn scaling_group(&mut self) -> &mut AutoScalingGroup {
+        self.scaling_group_of(0)
     }
 
     /// Revisions are numbered from the oldest.
-    pub fn capacity_of(&mut self, revision: usize) -> &mut Capacity {
-        self.facts.revisions[revision].capacity.as_mut().unwrap()
+    pub fn scaling_group_of(&mut self, revision: usize) -> &mut AutoScalingGroup {
+        self.facts.revisions[revision].scaling_group.as_mut().unwrap()
     }
 
-    pub fn capacities(&self) -> impl Iterator<Item = &Capacity> {
-        self.facts.revisions.iter().flat_map(|revision| &revision.capacity)
+    pub fn scaling_groups(&self) -> impl Iterator<Item = &AutoScalingGroup> {
+        self.facts.revisions.iter().flat_map(|revision| &revision.scaling_group)
     }
 
     /// The revision that has this name or id, or this instance.
@@ -205,8 +205,8 @@ impl World {
 
     /// The minimum, the size and the maximum.
     pub fn sizes(&mut self) -> [u32; 3] {
-        let capacity = self.capacity();
-        [capacity.min, capacity.desired, capacity.max]
+        let scaling_group = self.scaling_group();
+        [scaling_group.min, scaling_group.desired, scaling_group.max]
     }
 
     pub fn node(&mut self, name: &str) -> &mut Node {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use drover_core::access::{self, Data, Inputs, Request, Standing};
+use drover_core::access::{self, Data, GrantSnapshot, Inputs, Request};
 use drover_core::group::resolve::Lookups;
 use drover_core::group::{self, Action, Decision, Facts, Need, retry};
 use drover_core::report::Report;
@@ -31,7 +31,7 @@ impl World {
     /// The real access reconciler's pass, in which nothing else uses any role.
     pub fn access_pass(&mut self) {
         let requests = [Request::of_group(&self.facts.group, &workload_cluster(json!({})))];
-        let Standing { ledger, aws_auth, .. } = &mut self.access;
+        let GrantSnapshot { ledger, aws_auth, .. } = &mut self.access;
         let plan = access::plan(Inputs {
             requests: &requests,
             aws_auth,
@@ -50,7 +50,7 @@ impl World {
         .unwrap();
         aws_auth.extend(plan.edits);
         *ledger = plan.ledger_after;
-        self.facts.verdict = plan.verdicts.into_values().next().unwrap();
+        self.facts.claim_result = plan.claim_results.into_values().next().unwrap();
     }
 
     /// Decides, fetching whatever the decision needs, and changes nothing.
@@ -78,7 +78,7 @@ impl World {
             Need::Candidate { .. } => facts.eksctl.candidate = Some(self.candidate.clone()),
             Need::Borrowers { stack_id } => _ = facts.eksctl.borrowers.insert(stack_id, self.borrowers.clone()),
             Need::RoleRights(role) => _ = facts.role_rights.insert(role.key(), self.role_rights.clone()),
-            Need::Survey => facts.survey = Some(Arc::new(self.survey.clone())),
+            Need::RoleUsage => facts.role_usage = Some(Arc::new(self.role_usage.clone())),
             Need::Workloads(read) => self.read(read, &mut facts.workloads),
             Need::Cause { stack_id } => {
                 let cause = Cause { message: "no capacity".into(), request_token: self.token.clone() };
@@ -144,13 +144,13 @@ impl World {
     }
 
     /// An access pass, and what AWS does between two reconciles. The clock stands still: see [`Self::wait`].
-    /// Outside a roll an ended instance lingers, so that a test can see what became of its node.
+    /// Outside a roll a terminated instance lingers, so that a test can see what became of its node.
     pub fn pass_time(&mut self) {
         self.access_pass();
         self.fill();
         self.run_apps();
         if self.facts.revisions.len() > 1 {
-            let leaving = self.capacities().flat_map(|it| &it.instances).filter(|it| it.is_leaving);
+            let leaving = self.scaling_groups().flat_map(|it| &it.instances).filter(|it| it.is_leaving);
             for id in leaving.map(|it| it.id.clone()).collect::<Vec<_>>() {
                 self.remove_instance(&id);
             }

@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use drover_core::access::Arn;
 use drover_core::access::usage::User;
-use drover_core::gate::AsTenant;
 use drover_core::group::{self, Action, Decision, Facts, NodePatch, Revision, effect};
+use drover_core::precheck::AsDependent;
 use drover_core::report::{Report, State};
 use drover_core::stack::template::ROLE_ARN;
 use drover_core::unreadable;
@@ -19,13 +19,13 @@ use drover_crds::{GroupType, Reason, keys};
 use k8s_openapi::api::core::v1 as k8s;
 
 pub use self::reads::Lack;
-use super::access::AccessRehearsal;
+use super::access::AccessDryRun;
 use super::{Change, NodeChanges, Remark, Verb, cloud};
 
 /// Several times the most that a group needs, since drains and rolls take one step here whatever their size.
 const MAX_STEPS: usize = 100;
 
-pub struct GroupRehearsal {
+pub struct GroupDryRun {
     pub facts: Facts,
     /// As they were read, with the stack to adopt among the revisions.
     before: Facts,
@@ -39,7 +39,7 @@ pub struct GroupRehearsal {
     is_deleted: bool,
 }
 
-impl GroupRehearsal {
+impl GroupDryRun {
     /// Keeps only its own of the Nodes, and fails if one of those cannot be read.
     pub fn new(mut facts: Facts) -> Result<Self, Report> {
         let adopted = effect::to_adopt(&facts);
@@ -67,8 +67,8 @@ impl GroupRehearsal {
     }
 
     /// Goes on until the group is at rest or waits for the access pass. Returns whether it got anywhere.
-    pub fn advance(&mut self, access: &AccessRehearsal, live: Option<&Workloads>) -> Result<bool, Lack> {
-        self.facts.verdict = access.verdict(&self.facts.group.tenant().claimant());
+    pub fn advance(&mut self, access: &AccessDryRun, live: Option<&Workloads>) -> Result<bool, Lack> {
+        self.facts.claim_result = access.claim_result(&self.facts.group.dependent().claimant());
         self.facts.access = None;
         let mut has_moved = false;
         for _ in 0..MAX_STEPS {
@@ -114,7 +114,7 @@ impl GroupRehearsal {
         records.filter(|record| record.type_ == GroupType::Managed).map(|record| &record.resolved.role)
     }
 
-    /// The roles that the rehearsal has made, each with its stack's name.
+    /// The roles that the dry run has made, each with its stack's name.
     pub fn new_roles(&self) -> impl Iterator<Item = (Arn, &str)> {
         let made = self.facts.role_stacks.iter().filter(|stack| self.nodes.created_stacks.contains(&stack.name));
         made.filter_map(|it| Some((it.outputs.get(ROLE_ARN)?.parse().ok()?, it.name.as_str())))
@@ -255,7 +255,7 @@ impl GroupRehearsal {
             cloud::retire(&mut self.facts, &old, self.physical_ids.as_ref().unwrap_or(&BTreeMap::new()));
         }
         let wanted = self.facts.group.status.iter().flat_map(|it| &it.rollout).map(|it| it.target_size).sum();
-        for new in self.facts.revisions.iter_mut().flat_map(|revision| &mut revision.capacity) {
+        for new in self.facts.revisions.iter_mut().flat_map(|revision| &mut revision.scaling_group) {
             new.desired = new.desired.max(wanted);
             new.max = new.max.max(new.desired);
         }
@@ -296,7 +296,7 @@ impl GroupRehearsal {
 }
 
 fn total(facts: &Facts) -> u32 {
-    facts.revisions.iter().flat_map(|revision| &revision.capacity).map(|capacity| capacity.desired).sum()
+    facts.revisions.iter().flat_map(|revision| &revision.scaling_group).map(|scaling_group| scaling_group.desired).sum()
 }
 
 /// Without a roll's surge.

@@ -4,9 +4,9 @@ use drover_core::group::departure::{Destinations, Forecast};
 use drover_core::workload::{Node, Owner, Prospect, Read, Workloads};
 use drover_crds::TaintEffect;
 
-use super::{GroupRehearsal, Lack};
+use super::{GroupDryRun, Lack};
 
-impl GroupRehearsal {
+impl GroupDryRun {
     pub fn disrupts_pods(&self) -> bool {
         self.nodes.disrupts_pods()
     }

@@ -5,9 +5,9 @@ use drover_core::group::Need;
 use drover_core::group::diagnosis::Policies;
 use drover_core::stack::template::policies;
 
-use super::{GroupRehearsal, Lack};
+use super::{GroupDryRun, Lack};
 
-impl GroupRehearsal {
+impl GroupDryRun {
     /// The policies that the nodes' role has and their next one lacks: managed ones by ARN, and inline ones by name.
     pub fn lost_policies(&self) -> Result<Vec<String>, Lack> {
         let (Some(old), Some(new), Some(cluster)) = (self.before.base(), self.facts.target(), &self.facts.cluster)

@@ -1,4 +1,4 @@
-//! What is said of a manifest. That the verdicts are the API server's is an end-to-end test.
+//! What is said of a manifest. That the results are the API server's is an end-to-end test.
 
 use drover_tools::document::{Manifests, Severity, Source};
 use proptest::prelude::*;

@@ -21,7 +21,7 @@ fn own_users(world: &World) -> Vec<User> {
 fn on_its_own_role() -> World {
     let mut world = World::ready(json!({"iam": null, "desiredCapacity": 2}));
     for user in own_users(&world) {
-        world.survey.add(OWN_ROLE, user);
+        world.role_usage.add(OWN_ROLE, user);
     }
     world
 }
@@ -34,7 +34,7 @@ fn adopted() -> World {
     world.annotate(keys::CONFIRM_DELETE, Some(STACK));
     for user in own_users(&world) {
         world.borrowers.push(user.to_string());
-        world.survey.add(ROLE, user);
+        world.role_usage.add(ROLE, user);
     }
     world
 }
@@ -59,7 +59,7 @@ fn assert_stall_is_foreseen(mut world: World, user: &str) {
     assert!(obstacle.message.contains(&format!("is still used by {user};")), "{}", obstacle.message);
 
     let gone = own_users(&world).into_iter().collect();
-    world.survey = world.survey.without(&gone);
+    world.role_usage = world.role_usage.without(&gone);
     world.borrowers.retain(|borrower| gone.iter().all(|user| user.to_string() != *borrower));
     world.delete();
     world.run();
@@ -78,7 +78,7 @@ fn a_groups_own_nodes_do_not_hold_its_deletion() {
 #[test]
 fn a_node_outside_drover_on_the_role_that_drover_made_is_foreseen_to_stall_it() {
     let mut world = on_its_own_role();
-    world.survey.add(OWN_ROLE, User::Instance("i-karpenter".into()));
+    world.role_usage.add(OWN_ROLE, User::Instance("i-karpenter".into()));
     assert_stall_is_foreseen(world, "instance i-karpenter");
 }
 
@@ -110,6 +110,6 @@ fn a_former_role_is_foreseen_to_stay_for_a_node_outside_drover() {
         preview_of_edit(world, edit).resources.remove(0).nodes.unwrap().deleted_stacks.contains(&role_stack)
     };
     assert!(is_deleted(&world));
-    world.survey.add(OWN_ROLE, User::Instance("i-karpenter".into()));
+    world.role_usage.add(OWN_ROLE, User::Instance("i-karpenter".into()));
     assert!(!is_deleted(&world));
 }

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use drover_core::access::AwsAuth;
-use drover_core::group::{Action, Capacity, NodeHealth};
+use drover_core::group::{Action, AutoScalingGroup, NodeHealth};
 use drover_crds::keys;
 use drover_tools::preview::{AccessVerb, NodeChanges, Preview, Scope, Verb};
 use proptest::prelude::*;
@@ -173,7 +173,7 @@ fn edits() -> impl Strategy<Value = Value> {
 /// The stacks, the Nodes that are to stay, and the roles in aws-auth.
 fn state(world: &World) -> [BTreeSet<String>; 3] {
     let stacks = world.facts.revisions.iter().map(|it| &it.stack).chain(&world.facts.role_stacks);
-    let nodes = world.capacities().flat_map(Capacity::active).filter_map(|it| world.facts.node_of(it));
+    let nodes = world.scaling_groups().flat_map(AutoScalingGroup::active).filter_map(|it| world.facts.node_of(it));
     let aws_auth = AwsAuth::read(&world.access.aws_auth);
     let roles = aws_auth.roles.entries().map(|it| it.principal.clone());
     [stacks.map(|it| it.name.clone()).collect(), nodes.map(|it| it.name.clone()).collect(), roles.collect()]

@@ -10,13 +10,13 @@ mod groups;
 use std::sync::Arc;
 
 use drover_core::access::Arn;
-use drover_core::access::entries::{Existence, Sighting};
+use drover_core::access::entries::{EntryObservation, Existence};
 use drover_core::cluster::Cluster;
 use drover_core::group::Facts;
 use drover_core::workload::{Read, Workloads};
 use drover_tools::document::Manifests;
 use drover_tools::eksctl::Resources;
-use drover_tools::preview::{AccessFacts, Need, Preview, Rehearsal, Scope};
+use drover_tools::preview::{AccessFacts, DryRun, Need, Preview, Scope};
 use serde_json::{Value, json};
 
 use crate::document::source;
@@ -84,19 +84,19 @@ fn rehearse_all(scope: Scope, worlds: &[&World], cluster: Cluster, access: Acces
         Facts { group: Arc::new(group.clone()), nodes: nodes.clone(), ..own.facts.clone() }
     });
     let groups = groups.collect();
-    let mut rehearsal = Rehearsal::new(scope, resource, cluster, groups, access, at(0));
+    let mut dry_run = DryRun::new(scope, resource, cluster, groups, access, at(0));
     let found = |arn: &Arn| Existence::Found { arn: arn.clone(), id: "AROA".into(), created: at(-1), trusts_ec2: true };
     for _ in 0..20 {
-        match rehearsal.run() {
-            Ok(()) => return rehearsal.into_preview(),
-            Err(Need::Group { group, need }) => world.fetch(*need, rehearsal.facts_of(&group)),
-            Err(Need::PhysicalIds { group, .. }) => rehearsal.absorb_physical_ids(&group, world.physical_ids.clone()),
-            Err(Need::Workloads(_)) => rehearsal.absorb_workloads(workloads_of(world)),
-            Err(Need::Survey) => rehearsal.absorb_survey(Arc::new(world.survey.clone())),
-            Err(Need::Principals(all)) => all.iter().for_each(|arn| rehearsal.absorb_existence(arn.key(), found(arn))),
-            Err(Need::Sightings(looks)) => {
+        match dry_run.run() {
+            Ok(()) => return dry_run.into_preview(),
+            Err(Need::Group { group, need }) => world.fetch(*need, dry_run.facts_of(&group)),
+            Err(Need::PhysicalIds { group, .. }) => dry_run.absorb_physical_ids(&group, world.physical_ids.clone()),
+            Err(Need::Workloads(_)) => dry_run.absorb_workloads(workloads_of(world)),
+            Err(Need::RoleUsage) => dry_run.absorb_role_usage(Arc::new(world.role_usage.clone())),
+            Err(Need::Principals(all)) => all.iter().for_each(|arn| dry_run.absorb_existence(arn.key(), found(arn))),
+            Err(Need::EntryObservations(looks)) => {
                 for (arn, _) in looks {
-                    rehearsal.absorb_sighting(&arn.key(), &Sighting { entry: None, existence: found(&arn) });
+                    dry_run.absorb_observation(&arn.key(), &EntryObservation { entry: None, existence: found(&arn) });
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use drover_core::access::entries::{AccessEntry, Existence, Sighting, Terms};
+use drover_core::access::entries::{AccessEntry, EntryObservation, EntrySpec, Existence};
 use drover_core::access::overview::Overview;
 use drover_core::access::{AwsAuth, Identity, Key, Ledger};
 use drover_sandbox::{self as sandbox, ACCOUNT, AuthMode, Authenticator};
@@ -59,22 +59,25 @@ fn entries() -> impl Strategy<Value = Vec<sandbox::AccessEntry>> {
 
 /// What the command would have read from that cluster.
 fn overview(cluster: &Authenticator) -> Overview {
-    let sighting = |entry: &sandbox::AccessEntry| {
+    let observation = |entry: &sandbox::AccessEntry| {
         let identity = Identity { username: entry.username.clone(), groups: entry.groups.clone() };
         let policies = entry.policies.iter().map(|(name, scope)| (name.clone(), scope.iter().cloned().collect()));
-        let terms = Terms::described(entry.kind.as_str().into(), identity, policies.collect());
+        let spec = EntrySpec::described(entry.kind.as_str().into(), identity, policies.collect());
         let (principal, created) = (entry.principal_arn.clone(), Timestamp::UNIX_EPOCH);
         let born = if entry.is_stale { Timestamp::MAX } else { created };
         let existence =
             Existence::Found { arn: principal.parse().unwrap(), id: "id".into(), created: born, trusts_ec2: true };
-        (Key::of_principal(&principal), Sighting { entry: Some(AccessEntry { principal, terms, created }), existence })
+        (
+            Key::of_principal(&principal),
+            EntryObservation { entry: Some(AccessEntry { principal, spec, created }), existence },
+        )
     };
     let has_entries = cluster.mode != AuthMode::ConfigMap;
     Overview {
         aws_auth: AwsAuth::read(&cluster.aws_auth),
         reads_aws_auth: cluster.mode != AuthMode::Api,
         has_entries,
-        sightings: cluster.entries.iter().filter(|_| has_entries).map(sighting).collect(),
+        observations: cluster.entries.iter().filter(|_| has_entries).map(observation).collect(),
         ledger: Ledger::default(),
         account: ACCOUNT.into(),
     }

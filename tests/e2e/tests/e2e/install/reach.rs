@@ -168,7 +168,6 @@ fn a_group_joins_only_the_load_balancers_that_a_flag_names() {
         [("", denied("autoscaling:CreateAutoScalingGroup")), ("--load-balancer *:targetgroup/web/*", Ok(()))]
     {
         let holder = Holder::of(flags);
-        let dev = holder.model.call("eks", "DescribeCluster", json!({"name": "dev"})).unwrap();
         let data = json!({"InstanceType": "m6i.large", "ImageId": holder.model.dev().create_custom_image("AL2023_x86_64_STANDARD").unwrap()});
         let template = holder.model.create_launch_template("mine", &data).unwrap();
         let join = |target_groups: &[&str]| {
@@ -176,7 +175,7 @@ fn a_group_joins_only_the_load_balancers_that_a_flag_names() {
                 "MinSize": 0,
                 "MaxSize": 1,
                 "LaunchTemplate": {"LaunchTemplateId": template, "Version": "1"},
-                "VPCZoneIdentifier": [dev["cluster"]["resourcesVpcConfig"]["subnetIds"][0]],
+                "VPCZoneIdentifier": holder.model.dev().subnets().private,
                 "TargetGroupARNs": target_groups.iter().map(|name| holder.model.create_target_group(name)).collect::<Vec<_>>(),
             });
             holder.deploy("AWS::AutoScaling::AutoScalingGroup", &group)

@@ -35,7 +35,13 @@ impl Lag {
     }
 
     /// Takes the true answer to a read, and returns the one to give.
-    pub fn answer(&mut self, service: &'static str, action: &str, request: Request, answer: Result<Value>) -> Result<Value> {
+    pub fn answer(
+        &mut self,
+        service: &'static str,
+        action: &str,
+        request: Request,
+        answer: Result<Value>,
+    ) -> Result<Value> {
         // A page's token belongs to one moment.
         let is_paged = |value: &Value| ["NextToken", "nextToken"].iter().any(|field| !value[field].is_null());
         if !LAGGING_SERVICES.contains(&service) || is_paged(&request.input) || answer.as_ref().is_ok_and(is_paged) {

@@ -156,7 +156,7 @@ fn a_restore_from_git_in_a_trial_keeps_the_old_revision() {
     world.run_to("resize");
     world.group().status = None;
     world.run_a_while();
-    assert!(!world.capacity().suspended.contains("Launch") && world.node_names().len() == 4);
+    assert!(!world.scaling_group().suspended.contains("Launch") && world.node_names().len() == 4);
 }
 
 #[test]

@@ -23,9 +23,9 @@ fn is_gone(actions: &[String]) -> bool {
 fn assert_left_working(world: &mut World, min_size: u32) {
     world.edit(json!({"deletionPolicy": "Orphan"}));
     assert!(is_gone(&world.run_a_while()), "{:?}", world.report());
-    assert!(world.capacities().all(|live| !live.suspended.contains("Launch")));
-    assert_eq!(world.capacities().map(|live| live.min).sum::<u32>(), min_size);
-    assert!(world.capacities().any(|live| live.max == 9));
+    assert!(world.scaling_groups().all(|live| !live.suspended.contains("Launch")));
+    assert_eq!(world.scaling_groups().map(|live| live.min).sum::<u32>(), min_size);
+    assert!(world.scaling_groups().any(|live| live.max == 9));
     for node in world.facts.nodes.iter().filter(|node| world.facts.is_in_service(&node.instance_id)) {
         assert!(!node.is_cordoned && node.taints.is_empty() && !node.labels.contains_key(keys::NO_LOAD_BALANCERS));
         assert!(node.annotations.keys().all(|key| key == keys::OWNED_KEYS), "{node:?}");
@@ -54,7 +54,7 @@ fn a_deletion_onto_too_little_room_costs_one_pod_a_wait_and_puts_it_back() {
     world.wait(300);
     world.run_a_while();
     assert_stalled(&world.report(), Reason::PodsCannotMove, "it is back on its old node");
-    assert!(world.running("web").len() == 3 && !world.capacity().suspended.contains("Launch"));
+    assert!(world.running("web").len() == 3 && !world.scaling_group().suspended.contains("Launch"));
     world.assert_untouched();
 }
 

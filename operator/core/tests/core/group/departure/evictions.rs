@@ -226,10 +226,10 @@ fn a_termination_that_auto_scaling_shows_late_is_sent_once() {
     let action = sent.action.unwrap();
     action.note_accepted(&world.facts, &mut sent.status);
     world.group().status = Some(sent.status);
-    world.capacity().desired -= 1;
+    world.scaling_group().desired -= 1;
     assert_eq!((world.step().did().as_str(), world.cordoned()), ("nothing", vec!["node-2"]));
 
-    world.capacity().desired += 1;
+    world.scaling_group().desired += 1;
     world.carry_out(&action);
     world.run();
     world.assert_rolled();

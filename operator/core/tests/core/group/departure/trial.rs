@@ -24,7 +24,7 @@ impl World {
 
     /// As cluster-autoscaler does with an instance that has not registered.
     fn remove_surge(&mut self) {
-        let instance_id = self.capacity_of(1).instances[0].id.clone();
+        let instance_id = self.scaling_group_of(1).instances[0].id.clone();
         self.carry_out(&Action::Terminate { instance_id: instance_id.clone() });
         self.remove_instance(&instance_id);
     }
@@ -63,7 +63,7 @@ fn growth_that_the_autoscaler_takes_back_lowers_the_size_again_and_no_further() 
     let mut world = World::surging(json!({}));
     world.run_with_bad_image();
     for (change, size) in [(2, 5), (-2, 3)] {
-        let old = world.capacity();
+        let old = world.scaling_group();
         old.desired = old.desired.saturating_add_signed(change);
         world.step();
         assert_eq!(world.target_size(), size);
@@ -77,14 +77,14 @@ fn growth_that_the_autoscaler_takes_back_lowers_the_size_again_and_no_further() 
 fn the_old_revision_replaces_what_it_loses_and_takes_the_autoscalers_growth() {
     let mut world = World::surging(json!({}));
     world.run_with_bad_image();
-    assert_eq!((world.sizes(), world.capacity_of(1).max), ([0, 3, 9], 1));
+    assert_eq!((world.sizes(), world.scaling_group_of(1).max), ([0, 3, 9], 1));
 
     for id in ["i-1", "i-2", "i-3"] {
         world.remove_instance(id);
     }
     assert_eq!([world.step().did(), world.step().did()], ["nothing", "nothing"]);
     world.run_with_bad_image();
-    assert_eq!((world.node_names().len(), world.facts.revisions.len(), world.capacity_of(1).desired), (3, 2, 1));
+    assert_eq!((world.node_names().len(), world.facts.revisions.len(), world.scaling_group_of(1).desired), (3, 2, 1));
     assert!(world.status().rollout.is_some(), "it keeps its turn");
 }
 
@@ -118,7 +118,7 @@ fn a_revert_restores_capacity_though_the_window_is_shut() {
         world.remove_instance(id);
     }
     world.run_with_bad_image();
-    assert_eq!((world.node_names().len(), world.capacity_of(1).instances.len()), (1, 3));
+    assert_eq!((world.node_names().len(), world.scaling_group_of(1).instances.len()), (1, 3));
 
     shut_window(&mut world);
     world.edit(json!({"volumeSize": null}));
@@ -146,7 +146,7 @@ fn the_trial_ends_when_pods_run_on_the_new_revision_and_old_nodes_are_then_avoid
     world.roll();
     world.run_a_while();
     assert_waiting(&world.report(), Reason::Draining, "ReplicaSet apps/web (2 of 3 Ready)");
-    assert!(world.retiring().is_empty() && !world.capacity().suspended.contains("Launch"));
+    assert!(world.retiring().is_empty() && !world.scaling_group().suspended.contains("Launch"));
     assert_eq!(world.node_names().len(), 4, "the emptied node is kept");
 
     world.apps.slow.clear();
@@ -173,7 +173,7 @@ fn a_group_that_never_worked_has_no_trial() {
     world.facts.nodes.clear();
     world.roll();
     world.run_to("suspend AZRebalance, Launch");
-    assert_eq!(world.capacity_of(1).desired, 0);
+    assert_eq!(world.scaling_group_of(1).desired, 0);
     world.run();
     world.assert_rolled();
 }

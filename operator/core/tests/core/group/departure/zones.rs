@@ -13,7 +13,7 @@ fn with_volumes_in(zones: &[&str], rollout: &Value) -> World {
     world.apps.zones = ["a", "b", "c"].map(String::from).into();
     for (index, zone) in zones.iter().enumerate() {
         let node = format!("node-{}", index + 1);
-        world.capacity().instances[index].zone = (*zone).into();
+        world.scaling_group().instances[index].zone = (*zone).into();
         world.node(&node).labels.insert(ZONE.into(), (*zone).into());
         world.deploy_with_volume(&format!("db{index}"), &node);
     }
@@ -39,7 +39,7 @@ fn each_volume_gets_a_node_in_its_zone_and_the_spare_ones_leave() {
         });
         assert!(world.report().is_ready(), "{zones:?} {rollout}: {:?}", world.report());
 
-        let mut ended: Vec<_> = world.capacity().active().map(|instance| instance.zone.clone()).collect();
+        let mut ended: Vec<_> = world.scaling_group().active().map(|instance| instance.zone.clone()).collect();
         ended.sort();
         let mut began = zones.to_vec();
         began.sort_unstable();
@@ -71,7 +71,7 @@ fn a_zone_that_auto_scaling_never_reaches_stalls_the_roll() {
     let mut world = with_volumes_in(&["c"], &json!({}));
     world.run_checking(|world| {
         for node in world.launch() {
-            world.revision(&node.instance_id).capacity.as_mut().unwrap().instances.last_mut().unwrap().zone =
+            world.revision(&node.instance_id).scaling_group.as_mut().unwrap().instances.last_mut().unwrap().zone =
                 "a".into();
             world.facts.nodes.push(node.into());
             let name = world.node_names().last().unwrap().to_string();
@@ -85,6 +85,6 @@ fn a_zone_that_auto_scaling_never_reaches_stalls_the_roll() {
 #[test]
 fn without_a_surge_an_old_instance_has_gone_before_any_other_starts() {
     let mut world = with_volumes_in(&["a", "b", "c"], &json!({"maxSurge": 0, "maxUnavailable": 1}));
-    world.run_checking(|world| assert!(world.capacities().map(|live| live.desired).sum::<u32>() <= 3));
+    world.run_checking(|world| assert!(world.scaling_groups().map(|live| live.desired).sum::<u32>() <= 3));
     assert!(world.report().is_ready());
 }

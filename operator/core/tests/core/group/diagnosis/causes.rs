@@ -45,7 +45,7 @@ fn a_refused_launch_is_told_by_ec2s_words() {
         (BAD_KEY, Reason::KmsKeyUnusable, "AWSServiceRoleForAutoScaling"),
         ("Client.InternalError: Client error on launch", Reason::KmsKeyUnusable, "enable the volumes' KMS key"),
         ("There are not enough free addresses in subnet 'subnet-private-a'", Reason::SubnetFull, "spec.subnets"),
-        ("The key pair 'ops' does not exist. Launching EC2 instance failed.", Reason::LaunchRefused, "mend that"),
+        ("The key pair 'ops' does not exist. Launching EC2 instance failed.", Reason::LaunchRefused, "fix that"),
     ] {
         for words in [text, remedy] {
             assert_sole_cause(Unlaunched, |world| world.launches([refused(text)]), reason, words);
@@ -88,7 +88,7 @@ fn a_role_that_cannot_sign_in_or_lacks_a_policy_is_named() {
     let paused: Change = |world| {
         world.evidence.obstacle = Ok(Some("aws-auth does not map it".into()));
         let refusal = Report::waiting(Reason::AwsAuthPaused, "remove the annotation");
-        world.facts.verdict.claims.insert(arn("role/nodes").key(), Err(refusal));
+        world.facts.claim_result.claims.insert(arn("role/nodes").key(), Err(refusal));
     };
     let denied: Change = |world| {
         *world.policies() = policies(&["AmazonEC2ContainerRegistryPullOnly", "AmazonS3ReadOnlyAccess"]);

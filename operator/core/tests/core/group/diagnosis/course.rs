@@ -75,12 +75,12 @@ fn a_certain_cause_stalls_at_once_and_what_may_pass_waits_for_the_timeout() {
 
     let mut retrying = stuck(Unjoined, json!({}));
     retrying.console_says("kubelet: dial tcp: i/o timeout");
-    let mut capacity = stuck(Unlaunched, json!({}));
-    capacity.launches([refused(NO_CAPACITY)]);
+    let mut scaling_group = stuck(Unlaunched, json!({}));
+    scaling_group.launches([refused(NO_CAPACITY)]);
     for (mut world, before, after) in [
         (retrying, Reason::WaitingForNodes, Reason::BootstrapFailed),
         (stuck(Starting, json!({})), Reason::WaitingForNodes, Reason::NodesNotReady),
-        (capacity, Reason::InsufficientCapacity, Reason::InsufficientCapacity),
+        (scaling_group, Reason::InsufficientCapacity, Reason::InsufficientCapacity),
     ] {
         world.wait(TIMEOUT - 1);
         let waiting = world.step();
@@ -96,7 +96,7 @@ fn a_ready_group_that_an_autoscaler_cannot_grow_stays_ready_for_a_while_and_says
     let mut world = World::ready(json!({"maxSize": 9}));
     world.evidence = sound(&world);
     world.launches([refused("vCPU limit")]);
-    world.capacity().desired = 3;
+    world.scaling_group().desired = 3;
     world.step();
     world.wait(GRACE);
     assert_report(&world.step().report, State::Ready, Reason::NodesReady, "2 of 3 nodes are Ready: EC2 refuses");
@@ -165,7 +165,7 @@ fn a_cause_that_was_found_during_creation_outlives_the_instances_and_not_the_sta
     assert_stalled(&world.step().report, Reason::SubnetHasNoRoute, "no default route");
 
     world.evidence = Evidence::default();
-    world.facts.revisions[0].capacity = None;
+    world.facts.revisions[0].scaling_group = None;
     world.stack_is("ROLLBACK_IN_PROGRESS");
     assert_waiting(&world.step().report, Reason::SubnetHasNoRoute, "is ROLLBACK_IN_PROGRESS");
     world.stack_is("ROLLBACK_COMPLETE");
@@ -226,7 +226,7 @@ fn a_cause_is_forgotten_when_the_nodes_come_though_something_else_holds_the_grou
     world.wait(GRACE);
     world.step();
     world.fill();
-    world.facts.verdict.claims.clear();
+    world.facts.claim_result.claims.clear();
     assert_waiting(&world.step().report, Reason::WaitingForAccess, "role/nodes");
     assert_eq!(world.status().diagnosis, []);
 }

@@ -1,6 +1,6 @@
 //! The user, the autoscaler and bad luck.
 
-use drover_core::group::{Action, Capacity};
+use drover_core::group::{Action, AutoScalingGroup};
 use drover_core::stack::Phase;
 use drover_crds::{GroupType, NodeGroupSpec, keys};
 use serde_json::json;
@@ -93,9 +93,10 @@ impl Simulation {
 
     /// As when EC2 takes back a spot instance: the size stays.
     fn interrupt_instance(&mut self) {
-        let ids: Vec<_> = self.world.capacities().flat_map(Capacity::active).map(|it| it.id.clone()).collect();
+        let ids: Vec<_> =
+            self.world.scaling_groups().flat_map(AutoScalingGroup::active).map(|it| it.id.clone()).collect();
         let Some(id) = self.dice.pick(&ids) else { return };
-        let instances = &mut self.world.revision(&id).capacity.as_mut().unwrap().instances;
+        let instances = &mut self.world.revision(&id).scaling_group.as_mut().unwrap().instances;
         instances.iter_mut().filter(|it| it.id == id).for_each(|it| it.is_leaving = true);
         self.note(format_args!("EC2 ends {id}"));
         self.later(Event::Ended(id));
@@ -105,7 +106,7 @@ impl Simulation {
         let Some(revision) = self.revision_to_scale() else { return };
         // Below the group's size, it is only asking for a node that the roll has taken away.
         let size = self.size + u32::from(self.total() >= self.size);
-        let live = self.world.capacity_of(revision);
+        let live = self.world.scaling_group_of(revision);
         if live.desired < live.max {
             live.desired += 1;
             self.change_size(size);
@@ -115,7 +116,7 @@ impl Simulation {
 
     fn scale_down(&mut self) {
         let Some(revision) = self.revision_to_scale() else { return };
-        let live = self.world.capacity_of(revision).clone();
+        let live = self.world.scaling_group_of(revision).clone();
         let nodes = self.ready_nodes().filter(|node| !node.annotations.contains_key(keys::NO_SCALE_DOWN));
         let ids = nodes.map(|node| node.instance_id.clone()).filter(|id| live.active().any(|it| it.id == *id));
         let ids: Vec<_> = ids.collect();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use drover_core::group::{Action, Capacity, Node, NodeHealth, Revision, Scaler};
+use drover_core::group::{Action, AutoScalingGroup, Node, NodeHealth, Revision, Scaler};
 use drover_core::stack::Status;
 
 use super::Simulation;
@@ -88,7 +88,7 @@ impl Simulation {
             Event::Created(id) => _ = self.set_status(&id, "CREATE_COMPLETE"),
             Event::Done(action) => self.finish(&action),
             Event::Joined(node) => {
-                if self.world.capacities().flat_map(Capacity::active).any(|it| it.id == node.instance_id) {
+                if self.world.scaling_groups().flat_map(AutoScalingGroup::active).any(|it| it.id == node.instance_id) {
                     self.later(Event::Ready(node.name.clone()));
                     self.world.facts.nodes.push(Arc::from(node));
                 }
@@ -125,7 +125,7 @@ impl Simulation {
         let revision = self.world.revision(id);
         let (min, max) = bounds(revision);
         if (min, max) != former {
-            let live = revision.capacity.as_mut().unwrap();
+            let live = revision.scaling_group.as_mut().unwrap();
             assert!((min..=max).contains(&live.desired), "the template's bounds exclude the size");
             (live.min, live.max) = (min, max);
         }

@@ -83,7 +83,7 @@ impl Simulation {
     }
 
     fn note(&mut self, what: impl std::fmt::Display) {
-        let sizes: Vec<_> = self.world.capacities().map(|it| (it.desired, it.instances.len())).collect();
+        let sizes: Vec<_> = self.world.scaling_groups().map(|it| (it.desired, it.instances.len())).collect();
         self.log.push(format!("{:4} size {} {sizes:?}: {what}", self.tick, self.size));
     }
 

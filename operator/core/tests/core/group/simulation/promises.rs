@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use drover_core::group::{Action, Capacity, Node, NodeHealth, NodePatch, Scaler};
+use drover_core::group::{Action, AutoScalingGroup, Node, NodeHealth, NodePatch, Scaler};
 use drover_core::stack::Resolved;
 use drover_crds::{Amount, RolloutStatus, keys};
 use serde_json::json;
@@ -16,7 +16,7 @@ impl Simulation {
     }
 
     pub fn total(&self) -> u32 {
-        self.world.capacities().map(|it| it.desired).sum()
+        self.world.scaling_groups().map(|it| it.desired).sum()
     }
 
     pub fn is_eks_busy(&self) -> bool {
@@ -24,7 +24,7 @@ impl Simulation {
     }
 
     pub fn ready_nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
-        let is_active = |id: &str| self.world.capacities().flat_map(Capacity::active).any(|it| it.id == id);
+        let is_active = |id: &str| self.world.scaling_groups().flat_map(AutoScalingGroup::active).any(|it| it.id == id);
         let nodes = self.world.facts.nodes.iter();
         nodes.filter(move |node| node.health == NodeHealth::Ready && is_active(&node.instance_id))
     }
@@ -85,9 +85,9 @@ impl Simulation {
                 desired: Some(desired),
                 ..
             } => {
-                let live = self.world.capacities().find(|it| it.name == *name).unwrap();
+                let live = self.world.scaling_groups().find(|it| it.name == *name).unwrap();
                 if *desired > live.desired && facts.revisions.len() > 1 {
-                    let leaving = self.world.capacities().flat_map(|it| &it.instances).filter(|it| it.is_leaving);
+                    let leaving = self.world.scaling_groups().flat_map(|it| &it.instances).filter(|it| it.is_leaving);
                     let instances = (self.total() + desired - live.desired) as usize + leaving.count();
                     let allowed = self.size + if self.is_held() { 0 } else { surge };
                     assert!(instances <= allowed as usize, "there would be {instances} instances");
@@ -122,8 +122,8 @@ impl Simulation {
         };
         assert_eq!(stacks(world), stacks(&fresh));
         assert_eq!(world.sizes(), [MIN_SIZE, self.size, MAX_SIZE]);
-        assert_eq!(world.capacity().tags, fresh.capacity().tags);
-        assert!(!world.capacity().suspended.contains("Launch"));
+        assert_eq!(world.scaling_group().tags, fresh.scaling_group().tags);
+        assert!(!world.scaling_group().suspended.contains("Launch"));
 
         let (record, expected) = (world.record(), fresh.record());
         assert_eq!((&record.settings, record.roll_size), (&expected.settings, None));

@@ -1,8 +1,8 @@
-//! `tenant.rs`, `resource.rs` and `mapping.rs`.
+//! `dependent.rs`, `resource.rs` and `mapping.rs`.
 
-use drover_core::access::Verdict;
-use drover_core::gate::{self, Gate};
+use drover_core::access::ClaimResult;
 use drover_core::mapping;
+use drover_core::precheck::{self, Precheck};
 use drover_core::report::Report;
 use drover_crds::keys;
 
@@ -21,27 +21,32 @@ impl Task<'_> {
     pub async fn reconcile(&mut self, name: Name) -> Outcome {
         let cached = self.memory(|memory| memory.stores.as_ref()?.resources.get(&name).cloned());
         let Some(object) = cached else { return Ok(None) };
-        let (tenant, mut subject) = (object.tenant(), Subject { name, object: object.clone() });
-        match gate::check(tenant, Some(&CLUSTER), None) {
-            Gate::Abandon => return self.set_finalizer(&mut subject, false).await.map(|()| None),
-            Gate::Closed(report) => unreachable!("nothing here closes the gate: {report:?}"),
-            Gate::Open => {}
+        let (dependent, mut subject) = (object.dependent(), Subject { name, object: object.clone() });
+        match precheck::check(dependent, Some(&CLUSTER), None) {
+            Precheck::Abandon => return self.set_finalizer(&mut subject, false).await.map(|()| None),
+            Precheck::Closed(report) => unreachable!("nothing here closes the gate: {report:?}"),
+            Precheck::Open => {}
         }
-        let verdict = self.memory(|memory| {
-            let verdict = memory.verdicts.as_ref()?.get(&tenant.claimant());
-            Some(verdict.filter(|verdict| verdict.is_about(tenant.metadata)).cloned().unwrap_or_default())
+        let claim_result = self.memory(|memory| {
+            let claim_result = memory.claim_results.as_ref()?.get(&dependent.claimant());
+            Some(
+                claim_result
+                    .filter(|claim_result| claim_result.is_about(dependent.metadata))
+                    .cloned()
+                    .unwrap_or_default(),
+            )
         });
-        let Some(verdict): Option<Verdict> = verdict else { return Ok(None) };
-        if !tenant.is_deleted() {
+        let Some(claim_result): Option<ClaimResult> = claim_result else { return Ok(None) };
+        if !dependent.is_deleted() {
             self.set_finalizer(&mut subject, true).await?;
         }
-        let Object::Mapping(mapping) = &object else { return self.reconcile_group(&mut subject, verdict).await };
-        match mapping::decide(mapping, Some(&verdict)) {
+        let Object::Mapping(mapping) = &object else { return self.reconcile_group(&mut subject, claim_result).await };
+        match mapping::decide(mapping, Some(&claim_result)) {
             mapping::Step::Await => {}
             mapping::Step::RemoveFinalizer => self.set_finalizer(&mut subject, false).await?,
             mapping::Step::Report(report) => {
                 let mut new = subject.object.clone();
-                new.progress_mut().findings = mapping::findings(mapping, &verdict);
+                new.progress_mut().findings = mapping::findings(mapping, &claim_result);
                 self.report_with(&mut subject, new, &report).await?;
             }
         }
@@ -49,7 +54,7 @@ impl Task<'_> {
     }
 
     pub async fn set_finalizer(&self, subject: &mut Subject, is_wanted: bool) -> Result<(), Fault> {
-        if subject.object.tenant().has_finalizer() == is_wanted {
+        if subject.object.dependent().has_finalizer() == is_wanted {
             return Ok(());
         }
         let mut new = subject.object.clone();
@@ -58,7 +63,7 @@ impl Task<'_> {
     }
 
     pub async fn report_with(&self, subject: &mut Subject, mut new: Object, report: &Report) -> Result<(), Fault> {
-        let generation = new.tenant().metadata.generation.unwrap();
+        let generation = new.dependent().metadata.generation.unwrap();
         report.write_to(new.progress_mut(), generation, self.now());
         self.store(subject, new).await
     }

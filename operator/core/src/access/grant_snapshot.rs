@@ -4,20 +4,20 @@ use std::collections::BTreeMap;
 
 use drover_crds::NodeType;
 
-use super::entries::{AccessEntry, EntryRecord, Sighting, Terms};
+use super::entries::{AccessEntry, EntryObservation, EntryRecord, EntrySpec};
 use super::{Arn, AwsAuth, Claimant, Data, Identity, Key, Ledger};
 
 /// An uncached read of the ledger and, after it, of the grants.
 #[derive(Clone, Debug, Default)]
-pub struct Standing {
+pub struct GrantSnapshot {
     pub ledger: Ledger,
     pub aws_auth: Data,
     /// For each role that was asked about, if the cluster has access entries.
-    pub sightings: BTreeMap<Key, Sighting>,
+    pub observations: BTreeMap<Key, EntryObservation>,
     pub ignores_aws_auth: bool,
 }
 
-impl Standing {
+impl GrantSnapshot {
     /// Whether the ledger names the claimant, and the role's instances would sign in as such nodes.
     pub fn authorises(&self, role: &Arn, nodes: NodeType, claimant: &Claimant) -> bool {
         let key = role.key();
@@ -34,21 +34,21 @@ impl Standing {
     /// Why the role's instances would not sign in as such nodes, with the remedy.
     pub fn obstacle(&self, role: &Arn, nodes: NodeType) -> Option<String> {
         let key = role.key();
-        let has_dead_entry = self.sightings.get(&key).is_some_and(|sighting| sighting.entry.is_some());
+        let has_dead_entry = self.observations.get(&key).is_some_and(|observation| observation.entry.is_some());
         let cause = match self.entry(&key) {
-            Some(entry) if entry.terms.fulfil(&Terms::for_nodes(nodes), role) => return None,
+            Some(entry) if entry.spec.fulfil(&EntrySpec::for_nodes(nodes), role) => return None,
             // Whoever was told to delete this one would more likely hit the entry that has taken its place.
             Some(entry) if self.record(&key).is_some_and(|record| !record.describes(entry)) => {
-                let terms = &entry.terms;
+                let spec = &entry.spec;
                 return Some(format!(
-                    "someone gave {role} another access entry, as {terms}, and Drover is restoring the nodes' entry; \
+                    "someone gave {role} another access entry, as {spec}, and Drover is restoring the nodes' entry; \
                      if this lasts, see the WorkloadCluster's status"
                 ));
             }
             Some(entry) => {
-                let terms = &entry.terms;
+                let spec = &entry.spec;
                 return Some(format!(
-                    "{role} has an access entry, as {terms}, which overrides its grant; delete that entry, or use \
+                    "{role} has an access entry, as {spec}, which overrides its grant; delete that entry, or use \
                      another role"
                 ));
             }
@@ -71,7 +71,7 @@ impl Standing {
     }
 
     fn entry(&self, role: &Key) -> Option<&AccessEntry> {
-        self.sightings.get(role)?.live_entry(self.record(role))
+        self.observations.get(role)?.live_entry(self.record(role))
     }
 
     fn record(&self, role: &Key) -> Option<&EntryRecord> {

@@ -3,35 +3,35 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use drover_core::access::entries::{Existence, Sighting};
-use drover_core::access::usage::Survey;
+use drover_core::access::entries::{EntryObservation, Existence};
+use drover_core::access::usage::RoleUsage;
 use drover_core::access::{Claimant, Key, Request};
 use drover_core::cluster::Cluster;
-use drover_core::gate::{self, AsTenant, Gate, Sweep};
 use drover_core::group::Facts;
 use drover_core::mapping::{self, Step};
+use drover_core::precheck::{self, AsDependent, CascadingDeletion, Precheck};
 use drover_core::workload::{Node, Workloads};
 use drover_crds::WorkloadCluster;
 use jiff::Timestamp;
 
-use super::access::AccessRehearsal;
-use super::group::{GroupRehearsal, Lack};
+use super::access::AccessDryRun;
+use super::group::{GroupDryRun, Lack};
 use super::{AccessFacts, Need, Preview, Scope};
 
 /// A group needs a turn to claim its role, one to use it, and one to give up the former.
 const MAX_TURNS: usize = 10;
 
-pub struct Rehearsal {
+pub struct DryRun {
     scope: Scope,
     resource: WorkloadCluster,
     /// Until it is known which stack each is to adopt.
     unstarted: BTreeMap<Claimant, Facts>,
-    groups: BTreeMap<Claimant, GroupRehearsal>,
-    access: AccessRehearsal,
+    groups: BTreeMap<Claimant, GroupDryRun>,
+    access: AccessDryRun,
     workloads: Option<Workloads>,
 }
 
-impl Rehearsal {
+impl DryRun {
     /// `resource` is the scope's own, and `groups` are the facts of its [`Scope::open_groups`]. Each is to have
     /// every Node of the cluster: which are a stack's to adopt shows only later.
     pub fn new(
@@ -42,8 +42,8 @@ impl Rehearsal {
         access: AccessFacts,
         now: Timestamp,
     ) -> Self {
-        let unstarted = groups.into_iter().map(|facts| (facts.group.tenant().claimant(), facts)).collect();
-        let access = AccessRehearsal::new(cluster, access, now);
+        let unstarted = groups.into_iter().map(|facts| (facts.group.dependent().claimant(), facts)).collect();
+        let access = AccessDryRun::new(cluster, access, now);
         Self { scope, resource, unstarted, groups: BTreeMap::new(), access, workloads: None }
     }
 
@@ -68,7 +68,7 @@ impl Rehearsal {
         for (claimant, group) in &self.groups {
             group.lost_policies().map_err(|lack| need_of(lack, claimant, &self.scope))?;
         }
-        if self.workloads.is_none() && self.groups.values().any(GroupRehearsal::disrupts_pods) {
+        if self.workloads.is_none() && self.groups.values().any(GroupDryRun::disrupts_pods) {
             return Err(need_of_workloads(&self.scope));
         }
         Ok(())
@@ -103,7 +103,7 @@ impl Rehearsal {
         let untouched =
             all.filter(|node: &&Node| node.takes_pods() && !self.groups.values().any(|group| group.has(node)));
         let staying: Vec<Node> =
-            untouched.chain(self.groups.values().flat_map(GroupRehearsal::staying_nodes)).cloned().collect();
+            untouched.chain(self.groups.values().flat_map(GroupDryRun::staying_nodes)).cloned().collect();
         let new: Vec<_> = self.groups.iter().filter_map(|(name, it)| Some((name.clone(), it.prospect()?))).collect();
         let of_autoscalers = workloads.prospects.take().unwrap_or_default();
         for (claimant, group) in self.groups.iter_mut().filter(|(_, group)| group.disrupts_pods()) {
@@ -113,12 +113,12 @@ impl Rehearsal {
         }
     }
 
-    pub fn absorb_survey(&mut self, survey: Arc<Survey>) {
-        self.access.survey = Some(survey);
+    pub fn absorb_role_usage(&mut self, role_usage: Arc<RoleUsage>) {
+        self.access.role_usage = Some(role_usage);
     }
 
-    pub fn absorb_sighting(&mut self, principal: &Key, sighting: &Sighting) {
-        self.access.absorb(principal, sighting);
+    pub fn absorb_observation(&mut self, principal: &Key, observation: &EntryObservation) {
+        self.access.absorb(principal, observation);
     }
 
     pub fn absorb_existence(&mut self, principal: Key, existence: Existence) {
@@ -129,19 +129,21 @@ impl Rehearsal {
         self.judge_pods();
         let Self { mut scope, mut groups, access, resource, .. } = self;
         for edit in &mut scope.groups {
-            if let Some(group) = groups.remove(&edit.resource.tenant().claimant()) {
+            if let Some(group) = groups.remove(&edit.resource.dependent().claimant()) {
                 group.conclude(&mut edit.change);
             }
         }
         for edit in &mut scope.mappings {
-            let (mapping, tenant) = (&edit.resource, edit.resource.tenant());
-            if gate::check(tenant, Some(&resource), Sweep::of_cluster(&resource, tenant).as_ref()) == Gate::Open {
-                let verdict = access.verdict(&tenant.claimant());
-                if let Step::Report(report) = mapping::decide(mapping, Some(&verdict)) {
+            let (mapping, dependent) = (&edit.resource, edit.resource.dependent());
+            if precheck::check(dependent, Some(&resource), CascadingDeletion::of_cluster(&resource, dependent).as_ref())
+                == Precheck::Open
+            {
+                let claim_result = access.claim_result(&dependent.claimant());
+                if let Step::Report(report) = mapping::decide(mapping, Some(&claim_result)) {
                     edit.change.ends_with(&report);
                 }
                 edit.change.finds(
-                    &mapping::findings(mapping, &verdict),
+                    &mapping::findings(mapping, &claim_result),
                     mapping.status.as_ref().map(|status| &status.progress),
                 );
             }
@@ -163,7 +165,7 @@ impl Rehearsal {
         }
         for (claimant, facts) in std::mem::take(&mut self.unstarted) {
             let resource = facts.group.clone();
-            match GroupRehearsal::new(facts) {
+            match GroupDryRun::new(facts) {
                 Ok(group) => _ = self.groups.insert(claimant, group),
                 Err(unreadable) => self.scope.stall(&resource, &unreadable),
             }
@@ -173,12 +175,12 @@ impl Rehearsal {
 
     fn requests(&self) -> Vec<Request> {
         let groups = self.scope.groups.iter().map(|edit| {
-            let rehearsed = self.groups.get(&edit.resource.tenant().claimant());
+            let rehearsed = self.groups.get(&edit.resource.dependent().claimant());
             Request::of_group(rehearsed.map_or(&edit.resource, |it| &it.facts.group), &self.resource)
         });
         let mappings = self.scope.mappings.iter().map(|edit| {
-            let sweep = Sweep::of_cluster(&self.resource, edit.resource.tenant());
-            Request::of_mapping(&edit.resource, &self.resource, sweep.as_ref())
+            let cascade = CascadingDeletion::of_cluster(&self.resource, edit.resource.dependent());
+            Request::of_mapping(&edit.resource, &self.resource, cascade.as_ref())
         });
         groups.chain(mappings).collect()
     }

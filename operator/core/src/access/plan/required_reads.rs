@@ -8,7 +8,7 @@ use crate::access::{Claimant, Grant, Ledger};
 
 /// The resources that must be read from storage before a plan is written, besides the WorkloadCluster.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Basis {
+pub enum RequiredReads {
     /// Whose grants it makes, changes or revokes. If there are none, nothing need be read.
     Claimants(BTreeSet<Claimant>),
     /// A node role's grant changes, and any resource may have begun to claim that.
@@ -17,7 +17,7 @@ pub enum Basis {
 
 impl Plan {
     /// `stored` is the ledger as it was read.
-    pub fn rests_on(&self, stored: &Ledger) -> Basis {
+    pub fn required_reads(&self, stored: &Ledger) -> RequiredReads {
         let mut claimants = BTreeSet::new();
         for planned in [&self.ledger_before, &self.ledger_after] {
             let dropped = stored.grants.keys().filter(|key| !planned.grants.contains_key(key));
@@ -28,19 +28,20 @@ impl Plan {
                 }
                 for grant in old.into_iter().chain(new) {
                     if grant.is_for_nodes() {
-                        return Basis::Everything;
+                        return RequiredReads::Everything;
                     }
                     claimants.extend(grant.claimants.iter().cloned());
                 }
             }
         }
-        Basis::Claimants(claimants)
+        RequiredReads::Claimants(claimants)
     }
 
     /// Whether it lets a resource go on the word of a ledger that it does not write. An earlier write that is still in
     /// flight could then name that resource again.
     pub fn releases_without_writing(&self, stored: &Ledger) -> bool {
-        self.verdicts.values().any(|verdict| verdict.release == Some(Ok(()))) && self.ledger_after == *stored
+        self.claim_results.values().any(|claim_result| claim_result.release == Some(Ok(())))
+            && self.ledger_after == *stored
     }
 
     /// Whether a grant moves on from a state in which an edit may have been sent for it.

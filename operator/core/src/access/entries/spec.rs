@@ -43,13 +43,13 @@ impl From<&str> for EntryType {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Terms {
+pub struct EntrySpec {
     pub type_: EntryType,
     pub identity: Identity,
     pub policies: Policies,
 }
 
-impl Terms {
+impl EntrySpec {
     /// As EKS describes an entry. Which groups it lists for EC2 nodes is undocumented, so the type decides.
     pub fn described(type_: EntryType, identity: Identity, policies: Policies) -> Self {
         match type_ {
@@ -69,7 +69,7 @@ impl Terms {
         policies: &Policies,
         account: &str,
     ) -> Result<Self, Report> {
-        let terms = match principal {
+        let spec = match principal {
             Principal::Account(_) => Err("it is a whole account; map its roles and users one by one".into()),
             Principal::Iam(arn) if arn.is_role() && arn.name().starts_with("AWSServiceRoleFor") => {
                 Err("it is a service-linked role; let its service make the entry".into())
@@ -77,7 +77,7 @@ impl Terms {
             Principal::Iam(arn) if identity.is_ec2_node() => of_nodes(arn, identity, account),
             Principal::Iam(arn) => of_person(arn, identity, policies),
         };
-        terms.map_err(|why| no_equivalent(principal, &why))
+        spec.map_err(|why| no_equivalent(principal, &why))
     }
 
     /// Whether an entry on these terms gives the principal what is `wanted`: for a person, that and no more.
@@ -131,7 +131,7 @@ impl Terms {
     }
 }
 
-impl fmt::Display for Terms {
+impl fmt::Display for EntrySpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.type_ {
             EntryType::Standard if self.policies.is_empty() => self.identity.fmt(f),
@@ -161,25 +161,25 @@ fn no_equivalent(principal: &Principal, why: &str) -> Report {
     Report::stalled(Reason::NoEntryEquivalent, format!("no access entry can grant this to {principal}: {why}"))
 }
 
-fn of_nodes(role: &Arn, identity: &Identity, account: &str) -> Result<Terms, String> {
+fn of_nodes(role: &Arn, identity: &Identity, account: &str) -> Result<EntrySpec, String> {
     if role.account() != account || !role.is_role() {
         return Err(format!("nodes need a role in the cluster's account, {account}; use one"));
     }
-    let terms = Terms::for_nodes(if identity.is_windows_node() { NodeType::Windows } else { NodeType::Linux });
-    match identity.groups.iter().find(|group| !terms.identity.groups.contains(group)) {
+    let spec = EntrySpec::for_nodes(if identity.is_windows_node() { NodeType::Windows } else { NodeType::Linux });
+    match identity.groups.iter().find(|group| !spec.identity.groups.contains(group)) {
         Some(group) => Err(format!("its nodes are also in the group {group}; move them to another role")),
-        None => Ok(terms),
+        None => Ok(spec),
     }
 }
 
-fn of_person(arn: &Arn, identity: &Identity, policies: &Policies) -> Result<Terms, String> {
+fn of_person(arn: &Arn, identity: &Identity, policies: &Policies) -> Result<EntrySpec, String> {
     let fill = |text: &String| text.replace("{{AccountID}}", arn.account());
     let username = fill(&identity.username);
     check_name("username", &username, &username.replace("{{SessionName}}", "").replace("{{SessionNameRaw}}", ""))?;
     if username.split_once("{{SessionName").is_some_and(|(before, _)| !before.contains(':')) {
         return Err(format!("the username {username} needs a colon before the session name; write user:{username}"));
     }
-    let mut terms = Terms {
+    let mut spec = EntrySpec {
         type_: EntryType::Standard,
         identity: Identity { username, groups: Vec::new() },
         policies: policies.clone(),
@@ -187,13 +187,13 @@ fn of_person(arn: &Arn, identity: &Identity, policies: &Policies) -> Result<Term
     for group in identity.groups.iter().map(fill) {
         if group == MASTERS {
             let admin = format!("arn:{}:eks::aws:cluster-access-policy/{CLUSTER_ADMIN}", arn.partition());
-            terms.policies.insert(admin, BTreeSet::new());
-        } else if !terms.identity.groups.contains(&group) {
+            spec.policies.insert(admin, BTreeSet::new());
+        } else if !spec.identity.groups.contains(&group) {
             check_name("group", &group, &group)?;
-            terms.identity.groups.push(group);
+            spec.identity.groups.push(group);
         }
     }
-    Ok(terms)
+    Ok(spec)
 }
 
 /// `rest` is the name without the templates that EKS fills in.

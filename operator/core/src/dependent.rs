@@ -52,7 +52,7 @@ impl fmt::Display for Claimant {
 
 /// What NodeGroups and IdentityMappings have in common: each names a cluster and leaves something in it.
 #[derive(Clone, Copy, Debug)]
-pub struct Tenant<'a> {
+pub struct ClusterDependent<'a> {
     pub kind: ClaimantKind,
     pub metadata: &'a ObjectMeta,
     pub cluster: &'a str,
@@ -60,13 +60,13 @@ pub struct Tenant<'a> {
     pub orphans: bool,
 }
 
-pub trait AsTenant {
-    fn tenant(&self) -> Tenant<'_>;
+pub trait AsDependent {
+    fn dependent(&self) -> ClusterDependent<'_>;
 }
 
-impl AsTenant for NodeGroup {
-    fn tenant(&self) -> Tenant<'_> {
-        Tenant::new(
+impl AsDependent for NodeGroup {
+    fn dependent(&self) -> ClusterDependent<'_> {
+        ClusterDependent::new(
             ClaimantKind::NodeGroup,
             &self.metadata,
             &self.spec.cluster,
@@ -76,9 +76,9 @@ impl AsTenant for NodeGroup {
     }
 }
 
-impl AsTenant for IdentityMapping {
-    fn tenant(&self) -> Tenant<'_> {
-        Tenant::new(
+impl AsDependent for IdentityMapping {
+    fn dependent(&self) -> ClusterDependent<'_> {
+        ClusterDependent::new(
             ClaimantKind::IdentityMapping,
             &self.metadata,
             &self.spec.cluster,
@@ -88,7 +88,7 @@ impl AsTenant for IdentityMapping {
     }
 }
 
-impl<'a> Tenant<'a> {
+impl<'a> ClusterDependent<'a> {
     fn new(
         kind: ClaimantKind,
         metadata: &'a ObjectMeta,

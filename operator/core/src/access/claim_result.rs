@@ -8,10 +8,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use super::{Claimant, Key};
 use crate::report::Report;
 
-pub type Verdicts = BTreeMap<Claimant, Verdict>;
+pub type ClaimResults = BTreeMap<Claimant, ClaimResult>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Verdict {
+pub struct ClaimResult {
     pub uid: String,
     pub generation: i64,
     /// For each principal claimed: in effect, or why not.
@@ -25,7 +25,7 @@ pub struct Verdict {
     pub findings: Vec<Finding>,
 }
 
-impl Verdict {
+impl ClaimResult {
     /// Whether it answers this very object, and not a predecessor of the same name.
     pub fn is_about(&self, metadata: &ObjectMeta) -> bool {
         metadata.uid.as_ref() == Some(&self.uid)
