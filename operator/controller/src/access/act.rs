@@ -44,7 +44,7 @@ async fn write_in_order(scope: Scope<'_>, live: &mut ConfigMaps, plan: &Plan) ->
         live.aws_auth.bump_resource_version().await.map_err(not_edited)?;
     }
     live.salvage.replace(plan.salvage.clone()).await.map_err(failed)?;
-    live.ledger.replace(plan.ledger_before.to_data()).await.map_err(failed)?;
+    live.ledger.replace(plan.ledger_before.to_data_over(&live.ledger.data)).await.map_err(failed)?;
     if !plan.edits.is_empty() {
         live.aws_auth.apply(&plan.edits).await.map_err(not_edited)?;
         writes.inc();
@@ -57,7 +57,7 @@ async fn write_in_order(scope: Scope<'_>, live: &mut ConfigMaps, plan: &Plan) ->
         });
     }
     if plan.ledger_after != plan.ledger_before {
-        live.ledger.replace(plan.ledger_after.to_data()).await.map_err(failed)?;
+        live.ledger.replace(plan.ledger_after.to_data_over(&live.ledger.data)).await.map_err(failed)?;
     }
 
     let entry_repairs = metrics::ACCESS_ENTRY_REPAIRS.with_label_values(&[&name]);

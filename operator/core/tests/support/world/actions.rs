@@ -13,7 +13,7 @@ use crate::support::{group_id, iam};
 
 impl World {
     pub fn autoscale(&mut self, size: u32) {
-        self.scaling_group_mut().desired = size;
+        self.scaling_group().desired = size;
         self.fill();
     }
 

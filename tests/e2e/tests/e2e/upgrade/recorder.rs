@@ -15,7 +15,6 @@ use super::recording::{Recording, text};
 
 const SSH_KEY: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f ops@bastion";
 
-/// Without access entries or adopted stacks, the ledger has version 1.
 #[tokio::test]
 #[ignore = "writes a recording"]
 async fn record_a_cluster_on_aws_auth() {
