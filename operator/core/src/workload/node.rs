@@ -14,6 +14,7 @@ const REMOVAL_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", "karpenter.
 pub struct Node {
     pub name: String,
     pub instance_id: String,
+    pub registered: Option<Timestamp>,
     pub health: NodeHealth,
     pub is_cordoned: bool,
     /// `None` until its kubelet has said.
@@ -51,6 +52,7 @@ impl From<k8s::Node> for Node {
         Self {
             name: node.metadata.name.unwrap_or_default(),
             instance_id: spec.provider_id.as_deref().and_then(|id| id.rsplit('/').next()).unwrap_or_default().into(),
+            registered: node.metadata.creation_timestamp.map(|time| time.0),
             health,
             is_cordoned: spec.unschedulable.unwrap_or(false),
             allocatable: status.allocatable.as_ref().map(Resources::from),

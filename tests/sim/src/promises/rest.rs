@@ -201,9 +201,12 @@ impl Judge<'_> {
             .flat_map(|machine| &machine.node)
             .filter(|node| node.labels[LABEL] == spec.label.to_string())
             .count();
+        // A first node's agent may be installed only once the group is Ready, so that is for `Available` to say.
+        let awaits_agent = spec.flaw == Some(Flaw::KeepsTaint) && !self.resources[&name].is(AVAILABLE);
         let is_as_asked = nodes.recipe == Recipe::of_spec(spec)
             && matches!(stack.phase(), Phase::Settled | Phase::UpdateUndone)
-            && (good, live.min, live.max) == (live.desired as usize, 1, 4)
+            && (good == live.desired as usize || awaits_agent)
+            && (live.min, live.max) == (1, 4)
             && !live.suspended.contains("Launch");
         ensure(is_as_asked, Check::ReadyButNotAsAsked, || format!("{name} has {good} good nodes in {live:?}"))
     }

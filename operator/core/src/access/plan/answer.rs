@@ -34,15 +34,19 @@ impl<'a> Merge<'a> {
             && self.is_mapped_as(claim)
             && claim.policies.is_empty()
             && !record.is_some_and(|record| record.is_changing);
+        let is_mapping = claimant.kind == ClaimantKind::IdentityMapping;
+        let is_unread = self.eks.entries.is_some_and(|entries| !entries.knows(&key));
         if !is_in_aws_auth {
             let waiting = || if record.is_some() { entry_awaited(&claim.principal) } else { awaited(&key) };
             let blocker = blocker.or(failure).filter(|_| record.is_some() || self.needs_entry(&claim.policies));
-            return Some(Err(blocker.or(self.plan.obstacle.clone()).unwrap_or_else(waiting)));
+            return match blocker.or(self.plan.obstacle.clone()) {
+                None if is_mapping && is_unread && record.is_some() => None,
+                blocker => Some(Err(blocker.unwrap_or_else(waiting))),
+            };
         }
-        let is_mapping = claimant.kind == ClaimantKind::IdentityMapping;
         let may_have_entry = matches!(claim.principal, Principal::Iam(_));
         // A group must not stop for this: it looks for itself before it launches, and its nodes show the rest.
-        if is_mapping && may_have_entry && self.eks.entries.is_some_and(|entries| !entries.knows(&key)) {
+        if is_mapping && may_have_entry && is_unread {
             return failure.map(Err);
         }
         Some(match self.overriding_entry(&key, grant, claim) {

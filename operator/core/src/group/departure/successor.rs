@@ -15,6 +15,9 @@ const SAMPLE: usize = 3;
 /// A DaemonSet makes its pod only once the node has its labels and has lost its taints, so one look may be too early.
 const VETTING: SignedDuration = SignedDuration::from_secs(10);
 
+/// How many times [`Facts::settle_time`] the agents of a node that has just joined may take to start.
+const AGENT_PATIENCE: i32 = 6;
+
 /// The Ready nodes of the revision that a roll moves to.
 #[derive(Default)]
 pub struct Successors<'a> {
@@ -77,8 +80,12 @@ fn flaw_of(facts: &Facts, node: &Node, target: &Revision, retiring: &[&Revision]
     }
     // The spec's taints are put on the old nodes too. Those that most of them lack are ones that an agent clears.
     let is_usual = |key: &str| {
-        let having = old.iter().filter(|old| old.taints.iter().any(|taint| taint.key == key)).count();
-        if old.is_empty() { !is_startup_taint(key) } else { having * 2 >= old.len() }
+        let (having, lacking): (Vec<&Node>, Vec<_>) =
+            old.iter().partition(|old| old.taints.iter().any(|it| it.key == key));
+        match (having.iter().filter(|old| has_started_up(facts, old)).count(), lacking.len()) {
+            (0, 0) => !is_startup_taint(key),
+            (having, lacking) => having >= lacking,
+        }
     };
     if let Some(taint) = node.blocking_taints().find(|taint| !is_usual(&taint.key)) {
         return Some(Flaw::Taint(taint_text(taint)));
@@ -88,17 +95,22 @@ fn flaw_of(facts: &Facts, node: &Node, target: &Revision, retiring: &[&Revision]
     (needs_gpus && !node.offers_gpus()).then_some(Flaw::NoGpus)
 }
 
+/// What is amiss on an old node that has only just joined, such as a replacement, excuses nothing on a new one.
+fn has_started_up(facts: &Facts, node: &Node) -> bool {
+    node.registered.is_none_or(|time| facts.now >= later(time, facts.settle_time.saturating_mul(AGENT_PATIENCE)))
+}
+
 /// One whose pod for this node is not Ready, though the DaemonSet does not fail on the old nodes too.
 fn failing_daemon_set<'a>(facts: &'a Facts, node: &Node, old: &[&Node]) -> Result<Option<&'a OwnerRef>, Read> {
     let workloads = &facts.workloads;
     let unscheduled = workloads.unscheduled.iter().flatten().filter(|pod| pod.pinned_to() == Some(&node.name));
     let is_failing = |pod: &&Pod| pod.is_owned_by(OwnerKind::DaemonSet) && !pod.is_ready;
-    let sample = &old[..old.len().min(SAMPLE)];
+    let sample: Vec<_> = old.iter().copied().filter(|old| has_started_up(facts, old)).take(SAMPLE).collect();
     for owner in workloads.pods_on(node)?.iter().chain(unscheduled).filter(is_failing).flat_map(|pod| &pod.owner) {
         workloads.require_pods(sample.iter().copied())?;
         let is_for_sample = |pod: &&Pod| sample.iter().any(|old| pod.pinned_to() == Some(&old.name));
         let mut on_old: Vec<&Pod> = workloads.unscheduled.iter().flatten().filter(is_for_sample).collect();
-        for old in sample {
+        for old in &sample {
             on_old.extend(workloads.pods_on(old)?);
         }
         on_old.retain(|pod| pod.owner.as_ref() == Some(owner));

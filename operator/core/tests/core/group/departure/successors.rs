@@ -135,3 +135,15 @@ fn a_command_that_the_edit_added_and_that_failed_stalls_the_roll_at_once() {
         }
     }
 }
+
+#[test]
+fn old_nodes_that_have_only_just_joined_do_not_excuse_a_start_up_taint() {
+    let mut world = three_nodes(json!({"taints": [{"key": CILIUM, "effect": "NoSchedule"}]}));
+    for name in OLD {
+        world.node(name).registered = Some(world.facts.now);
+    }
+    world.roll_to_first_successor();
+    world.run();
+    assert_waiting(&world.report(), Reason::WaitingForNodes, &format!("node-4 has the taint {CILIUM}:NoSchedule"));
+    world.assert_untouched();
+}
