@@ -7,24 +7,11 @@ use anyhow::{Result, ensure};
 use base64::prelude::*;
 use tokio_util::sync::CancellationToken;
 
-use crate::authenticator::{AwsAuthLog, Hooks};
-use crate::aws::eks::{self, Cluster};
+use crate::ClusterOptions;
+use crate::authenticator::AwsAuthLog;
+use crate::aws::eks::Cluster;
 use crate::aws::{Cloud, Scope};
-use crate::kubernetes::{ApiServer, Etcd, Gate, History, Mirror};
-use crate::world::World;
-use crate::{ClusterOptions, addons, promises};
-
-const POD_CONTROLLERS: [&str; 9] = [
-    "daemonset",
-    "deployment",
-    "disruption",
-    "job",
-    "persistentvolume-binder",
-    "pvc-protection",
-    "replicaset",
-    "statefulset",
-    "taint-eviction-controller",
-];
+use crate::kubernetes::{ApiServer, Etcd, Gate, History, Hooks, Mirror};
 
 pub struct Workload {
     pub name: String,
@@ -66,27 +53,6 @@ impl Workload {
         })
     }
 
-    /// Waits for the API server, and then starts all that depends on it.
-    pub async fn activate(self: &Arc<Self>, world: &Arc<World>, hooks: &Hooks) -> Result<()> {
-        self.server.ready().await?;
-        if world.options.pods {
-            self.server.start_controllers(&POD_CONTROLLERS)?;
-            self.server.start_scheduler()?;
-            addons::volumes::create_storage_class(&self.server.rest).await?;
-        }
-        hooks.install_admission(self).await?;
-        let (workload, world) = (self.clone(), world.clone());
-        tokio::spawn(self.stopped.clone().run_until_cancelled_owned(async move {
-            tokio::join!(
-                workload.follow_aws_auth(&world),
-                workload.mirror.follow(),
-                addons::run(&world, &workload),
-                eks::manage_node_roles(&world, &workload),
-            )
-        }));
-        Ok(())
-    }
-
     /// Waits until the history of aws-auth has every write that has been answered.
     pub async fn catch_up(&self) -> Result<()> {
         self.stopped.run_until_cancelled(self.aws_auth.feed.catch_up()).await.unwrap_or(Ok(()))
@@ -102,10 +68,5 @@ impl Workload {
         self.stopped.cancel();
         self.gate.set_open(false);
         self.server.stop();
-    }
-
-    async fn follow_aws_auth(&self, world: &World) {
-        let role_uses = || promises::role_uses(&world.cloud(), &self.cluster);
-        self.aws_auth.feed.follow(|change| self.aws_auth.record(&change, &role_uses())).await;
     }
 }

@@ -1,38 +1,34 @@
-//! Everything in a sandbox, and the order in which it starts.
+//! Everything in a sandbox: the state that its servers, tasks and handles share.
 
-use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use futures::future::try_join_all;
+use anyhow::{Context, Result};
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::aws::{self, Cloud};
+use crate::authenticator::grant_of;
+use crate::aws::Cloud;
+use crate::aws::wire::Lag;
 use crate::interception::Interception;
-use crate::kubernetes::{ApiServer, Authority, Etcd, OPERATOR_USER};
-use crate::promises::Recorder;
+use crate::kubernetes::{ApiServer, Etcd, Hooks};
+use crate::records::Recorder;
 use crate::workload::Workload;
-use crate::{Call, KubernetesWrite, Options, authenticator, nodes};
-
-/// How long to wait for something that must happen, even on a loaded machine.
-pub const PATIENCE: Duration = Duration::from_mins(2);
-const TICK: Duration = Duration::from_millis(25);
+use crate::{Call, Identity, KubernetesWrite, Options};
 
 pub struct World {
     pub dir: PathBuf,
     pub options: Options,
     pub aws_endpoint: String,
+    pub hooks: Hooks,
     pub journal: Mutex<Vec<Call>>,
-    pub lag: Mutex<aws::wire::Lag>,
+    pub lag: Mutex<Lag>,
     pub management: Management,
     pub workloads: Vec<Arc<Workload>>,
     pub recorder: Recorder,
     pub interception: Interception,
     pub cloud: Arc<Mutex<Cloud>>,
-    etcd: Etcd,
-    runtime: tokio::runtime::Handle,
+    pub etcd: Etcd,
+    pub runtime: tokio::runtime::Handle,
 }
 
 pub struct Management {
@@ -41,53 +37,6 @@ pub struct Management {
 }
 
 impl World {
-    pub async fn start(dir: PathBuf, options: Options) -> Result<Arc<Self>> {
-        for folder in ["logs", "state"] {
-            std::fs::create_dir_all(dir.join(folder)).with_context(|| format!("creating {}", dir.display()))?;
-        }
-        // An earlier run's file would announce this one too early.
-        if dir.join("env").exists() {
-            std::fs::remove_file(dir.join("env"))?;
-        }
-        let (aws_listener, hook_listener) = (loopback_listener()?, loopback_listener()?);
-        let hook_authority = Authority::new("hooks")?;
-        let hooks = authenticator::Hooks { address: hook_listener.local_addr()?, authority: hook_authority.pem() };
-
-        let etcd = Etcd::start(&dir)?;
-        etcd.ready().await?;
-        let server = ApiServer::start(&dir, "management", &etcd, None).await?;
-        let operator_kubeconfig = server.write_kubeconfig(OPERATOR_USER, &dir.join("operator.kubeconfig"))?;
-
-        let mut cloud = Cloud::new(&options);
-        let dev = options.dev();
-        let mut workloads = Vec::new();
-        for cluster in std::iter::once(&dev).chain(&options.extra_clusters) {
-            workloads.push(Arc::new(Workload::start(&dir, cluster, &etcd, &hooks, &mut cloud).await?));
-        }
-        cloud.seed_roles()?;
-
-        let world = Arc::new(Self {
-            dir,
-            lag: Mutex::new(aws::wire::Lag::new(options.timings.read_lag)),
-            options,
-            aws_endpoint: format!("http://{}", aws_listener.local_addr()?),
-            journal: Mutex::default(),
-            recorder: Recorder::new(&server.rest),
-            interception: Interception::new(hooks.clone()),
-            management: Management { server, operator_kubeconfig },
-            workloads,
-            cloud: Arc::new(Mutex::new(cloud)),
-            etcd,
-            runtime: tokio::runtime::Handle::current(),
-        });
-        aws::wire::serve(&world, aws_listener)?;
-        authenticator::serve(&world, hook_listener, hook_authority.server_identity()?).await?;
-        let workloads = try_join_all(world.workloads.iter().map(|workload| workload.activate(&world, &hooks)));
-        tokio::try_join!(world.activate_management(), workloads)?;
-        tokio::spawn(world.clone().turn());
-        Ok(world)
-    }
-
     pub fn cloud(&self) -> MutexGuard<'_, Cloud> {
         self.cloud.lock()
     }
@@ -97,6 +46,12 @@ impl World {
             .iter()
             .find(|workload| workload.name == name)
             .with_context(|| format!("no cluster is named {name}"))
+    }
+
+    /// Who a caller is to a cluster now. Templates are filled in for a session, or given the key that signed the token.
+    pub fn identify(&self, workload: &Workload, caller_arn: &str, access_key_id: Option<&str>) -> Option<Identity> {
+        let aws_auth = workload.aws_auth.mappings();
+        grant_of(&self.cloud(), &workload.cluster, &aws_auth, caller_arn, access_key_id).map(|grant| grant.identity)
     }
 
     /// Runs on the sandbox's threads, so that its connections never depend on the caller's runtime.
@@ -120,44 +75,4 @@ impl World {
         self.management.server.stop();
         self.etcd.stop();
     }
-
-    async fn activate_management(self: &Arc<Self>) -> Result<()> {
-        let server = &self.management.server;
-        server.ready().await?;
-        if self.options.management_controllers {
-            server.start_controllers(&[])?;
-        }
-        let world = self.clone();
-        tokio::spawn(async move { world.recorder.follow().await });
-        Ok(())
-    }
-
-    /// Lets time pass in AWS, and gives each new instance a life of its own.
-    async fn turn(self: Arc<Self>) {
-        loop {
-            tokio::time::sleep(self.options.timings.beat / 4).await;
-            let launched = self.cloud().advance();
-            for instance_id in launched {
-                tokio::spawn(nodes::live(self.clone(), instance_id));
-            }
-        }
-    }
-}
-
-pub fn loopback_listener() -> Result<TcpListener> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    listener.set_nonblocking(true)?;
-    Ok(listener)
-}
-
-pub async fn wait_until<Check>(what: &str, mut check: impl FnMut() -> Check) -> Result<()>
-where
-    Check: Future<Output = Result<bool>>,
-{
-    let deadline = Instant::now() + PATIENCE;
-    while !check().await? {
-        ensure!(Instant::now() < deadline, "timed out waiting for {what}");
-        tokio::time::sleep(TICK).await;
-    }
-    Ok(())
 }

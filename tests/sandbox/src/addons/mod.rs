@@ -3,12 +3,12 @@
 
 pub mod agents;
 pub mod autoscaler;
+mod cordons;
 pub mod load_balancers;
 pub mod volumes;
 
 use self::agents::Agents;
 use self::volumes::Driver;
-use crate::nodes;
 use crate::workload::Workload;
 use crate::world::World;
 
@@ -20,7 +20,7 @@ pub async fn run(world: &World, workload: &Workload) {
         tokio::time::sleep(world.options.timings.beat).await;
         let (cluster, timings) = (workload.mirror.now(), world.cloud().timings);
         let outcomes = [
-            nodes::taint_cordoned(rest, &cluster).await,
+            cordons::taint_cordoned(rest, &cluster).await,
             agents.step(rest, &cluster, timings.agent).await,
             driver.step(rest, &cluster, &timings).await,
         ];

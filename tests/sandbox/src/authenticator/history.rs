@@ -9,11 +9,12 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{Identity, Mappings};
+use super::Mappings;
 use crate::aws::arn;
+use crate::aws::eks::access::RoleUse;
 use crate::kubernetes::{Change, Feed, Rest, string_map};
-use crate::promises::RoleUse;
-use crate::world::PATIENCE;
+use crate::wait::PATIENCE;
+use crate::{Identity, Writer};
 
 /// aws-auth as one write left it.
 #[derive(Clone, Debug)]
@@ -44,15 +45,6 @@ impl AwsAuthRevision {
     pub fn authorises_nodes(&self, role_arn: &str) -> bool {
         self.identity_of(role_arn).is_some_and(|identity| identity.is_ec2_node())
     }
-}
-
-/// Who wrote a revision of aws-auth.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Writer {
-    Operator,
-    Eks,
-    /// Anyone else, by Kubernetes username.
-    Other(String),
 }
 
 /// A hold on the operator's next write of aws-auth. Dropping it releases the write.

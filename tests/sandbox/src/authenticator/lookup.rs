@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{Identity, Mappings, Session};
+use super::Mappings;
 use crate::aws::eks::Cluster;
 use crate::aws::{Cloud, arn};
+use crate::identity::{Identity, Session};
 use crate::{AccessEntry, AuthMode};
 
 /// What the authenticator makes of a caller that it admits.

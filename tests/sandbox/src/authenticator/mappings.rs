@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 use serde_norway::Value as Yaml;
 
-use super::Identity;
+use crate::Identity;
 use crate::aws::arn;
 use crate::kubernetes::{items, text};
 

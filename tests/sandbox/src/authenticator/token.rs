@@ -11,7 +11,7 @@ use url::Url;
 use crate::Credentials;
 use crate::aws::Scope;
 use crate::aws::iam::{Caller, Iam};
-use crate::aws::wire::sigv4::{self, Message, Signature};
+use crate::aws::sigv4::{self, Message, Signature};
 
 const PREFIX: &str = "k8s-aws-v1.";
 const CLUSTER_HEADER: &str = "x-k8s-aws-id";

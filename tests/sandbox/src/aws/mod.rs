@@ -6,10 +6,14 @@ pub mod cloudformation;
 pub mod ec2;
 pub mod eks;
 mod error;
+pub mod faults;
 mod fields;
 pub mod iam;
+mod owner;
 mod paging;
+mod permissions;
 mod scope;
+pub mod sigv4;
 mod ssm;
 mod sts;
 pub mod wire;
@@ -21,9 +25,10 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 pub use self::error::{AwsError, Result};
+use self::faults::Faults;
 use self::fields::Fields;
+pub use self::owner::Owner;
 pub use self::scope::Scope;
-use crate::faults::Faults;
 use crate::{ACCOUNT, Options, REGION, Timings};
 
 pub type Tags = BTreeMap<String, String>;
@@ -49,12 +54,12 @@ pub struct Cloud {
     subnets: Vec<ec2::Subnet>,
     security_groups: BTreeMap<String, ec2::SecurityGroup>,
     launch_templates: BTreeMap<String, ec2::LaunchTemplate>,
-    fargate_profiles: Vec<eks::FargateProfile>,
+    pub fargate_profiles: Vec<eks::FargateProfile>,
     mode_updates: Vec<eks::access::ModeUpdate>,
     /// Instances launched since the last [`advance`](Self::advance).
     launched: Vec<String>,
     page_size: usize,
-    limiter: wire::Limiter,
+    pub limiter: wire::Limiter,
 }
 
 impl Cloud {

@@ -6,8 +6,9 @@ use serde_json::{Map, Value, json};
 use super::{EksctlGroup, cluster_stack, prefixed};
 use crate::aws::Tags;
 use crate::aws::ec2::{Family, Image, SubnetKind};
+use crate::aws::eks::user_data::Registration;
 use crate::aws::eks::{Cluster, EFFECTS};
-use crate::nodes::{Registration, Taint};
+use crate::kubernetes::Taint;
 
 pub(super) const ROLE: &str = "NodeInstanceRole";
 const NODE_POLICIES: [&str; 4] = [

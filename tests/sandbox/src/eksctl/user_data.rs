@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::Blueprint;
 use crate::aws::ec2::Family;
 use crate::aws::eks::Cluster;
-use crate::nodes::{self, Registration};
+use crate::aws::eks::user_data::{Registration, node_config, user_data_of_eks};
 
 const BOUNDARY: &str = "3f1c6a0e9b7d48c2a5e4f6d8b0c1a2e3d4f5061728394a5b6c7d8e9f0a1b";
 const SHELL_PART: &str = "Content-Type: text/x-shellscript\r\nContent-Type: charset=\"us-ascii\"";
@@ -40,7 +40,7 @@ impl Blueprint<'_> {
         let mut parts: Vec<_> = [LOCK_FILE.to_owned()].into_iter().chain(commands).map(|it| (SHELL_PART, it)).collect();
         let registration = self.registration();
         let mut config: Value =
-            serde_json::from_str(&nodes::node_config(self.cluster, &registration.flags(), registration.max_pods))?;
+            serde_json::from_str(&node_config(self.cluster, &registration.flags(), registration.max_pods))?;
         // Go writes out what is empty.
         config["metadata"] = json!({"creationTimestamp": null});
         let spec = &mut config["spec"];
@@ -117,7 +117,7 @@ mv /tmp/kubelet.json "$KUBELET_CONFIG"
 
     fn settings(&self) -> Result<String> {
         if self.boots_itself() {
-            return Ok(nodes::user_data_of_eks(Family::Bottlerocket, self.cluster, &self.registration()));
+            return Ok(user_data_of_eks(Family::Bottlerocket, self.cluster, &self.registration()));
         }
         let kubernetes = self.group.max_pods.map_or(json!({}), |pods| json!({"max-pods": pods}));
         Ok(toml::to_string(&json!({"settings": {"kubernetes": kubernetes}}))?)

@@ -12,12 +12,13 @@ use super::Eks;
 use crate::addons::autoscaler;
 use crate::addons::load_balancers::is_target;
 use crate::authenticator::{self, token};
-use crate::aws::eks::{self, NodeGroupSpec, NodeGroupStatus};
+use crate::aws::eks::{NodeGroupSpec, NodeGroupStatus};
 use crate::aws::{Cause, Tags};
 use crate::kubernetes::{Kind, objects};
+use crate::wait::wait_until;
 use crate::workload::Workload;
-use crate::world::{World, wait_until};
-use crate::{AutoscalerHandle, AutoscalerTimings, AwsAuthRevision, Grant, HeldWrite, Identity};
+use crate::world::World;
+use crate::{AutoscalerHandle, AutoscalerTimings, AwsAuthRevision, Grant, HeldWrite, Identity, node_roles};
 
 /// An EKS cluster of a [`Sandbox`](crate::Sandbox).
 #[derive(Clone)]
@@ -87,7 +88,9 @@ impl ClusterHandle {
     pub async fn create_fargate_profile(&self, name: &str, role_arn: &str) -> Result<()> {
         let (world, workload) = (self.world.clone(), self.workload.clone());
         let (name, role_arn) = (name.to_owned(), role_arn.to_owned());
-        self.world.run(async move { eks::create_fargate_profile(&world, &workload, &name, &role_arn).await }).await
+        self.world
+            .run(async move { node_roles::create_fargate_profile(&world, &workload, &name, &role_arn).await })
+            .await
     }
 
     /// Creates someone else's managed group, of `size` nodes, and returns once it is active.

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::Aws;
-use crate::aws::Cause;
-use crate::aws::Tags;
 use crate::aws::ec2::{Image, Launch, SecurityGroup, SubnetKind};
-use crate::aws::eks::Cluster;
 use crate::aws::eks::access::Author;
+use crate::aws::eks::{Cluster, user_data};
 use crate::aws::iam::Role;
-use crate::world::wait_until;
-use crate::{AccessEntry, AuthMode, nodes};
+use crate::aws::{Cause, Tags};
+use crate::wait::wait_until;
+use crate::{AccessEntry, AuthMode};
 
 /// The AWS side of an EKS cluster. A [`ClusterHandle`](crate::ClusterHandle) has all its methods.
 #[derive(Clone)]
@@ -122,7 +121,7 @@ impl Eks {
     /// User data with which Amazon Linux 2023 joins, given these kubelet flags. A launch template wants it in base64.
     pub fn user_data(&self, kubelet_flags: &[&str]) -> String {
         let flags: Vec<_> = kubelet_flags.iter().map(ToString::to_string).collect();
-        nodes::node_config(&self.cluster, &flags, None)
+        user_data::node_config(&self.cluster, &flags, None)
     }
 
     /// Makes a role with the node policies in this cluster's account, and returns its ARN.

@@ -4,11 +4,11 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::{ClusterHandle, Eks, StackInfo};
-use crate::aws::{Request, Tags, eks, wire};
+use crate::aws::{Request, Tags, wire};
 use crate::eksctl::{self, Blueprint};
-use crate::nodes::Taint;
-use crate::world::wait_until;
-use crate::{AccessEntry, EksctlGroup, StackStatus};
+use crate::kubernetes::Taint;
+use crate::wait::wait_until;
+use crate::{AccessEntry, EksctlGroup, StackStatus, node_roles};
 
 impl Eks {
     /// Starts to create a group's stack, and the cluster's before it if there is none. Returns the stack's name.
@@ -92,7 +92,7 @@ impl ClusterHandle {
             self.world.cloud().ensure_entry(&self.workload.cluster, entry.clone());
             if !self.auth_mode().reads_access_entries() {
                 let workload = self.workload.clone();
-                self.world.run(async move { eks::append_role(&workload, "eksctl", &entry).await }).await?;
+                self.world.run(async move { node_roles::append_role(&workload, "eksctl", &entry).await }).await?;
             }
         }
         let are_ready = || {

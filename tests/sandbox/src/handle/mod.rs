@@ -22,7 +22,10 @@ pub use self::eks::{Eks, Subnets};
 pub use self::info::{InstanceInfo, NodeGroupInfo, ScalingGroupInfo, StackInfo};
 pub use self::model::Model;
 use crate::world::World;
-use crate::{AnyFault, CLUSTER, Call, Credentials, FaultHandle, KubernetesWrite, Options, REGION, Violation, promises};
+use crate::{
+    AnyFault, CLUSTER, Call, Credentials, FaultHandle, KubernetesWrite, Options, REGION, Violation, promises, startup,
+    webhooks, witness,
+};
 
 /// A running sandbox. Dropping it ends all its processes, and so does the death of this one.
 pub struct Sandbox {
@@ -45,7 +48,7 @@ impl Sandbox {
             (temporary.path().to_owned(), Some(temporary))
         };
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-        let starting = runtime.spawn(World::start(dir, options));
+        let starting = runtime.spawn(startup::start(dir, options));
         let runtime = OwnRuntime(Some(runtime));
         let world = starting.await??;
         let creator = world.workload(CLUSTER)?.scope.creator();
@@ -114,7 +117,7 @@ impl Sandbox {
     /// From now on each of the operator's writes, but for leases and events, waits for the receiver's word: in
     /// Kubernetes for up to 30 seconds. Once the receiver is dropped, they pass.
     pub async fn intercept_writes(&self) -> Result<tokio::sync::mpsc::UnboundedReceiver<crate::PendingWrite>> {
-        self.world.run(crate::interception::begin(self.world.clone())).await
+        self.world.run(webhooks::intercept_writes(self.world.clone())).await
     }
 
     /// Every call that AWS has authenticated and decoded, in order of arrival, except intercepted writes that the test
@@ -132,7 +135,7 @@ impl Sandbox {
     /// The promises that the operator has broken so far.
     pub async fn violations(&self) -> Result<Vec<Violation>> {
         let world = self.world.clone();
-        self.world.run(async move { Ok(promises::check(&promises::gather(&world).await?)) }).await
+        self.world.run(async move { Ok(promises::check(&witness::gather(&world).await?)) }).await
     }
 
     /// Writes [`env_with`](Self::env_with) into the folder, for a shell to source.

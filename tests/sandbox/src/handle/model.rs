@@ -103,3 +103,28 @@ impl Deref for Model {
         &self.dev.aws
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::records::StackState;
+    use crate::{EksctlGroup, Model, Options};
+
+    #[test]
+    fn an_ended_instance_hides_no_live_node() {
+        let model = Model::new(&Options::default()).unwrap();
+        let name = model.dev().eksctl_stack(&EksctlGroup::self_managed("workers")).unwrap();
+        model.settle();
+        let nodes = || {
+            let cloud = model.cloud();
+            StackState::of(&cloud, cloud.stacks.iter().find(|stack| stack.name == name).unwrap()).nodes
+        };
+        assert_eq!(nodes(), 2);
+
+        let first = model.cloud().scaling_groups[0].instance_ids[0].clone();
+        let input = json!({"InstanceId": first, "ShouldDecrementDesiredCapacity": true});
+        model.call("autoscaling", "TerminateInstanceInAutoScalingGroup", input).unwrap();
+        assert_eq!(nodes(), 1);
+    }
+}

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use super::process::{Process, ReservedPort};
 use super::{ADMINISTRATOR, Authority, EKS_USER, KubernetesWrite, Rest, audit, kubeconfig};
-use crate::world::wait_until;
+use crate::wait::wait_until;
 
 /// Not the usual `10.100.0.0/16`, so that a guessed value is a wrong one.
 pub const SERVICE_CIDR: &str = "172.20.0.0/16";

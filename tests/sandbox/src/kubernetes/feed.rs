@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{Rest, items, revision_of, text};
-use crate::world::wait_until;
+use crate::wait::wait_until;
 
 /// An object as one write left it, or as it was when it was deleted.
 #[derive(Clone, Debug)]

@@ -6,7 +6,7 @@ use anyhow::Result;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
-use crate::world::loopback_listener;
+use crate::loopback::loopback_listener;
 
 pub struct Gate {
     pub address: SocketAddr,

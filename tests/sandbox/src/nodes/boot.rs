@@ -1,44 +1,18 @@
 //! From power-on to a running kubelet, with all that can go wrong on the way. Errors go to the console.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use super::flags::KubeletFlags;
-use super::user_data::{Bootstrap, Host};
+use super::user_data::{Bootstrap, Host, SCRIPTS_FAILED};
 use super::{needs, resources};
 use crate::aws::Cloud;
-use crate::aws::ec2::{Family, Instance};
+use crate::aws::ec2::{Boot, Family, Instance};
 use crate::aws::eks::Cluster;
 use crate::kubernetes::{items, text};
 use crate::{Breakage, ImageFlaw};
-
-pub const SCRIPTS_FAILED: &str = "cloud-init[2741]: cc_scripts_user.py[WARNING]: Failed to run module scripts-user \
-                                  (scripts in /var/lib/cloud/instance/scripts)";
-
-/// What an instance's user data came to.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Boot {
-    /// `Amazon Linux 2023`, `Amazon Linux 2`, `Bottlerocket`, `Ubuntu` or `Windows`.
-    pub system: &'static str,
-    /// Those that the kubelet was given.
-    pub labels: BTreeMap<String, String>,
-    /// Each as `key=value:Effect`.
-    pub taints: Vec<String>,
-    pub kubelet_flags: Vec<String>,
-    /// The part of the `KubeletConfiguration` that user data and the bootstrap have set.
-    pub kubelet_config: Value,
-    pub max_pods: u64,
-    pub cluster_dns: Vec<String>,
-    /// The scripts in the launch template's user data, decoded.
-    pub scripts: Vec<String>,
-    /// The simple commands that ran, as words after expansion.
-    pub commands: Vec<Vec<String>>,
-    /// Bottlerocket's, merged with EKS's.
-    pub settings: Value,
-}
 
 /// A kubelet that has reached its API server, and has yet to sign in.
 pub struct Booted {

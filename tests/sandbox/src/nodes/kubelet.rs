@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::boot::Booted;
 use super::pods::{Runtime, Step};
 use super::{Machine, RETRY, lifecycle, needs};
-use crate::authenticator::{self, token};
+use crate::authenticator::token;
 use crate::aws::arn;
 use crate::kubernetes::objects::{node_of, pod_path, uid};
 use crate::kubernetes::{Kind, Rest, has_code, text};
@@ -86,7 +86,7 @@ impl Kubelet {
         let is_mapped = || {
             let Ok(role_arn) = machine.role() else { return false };
             let session = arn::session(&role_arn, &machine.instance_id);
-            authenticator::identify(&machine.world, &self.workload, &session, None).is_some_and(|identity| {
+            machine.world.identify(&self.workload, &session, None).is_some_and(|identity| {
                 identity.username == format!("system:node:{}", self.node_name) && identity.has_group("system:nodes")
             })
         };

@@ -1,4 +1,4 @@
-//! What the node lifecycle controller, the cloud controller and the pod collector do about lost and cordoned nodes.
+//! What the node lifecycle controller, the cloud controller and the pod collector do about lost nodes.
 
 use std::time::Duration;
 
@@ -6,8 +6,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::kubernetes::objects::{UNSCHEDULABLE, has_taint, is_cordoned, name, pod_path};
-use crate::kubernetes::{Rest, Snapshot, items};
+use crate::kubernetes::items;
+use crate::kubernetes::objects::pod_path;
 use crate::workload::Workload;
 
 const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
@@ -56,14 +56,6 @@ pub async fn remove_node(workload: &Workload, node: &str) {
     while !workload.stopped.is_cancelled() && remove().await.is_err() {
         tokio::time::sleep(Duration::from_millis(500)).await;
     }
-}
-
-/// Keeps the taint that says that a node is cordoned in step with the cordon.
-pub async fn taint_cordoned(rest: &Rest, cluster: &Snapshot) -> Result<()> {
-    for node in cluster.nodes.iter().filter(|node| is_cordoned(node) != has_taint(node, UNSCHEDULABLE)) {
-        rest.set_taint(name(node), UNSCHEDULABLE, is_cordoned(node).then_some("NoSchedule")).await?;
-    }
-    Ok(())
 }
 
 /// Leaves the node with this one of the taints that follow its readiness, or with none.

@@ -7,7 +7,6 @@ mod lifecycle;
 mod needs;
 mod pods;
 mod resources;
-mod shell;
 mod user_data;
 
 use std::sync::Arc;
@@ -15,15 +14,11 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-pub use self::boot::Boot;
 use self::boot::Failure;
-pub use self::flags::{Taint, is_label_key, is_label_value};
 use self::kubelet::Kubelet;
-pub use self::lifecycle::taint_cordoned;
-pub use self::user_data::{Registration, check_mergeable, node_config, user_data_of_eks};
 use crate::aws::Cloud;
 use crate::aws::ec2::{Instance, InstanceState};
-use crate::promises;
+use crate::witness::witness_ending;
 use crate::world::World;
 
 /// How soon a node tries again what has failed.
@@ -49,7 +44,7 @@ pub async fn live(world: Arc<World>, instance_id: String) {
     let machine = Machine { world, instance_id };
     let kubelet = machine.run().await;
     if let Some(kubelet) = &kubelet {
-        promises::witness_ending(&machine.world, &kubelet.workload, &machine.instance_id).await;
+        witness_ending(&machine.world, &kubelet.workload, &machine.instance_id).await;
     }
     let shutdown = machine.world.cloud().timings.shutdown;
     tokio::time::sleep(shutdown).await;

@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Boot;
-use crate::aws::ec2::InstanceType;
+use crate::aws::ec2::{Boot, InstanceType};
 use crate::kubernetes::objects::quantity;
 
 const MIB: f64 = 1_048_576.0;

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::records::{Records, RoleUse, title};
 use super::standing::{Moment, is_same, satisfies};
 use crate::authenticator::{Entry, Mappings, Section};
 use crate::aws::arn::key;
+use crate::aws::eks::access::RoleUse;
 use crate::kubernetes::text;
+use crate::records::{Records, title};
 use crate::{AwsAuthRevision, Identity, Writer};
 
 /// A write by the operator, in its place in a cluster's history.

@@ -6,11 +6,11 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::eviction::{Application, Eviction, is_later_arrival};
 use super::group::reports_ready;
-use super::records::{Records, title};
 use crate::kubernetes::objects::{
     annotation, controller, full_name, is_cordoned, is_finished, is_ready, is_serving, name, uid,
 };
 use crate::kubernetes::{Life, hard_spreads, text};
+use crate::records::{Records, title};
 
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 /// What happened this shortly before an eviction, the operator may not have seen.

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::records::{Records, WORKLOAD_CLUSTER};
 use crate::kubernetes::objects::{annotation, is_being_deleted, name};
 use crate::kubernetes::{Change, text};
+use crate::records::{Records, WORKLOAD_CLUSTER};
 
 pub const CONFIRM_DELETE: &str = "eks.drover.dev/confirm-delete";
 

@@ -1,12 +1,12 @@
 //! Rules for the operator's changes of access entries.
 
 use super::access::is_incumbent;
-use super::records::{Records, title};
 use super::standing::{Moment, RESTORATION, covers, is_policy, is_same, satisfies};
 use crate::authenticator::Mappings;
 use crate::aws::arn::key;
 use crate::aws::eks::access::{EntryChange, StoredEntry};
 use crate::kubernetes::text;
+use crate::records::{Records, title};
 use crate::{AwsAuthRevision, Identity, Writer};
 
 /// A change by the operator, in its place in a principal's history.

@@ -7,13 +7,13 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::group::{Group, count};
-use super::records::Records;
 use crate::KubernetesWrite;
 use crate::kubernetes::objects::{
     HOSTNAME, controller, is_being_deleted, is_cordoned, is_crashing, is_ready, is_serving, is_unschedulable, name,
     namespace, node_of, uid,
 };
 use crate::kubernetes::{History, Kind, Life, Version, text, tolerates_cordon};
+use crate::records::Records;
 
 /// A pod that the operator has evicted from a node of a NodeGroup.
 pub struct Eviction<'a> {

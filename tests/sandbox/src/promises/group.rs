@@ -3,9 +3,10 @@
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use super::records::{Owner, Records};
+use crate::aws::Owner;
 use crate::kubernetes::objects::{annotation, is_being_deleted, is_ready, name};
 use crate::kubernetes::{Change, History, Kind, Life, text};
+use crate::records::{Ending, Records};
 
 #[derive(Clone, Copy)]
 pub struct Group<'a> {
@@ -14,6 +15,12 @@ pub struct Group<'a> {
     pub history: &'a History,
     records: &'a Records,
     revision: u64,
+}
+
+impl Ending {
+    pub fn group<'a>(&'a self, records: &'a Records) -> Option<Group<'a>> {
+        Group::at(records, self.owner.as_ref()?, self.revision)
+    }
 }
 
 impl<'a> Group<'a> {

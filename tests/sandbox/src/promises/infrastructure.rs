@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::consent::CONFIRM_DELETE;
-use super::records::{Loss, Opening, Records, Removal};
 use crate::kubernetes::items;
 use crate::kubernetes::objects::{annotation, is_being_deleted};
+use crate::records::{Loss, Opening, Records, Removal};
 
 const REMOTE_ACCESS_PORTS: [u32; 2] = [22, 3389];
 

@@ -13,10 +13,7 @@ mod group;
 mod infrastructure;
 mod nodes;
 mod people;
-mod recorder;
-mod records;
 mod recreation;
-mod removals;
 mod resources;
 mod stacks;
 mod standing;
@@ -26,9 +23,7 @@ mod timeline;
 
 use std::fmt;
 
-pub use self::recorder::{Recorder, gather, role_uses, stamp, witness_ending};
-use self::records::Records;
-pub use self::records::RoleUse;
+use crate::records::Records;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Promise {

@@ -7,12 +7,13 @@ use serde_json::Value;
 
 use super::eviction::is_later_arrival;
 use super::group::{Group, count};
-use super::records::{Ending, Owner, Records};
 use crate::addons::{load_balancers, volumes};
+use crate::aws::Owner;
 use crate::kubernetes::objects::{
     blocking_taints, full_name, has_taint, is_being_deleted, is_cordoned, is_schedulable, is_true, name, needs_eviction,
 };
 use crate::kubernetes::{Life, items, text};
+use crate::records::{Ending, Records};
 
 /// For how long `Available=True` may outlast the nodes.
 const STALE: SignedDuration = SignedDuration::from_secs(20);

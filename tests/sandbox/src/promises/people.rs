@@ -5,13 +5,13 @@ use serde_json::Value;
 
 use super::consent::orphans;
 use super::group::reports_ready;
-use super::records::{Records, title};
 use super::standing::{MASTERS, Moment, RESTORATION};
 use super::timeline::{Step, Timeline, timelines};
 use crate::authenticator::NO_MAPPINGS;
 use crate::aws::arn::{self, key};
 use crate::kubernetes::objects::{annotation, is_being_deleted};
 use crate::kubernetes::{Change, items, text};
+use crate::records::{Records, title};
 use crate::{AuthMode, Identity};
 
 /// How long a running operator may take to write a finding.

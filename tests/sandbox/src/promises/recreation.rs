@@ -6,11 +6,11 @@ use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::consent::orphans;
-use super::records::{MAPPING, Records};
 use super::standing::{Moment, covers};
 use super::timeline::{people_in, principal_of};
 use crate::aws::arn::key;
 use crate::kubernetes::objects::annotation;
+use crate::records::{MAPPING, Records};
 use crate::{AwsAuthRevision, Identity, Writer};
 
 /// How long a running operator may take to notice a write.

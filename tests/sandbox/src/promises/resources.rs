@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::records::{NODE_GROUP, Records, is_forcing, title};
 use crate::KubernetesWrite;
 use crate::kubernetes::objects::condition;
 use crate::kubernetes::{items, text};
+use crate::records::{NODE_GROUP, Records, is_forcing, title};
 
 const FIELD_MANAGER: &str = "drover";
 

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::records::{Records, StackCall};
 use super::standing::Moment;
 use crate::Writer;
 use crate::authenticator::Mappings;
 use crate::kubernetes::objects::is_being_deleted;
+use crate::records::{Records, StackCall};
 
 /// What a NodeGroup asks for: its spec, and its request for a restart.
 type Asked<'a> = (&'a Value, &'a Value);

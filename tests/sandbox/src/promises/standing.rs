@@ -6,12 +6,13 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::records::{MAPPING, NODE_GROUP, Records, RoleUse, adopted_role};
-use crate::authenticator::{Mappings, WINDOWS_GROUP};
+use crate::authenticator::Mappings;
 use crate::aws::arn::{self, key};
-use crate::aws::eks::access::CLUSTER_ADMIN;
+use crate::aws::eks::access::{CLUSTER_ADMIN, RoleUse};
+use crate::identity::WINDOWS_GROUP;
 use crate::kubernetes::objects::{condition, is_being_deleted};
 use crate::kubernetes::{items, text};
+use crate::records::{MAPPING, NODE_GROUP, Records, adopted_role};
 use crate::{AccessEntry, Grant, Identity};
 
 pub const MASTERS: &str = "system:masters";

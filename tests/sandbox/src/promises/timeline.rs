@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::records::{MAPPING, Records};
 use super::standing::Moment;
 use crate::authenticator::{Mappings, NO_MAPPINGS, Section};
 use crate::aws::arn::key;
 use crate::aws::eks::access::EntryChange;
 use crate::kubernetes::{Change, text};
+use crate::records::{MAPPING, Records};
 use crate::{AwsAuthRevision, Identity, Writer};
 
 /// A role, user or account in one cluster.

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::stack::{Order, Stack};
+use super::order::Order;
+use super::stack::Stack;
 use super::template::Template;
 use super::{NAME, PRINCIPAL, StackStatus, TOKEN};
 use crate::aws::error::require;

@@ -6,25 +6,11 @@ use std::time::Instant;
 use jiff::Timestamp;
 
 use super::StackStatus as Status;
-use super::resources::{ResourceType, Work};
-use super::stack::{Definition, Resource, Stack};
+use super::resources::{Definition, Resource, ResourceType, Work};
+use super::stack::Stack;
+use super::step::Step;
+use crate::aws::faults::{HoldPoint, Operation};
 use crate::aws::{AwsError, Cloud, Result};
-use crate::faults::{HoldPoint, Operation};
-
-#[derive(Clone)]
-pub(super) enum Step {
-    /// Creates, updates or replaces a resource, to match the template.
-    Converge(String, &'static dyn ResourceType),
-    Stabilise(String),
-    /// Evaluates the outputs, and retires what the template no longer has.
-    Conclude,
-    /// Deletes the retired resources, last first.
-    CleanUp,
-    /// Deletes the stack's resources, last first.
-    TearDown,
-    Gate(HoldPoint),
-    Enter(Status),
-}
 
 /// A step is done, or must be taken again, or has failed for a reason that goes on the stack.
 type Progress = Poll<std::result::Result<(), String>>;
@@ -187,7 +173,7 @@ impl Stack {
 
     fn apply(&self, cloud: &mut Cloud, resource: &mut Resource, definition: Definition) -> Result<()> {
         self.strike(cloud, resource.kind)?;
-        let mut work = Work::new(cloud, self, &resource.logical_id, &definition);
+        let mut work = Work::new(cloud, self.view(), &resource.logical_id, &definition);
         match &mut resource.physical {
             Some(physical) => resource.kind.update(&mut work, physical, &resource.definition)?,
             None => resource.physical = Some(resource.kind.create(&mut work)?),
@@ -200,7 +186,7 @@ impl Stack {
         let is_it = |resource: &Resource| resource.logical_id == id && resource.status.ends_with("_IN_PROGRESS");
         let Some(position) = self.resources.iter().position(is_it) else { return DONE };
         let mut resource = self.resources.remove(position);
-        let work = Work::new(cloud, self, id, &resource.definition);
+        let work = Work::new(cloud, self.view(), id, &resource.definition);
         let progress = match resource.physical.as_ref().map_or(Ok(true), |it| resource.kind.is_stable(&work, it)) {
             Ok(false) => Poll::Pending,
             Ok(true) => {
@@ -240,9 +226,9 @@ impl Stack {
                 self.strike(cloud, resource.kind)?;
                 resource
                     .kind
-                    .delete(&mut Work::new(cloud, self, &resource.logical_id, &resource.definition), physical)?;
+                    .delete(&mut Work::new(cloud, self.view(), &resource.logical_id, &resource.definition), physical)?;
             }
-            resource.kind.is_gone(&Work::new(cloud, self, &resource.logical_id, &resource.definition), physical)
+            resource.kind.is_gone(&Work::new(cloud, self.view(), &resource.logical_id, &resource.definition), physical)
         });
         match is_gone {
             Ok(true) => self.report(&mut resource, "DELETE_COMPLETE", None),

@@ -3,10 +3,12 @@
 mod commands;
 mod engine;
 mod exports;
+mod order;
 mod queries;
 mod resources;
 mod stack;
 mod status;
+mod step;
 mod template;
 
 pub use self::commands::{create_stack, delete_stack};

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::commands::named;
-use super::stack::{Event, Resource, Stack};
+use super::resources::Resource;
+use super::stack::{Event, Stack};
 use super::{NAME, StackStatus};
 use crate::aws::error::require;
 use crate::aws::paging::{Paging, newest_first};

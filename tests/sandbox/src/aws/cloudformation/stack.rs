@@ -6,12 +6,13 @@ use std::time::Instant;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::engine::Step;
-use super::resources::{self, Physical, ResourceType};
+use super::order::Order;
+use super::resources::{self, Definition, Resource, StackView};
+use super::step::Step;
 use super::template::{self, Template};
 use super::{StackStatus, stack_arn};
-use crate::aws::{AwsError, Cause, Cloud, Result, Scope, Tags, new_uuid};
-use crate::faults::FaultHandle;
+use crate::aws::faults::FaultHandle;
+use crate::aws::{AwsError, Cloud, Result, Scope, Tags, new_uuid};
 use crate::kubernetes::text;
 
 pub struct Stack {
@@ -46,45 +47,6 @@ pub struct Stack {
     pub(super) plan: VecDeque<Step>,
     pub(super) last_step: Instant,
     pub(super) hold: Option<FaultHandle>,
-}
-
-/// The call on whose behalf CloudFormation is working.
-#[derive(Clone)]
-pub(super) struct Order {
-    pub cause: Cause,
-    /// Whose permissions the work needs: the service role's, or else the caller's.
-    pub principal: Option<String>,
-    pub token: Option<String>,
-    pub rolls_back: bool,
-}
-
-#[derive(Clone)]
-pub(super) struct Resource {
-    pub logical_id: String,
-    pub kind: &'static dyn ResourceType,
-    /// `None` if its creation failed before it came to exist.
-    pub physical: Option<Physical>,
-    pub definition: Definition,
-    pub status: &'static str,
-    pub reason: Option<String>,
-    pub time: Timestamp,
-}
-
-/// What a template says about a resource, evaluated.
-#[derive(Clone, Default)]
-pub struct Definition {
-    pub properties: Value,
-    pub metadata: Value,
-    pub stack_tags: Tags,
-    pub rolls_on_update: bool,
-    pub is_retained: bool,
-}
-
-impl Definition {
-    /// Policies alone make no update.
-    pub(super) fn differs_from(&self, other: &Self) -> bool {
-        (&self.properties, &self.metadata, &self.stack_tags) != (&other.properties, &other.metadata, &other.stack_tags)
-    }
 }
 
 pub(super) struct Event {
@@ -187,6 +149,11 @@ impl Stack {
         (resource.status, resource.reason, resource.time) = (status, reason.clone(), Timestamp::now());
         let physical_id = resource.physical.as_ref().map(|physical| physical.id.clone()).unwrap_or_default();
         self.log(&resource.logical_id, physical_id, resource.kind.name(), status, reason);
+    }
+
+    pub(super) fn view(&self) -> StackView<'_> {
+        let Self { id, name, scope, order, resources, .. } = self;
+        StackView { id, name, scope, order, has_service_role: self.service_role.is_some(), resources }
     }
 
     pub(super) fn define(&self, logical_id: &str) -> Result<Definition> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use base64::prelude::*;
 use serde_json::Value;
 
-use super::{TemplateVersion, Volume};
+use super::Volume;
 use crate::aws::error::require;
 use crate::aws::{AwsError, Fields, Result, Tags};
 
@@ -40,6 +40,13 @@ const INTERFACE: &[&str] = &[
     "NetworkCardIndex",
     "SubnetId",
 ];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TemplateVersion {
+    pub id: String,
+    pub name: String,
+    pub version: u32,
+}
 
 /// All that decides what an instance will be.
 #[derive(Clone, Debug, Default)]

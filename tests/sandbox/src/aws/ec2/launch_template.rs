@@ -1,6 +1,6 @@
 //! Launch templates and their versions.
 
-use super::Launch;
+use super::{Launch, TemplateVersion};
 use crate::aws::error::require;
 use crate::aws::{AwsError, Cloud, Result, Scope};
 
@@ -18,13 +18,6 @@ pub struct TemplateChoice {
     pub id: Option<String>,
     pub name: Option<String>,
     pub version: Option<u32>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct TemplateVersion {
-    pub id: String,
-    pub name: String,
-    pub version: u32,
 }
 
 impl Cloud {

@@ -2,6 +2,7 @@
 
 mod api;
 mod assets;
+mod boot;
 mod dry_run;
 mod filters;
 mod image_lines;
@@ -16,13 +17,14 @@ mod volumes;
 
 pub use self::api::ACTIONS;
 pub use self::assets::{Asset, Assets};
+pub use self::boot::Boot;
 pub use self::filters::{Filters, tag_values};
 pub use self::image_lines::Family;
 pub use self::images::{Image, ImageFlaw, Images};
 pub use self::instance::{Instance, InstanceState};
 pub use self::instance_types::{Architecture, InstanceType};
-pub use self::launch::{Launch, Market};
-pub use self::launch_template::{LaunchTemplate, TemplateChoice, TemplateVersion};
+pub use self::launch::{Launch, Market, TemplateVersion};
+pub use self::launch_template::{LaunchTemplate, TemplateChoice};
 pub use self::network::{Network, Subnet, SubnetKind, VPC_CIDR, cidr_contains};
 pub use self::security_group::{Direction, Peer, Rule, SecurityGroup};
 pub use self::volumes::Volume;

@@ -4,19 +4,15 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use super::access::api::{self as access, GROUPS, PRINCIPAL, TOKEN};
+use super::parameters::{CLUSTER, PAGING, named_cluster};
 use super::spec::{EFFECTS, parse_taints};
-use super::{Cluster, NodeGroup, NodeGroupStatus, Scaling, not_found};
+use super::{NodeGroup, NodeGroupStatus, Scaling, not_found};
 use crate::aws::ec2::{Image, SubnetKind};
 use crate::aws::error::require;
-use crate::aws::paging::Paging;
 use crate::aws::{Action, Cloud, Request, Result, action, new_uuid};
-use crate::nodes::Taint;
+use crate::kubernetes::Taint;
 
-pub(super) const CLUSTER: &str = "clusterName";
 const GROUP: &str = "nodegroupName";
-
-pub(super) const PAGING: Paging =
-    Paging { token: "nextToken", limit: Some(("maxResults", 1..=100)), bad_token: "InvalidParameterException" };
 
 pub const ACTIONS: &[Action] = &[
     action("AssociateAccessPolicy", &[CLUSTER, PRINCIPAL, "policyArn", "accessScope"], access::associate),
@@ -90,10 +86,6 @@ pub fn route(method: &str, path: &str) -> (String, Vec<(String, String)>) {
     let values =
         segments.iter().skip(1).step_by(2).map(|value| percent_decode_str(value).decode_utf8_lossy().into_owned());
     (action.into(), labels.into_iter().map(Into::into).zip(values).collect())
-}
-
-pub(super) fn named_cluster<'a>(cloud: &'a Cloud, request: &Request) -> Result<&'a Cluster> {
-    Ok(cloud.cluster(&request.scope, &request.fields().required(CLUSTER)?)?)
 }
 
 fn named_group<'a>(cloud: &'a Cloud, request: &Request) -> Result<&'a NodeGroup> {

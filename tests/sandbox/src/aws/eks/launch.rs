@@ -1,11 +1,11 @@
 //! What EKS launches for a managed group: the user's launch template, with all that it adds.
 
+use super::user_data::{Registration, user_data_of_eks};
 use super::{Cluster, NodeGroupSpec};
 use crate::aws::autoscaling::Mix;
 use crate::aws::ec2::{Family, Image, InstanceType, Launch, Market, Volume};
 use crate::aws::error::require;
 use crate::aws::{AwsError, Cloud, Result};
-use crate::nodes::{self, Registration};
 
 impl NodeGroupSpec {
     /// It lacks only the instance profile.
@@ -29,7 +29,7 @@ impl NodeGroupSpec {
             let image = self.image(cloud, cluster)?;
             launch.volumes.extend(self.disk_gib.map(|gib| Volume::sized(image.family.data_device(), gib)));
             let registration = self.registration(name, &image, &launch);
-            launch.eks_user_data = Some(nodes::user_data_of_eks(image.family, cluster, &registration));
+            launch.eks_user_data = Some(user_data_of_eks(image.family, cluster, &registration));
             launch.image_id = Some(image.id);
         }
         for id in &self.subnets {

@@ -2,12 +2,15 @@
 
 pub mod access;
 mod api;
+mod fargate;
 mod health;
 mod launch;
 mod node_group;
-mod node_roles;
+mod parameters;
 mod permissions;
+mod role_uses;
 mod spec;
+pub mod user_data;
 
 use std::sync::Arc;
 
@@ -15,8 +18,9 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 pub use self::api::{ACTIONS, route};
+pub use self::fargate::FargateProfile;
+pub use self::health::HealthIssue;
 pub use self::node_group::{NodeGroup, NodeGroupStatus};
-pub use self::node_roles::{append_role, create_fargate_profile, manage_node_roles};
 use self::spec::Scaling;
 pub use self::spec::{EFFECTS, NodeGroupSpec};
 use super::ec2::{Direction, Network, Peer, Rule, SecurityGroup};
@@ -79,16 +83,6 @@ impl Cluster {
     pub fn tag_key(&self) -> String {
         format!("kubernetes.io/cluster/{}", self.name)
     }
-}
-
-pub struct FargateProfile {
-    cluster: String,
-    name: String,
-    arn: String,
-    role_arn: String,
-    created: Timestamp,
-    /// It is active once EKS has put its role in aws-auth.
-    is_mapped: bool,
 }
 
 impl Cloud {

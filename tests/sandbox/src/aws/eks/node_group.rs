@@ -6,12 +6,13 @@ use jiff::Timestamp;
 
 use super::access::AccessEntry;
 use super::health::HealthIssue;
+use super::user_data::check_mergeable;
 use super::{NodeGroupSpec, Scaling, in_use, not_found};
+use crate::Breakage;
 use crate::aws::autoscaling::{ScalingGroup, Size};
 use crate::aws::ec2::{Family, Launch};
 use crate::aws::error::require;
 use crate::aws::{Cause, Cloud, Result, Scope, Tags, arn, new_uuid};
-use crate::nodes;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NodeGroupStatus {
@@ -50,9 +51,9 @@ pub struct NodeGroup {
     pub created: Timestamp,
     pub(super) launch: Launch,
     /// Whether EKS has mapped the role for this group, and has yet to let go of it.
-    pub(super) is_mapped: bool,
+    pub is_mapped: bool,
     /// Whether its role has lost its access to the cluster.
-    pub(super) is_locked_out: bool,
+    pub is_locked_out: bool,
     family: Option<Family>,
     /// Each update's id and request token.
     pub(super) updates: Vec<(String, Option<String>)>,
@@ -79,7 +80,7 @@ impl NodeGroup {
         self.enter(NodeGroupStatus::Deleting, None);
     }
 
-    pub(super) fn enter(&mut self, status: NodeGroupStatus, issue: Option<HealthIssue>) {
+    pub fn enter(&mut self, status: NodeGroupStatus, issue: Option<HealthIssue>) {
         (self.status, self.issue, self.since) = (status, issue, Instant::now());
     }
 
@@ -93,6 +94,22 @@ impl NodeGroup {
 
     pub(super) fn scaling_group<'a>(&self, cloud: &'a Cloud) -> Option<&'a ScalingGroup> {
         cloud.scaling_group(&self.scope, self.scaling_group.as_ref()?).ok()
+    }
+
+    pub(super) fn trouble(&self, cloud: &Cloud) -> Option<HealthIssue> {
+        if self.is_locked_out {
+            let message = "Your worker nodes do not have access to the cluster. Verify if the node instance role is \
+                           present and correctly configured in the aws-auth ConfigMap.";
+            return Some(HealthIssue { code: "AccessDenied", message: message.into() });
+        }
+        let own = self.scaling_group(cloud)?;
+        let caused = cloud.faults.strike_world(|breakage| match breakage {
+            Breakage::HealthIssue { group, code, message } if own.name.contains(group) => {
+                Some(HealthIssue { code, message: message.clone() })
+            }
+            _ => None,
+        });
+        caused.or_else(|| own.launch_failure.as_ref().map(|(failure, _)| HealthIssue::of_launch(failure)))
     }
 
     /// Returns whether the group still exists.
@@ -125,7 +142,7 @@ impl NodeGroup {
     fn advance_creation(&mut self, cloud: &mut Cloud) {
         let Some(group) = self.scaling_group(cloud) else { return self.create_scaling_group(cloud) };
         let failure = |code, message: &str| Some(HealthIssue { code, message: message.into() });
-        let merged = self.family.map(|family| nodes::check_mergeable(family, &self.launch.user_data));
+        let merged = self.family.map(|family| check_mergeable(family, &self.launch.user_data));
         let issue = if let Some(Err(error)) = merged {
             failure("Ec2LaunchTemplateInvalidConfiguration", &error.to_string())
         } else if let Some((failure, _)) = &group.launch_failure {

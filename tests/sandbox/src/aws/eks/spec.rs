@@ -7,7 +7,7 @@ use crate::aws::autoscaling::Size;
 use crate::aws::ec2::TemplateChoice;
 use crate::aws::error::require;
 use crate::aws::{AwsError, Fields, Result, Tags, fields};
-use crate::nodes::{self, Taint};
+use crate::kubernetes::{Taint, is_label_key, is_label_value};
 
 const PROPERTIES: &[&str] = &[
     "AmiType",
@@ -126,14 +126,8 @@ impl NodeGroupSpec {
                 !is_reserved,
                 "Label cannot start with reserved prefixes [kubernetes.io/, k8s.io/, eks.amazonaws.com/]"
             );
-            require!(
-                key.len() <= 63 && nodes::is_label_key(key),
-                "The label key {key} is invalid, or over 63 characters"
-            );
-            require!(
-                !value.is_empty() && nodes::is_label_value(value),
-                "The value of the label {key} is empty or invalid"
-            );
+            require!(key.len() <= 63 && is_label_key(key), "The label key {key} is invalid, or over 63 characters");
+            require!(!value.is_empty() && is_label_value(value), "The value of the label {key} is empty or invalid");
         }
         require!(self.taints.len() <= 50, "At most 50 taints are allowed");
         require!(self.instance_types.len() <= 20, "At most 20 instance types are allowed");
@@ -202,8 +196,8 @@ fn repair_config(input: Fields) -> Result<Value> {
 pub(super) fn parse_taints(input: Fields, name: &str, keys: [&str; 3]) -> Result<Vec<Taint>> {
     let taint = |taint: Fields| {
         let (key, value) = (taint.required(keys[0])?, taint.text(keys[1])?.unwrap_or_default());
-        require!(key.len() <= 63 && nodes::is_label_key(&key), "The taint key {key} is invalid, or over 63 characters");
-        require!(nodes::is_label_value(&value), "The value of the taint {key} is invalid");
+        require!(key.len() <= 63 && is_label_key(&key), "The taint key {key} is invalid, or over 63 characters");
+        require!(is_label_value(&value), "The value of the taint {key} is invalid");
         let given = taint.required(keys[2])?;
         let effect = EFFECTS.iter().find(|(spelling, _)| *spelling == given);
         let (_, effect) = effect.ok_or_else(|| AwsError::invalid(format!("{given} is not a valid taint effect")))?;

@@ -5,17 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Iam, no_such_entity};
-use crate::aws::wire::sigv4::{Message, Signature};
+use crate::aws::sigv4::{Credentials, Message, Signature};
 use crate::aws::{AwsError, Result, Scope, arn, random_capitals};
-
-/// Credentials that only this sandbox accepts.
-#[derive(Clone, Debug)]
-pub struct Credentials {
-    pub access_key_id: String,
-    pub secret_access_key: String,
-    pub session_token: Option<String>,
-    pub expires: Option<Timestamp>,
-}
 
 #[derive(Clone, Debug)]
 pub struct Caller {

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 pub use self::api::ACTIONS;
-pub use self::credentials::{Caller, Credentials};
+pub use self::credentials::Caller;
 pub use self::managed::aws_policy;
 pub use self::policy::{Access, Policy};
 use super::error::require;
@@ -56,8 +56,8 @@ pub struct InstanceProfile {
     created: Timestamp,
 }
 
-struct User {
-    arn: String,
+pub struct User {
+    pub arn: String,
     created: Timestamp,
     id: String,
     policies: Vec<Policy>,
@@ -185,7 +185,7 @@ impl Iam {
         Ok(())
     }
 
-    fn user(&self, scope: &Scope, name: &str) -> Result<&User> {
+    pub fn user(&self, scope: &Scope, name: &str) -> Result<&User> {
         require!(is_name(name, 1..=128), "The specified value for userName is invalid: {name}");
         let user = named(&self.users, &scope.arn("iam", ""), name);
         user.ok_or_else(|| no_such_entity(format!("The user with name {name} cannot be found.")))

@@ -5,8 +5,8 @@ use http::StatusCode;
 use serde_json::{Value, json};
 
 use super::query;
-use super::sigv4::Message;
 use crate::aws::error::require;
+use crate::aws::sigv4::Message;
 use crate::aws::{Action, AwsError, Result, autoscaling, cloudformation, ec2, eks, iam, new_uuid, ssm, sts};
 
 pub struct Service {

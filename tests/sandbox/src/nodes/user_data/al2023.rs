@@ -6,9 +6,9 @@ use serde_json::{Map, Value, json};
 
 use super::{Bootstrap, Host, cloud_init, merge};
 use crate::aws::ec2::Launch;
-use crate::aws::eks::{Cluster, dns_address};
+use crate::aws::eks::dns_address;
+use crate::aws::eks::user_data::NODE_CONFIG_VERSION;
 
-const API_VERSION: &str = "node.eks.aws/v1alpha1";
 const MEDIA_TYPE: &str = "application/node.eks.aws";
 const DROP_INS: &str = "/etc/eks/nodeadm.d/";
 /// Where the kubelet's unit finds its flags.
@@ -55,19 +55,6 @@ struct KubeletOptions {
     config: Map<String, Value>,
 }
 
-/// A complete `NodeConfig`, as EKS writes for a managed group.
-pub fn node_config(cluster: &Cluster, kubelet_flags: &[String], max_pods: Option<u64>) -> String {
-    let details = json!({
-        "name": cluster.name,
-        "apiServerEndpoint": cluster.endpoint,
-        "certificateAuthority": cluster.certificate_authority,
-        "cidr": cluster.service_cidr(),
-    });
-    let config = max_pods.map_or(json!({}), |pods| json!({"maxPods": pods}));
-    let spec = json!({"cluster": details, "kubelet": {"flags": kubelet_flags, "config": config}});
-    json!({"apiVersion": API_VERSION, "kind": "NodeConfig", "spec": spec}).to_string()
-}
-
 /// nodeadm configures the kubelet before cloud-init runs scripts, and starts it afterwards. If they have left drop-ins,
 /// it configures it again first, and what they have edited is lost.
 pub fn run(host: &mut Host) -> Result<Bootstrap> {
@@ -95,7 +82,10 @@ fn read(launch: &Launch, drop_ins: Vec<String>) -> Result<Bootstrap> {
     let (mut cluster, mut flags, mut config) = (ClusterDetails::default(), Vec::new(), json!({}));
     for document in documents {
         let part: NodeConfig = serde_norway::from_str(&document).context("failed to decode NodeConfig")?;
-        ensure!(part.api_version == API_VERSION && part.kind == "NodeConfig", "not a NodeConfig of {API_VERSION}");
+        ensure!(
+            part.api_version == NODE_CONFIG_VERSION && part.kind == "NodeConfig",
+            "not a NodeConfig of {NODE_CONFIG_VERSION}"
+        );
         let later = part.spec.cluster;
         cluster = ClusterDetails {
             name: later.name.or(cluster.name),

@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::{Bootstrap, Host, Registration};
+use super::shell::Shell;
+use super::{Bootstrap, Host};
 use crate::aws::ec2::Family;
-use crate::aws::eks::Cluster;
-use crate::nodes::shell::Shell;
+use crate::aws::eks::user_data::BOOTSTRAP_SCRIPT;
 
-pub const BOOTSTRAP_SCRIPT: &str = "/etc/eks/bootstrap.sh";
 const KUBELET_CONFIG: &str = "/etc/kubernetes/kubelet/kubelet-config.json";
 /// Each takes a value. Any other word is taken for a cluster's name, and all but the first of those are ignored.
 const OPTIONS: [&str; 12] = [
@@ -31,18 +30,6 @@ const OPTIONS: [&str; 12] = [
 const UBUNTUS_OPTIONS: [&str; 2] = ["--dns-cluster-ip", "--kubelet-extra-args"];
 /// What the script guesses in a VPC of 10.0.0.0/8.
 pub const GUESSED_DNS: &str = "172.20.0.10";
-
-pub fn of_eks(cluster: &Cluster, registration: &Registration) -> String {
-    let Cluster { name, endpoint, certificate_authority, .. } = cluster;
-    let range = cluster.is_ipv6.then(|| format!(" --ip-family ipv6 --service-ipv6-cidr {}", cluster.service_cidr()));
-    format!(
-        "set -ex\n{BOOTSTRAP_SCRIPT} {name} --kubelet-extra-args '{}' --b64-cluster-ca {certificate_authority} \
-         --apiserver-endpoint {endpoint} --dns-cluster-ip {} --use-max-pods false{}\n",
-        registration.command_line(),
-        cluster.dns_address(),
-        range.unwrap_or_default(),
-    )
-}
 
 impl Host<'_> {
     /// Of the script's text there are only the lines that people edit to add a flag to those of EKS. Whether Ubuntu's

@@ -1,12 +1,11 @@
 //! Bottlerocket, whose user data is settings in TOML.
 
-use anyhow::{Context, Result, bail, ensure};
-use serde_json::{Map, Value, json};
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
 
 use super::bootstrap_script::GUESSED_DNS;
-use super::{Bootstrap, Registration, merge};
+use super::{Bootstrap, merge};
 use crate::aws::ec2::Launch;
-use crate::aws::eks::Cluster;
 use crate::kubernetes::text;
 
 /// Any other setting stops the boot.
@@ -33,36 +32,6 @@ const SECTIONS: [&str; 21] = [
     "pki",
     "updates",
 ];
-
-/// Settings with which a node joins.
-pub fn settings_for(cluster: &Cluster, registration: &Registration) -> String {
-    let mut taints = Map::new();
-    for taint in &registration.taints {
-        if let Value::Array(effects) = taints.entry(&taint.key).or_insert(json!([])) {
-            effects.push(format!("{}:{}", taint.value, taint.effect).into());
-        }
-    }
-    let mut kubernetes = json!({
-        "cluster-name": cluster.name,
-        "api-server": cluster.endpoint,
-        "cluster-certificate": cluster.certificate_authority,
-        "cluster-dns-ip": cluster.dns_address(),
-        "node-labels": registration.labels,
-        "node-taints": taints,
-    });
-    if let Some(pods) = registration.max_pods {
-        kubernetes["max-pods"] = pods.into();
-    }
-    toml::to_string(&json!({"settings": {"kubernetes": kubernetes}})).unwrap_or_default()
-}
-
-/// EKS's parser knows less of TOML than Bottlerocket's.
-pub fn check_mergeable(user_data: &str) -> Result<()> {
-    let has_quoted_header = user_data.lines().any(|line| line.starts_with('[') && line.contains(['"', '\'']));
-    let is_readable = toml::from_str::<Value>(user_data).is_ok() && !has_quoted_header && !user_data.contains("\\\"");
-    ensure!(is_readable, "User data was not in a TOML format that EKS can merge.");
-    Ok(())
-}
 
 /// The user's keys win over EKS's.
 pub fn read(launch: &Launch) -> Result<Bootstrap> {

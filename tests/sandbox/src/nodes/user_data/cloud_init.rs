@@ -8,10 +8,12 @@ use mailparse::{MailHeaderMap, ParsedMail};
 use serde_json::Value;
 
 use super::Host;
+use super::shell::Shell;
 use crate::aws::ec2::Family;
 use crate::kubernetes::{items, text};
-use crate::nodes::shell::Shell;
 
+pub const SCRIPTS_FAILED: &str = "cloud-init[2741]: cc_scripts_user.py[WARNING]: Failed to run module scripts-user \
+                                  (scripts in /var/lib/cloud/instance/scripts)";
 const SCRIPT: &str = "text/x-shellscript";
 const CONFIG: &str = "text/cloud-config";
 
@@ -67,7 +69,7 @@ pub fn run(host: &mut Host) {
         is_well &= Shell::new(host).run_to_end(script);
     }
     if !is_well {
-        host.console.push(crate::nodes::boot::SCRIPTS_FAILED.into());
+        host.console.push(SCRIPTS_FAILED.into());
     }
 }
 

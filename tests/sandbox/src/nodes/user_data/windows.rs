@@ -6,10 +6,9 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::bootstrap_script::GUESSED_DNS;
-use super::{Bootstrap, Host, Registration, powershell};
-use crate::aws::eks::Cluster;
+use super::{Bootstrap, Host, powershell};
+use crate::aws::eks::user_data::WINDOWS_SCRIPT;
 
-const SCRIPT: &str = r"C:\Program Files\Amazon\EKS\Start-EKSBootstrap.ps1";
 /// Lower-cased, since case does not matter.
 const PARAMETERS: [&str; 9] = [
     "-apiserverendpoint",
@@ -23,17 +22,6 @@ const PARAMETERS: [&str; 9] = [
     "-servicecidr",
 ];
 
-pub fn of_eks(cluster: &Cluster, registration: &Registration) -> String {
-    let Cluster { name, endpoint, certificate_authority, .. } = cluster;
-    format!(
-        "& '{SCRIPT}' -EKSClusterName '{name}' -APIServerEndpoint '{endpoint}' -Base64ClusterCA \
-         '{certificate_authority}' -DNSClusterIP '{}' -ServiceCIDR '{}' -KubeletExtraArgs '{}'",
-        cluster.dns_address(),
-        cluster.service_cidr(),
-        registration.flags().join(" "),
-    )
-}
-
 /// EKS makes one script of the user's block and its own.
 pub fn run(host: &mut Host) -> Result<Bootstrap> {
     let launch = &host.instance.launch;
@@ -42,7 +30,7 @@ pub fn run(host: &mut Host) -> Result<Bootstrap> {
     let block = user_data.split_once("<powershell>").and_then(|(_, rest)| rest.split_once("</powershell>"));
     host.scripts.extend(block.map(|(block, _)| block.to_owned()));
     let script: Vec<_> = host.scripts.iter().chain(&launch.eks_user_data).map(String::as_str).collect();
-    let trace = powershell::run(&script.join("\n"), SCRIPT);
+    let trace = powershell::run(&script.join("\n"), WINDOWS_SCRIPT);
     host.commands = trace.commands;
     if let Some(error) = trace.error {
         return Err(error);

@@ -5,11 +5,11 @@ use std::time::Duration;
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use super::super::records::Ending;
 use super::{P5, P8, P9, Story, owner};
 use crate::KubernetesWrite;
 use crate::kubernetes::objects::node_of;
 use crate::kubernetes::{Change, History, Kind};
+use crate::records::Ending;
 
 const EXCLUDED: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 

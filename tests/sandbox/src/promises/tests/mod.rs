@@ -12,10 +12,12 @@ use serde_json::{Value, json};
 
 use super::Promise::{self, P1, P2, P3, P4, P5, P6, P7, P8, P9, P10};
 use super::check;
-use super::records::{Ending, Owner, Records, RoleUse, StackCall, StackState};
 use crate::Writer::{self, Eks, Operator};
 use crate::authenticator::Mappings;
+use crate::aws::Owner;
+use crate::aws::eks::access::RoleUse;
 use crate::kubernetes::Change;
+use crate::records::{Ending, Records, StackCall, StackState};
 use crate::{AwsAuthRevision, Identity, KubernetesWrite};
 
 const ROLE: &str = "arn:aws:iam::111122223333:role/nodes";

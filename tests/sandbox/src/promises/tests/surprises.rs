@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Eks, Operator, P2, P10, ROLE, Story, entry, owner, person};
 use crate::AuthMode::{Api, ApiAndConfigMap};
 use crate::aws::eks::access::CLUSTER_ADMIN;
-use crate::promises::records::{Loss, Opening, Removal};
+use crate::records::{Loss, Opening, Removal};
 use crate::{AccessEntry, Identity, Writer};
 
 const OTHER: &str = "arn:aws:iam::111122223333:role/other";

@@ -10,7 +10,10 @@ mod wait_condition;
 
 use std::collections::BTreeMap;
 
-use super::stack::{Definition, Stack};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::order::Order;
 use crate::aws::ec2::{Direction, Launch};
 use crate::aws::iam::Access;
 use crate::aws::{AwsError, Cloud, Fields, Result, Scope, Tags, random_capitals};
@@ -73,6 +76,35 @@ pub trait ResourceType: Sync {
 }
 
 #[derive(Clone)]
+pub struct Resource {
+    pub logical_id: String,
+    pub kind: &'static dyn ResourceType,
+    /// `None` if its creation failed before it came to exist.
+    pub physical: Option<Physical>,
+    pub definition: Definition,
+    pub status: &'static str,
+    pub reason: Option<String>,
+    pub time: Timestamp,
+}
+
+/// What a template says about a resource, evaluated.
+#[derive(Clone, Default)]
+pub struct Definition {
+    pub properties: Value,
+    pub metadata: Value,
+    pub stack_tags: Tags,
+    pub rolls_on_update: bool,
+    pub is_retained: bool,
+}
+
+impl Definition {
+    /// Policies alone make no update.
+    pub(super) fn differs_from(&self, other: &Self) -> bool {
+        (&self.properties, &self.metadata, &self.stack_tags) != (&other.properties, &other.metadata, &other.stack_tags)
+    }
+}
+
+#[derive(Clone)]
 pub struct Physical {
     /// What `Ref` gives.
     pub id: String,
@@ -93,18 +125,28 @@ impl Physical {
     }
 }
 
+/// What the work on a resource sees of its stack.
+pub struct StackView<'a> {
+    pub id: &'a str,
+    pub name: &'a str,
+    pub scope: &'a Scope,
+    pub order: &'a Order,
+    pub has_service_role: bool,
+    pub resources: &'a [Resource],
+}
+
 /// The work on one resource.
 pub struct Work<'a> {
     cloud: &'a mut Cloud,
-    stack: &'a Stack,
+    stack: StackView<'a>,
     scope: &'a Scope,
     logical_id: &'a str,
     definition: &'a Definition,
 }
 
 impl<'a> Work<'a> {
-    pub fn new(cloud: &'a mut Cloud, stack: &'a Stack, logical_id: &'a str, definition: &'a Definition) -> Self {
-        Self { cloud, stack, scope: &stack.scope, logical_id, definition }
+    pub fn new(cloud: &'a mut Cloud, stack: StackView<'a>, logical_id: &'a str, definition: &'a Definition) -> Self {
+        Self { cloud, scope: stack.scope, stack, logical_id, definition }
     }
 
     fn properties(&self, known: &[&str]) -> Result<Fields<'a>> {
@@ -122,7 +164,7 @@ impl<'a> Work<'a> {
     }
 
     fn take_reserved_id(&mut self) -> Option<String> {
-        self.cloud.reserved_ids.remove(&(self.stack.name.clone(), self.logical_id.into()))
+        self.cloud.reserved_ids.remove(&(self.stack.name.into(), self.logical_id.into()))
     }
 
     /// A taggable resource's own tags, over the stack's.
@@ -131,7 +173,7 @@ impl<'a> Work<'a> {
     }
 
     fn system_tags(&self) -> Tags {
-        [("stack-name", self.stack.name.as_str()), ("stack-id", &self.stack.id), ("logical-id", self.logical_id)]
+        [("stack-name", self.stack.name), ("stack-id", self.stack.id), ("logical-id", self.logical_id)]
             .map(|(key, value)| (format!("aws:cloudformation:{key}"), value.to_owned()))
             .into()
     }
@@ -154,7 +196,7 @@ impl<'a> Work<'a> {
     }
 
     fn need_access(&self, access: Access) -> Result<()> {
-        let access = if self.stack.service_role.is_some() { access } else { access.forwarded() };
+        let access = if self.stack.has_service_role { access } else { access.forwarded() };
         let access = access.with("aws:RequestedRegion", &self.scope.region);
         self.stack.order.principal.as_ref().map_or(Ok(()), |principal| self.cloud.iam.authorize(principal, &access))
     }

@@ -24,7 +24,7 @@ fn authorize(work: &mut Work, id: &str, rules: Vec<Rule>) -> Result<()> {
         need_on_group(work, &action, id, &tags)?;
         work.need(&[&action], &work.scope.arn("ec2", "security-group-rule/*"), &Tags::new())?;
         work.cloud.authorize_rule(work.scope, id, rule.clone())?;
-        work.cloud.authorized_rules.entry(work.stack.id.clone()).or_default().push((rule, work.stack.order.cause));
+        work.cloud.authorized_rules.entry(work.stack.id.into()).or_default().push((rule, work.stack.order.cause));
     }
     Ok(())
 }

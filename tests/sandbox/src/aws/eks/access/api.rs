@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::entry::POLICIES;
 use super::{AccessEntry, Author, ModeUpdate, STANDARD, StoredEntry, policy_arn};
-use crate::aws::eks::api::{CLUSTER, PAGING, named_cluster};
+use crate::aws::eks::parameters::{CLUSTER, PAGING, named_cluster};
 use crate::aws::eks::{Cluster, in_use, not_found};
 use crate::aws::error::require;
 use crate::aws::{AwsError, Cloud, Fields, Request, Result, Scope, epoch, new_uuid};

@@ -6,7 +6,6 @@ use jiff::Timestamp;
 
 use super::AccessEntry;
 use crate::aws::arn;
-use crate::promises::RoleUse;
 use crate::{AuthMode, Writer};
 
 /// An entry with what EKS keeps about it.
@@ -29,6 +28,16 @@ pub struct Author {
     pub principal: Option<String>,
     /// etcd's revision at the operator's call.
     pub revision: u64,
+}
+
+/// Something in a cluster that needs a node role.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RoleUse {
+    pub role_arn: String,
+    /// Such as `instance i-0123`.
+    pub user: String,
+    pub since: Timestamp,
+    pub is_operators: bool,
 }
 
 #[derive(Clone, Debug)]

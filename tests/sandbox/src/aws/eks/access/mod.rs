@@ -9,11 +9,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 pub use self::entry::{AccessEntry, CLUSTER_ADMIN, STANDARD, policy_arn};
-pub use self::history::{AccessHistory, Author, EntryChange, StoredEntry};
+pub use self::history::{AccessHistory, Author, EntryChange, RoleUse, StoredEntry};
 use super::{Cluster, in_use, not_found};
 use crate::aws::error::require;
 use crate::aws::{AwsError, Cause, Cloud, Result, arn, new_uuid};
-use crate::{AuthMode, Writer, promises};
+use crate::{AuthMode, Writer};
 
 const QUOTA: usize = 3000;
 
@@ -206,7 +206,7 @@ impl Cloud {
         let delay = if author.writer == Writer::Eks { Duration::ZERO } else { self.timings.access_entry };
         let mut role_uses = Vec::new();
         if author.writer == Writer::Operator {
-            role_uses = promises::role_uses(self, cluster);
+            role_uses = self.role_uses(cluster);
             role_uses.retain(|role| role.role_arn == principal_arn);
         }
         let (principal_arn, time) = (principal_arn.into(), Timestamp::now());

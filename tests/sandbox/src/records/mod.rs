@@ -1,4 +1,7 @@
-//! What the rules get to see.
+//! What the checks of the promises get to see.
+
+mod recorder;
+mod removals;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -8,7 +11,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::group::Group;
+pub use self::recorder::Recorder;
+use crate::aws::Owner;
 use crate::aws::arn::key;
 use crate::aws::eks::access::AccessHistory;
 use crate::kubernetes::{Change, History, text};
@@ -46,14 +50,6 @@ pub struct Records {
     pub operator_calls: Vec<Timestamp>,
     /// How long a load balancer takes to deregister a node.
     pub load_balancer_delay: Duration,
-}
-
-/// A NodeGroup, as a stack's tags name it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Owner {
-    pub cluster: String,
-    pub namespace: String,
-    pub name: String,
 }
 
 /// The operator's call to create or delete a stack, with the state of AWS as it took effect.
@@ -125,22 +121,6 @@ pub struct Ending {
     pub revision: u64,
     pub time: Timestamp,
     pub pods: Vec<Value>,
-}
-
-impl Ending {
-    pub fn group<'a>(&'a self, records: &'a Records) -> Option<Group<'a>> {
-        Group::at(records, self.owner.as_ref()?, self.revision)
-    }
-}
-
-/// Something in a cluster that needs a node role.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct RoleUse {
-    pub role_arn: String,
-    /// Such as `instance i-0123`.
-    pub user: String,
-    pub since: Timestamp,
-    pub is_operators: bool,
 }
 
 impl Records {

@@ -2,10 +2,9 @@
 
 use serde_json::Value;
 
-use super::recorder::{Recorder, owner, state};
-use super::records::{Loss, Removal};
+use super::{Loss, Recorder, Removal, StackState};
 use crate::aws::cloudformation::Stack;
-use crate::aws::{Cloud, Request};
+use crate::aws::{Cloud, Owner, Request};
 use crate::kubernetes::text;
 
 /// What others may have come to rely on, and so outlives a roll.
@@ -30,11 +29,11 @@ impl Recorder {
             }
             _ => Vec::new(),
         };
-        let owner = owner(&stack.tags);
+        let owner = Owner::of(&stack.tags);
         let removal = |loss| Removal {
             loss,
             stack: stack.name.clone(),
-            nodes: state(cloud, stack).nodes,
+            nodes: StackState::of(cloud, stack).nodes,
             owner: owner.clone(),
             is_cluster_gone: owner.as_ref().is_some_and(|it| cloud.clusters.iter().all(|c| c.name != it.cluster)),
             revision: request.cause.revision,
@@ -44,7 +43,7 @@ impl Recorder {
 
     /// An adopted stack gets Drover's tags too, but only those of an earlier release also have its kind of name.
     fn is_drovers(&self, stack: &Stack) -> bool {
-        self.has_seen_created(&stack.id) || (stack.name.starts_with("drover-") && owner(&stack.tags).is_some())
+        self.has_seen_created(&stack.id) || (stack.name.starts_with("drover-") && Owner::of(&stack.tags).is_some())
     }
 }
 

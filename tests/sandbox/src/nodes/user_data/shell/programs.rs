@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use super::{Shell, Status};
 use crate::aws::ec2::Market;
-use crate::nodes::user_data::{BOOTSTRAP_SCRIPT, merge};
+use crate::aws::eks::user_data::BOOTSTRAP_SCRIPT;
+use crate::nodes::user_data::merge;
 
 pub const DECLARATIONS: [&str; 4] = ["export", "declare", "local", "readonly"];
 

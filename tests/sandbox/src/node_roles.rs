@@ -4,11 +4,9 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::health::HealthIssue;
-use super::{FargateProfile, NodeGroup, NodeGroupStatus};
 use crate::authenticator::{Entry, Section};
-use crate::aws::error::require;
-use crate::aws::{self, AwsError, Cloud, Scope, arn, new_uuid};
+use crate::aws::arn;
+use crate::aws::eks::{FargateProfile, HealthIssue, NodeGroup, NodeGroupStatus};
 use crate::kubernetes::{Rest, has_code, string_map};
 use crate::workload::Workload;
 use crate::world::World;
@@ -59,35 +57,6 @@ pub async fn manage_node_roles(world: &World, workload: &Workload) {
             }
             Err(error) => tracing::warn!("EKS could not edit aws-auth, and will try again: {error:#}"),
         }
-    }
-}
-
-impl Cloud {
-    pub(super) fn add_fargate_profile(
-        &mut self,
-        scope: &Scope,
-        cluster: &str,
-        name: &str,
-        role_arn: &str,
-    ) -> aws::Result<()> {
-        self.cluster(scope, cluster)?;
-        require!(self.iam.roles.contains_key(role_arn), "the role {role_arn} does not exist");
-        if self.fargate_profiles.iter().any(|it| it.cluster == cluster && it.name == name) {
-            return Err(AwsError::new(
-                409,
-                "ResourceInUseException",
-                format!("the Fargate profile {name} exists already"),
-            ));
-        }
-        self.fargate_profiles.push(FargateProfile {
-            cluster: cluster.into(),
-            name: name.into(),
-            arn: scope.arn("eks", &format!("fargateprofile/{cluster}/{name}/{}", new_uuid())),
-            role_arn: role_arn.into(),
-            created: Timestamp::now(),
-            is_mapped: false,
-        });
-        Ok(())
     }
 }
 

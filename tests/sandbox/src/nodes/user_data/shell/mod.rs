@@ -8,7 +8,7 @@ mod syntax;
 use std::collections::{BTreeMap, BTreeSet};
 
 use self::syntax::{Command, Link, Piece, Word};
-use super::user_data::Host;
+use super::Host;
 
 const DEEPEST: u32 = 16;
 
