@@ -1,46 +1,26 @@
 //! What the operator may do in a scenario: what `drover iam-policy` prints, what the chart grants, and what
 //! `drover bootstrap` grants. Each is asked of the real program, once for all the scenarios of a run.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
-use std::sync::Mutex;
 
 use drover_core::access::Arn;
 use drover_sandbox::{AccessEntry, CLUSTER, REGION};
-use futures::future::join_all;
 use k8s_openapi::api::authentication::v1::TokenRequest;
 use k8s_openapi::api::core::v1::ServiceAccount;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams, PostParams};
-use kube::{Api, Client};
+use kube::Api;
+use kube::api::PostParams;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use crate::{World, drover, isolated, repository, run};
-
-/// The role that the operator runs as. It starts with `--cluster` for each cluster of its account.
-pub const OPERATOR_ROLE: &str = "arn:aws:iam::111122223333:role/eks-drover";
-
-/// The flags of `drover iam-policy` that each role was given, with their values.
-pub(crate) type PrintedRoles = Mutex<BTreeMap<String, BTreeSet<String>>>;
+use crate::manifests::apply_all;
+use crate::tools::output_of;
+use crate::{OPERATOR_ROLE, World, drover, run};
 
 /// What `drover iam-policy` prints with these flags.
 pub fn printed_policy(flags: &str) -> Value {
     serde_json::from_str(&output_of(drover(), &format!("iam-policy {flags}"))).unwrap()
-}
-
-/// The output of a program that needs no cluster, and so prints the same for every scenario.
-pub(crate) fn output_of(program: PathBuf, words: &str) -> String {
-    static OUTPUTS: Mutex<BTreeMap<(PathBuf, String), String>> = Mutex::new(BTreeMap::new());
-    let key = (program, words.to_owned());
-    if let Some(output) = OUTPUTS.lock().unwrap().get(&key) {
-        return output.clone();
-    }
-    let mut command = isolated(&key.0).into_std();
-    command.env("KUBECONFIG", "/dev/null").env("HOME", std::env::temp_dir()).current_dir(repository(""));
-    let output = command.args(words.split_whitespace()).output().unwrap();
-    assert!(output.status.success(), "{words}: {}", String::from_utf8_lossy(&output.stderr));
-    OUTPUTS.lock().unwrap().entry(key).or_insert(String::from_utf8(output.stdout).unwrap()).clone()
 }
 
 impl World {
@@ -173,21 +153,4 @@ impl World {
             }
         }
     }
-}
-
-/// Their kinds must have regular plurals.
-pub(crate) async fn apply_all(client: &Client, objects: &[Value]) {
-    let apply = async |object: &Value| {
-        let text = |value: &Value| value.as_str().unwrap().to_owned();
-        let api_version = text(&object["apiVersion"]);
-        let (group, version) = api_version.split_once('/').unwrap_or(("", &api_version));
-        let kind = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, &text(&object["kind"])));
-        let api: Api<DynamicObject> = match object["metadata"]["namespace"].as_str() {
-            Some(namespace) => Api::namespaced_with(client.clone(), namespace, &kind),
-            None => Api::all_with(client.clone(), &kind),
-        };
-        let params = PatchParams::apply("drover").force();
-        api.patch(&text(&object["metadata"]["name"]), &params, &Patch::Apply(object)).await.unwrap();
-    };
-    join_all(objects.iter().map(apply)).await;
 }

@@ -1,6 +1,8 @@
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Mutex;
 
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
@@ -55,4 +57,18 @@ pub async fn run(command: &mut Command, input: &str) -> Output {
     let output = output.unwrap();
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     Output { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+}
+
+/// The output of a program that needs no cluster, and so prints the same for every scenario.
+pub(crate) fn output_of(program: PathBuf, words: &str) -> String {
+    static OUTPUTS: Mutex<BTreeMap<(PathBuf, String), String>> = Mutex::new(BTreeMap::new());
+    let key = (program, words.to_owned());
+    if let Some(output) = OUTPUTS.lock().unwrap().get(&key) {
+        return output.clone();
+    }
+    let mut command = isolated(&key.0).into_std();
+    command.env("KUBECONFIG", "/dev/null").env("HOME", std::env::temp_dir()).current_dir(repository(""));
+    let output = command.args(words.split_whitespace()).output().unwrap();
+    assert!(output.status.success(), "{words}: {}", String::from_utf8_lossy(&output.stderr));
+    OUTPUTS.lock().unwrap().entry(key).or_insert(String::from_utf8(output.stdout).unwrap()).clone()
 }

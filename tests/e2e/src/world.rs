@@ -1,3 +1,4 @@
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::ops::Deref;
@@ -17,13 +18,16 @@ use kube::runtime::wait::{Condition, conditions};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::rights::{PrintedRoles, apply_all, output_of};
-use crate::{AwsAuth, OPERATOR_ROLE, Operator, Output, Pods, Resource, drover, merged, run, until};
+use crate::manifests::apply_all;
+use crate::tools::output_of;
+use crate::{AwsAuth, Operator, Output, Pods, Resource, drover, merged, run, until};
 
 pub const NAMESPACE: &str = "platform";
 pub const NODE_ROLE: &str = "arn:aws:iam::111122223333:role/nodes";
 pub const NODE_PROFILE: &str = "arn:aws:iam::111122223333:instance-profile/nodes";
 pub const ADMIN_ROLE: &str = "arn:aws:iam::111122223333:role/admin";
+/// The role that the operator runs as. It starts with `--cluster` for each cluster of its account.
+pub const OPERATOR_ROLE: &str = "arn:aws:iam::111122223333:role/eks-drover";
 
 /// Short waits, and a lease that outlasts any stall of a busy machine. A restart has the same identity, as in a pod.
 const FLAGS: [(&str, &str); 9] = [
@@ -44,6 +48,9 @@ const NEVER_LOGGED: [&str; 5] = ["k8s-aws-v1.", "X-Amz-", "NodeConfig", "TUlNRS1
 pub fn role(name: &str) -> String {
     format!("arn:aws:iam::{ACCOUNT}:role/{name}")
 }
+
+/// The flags of `drover iam-policy` that each role was given, with their values.
+type PrintedRoles = Mutex<BTreeMap<String, BTreeSet<String>>>;
 
 /// A sandbox and the operator in it. Every scenario ends with [`World::finish`].
 pub struct World {
