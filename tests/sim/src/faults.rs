@@ -1,6 +1,6 @@
 //! What befalls the operator's calls: delays, refusals, and answers that are out of date.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,8 +15,6 @@ use crate::world::Cloud;
 pub const LAG: SignedDuration = SignedDuration::from_secs(3);
 /// Longer than the oldest answer that a history asks for.
 const MEMORY: SignedDuration = SignedDuration::from_secs(256);
-/// Between two of Auto Scaling's stale answers come so many that only lag.
-const GOOD_ANSWERS: u32 = 3;
 const MOST_STALE_ANSWERS: u32 = 25;
 
 #[derive(Clone, Default)]
@@ -31,7 +29,8 @@ pub struct Faults {
     pub holds: BTreeMap<Actor, (Timestamp, Timestamp)>,
     pub staleness: Option<Staleness>,
     stale_answers: u32,
-    good_answers: u32,
+    /// The groups that a stale answer has covered, and that no other has been asked for by name since.
+    misreported: BTreeSet<String>,
     /// What the history is waiting for, counted down.
     pub awaited: Option<Until>,
     pub calls: usize,
@@ -81,18 +80,27 @@ impl Faults {
         self.as_of(now - LAG.mul_f64(lag))
     }
 
-    /// An answer of `DescribeAutoScalingGroups`, and how it is wrong if it does more than lag.
-    pub fn scaling_groups(&mut self, now: Timestamp) -> (Vec<AutoScalingGroup>, Option<Staleness>) {
-        let mut groups: Vec<_> = self.view(now).scaling_groups().cloned().collect();
-        let is_due = self.good_answers >= GOOD_ANSWERS && self.stale_answers < MOST_STALE_ANSWERS && !groups.is_empty();
-        self.good_answers += 1;
+    /// An answer of `DescribeAutoScalingGroups` about these groups or all, and how it is wrong if it does more than lag.
+    /// No two in a row about one group do.
+    pub fn scaling_groups(
+        &mut self,
+        names: Option<&[String]>,
+        now: Timestamp,
+    ) -> (Vec<AutoScalingGroup>, Option<Staleness>) {
+        let is_asked_for = |group: &&AutoScalingGroup| names.is_none_or(|names| names.contains(&group.name));
+        let mut groups: Vec<_> = self.view(now).scaling_groups().filter(is_asked_for).cloned().collect();
+        let was_stale = groups.iter().any(|group| self.misreported.contains(&group.name));
+        self.misreported.retain(|name| names.is_none_or(|names| !names.contains(name)));
         let (Some(staleness), Some(dice)) = (self.staleness, &mut self.dice) else { return (groups, None) };
-        if !is_due || dice.u8(..6) > 0 {
+        if was_stale || groups.is_empty() || self.stale_answers >= MOST_STALE_ANSWERS || dice.u8(..6) > 0 {
             return (groups, None);
         }
+        self.misreported.extend(groups.iter().map(|group| group.name.clone()));
         let (index, ago) = (dice.usize(..groups.len()), |seconds: u8| now - SignedDuration::from_secs(seconds.into()));
         match staleness {
-            Staleness::Old(seconds) => groups = self.as_of(ago(seconds)).scaling_groups().cloned().collect(),
+            Staleness::Old(seconds) => {
+                groups = self.as_of(ago(seconds)).scaling_groups().filter(is_asked_for).cloned().collect()
+            }
             Staleness::OldInstances(seconds) => {
                 for old in self.as_of(ago(seconds)).scaling_groups() {
                     groups
@@ -104,7 +112,7 @@ impl Faults {
             Staleness::LacksInstance => _ = groups[index].instances.pop(),
             Staleness::LacksGroup => _ = groups.remove(index),
         }
-        (self.good_answers, self.stale_answers) = (0, self.stale_answers + 1);
+        self.stale_answers += 1;
         (groups, Some(staleness))
     }
 

@@ -3,7 +3,6 @@
 #[path = "../../../operator/core/tests/seeds/mod.rs"]
 mod seeds;
 
-use std::collections::BTreeSet;
 use std::fs;
 
 use drover_sim::history::History;
@@ -21,22 +20,25 @@ fn every_history_keeps_the_promises_and_settles() {
 
     let seeds = seeds::from_environment("DROVER_HISTORIES", 300);
     let failures = seeds::search(seeds.clone(), |seed| play(&generate::history(seed)));
-    let mut reported = BTreeSet::new();
     for (seed, violation) in &failures {
-        if reported.insert(violation.check) {
-            report(*seed, violation.check);
-        } else {
-            println!("Seed {seed} too: {violation}");
-        }
+        fs::write(path_of(*seed), generate::history(*seed).to_string()).unwrap();
+        println!("{}: {violation}", path_of(*seed));
+    }
+    if let Some((seed, violation)) = failures.first() {
+        report(*seed, violation.check);
     }
     assert!(failures.is_empty(), "a promise is broken among the histories {seeds:?}");
 }
 
+fn path_of(seed: u64) -> String {
+    format!("{}/history-{seed}", env!("CARGO_TARGET_TMPDIR"))
+}
+
 fn report(seed: u64, check: Check) {
     let fails_alike = |history: &History| play(history).is_some_and(|violation| violation.check == check);
+    let path = path_of(seed);
     let history = shrink::shrink(generate::history(seed), fails_alike);
     let (violation, story) = narrate(&history);
-    let path = format!("{}/history-{seed}", env!("CARGO_TARGET_TMPDIR"));
     fs::write(&path, history.to_string()).unwrap();
     fs::write(format!("{path}.log"), story).unwrap();
     println!("BROKEN {}\nseed {seed}, shrunk to {} steps:", violation.unwrap(), history.steps.len());

@@ -53,6 +53,11 @@ impl Judge<'_> {
         if self.is_held(name) {
             return ensure(self.has_cause_to_hold(name), Check::StallsWithoutCause, describe);
         }
+        // Even a confirmed deletion leaves the last pod that a PodDisruptionBudget keeps.
+        if object.reason() == Reason::DrainTimedOut.as_str() {
+            let is_kept = name == App::GROUP && self.apps.contains(&App::Web) && self.record.confirmed.contains(&name);
+            return ensure(is_kept, Check::StallsWithoutCause, describe);
+        }
         let is_queued = object.reason() == Reason::RolloutQueued.as_str()
             && self.resources.values().filter(|other| other.group().is_some() && other.is(STALLED)).count() > 1;
         ensure(!object.dependent().is_deleted() && (object.is_settled() || is_queued), Check::NeverSettles, describe)?;

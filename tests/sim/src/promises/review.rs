@@ -33,7 +33,7 @@ impl Judge<'_> {
 
     /// What can be said of a write whether or not it succeeds.
     fn judge_write(&mut self, write: &Write, grounds: &Grounds) {
-        if self.record.is_settled {
+        if self.record.is_settled && !write.is_eviction() {
             self.fail(Check::WritesWhenSettled, write);
         }
         if !grounds.holds_leases {

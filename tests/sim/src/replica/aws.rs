@@ -182,24 +182,21 @@ impl CloudFormation for SimulatedAws {
 impl AutoScaling for SimulatedAws {
     async fn describe_scaling_groups(&self, names: Option<&[String]>) -> Result<Vec<AutoScalingGroup>> {
         let actor = names.is_none().then_some(Actor::Poller);
-        let mut groups = self
-            .call("autoscaling:DescribeAutoScalingGroups", actor, |State { world, faults, .. }, journal| {
-                if names.is_some() {
-                    journal.scaling_group_read = world.now;
-                }
-                let (groups, staleness) = faults.scaling_groups(world.now);
-                if let Some(staleness) = staleness {
-                    let outline = |it: &AutoScalingGroup| {
-                        (it.desired, it.instances.iter().map(|it| it.id.clone()).collect::<Vec<_>>())
-                    };
-                    let outlines = || groups.iter().map(outline).collect::<Vec<_>>();
-                    world.tell(|| format!("a stale answer about {names:?} ({staleness:?}): {:?}", outlines()));
-                }
-                groups
-            })
-            .await?;
-        groups.retain(|group| names.is_none_or(|names| names.contains(&group.name)));
-        Ok(groups)
+        self.call("autoscaling:DescribeAutoScalingGroups", actor, |State { world, faults, .. }, journal| {
+            if names.is_some() {
+                journal.scaling_group_read = world.now;
+            }
+            let (groups, staleness) = faults.scaling_groups(names, world.now);
+            if let Some(staleness) = staleness {
+                let outline = |it: &AutoScalingGroup| {
+                    (it.desired, it.instances.iter().map(|it| it.id.clone()).collect::<Vec<_>>())
+                };
+                let outlines = || groups.iter().map(outline).collect::<Vec<_>>();
+                world.tell(|| format!("a stale answer about {names:?} ({staleness:?}): {:?}", outlines()));
+            }
+            groups
+        })
+        .await
     }
 
     async fn describe_scaling_group(&self, name: &str) -> Result<Option<(AutoScalingGroup, Live)>> {

@@ -119,7 +119,7 @@ impl World {
 
     /// AWS's answer is the id of a new stack, or null.
     pub fn land(&mut self, write: Write, grounds: Grounds) -> Answer {
-        self.stay_awake_until(self.now);
+        let is_eviction = write.is_eviction();
         self.tell(|| format!("Drover: {write}"));
         let answer = self.because_of(grounds, |world| {
             world.note(Effect::Sent(Box::new(write.clone())));
@@ -131,6 +131,9 @@ impl World {
                 },
             }
         });
+        if answer.is_ok() || !is_eviction {
+            self.stay_awake_until(self.now);
+        }
         if let Err((code, why)) = &answer {
             self.tell(|| format!("refused: {code} {why}"));
         }

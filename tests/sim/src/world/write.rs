@@ -52,6 +52,11 @@ impl Server {
 }
 
 impl Write {
+    /// One that is refused changes nothing, and is rightly asked for again and again.
+    pub fn is_eviction(&self) -> bool {
+        matches!(self, Self::Kubernetes(_, request) if request.subresource == "eviction")
+    }
+
     pub fn service(&self) -> Service {
         match self {
             Self::Kubernetes(server, request) => server.service(request),

@@ -6,7 +6,7 @@ use drover_crds::{PendingStack, Reason, keys};
 use jiff::{SignedDuration, Timestamp};
 
 use super::planner::{Planner, claim};
-use crate::access::{self, Arn};
+use crate::access::{self, Arn, Key};
 use crate::cluster::Cluster;
 use crate::group::resolve::{self, Found};
 use crate::group::step::{Rule, Step, Stop};
@@ -79,10 +79,21 @@ impl Planner<'_> {
         }
     }
 
+    /// While the access pass has no answer, as after a restart, a refusal that the status has stands.
+    pub fn claim_result(&self, role: &Key) -> Result<(), Report> {
+        const REFUSALS: [Reason; 4] =
+            [Reason::AccessShadowed, Reason::NoEntryEquivalent, Reason::ProtectedPrincipal, Reason::RoleConflict];
+        let result = &self.facts.claim_result;
+        match Report::standing_stall(&self.status.progress, self.facts.generation()) {
+            Some(stall) if !result.claims.contains_key(role) && REFUSALS.contains(&stall.reason) => Err(stall),
+            _ => result.on_claim(role),
+        }
+    }
+
     /// Seeing the role mapped is not enough, since another group's release may be under way. The ledger must name us.
     pub fn await_grant(&self, role: &Arn) -> Rule {
         let key = role.key();
-        self.facts.claim_result.on_claim(&key)?;
+        self.claim_result(&key)?;
         let access = self.facts.access.as_ref().ok_or(Need::Access)?;
         let claimant = self.facts.group.dependent().claimant();
         if access.authorises(role, self.spec.family().node_type(), &claimant) {

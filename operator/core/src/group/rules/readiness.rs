@@ -30,7 +30,7 @@ pub struct Shortage {
 
 impl Planner<'_> {
     pub fn await_authorisation(&mut self, revision: &Revision, live: &AutoScalingGroup) -> Rule {
-        let Err(refusal) = self.facts.claim_result.on_claim(&revision.deployed.record.resolved.role.key()) else {
+        let Err(refusal) = self.claim_result(&revision.deployed.record.resolved.role.key()) else {
             return Ok(());
         };
         let Some(shortage) = self.shortage(revision, live)? else { return Err(refusal.into()) };
