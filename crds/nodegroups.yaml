@@ -1717,7 +1717,7 @@ spec:
                 nullable: true
                 type: string
               applyingCapacity:
-                description: A `desiredCapacity` that is being applied, until the stack has it on record.
+                description: "Drover's own memory: a `desiredCapacity` that is being applied, until the stack has it on record."
                 format: int32
                 maximum: 2147483647
                 minimum: 0
@@ -1728,9 +1728,9 @@ spec:
                 nullable: true
                 type: string
               claims:
-                description: >-
-                  Every role that this group needs authorised. Absent means not yet known, and
-                  releases nothing.
+                description: |-
+                  Drover's own memory: every role that this group needs authorised. Absent means not yet known, and releases
+                  nothing.
                 items:
                   properties:
                     adoptedStack:
@@ -1898,9 +1898,9 @@ spec:
                         package offers.
                       format: date-time
                       type: string
-                    description: >-
-                      When the eviction of each node's pods began. A pod that gets there later has
-                      come back, and goes with the node.
+                    description: |-
+                      Drover's own memory: when the eviction of each node's pods began. A pod that gets there later has come back, and
+                      goes with the node.
                     type: object
                   failure:
                     description: Present while no pod is evicted, because earlier ones did not arrive.
@@ -1940,9 +1940,7 @@ spec:
                     - usableNodes
                     type: object
                   resumedAt:
-                    description: >-
-                      When the group was last resumed in the middle of a drain. Timeouts count from
-                      here.
+                    description: "Drover's own memory: when the group was last resumed in the middle of a drain. Timeouts count from here."
                     format: date-time
                     nullable: true
                     type: string
@@ -1954,7 +1952,7 @@ spec:
                         package offers.
                       format: date-time
                       type: string
-                    description: When Drover terminated each instance that Auto Scaling still lists.
+                    description: "Drover's own memory: when Drover terminated each instance that Auto Scaling still lists."
                     type: object
                   zonalNodes:
                     additionalProperties:
@@ -1962,7 +1960,7 @@ spec:
                       maximum: 2147483647
                       minimum: 0
                       type: integer
-                    description: "In a roll: how many old nodes in each zone held pods that need that zone."
+                    description: "Drover's own memory: in a roll, how many old nodes in each zone held pods that need that zone."
                     type: object
                 type: object
               drainDeadline:
@@ -2034,7 +2032,7 @@ spec:
                 format: int64
                 type: integer
               pendingStack:
-                description: A stack that was asked for and has not been seen yet.
+                description: "Drover's own memory: a stack that was asked for and has not been seen yet."
                 nullable: true
                 properties:
                   name:
@@ -2131,9 +2129,9 @@ spec:
                 nullable: true
                 properties:
                   accountedRevisions:
-                    description: >-
-                      Each revision as it was then, which shows whether the autoscaler has removed a
-                      node or only an empty place.
+                    description: |-
+                      Drover's own memory: each revision as it was then, which shows whether the autoscaler has removed a node or only
+                      an empty place.
                     items:
                       properties:
                         joined:
@@ -2158,9 +2156,7 @@ spec:
                       type: object
                     type: array
                   accountedSize:
-                    description: >-
-                      The revisions' total size as Drover left it. Any difference is the autoscaler's
-                      doing.
+                    description: "Drover's own memory: the revisions' total size as Drover left it. Any difference is the autoscaler's doing."
                     format: int32
                     maximum: 2147483647
                     minimum: 0
@@ -2189,21 +2185,19 @@ spec:
                     - since
                     type: object
                   desiredCapacity:
-                    description: The `desiredCapacity` that `targetSize` has taken in.
+                    description: "Drover's own memory: the `desiredCapacity` that `targetSize` has taken in."
                     format: int32
                     maximum: 2147483647
                     minimum: 0
                     nullable: true
                     type: integer
                   fallbackShortSince:
-                    description: Since when that stack has been short of nodes, during a trial.
+                    description: "Drover's own memory: since when that stack has been short of nodes, during a trial."
                     format: date-time
                     nullable: true
                     type: string
                   hasSpareNodes:
-                    description: >-
-                      Nodes were added beyond `maxSurge` to reach a zone. The spare ones leave at the
-                      end.
+                    description: "Drover's own memory: nodes were added beyond `maxSurge` to reach a zone. The spare ones leave at the end."
                     type: boolean
                   newNodes:
                     description: How many new nodes are usable.
@@ -2218,7 +2212,7 @@ spec:
                     minimum: 0
                     type: integer
                   pendingGrowth:
-                    description: How much of `targetSize` the autoscaler has asked for and not yet got.
+                    description: "Drover's own memory: how much of `targetSize` the autoscaler has asked for and not yet got."
                     format: int32
                     maximum: 2147483647
                     minimum: 0
@@ -2244,7 +2238,7 @@ spec:
                 - targetSize
                 type: object
               shortSince:
-                description: Since when nodes have been missing, with none joining.
+                description: "Drover's own memory: since when nodes have been missing, with none joining."
                 format: date-time
                 nullable: true
                 type: string
@@ -2256,9 +2250,7 @@ spec:
                 minimum: 0
                 type: integer
               unansweredCall:
-                description: >-
-                  A request that AWS has not answered. It may still take effect, so it is waited
-                  out.
+                description: "Drover's own memory: a request that AWS has not answered. It may still take effect, so it is waited out."
                 nullable: true
                 properties:
                   request:
