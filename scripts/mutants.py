@@ -63,16 +63,17 @@ def catches(executable: str, name: str, promise: str) -> bool:
     seed = 0
     for _ in range(5):
         # The search ends at the first failure, so only a mutant that survives costs this many.
-        environment = {**os.environ, "DROVER_HISTORIES": "3000", "DROVER_SEED": str(seed), "DROVER_MUTANT": name}
+        search = {"DROVER_HISTORIES": "3000", "DROVER_SEED": str(seed), "DROVER_NO_SHRINK": "1", "DROVER_MUTANT": name}
         command = [executable, "every_history"]
-        run = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-        caught = re.search(r"BROKEN (P\d+) (\w+).*\nseed (\d+), shrunk to (\d+) steps", run.stdout)
+        run = subprocess.run(command, env={**os.environ, **search}, capture_output=True, text=True, check=False)
+        caught = re.search(r"history-(\d+): (P\d+) (\w+)", run.stdout)
         if caught is None:
             break
-        if caught[1] == promise:
-            print(f"{promise:3} {name:36} {caught[2]} at seed {caught[3]}, in {caught[4]} steps", flush=True)
+        if caught[2] == promise:
+            print(f"{promise:3} {name:36} {caught[3]} at seed {caught[1]}", flush=True)
             return True
-        seed = int(caught[3]) + 1
+        print(f"    {name} also breaks {caught[2]} {caught[3]} at seed {caught[1]}", flush=True)
+        seed = int(caught[1]) + 1
     print(f"{promise:3} {name:36} NOT CAUGHT", flush=True)
     return False
 

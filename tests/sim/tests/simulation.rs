@@ -24,7 +24,9 @@ fn every_history_keeps_the_promises_and_settles() {
         fs::write(path_of(*seed), generate::history(*seed).to_string()).unwrap();
         println!("{}: {violation}", path_of(*seed));
     }
-    if let Some((seed, violation)) = failures.first() {
+    if let Some((seed, violation)) = failures.first()
+        && std::env::var_os("DROVER_NO_SHRINK").is_none()
+    {
         report(*seed, violation.check);
     }
     assert!(failures.is_empty(), "a promise is broken among the histories {seeds:?}");
