@@ -25,6 +25,7 @@ use drover_controller::workload::config_maps::{AWS_AUTH, Stored};
 
 /// How often aws-auth is read again after someone else has written it first.
 pub(super) const ATTEMPTS: u32 = 10;
+const UNTIL_SHOWN: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 pub struct Arguments {
@@ -77,10 +78,7 @@ pub async fn run(Arguments { cluster, region, role_arn: role, dry_run, output }:
     }
     let (has_written, backend) = match admission {
         Admission::Edits(_) => (map(&api, &role).await?, "in aws-auth"),
-        Admission::Entry(writes) => {
-            api.account.write_entry(&cluster, &writes).await.map_err(explain_aws)?;
-            (!writes.is_empty(), "by an access entry")
-        }
+        Admission::Entry(writes) => (write_entry(&api, &role, &writes).await?, "by an access entry"),
     };
     let outcome = if has_written { "mapped" } else { "already mapped" };
     note(role.as_caller().to_string(), format!("{outcome} {backend}, in group {}", rbac::GROUP))?;
@@ -115,6 +113,16 @@ pub(super) fn check_not_paused(aws_auth: &Stored, edits: &Data) -> Result<()> {
         keys::PAUSED
     );
     Ok(())
+}
+
+/// Returns whether it had to write. EKS can refuse to make an entry that it has and did not yet show.
+async fn write_entry(api: &ClusterClient, role: &Arn, writes: &[EntryWrite]) -> Result<bool> {
+    let Err(error) = api.account.write_entry(&api.cluster.name, writes).await else { return Ok(!writes.is_empty()) };
+    tokio::time::sleep(UNTIL_SHOWN).await;
+    match plan(api, role).await {
+        Ok(Admission::Entry(left)) if left.is_empty() => Ok(false),
+        _ => Err(explain_aws(error)),
+    }
 }
 
 /// Returns whether it had to write.

@@ -34,7 +34,9 @@ pub fn guarded(client: Client, guard: LeaseGuard) -> Client {
     let send = move |request: Request<Body>| {
         let (client, guard) = (client.clone(), guard.clone());
         async move {
-            if request.method() != Method::GET {
+            let only_asks =
+                request.method() == Method::GET || request.uri().path().ends_with("/selfsubjectaccessreviews");
+            if !only_asks {
                 guard.check()?;
             }
             Ok::<_, BoxError>(tokio::time::timeout(RESPONSE_TIMEOUT, answer(&client, request)).await??)

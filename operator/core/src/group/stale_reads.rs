@@ -100,9 +100,9 @@ impl StaleReadFilter {
 
     /// AWS has accepted this.
     pub fn expect(&mut self, action: &Action, now: Instant) {
-        // A new stack is awaited by its name, and a tag that is sent twice does no harm.
+        // A new stack is awaited by its name.
         if let Some(belief) = &mut self.belief
-            && !matches!(action, Action::CreateStack { .. } | Action::TagScalingGroup { .. })
+            && !matches!(action, Action::CreateStack { .. })
         {
             (belief.request, belief.changed_at) = (Some(action.clone()), now);
         }
@@ -214,11 +214,12 @@ fn after(stacks: &GroupStacks, action: &Action) -> Option<GroupStacks> {
             live.desired = live.desired.saturating_sub(1);
             live.instances.iter_mut().find(|it| it.id == *instance_id)?.is_leaving = true;
         }
-        Action::CreateStack { .. }
-        | Action::TagScalingGroup { .. }
-        | Action::Evict { .. }
-        | Action::Pause
-        | Action::RemoveFinalizer => {}
+        Action::TagScalingGroup { scaling_group, set, remove } => {
+            let tags = &mut group_where(revisions, |it| it.name == *scaling_group)?.tags;
+            tags.retain(|key, _| !remove.contains(key));
+            tags.extend(set.clone());
+        }
+        Action::CreateStack { .. } | Action::Evict { .. } | Action::Pause | Action::RemoveFinalizer => {}
     }
     Some(stacks)
 }
@@ -270,6 +271,7 @@ fn revision_follows(old: &Revision, new: &Revision) -> bool {
                 None => old.is_leaving,
             };
             (old.min, old.max, old.desired, &old.suspended) == (new.min, new.max, new.desired, &new.suspended)
+                && old.tags == new.tags
                 && old.instances.iter().all(stays)
         }
         (None, Some(_)) => was == Phase::Creating,

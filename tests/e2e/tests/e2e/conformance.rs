@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use drover_e2e::{NAMESPACE, World, merged};
+use drover_e2e::{NAMESPACE, World};
 use drover_sandbox::Options;
 use drover_sim::api_server::{ApiServer, Request};
 use fastrand::Rng;
@@ -71,7 +71,7 @@ impl Call {
     }
 
     fn create(object: Value) -> Self {
-        Self::new("POST", None, merged(object, json!({"metadata": {"name": "$name"}})))
+        Self::new("POST", None, merged(object, &json!({"metadata": {"name": "$name"}})))
     }
 
     fn patch(content_type: &'static str, suffix: &'static str, body: Value) -> Self {
@@ -85,6 +85,11 @@ impl Call {
         let request = http::Request::builder().method(self.method).uri(uri).header("content-type", self.content_type);
         request.body(if self.body.is_null() { Vec::new() } else { body.into() }).unwrap()
     }
+}
+
+fn merged(mut object: Value, changes: &Value) -> Value {
+    json_patch::merge(&mut object, changes);
+    object
 }
 
 fn precondition(dice: &mut Rng) -> &'static str {
@@ -101,19 +106,19 @@ fn config_map(dice: &mut Rng) -> Call {
     match dice.u8(..10) {
         0 => Call::new("DELETE", Some(""), Value::Null),
         1..=2 => Call::create(object),
-        3 => Call::new("PUT", Some(""), merged(object, version)),
+        3 => Call::new("PUT", Some(""), merged(object, &version)),
         4 => Call::patch(MERGE, "", json!({"data": data})),
         5 => Call::patch(
             MERGE,
             "",
-            merged(version, json!({"metadata": {"annotations": {"a": dice.bool().to_string()}}})),
+            merged(version, &json!({"metadata": {"annotations": {"a": dice.bool().to_string()}}})),
         ),
         6 => {
             let test = json!({"op": "test", "path": "/data", "value": {"mapRoles": "0"}});
             Call::patch(JSON_PATCH, "", json!([test, {"op": "add", "path": "/data", "value": {"mapRoles": "1"}}]))
         }
         _ => {
-            let object = merged(merged(object, version), json!({"metadata": {"uid": "$uid"}}));
+            let object = merged(merged(object, &version), &json!({"metadata": {"uid": "$uid"}}));
             Call::patch(APPLY, "?fieldManager=drover&force=true", object)
         }
     }

@@ -109,6 +109,8 @@ pub struct Plan {
     pub due: Option<Timestamp>,
     /// Roles to ask AWS about now, since something waits for the answer.
     pub questions: BTreeSet<Key>,
+    /// Roles that are about to go, or stay gone, if AWS shows no use.
+    pub releasing: BTreeSet<Key>,
     /// Roles that are kept only for others' nodes, to ask about now and then.
     pub retained: BTreeSet<Key>,
     /// Principals to ask IAM about now, since something waits for the answer.

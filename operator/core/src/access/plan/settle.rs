@@ -100,6 +100,9 @@ impl Merge<'_> {
         if self.guarded().why(&grant.principal, &self.aws_auth).is_some() {
             return Outcome::ended(grant);
         }
+        if grant.kept_for.is_none() {
+            self.plan.releasing.insert(key.clone());
+        }
         if Self::owns_node_entry(&grant) {
             self.remove_node_entry(key, &mut grant, users);
             if grant.entry.is_some() {

@@ -75,7 +75,8 @@ fn what_cannot_be_undone_is_believed_at_once() {
 
 #[test]
 fn anything_else_is_believed_only_when_it_is_said_again_later_than_a_read_can_lag() {
-    let changes: [Change; 5] = [
+    let changes: [Change; 6] = [
+        |stacks| _ = group(stacks).tags.insert("a".into(), "b".into()),
         |stacks| _ = group(stacks).instances.pop(),
         |stacks| group(stacks).desired = 3,
         |stacks| stacks.revisions[0].scaling_group = None,
