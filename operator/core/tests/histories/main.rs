@@ -3,13 +3,12 @@
 //! - [`history`] is what can happen, and [`generate`] makes a history from a seed.
 //! - [`world`] is AWS, both clusters, the user and every other writer.
 //! - [`operator`] wires the decisions to that world as the controllers do, one read or write at a time.
-//! - [`simulation`] interleaves those reads and writes, and [`promises`] judges each of them.
+//! - [`simulation`] interleaves those reads and writes, and [`world::promises`] judges each of them.
 //! - [`shrink`] cuts a failing history down to a short trace.
 
 mod generate;
 mod history;
 mod operator;
-mod promises;
 #[path = "../seeds/mod.rs"]
 mod seeds;
 mod shrink;
@@ -21,8 +20,8 @@ mod world;
 use std::fs;
 
 use self::history::History;
-use self::promises::Check;
 use self::simulation::Simulation;
+use self::world::promises::Check;
 
 #[test]
 fn every_history_keeps_the_promises_and_settles() {

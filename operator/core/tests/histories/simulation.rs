@@ -12,8 +12,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::history::{Actor, History, Scene, Service, Step, Until};
 use crate::operator::{Memory, Outcome, Process};
-use crate::promises::{Check, Violation};
 use crate::world::World;
+use crate::world::promises::{Check, Violation};
 
 /// Many times what the longest history that settles takes.
 const MOST_TURNS: usize = 10_000;

@@ -4,10 +4,11 @@ mod access;
 mod cloud;
 mod nodes;
 mod outsiders;
+pub mod promises;
 mod resources;
 mod write;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
 
 use drover_core::access::Key;
@@ -21,10 +22,10 @@ pub use self::access::{Access, ConfigMap, ENTRY_DELAY, MapName, Row, View};
 pub use self::cloud::{owner_of, role_of};
 pub use self::nodes::Machine;
 pub use self::outsiders::Foreign;
-pub use self::resources::{LABEL, Object, Recipe};
-pub use self::write::{Grounds, Refusal, Write};
+use self::promises::{Record, Violation};
+pub use self::resources::{LABEL, Object, Recipe, budget_of};
+pub use self::write::Write;
 use crate::history::{Fate, Mode, Name, Service, Step, Tampering, Who};
-use crate::promises::{Record, Violation};
 use crate::support::at;
 
 #[derive(Clone, Default)]
@@ -56,7 +57,7 @@ pub struct World {
     pub story: Option<String>,
 }
 
-pub type News = std::collections::BTreeSet<Service>;
+pub type News = BTreeSet<Service>;
 
 /// What happens by itself after a while.
 #[derive(Clone, Debug)]
@@ -80,6 +81,27 @@ pub enum Event {
     Ended(String),
     EntryTakesEffect(Key, Option<Box<AccessEntry>>),
     AwsAuthIsMadeAgain,
+}
+
+/// What a write rests on. Nobody can heed what happened after the reads, so the checks need to know when those were.
+#[derive(Clone, Debug, Default)]
+pub struct Grounds {
+    /// When the reconcile began, or the survey or look that it used.
+    pub began: Timestamp,
+    /// The resources were read from storage, and a group's stacks and Nodes too.
+    pub is_direct: bool,
+    /// The roles that AWS had answered for.
+    pub surveyed: BTreeSet<Key>,
+    pub mode: Mode,
+    /// The watch saw aws-auth go, and other people are still to be kept in it.
+    pub undoes_deletion: bool,
+    pub recipe: Option<Recipe>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    Conflict,
+    Invalid(&'static str),
 }
 
 impl World {

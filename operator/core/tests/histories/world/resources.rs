@@ -101,8 +101,17 @@ impl fmt::Display for Object {
     }
 }
 
+/// A group's `maxSurge` and `maxUnavailable`.
+pub fn budget_of(group: Name) -> (u32, u32) {
+    match group {
+        'a' => (1, 0),
+        'b' => (0, 1),
+        _ => (2, 1),
+    }
+}
+
 fn group_spec(name: Name, GroupSpec { managed, role, disk, size, label }: GroupSpec) -> NodeGroupSpec {
-    let (surge, unavailable) = crate::promises::budget_of(name);
+    let (surge, unavailable) = budget_of(name);
     support::spec(json!({
         "type": if managed { "Managed" } else { "SelfManaged" },
         "iam": role.map(|role| json!({"instanceRoleARN": role.arn()})),

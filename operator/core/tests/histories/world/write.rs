@@ -1,17 +1,14 @@
 //! The operator's writes, and how the world takes them.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use drover_core::access::Key;
 use drover_core::access::entries::EntryWrite;
 use drover_core::group::{Action, Node, NodePatch};
 use drover_core::workload::Pod;
-use jiff::Timestamp;
 
-use super::{ConfigMap, MapName, Object, Recipe, World};
-use crate::history::{Mode, Name, Service};
+use super::{ConfigMap, Grounds, MapName, Object, Refusal, World};
+use crate::history::{Name, Service};
 
 /// Those to Kubernetes carry what was read, as a precondition.
 #[derive(Clone, Debug)]
@@ -23,27 +20,6 @@ pub enum Write {
     Evict(Box<Pod>),
     /// With the beginning of its request token.
     Aws(Action, String),
-}
-
-/// What a write rests on. Nobody can heed what happened after the reads, so the checks need to know when those were.
-#[derive(Clone, Debug, Default)]
-pub struct Grounds {
-    /// When the reconcile began, or the survey or look that it used.
-    pub began: Timestamp,
-    /// The resources were read from storage, and a group's stacks and Nodes too.
-    pub is_direct: bool,
-    /// The roles that AWS had answered for.
-    pub surveyed: BTreeSet<Key>,
-    pub mode: Mode,
-    /// The watch saw aws-auth go, and other people are still to be kept in it.
-    pub undoes_deletion: bool,
-    pub recipe: Option<Recipe>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal {
-    Conflict,
-    Invalid(&'static str),
 }
 
 impl Write {

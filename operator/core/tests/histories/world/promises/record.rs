@@ -7,9 +7,8 @@ use drover_crds::condition::READY;
 use jiff::Timestamp;
 
 use super::access::surplus;
-use super::budget_of;
 use crate::history::{MappingSpec, Name, Rights, Step};
-use crate::world::{Access, Object, Recipe, Row, View, World};
+use crate::world::{Access, Object, Recipe, Row, View, World, budget_of};
 
 #[derive(Clone, Default)]
 pub struct Record {

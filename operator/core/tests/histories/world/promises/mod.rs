@@ -10,7 +10,6 @@ use std::fmt;
 
 use drover_core::group::Action;
 
-pub use self::nodes::budget_of;
 pub use self::record::Record;
 use crate::world::{Grounds, World, Write};
 

@@ -6,16 +6,7 @@ use jiff::SignedDuration;
 
 use super::Check;
 use crate::history::Name;
-use crate::world::{ENTRY_DELAY, Grounds, Machine, Recipe, View, World, owner_of, role_of};
-
-/// A group's `maxSurge` and `maxUnavailable`.
-pub fn budget_of(group: Name) -> (u32, u32) {
-    match group {
-        'a' => (1, 0),
-        'b' => (0, 1),
-        _ => (2, 1),
-    }
-}
+use crate::world::{ENTRY_DELAY, Grounds, Machine, Recipe, View, World, budget_of, owner_of, role_of};
 
 impl World {
     pub fn judge_launch(&mut self, revision: &Revision, grounds: &Grounds) {
