@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow, bail};
 use clap::Args;
@@ -69,12 +70,12 @@ impl Which {
     }
 }
 
-/// Nothing is written while the guard is closed.
+/// Nothing in AWS is written while the guard is closed.
 pub async fn connect(name: &str, target: &Target, guard: LeaseGuard) -> Result<ClusterClient> {
-    let account = Account::connect(&SdkConnector::new(CALLS_PER_SECOND), target, guard.clone()).await;
+    let account = Account::connect(&SdkConnector::new(CALLS_PER_SECOND), target, guard).await;
     let account = account.map_err(explain_aws)?;
     match account.cluster(name).await.map_err(explain_aws)? {
-        ClusterState::Active(cluster) => sign_in(account, *cluster, guard),
+        ClusterState::Active(cluster) => sign_in(account, *cluster),
         ClusterState::Inactive { status } => bail!("cluster {name} is {status}; run this once it is ACTIVE"),
         ClusterState::NotFound => bail!(
             "EKS has no cluster {name} in {} of account {}; correct --cluster or --region, or use credentials of the \
@@ -94,7 +95,7 @@ pub async fn read_only(resource: &WorkloadCluster) -> Result<ClusterClient> {
     let is_elsewhere = |arn: &str| arn.parse::<Arn>().is_ok_and(|arn| arn.account() != account.id());
     target.assume_role = resource.spec.assume_role.clone().filter(|role| is_elsewhere(&role.arn));
     if target.assume_role.is_some() {
-        let assumed = Account::connect(&connector, &target, closed.clone()).await;
+        let assumed = Account::connect(&connector, &target, closed).await;
         account = assumed.context("cannot assume spec.assumeRole; use credentials of the cluster's own account")?;
     }
     if cluster::check_account(resource, account.id()).is_err() {
@@ -102,15 +103,17 @@ pub async fn read_only(resource: &WorkloadCluster) -> Result<ClusterClient> {
         bail!("the cluster is {arn}, and the credentials are for account {}; use ones for its account", account.id());
     }
     match account.cluster(&resource.eks_name()).await? {
-        ClusterState::Active(cluster) => sign_in(account, *cluster, closed),
+        ClusterState::Active(cluster) => sign_in(account, *cluster),
         ClusterState::Inactive { status } => bail!("the EKS cluster is {status}; run this once it is ACTIVE"),
         ClusterState::NotFound => bail!(cluster::not_found(resource, account.id()).message),
     }
 }
 
-fn sign_in(account: Account, cluster: Cluster, guard: LeaseGuard) -> Result<ClusterClient> {
+fn sign_in(account: Account, cluster: Cluster) -> Result<ClusterClient> {
     let client = account.sign_in(&cluster);
     let client = client.map_err(|error| anyhow!("EKS gives an unusable endpoint or certificate: {error}"))?;
+    // Dry runs and access reviews are sent as writes are.
+    let guard = LeaseGuard::open_for(Duration::from_hours(25));
     Ok(ClusterClient::new(Arc::new(account), cluster, kubernetes::guarded(client, guard), explain))
 }
 

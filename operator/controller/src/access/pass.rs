@@ -21,6 +21,7 @@ use super::role_usage::RoleUsageReader;
 use super::scope::Scope;
 use crate::backoff::Backoff;
 use crate::error::ReconcileError;
+use crate::settings::Settings;
 
 /// How often a pass starts again on a conflict before it goes to the back of the queue.
 const ATTEMPTS: u32 = 10;
@@ -40,6 +41,7 @@ pub struct AccessPass {
     /// The ledger as it was last written, to go on from if someone deletes it.
     last_ledger: access::Data,
     alarm: Option<BackgroundTask<()>>,
+    doubts_again_at: Option<Instant>,
     /// The ledger has been written since the start and since the last failure, so no older write to it can land.
     is_ledger_settled: bool,
 }
@@ -75,8 +77,13 @@ impl Attempt<'_> {
 }
 
 impl AccessPass {
-    /// Has all that is remembered of AWS read again.
-    pub fn doubt_everything(&mut self) {
+    /// Has all that is remembered of AWS read again, and once more when what has just changed is sure to show.
+    pub fn note_nudge(&mut self, settings: &Settings) {
+        self.doubts_again_at = Some(Instant::now() + settings.read_lag());
+        self.doubt_everything();
+    }
+
+    fn doubt_everything(&mut self) {
         self.syncer.doubt_everything();
         self.audit.doubt_everything();
     }
@@ -84,6 +91,9 @@ impl AccessPass {
     pub async fn run(&mut self, scope: Scope<'_>) -> Result<Plan, ReconcileError> {
         let Scope { settings, connection, .. } = scope;
         connection.signals.rest(self.pace.wait(Instant::now())).await;
+        if self.doubts_again_at.take_if(|time| *time <= Instant::now()).is_some() {
+            self.doubt_everything();
+        }
         self.role_usage.collect();
         self.syncer.collect(settings);
         self.audit.collect(&mut self.principals, settings);
@@ -274,7 +284,8 @@ impl AccessPass {
         self.pace.note(people(stored).abs_diff(people(ledger)), now);
         let settling = plan.due.map(|due| now + settings.clock.until(due));
         let at_once = (attempt.is_contested || !plan.is_last(stored)).then_some(now);
-        let next = [listing, audit, lookups, recheck, settling, at_once].into_iter().flatten().min();
+        let next =
+            [listing, audit, lookups, recheck, settling, at_once, self.doubts_again_at].into_iter().flatten().min();
         self.alarm = next
             .map(|next| BackgroundTask::start(connection.waker.clone(), next.saturating_duration_since(now), async {}));
     }

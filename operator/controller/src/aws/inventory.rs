@@ -26,6 +26,8 @@ struct Entry {
     /// Stacks with the group's tags that a resync has seen and no direct read has.
     discovered: Vec<String>,
     is_awaited: bool,
+    /// The last request to reconcile.
+    nudge: Option<String>,
     /// The id and template of the revision that this process made last, which saves asking for it.
     created: Option<(String, Arc<Deployed>)>,
     health_due: Option<Instant>,
@@ -127,6 +129,15 @@ impl Inventory {
         });
     }
 
+    /// Whoever asks for a reconcile may just have changed something, which the next answer may not show yet.
+    pub fn note_nudge(&self, id: &GroupId, nudge: &str) {
+        self.with_entry(id, |entry| {
+            if entry.nudge.replace(nudge.into()).is_none_or(|last| last != nudge) {
+                entry.filter.unsettle(Instant::now().into_std());
+            }
+        });
+    }
+
     /// After a write of our own.
     pub fn invalidate(&self, id: &GroupId) {
         self.with_entry(id, |entry| entry.is_stale = true);
@@ -203,6 +214,7 @@ impl Entry {
             is_stale: false,
             discovered: Vec::new(),
             is_awaited: false,
+            nudge: None,
             created: None,
             health_due: None,
         }

@@ -57,7 +57,7 @@ impl Worker {
         let eks = self.locate(dialer, resource).await?;
         if is_nudged && self.nudge.as_ref() != nudge(resource) {
             self.nudge = nudge(resource).cloned();
-            self.access.doubt_everything();
+            self.access.note_nudge(settings);
         }
         let connection = match self.connection.clone() {
             // While all is well EKS is not asked here, so that its throttling cannot delay a repair of aws-auth.

@@ -16,7 +16,7 @@ use super::slots::Slots;
 use super::stacks::read_stacks;
 use crate::connection::{ClusterClient, ClusterConnection, ConnectionState, EksCluster};
 use crate::error::ReconcileError;
-use crate::management::{Stores, Subject};
+use crate::management::{Stores, Subject, nudge};
 use crate::settings::Settings;
 use crate::workload::nodes;
 
@@ -84,6 +84,11 @@ impl Observer<'_> {
         let Location { id, eks, .. } = self.location;
         let inventory = &eks.poller.inventory;
         eks.inventory_loaded().await?;
+        if subject.is_nudged()
+            && let Some(nudge) = nudge(&*subject.object)
+        {
+            inventory.note_nudge(id, nudge);
+        }
 
         if !subject.is_nudged()
             && let Some(stacks) = inventory.cached(id)

@@ -34,9 +34,7 @@ pub fn guarded(client: Client, guard: LeaseGuard) -> Client {
     let send = move |request: Request<Body>| {
         let (client, guard) = (client.clone(), guard.clone());
         async move {
-            let only_asks =
-                request.method() == Method::GET || request.uri().path().ends_with("/selfsubjectaccessreviews");
-            if !only_asks {
+            if request.method() != Method::GET {
                 guard.check()?;
             }
             Ok::<_, BoxError>(tokio::time::timeout(RESPONSE_TIMEOUT, answer(&client, request)).await??)

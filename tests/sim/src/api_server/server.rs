@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -18,6 +18,8 @@ pub type Answer = Result<Arc<Value>, (u16, String)>;
 pub struct ApiServer {
     objects: BTreeMap<Path, Arc<Value>>,
     version: u64,
+    /// A new resource's status is a default, which its first update stores even if that changes nothing else.
+    unstored_defaults: BTreeSet<Path>,
     /// Oldest first.
     pub changes: Vec<Change>,
 }
@@ -123,6 +125,7 @@ impl ApiServer {
         }
         if CUSTOM.contains(&path.resource.as_str()) {
             object["status"] = json!({"observedGeneration": -1});
+            self.unstored_defaults.insert(path.clone());
         }
         Ok(self.insert_new(path, object, now))
     }
@@ -170,8 +173,9 @@ impl ApiServer {
         if new["spec"] != stored["spec"] {
             next_generation(&mut new);
         }
+        let stores_defaults = self.unstored_defaults.remove(&path);
         Ok(match new {
-            _ if new == **stored => stored.clone(),
+            _ if new == **stored && !stores_defaults => stored.clone(),
             _ if is_deleted(&new) && finalizers(&new).is_empty() && path.resource != "pods" => {
                 self.store(path, new, "DELETED", now)
             }
