@@ -1,12 +1,13 @@
 //! The simulation's API server against the real one: the same seeded requests must have the same outcomes.
 
 use std::collections::BTreeMap;
+use std::pin::pin;
 
 use drover_e2e::{NAMESPACE, World};
 use drover_sandbox::Options;
 use drover_sim::api_server::{ApiServer, Request};
 use fastrand::Rng;
-use futures::{StreamExt, TryStreamExt};
+use futures::{AsyncBufReadExt, StreamExt};
 use jiff::Timestamp;
 use kube::Client;
 use serde_json::{Value, json};
@@ -46,12 +47,35 @@ async fn the_simulated_api_server_answers_as_the_real_one_does() {
             for _ in 0..REQUESTS {
                 both.send(&collection, &name, &invent(dice)).await;
             }
-            let simulated: Vec<_> = both.simulated.changes[logged..].iter().map(|change| change.type_).collect();
+            let mut simulated: Vec<_> =
+                both.simulated.changes[logged..].iter().map(|it| event(it.type_, &it.object)).collect();
+            simulated.dedup_by(|later, earlier| repeats(later, earlier));
             assert_eq!(both.watch(&collection, &name, &version, simulated.len()).await, simulated, "{collection}");
         }
         both.evict(dice, &name).await;
     }
     world.finish().await;
+}
+
+fn content(object: &Value) -> Value {
+    let generation = (object["kind"] == "IdentityMapping").then(|| &object["metadata"]["generation"]);
+    json!([
+        COMPARED.map(|pointer| object.pointer(pointer)),
+        generation,
+        object["metadata"]["deletionTimestamp"].is_string()
+    ])
+}
+
+/// A watch's event: its type, and the object's [`content`] unless it has gone.
+type Event = (String, Value);
+
+fn event(type_: &str, object: &Value) -> Event {
+    (type_.into(), if type_ == "DELETED" { Value::Null } else { content(object) })
+}
+
+/// The real server also makes a version when only its record of who manages which field changes.
+fn repeats((type_, content): &Event, (_, before): &Event) -> bool {
+    type_ == "MODIFIED" && content == before
 }
 
 /// In the body, `$name` stands for the object's name. `$version` and `$uid` stand for those that each server gave last,
@@ -163,11 +187,12 @@ struct Seen {
     uid: String,
     version: String,
     old_version: String,
+    content: Value,
 }
 
 impl Default for Seen {
     fn default() -> Self {
-        Self { uid: "none".into(), version: "999999999".into(), old_version: "999999999".into() }
+        Self { uid: "none".into(), version: "999999999".into(), old_version: "999999999".into(), content: Value::Null }
     }
 }
 
@@ -189,14 +214,13 @@ impl Both {
         let [real, simulated] = [0, 1].map(|side| {
             let (object, seen) = (objects[side].as_ref().ok()?, &mut seen[side]);
             let metadata = |field: &str| object["metadata"][field].as_str().unwrap().to_owned();
-            let has_changed = metadata("resourceVersion") != seen.version;
-            if has_changed {
+            if metadata("resourceVersion") == seen.version {
+                assert_eq!(content(object), seen.content, "{call:?} made no new version");
+            } else {
                 seen.old_version = std::mem::replace(&mut seen.version, metadata("resourceVersion"));
-                seen.uid = metadata("uid");
+                (seen.uid, seen.content) = (metadata("uid"), content(object));
             }
-            let generation = (object["kind"] == "IdentityMapping").then(|| &object["metadata"]["generation"]);
-            let is_deleted = object["metadata"]["deletionTimestamp"].is_string();
-            Some((COMPARED.map(|pointer| object.pointer(pointer)), generation, is_deleted, has_changed))
+            Some(content(object))
         });
         assert_eq!(real, simulated, "{collection}/{name}: {call:?}");
         self.seen.insert(format!("{collection}/{name}"), seen);
@@ -259,11 +283,18 @@ impl Both {
         list["metadata"]["resourceVersion"].as_str().unwrap().into()
     }
 
-    /// The types of the first events since the version.
-    async fn watch(&self, collection: &str, name: &str, version: &str, count: usize) -> Vec<String> {
+    /// The first events since the version.
+    async fn watch(&self, collection: &str, name: &str, version: &str, count: usize) -> Vec<Event> {
         let uri = format!("{collection}?watch=true&resourceVersion={version}&fieldSelector=metadata.name%3D{name}");
-        let stream = self.client.request_stream(http::Request::get(uri).body(Vec::new()).unwrap()).await.unwrap();
-        let type_of = |line: String| serde_json::from_str::<Value>(&line).unwrap()["type"].as_str().unwrap().into();
-        futures::AsyncBufReadExt::lines(stream).take(count).map_ok(type_of).try_collect().await.unwrap()
+        let request = http::Request::get(format!("{uri}&timeoutSeconds=60")).body(Vec::new()).unwrap();
+        let (mut lines, mut events) = (pin!(self.client.request_stream(request).await.unwrap().lines()), Vec::new());
+        while events.len() < count
+            && let Some(line) = lines.next().await
+        {
+            let line: Value = serde_json::from_str(&line.unwrap()).unwrap();
+            events.push(event(line["type"].as_str().unwrap(), &line["object"]));
+            events.dedup_by(|later, earlier| repeats(later, earlier));
+        }
+        events
     }
 }
