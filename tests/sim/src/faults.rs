@@ -99,7 +99,7 @@ impl Faults {
         let (index, ago) = (dice.usize(..groups.len()), |seconds: u8| now - SignedDuration::from_secs(seconds.into()));
         match staleness {
             Staleness::Old(seconds) => {
-                groups = self.as_of(ago(seconds)).scaling_groups().filter(is_asked_for).cloned().collect()
+                groups = self.as_of(ago(seconds)).scaling_groups().filter(is_asked_for).cloned().collect();
             }
             Staleness::OldInstances(seconds) => {
                 for old in self.as_of(ago(seconds)).scaling_groups() {
