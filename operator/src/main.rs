@@ -1,17 +1,8 @@
 //! Drover: a Kubernetes operator for EKS node groups and cluster access.
 //!
-//! Every reconcile is *observe, decide, act*. This crate observes and acts; `drover_core` decides.
+//! This crate is the command line. `drover_controller` observes and acts, and `drover_core` decides.
 
-mod aws;
-mod backoff;
-mod batch;
 mod cli;
-mod controller;
-mod fence;
-mod kubernetes;
-mod metrics;
-mod supervisor;
-mod workload;
 
 use std::process::ExitCode;
 

@@ -3,6 +3,7 @@ mod iam;
 mod instance;
 mod options;
 mod purchase;
+mod status;
 mod volume;
 
 use std::collections::BTreeMap;
@@ -17,8 +18,9 @@ pub use self::iam::*;
 pub use self::instance::*;
 pub use self::options::*;
 pub use self::purchase::*;
+pub use self::status::*;
 pub use self::volume::*;
-use crate::{Drain, NodeGroupStatus, OnDrainTimeout, Rollout, rules};
+use crate::{DeletionPolicy, Drain, OnDrainTimeout, Rollout, rules};
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -120,7 +122,7 @@ pub struct NodeGroupSpec {
     pub private_networking: Option<bool>,
     #[serde(flatten)]
     pub volume: Volume,
-    /// Further EBS volumes, which end with their instance.
+    /// Further EBS volumes, which are deleted with their instance.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub additional_volumes: Vec<AdditionalVolume>,
@@ -147,7 +149,7 @@ pub struct NodeGroupSpec {
     /// How nodes are replaced, after an edit that needs new ones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<Rollout>,
-    /// How nodes are emptied before they end.
+    /// How nodes are drained before they are terminated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain: Option<Drain>,
     /// `Delete`, the default, drains the nodes and deletes the stacks with the resource; `Orphan` leaves them running.
@@ -163,12 +165,6 @@ pub enum GroupType {
     #[default]
     SelfManaged,
     Managed,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum DeletionPolicy {
-    Delete,
-    Orphan,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

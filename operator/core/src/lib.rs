@@ -9,18 +9,20 @@
 
 pub mod access;
 pub mod adopt;
+pub mod backoff;
 pub mod cluster;
-pub mod document;
-pub mod eksctl;
-pub mod gate;
+mod dependent;
+mod ec2;
 pub mod group;
 pub mod iam;
 pub mod json_in_yaml;
-pub mod leave;
 pub mod mapping;
-pub mod preview;
+pub mod precheck;
 pub mod report;
+mod revision;
+mod saturating;
 pub mod stack;
 pub mod text;
 pub mod unreadable;
 pub mod workload;
+pub mod yaml_scalar;

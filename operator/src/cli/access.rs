@@ -1,18 +1,19 @@
 //! `drover access`: who can sign in to a cluster, and why. It only reads.
 
-pub(super) mod visit;
-
 use anyhow::{Result, bail};
 use clap::{Args, Subcommand};
 use drover_core::access::entries::policy_names;
-use drover_core::access::overview::{Access, Backend, Effect, Explanation, Loss, Overview, Row};
+use drover_core::access::overview::Overview;
 use drover_core::access::{Arn, Health, Key};
+use drover_tools::access::{self, Access, Backend, Effect, Explanation, Loss, Row};
 use serde_json::json;
 
-use self::visit::{Scope, Visit, Which};
+use super::connect::Which;
+use super::layout::{Cell, Colour, Style, table};
+use super::output::{Exit, Format, print};
 use super::output::{counted, print_json};
-use super::status::layout::{Cell, Colour, Style, table};
-use super::{Exit, Format, print};
+use super::overview::{self, Scope};
+use drover_controller::connection::ClusterClient;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -40,24 +41,24 @@ enum Command {
 }
 
 pub async fn run(Arguments { command, output, which }: Arguments) -> Result<Exit> {
-    let visit = which.visit().await?;
+    let api = which.connect().await?;
     let (mut document, text, is_clean) = match &command {
         Command::List => {
-            let rows = read_whole(&visit, Scope::Entries).await?.rows();
-            (json!({"grants": rows}), list(&rows, &visit), true)
+            let rows = access::rows(&read_whole(&api, Scope::Entries).await?);
+            (json!({"grants": rows}), list(&rows, &api), true)
         }
         Command::Explain { arn } => {
             let key = Arn::of_caller(arn).map_or_else(|| Key::of(arn), |arn| arn.key());
-            let explanation = read_whole(&visit, Scope::Only(&key)).await?.explain(arn);
+            let explanation = access::explain(&read_whole(&api, Scope::Only(&key)).await?, arn);
             (json!(explanation), explain(&explanation), !explanation.access.is_empty())
         }
         Command::Preflight => {
-            let losses = read_whole(&visit, Scope::Everyone).await?.preflight();
-            (json!({"losses": losses}), preflight(&losses, &visit), losses.is_empty())
+            let losses = access::preflight(&read_whole(&api, Scope::Everyone).await?);
+            (json!({"losses": losses}), preflight(&losses, &api), losses.is_empty())
         }
     };
-    document["cluster"] = json!(visit.cluster.arn);
-    document["authenticationMode"] = json!(visit.cluster.authentication_mode);
+    document["cluster"] = json!(api.cluster.arn);
+    document["authenticationMode"] = json!(api.cluster.authentication_mode);
     match output {
         Format::Json => print_json(&document)?,
         Format::Text => print(&text)?,
@@ -66,8 +67,8 @@ pub async fn run(Arguments { command, output, which }: Arguments) -> Result<Exit
 }
 
 /// The authenticator may read a section that Drover cannot, so any answer could leave people out.
-async fn read_whole(visit: &Visit, scope: Scope<'_>) -> Result<Overview> {
-    let overview = visit.overview(scope).await?;
+async fn read_whole(api: &ClusterClient, scope: Scope<'_>) -> Result<Overview> {
+    let overview = overview::read(api, scope).await?;
     for section in overview.aws_auth.sections().into_iter().filter(|_| overview.reads_aws_auth) {
         if let Health::PastLimit(why) = section.health() {
             bail!("cannot read {} in aws-auth, since {why}; write it more plainly", section.name());
@@ -76,7 +77,7 @@ async fn read_whole(visit: &Visit, scope: Scope<'_>) -> Result<Overview> {
     Ok(overview)
 }
 
-fn list(rows: &[Row], visit: &Visit) -> String {
+fn list(rows: &[Row], api: &ClusterClient) -> String {
     let describe = |row: &Row| {
         let shadow = row.shadowed_by.as_ref().map_or_else(|| "-".into(), |by| Cell::coloured(by, Colour::Yellow));
         let Access { backend, username, .. } = &row.access;
@@ -85,7 +86,7 @@ fn list(rows: &[Row], visit: &Visit) -> String {
         texts.into_iter().map(or_dash).chain([shadow]).collect()
     };
     let headings = ["PRINCIPAL", "BACKEND", "USERNAME", "GROUPS AND POLICIES", "CLAIMED BY", "SHADOWED BY"];
-    let note = if visit.cluster.has_access_entries() {
+    let note = if api.cluster.has_access_entries() {
         ""
     } else {
         "\nWhoever created the cluster is an administrator too, which nothing shows.\n"
@@ -113,8 +114,8 @@ fn explain(Explanation { principal, access, claimed_by, reasons }: &Explanation)
     table(&rows, Style::of_stdout())
 }
 
-fn preflight(losses: &[Loss], visit: &Visit) -> String {
-    if !visit.cluster.reads_aws_auth() {
+fn preflight(losses: &[Loss], api: &ClusterClient) -> String {
+    if !api.cluster.reads_aws_auth() {
         return "The cluster is in API mode already.\n".into();
     }
     if losses.is_empty() {
@@ -127,7 +128,7 @@ fn preflight(losses: &[Loss], visit: &Visit) -> String {
         };
         vec![(&loss.principal).into(), effect, or_dash(&loss.claimed_by.join(", ")), (&loss.message).into()]
     };
-    let first_step = if visit.cluster.has_access_entries() {
+    let first_step = if api.cluster.has_access_entries() {
         ""
     } else {
         " First change the mode to API_AND_CONFIG_MAP, at which EKS makes entries for the creator, managed node groups \

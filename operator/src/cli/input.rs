@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
-use drover_core::document::{MAX_BYTES, Manifests, Source};
+use drover_tools::document::{MAX_BYTES, Manifests, Source};
 
 use super::output;
 

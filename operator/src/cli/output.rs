@@ -1,23 +1,53 @@
-//! What several commands print: manifests, and messages that point into a file.
+//! What commands put out: their exit status, manifests, and messages that point into a file.
 
-use std::io::{Write, stderr, stdout};
+use std::io::{ErrorKind, Write, stderr, stdout};
+use std::process::ExitCode;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Error, Result};
 use clap::ValueEnum;
-use drover_core::document::{Diagnostic, Severity};
-use drover_core::eksctl::Resources;
+use drover_tools::document::{Diagnostic, Severity};
+use drover_tools::eksctl::Resources;
 use serde::Serialize;
 use serde_json::json;
 
-use super::print;
+/// How a command that ran to its end went. A failure exits with 1, and wrong usage with 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Success,
+    Findings,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        match exit {
+            Exit::Success => Self::SUCCESS,
+            Exit::Findings => Self::from(3),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum ManifestFormat {
     #[value(alias = "text")]
     Yaml,
     Json,
+}
+
+/// Unlike `print!`, it does not panic when a pipe's reader has had enough.
+pub fn print(text: &str) -> Result<()> {
+    match stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {

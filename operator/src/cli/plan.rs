@@ -2,19 +2,19 @@
 
 mod observe;
 mod text;
-pub(super) mod visit;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use drover_core::eksctl::Resources;
-use drover_core::preview::{Preview, Scope, Verb};
 use drover_crds::WorkloadCluster;
+use drover_tools::eksctl::Resources;
+use drover_tools::preview::{Preview, Scope, Verb};
 use jiff::Timestamp;
 use serde_json::json;
 
+use super::layout::Style;
 use super::output::{self, counted};
-use super::status::layout::Style;
-use super::{Exit, Format, input, management, print};
+use super::output::{Exit, Format, print};
+use super::{input, management};
 
 #[derive(Args)]
 pub struct Arguments {

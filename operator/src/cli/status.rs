@@ -1,6 +1,5 @@
 //! `drover status`: node groups as their resources describe them, so it needs only the management cluster.
 
-pub(super) mod layout;
 pub(super) mod render;
 pub(super) mod summary;
 #[cfg(test)]
@@ -11,10 +10,11 @@ use anyhow::Result;
 use clap::Args;
 use kube::api::ListParams;
 
-use self::layout::Style;
 use self::summary::Summary;
-use super::{Format, management, print};
-use crate::kubernetes;
+use super::layout::Style;
+use super::management;
+use super::output::{Format, print};
+use drover_controller::kubernetes;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -2,11 +2,12 @@
 
 use anyhow::{Result, bail};
 use clap::Args;
-use drover_core::document::Manifests;
+use drover_tools::document::Manifests;
 use serde_json::json;
 
 use super::output::{self, counted};
-use super::{Exit, Format, input, management, print};
+use super::output::{Exit, Format, print};
+use super::{input, management};
 
 #[derive(Args)]
 pub struct Arguments {

@@ -4,18 +4,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use drover_crds::Reason;
+use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::arn::is_account_id;
 use super::aws_auth::{MAX_BYTES, size_of};
-use super::entries::{EntryRecord, Policies, Terms};
+use super::entries::{Entries, EntryRecord, EntrySpec, Policies};
 use super::{Arn, Claim, Claimant, Data, Identity, Key, Principal, SectionName};
+use crate::iam::arn::is_account_id;
 use crate::report::Report;
 
-/// Version 2 adds access entries and adopted stacks, and version 3 the keys `others`, `remnants` and `operator`. Each is
-/// written only when it is needed, so that until then an older Drover can take over, and afterwards none drops data unread.
-const VERSIONS: [&str; 3] = ["1", "2", "3"];
+const VERSION: &str = "3";
+/// Each only adds to the one before: 2 access entries and adopted stacks, and 3 `others`, `remnants` and `operator`.
+const READABLE_VERSIONS: [&str; 3] = ["1", "2", VERSION];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Ledger {
@@ -106,7 +107,8 @@ pub enum Before {
     /// It was, for an eksctl or managed group, which takes its copy along when it goes.
     Counted,
     /// It was, for a reason that Drover cannot see, so the last copy stays.
-    Standing,
+    #[serde(rename = "standing")]
+    Preexisting,
 }
 
 /// Copies of a node entry look alike, so the count before an edit tells a successor whether the edit landed.
@@ -129,7 +131,7 @@ pub enum Phase {
     Removed,
 }
 
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -178,12 +180,8 @@ impl Grant {
         self.was_mapped_before() || self.entry.as_ref().is_some_and(|record| record.was_there)
     }
 
-    pub(super) fn terms(&self) -> Terms {
-        Terms::as_written(&self.identity, &self.policies)
-    }
-
-    fn needs_version_2(&self) -> bool {
-        self.entry.is_some() || self.only_entry || !self.policies.is_empty() || !self.adopted.is_empty()
+    pub(super) fn spec(&self) -> EntrySpec {
+        EntrySpec::as_written(&self.identity, &self.policies)
     }
 
     pub fn is_for_nodes(&self) -> bool {
@@ -201,7 +199,7 @@ impl Ledger {
     pub fn read(data: &Data) -> Result<Self, Report> {
         let read = || match data.get("version").map(String::as_str) {
             None if data.is_empty() => Ok(Self::default()),
-            Some(version) if VERSIONS.contains(&version) => {
+            Some(version) if READABLE_VERSIONS.contains(&version) => {
                 let remnants: Vec<Remnant> = from_any_lines(data, "remnants")?;
                 Ok(Self {
                     grants: by_key(from_lines(data, "grants")?)?,
@@ -230,13 +228,19 @@ impl Ledger {
             ("operator".into(), to_lines(&self.operator)),
         ]);
         data.retain(|_, lines| !lines.is_empty());
-        let version = if data.is_empty() { usize::from(self.grants.values().any(Grant::needs_version_2)) } else { 2 };
         data.extend([
-            ("version".into(), VERSIONS[version].into()),
+            ("version".into(), VERSION.into()),
             ("grants".into(), to_lines(self.grants.values())),
             ("lastSeen".into(), to_lines(&self.last_seen)),
         ]);
         data
+    }
+
+    /// What to store in the place of `stored`. That stays as it is if only its version would change.
+    pub fn to_data_over(&self, stored: &Data) -> Data {
+        let data = self.to_data();
+        let is_content = |(key, _): &(&String, &String)| *key != "version";
+        if stored.iter().filter(is_content).eq(data.iter().filter(is_content)) { stored.clone() } else { data }
     }
 
     /// How many bytes it takes without `others`, which get whatever room is left.
@@ -262,6 +266,14 @@ impl Ledger {
     pub fn secures(&self, key: &Key, claimant: &Claimant) -> bool {
         let is_made = |grant: &&Grant| grant.phase == Phase::Granted && !grant.only_entry;
         self.grants.get(key).filter(is_made).is_some_and(|grant| grant.claimants.contains(claimant))
+    }
+}
+
+impl Entries {
+    /// A former process may have left a write in flight for any entry that it had not seen into effect.
+    pub fn inherit(&mut self, ledger: &Ledger, until: Timestamp) {
+        let unfinished = ledger.grants.iter().filter(|(_, grant)| grant.entry.iter().any(|it| !it.is_effective()));
+        self.unanswered.extend(unfinished.map(|(key, _)| (key.clone(), until)));
     }
 }
 

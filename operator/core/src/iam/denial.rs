@@ -2,7 +2,7 @@
 //!
 //! A denial inside a stack reaches Drover only as the text of an event, so every denial is read from its text.
 
-use crate::stack::NAME_PREFIX;
+use super::names::NAME_PREFIX;
 
 const ADOPTION: &str = "`--for-adoption`";
 /// Auto Scaling says no more than this when the role of a launch template may not be passed.

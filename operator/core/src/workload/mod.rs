@@ -5,6 +5,7 @@
 mod budget;
 mod node;
 mod owner;
+mod owner_ref;
 mod placement;
 mod pod;
 mod prospect;
@@ -17,12 +18,13 @@ use drover_crds::NodeGroup;
 
 pub use self::budget::DisruptionBudget;
 pub use self::node::{Node, NodeHealth, is_startup_taint, is_zone_label, taint_text};
-pub use self::owner::{Owner, OwnerKind, OwnerRef};
+pub use self::owner::Owner;
+pub use self::owner_ref::{OwnerKind, OwnerRef};
 pub use self::placement::{Misfit, Placement, Volume};
 pub use self::pod::{Pod, Trouble};
 pub use self::prospect::Prospect;
 pub use self::resources::Resources;
-use crate::gate::AsTenant;
+use crate::dependent::AsDependent;
 use crate::report::Report;
 
 /// What has been read so far.
@@ -54,7 +56,7 @@ pub struct Neighbourhood {
 
 impl Neighbourhood {
     pub fn new(mut nodes: Vec<Arc<Node>>, groups: &[Arc<NodeGroup>], budgets: Vec<DisruptionBudget>) -> Self {
-        let going = groups.iter().map(|group| group.tenant()).filter(|group| group.is_deleted() && !group.orphans);
+        let going = groups.iter().map(|group| group.dependent()).filter(|group| group.is_deleted() && !group.orphans);
         let going: Vec<_> = going.map(|group| Some((group.namespace(), group.name()))).collect();
         nodes.retain(|node| !going.contains(&node.group()));
         Self { nodes, budgets }

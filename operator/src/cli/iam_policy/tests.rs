@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
 use clap::Parser;
+use drover_aws::Action;
 use serde_json::{Value, json};
 
 use super::document::MAX_MANAGED;
@@ -28,18 +29,13 @@ fn actions(flags: &[&str]) -> BTreeSet<String> {
     actions.map(|action| action.as_str().unwrap().into()).collect()
 }
 
-/// Every call names its action in a string such as `"eks:DescribeCluster"`.
+/// No policy can allow or deny asking who one is.
 fn called_actions() -> BTreeSet<String> {
-    let is_action = |text: &&str| {
-        text.split_once(':').is_some_and(|(service, operation)| {
-            let is_word = |word: &str| word.chars().all(|character| character.is_ascii_alphanumeric());
-            is_word(service) && is_word(operation) && operation.starts_with(char::is_uppercase)
-        })
-    };
-    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/aws")).unwrap();
-    let sources: String = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
-    // No policy can allow or deny asking who one is.
-    sources.split('"').filter(is_action).filter(|action| *action != "sts:GetCallerIdentity").map(Into::into).collect()
+    Action::ALL
+        .iter()
+        .filter(|action| **action != Action::GetCallerIdentity)
+        .map(|action| action.name().into())
+        .collect()
 }
 
 fn is_read(action: &str) -> bool {

@@ -4,19 +4,28 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
-use drover_core::leave::{Resource, Step};
 use drover_core::text::some_of;
 use drover_crds::{IdentityMapping, NodeGroup, WorkloadCluster, keys};
+use drover_tools::leave::{Resource, Step};
 use kube::api::{DeleteParams, ListParams, Patch, Preconditions};
 use kube::core::Request;
 use kube::{Api, Client, Resource as _};
+use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use super::POLL;
 use super::journal::Journal;
 use crate::cli::management::{self, Management};
-use crate::kubernetes::{list_as, status_code};
+use drover_controller::kubernetes::{Decode, Rules, list_as, status_code};
+
+/// What leaving reads of a resource is small, whatever the rest is.
+#[derive(Clone, Deserialize)]
+struct Listed(Resource);
+
+impl Decode for Listed {
+    const RULES: Rules = Rules::WHOLE;
+}
 
 pub struct Resources<'a> {
     management: &'a Management,
@@ -110,7 +119,8 @@ impl<'a> Resources<'a> {
         match list_as(&Api::<K>::all(self.client.clone()), ListParams::default()).await {
             // Without the CRDs there are no resources, and the rest of leaving may be yet to do.
             Err(error) if status_code(&error) == Some(404) => Ok(Vec::new()),
-            listed => listed.map_err(|error| self.management.explain(&error)),
+            Err(error) => Err(self.management.explain(&error)),
+            Ok(listed) => Ok(listed.into_iter().map(|Listed(resource)| resource).collect()),
         }
     }
 

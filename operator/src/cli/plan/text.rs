@@ -1,13 +1,13 @@
 //! A plan for people.
 
-use drover_core::access::overview::{Access, Backend};
 use drover_core::access::usage::name_in;
-use drover_core::preview::{AccessChange, AccessVerb, Change, FieldChange, NodeChanges, Preview, Remark, Verb};
 use drover_core::text::some_of;
+use drover_tools::access::{Access, Backend};
+use drover_tools::preview::{AccessChange, AccessVerb, Change, FieldChange, NodeChanges, Preview, Remark, Verb};
 use serde_json::Value;
 
+use crate::cli::layout::{Cell, Colour, Style, table};
 use crate::cli::output::counted;
-use crate::cli::status::layout::{Cell, Colour, Style, table};
 
 pub fn render(preview: &Preview, style: Style) -> String {
     let resources = preview.resources.iter().filter(|change| change.has_news()).map(resource);
@@ -85,13 +85,13 @@ fn access(AccessChange { cluster, principal, action, before, after }: &AccessCha
         AccessVerb::Change => Cell::coloured(format!("~ change access to {cluster} for {principal}"), Colour::Yellow),
         AccessVerb::Revoke => Cell::coloured(format!("- revoke access to {cluster} for {principal}"), Colour::Red),
     };
-    let terms = [("now:", before), ("then:", after)].into_iter();
-    let terms =
-        terms.filter_map(|(when, access)| Some(Cell::from(format!("    {when:5} {}", terms_of(access.as_ref()?)))));
-    [heading].into_iter().chain(terms).collect()
+    let spec = [("now:", before), ("then:", after)].into_iter();
+    let spec =
+        spec.filter_map(|(when, access)| Some(Cell::from(format!("    {when:5} {}", spec_of(access.as_ref()?)))));
+    [heading].into_iter().chain(spec).collect()
 }
 
-fn terms_of(Access { backend, username, groups, policies }: &Access) -> String {
+fn spec_of(Access { backend, username, groups, policies }: &Access) -> String {
     let mut parts = vec![if username.is_empty() { "each caller's own ARN".into() } else { username.clone() }];
     parts.extend((!groups.is_empty()).then(|| format!("in {}", groups.join(", "))));
     for (policy, namespaces) in policies {

@@ -2,8 +2,8 @@
 
 use drover_crds::{BlockedBy, NodeState, NodeStatus, RevisionStatus};
 
-use super::layout::{Cell, Colour, Style, table};
 use super::summary::{Availability, State, Summary};
+use crate::cli::layout::{Cell, Colour, Style, table};
 
 const BAR_WIDTH: u64 = 30;
 /// More could outgrow the screen, and what has scrolled off cannot be redrawn.

@@ -5,10 +5,11 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::layout::Style::{Coloured, Plain};
+use super::render;
 use super::summary::{State, Summary};
 use super::watch::Screen;
-use super::{Format, render};
+use crate::cli::layout::Style::{Coloured, Plain};
+use crate::cli::output::Format;
 
 fn group(name: &str, report: &Report, status: &Value) -> NodeGroup {
     let mut group: NodeGroup = serde_json::from_value(json!({

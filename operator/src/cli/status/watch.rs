@@ -12,11 +12,12 @@ use kube::runtime::watcher::Event;
 use tokio::sync::mpsc::unbounded_channel;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::layout::{Style, is_terminal};
+use super::render;
 use super::summary::{State, Summary};
-use super::{Format, render};
+use crate::cli::layout::{Style, is_terminal};
 use crate::cli::management::Management;
-use crate::kubernetes::{self, status_code};
+use crate::cli::output::Format;
+use drover_controller::kubernetes::{self, status_code};
 
 pub(super) async fn run(
     management: &Management,

@@ -6,19 +6,20 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::records::{MAPPING, NODE_GROUP, Records, RoleUse, adopted_role};
-use crate::authenticator::{Mappings, WINDOWS_GROUP};
+use crate::authenticator::Mappings;
 use crate::aws::arn::{self, key};
-use crate::aws::eks::access::CLUSTER_ADMIN;
+use crate::aws::eks::access::{CLUSTER_ADMIN, RoleUse};
+use crate::identity::WINDOWS_GROUP;
 use crate::kubernetes::objects::{condition, is_being_deleted};
 use crate::kubernetes::{items, text};
+use crate::records::{MAPPING, NODE_GROUP, Records, adopted_role};
 use crate::{AccessEntry, Grant, Identity};
 
 pub const MASTERS: &str = "system:masters";
 const POLICY: &str = "policy:";
 /// Someone else may start to use a role between the operator's last look and its write.
 const NEWCOMER: SignedDuration = SignedDuration::from_secs(3);
-/// How long a newcomer's role, or a new entry's policies, may be missing before that is reported. A later mend still
+/// How long a newcomer's role, or a new entry's policies, may be missing before that is reported. A later fix still
 /// clears the violation.
 pub const RESTORATION: SignedDuration = SignedDuration::from_secs(15);
 

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use drover_crds::DrainStatus;
 
 use super::{Candidate, Departure, Destination, Exit, Hold, Outcome, Quota, Selection};
-use crate::group::resize::count;
 use crate::group::{Facts, Instance};
+use crate::saturating::count;
 use crate::text::some_of;
 use crate::workload::{DisruptionBudget, Node, Read};
 
@@ -87,14 +87,14 @@ impl<'a> Departure<'a> {
             }
         }
         if may_begin && outcome.blocked.is_none() && fresh.iter().any(|candidate| quota.admits(candidate, true)) {
-            let loads = self.survey(fresh, quota, memory)?;
+            let loads = self.role_usage(fresh, quota, memory)?;
             self.begin(loads, quota, &mut leaving, memory, outcome);
         }
         Ok(leaving)
     }
 
     /// Where only some have to go, no more pods are read than it takes to find good ones.
-    fn survey<'c>(
+    fn role_usage<'c>(
         &self,
         fresh: Vec<&'c Candidate<'a>>,
         mut quota: Quota,

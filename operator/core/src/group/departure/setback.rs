@@ -5,10 +5,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::arrival::{Arrival, Arrivals};
 use super::{Candidate, Care, Departure, Outcome, POLL, counted_from};
-use crate::group::decision::{Step, later};
-use crate::group::resize::count;
-use crate::group::{Action, Capacity, Instance};
+use crate::group::step::Step;
+use crate::group::{Action, AutoScalingGroup, Instance};
 use crate::report::{Report, clip};
+use crate::saturating::{count, later};
 use crate::workload::{Node, Pod, Read, Trouble};
 
 /// After this many, which take a kubelet over a minute, a crash is not a slow dependency.
@@ -166,7 +166,7 @@ impl<'a> Departure<'a> {
 
     fn instances_on_trial(&self) -> impl Iterator<Item = &'a Instance> {
         let on_trial = self.replacement.iter().filter(|replacement| replacement.is_on_trial);
-        on_trial.flat_map(|replacement| &replacement.forecast.revision.capacity).flat_map(Capacity::active)
+        on_trial.flat_map(|replacement| &replacement.forecast.revision.scaling_group).flat_map(AutoScalingGroup::active)
     }
 
     fn nodes_on_trial(&self) -> impl Iterator<Item = &'a Node> {

@@ -2,10 +2,10 @@
 
 use drover_crds::Reason;
 
-use super::checklist::{Case, Outcome};
-use super::redaction::excerpt;
+use super::case::{Case, Outcome};
 use super::role::CNI_POLICY;
 use crate::group::NodeHealth;
+use crate::group::evidence::redaction::excerpt;
 use crate::text::some_of;
 
 const MAX_QUOTE: usize = 300;
@@ -64,5 +64,5 @@ pub fn eks_health(case: &Case, culprit: Option<&str>) -> Outcome {
 }
 
 pub fn unhealthy(issues: &[String]) -> String {
-    format!("EKS reports {}; mend that, and EKS clears it", some_of(issues))
+    format!("EKS reports {}; fix that, and EKS clears it", some_of(issues))
 }

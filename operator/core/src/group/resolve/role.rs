@@ -8,12 +8,6 @@ use crate::cluster::Cluster;
 use crate::iam;
 use crate::report::Report;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Profile {
-    pub arn: Arn,
-    pub role: Option<Arn>,
-}
-
 /// `in_use` is the role that the group's nodes have.
 pub(super) fn supplied(
     spec: &NodeGroupSpec,

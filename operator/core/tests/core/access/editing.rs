@@ -3,7 +3,7 @@
 use drover_core::access::{Identity, Section, SectionName};
 use proptest::prelude::*;
 
-use super::site::{linux, person};
+use crate::support::identities::{linux, person};
 use crate::support::seeded;
 
 const NEW: &str = "- rolearn: new\n  username: ada\n  groups:\n    - ada\n";

@@ -11,8 +11,8 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
-use super::eksctl::{GROUP_LABEL, ROLE, STACK, imported, launching, managed, multipart, self_managed};
-use crate::group::world::World;
+use crate::support::eksctl::{GROUP_LABEL, ROLE, STACK, imported, launching, managed, multipart, self_managed};
+use crate::support::world::World;
 use crate::support::{assert_stalled, cluster, iam};
 
 /// The spec has these fields, the API server would take it, and it adopts its stack.
@@ -104,7 +104,7 @@ fn mixed_instances_ssh_and_what_was_attached_behind_the_stacks_back() {
         "SG": {"Properties": {"SecurityGroupIngress": [{"FromPort": 22, "SourceSecurityGroupId": "sg-0bastion"}]}},
     }));
     candidate.live.load_balancers = vec!["web".into()];
-    candidate.capacity.suspended = ["HealthCheck".into(), "AZRebalance".into()].into();
+    candidate.scaling_group.suspended = ["HealthCheck".into(), "AZRebalance".into()].into();
     let fields = json!({
         "instanceType": null,
         "instancesDistribution":
@@ -191,6 +191,21 @@ fn each_familys_user_data_gives_back_what_it_was_made_from() {
 }
 
 #[test]
+fn a_mime_part_is_read_as_cloud_init_reads_it() {
+    let node_config = "spec:\n  cluster: {name: dev}\n  kubelet: {flags: [--node-labels=a=b]}";
+    let user_data = multipart(&[
+        // eksctl gives the character set a header of its own.
+        ("text/x-shellscript\r\nContent-Type: charset=\"us-ascii\"", "#!/bin/bash\necho é --B"),
+        ("text/x-shellscript\r\nContent-Transfer-Encoding: base64", &BASE64_STANDARD.encode("#!/bin/bash\necho two")),
+        ("application/node.eks.aws", node_config),
+    ]);
+    assert_describes(
+        booting("amazon-eks-node-al2023-x86_64-standard-1.34-v20251201", user_data.as_bytes()),
+        &json!({"preBootstrapCommands": ["echo é --B", "echo two"]}),
+    );
+}
+
+#[test]
 fn a_published_image_is_known_by_its_name() {
     let ubuntu = "ubuntu-eks-pro/k8s_1.32/images/hvm-ssd-gp3/ubuntu-noble-24.04-arm64-server-20250607";
     for (name, expected) in [
@@ -232,7 +247,7 @@ fn a_group_that_an_update_would_change_or_that_cannot_be_made_again_is_refused()
     for (candidate, words) in [
         (changed(|it| it.live.subnets.push("subnet-private-a".into()), plain()), "changed its subnets outside"),
         (changed(|it| it.launch_template = Some(LaunchTemplate::default()), plain()), "changed its image outside"),
-        (changed(|it| it.capacity.suspended.extend(["Terminate".into()]), plain()), "has Terminate suspended"),
+        (changed(|it| it.scaling_group.suspended.extend(["Terminate".into()]), plain()), "has Terminate suspended"),
         (changed(|it| it.profile = None, plain()), "instance profile is gone"),
         (changed(|it| it.live.ami_type = Some("BOTTLEROCKET_x86_64_FIPS".into()), managed(json!({}))), "x86_64_FIPS"),
         (launching(&json!({"UserData": "not base64"})), "its user data"),

@@ -6,8 +6,8 @@ use drover_core::stack::{Kind, Stack, Status};
 use drover_crds::{Reason, keys};
 use serde_json::{Value, json};
 
-use super::eksctl::{GROUP_LABEL, ROLE, STACK, managed, self_managed, strings};
-use crate::group::world::{Did, OWN_ROLE, World};
+use crate::support::eksctl::{GROUP_LABEL, ROLE, STACK, managed, self_managed, strings};
+use crate::support::world::{Did, OWN_ROLE, World};
 use crate::support::{assert_stalled, assert_waiting, group_id, iam};
 
 /// The spec of a converted file, which names neither eksctl's role nor its security groups.
@@ -54,6 +54,18 @@ fn the_emptied_stack_has_all_but_its_nodes_and_is_no_node_group_to_anyone() {
     let mut expected = group_id().tags(Kind::Role);
     expected.extend(strings([("alpha.eksctl.io/cluster-name", "dev"), ("cost-centre", "7")]));
     assert_eq!(tags, expected);
+}
+
+#[test]
+fn an_emptied_stack_names_what_others_may_borrow() {
+    let mut candidate = self_managed(json!({}));
+    candidate.stack.outputs.insert("InstanceRoleARN".into(), iam(ROLE));
+    let mut world = World::adopted(candidate, json!({}));
+    world.edit(json!({"volumeSize": 100}));
+    world.run();
+    let stack = &world.facts.role_stacks[0];
+    assert_eq!(stack.kept().collect::<Vec<_>>(), ["eksctl-dev-nodegroup-old-NodeInstanceProfile-B", "sg-0own"]);
+    assert_eq!(stack.exports().collect::<Vec<_>>(), [format!("{STACK}::InstanceRoleARN")]);
 }
 
 #[test]
@@ -131,7 +143,7 @@ fn what_a_sibling_uses_stays_and_is_named_until_the_sibling_goes() {
     for shares_role in [true, false] {
         let mut world = World::adopted(self_managed(json!({})), converted());
         if shares_role {
-            world.survey.add(&iam(ROLE), User::EksctlStack("sibling".into()));
+            world.role_usage.add(&iam(ROLE), User::EksctlStack("sibling".into()));
         } else {
             world.borrowers = vec!["stack sibling".into()];
         }
@@ -146,7 +158,7 @@ fn what_a_sibling_uses_stays_and_is_named_until_the_sibling_goes() {
         assert_eq!(of_stacks(world.run()).len(), 2, "its own revision and role go");
         assert_stalled(&world.decide().report, Reason::RoleInUse, "is still used by stack sibling");
 
-        (world.survey, world.borrowers) = Default::default();
+        (world.role_usage, world.borrowers) = Default::default();
         assert_eq!(world.run(), [""; 0]);
         assert_stalled(&world.decide().report, Reason::DeletionHeld, "is left with role eksctl-dev-nodegroup-old");
         world.annotate(keys::CONFIRM_DELETE, Some(STACK));
@@ -171,7 +183,7 @@ fn a_deleted_group_keeps_its_claim_until_the_stack_has_lost_its_instances() {
 #[test]
 fn if_someone_deletes_the_group_the_stacks_role_is_kept_for_the_new_nodes() {
     let mut world = World::adopted(self_managed(json!({})), json!({}));
-    world.facts.revisions[0].capacity = None;
+    world.facts.revisions[0].scaling_group = None;
     world.facts.nodes.clear();
     assert_eq!(of_stacks(world.run()), ["empty revision"]);
     assert!(world.decide().report.is_ready());

@@ -6,9 +6,9 @@ use drover_core::group::resolve::LaunchTemplate;
 use drover_crds::keys;
 use serde_json::{Value, json};
 
-use crate::group::world::World;
 use crate::stack::region::{Region, WINDOWS};
 use crate::support::merged;
+use crate::support::world::World;
 
 const START_UP: [&str; 4] = [
     "node.cilium.io/agent-not-ready",
@@ -34,7 +34,7 @@ fn node_config(flag: &str) -> String {
 
 /// `node-2` joins with no taint: either it never had them, or agents have cleared them.
 fn join_untainted(world: &mut World, has_labels: bool) {
-    world.capacity().desired = 2;
+    world.scaling_group().desired = 2;
     let mut node = world.launch().remove(0);
     node.taints.clear();
     node.labels.retain(|_, _| has_labels);

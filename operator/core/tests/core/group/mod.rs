@@ -14,5 +14,5 @@ mod readiness;
 mod rolling;
 mod simulation;
 mod sizing;
+mod stale_reads;
 mod unanswered;
-pub mod world;

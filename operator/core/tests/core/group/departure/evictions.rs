@@ -8,7 +8,7 @@ use drover_crds::{Reason, keys};
 use serde_json::{Value, json};
 
 use super::{OLD, three_nodes};
-use crate::group::world::{Did, World, other_node, pod};
+use crate::support::world::{Did, World, other_node, pod};
 use crate::support::{assert_stalled, assert_waiting, at};
 
 /// A roll whose first old node, `node-2`, has just been cordoned at time 0. The closure puts pods there.
@@ -226,10 +226,10 @@ fn a_termination_that_auto_scaling_shows_late_is_sent_once() {
     let action = sent.action.unwrap();
     action.note_accepted(&world.facts, &mut sent.status);
     world.group().status = Some(sent.status);
-    world.capacity().desired -= 1;
+    world.scaling_group().desired -= 1;
     assert_eq!((world.step().did().as_str(), world.cordoned()), ("nothing", vec!["node-2"]));
 
-    world.capacity().desired += 1;
+    world.scaling_group().desired += 1;
     world.carry_out(&action);
     world.run();
     world.assert_rolled();
