@@ -13,18 +13,13 @@ pub struct Settings {
     pub first_retry: Duration,
     /// How long a request to AWS may take to land.
     pub settle_time: Duration,
+    /// How old AWS's answers are taken to be at most, but for a single one.
+    pub read_lag: Duration,
     /// How long a failure may go unreported, or a cluster without another attempt.
     pub grace: Duration,
     /// How long a change to an access entry takes to reach the authenticator.
     pub entry_delay: Duration,
     pub clock: Clock,
-}
-
-impl Settings {
-    /// How old AWS's answers are taken to be at most, but for a single one.
-    pub fn read_lag(&self) -> Duration {
-        self.settle_time / 6
-    }
 }
 
 impl Default for Settings {
@@ -36,6 +31,7 @@ impl Default for Settings {
             resync_interval: Duration::from_mins(4),
             first_retry: Duration::from_secs(30),
             settle_time: Duration::from_secs(30),
+            read_lag: Duration::from_secs(5),
             grace: Duration::from_secs(30),
             entry_delay: Duration::from_secs(10),
             clock: Clock::System,

@@ -1,7 +1,6 @@
 //! An IdentityMapping's next step. The access pass does the granting, so all that is left is to say how it went.
 
-use drover_crds::condition::STALLED;
-use drover_crds::{Finding, IdentityMapping, IdentityMappingStatus, Reason};
+use drover_crds::{Finding, IdentityMapping, Reason};
 
 use crate::access::{Claim, ClaimResult, Principal, findings};
 use crate::report::{Report, State};
@@ -53,9 +52,8 @@ pub fn decide(mapping: &IdentityMapping, claim_result: Option<&ClaimResult>) -> 
 }
 
 fn is_held(mapping: &IdentityMapping) -> bool {
-    let Some(IdentityMappingStatus { progress, .. }) = &mapping.status else { return false };
-    progress.holds(STALLED, mapping.metadata.generation)
-        && progress.condition(STALLED).is_some_and(|stalled| stalled.reason == Reason::DeletionHeld.as_str())
+    let (Some(status), Some(generation)) = (&mapping.status, mapping.metadata.generation) else { return false };
+    Report::standing_stall(&status.progress, generation).is_some_and(|stall| stall.reason == Reason::DeletionHeld)
 }
 
 /// What `status.findings` is to have.

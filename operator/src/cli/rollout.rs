@@ -50,16 +50,16 @@ pub async fn run(Arguments { request, output, management }: Arguments) -> Result
     let patch = Patch::Merge(json!({"metadata": {"annotations": request.annotations(Timestamp::now())}}));
     let group = drover_controller::kubernetes::patch(&management.groups(), name, &params, &patch).await;
     let group = group.map_err(|error| management.explain(&error))?;
-    let (namespace, obstacle) = (management.namespace(), request.obstacle(&group));
+    let (namespace, blocked_by) = (management.namespace(), request.blocked_by(&group));
     if output == Format::Json {
         return print(&format!(
             "{:#}\n",
-            json!({"namespace": namespace, "name": name, "result": done, "note": obstacle})
+            json!({"namespace": namespace, "name": name, "result": done, "note": blocked_by})
         ));
     }
     print(&format!("{namespace}/{name}: {done}\n"))?;
-    if let Some(obstacle) = obstacle {
-        eprintln!("note: {obstacle}");
+    if let Some(blocked_by) = blocked_by {
+        eprintln!("note: {blocked_by}");
     }
     Ok(())
 }
@@ -76,7 +76,7 @@ impl Request {
     }
 
     /// Why no node will be replaced, though that was asked for.
-    fn obstacle(&self, group: &NodeGroup) -> Option<&'static str> {
+    fn blocked_by(&self, group: &NodeGroup) -> Option<&'static str> {
         if matches!(self, Self::Pause(_)) {
             None
         } else if group.metadata.deletion_timestamp.is_some() {
@@ -120,9 +120,9 @@ mod tests {
     #[test]
     fn restarting_a_paused_group_says_that_it_will_wait() {
         let mut group = NodeGroup::new("workers", NodeGroupSpec::default());
-        assert_eq!(Request::Restart(workers()).obstacle(&group), None);
+        assert_eq!(Request::Restart(workers()).blocked_by(&group), None);
         group.annotations_mut().insert(keys::ROLLOUT_PAUSED.into(), "true".into());
-        assert!(Request::Restart(workers()).obstacle(&group).unwrap().contains("drover rollout resume"));
-        assert_eq!(Request::Pause(workers()).obstacle(&group), None);
+        assert!(Request::Restart(workers()).blocked_by(&group).unwrap().contains("drover rollout resume"));
+        assert_eq!(Request::Pause(workers()).blocked_by(&group), None);
     }
 }

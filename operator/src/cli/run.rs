@@ -94,6 +94,7 @@ impl Arguments {
             resync_interval: self.sweep_interval,
             first_retry: self.retry_after,
             settle_time: self.retry_after.max(self.unsafe_settle_time),
+            read_lag: self.unsafe_settle_time / 6,
             grace: self.retry_after.min(LONGEST_GRACE),
             entry_delay: at_least(self.unsafe_settle_time / 3, "--access-entry-delay", self.access_entry_delay),
             clock: Clock::System,
@@ -145,18 +146,19 @@ mod tests {
 
     use super::*;
 
-    /// The lease, the two waits for AWS, and how long a failure may go unreported.
-    fn guards(time: &str) -> [u64; 4] {
+    /// The lease, the three waits for AWS, and how long a failure may go unreported.
+    fn guards(time: &str) -> [u64; 5] {
         let flags = ["lease-duration", "sweep-interval", "retry-after", "access-entry-delay"];
         let command = Arguments::augment_args(Command::new("run").no_binary_name(true));
         let matches = command.get_matches_from(flags.map(|flag| format!("--{flag}={time}")));
         let settings = Arguments::from_arg_matches(&matches).unwrap().settings("default");
-        [settings.lease_duration, settings.settle_time, settings.entry_delay, settings.grace].map(|it| it.as_secs())
+        [settings.lease_duration, settings.settle_time, settings.entry_delay, settings.read_lag, settings.grace]
+            .map(|it| it.as_secs())
     }
 
     #[test]
     fn no_tuning_flag_weakens_a_guard() {
-        assert_eq!(guards("1s"), [15, 30, 10, 1]);
-        assert_eq!(guards("1h"), [3600, 3600, 3600, 30]);
+        assert_eq!(guards("1s"), [15, 30, 10, 5, 1]);
+        assert_eq!(guards("1h"), [3600, 3600, 3600, 5, 30]);
     }
 }

@@ -100,7 +100,7 @@ impl Default for Timings {
     fn default() -> Self {
         Self {
             stack_step: Duration::from_millis(100),
-            read_lag: Duration::ZERO,
+            read_lag: Duration::from_millis(250),
             boot: Duration::from_millis(200),
             shutdown: Duration::from_millis(100),
             pod_start: Duration::from_millis(300),

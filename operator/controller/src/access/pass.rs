@@ -1,7 +1,6 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use drover_core::access::entries::{EntryObservation, Existence};
 use drover_core::access::{
     self, Arn, Deletion, EntryInputs, Inputs, Intent, Interference, Ledger, Plan, Request, RequiredReads, findings,
 };
@@ -79,7 +78,7 @@ impl Attempt<'_> {
 impl AccessPass {
     /// Has all that is remembered of AWS read again, and once more when what has just changed is sure to show.
     pub fn note_nudge(&mut self, settings: &Settings) {
-        self.doubts_again_at = Some(Instant::now() + settings.read_lag());
+        self.doubts_again_at = Some(Instant::now() + settings.read_lag);
         self.doubt_everything();
     }
 
@@ -202,15 +201,9 @@ impl AccessPass {
             Box::pin(scope.connection.api.account.inspect_entry(&scope.cluster().name, &principal, listed.is_some()))
                 .await?;
         let was_in_iam = self.principals.known.insert(key.clone(), now.existence.clone());
-        let mut is_same = was_in_iam.is_none_or(|was| was == now.existence);
-        let is_known = |observation: &EntryObservation| observation.existence != Existence::Unknown;
-        let differs =
-            |was: &EntryObservation| was.entry != now.entry || (is_known(was) && is_known(&now) && *was != now);
-        if entries.observations.get(&key).is_some_and(differs) {
-            is_same = false;
-            entries.observations.remove(&key);
-        }
-        if is_same { Ok(()) } else { Err(ReconcileError::Stale) }
+        let has_changed =
+            entries.forget_if_contradicted(&key, &now) || was_in_iam.is_some_and(|was| was != now.existence);
+        if has_changed { Err(ReconcileError::Stale) } else { Ok(()) }
     }
 
     /// What the plan restores, and nothing else: the plan for the same cluster if it were suspended.

@@ -59,7 +59,7 @@ impl RoleUsageReader {
         }
         let delay = match (is_urgent, &self.error) {
             // Sooner, AWS might still show the group that has just gone, or not yet show one that has just come.
-            (true, None) if !plan.releasing.is_disjoint(&plan.questions) => settings.read_lag(),
+            (true, None) if !plan.releasing.is_disjoint(&plan.questions) => settings.read_lag,
             (true, None) => Duration::ZERO,
             (true, Some(_)) => AFTER_FAILURE.max(settings.first_retry / 4),
             (false, _) => settings.resync_interval,

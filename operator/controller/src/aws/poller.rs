@@ -44,7 +44,7 @@ impl Poller {
         settings: &Settings,
         wake: impl Fn(&GroupId) + Send + Sync + 'static,
     ) -> Self {
-        let (inventory, progress) = (Arc::new(Inventory::new(settings.read_lag())), Arc::<Progress>::default());
+        let (inventory, progress) = (Arc::new(Inventory::new(settings.read_lag)), Arc::<Progress>::default());
         let polling = poll(account.clone(), inventory.clone(), progress.clone(), settings.resync_interval, wake);
         Self { account, inventory, progress, _task: supervisor.spawn("the poller of AWS", polling) }
     }

@@ -37,13 +37,13 @@ impl Inquiry<'_> {
         let scaling_group = self.revision.scaling_group.as_ref().map_or("", |live| live.name.as_str());
         let is_launching = self.missing.unlaunched > 0 || !self.missing.unjoined.is_empty();
 
-        let (launches, subnets, machines, policies, endpoint, obstacle, kubelets) = tokio::join!(
+        let (launches, subnets, machines, policies, endpoint, blocked_by, kubelets) = tokio::join!(
             read_if(is_launching, account.describe_launches(scaling_group)),
             account.describe_subnets(&cluster.vpc_id),
             read_if(has_instances, machines(account, &ids)),
             read_if(has_instances, account.policies_of(role.name())),
             read_if(has_instances, account.describe_cluster(&cluster.name)),
-            OptionFuture::from(has_silent.then(|| self.obstacle())),
+            OptionFuture::from(has_silent.then(|| self.blocked_by())),
             self.kubelets(),
         );
         let subnets: Read<Vec<_>> =
@@ -65,7 +65,7 @@ impl Inquiry<'_> {
         );
         Evidence {
             read_at: self.facts.now,
-            obstacle: obstacle.unwrap_or_else(|| Err(Unread::not_yet())),
+            blocked_by: blocked_by.unwrap_or_else(|| Err(Unread::not_yet())),
             launches,
             policies,
             subnets,
@@ -79,11 +79,11 @@ impl Inquiry<'_> {
         }
     }
 
-    async fn obstacle(&self) -> Read<Option<String>> {
+    async fn blocked_by(&self) -> Read<Option<String>> {
         let record = &self.revision.deployed.record;
         let role = &record.resolved.role;
         let grants = self.api.read_grants(std::slice::from_ref(role)).await.map_err(unread)?;
-        Ok(grants.obstacle(role, record.family().node_type()))
+        Ok(grants.blocked_by(role, record.family().node_type()))
     }
 
     /// Those of the oldest instances, which have had the most time to fail.

@@ -28,11 +28,11 @@ impl GrantSnapshot {
         // While an entry is being replaced, the old one may still override aws-auth.
         let is_changing = grant.and_then(|grant| grant.entry.as_ref()).is_some_and(|record| record.is_changing);
         let is_by_aws_auth = self.ledger.secures(&key, claimant) && self.aws_auth_maps(&key, nodes) && !is_changing;
-        (is_by_entry || is_by_aws_auth) && self.obstacle(role, nodes).is_none()
+        (is_by_entry || is_by_aws_auth) && self.blocked_by(role, nodes).is_none()
     }
 
     /// Why the role's instances would not sign in as such nodes, with the remedy.
-    pub fn obstacle(&self, role: &Arn, nodes: NodeType) -> Option<String> {
+    pub fn blocked_by(&self, role: &Arn, nodes: NodeType) -> Option<String> {
         let key = role.key();
         let has_dead_entry = self.observations.get(&key).is_some_and(|observation| observation.entry.is_some());
         let cause = match self.entry(&key) {

@@ -100,10 +100,7 @@ impl StaleReadFilter {
 
     /// AWS has accepted this.
     pub fn expect(&mut self, action: &Action, now: Instant) {
-        // A new stack is awaited by its name.
-        if let Some(belief) = &mut self.belief
-            && !matches!(action, Action::CreateStack { .. })
-        {
+        if let Some(belief) = &mut self.belief {
             (belief.request, belief.changed_at) = (Some(action.clone()), now);
         }
     }
@@ -172,6 +169,9 @@ impl Belief {
     fn expects(&self, answer: &GroupStacks) -> bool {
         match &self.request {
             None => follows(&self.stacks, answer),
+            Some(Action::CreateStack { name, .. }) => {
+                follows(&self.stacks, answer) && answer.all().any(|stack| stack.name == *name)
+            }
             Some(action) => after(&self.stacks, action).is_some_and(|expected| follows(&expected, answer)),
         }
     }

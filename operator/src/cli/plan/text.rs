@@ -36,8 +36,9 @@ fn resource(change: &Change) -> Vec<Cell> {
     let waits = change.waits.iter().map(|it| remark("waits", it));
     let warnings = change.nodes.iter().flat_map(disruptions).chain(waits).chain(findings);
     lines.extend(warnings.map(|text| Cell::coloured(format!("    {text}"), Colour::Yellow)));
-    lines.extend(change.obstacle.iter().map(|obstacle| {
-        let text = if change.action == Verb::Refuse { obstacle.message.clone() } else { remark("stalls", obstacle) };
+    lines.extend(change.blocked_by.iter().map(|blocked_by| {
+        let text =
+            if change.action == Verb::Refuse { blocked_by.message.clone() } else { remark("stalls", blocked_by) };
         Cell::coloured(format!("    {text}"), Colour::Red)
     }));
     lines
@@ -109,7 +110,7 @@ fn summary(preview: &Preview) -> String {
     }
     let resources = |verb| preview.resources.iter().filter(|it| it.action == verb).count();
     let principals = |verb| preview.access.iter().filter(|it| it.action == verb).count();
-    let stalled = preview.resources.iter().filter(|it| it.obstacle.is_some() && it.action != Verb::Refuse).count();
+    let stalled = preview.resources.iter().filter(|it| it.blocked_by.is_some() && it.action != Verb::Refuse).count();
     let counts = [
         (resources(Verb::Create), "to create"),
         (resources(Verb::Adopt), "to adopt"),

@@ -86,14 +86,14 @@ impl Grants<'_> {
         }
         let node_type =
             [NodeType::Linux, NodeType::Windows].into_iter().find(|it| identity.means(&Identity::node(*it)));
-        let obstacles = [
+        let exclusions = [
             (identity.groups.iter().any(|group| group == self.operator_group), "Drover itself signs in through it"),
             (self.entries.contains(&key), "its access entry overrides it"),
             (answers.iter().any(|other| !other.identity.means(identity)), "its spellings are mapped differently"),
             (identity.username.is_empty(), "it has no username"),
             (identity.is_ec2_node() && node_type.is_none(), "it gives nodes other groups than the usual ones"),
         ];
-        if let Some((_, why)) = obstacles.into_iter().find(|(applies, _)| *applies) {
+        if let Some((_, why)) = exclusions.into_iter().find(|(applies, _)| *applies) {
             return Err(why.into());
         }
         let spec = IdentityMappingSpec { arn: Some(principal.clone()), node_type, ..IdentityMappingSpec::default() };

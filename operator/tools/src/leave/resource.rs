@@ -32,7 +32,7 @@ const GITOPS_KEYS: [&str; 4] = [
 ];
 
 /// The few fields that leaving needs, of any of the three kinds. The rest is skipped unread, so a resource that the
-/// operator cannot decode is no obstacle.
+/// operator cannot decode does not stop it.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Resource {

@@ -117,8 +117,8 @@ impl AccessDryRun {
             }
             let plan = match self.pass(resource, requests) {
                 Ok(plan) => plan,
-                Err(obstacle) => {
-                    self.plan = Plan { obstacle: Some(obstacle), ..Plan::default() };
+                Err(blocked_by) => {
+                    self.plan = Plan { blocked_by: Some(blocked_by), ..Plan::default() };
                     break;
                 }
             };

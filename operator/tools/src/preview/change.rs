@@ -31,7 +31,8 @@ pub struct Change {
     /// What it would wait for. Past a maintenance window or a pause the preview goes on; past anything else it cannot.
     pub waits: Vec<Remark>,
     /// Why the API server would refuse it, or the operator would stall.
-    pub obstacle: Option<Remark>,
+    #[serde(rename = "obstacle")]
+    pub blocked_by: Option<Remark>,
     /// Those that its status does not have yet.
     pub findings: Vec<Finding>,
 }
@@ -138,7 +139,7 @@ pub enum AccessVerb {
 impl Preview {
     /// Whether anything would change, or would not come to be as the manifests ask.
     pub fn has_changes(&self) -> bool {
-        !self.access.is_empty() || self.resources.iter().any(|it| it.action != Verb::None || it.obstacle.is_some())
+        !self.access.is_empty() || self.resources.iter().any(|it| it.action != Verb::None || it.blocked_by.is_some())
     }
 
     pub fn extend(&mut self, other: Self) {
@@ -149,7 +150,7 @@ impl Preview {
 
 impl Change {
     pub fn has_news(&self) -> bool {
-        self.action != Verb::None || self.obstacle.is_some() || !self.waits.is_empty() || !self.findings.is_empty()
+        self.action != Verb::None || self.blocked_by.is_some() || !self.waits.is_empty() || !self.findings.is_empty()
     }
 
     /// Takes in the last thing that the operator would say of the resource.
@@ -157,7 +158,7 @@ impl Change {
         match report.state {
             State::Ready => {}
             State::Reconciling | State::Suspended => self.waits.push(report.into()),
-            State::Stalled => _ = self.obstacle.get_or_insert_with(|| report.into()),
+            State::Stalled => _ = self.blocked_by.get_or_insert_with(|| report.into()),
         }
     }
 

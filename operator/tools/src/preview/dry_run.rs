@@ -148,8 +148,8 @@ impl DryRun {
                 );
             }
         }
-        if let Some((edit, obstacle)) = scope.cluster.as_mut().zip(access.plan.obstacle.as_ref()) {
-            edit.change.ends_with(obstacle);
+        if let Some((edit, blocked_by)) = scope.cluster.as_mut().zip(access.plan.blocked_by.as_ref()) {
+            edit.change.ends_with(blocked_by);
         }
         Preview {
             access: access.changes(resource.metadata.name.as_deref().unwrap_or_default()),

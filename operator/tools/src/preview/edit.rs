@@ -36,7 +36,7 @@ impl<K: Resource + Clone + Serialize + DeserializeOwned> Edit<K> {
             fields: Vec::new(),
             nodes: None,
             waits: Vec::new(),
-            obstacle: None,
+            blocked_by: None,
             findings: Vec::new(),
         };
         Self { resource, is_concerned: false, change }
@@ -115,7 +115,7 @@ impl<K: Resource + Clone + Serialize + DeserializeOwned> Edit<K> {
 
     fn refuse(&mut self, message: &str) {
         self.change.action = Verb::Refuse;
-        self.change.obstacle = Some(Remark { reason: Reason::InvalidSpec.as_str(), message: message.into() });
+        self.change.blocked_by = Some(Remark { reason: Reason::InvalidSpec.as_str(), message: message.into() });
     }
 }
 

@@ -167,11 +167,13 @@ async fn a_stack_without_the_groups_tags_is_left_alone_whatever_its_name() {
     world.inject(StackFault::fail("eksctl-", Operation::Create, "AWS::IAM::InstanceProfile", "failed"));
     world.create_stack("eksctl-dev-nodegroup-foo-cluster", &template, &eksctl).unwrap();
 
-    let writes = world.aws_writes();
+    // A read that lags may lack the stack, and then CloudFormation refuses to make it twice.
+    let changes = || world.calls().iter().filter(|call| call.by_operator && call.mutates && call.succeeded()).count();
+    let before = changes();
     let second = world.apply_group_on(NODE_ROLE, "workers", json!({})).await;
     second.stalls("StackConflict", &name).await;
     second.remove().await;
-    assert_eq!(world.aws_writes(), writes);
+    assert_eq!(changes(), before);
     let other = world.apply_group("other", json!({})).await;
     other.ready().await;
     other.remove().await;

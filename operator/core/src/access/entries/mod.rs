@@ -106,6 +106,18 @@ impl Entries {
         self.observations.insert(key, observation);
     }
 
+    /// Forgets what is remembered of the principal if this look shows otherwise. Returns whether it did.
+    pub fn forget_if_contradicted(&mut self, key: &Key, now: &EntryObservation) -> bool {
+        let is_contradicted = self.observations.get(key).is_some_and(|was| {
+            let has_iam_answered = was.existence != Existence::Unknown && now.existence != Existence::Unknown;
+            was.entry != now.entry || (has_iam_answered && was.existence != now.existence)
+        });
+        if is_contradicted {
+            self.observations.remove(key);
+        }
+        is_contradicted
+    }
+
     pub(super) fn fresh(&self, key: &Key) -> Option<&EntryObservation> {
         self.observations.get(key).filter(|_| self.fresh.contains(key))
     }

@@ -39,7 +39,7 @@ impl<'a> Merge<'a> {
         if !is_in_aws_auth {
             let waiting = || if record.is_some() { entry_awaited(&claim.principal) } else { awaited(&key) };
             let blocker = blocker.or(failure).filter(|_| record.is_some() || self.needs_entry(&claim.policies));
-            return match blocker.or(self.plan.obstacle.clone()) {
+            return match blocker.or(self.plan.blocked_by.clone()) {
                 None if is_mapping && is_unread && record.is_some() => None,
                 blocker => Some(Err(blocker.unwrap_or_else(waiting))),
             };
@@ -76,7 +76,7 @@ impl<'a> Merge<'a> {
 
     pub fn why_still_held(&self, key: &Key, grant: &Grant) -> Report {
         let failure = self.eks.entries.and_then(|entries| entries.failure(key)).filter(|_| grant.entry.is_some());
-        self.plan.obstacle.as_ref().or(failure).cloned().unwrap_or_else(|| {
+        self.plan.blocked_by.as_ref().or(failure).cloned().unwrap_or_else(|| {
             let message = if grant.is_for_nodes() && !grant.entry.as_ref().is_some_and(EntryRecord::is_leaving) {
                 let cause = self.inputs.usage_error.map(|error| format!(": {error}")).unwrap_or_default();
                 format!("waiting for AWS to say whether anything still uses {}{cause}", grant.principal)

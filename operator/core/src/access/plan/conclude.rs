@@ -51,11 +51,11 @@ impl<'a> Merge<'a> {
             all_findings.extend(findings::of_audit(&self.aws_auth, &self.plan.ledger_after, has_entries));
             self.plan.damage = damage.into_iter().next();
             if self.aws_auth.has_broken_section() {
-                self.plan.obstacle = self.plan.obstacle.take().or(self.plan.damage.clone());
+                self.plan.blocked_by = self.plan.blocked_by.take().or(self.plan.damage.clone());
             }
         }
         all_findings.extend(self.forbidden.map(findings::of_unread_entries));
-        self.plan.obstacle = self.plan.obstacle.take().or_else(|| self.backend_obstacle());
+        self.plan.blocked_by = self.plan.blocked_by.take().or_else(|| self.backend_blocker());
         Plan { claim_results, findings: findings::foremost(all_findings), ..self.plan }
     }
 
@@ -105,7 +105,7 @@ impl<'a> Merge<'a> {
     }
 
     /// The cluster is Ready once `accessBackend` has taken effect for every grant, so a move can be waited for.
-    fn backend_obstacle(&self) -> Option<Report> {
+    fn backend_blocker(&self) -> Option<Report> {
         let backend = self.eks.backend;
         let Some(entries) = self.eks.entries else {
             return (backend != AccessBackend::Auto).then(|| self.entries_required("spec.accessBackend"));

@@ -123,7 +123,7 @@ pub struct Plan {
     /// The first section that does not parse, or whose saved text awaits review.
     pub damage: Option<Report>,
     /// What keeps the cluster from being Ready.
-    pub obstacle: Option<Report>,
+    pub blocked_by: Option<Report>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -182,11 +182,11 @@ pub fn plan_with_entries<'a>(inputs: Inputs<'a>, mut eks: EntryInputs<'a>) -> Re
         merge.serve_requests()?;
     } else if let Some(interference) = inputs.interference {
         merge.stand_still(interference.report());
-    } else if let Some((section, obstacle)) = past_limit {
+    } else if let Some((section, blocked_by)) = past_limit {
         if section == SectionName::Roles {
-            return Err(obstacle);
+            return Err(blocked_by);
         }
-        merge.keep_only_node_roles(obstacle)?;
+        merge.keep_only_node_roles(blocked_by)?;
     } else {
         merge.rebuild();
         merge.serve_requests()?;
@@ -237,8 +237,8 @@ impl<'a> Merge<'a> {
     }
 
     /// With a section unread, nobody's standing is known for certain. But mapRoles is searched first, so nodes' is.
-    fn keep_only_node_roles(&mut self, obstacle: Report) -> Result<(), Report> {
-        self.stand_still(obstacle);
+    fn keep_only_node_roles(&mut self, blocked_by: Report) -> Result<(), Report> {
+        self.stand_still(blocked_by);
         self.rebuild_lost_sections();
         let is_in_aws_auth =
             |grant: &&Grant| grant.is_for_nodes() && grant.phase == Phase::Granted && !grant.only_entry;
@@ -250,8 +250,8 @@ impl<'a> Merge<'a> {
     }
 
     /// No grant changes. Node roles' access entries are still kept, which needs nothing of aws-auth.
-    fn stand_still(&mut self, obstacle: Report) {
-        self.plan.obstacle = Some(obstacle);
+    fn stand_still(&mut self, blocked_by: Report) {
+        self.plan.blocked_by = Some(blocked_by);
         let mut ledger = self.inputs.ledger.clone();
         for (key, grant) in &mut ledger.grants {
             self.watch_grant(grant);

@@ -10,7 +10,7 @@
 //! | Check that each pod has somewhere to go | `destination` |
 //! | Cordon, and leave the load balancers | `marks` |
 //! | Evict | `drain`, `hold` |
-//! | See the pods arrive, or put back what can be | `arrival`, `setback` |
+//! | See the pods arrive, or put back what can be | `arrival`, `failed_move` |
 //! | Terminate, once the volumes have detached | `drain`, `termination` |
 //!
 //! What has to be remembered is in `status.drain` and in the Nodes' annotations.
@@ -20,10 +20,10 @@ mod choice;
 mod destination;
 mod drain;
 pub(super) mod failed_commands;
+mod failed_move;
 mod forecast;
 mod hold;
 mod marks;
-mod setback;
 mod successor;
 mod termination;
 
@@ -207,7 +207,7 @@ impl<'a> Departure<'a> {
         memory.evicting_since.retain(|name, _| is_draining(name));
         let arrivals = Arrivals::observe(self, memory)?;
         let needs_zone = arrivals.lack_a_zone(self)?;
-        if let Some(stalled) = self.deal_with_setback(&arrivals, needs_zone || self.expects_room(), memory)? {
+        if let Some(stalled) = self.handle_failed_move(&arrivals, needs_zone || self.expects_room(), memory)? {
             return Ok(stalled);
         }
         arrivals.forget_finished(memory);

@@ -32,13 +32,13 @@ pub fn access(case: &Case) -> Read<Outcome> {
         return Ok(Outcome::not_waited_for());
     }
     let role = &case.revision.deployed.record.resolved.role;
-    let Some(obstacle) = case.evidence.obstacle.as_ref()? else {
+    let Some(blocked_by) = case.evidence.blocked_by.as_ref()? else {
         return Ok(Outcome::Passed(format!("{role} signs in as a node")));
     };
     // If the access pass knows why it cannot put the grant right, it has the better remedy.
     let refusal =
         case.facts.claim_result.on_claim(&role.key()).err().filter(|it| it.reason != Reason::WaitingForAccess);
-    let message = refusal.map_or_else(|| obstacle.clone(), |it| format!("{role} cannot sign in: {}", it.message));
+    let message = refusal.map_or_else(|| blocked_by.clone(), |it| format!("{role} cannot sign in: {}", it.message));
     Ok(Outcome::Failed(Reason::RoleNotAuthorised, message))
 }
 

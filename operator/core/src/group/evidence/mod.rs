@@ -29,7 +29,7 @@ pub struct Evidence {
     /// Auto Scaling's latest attempts, newest first.
     pub launches: Read<Vec<Launch>>,
     /// What keeps the role's instances from signing in as nodes, if anything does.
-    pub obstacle: Read<Option<String>>,
+    pub blocked_by: Read<Option<String>>,
     /// `None` if IAM has no such role.
     pub policies: Read<Option<Policies>>,
     /// Every subnet of the cluster's VPC.
@@ -145,7 +145,7 @@ impl Default for Evidence {
         Self {
             read_at: Timestamp::UNIX_EPOCH,
             launches: Err(Unread::not_yet()),
-            obstacle: Err(Unread::not_yet()),
+            blocked_by: Err(Unread::not_yet()),
             policies: Err(Unread::not_yet()),
             subnets: Err(Unread::not_yet()),
             vpc_endpoints: Err(Unread::not_yet()),

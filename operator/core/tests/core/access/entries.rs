@@ -116,7 +116,7 @@ fn fields_that_need_entries_are_refused_in_config_map_mode() {
     site.mapping("ada", Claim { policies: policy("View", &[]), ..maps(ADMIN, person("ada")) });
     let plan = site.settle();
     assert_stalled(&plan.refusal("ada"), Reason::AccessEntriesRequired, "spec.accessPolicies");
-    assert_stalled(&plan.obstacle.unwrap(), Reason::AccessEntriesRequired, "spec.accessBackend");
+    assert_stalled(&plan.blocked_by.unwrap(), Reason::AccessEntriesRequired, "spec.accessBackend");
     assert!(site.items().is_empty());
 }
 
@@ -294,7 +294,7 @@ fn an_installation_that_may_not_read_entries_goes_on_with_aws_auth_and_is_told()
     site.eks.failure = Some(Report::stalled(Reason::AwsAccessDenied, "eks:ListAccessEntries is denied"));
     site.group("workers", nodes_on(NODES));
     let plan = site.settle();
-    assert_eq!((plan.answer("workers"), &plan.obstacle), (Ok(()), &None));
+    assert_eq!((plan.answer("workers"), &plan.blocked_by), (Ok(()), &None));
     assert_eq!(codes(&plan.findings), ["access-entries-unread"]);
 }
 
@@ -310,16 +310,16 @@ fn a_group_sees_for_itself_whether_its_role_is_shadowed() {
     let entry = grant_snapshot.observations.get_mut(&key(NODES)).unwrap().entry.as_mut().unwrap();
     (entry.spec, entry.created) = (fargate_entry(), crate::support::at(99));
     assert_eq!(judged(&grant_snapshot), (false, true));
-    let obstacle = |it: &GrantSnapshot| it.obstacle(&arn(NODES), NodeType::Linux).unwrap();
-    assert!(obstacle(&grant_snapshot).contains("FARGATE_LINUX, and Drover is restoring"));
+    let blocked_by = |it: &GrantSnapshot| it.blocked_by(&arn(NODES), NodeType::Linux).unwrap();
+    assert!(blocked_by(&grant_snapshot).contains("FARGATE_LINUX, and Drover is restoring"));
     let mut unrecorded = grant_snapshot.clone();
     unrecorded.ledger.grants.get_mut(&key(NODES)).unwrap().entry = None;
-    assert!(obstacle(&unrecorded).contains("FARGATE_LINUX, which overrides its grant; delete that entry"));
+    assert!(blocked_by(&unrecorded).contains("FARGATE_LINUX, which overrides its grant; delete that entry"));
 
     grant_snapshot.observations.clear();
     assert_eq!(judged(&grant_snapshot), (true, true), "aws-auth still has it");
     grant_snapshot.ignores_aws_auth = true;
-    assert!(obstacle(&grant_snapshot).contains("has no access entry"));
+    assert!(blocked_by(&grant_snapshot).contains("has no access entry"));
 }
 
 #[test]

@@ -34,12 +34,12 @@ fn backends() -> impl Strategy<Value = AccessBackend> {
 fn the_cluster_is_ready_once_each_step_is_done() {
     let mut site = mixed();
     site.backend = Both;
-    assert_waiting(&site.pass().obstacle.unwrap(), Reason::WaitingForAccess, "to move to access entries");
-    assert_eq!(site.settle().obstacle, None);
+    assert_waiting(&site.pass().blocked_by.unwrap(), Reason::WaitingForAccess, "to move to access entries");
+    assert_eq!(site.settle().blocked_by, None);
     assert_eq!((site.items().len(), site.eks.in_effect(ADMIN)), (2, Some(standard(person("ada")))));
 
     site.backend = AccessEntries;
-    assert_eq!((site.settle().obstacle, site.items().len()), (None, 0));
+    assert_eq!((site.settle().blocked_by, site.items().len()), (None, 0));
     site.backend = Auto;
     site.settle();
     assert_eq!((site.items().len(), site.eks.spec(ADMIN), site.eks.spec(NODES)), (2, None, Some(linux_entry())));
@@ -67,7 +67,7 @@ fn what_cannot_move_stays_in_aws_auth_and_stalls_the_move() {
         hold(&mut site);
         site.backend = AccessEntries;
         let plan = site.settle();
-        assert_stalled(&plan.obstacle.unwrap(), reason, ADMIN);
+        assert_stalled(&plan.blocked_by.unwrap(), reason, ADMIN);
         assert_eq!((codes(&plan.findings), site.entries(ADMIN)), (vec!["only-in-aws-auth"], vec![person("ada")]));
     }
     let mut site = mixed();
@@ -75,7 +75,7 @@ fn what_cannot_move_stays_in_aws_auth_and_stalls_the_move() {
     site.mapping("partner", maps_account("444455556666"));
     let plan = site.settle();
     assert_eq!(plan.answer("partner"), Ok(()));
-    assert_stalled(&plan.obstacle.unwrap(), Reason::NoEntryEquivalent, "a whole account");
+    assert_stalled(&plan.blocked_by.unwrap(), Reason::NoEntryEquivalent, "a whole account");
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn a_switch_to_api_without_preparing_is_made_good() {
     site.write("mapAccounts", &"[".repeat(99));
     let before = site.aws_auth.clone();
     let plan = site.settle();
-    assert_eq!((plan.answer("workers"), plan.answer("ada"), plan.obstacle), (Ok(()), Ok(()), None));
+    assert_eq!((plan.answer("workers"), plan.answer("ada"), plan.blocked_by), (Ok(()), Ok(()), None));
     assert_eq!((site.access(NODES), site.access(ADMIN)), (Some(linux()), Some(person("ada"))));
     assert_eq!(site.aws_auth, before);
 }
@@ -129,7 +129,7 @@ proptest! {
                 prop_assert_eq!((site.access(NODES), site.access(ADMIN)), (Some(linux()), Some(person("ada"))));
             }
         }
-        prop_assert_eq!(site.pass().obstacle, None);
+        prop_assert_eq!(site.pass().blocked_by, None);
         site.mode = Mode::Api;
         prop_assert_eq!((site.access(NODES), site.access(ADMIN)), (Some(linux()), Some(person("ada"))));
     }

@@ -52,7 +52,7 @@ fn a_broken_section_is_saved_and_gets_back_claims_and_nodes_but_no_other_person(
     assert_eq!(copies(&site), [1, 2, 1, 1, 1, 0]);
     assert_eq!(plan.edits.keys().collect::<Vec<_>>(), ["mapRoles"]);
     assert_eq!(site.salvage.values().collect::<Vec<_>>(), [&broken]);
-    assert_eq!((plan.answer("workers"), &plan.obstacle), (Ok(()), &None));
+    assert_eq!((plan.answer("workers"), &plan.blocked_by), (Ok(()), &None));
 
     let line = format!("mapRoles of aws-auth failed to parse at line {}", broken.lines().count());
     assert_stalled(&site.settle().damage.unwrap(), Reason::AwsAuthUnparsable, &line);
@@ -103,7 +103,7 @@ fn a_broken_section_with_nothing_to_restore_is_left_for_a_person() {
     let mut site = busy();
     let broken = break_section(&mut site, "mapUsers");
     let plan = site.settle();
-    assert_stalled(plan.obstacle.as_ref().unwrap(), Reason::AwsAuthUnparsable, "fix it by hand");
+    assert_stalled(plan.blocked_by.as_ref().unwrap(), Reason::AwsAuthUnparsable, "fix it by hand");
     assert_eq!((&site.aws_auth["mapUsers"], plan.answer("workers")), (&broken, Ok(())));
 }
 
@@ -209,7 +209,7 @@ fn a_deleted_config_map_comes_back_as_it_was_last_seen_and_that_is_reported_unti
 
         let plan = site.settle();
         assert_stalled(&plan.damage.unwrap(), Reason::AwsAuthDeleted, "delete ConfigMap");
-        assert!(codes(&plan.findings).contains(&"aws-auth-deleted") && plan.obstacle.is_none());
+        assert!(codes(&plan.findings).contains(&"aws-auth-deleted") && plan.blocked_by.is_none());
         site.salvage.clear();
         assert_eq!(site.settle().damage, None);
     }
@@ -303,7 +303,7 @@ fn while_every_edit_conflicts_the_cluster_and_whoever_waits_say_so() {
     site.stranger_strips("role/nodes");
     site.interference = Some(Interference::Contested);
     let plan = site.pass();
-    assert_stalled(plan.obstacle.as_ref().unwrap(), Reason::AwsAuthContested, "audit log");
+    assert_stalled(plan.blocked_by.as_ref().unwrap(), Reason::AwsAuthContested, "audit log");
     assert_stalled(&plan.refusal("workers"), Reason::AwsAuthContested, "audit log");
     assert_eq!(plan.answer("admins"), Ok(()));
 }

@@ -12,7 +12,6 @@ mod nodes;
 mod options;
 mod readiness;
 mod rolling;
-mod simulation;
 mod sizing;
 mod stale_reads;
 mod unanswered;

@@ -1,9 +1,10 @@
 //! Which of AWS's answers are believed at once, and which have to be said twice.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use drover_core::group::{Action, AutoScalingGroup, GroupStacks, Instance, Scaler, StaleReadFilter};
-use drover_core::stack::Status;
+use drover_core::stack::{Stack, Status};
 use serde_json::json;
 
 use crate::support::world::World;
@@ -108,6 +109,18 @@ fn a_termination_is_believed_only_whole_and_is_not_taken_back() {
         assert!(!reader.is_told(Duration::ZERO, half), "{index}");
         assert_eq!(reader.believed().unwrap().desired, 1);
     }
+}
+
+#[test]
+fn a_new_stack_is_awaited_rather_than_asked_for_again() {
+    let mut reader = Reader::new();
+    let create = Action::CreateStack { name: "next".into(), template: String::new(), tags: BTreeMap::new() };
+    reader.filter.expect(&create, reader.now);
+    assert!(!reader.is_told(Duration::ZERO, |_| {}));
+    assert!(reader.is_told(Duration::ZERO, |stacks| {
+        let stack = Stack { id: "next".into(), name: "next".into(), ..stacks.revisions[0].stack.clone() };
+        stacks.role_stacks.push(stack);
+    }));
 }
 
 #[test]

@@ -46,7 +46,7 @@ fn policies_are_granted_where_there_are_entries_and_stall_elsewhere() {
     assert!(granted.access[0].after.as_ref().unwrap().policies.contains_key(policy));
     let refused = mapped("CONFIG_MAP", patch);
     assert_eq!(
-        (refused.resources[0].obstacle.as_ref().unwrap().reason, refused.access.len()),
+        (refused.resources[0].blocked_by.as_ref().unwrap().reason, refused.access.len()),
         ("AccessEntriesRequired", 0)
     );
 }
@@ -54,7 +54,7 @@ fn policies_are_granted_where_there_are_entries_and_stall_elsewhere() {
 #[test]
 fn the_incumbent_wins_unless_it_is_adopted() {
     let refused = mapped("CONFIG_MAP", json!({"arn": iam("role/ci")}));
-    assert_eq!((refused.resources[0].obstacle.as_ref().unwrap().reason, refused.access.len()), ("AlreadyMapped", 0));
+    assert_eq!((refused.resources[0].blocked_by.as_ref().unwrap().reason, refused.access.len()), ("AlreadyMapped", 0));
     let replaced = mapped("CONFIG_MAP", json!({"arn": iam("role/ci"), "adopt": true}));
     assert_eq!(access_changes(&replaced), ["Change role/ci"]);
     assert_eq!(mapped("CONFIG_MAP", json!({"arn": iam("role/ci"), "username": "ci", "adopt": true})).access, []);
@@ -87,14 +87,14 @@ fn a_deletion_that_would_be_held_is_foreseen() {
         ("system:masters", entry("role/other", "system:masters"), None),
     ] {
         let preview = pruned(&[group], &earlier);
-        let obstacle = &preview.resources.last().unwrap().obstacle;
+        let blocked_by = &preview.resources.last().unwrap().blocked_by;
         match held_for {
             Some(cause) => {
-                let obstacle = obstacle.as_ref().unwrap();
-                assert!(obstacle.reason == "DeletionHeld" && obstacle.message.contains(cause), "{obstacle:?}");
+                let blocked_by = blocked_by.as_ref().unwrap();
+                assert!(blocked_by.reason == "DeletionHeld" && blocked_by.message.contains(cause), "{blocked_by:?}");
                 assert_eq!(preview.access, []);
             }
-            None => assert_eq!((obstacle, access_changes(&preview)), (&None, vec!["Revoke role/admin".into()])),
+            None => assert_eq!((blocked_by, access_changes(&preview)), (&None, vec!["Revoke role/admin".into()])),
         }
     }
 }

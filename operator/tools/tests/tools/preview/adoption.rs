@@ -21,7 +21,7 @@ fn first_apply(candidate: Candidate, patch: Value) -> Preview {
 fn an_imported_group_keeps_its_stack_and_its_nodes() {
     for candidate in [self_managed(json!({})), managed(json!({}))] {
         let change = first_apply(candidate, json!({})).resources.remove(0);
-        assert_eq!((change.action, &change.obstacle, change.waits.len()), (Verb::Adopt, &None, 0));
+        assert_eq!((change.action, &change.blocked_by, change.waits.len()), (Verb::Adopt, &None, 0));
         let nodes = change.nodes.unwrap();
         assert_eq!((nodes.adopted_stack.as_deref(), nodes.before, nodes.after), (Some(STACK), 3, 3));
         assert!(nodes.created_stacks.is_empty() && nodes.drained.is_empty());
@@ -31,9 +31,9 @@ fn an_imported_group_keeps_its_stack_and_its_nodes() {
 #[test]
 fn a_spec_that_differs_stalls_on_its_fields() {
     let change = first_apply(self_managed(json!({})), json!({"volumeSize": 500})).resources.remove(0);
-    let obstacle = change.obstacle.unwrap();
-    assert_eq!((change.action, obstacle.reason), (Verb::Adopt, "AdoptionMismatch"));
-    assert!(obstacle.message.contains("spec.volumeSize") && change.nodes.unwrap().adopted_stack.is_none());
+    let blocked_by = change.blocked_by.unwrap();
+    assert_eq!((change.action, blocked_by.reason), (Verb::Adopt, "AdoptionMismatch"));
+    assert!(blocked_by.message.contains("spec.volumeSize") && change.nodes.unwrap().adopted_stack.is_none());
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn a_later_edit_rolls_off_the_adopted_stack() {
         let world = World::adopted(candidate, json!({}));
         assert!(!preview_of_edit(&world, json!({})).has_changes());
         let change = preview_of_edit(&world, json!({"volumeSize": 500})).resources.remove(0);
-        assert_eq!((change.action, &change.obstacle, &change.waits[..]), (Verb::Replace, &None, &[][..]));
+        assert_eq!((change.action, &change.blocked_by, &change.waits[..]), (Verb::Replace, &None, &[][..]));
         assert_eq!(change.nodes.unwrap().drained.len(), 3);
     }
 }
@@ -73,7 +73,7 @@ fn pruning_an_imported_group_is_foreseen_to_be_held_until_it_is_confirmed() {
         let mut scope = Scope::all(&manifests, live(&world)).remove(0);
         scope.prune(&manifests, "platform", at(0));
         let change = rehearse(scope, &world, cluster(), access_of(&world)).resources.pop().unwrap();
-        assert_eq!(change.obstacle.map(|it| it.reason), (!is_confirmed).then_some("DeletionHeld"));
+        assert_eq!(change.blocked_by.map(|it| it.reason), (!is_confirmed).then_some("DeletionHeld"));
         let nodes = change.nodes.unwrap();
         assert_eq!((nodes.drained.is_empty(), nodes.deleted_stacks.contains(STACK)), (!is_confirmed, is_confirmed));
     }

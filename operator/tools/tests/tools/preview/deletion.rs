@@ -50,20 +50,20 @@ fn pruned(worlds: &[&World]) -> Change {
     preview.resources.into_iter().find(|change| change.name == "workers").unwrap()
 }
 
-/// The preview's obstacle is, word for word, where the reconciles then stall.
+/// What blocks the preview is, word for word, where the reconciles then stall.
 #[track_caller]
 fn assert_stall_is_foreseen(mut world: World, user: &str) {
     let change = pruned(&[&world]);
-    let (obstacle, nodes) = (change.obstacle.unwrap(), change.nodes.unwrap());
-    assert_eq!((obstacle.reason, nodes.drained.len(), nodes.after), ("RoleInUse", world.facts.nodes.len(), 0));
-    assert!(obstacle.message.contains(&format!("is still used by {user};")), "{}", obstacle.message);
+    let (blocked_by, nodes) = (change.blocked_by.unwrap(), change.nodes.unwrap());
+    assert_eq!((blocked_by.reason, nodes.drained.len(), nodes.after), ("RoleInUse", world.facts.nodes.len(), 0));
+    assert!(blocked_by.message.contains(&format!("is still used by {user};")), "{}", blocked_by.message);
 
     let gone = own_users(&world).into_iter().collect();
     world.role_usage = world.role_usage.without(&gone);
     world.borrowers.retain(|borrower| gone.iter().all(|user| user.to_string() != *borrower));
     world.delete();
     world.run();
-    assert_eq!(world.decide().report.message, obstacle.message);
+    assert_eq!(world.decide().report.message, blocked_by.message);
     assert!(world.facts.role_stacks.iter().all(|stack| !nodes.deleted_stacks.contains(&stack.name)));
 }
 
@@ -71,7 +71,7 @@ fn assert_stall_is_foreseen(mut world: World, user: &str) {
 fn a_groups_own_nodes_do_not_hold_its_deletion() {
     for (world, stacks) in [(on_its_own_role(), 2), (adopted(), 1)] {
         let change = pruned(&[&world]);
-        assert_eq!((change.obstacle, change.nodes.unwrap().deleted_stacks.len()), (None, stacks));
+        assert_eq!((change.blocked_by, change.nodes.unwrap().deleted_stacks.len()), (None, stacks));
     }
 }
 
@@ -95,10 +95,10 @@ fn a_borrower_that_is_pruned_too_holds_nothing() {
     // It is rehearsed after the lender.
     other.group().metadata.name = Some("younger".into());
     world.borrowers.extend(own_users(&other).iter().map(ToString::to_string));
-    assert_eq!(pruned(&[&world]).obstacle.unwrap().reason, "RoleInUse");
+    assert_eq!(pruned(&[&world]).blocked_by.unwrap().reason, "RoleInUse");
 
     let change = pruned(&[&world, &other]);
-    assert_eq!((change.obstacle, change.nodes.unwrap().deleted_stacks.contains(STACK)), (None, true));
+    assert_eq!((change.blocked_by, change.nodes.unwrap().deleted_stacks.contains(STACK)), (None, true));
 }
 
 #[test]

@@ -92,10 +92,10 @@ fn pods_that_select_the_adopted_groups_name_could_not_follow_a_roll() {
 
     let change = preview_of_edit(&world, json!({"volumeSize": 500})).resources.remove(0);
     assert_eq!(stranded(&change), ["apps/web-0: its nodeSelector needs the label eks.amazonaws.com/nodegroup=workers"]);
-    assert_eq!(change.obstacle.unwrap().reason, "PodsCannotMove");
+    assert_eq!(change.blocked_by.unwrap().reason, "PodsCannotMove");
     let allowed =
         preview_of_edit(&world, json!({"volumeSize": 500, "drain": {"allowStranding": true}})).resources.remove(0);
-    assert_eq!((stranded(&allowed).len(), allowed.obstacle), (1, None));
+    assert_eq!((stranded(&allowed).len(), allowed.blocked_by), (1, None));
 }
 
 #[test]
@@ -143,7 +143,7 @@ fn a_lower_size_takes_the_nodes_that_the_operator_would() {
 
 #[test]
 fn pruning_a_group_is_held_unless_its_pods_have_somewhere_to_go() {
-    for (others, obstacle) in [(vec![], Some("DeletionHeld")), (vec![other_node("elsewhere")], None)] {
+    for (others, blocked_by) in [(vec![], Some("DeletionHeld")), (vec![other_node("elsewhere")], None)] {
         let mut world = World::ready(json!({}));
         world.deploy("web", &["node-1"], json!({}));
         world.apps.others = others;
@@ -152,6 +152,6 @@ fn pruning_a_group_is_held_unless_its_pods_have_somewhere_to_go() {
         let mut scope = Scope::all(&manifests, live(&world)).remove(0);
         scope.prune(&manifests, "platform", at(0));
         let change = rehearse(scope, &world, cluster(), access_of(&world)).resources.remove(0);
-        assert_eq!((change.name.as_str(), change.obstacle.map(|it| it.reason)), ("workers", obstacle));
+        assert_eq!((change.name.as_str(), change.blocked_by.map(|it| it.reason)), ("workers", blocked_by));
     }
 }

@@ -56,7 +56,7 @@ fn an_edit_that_the_api_server_would_refuse_is_refused() {
     ] {
         let change = applied(&json!({}), &live, written);
         assert_eq!(change.action, Verb::Refuse);
-        assert!(change.obstacle.as_ref().unwrap().message.contains(words), "{change:?}");
+        assert!(change.blocked_by.as_ref().unwrap().message.contains(words), "{change:?}");
     }
 }
 
@@ -66,5 +66,5 @@ fn a_resource_waits_for_a_missing_cluster_and_stalls_in_a_refused_namespace() {
     let with = |clusters| Scope::all(&group, Resources { clusters, ..Resources::default() }).remove(0).into_preview();
     assert_eq!(with(Vec::new()).resources[0].waits[0].reason, "ClusterNotFound");
     let refused = with(vec![workload_cluster(json!({"spec": {"allowedNamespaces": ["other"]}}))]);
-    assert_eq!(refused.resources[0].obstacle.as_ref().unwrap().reason, "NamespaceNotAllowed");
+    assert_eq!(refused.resources[0].blocked_by.as_ref().unwrap().reason, "NamespaceNotAllowed");
 }

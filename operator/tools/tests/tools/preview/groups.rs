@@ -38,7 +38,7 @@ fn a_new_group_gets_a_role_a_grant_and_a_revision() {
     let NodeChanges { before, after, created_stacks, .. } = nodes(&preview);
     assert_eq!((preview.resources[0].action, *before, *after, created_stacks.len()), (Verb::Create, 0, 3, 2));
     assert_eq!(access_changes(&preview), [format!("Grant the role of stack {}", created_stacks[0])]);
-    assert_eq!((&preview.resources[0].waits[..], &preview.resources[0].obstacle), (&[][..], &None));
+    assert_eq!((&preview.resources[0].waits[..], &preview.resources[0].blocked_by), (&[][..], &None));
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn another_way_to_say_what_the_nodes_have_replaces_none() {
 fn a_spec_that_would_stall_replaces_nothing() {
     let world = World::ready(sized(json!({})));
     let preview = preview_of_edit(&world, json!({"instanceType": "m9.nonesuch", "labels": {"a": "b"}}));
-    assert!(preview.resources[0].obstacle.as_ref().unwrap().message.contains("m9.nonesuch"));
+    assert!(preview.resources[0].blocked_by.as_ref().unwrap().message.contains("m9.nonesuch"));
     assert_eq!(
         (preview.resources[0].action, nodes(&preview).replaced, nodes(&preview).relabelled.len()),
         (Verb::Update, 0, 3)
@@ -201,6 +201,6 @@ proptest! {
         let count = |verb| preview.access.iter().filter(|it| it.action == verb).count();
         prop_assert_eq!(count(AccessVerb::Grant), (&new_roles - &roles).len());
         prop_assert_eq!(count(AccessVerb::Revoke), (&roles - &new_roles).len());
-        prop_assert_eq!((&preview.resources[0].waits[..], &preview.resources[0].obstacle), (&[][..], &None));
+        prop_assert_eq!((&preview.resources[0].waits[..], &preview.resources[0].blocked_by), (&[][..], &None));
     }
 }

@@ -84,9 +84,9 @@ fn an_unusable_key_stays_the_cause_while_the_next_instance_lives_its_few_seconds
 
 #[test]
 fn a_role_that_cannot_sign_in_or_lacks_a_policy_is_named() {
-    let shadowed: Change = |world| world.evidence.obstacle = Ok(Some("has an access entry".into()));
+    let shadowed: Change = |world| world.evidence.blocked_by = Ok(Some("has an access entry".into()));
     let paused: Change = |world| {
-        world.evidence.obstacle = Ok(Some("aws-auth does not map it".into()));
+        world.evidence.blocked_by = Ok(Some("aws-auth does not map it".into()));
         let refusal = Report::waiting(Reason::AwsAuthPaused, "remove the annotation");
         world.facts.claim_result.claims.insert(arn("role/nodes").key(), Err(refusal));
     };

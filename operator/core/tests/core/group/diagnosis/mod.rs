@@ -73,7 +73,7 @@ fn sound(world: &World) -> Evidence {
         || SecurityGroup { inbound: vec![https(Peer::Group("sg-nodes".into()))], outbound: vec![cidr("0.0.0.0/0")] };
     Evidence {
         launches: Ok(vec![launch(LaunchState::Done)]),
-        obstacle: Ok(None),
+        blocked_by: Ok(None),
         policies: Ok(Some(policies(&["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryReadOnly"]))),
         subnets: Ok(vec![subnet("a"), subnet("b")]),
         vpc_endpoints: Ok(Vec::new()),

@@ -14,7 +14,7 @@ use crate::workload::{Node, Pod, Read, Trouble};
 /// After this many, which take a kubelet over a minute, a crash is not a slow dependency.
 const HOPELESS_RESTARTS: i32 = 4;
 
-struct Setback<'a> {
+struct FailedMove<'a> {
     owner: String,
     message: String,
     /// The pod that has had its chance on its new node.
@@ -35,16 +35,16 @@ impl<'a> Departure<'a> {
     }
 
     /// While it gives an outcome no node is drained, so those that were are uncordoned.
-    pub(super) fn deal_with_setback(
+    pub(super) fn handle_failed_move(
         &self,
         arrivals: &Arrivals<'a>,
         is_room_coming: bool,
         memory: &mut DrainStatus,
     ) -> Result<Option<Outcome<'a>>, Read> {
         let is_on_trial_node = |pod: &Pod| self.nodes_on_trial().any(|node| pod.node.as_ref() == Some(&node.name));
-        let blames_revision = |setback: &Setback| setback.hopeless.is_some_and(is_on_trial_node);
-        let setbacks = arrivals.short().filter_map(|arrival| self.setback_of(arrival, is_room_coming, memory));
-        if let Some(setback) = setbacks.min_by_key(|setback| !blames_revision(setback)) {
+        let blames_revision = |failed_move: &FailedMove| failed_move.hopeless.is_some_and(is_on_trial_node);
+        let failed_moves = arrivals.short().filter_map(|arrival| self.failed_move_of(arrival, is_room_coming, memory));
+        if let Some(failed_move) = failed_moves.min_by_key(|failed_move| !blames_revision(failed_move)) {
             let failure = memory.failure.get_or_insert(ArrivalFailure {
                 message: String::new(),
                 owner: String::new(),
@@ -54,8 +54,8 @@ impl<'a> Departure<'a> {
                 rejects_revision: false,
             });
             if !failure.rejects_revision {
-                failure.rejects_revision = blames_revision(&setback);
-                (failure.message, failure.owner) = (clip(&setback.message), setback.owner);
+                failure.rejects_revision = blames_revision(&failed_move);
+                (failure.message, failure.owner) = (clip(&failed_move.message), failed_move.owner);
             }
         }
         let Some(failure) = memory.failure.clone() else { return Ok(None) };
@@ -124,7 +124,12 @@ impl<'a> Departure<'a> {
         Ok(())
     }
 
-    fn setback_of(&self, arrival: &Arrival<'a>, is_room_coming: bool, memory: &DrainStatus) -> Option<Setback<'a>> {
+    fn failed_move_of(
+        &self,
+        arrival: &Arrival<'a>,
+        is_room_coming: bool,
+        memory: &DrainStatus,
+    ) -> Option<FailedMove<'a>> {
         let has_lasted =
             |since: Timestamp, wait: SignedDuration| self.facts.now >= later(counted_from(since, memory), wait);
         let (patience, owner) = (self.spec.reschedule_timeout(), &arrival.owner);
@@ -135,13 +140,17 @@ impl<'a> Departure<'a> {
                     let node = pod.node.as_deref().unwrap_or_default();
                     let is_hopeless = *restarts >= HOPELESS_RESTARTS || has_lasted(pod.created, patience);
                     let message = format!("pod {pod} of {owner} was moved to {node}, and crashes there ({reason})");
-                    return Some(Setback { owner: owner.to_string(), message, hopeless: is_hopeless.then_some(pod) });
+                    return Some(FailedMove {
+                        owner: owner.to_string(),
+                        message,
+                        hopeless: is_hopeless.then_some(pod),
+                    });
                 }
                 Some(Trouble::Unschedulable(why))
                     if arrival.scheduled < arrival.goal && has_lasted(pod.created, patience) && !is_room_coming =>
                 {
                     let message = format!("pod {pod} of {owner} has been unschedulable for {patience:#}: {why}");
-                    return Some(Setback { owner: owner.to_string(), message, hopeless: None });
+                    return Some(FailedMove { owner: owner.to_string(), message, hopeless: None });
                 }
                 _ => {}
             }
@@ -152,7 +161,7 @@ impl<'a> Departure<'a> {
             let which =
                 hopeless.map(|pod| format!(": pod {pod} is not Ready on {}", pod.node.as_deref().unwrap_or_default()));
             let (ready, goal, which) = (arrival.ready, arrival.goal, which.unwrap_or_default());
-            Setback {
+            FailedMove {
                 owner: owner.to_string(),
                 message: format!("{owner} has {ready} of {goal} pods Ready after {timeout:#}{which}"),
                 hopeless,
