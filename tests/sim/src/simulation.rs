@@ -202,5 +202,8 @@ fn rests_at(world: &World) -> Timestamp {
         () => 400,
     };
     let last_event = world.agenda.last().map(|(time, _)| *time);
-    world.last_change.max(last_event.unwrap_or_default()) + SignedDuration::from_secs(quiet)
+    // Refused evictions change nothing, and end only with the drain's timeout.
+    let statuses = world.resources.values().filter_map(|object| object.group()?.status.as_ref());
+    let drain_ends = statuses.filter_map(|status| Some(status.drain_deadline.as_ref()?.0)).max();
+    world.last_change.max(last_event.max(drain_ends).unwrap_or_default()) + SignedDuration::from_secs(quiet)
 }

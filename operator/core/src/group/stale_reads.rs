@@ -276,7 +276,7 @@ fn revision_follows(old: &Revision, new: &Revision) -> bool {
         }
         (None, Some(_)) => was == Phase::Creating,
         (Some(old), None) => {
-            is.is_in_progress() && is != Phase::Creating && old.desired == 0 && old.instances.is_empty()
+            matches!(is, Phase::RollingBack | Phase::Deleting) && old.desired == 0 && old.instances.is_empty()
         }
         // A stack that has been made has its group.
         (None, None) => !(was == Phase::Creating && is == Phase::Settled),

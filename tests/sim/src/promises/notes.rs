@@ -7,7 +7,7 @@ use drover_crds::condition::READY;
 use super::access::surplus;
 use super::judge::Judge;
 use super::record::Intent;
-use crate::history::{App, Name, Rights, Step};
+use crate::history::{App, Flaw, Name, Rights, Step};
 use crate::world::{Access, Row, View, surge_and_unavailable};
 
 impl Judge<'_> {
@@ -159,10 +159,11 @@ impl Judge<'_> {
     }
 
     pub(super) fn note_disturbed(&mut self, group: Name) {
-        if let Some(intent) = self.record.intents.get_mut(&group) {
-            intent.since = self.world.now;
-        }
-        self.record.are_pods_excused |= group == App::GROUP && self.apps.contains(&App::Database);
+        let Some(intent) = self.record.intents.get_mut(&group) else { return };
+        intent.since = self.world.now;
+        // The scheduler may put a lost node's pods where they crash.
+        let may_crash = intent.group().is_some_and(|spec| spec.flaw == Some(Flaw::CrashesPods));
+        self.record.are_pods_excused |= group == App::GROUP && (may_crash || self.apps.contains(&App::Database));
     }
 
     pub(super) fn note_tampering(&mut self, before: &Access) {

@@ -46,16 +46,22 @@ impl Judge<'_> {
 
     fn judge_resource(&self, name: Name, object: &Object) -> Outcome {
         let describe = || format!("{name}: {object}");
-        // A role that someone else's entry overrides cannot be restored, and the group stalls on it.
-        for (_, nodes) in self.cloud.revisions_of(name).filter(|_| !object.is(STALLED)) {
-            ensure(self.access.admits_nodes(&nodes.role.key(), View::InEffect), Check::LeavesRoleUnrestored, describe)?;
+        for (_, nodes) in self.cloud.revisions_of(name) {
+            let role = nodes.role.key();
+            // A role that someone else's entry overrides cannot be restored, and the group stalls on it.
+            let is_overridden = object.is(STALLED) && self.access.identity(&role, View::InEffect).is_some();
+            ensure(
+                self.access.admits_nodes(&role, View::InEffect) || is_overridden,
+                Check::LeavesRoleUnrestored,
+                describe,
+            )?;
         }
         if self.is_held(name) {
             return ensure(self.has_cause_to_hold(name), Check::StallsWithoutCause, describe);
         }
-        // Even a confirmed deletion leaves the last pod that a PodDisruptionBudget keeps.
+        // The last pod that a PodDisruptionBudget keeps stays, when someone else has cost it the other.
         if object.reason() == Reason::DrainTimedOut.as_str() {
-            let is_kept = name == App::GROUP && self.apps.contains(&App::Web) && self.record.confirmed.contains(&name);
+            let is_kept = name == App::GROUP && self.apps.contains(&App::Web) && self.record.are_pods_excused;
             return ensure(is_kept, Check::StallsWithoutCause, describe);
         }
         let is_queued = object.reason() == Reason::RolloutQueued.as_str()

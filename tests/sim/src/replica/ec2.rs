@@ -10,7 +10,7 @@ use drover_controller::aws::{
 };
 use drover_core::access::Arn;
 use drover_core::group::diagnosis::{self, Machine, Route, SecurityGroup};
-use drover_core::group::resolve::{self, Hardware, LaunchTemplate, Profile, Wanted};
+use drover_core::group::resolve::{self, Hardware, LaunchTemplate, Offerings, Profile, Wanted};
 use drover_core::stack::Architecture;
 use jiff::Timestamp;
 
@@ -68,8 +68,14 @@ impl Ec2 for SimulatedAws {
             is_burstable: false,
             has_enclaves: false,
             fabric_cards: 0,
+            addresses_per_interface: 10,
         };
         self.read("ec2:DescribeInstanceTypes", None, |_| Some(vec![hardware])).await
+    }
+
+    async fn describe_offerings(&self, instance_types: &[&str]) -> Result<Offerings> {
+        let everywhere = |name: &&str| ((*name).into(), ZONES.map(String::from).into());
+        self.read("ec2:DescribeInstanceTypeOfferings", None, |_| instance_types.iter().map(everywhere).collect()).await
     }
 
     async fn describe_image(&self, _: &str) -> Result<Option<ImageDescription>> {
@@ -121,7 +127,7 @@ impl Ec2 for SimulatedAws {
 
     async fn describe_security_groups(&self, ids: &[&str]) -> Result<BTreeMap<String, SecurityGroup>> {
         let all = vec![diagnosis::Permit { ports: 0..=65_535, peer: diagnosis::Peer::Cidr("0.0.0.0/0".into()) }];
-        let open = SecurityGroup { inbound: all.clone(), outbound: all };
+        let open = SecurityGroup { inbound: all.clone(), outbound: all, is_of_node_group: false };
         self.read("ec2:DescribeSecurityGroups", None, |_| ids.iter().map(|id| (id.to_string(), open.clone())).collect())
             .await
     }

@@ -124,13 +124,14 @@ impl Connector for SimulatedConnector {
     }
 }
 
+#[async_trait]
 impl Aws for SimulatedAws {
     fn caller(&self) -> &CallerIdentity {
         &self.identity
     }
 
     /// The operator can always sign in, as the cluster's creator can.
-    fn sign_in(&self, _: &Cluster) -> Result<kube::Client, BoxError> {
+    async fn sign_in(&self, _: &Cluster) -> Result<kube::Client, BoxError> {
         Ok(kubernetes::client(self.process.clone(), Server::Workload))
     }
 }

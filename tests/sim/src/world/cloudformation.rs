@@ -169,7 +169,7 @@ fn node_group(name: &str, template: &str) -> NodeGroup {
     let recipe = Recipe::of_template(&serde_json::from_str(template).unwrap(), &record.resolved.role);
     NodeGroup {
         name: name.into(),
-        initial_size: if recipe.is_managed { record.initial_size() } else { record.settings.min_size },
+        initial_size: record.settings.min_size,
         recipe,
         role: record.resolved.role,
         bounds: (record.settings.min_size, record.settings.max_size),

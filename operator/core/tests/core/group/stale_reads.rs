@@ -112,6 +112,20 @@ fn a_termination_is_believed_only_whole_and_is_not_taken_back() {
 }
 
 #[test]
+fn an_empty_group_is_believed_gone_at_once_only_if_its_stack_is_going_too() {
+    fn empty(stacks: &mut GroupStacks) {
+        (group(stacks).desired, group(stacks).instances) = (0, Vec::new());
+    }
+    for (status, is_believed) in [("UPDATE_IN_PROGRESS", false), ("DELETE_IN_PROGRESS", true)] {
+        let mut reader = Reader::new();
+        assert!(!reader.is_told(LAG, empty) && reader.is_told(LAG, empty));
+        let stack = &mut reader.truth.revisions[0].stack;
+        (stack.status, stack.updated) = (Status(status.into()), Some(jiff::Timestamp::MAX));
+        assert_eq!(reader.is_told(LAG, |stacks| stacks.revisions[0].scaling_group = None), is_believed, "{status}");
+    }
+}
+
+#[test]
 fn a_new_stack_is_awaited_rather_than_asked_for_again() {
     let mut reader = Reader::new();
     let create = Action::CreateStack { name: "next".into(), template: String::new(), tags: BTreeMap::new() };
