@@ -5,13 +5,15 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use drover_sandbox::{ACCOUNT, ImageFlaw, Sandbox};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use drover_sandbox::{ACCOUNT, EksctlGroup, ImageFlaw, Sandbox};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
+
+use crate::causes::{Broken, Cause};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -19,13 +21,17 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub enum Request {
     PublishImage { flaw: Option<ImageFlaw> },
     CreateRole { name: String, policy: Value },
+    EksctlGroup { name: String, is_managed: bool },
+    Upgrade { cluster: String },
+    Break(Cause),
+    Fix,
 }
 
 /// What to print, or what went wrong.
 type Reply = Result<String, String>;
 
 impl Request {
-    fn perform(self, sandbox: &Sandbox) -> Result<String> {
+    async fn perform(self, sandbox: &Sandbox, broken: &mut Broken) -> Result<String> {
         match self {
             Self::PublishImage { flaw } => {
                 match flaw {
@@ -42,6 +48,13 @@ impl Request {
                 sandbox.write_env(&format!("{name}.env"), &sandbox.credentials_for(&arn)?)?;
                 Ok(arn)
             }
+            Self::EksctlGroup { name, is_managed } => {
+                let group = EksctlGroup { is_managed, ..EksctlGroup::self_managed(&name) };
+                Ok(sandbox.dev().eksctl_create(&group).await?.name)
+            }
+            Self::Upgrade { cluster } => upgrade(sandbox, &cluster),
+            Self::Break(cause) => broken.add(cause, sandbox).map(|()| "broken until `drover-sandbox fix`".into()),
+            Self::Fix => broken.fix(sandbox).map(|()| "fixed".into()),
         }
     }
 
@@ -63,6 +76,22 @@ impl Request {
     }
 }
 
+/// Returns the new version.
+fn upgrade(sandbox: &Sandbox, name: &str) -> Result<String> {
+    let clusters = sandbox.clusters();
+    let names = clusters.iter().map(|cluster| cluster.name()).collect::<Vec<_>>().join(", ");
+    let cluster = clusters.iter().find(|cluster| cluster.name() == name);
+    let cluster = cluster.with_context(|| format!("there is no cluster {name}; name one of {names}"))?;
+    let version = cluster.version();
+    let minor: u32 = version.trim_start_matches("1.").parse()?;
+    cluster.upgrade(&format!("1.{}", minor + 1))?;
+    if cluster.image_id().is_err() {
+        cluster.upgrade(&version)?;
+        bail!("{name} is at {version}, the last version that the sandbox has images for");
+    }
+    Ok(cluster.version())
+}
+
 pub struct Server {
     listener: TcpListener,
     address_file: PathBuf,
@@ -77,18 +106,20 @@ impl Server {
     }
 
     pub async fn serve(&self, sandbox: &Sandbox) -> Infallible {
+        let mut broken = Broken::default();
         loop {
-            if let Err(error) = self.answer_one(sandbox).await {
+            if let Err(error) = self.answer_one(sandbox, &mut broken).await {
                 tracing::warn!("could not answer a command: {error:#}");
             }
         }
     }
 
-    async fn answer_one(&self, sandbox: &Sandbox) -> Result<()> {
+    async fn answer_one(&self, sandbox: &Sandbox, broken: &mut Broken) -> Result<()> {
         let mut stream = BufReader::new(self.listener.accept().await?.0);
         let mut line = String::new();
         timeout(PATIENCE, stream.read_line(&mut line)).await??;
-        let reply: Reply = serde_json::from_str::<Request>(&line)?.perform(sandbox).map_err(|it| format!("{it:#}"));
+        let outcome = serde_json::from_str::<Request>(&line)?.perform(sandbox, broken).await;
+        let reply: Reply = outcome.map_err(|error| format!("{error:#}"));
         Ok(stream.write_all(&serde_json::to_vec(&reply)?).await?)
     }
 }

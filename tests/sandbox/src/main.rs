@@ -1,5 +1,6 @@
 //! Runs a sandbox from the command line.
 
+mod causes;
 mod control;
 
 use std::io::IsTerminal;
@@ -7,13 +8,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Parser;
-use drover_sandbox::{AuthMode, ImageFlaw, Options, Sandbox, Violation};
+use drover_sandbox::{ACCOUNT, AuthMode, CLUSTER, ClusterOptions, ImageFlaw, Options, REGION, Sandbox, Violation};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{error, info, warn};
 use tracing_subscriber::EnvFilter;
 
+use self::causes::Cause;
 use self::control::{Request, Server};
 
 /// A local EKS: real Kubernetes API servers and a strict simulation of AWS.
@@ -22,11 +24,44 @@ use self::control::{Request, Server};
 enum Command {
     /// Runs until SIGTERM or SIGINT, and then fails if the operator has broken a promise.
     Up {
-        /// Where to write `dev.kubeconfig`, the logs and, once everything answers, `env`.
+        /// Where to write each cluster's `NAME.kubeconfig`, the logs and, once everything answers, `env`.
         dir: PathBuf,
-        /// The authentication mode of the cluster `dev`.
+        /// The authentication mode of every cluster.
         #[arg(long, value_enum, default_value_t)]
         auth_mode: AuthMode,
+        /// One more cluster besides `dev`. May be repeated.
+        #[arg(long = "cluster", value_name = "NAME")]
+        clusters: Vec<String>,
+        /// Shapes `dev` as terraform-aws-eks does, with a managed group of three nodes.
+        #[arg(long)]
+        terraform: bool,
+    },
+    /// Makes a group of two nodes in `dev` as eksctl would, and prints its stack's name.
+    EksctlGroup {
+        /// The folder that `up` was given.
+        dir: PathBuf,
+        name: String,
+        /// Makes a managed group.
+        #[arg(long)]
+        managed: bool,
+    },
+    /// Moves a cluster's control plane on by a version, and prints it.
+    Upgrade {
+        /// The folder that `up` was given.
+        dir: PathBuf,
+        cluster: String,
+    },
+    /// Keeps new nodes from launching, joining or working, until `fix`.
+    Break {
+        /// The folder that `up` was given.
+        dir: PathBuf,
+        #[arg(value_enum)]
+        cause: Cause,
+    },
+    /// Undoes every `break`.
+    Fix {
+        /// The folder that `up` was given.
+        dir: PathBuf,
     },
     /// Publishes a release of every image in a running sandbox, and prints that of Amazon Linux 2023.
     PublishImage {
@@ -48,7 +83,14 @@ enum Command {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<ExitCode> {
     let (dir, request) = match Command::parse() {
-        Command::Up { dir, auth_mode } => return up(dir, auth_mode).await,
+        Command::Up { dir, auth_mode, clusters, terraform } => {
+            let extra_clusters = extra_clusters(&clusters, auth_mode)?;
+            return up(dir, Options { auth_mode, terraform, extra_clusters, ..Options::default() }).await;
+        }
+        Command::EksctlGroup { dir, name, managed } => (dir, Request::EksctlGroup { name, is_managed: managed }),
+        Command::Upgrade { dir, cluster } => (dir, Request::Upgrade { cluster }),
+        Command::Break { dir, cause } => (dir, Request::Break(cause)),
+        Command::Fix { dir } => (dir, Request::Fix),
         Command::PublishImage { dir, flaw } => (dir, Request::PublishImage { flaw }),
         Command::CreateRole { dir, name } => {
             (dir, Request::CreateRole { name, policy: serde_json::from_reader(std::io::stdin())? })
@@ -58,7 +100,20 @@ async fn main() -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn up(dir: PathBuf, auth_mode: AuthMode) -> Result<ExitCode> {
+fn extra_clusters(names: &[String], auth_mode: AuthMode) -> Result<Vec<ClusterOptions>> {
+    // Each name is also a file's, beside the management cluster's and the operator's.
+    let mut taken = vec![CLUSTER, "management", "operator"];
+    for name in names {
+        let is_plain = name.starts_with(|it: char| it.is_ascii_alphanumeric())
+            && name.chars().all(|it| it.is_ascii_alphanumeric() || "-_".contains(it));
+        ensure!(is_plain, "--cluster {name:?} must be letters, digits, - and _, and begin with a letter or a digit");
+        ensure!(!taken.contains(&name.as_str()), "--cluster {name} is taken; choose another name");
+        taken.push(name);
+    }
+    Ok(names.iter().map(|name| ClusterOptions { auth_mode, ..ClusterOptions::new(name, REGION, ACCOUNT) }).collect())
+}
+
+async fn up(dir: PathBuf, options: Options) -> Result<ExitCode> {
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("drover_sandbox=info"));
     let colour = std::io::stderr().is_terminal();
     tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(colour).init();
@@ -71,7 +126,7 @@ async fn up(dir: PathBuf, auth_mode: AuthMode) -> Result<ExitCode> {
         }
     });
     let server = Server::bind(&dir).await?;
-    let options = Options { dir: Some(dir), auth_mode, pods: true, management_controllers: true, ..Options::default() };
+    let options = Options { dir: Some(dir), pods: true, management_controllers: true, ..options };
     let sandbox = tokio::select! {
         sandbox = Sandbox::start(options) => sandbox?,
         () = &mut stop => return Ok(ExitCode::SUCCESS),

@@ -14,6 +14,7 @@ pub const KUBERNETES_VERSION: &str = "1.34";
 
 /// How to start a [`Sandbox`](crate::Sandbox).
 #[derive(Clone, Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent switches")]
 pub struct Options {
     /// Where kubeconfigs and logs go. By default a temporary folder, removed with the sandbox.
     pub dir: Option<PathBuf>,
@@ -21,6 +22,9 @@ pub struct Options {
     pub auth_mode: AuthMode,
     /// Makes [`CLUSTER`] an IPv6 cluster.
     pub ipv6: bool,
+    /// Shapes [`CLUSTER`] as terraform-aws-eks does: the control plane has subnets of its own with no route out, and a
+    /// managed group runs with a security group that admits pod traffic only from itself.
+    pub terraform: bool,
     /// Runs the controller manager and scheduler of each workload cluster: Deployments and disruption budgets need
     /// them. A bare pod that names its node runs without.
     pub pods: bool,
@@ -42,6 +46,7 @@ impl Default for Options {
             dir: None,
             auth_mode: AuthMode::default(),
             ipv6: false,
+            terraform: false,
             pods: false,
             management_controllers: false,
             token_lifetime: Duration::from_mins(15),
@@ -66,6 +71,10 @@ pub struct Timings {
     pub stack_step: Duration,
     /// How old an answer to the operator may be, from Auto Scaling, CloudFormation, EC2 or EKS.
     pub read_lag: Duration,
+    /// How long a stack or a new managed group waits for instances that EC2 refuses. AWS takes 21 to 35 minutes.
+    pub launch_patience: Duration,
+    /// How long a managed group's instance that is terminated by id waits in EKS's hook. AWS allows 30 minutes.
+    pub termination_hook: Duration,
     /// From an instance's launch to its kubelet's start.
     pub boot: Duration,
     /// From the request to terminate an instance to its end.
@@ -101,6 +110,8 @@ impl Default for Timings {
         Self {
             stack_step: Duration::from_millis(100),
             read_lag: Duration::from_millis(250),
+            launch_patience: Duration::from_secs(4),
+            termination_hook: Duration::from_millis(500),
             boot: Duration::from_millis(200),
             shutdown: Duration::from_millis(100),
             pod_start: Duration::from_millis(300),

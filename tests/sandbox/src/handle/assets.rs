@@ -80,6 +80,12 @@ impl Aws {
         Ok(self.cloud().iam.update_role(role)?)
     }
 
+    /// The ARNs of the roles that have one of AWS's own policies.
+    pub fn roles_with_policy(&self, name: &str) -> Vec<String> {
+        let has_it = |role: &&Role| role.managed.contains(&aws_policy(arn::partition(&role.arn), name));
+        self.cloud().iam.roles.values().filter(has_it).map(|role| role.arn.clone()).collect()
+    }
+
     fn role_and_policy(&self, role_arn: &str, policy: &str) -> Result<(Role, String)> {
         let role =
             self.cloud().iam.roles.get(role_arn).cloned().with_context(|| format!("{role_arn} does not exist"))?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Eks;
 use crate::addons::autoscaler;
@@ -95,12 +95,22 @@ impl ClusterHandle {
 
     /// Creates someone else's managed group, of `size` nodes, and returns once it is active.
     pub async fn create_managed_group(&self, name: &str, role_arn: &str, size: u32) -> Result<()> {
-        let spec = NodeGroupSpec::parse(&json!({
-            "ClusterName": self.name(),
-            "NodeRole": role_arn,
-            "Subnets": self.subnets().private,
-            "ScalingConfig": {"MinSize": 0, "MaxSize": size.max(1), "DesiredSize": size},
-        }))?;
+        self.create_group_of(name, role_arn, size, json!({})).await
+    }
+
+    /// The same, with further `properties`.
+    pub(super) async fn create_group_of(
+        &self,
+        name: &str,
+        role_arn: &str,
+        size: u32,
+        mut properties: Value,
+    ) -> Result<()> {
+        properties["ClusterName"] = json!(self.name());
+        properties["NodeRole"] = json!(role_arn);
+        properties["Subnets"] = json!(self.subnets().private);
+        properties["ScalingConfig"] = json!({"MinSize": 0, "MaxSize": size.max(1), "DesiredSize": size});
+        let spec = NodeGroupSpec::parse(&properties)?;
         self.world.cloud().create_node_group(&self.workload.scope, name, spec, Tags::new())?;
         self.settle(name, NodeGroupStatus::Creating).await
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::Aws;
-use crate::aws::ec2::{Image, Launch, SecurityGroup, SubnetKind};
+use crate::aws::ec2::{Direction, Image, Instance, Launch, SecurityGroup, SubnetKind};
 use crate::aws::eks::access::Author;
 use crate::aws::eks::{Cluster, user_data};
 use crate::aws::iam::Role;
@@ -64,7 +64,7 @@ impl Eks {
 
     /// Makes a private subnet in the cluster's VPC, in the zone with this letter. The cluster does not list it.
     pub fn create_subnet(&self, zone: char) -> String {
-        self.aws.cloud().add_subnet(&self.cluster.network, zone)
+        self.aws.cloud().add_subnet(&self.cluster.network, zone, SubnetKind::Private)
     }
 
     /// Makes a security group in the cluster's VPC that lets nothing in and everything out, and returns its id.
@@ -161,6 +161,28 @@ impl Eks {
     pub fn upgrade(&self, version: &str) -> Result<()> {
         *self.aws.cloud().cluster(&self.cluster.scope, self.name())?.version.lock() = version.into();
         Ok(())
+    }
+
+    /// The version that EKS reports.
+    pub fn version(&self) -> String {
+        self.cluster.version.lock().clone()
+    }
+
+    /// The nodes whose pods cannot exchange DNS and other traffic with those of every other node, by their security groups.
+    pub fn cut_off_nodes(&self) -> Vec<String> {
+        let cloud = self.aws.cloud();
+        let is_node =
+            |it: &&Instance| it.is_up() && it.joined.is_some() && it.subnet.vpc_id == self.cluster.network.vpc_id;
+        let nodes: Vec<_> = cloud.instances.values().filter(is_node).collect();
+        let reaches = |from: &Instance, to: &Instance| {
+            let (own, theirs) = (&from.launch.security_groups, &to.launch.security_groups);
+            [53, 8080].into_iter().all(|port| {
+                cloud.lets_pass(own, Direction::Egress, port, (to.address, theirs))
+                    && cloud.lets_pass(theirs, Direction::Ingress, port, (from.address, own))
+            })
+        };
+        let is_cut_off = |node: &Instance| nodes.iter().any(|other| other.id != node.id && !reaches(node, other));
+        nodes.iter().filter(|node| is_cut_off(node)).map(|node| node.dns_name.clone()).collect()
     }
 
     pub fn auth_mode(&self) -> AuthMode {

@@ -8,6 +8,7 @@ mod eksctl;
 mod info;
 mod model;
 mod reserved_ids;
+mod terraform;
 
 use std::ops::Deref;
 use std::path::Path;
@@ -55,6 +56,9 @@ impl Sandbox {
         let creator = world.cloud().iam.issue(&creator, "drover", true, None)?;
         let aws = Aws { cloud: world.cloud.clone() };
         let sandbox = Self { world, aws, creator, _runtime: runtime, _temporary: temporary };
+        if sandbox.world.options.terraform {
+            sandbox.dev().shape_as_terraform().await?;
+        }
         sandbox.write_env("env", &sandbox.creator)?;
         Ok(sandbox)
     }
@@ -102,6 +106,11 @@ impl Sandbox {
         let workload = self.world.workload(name).expect("a cluster that the sandbox was started with");
         let eks = Eks { aws: self.aws.clone(), cluster: workload.cluster.clone() };
         ClusterHandle { world: self.world.clone(), workload: workload.clone(), eks }
+    }
+
+    /// Every EKS cluster.
+    pub fn clusters(&self) -> Vec<ClusterHandle> {
+        self.world.workloads.iter().map(|workload| self.cluster(&workload.name)).collect()
     }
 
     /// The EKS cluster `dev`.

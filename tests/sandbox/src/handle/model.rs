@@ -24,7 +24,13 @@ impl Model {
     pub fn new(options: &Options) -> Result<Self> {
         let mut cloud = Cloud::new(options);
         let none = Duration::ZERO;
-        cloud.timings = Timings { stack_step: none, access_entry: none, managed_join: none, ..options.timings };
+        cloud.timings = Timings {
+            stack_step: none,
+            access_entry: none,
+            managed_join: none,
+            launch_patience: none,
+            ..options.timings
+        };
         let endpoint = "https://0123456789ABCDEF0123456789ABCDEF.gr7.eu-west-1.eks.amazonaws.com".into();
         // As long as a real one, since user data has a limit.
         let authority = BASE64_STANDARD.encode("certificate ".repeat(92));

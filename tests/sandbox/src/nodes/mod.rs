@@ -46,8 +46,12 @@ pub async fn live(world: Arc<World>, instance_id: String) {
     if let Some(kubelet) = &kubelet {
         witness_ending(&machine.world, &kubelet.workload, &machine.instance_id).await;
     }
-    let shutdown = machine.world.cloud().timings.shutdown;
-    tokio::time::sleep(shutdown).await;
+    let timings = machine.world.cloud().timings;
+    if machine.with_instance(|instance| instance.is_in_hook) == Some(true) {
+        tokio::time::sleep(timings.termination_hook).await;
+        machine.with_instance(|instance| instance.is_in_hook = false);
+    }
+    tokio::time::sleep(timings.shutdown).await;
     machine.with_instance(Instance::finish_terminating);
     if let Some(kubelet) = kubelet {
         lifecycle::remove_node(&kubelet.workload, &kubelet.node_name).await;

@@ -60,3 +60,26 @@ async fn up_leaves_nothing_running_after_sigterm() {
 async fn up_leaves_nothing_running_after_sigkill() {
     assert_eq!(run_until(Signal::SIGKILL).await.code(), None);
 }
+
+#[tokio::test]
+async fn commands_make_a_group_upgrade_a_cluster_and_break_and_fix_launches() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut up = tokio::process::Command::new(env!("CARGO_BIN_EXE_drover-sandbox"));
+    let _up = up.arg("up").arg(dir.path()).args(["--cluster", "prod"]).kill_on_drop(true).spawn().unwrap();
+    until("env", async || dir.path().join("env").exists()).await;
+    assert!(dir.path().join("prod.kubeconfig").exists());
+    let run = |command: &str, arguments: &[&str]| {
+        let mut sandbox = Command::new(env!("CARGO_BIN_EXE_drover-sandbox"));
+        let output = sandbox.arg(command).arg(dir.path()).args(arguments).output().unwrap();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    };
+
+    assert_eq!(run("upgrade", &["prod"]), "1.35\n");
+    assert!(run("upgrade", &["prod"]).contains("the last version"));
+    assert!(run("upgrade", &["test"]).contains("name one of dev, prod"));
+    assert!(run("up", &["--cluster", "dev"]).contains("is taken"));
+    run("break", &["quota-exceeded"]);
+    assert!(run("eksctl-group", &["first"]).contains("vCPU limit"));
+    run("fix", &[]);
+    assert_eq!(run("eksctl-group", &["second", "--managed"]), "eksctl-dev-nodegroup-second\n");
+}

@@ -80,7 +80,7 @@ fn an_update_applies_stale_sizes_again_and_the_policy_replaces_instances() {
     refused(model.update(&name, &template), "No updates are to be performed");
     template["Resources"]["NodeGroup"]["Metadata"] = json!({"Note": "two"});
     model.update(&name, &template).unwrap();
-    template.pointer_mut(launch_data).unwrap()["InstanceType"] = json!("m7i.large");
+    template.pointer_mut(launch_data).unwrap()["InstanceType"] = json!("c6i.large");
     model.update(&name, &template).unwrap();
     assert_eq!(running(&model), second);
 }

@@ -7,6 +7,7 @@ mod eksctl;
 mod entries;
 mod families;
 mod iam;
+mod limits;
 mod nodes;
 mod refusals;
 mod stacks;

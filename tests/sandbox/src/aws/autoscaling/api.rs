@@ -107,6 +107,7 @@ fn describe_instance(instance: &Instance) -> Value {
         "InstanceType": instance.hardware.name,
         "AvailabilityZone": instance.subnet.zone,
         "LifecycleState": match instance.state {
+            _ if instance.is_in_hook => "Terminating:Wait",
             InstanceState::Pending => "Pending",
             InstanceState::Running => "InService",
             InstanceState::ShuttingDown | InstanceState::Terminated => "Terminating",
@@ -176,12 +177,13 @@ fn terminate_instance(cloud: &mut Cloud, request: &Request) -> Result<Value> {
         group.size.desired -= 1;
     }
     instance.terminate(request.cause);
+    instance.is_in_hook = group.tags.contains_key("eks:nodegroup-name");
     let activity = group.log(format!("Terminating EC2 instance: {id}"), None);
     Ok(json!({"Activity": describe_activity(&group.name, &activity)}))
 }
 
 fn create_or_update_tags(cloud: &mut Cloud, request: &Request) -> Result<Value> {
-    for tag in request.fields().objects("Tags", &TAG_FIELDS)? {
+    for tag in tags_of(request)? {
         let (group, key) = (tagged(cloud, request, tag)?, tag.required("Key")?);
         let value = tag.text("Value")?.unwrap_or_default();
         // AWS's own tags count towards no limit.
@@ -200,10 +202,16 @@ fn create_or_update_tags(cloud: &mut Cloud, request: &Request) -> Result<Value> 
 }
 
 fn delete_tags(cloud: &mut Cloud, request: &Request) -> Result<Value> {
-    for tag in request.fields().objects("Tags", &TAG_FIELDS)? {
+    for tag in tags_of(request)? {
         tagged(cloud, request, tag)?.tags.remove(&tag.required("Key")?);
     }
     Ok(Value::Null)
+}
+
+fn tags_of(request: &Request) -> Result<Vec<Fields<'_>>> {
+    let tags = request.fields().objects("Tags", &TAG_FIELDS)?;
+    require!(tags.len() <= 25, "One call adds or removes at most 25 tags.");
+    Ok(tags)
 }
 
 fn tagged<'a>(cloud: &'a mut Cloud, request: &Request, tag: Fields) -> Result<&'a mut ScalingGroup> {

@@ -62,6 +62,8 @@ pub struct ScalingGroup {
     pub deleted_by: Option<Cause>,
     /// Why the last launch failed, and when.
     pub launch_failure: Option<(AwsError, Instant)>,
+    /// Since when every attempt to fill it has failed.
+    failing_since: Option<Instant>,
     shrunk_by: Cause,
     activities: Vec<Activity>,
 }
@@ -89,6 +91,7 @@ impl ScalingGroup {
             rolled_by: None,
             deleted_by: None,
             launch_failure: None,
+            failing_since: None,
             shrunk_by: Cause::other(),
             activities: Vec::new(),
         }
@@ -103,6 +106,12 @@ impl ScalingGroup {
 
     pub fn resize(&mut self, size: Size, cause: Cause) -> Result<()> {
         require!(self.deleted_by.is_none(), "AutoScalingGroup {} is pending delete.", self.name);
+        let base = self.mix.on_demand_base;
+        require!(
+            base <= size.max,
+            "Max bound, {}, must be greater than or equal to OnDemandBaseCapacity, {base}",
+            size.max
+        );
         if size.desired < self.size.desired {
             self.shrunk_by = cause;
         }
@@ -126,6 +135,12 @@ impl ScalingGroup {
             && (self.instance_ids.len() >= self.size.desired as usize || self.suspended.contains("Launch"))
     }
 
+    /// The refusal for which a stack gives up. Until then, the instances that did launch join and take pods.
+    pub fn lasting_failure(&self, cloud: &Cloud) -> Option<&AwsError> {
+        let (error, _) = self.launch_failure.as_ref()?;
+        (self.failing_since?.elapsed() >= cloud.timings.launch_patience).then_some(error)
+    }
+
     fn advance(&mut self, cloud: &mut Cloud) {
         self.instance_ids.retain(|id| cloud.instances.get(id).is_some_and(|instance| !instance.is_terminated()));
         let count = self.instances(cloud).filter(|instance| instance.is_up()).count();
@@ -135,10 +150,11 @@ impl ScalingGroup {
             if may_retry && !self.suspended.contains("Launch") {
                 let failure = (count..desired).try_for_each(|_| self.launch_one(cloud)).err();
                 self.launch_failure = failure.map(|error| (error, Instant::now()));
+                self.failing_since = self.launch_failure.as_ref().map(|(_, at)| self.failing_since.unwrap_or(*at));
             }
             return;
         }
-        self.launch_failure = None;
+        (self.launch_failure, self.failing_since) = (None, None);
         if count > desired && (self.deleted_by.is_some() || !self.suspended.contains("Terminate")) {
             // As the default policy does: the fullest zone, and then the oldest. Cordons mean nothing to it.
             for _ in desired..count {

@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use jiff::ToSpan;
 use jiff::civil::{Date, date};
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ToSpan};
 
 use super::image_lines::{LINES, Line, MINORS};
 use super::{Architecture, Family};
 use crate::aws::{Scope, new_id};
 
 const FIRST_RELEASE: Date = date(2026, 1, 1);
+/// AWS makes a Windows image private after four months, which is so many releases.
+const WINDOWS_LASTS: i32 = 18;
 
 #[derive(Clone, Debug)]
 pub struct Image {
@@ -139,6 +142,14 @@ impl Images {
         self.flaws.get(&image.release).copied()
     }
 
+    /// For Windows, whose images expire, the newest release is today's and each earlier one a week older.
+    pub fn creation_date(&self, image: &Image) -> Date {
+        if image.family != Family::Windows {
+            return image.released();
+        }
+        Timestamp::now().to_zoned(TimeZone::UTC).date() - (self.later_releases - image.release).weeks()
+    }
+
     pub fn later_releases(&self) -> i32 {
         self.later_releases
     }
@@ -189,6 +200,8 @@ impl Images {
 
     /// Newest first.
     fn releases(&self, scope: &Scope, line: usize, minor: u8) -> impl Iterator<Item = Image> {
-        (0..=self.later_releases).rev().filter_map(move |release| Image::published(scope, line, minor, release))
+        let newest = self.later_releases;
+        let all = (0..=newest).rev().filter_map(move |release| Image::published(scope, line, minor, release));
+        all.filter(move |image| image.family != Family::Windows || newest - image.release < WINDOWS_LASTS)
     }
 }

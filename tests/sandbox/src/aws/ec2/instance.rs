@@ -58,6 +58,8 @@ pub struct Instance {
     pub has_been_ready: bool,
     pub kubelet_killed: bool,
     pub ended_by: Option<Cause>,
+    /// It is terminating, and EKS's lifecycle hook still holds it.
+    pub is_in_hook: bool,
 }
 
 impl Instance {
@@ -94,7 +96,7 @@ impl Instance {
     }
 
     pub fn finish_terminating(&mut self) {
-        self.state = InstanceState::Terminated;
+        (self.state, self.is_in_hook) = (InstanceState::Terminated, false);
         self.terminated = Some(Timestamp::now());
     }
 }
@@ -117,11 +119,19 @@ impl Cloud {
         }
         let own_tags = instance.tags.keys().filter(|key| !key.starts_with("aws:")).count();
         require!(own_tags <= 50, "The maximum number of tags for an instance, 50, has been exceeded.");
-        if let Some(refusal) = self.faults.strike_world(|breakage| refusal(breakage, &instance)) {
+        let (kind, zone) = (&instance.hardware.name, &instance.subnet.zone);
+        if !instance.hardware.is_offered_in(zone) {
+            let message = format!(
+                "Your requested instance type ({kind}) is not supported in your requested Availability Zone ({zone})."
+            );
+            return Err(AwsError::new(400, "Unsupported", message));
+        }
+        if let Some(refusal) = self.faults.strike_world(|breakage| self.refusal(breakage, &instance)) {
             return Err(refusal);
         }
         let id = instance.id.clone();
-        if launch.volumes.iter().filter_map(|volume| volume.kms_key.as_ref()).all(|key| self.may_use_key(scope, key)) {
+        let mut keys = launch.volumes.iter().filter_map(|volume| volume.kms_key.as_ref());
+        if keys.all(|key| self.may_use_key(scope, key)) && !self.faults.is_broken(&Breakage::DefaultKmsKeyRefuses) {
             self.launched.push(id.clone());
         } else {
             let message = "The KMS key provided is in an incorrect state";
@@ -168,39 +178,51 @@ impl Cloud {
             has_been_ready: false,
             kubelet_killed: false,
             ended_by: None,
+            is_in_hook: false,
         })
+    }
+
+    /// What no dry run foresees.
+    fn refusal(&self, breakage: &Breakage, instance: &Instance) -> Option<AwsError> {
+        let (kind, zone) = (&instance.hardware.name, &instance.subnet.zone);
+        let running = || self.instances.values().filter(|it| it.is_up() && it.hardware.name == *kind).count();
+        let is_spot = instance.launch.market == super::Market::Spot;
+        match breakage {
+            Breakage::NoCapacity { instance_type } if kind.starts_with(instance_type) => {
+                Some(no_capacity(kind, zone, is_spot))
+            }
+            Breakage::LittleCapacity { instance_type, instances }
+                if instance_type == kind && running() >= *instances =>
+            {
+                Some(no_capacity(kind, zone, is_spot))
+            }
+            Breakage::NoQuota { instance_type } if kind.starts_with(instance_type) => Some(no_quota(is_spot)),
+            Breakage::NoAddresses { subnet } if *subnet == instance.subnet.id => Some(no_addresses(subnet)),
+            _ => None,
+        }
     }
 }
 
-/// What no dry run foresees.
-fn refusal(breakage: &Breakage, instance: &Instance) -> Option<AwsError> {
-    let (kind, zone) = (&instance.hardware.name, &instance.subnet.zone);
-    let is_spot = instance.launch.market == super::Market::Spot;
-    let (code, message) = match breakage {
-        Breakage::NoCapacity { instance_type } if instance_type == kind && is_spot => {
-            ("InsufficientInstanceCapacity", "There is no Spot capacity available that matches your request.".into())
-        }
-        Breakage::NoCapacity { instance_type } if instance_type == kind => (
-            "InsufficientInstanceCapacity",
-            format!(
-                "We currently do not have sufficient {kind} capacity in the Availability Zone you requested ({zone}). \
-                 Our system will be working on provisioning additional capacity."
-            ),
-        ),
-        Breakage::NoQuota { instance_type } if instance_type == kind && is_spot => {
-            ("MaxSpotInstanceCountExceeded", "Max spot instance count exceeded.".into())
-        }
-        Breakage::NoQuota { instance_type } if instance_type == kind => (
-            "VcpuLimitExceeded",
-            "You have requested more vCPU capacity than your current vCPU limit of 0 allows for the instance bucket \
-             that the specified instance type belongs to. Please visit http://aws.amazon.com/contact-us/ec2-request \
-             to request an adjustment to this limit."
-                .into(),
-        ),
-        Breakage::NoAddresses { subnet } if *subnet == instance.subnet.id => return Some(no_addresses(subnet)),
-        _ => return None,
+fn no_capacity(kind: &str, zone: &str, is_spot: bool) -> AwsError {
+    let message = if is_spot {
+        "There is no Spot capacity available that matches your request.".into()
+    } else {
+        format!(
+            "We currently do not have sufficient {kind} capacity in the Availability Zone you requested ({zone}). Our \
+             system will be working on provisioning additional capacity."
+        )
     };
-    Some(AwsError::new(400, code, message))
+    AwsError::new(400, "InsufficientInstanceCapacity", message)
+}
+
+fn no_quota(is_spot: bool) -> AwsError {
+    if is_spot {
+        return AwsError::new(400, "MaxSpotInstanceCountExceeded", "Max spot instance count exceeded.");
+    }
+    let message = "You have requested more vCPU capacity than your current vCPU limit of 0 allows for the instance \
+                   bucket that the specified instance type belongs to. Please visit \
+                   http://aws.amazon.com/contact-us/ec2-request to request an adjustment to this limit.";
+    AwsError::new(400, "VcpuLimitExceeded", message)
 }
 
 fn no_addresses(subnet: &str) -> AwsError {

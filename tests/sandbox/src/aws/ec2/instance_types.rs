@@ -114,6 +114,11 @@ impl InstanceType {
         (self.interfaces * (self.addresses_per_interface - 1) + 2).into()
     }
 
+    /// The third zone of each region lacks two of the newer families.
+    pub fn is_offered_in(&self, zone: &str) -> bool {
+        !(zone.ends_with('c') && ["m7i.", "c7g."].iter().any(|family| self.name.starts_with(family)))
+    }
+
     pub fn is_burstable(&self) -> bool {
         self.name.starts_with("t3") || self.name.starts_with("t4")
     }

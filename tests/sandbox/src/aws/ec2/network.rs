@@ -14,6 +14,8 @@ pub enum SubnetKind {
     Private,
     /// Its default route is an internet gateway.
     Public,
+    /// It has no default route.
+    Isolated,
     /// A private subnet in a VPC that is not the cluster's.
     OtherVpc,
 }
@@ -39,7 +41,7 @@ impl Subnet {
 
     /// The public address of the NAT gateway that a private subnet has to itself.
     pub fn nat_address(&self) -> Option<Ipv4Addr> {
-        (self.kind != SubnetKind::Public).then(|| Ipv4Addr::new(198, 51, 100, self.block))
+        matches!(self.kind, SubnetKind::Private | SubnetKind::OtherVpc).then(|| Ipv4Addr::new(198, 51, 100, self.block))
     }
 }
 
@@ -76,14 +78,14 @@ impl Cloud {
         Network { vpc_id, subnets }
     }
 
-    /// Adds a private subnet to a network's VPC, and returns its id.
-    pub fn add_subnet(&mut self, network: &Network, zone: char) -> String {
+    /// Adds a subnet to a network's VPC, and returns its id.
+    pub fn add_subnet(&mut self, network: &Network, zone: char, kind: SubnetKind) -> String {
         let (first, id) = (&network.subnets[0], new_id("subnet"));
         let taken = self.subnets.iter().filter(|subnet| subnet.vpc_id == network.vpc_id).map(|subnet| subnet.block);
         // The block after the cluster's own subnets is the other VPC's, so one is skipped.
         let block = taken.max().unwrap_or_default() + 2;
         let (name, zone) = (format!("extra-{block}"), format!("{}{zone}", first.scope.region));
-        self.subnets.push(Subnet { id: id.clone(), name, zone, kind: SubnetKind::Private, block, ..first.clone() });
+        self.subnets.push(Subnet { id: id.clone(), name, zone, kind, block, ..first.clone() });
         id
     }
 
@@ -95,7 +97,9 @@ impl Cloud {
     pub fn default_route(&self, subnet: &Subnet) -> Option<&'static str> {
         let is_blackhole = self.faults.is_broken(&Breakage::Blackhole { subnet: subnet.id.clone() });
         let state = if is_blackhole { "blackhole" } else { "active" };
-        (!self.faults.is_broken(&Breakage::NoRoute { subnet: subnet.id.clone() })).then_some(state)
+        let has_none = subnet.kind == SubnetKind::Isolated
+            || self.faults.is_broken(&Breakage::NoRoute { subnet: subnet.id.clone() });
+        (!has_none).then_some(state)
     }
 }
 

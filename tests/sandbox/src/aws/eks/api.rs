@@ -116,7 +116,6 @@ fn list_fargate_profiles(cloud: &mut Cloud, request: &Request) -> Result<Value> 
 
 fn describe_cluster(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     let cluster = named_cluster(cloud, request)?;
-    let subnets = [SubnetKind::Public, SubnetKind::Private].map(|kind| cluster.network.subnet_ids(kind)).concat();
     let access = cluster.endpoint_access.lock().clone();
     let (range, family) = if cluster.is_ipv6 { ("serviceIpv6Cidr", "ipv6") } else { ("serviceIpv4Cidr", "ipv4") };
     Ok(json!({"cluster": {
@@ -132,7 +131,7 @@ fn describe_cluster(cloud: &mut Cloud, request: &Request) -> Result<Value> {
         "kubernetesNetworkConfig": {range: cluster.service_cidr(), "ipFamily": family},
         "resourcesVpcConfig": {
             "vpcId": cluster.network.vpc_id,
-            "subnetIds": subnets,
+            "subnetIds": access.subnets,
             "securityGroupIds": access.security_groups,
             "clusterSecurityGroupId": cluster.security_group,
             "endpointPublicAccess": !access.public_cidrs.is_empty(),

@@ -9,6 +9,12 @@ pub struct HealthIssue {
 }
 
 impl HealthIssue {
+    /// With any other, a degraded group refuses updates.
+    pub(super) fn allows_updates(&self) -> bool {
+        ["AsgInstanceLaunchFailures", "InstanceLimitExceeded", "InsufficientFreeAddresses", "ClusterUnreachable"]
+            .contains(&self.code)
+    }
+
     pub(super) fn of_launch(failure: &AwsError) -> Self {
         let code = match failure.code {
             "VcpuLimitExceeded" => "InstanceLimitExceeded",

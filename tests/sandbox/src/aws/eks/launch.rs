@@ -36,6 +36,13 @@ impl NodeGroupSpec {
             let subnet = cloud.subnet(&cluster.scope, id)?;
             let vpc_id = &cluster.network.vpc_id;
             require!(subnet.vpc_id == *vpc_id, "Subnets specified must belong to the VPC: {vpc_id}");
+            // Whether one type of several would do is unconfirmed.
+            let kinds =
+                self.instance_types.iter().chain(&launch.instance_type).filter_map(|it| InstanceType::named(it));
+            for kind in kinds {
+                let (name, zone) = (&kind.name, &subnet.zone);
+                require!(kind.is_offered_in(zone), "The instance type {name} is not supported in the zone {zone}.");
+            }
         }
         cloud.check_launch(&cluster.scope, &launch, &self.instance_types, &self.subnets)?;
         Ok(launch)

@@ -23,7 +23,7 @@ pub use self::health::HealthIssue;
 pub use self::node_group::{NodeGroup, NodeGroupStatus};
 use self::spec::Scaling;
 pub use self::spec::{EFFECTS, NodeGroupSpec};
-use super::ec2::{Direction, Network, Peer, Rule, SecurityGroup};
+use super::ec2::{Direction, Network, Peer, Rule, SecurityGroup, SubnetKind};
 use super::iam::{Policy, Role, aws_policy};
 use super::{AwsError, Cause, Cloud, Result, Scope};
 use crate::ClusterOptions;
@@ -58,6 +58,8 @@ pub struct EndpointAccess {
     pub public_cidrs: Vec<String>,
     /// The control plane's further security groups.
     pub security_groups: Vec<String>,
+    /// Where its network interfaces are.
+    pub subnets: Vec<String>,
 }
 
 impl Cluster {
@@ -103,8 +105,12 @@ impl Cloud {
             &format!("eks-cluster-sg-{name}"),
             "EKS created security group",
         );
-        let endpoint_access =
-            EndpointAccess { is_private: true, public_cidrs: vec!["0.0.0.0/0".into()], security_groups: Vec::new() };
+        let endpoint_access = EndpointAccess {
+            is_private: true,
+            public_cidrs: vec!["0.0.0.0/0".into()],
+            security_groups: Vec::new(),
+            subnets: [SubnetKind::Public, SubnetKind::Private].map(|kind| network.subnet_ids(kind)).concat(),
+        };
         let cluster = Cluster {
             network,
             name,

@@ -59,6 +59,8 @@ pub struct NodeGroup {
     pub(super) updates: Vec<(String, Option<String>)>,
     /// As EKS last set it. The live desired size is the Auto Scaling group's.
     size: Size,
+    /// The issue of the last refused launch, which stays until the group next grows beyond this size.
+    lingering: Option<(HealthIssue, u32)>,
     since: Instant,
     deleted_by: Option<Cause>,
 }
@@ -109,7 +111,17 @@ impl NodeGroup {
             }
             _ => None,
         });
-        caused.or_else(|| own.launch_failure.as_ref().map(|(failure, _)| HealthIssue::of_launch(failure)))
+        caused.or_else(|| self.lingering.as_ref().map(|(issue, _)| issue.clone()))
+    }
+
+    fn note_launches(&mut self, cloud: &Cloud) {
+        let Some(own) = self.scaling_group(cloud) else { return };
+        let issue = match (&own.launch_failure, self.lingering.take()) {
+            (Some((failure, _)), _) => Some(HealthIssue::of_launch(failure)),
+            (None, Some((issue, size))) if own.size.desired <= size => Some(issue),
+            (None, _) => None,
+        };
+        self.lingering = issue.map(|issue| (issue, own.size.desired));
     }
 
     /// Returns whether the group still exists.
@@ -117,6 +129,7 @@ impl NodeGroup {
         match (self.status, self.deleted_by) {
             (NodeGroupStatus::Creating, _) if self.is_mapped => self.advance_creation(cloud),
             (NodeGroupStatus::Active | NodeGroupStatus::Degraded, _) => {
+                self.note_launches(cloud);
                 self.issue = self.trouble(cloud);
                 self.status = if self.issue.is_some() { NodeGroupStatus::Degraded } else { NodeGroupStatus::Active };
             }
@@ -145,7 +158,7 @@ impl NodeGroup {
         let merged = self.family.map(|family| check_mergeable(family, &self.launch.user_data));
         let issue = if let Some(Err(error)) = merged {
             failure("Ec2LaunchTemplateInvalidConfiguration", &error.to_string())
-        } else if let Some((failure, _)) = &group.launch_failure {
+        } else if let Some(failure) = group.lasting_failure(cloud) {
             Some(HealthIssue::of_launch(failure))
         } else if group.is_settled(cloud) && group.instances(cloud).all(|instance| instance.has_been_ready) {
             return self.enter(NodeGroupStatus::Active, None);
@@ -225,6 +238,7 @@ impl Cloud {
             family: family.filter(|_| is_official),
             updates: Vec::new(),
             size,
+            lingering: None,
             since: Instant::now(),
             deleted_by: None,
         });
@@ -241,7 +255,10 @@ impl Cloud {
     ) -> Result<()> {
         spec.check()?;
         let group = self.node_group(scope, &spec.cluster, name)?;
-        if !matches!(group.status, NodeGroupStatus::Active | NodeGroupStatus::Degraded) {
+        let is_degraded = group.status == NodeGroupStatus::Degraded;
+        if group.status != NodeGroupStatus::Active
+            && !(is_degraded && group.issue.as_ref().is_some_and(HealthIssue::allows_updates))
+        {
             return Err(in_use(format!("Nodegroup cannot be updated as it is currently {}", group.status.name())));
         }
         let size = scaling.applied_to(group.size(self))?;

@@ -6,11 +6,16 @@
 /// have yet to register.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Breakage {
-    /// EC2 has no instance of this type left.
+    /// EC2 has no instance left of the types whose names begin so.
     NoCapacity {
         instance_type: String,
     },
-    /// The account has no vCPUs left for this type.
+    /// EC2 runs only so many instances of this type.
+    LittleCapacity {
+        instance_type: String,
+        instances: usize,
+    },
+    /// The account has no vCPUs left for the types whose names begin so.
     NoQuota {
         instance_type: String,
     },
@@ -18,6 +23,8 @@ pub enum Breakage {
     KmsKeyRefuses {
         key: String,
     },
+    /// Likewise the key with which the account encrypts every volume.
+    DefaultKmsKeyRefuses,
     /// The subnet's table has no default route.
     NoRoute {
         subnet: String,

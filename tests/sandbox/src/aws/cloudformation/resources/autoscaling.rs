@@ -175,8 +175,8 @@ impl ResourceType for Group {
 
     fn is_stable(&self, work: &Work, physical: &Physical) -> Result<bool> {
         let group = work.cloud.scaling_group(work.scope, &physical.id)?;
-        match &group.launch_failure {
-            Some((failure, _)) => {
+        match group.lasting_failure(work.cloud) {
+            Some(failure) => {
                 Err(AwsError::new(400, "NotStabilized", format!("Group did not stabilize. {}", failure.message)))
             }
             None => Ok(group.is_settled(work.cloud)),

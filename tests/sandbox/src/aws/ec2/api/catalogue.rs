@@ -6,6 +6,7 @@ use super::Listing;
 use crate::aws::ec2::dry_run::image_not_found;
 use crate::aws::ec2::instance_types::Accelerator;
 use crate::aws::ec2::{Asset, Family, Image, InstanceType, TemplateChoice};
+use crate::aws::error::require;
 use crate::aws::{AwsError, Cloud, Request, Result};
 
 pub fn describe_instance_types(cloud: &mut Cloud, request: &Request) -> Result<Value> {
@@ -58,6 +59,27 @@ fn instance_type(kind: &InstanceType) -> Value {
     described
 }
 
+pub fn describe_offerings(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let listing = Listing {
+        // An offering has no id, so this one only orders the pages.
+        id: ("Offering", "offering"),
+        filters: &[("instance-type", "instanceType"), ("location", "location")],
+        most_results: 1000,
+        not_found: |name| AwsError::invalid(format!("There is no offering {name}")),
+    };
+    let by_zone = request.fields().text("LocationType")?.is_some_and(|kind| kind == "availability-zone");
+    require!(by_zone, "only the LocationType availability-zone is simulated");
+    let mut all = Vec::new();
+    for zone in ['a', 'b', 'c'].map(|letter| format!("{}{letter}", request.scope.region)) {
+        all.extend(InstanceType::all().iter().filter(|kind| kind.is_offered_in(&zone)).map(|kind| {
+            let (name, place) = (&kind.name, format!("{}/{zone}", kind.name));
+            json!({"offering": place, "instanceType": name, "locationType": "availability-zone", "location": zone})
+        }));
+    }
+    let (page, next) = listing.select(cloud, request, all)?;
+    Ok(json!({"instanceTypeOfferingSet": page, "nextToken": next}))
+}
+
 pub fn describe_images(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     let listing = Listing {
         id: ("ImageId", "imageId"),
@@ -68,11 +90,11 @@ pub fn describe_images(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     let ids = request.fields().texts("ImageId")?;
     let named = ids.iter().filter_map(|id| cloud.images.find(&request.scope, id));
     let images = if ids.is_empty() { cloud.images.all(&request.scope) } else { named.collect() };
-    let (page, next) = listing.select(cloud, request, images.iter().map(image).collect())?;
+    let (page, next) = listing.select(cloud, request, images.iter().map(|it| image(cloud, it)).collect())?;
     Ok(json!({"imagesSet": page, "nextToken": next}))
 }
 
-fn image(image: &Image) -> Value {
+fn image(cloud: &Cloud, image: &Image) -> Value {
     let volumes = image.family.volumes().iter();
     let volumes = volumes.map(|(device, gib)| json!({"deviceName": device, "ebs": {"volumeSize": gib}}));
     json!({
@@ -83,7 +105,7 @@ fn image(image: &Image) -> Value {
         "architecture": image.architecture.name(),
         "platform": (image.family == Family::Windows).then_some("windows"),
         "imageState": "available",
-        "creationDate": format!("{}T00:00:00.000Z", image.released()),
+        "creationDate": format!("{}T00:00:00.000Z", cloud.images.creation_date(image)),
         "rootDeviceName": image.family.root_device(),
         "blockDeviceMapping": volumes.collect::<Value>(),
     })

@@ -17,6 +17,7 @@ const TOKEN: &str = "NextToken";
 
 pub const ACTIONS: &[Action] = &[
     action("DescribeImages", &["ImageId", FILTER, LIMIT, TOKEN], catalogue::describe_images),
+    action("DescribeInstanceTypeOfferings", &["LocationType", FILTER, LIMIT, TOKEN], catalogue::describe_offerings),
     action("DescribeInstanceTypes", &["InstanceType", FILTER, LIMIT, TOKEN], catalogue::describe_instance_types),
     action("DescribeInstances", &["InstanceId", FILTER, LIMIT, TOKEN], instances::describe),
     action("DescribeKeyPairs", &["KeyName", FILTER], catalogue::describe_key_pairs),
