@@ -27,9 +27,9 @@ actions! {
         CreateStack, DeleteStack, DescribeStackEvents, DescribeStackResources, DescribeStacks, GetTemplate, ListImports,
         UpdateStack, UpdateTerminationProtection;
     "ec2":
-        DescribeImages, DescribeInstanceTypes, DescribeInstances, DescribeLaunchTemplateVersions, DescribeNatGateways,
-        DescribeRouteTables, DescribeSecurityGroups, DescribeSubnets, DescribeVpcEndpoints, DescribeVpcs,
-        GetConsoleOutput;
+        DescribeImages, DescribeInstanceTypeOfferings, DescribeInstanceTypes, DescribeInstances,
+        DescribeLaunchTemplateVersions, DescribeNatGateways, DescribeRouteTables, DescribeSecurityGroups,
+        DescribeSubnets, DescribeVpcEndpoints, DescribeVpcs, GetConsoleOutput;
     "eks":
         AssociateAccessPolicy, CreateAccessEntry, DeleteAccessEntry, DescribeAccessEntry, DescribeCluster,
         DescribeNodegroup, DisassociateAccessPolicy, ListAccessEntries, ListAssociatedAccessPolicies, ListNodegroups,

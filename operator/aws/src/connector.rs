@@ -41,13 +41,14 @@ impl Connector for SdkConnector {
     }
 }
 
+#[async_trait]
 impl Aws for Sdk {
     fn caller(&self) -> &CallerIdentity {
         &self.identity
     }
 
-    fn sign_in(&self, cluster: &Cluster) -> Result<kube::Client, BoxError> {
-        kubernetes::connect(cluster, self.config.clone())
+    async fn sign_in(&self, cluster: &Cluster) -> Result<kube::Client, BoxError> {
+        kubernetes::connect(cluster, self.config.clone()).await
     }
 }
 

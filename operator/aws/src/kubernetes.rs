@@ -4,26 +4,29 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aws_config::SdkConfig;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_controller::workload::NAMESPACE;
 use drover_core::cluster::Cluster;
 use http::header::AUTHORIZATION;
 use http::{Request, Response, StatusCode};
 use kube::client::Body;
+use kube::config::KubeConfigOptions;
 use kube::{Client, Config};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
+use serde_json::json;
 use tower::{BoxError, service_fn};
 
 use crate::token::Tokens;
 
 /// A client that signs in afresh as often as it needs to, so no wait can outlast it.
-pub fn connect(cluster: &Cluster, sdk: SdkConfig) -> Result<Client, BoxError> {
-    let authorities = BASE64_STANDARD.decode(&cluster.certificate_authority)?;
-    let authorities =
-        CertificateDer::pem_slice_iter(&authorities).map(|certificate| Ok::<_, BoxError>(certificate?.to_vec()));
-    let mut config = Config::new(cluster.endpoint.parse()?);
-    config.root_cert = Some(authorities.collect::<Result<_, _>>()?);
+pub async fn connect(cluster: &Cluster, sdk: SdkConfig) -> Result<Client, BoxError> {
+    // As a kubeconfig, so that HTTPS_PROXY and NO_PROXY apply as they do for kubectl.
+    let server = json!({"server": cluster.endpoint, "certificate-authority-data": cluster.certificate_authority});
+    let kubeconfig = json!({
+        "clusters": [{"name": "eks", "cluster": server}],
+        "contexts": [{"name": "eks", "context": {"cluster": "eks"}}],
+        "current-context": "eks",
+    });
+    let mut config =
+        Config::from_custom_kubeconfig(serde_json::from_value(kubeconfig)?, &KubeConfigOptions::default()).await?;
     config.connect_timeout = Some(Duration::from_secs(5));
     // It would retry an eviction that a budget refuses, for minutes.
     config.default_retry = false;

@@ -4,9 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use drover_crds::GroupType;
+use jiff::Timestamp;
 
+use crate::saturating::count;
 use crate::stack::Stack;
 use crate::stack::template::Deployed;
+
+/// The health issues by which EKS passes on a refusal of EC2's.
+const LAUNCH_ISSUES: [&str; 3] = ["AsgInstanceLaunchFailures:", "InstanceLimitExceeded:", "InsufficientFreeAddresses:"];
 
 #[derive(Clone, Debug)]
 pub struct Revision {
@@ -16,6 +21,8 @@ pub struct Revision {
     pub managed: Option<ManagedGroup>,
     /// The release that AWS recommends for its version and architecture.
     pub available_release: Option<String>,
+    /// When AWS withdraws its image, as it does those of Windows.
+    pub image_expires: Option<Timestamp>,
 }
 
 /// An Auto Scaling group: a self-managed revision's own, or the one that EKS keeps under a managed one.
@@ -72,6 +79,29 @@ impl Revision {
         }
     }
 
+    /// The health issues that say something of the present.
+    pub fn issues(&self) -> Vec<&str> {
+        self.all_issues().filter(|issue| !self.lingers(issue)).collect()
+    }
+
+    /// EKS keeps the issue of a refused launch until the group next grows, even when no instance is missing.
+    pub fn lingering_issues(&self) -> Vec<&str> {
+        self.all_issues().filter(|issue| self.lingers(issue)).collect()
+    }
+
+    /// A `DEGRADED` group does, unless it only lacks instances or a path to its cluster.
+    pub fn refuses_updates(&self) -> bool {
+        self.all_issues().any(|issue| !is_launch_issue(issue) && !issue.starts_with("ClusterUnreachable:"))
+    }
+
+    fn all_issues(&self) -> impl Iterator<Item = &str> {
+        self.managed.iter().flat_map(|group| &group.issues).map(String::as_str)
+    }
+
+    fn lingers(&self, issue: &str) -> bool {
+        is_launch_issue(issue) && self.scaling_group.as_ref().is_some_and(|live| count(live.active()) >= live.desired)
+    }
+
     pub fn is_adopted(&self) -> bool {
         self.deployed.record.adopted.is_some()
     }
@@ -79,4 +109,8 @@ impl Revision {
     pub fn instances(&self) -> impl Iterator<Item = &Instance> {
         self.scaling_group.iter().flat_map(|scaling_group| &scaling_group.instances)
     }
+}
+
+pub fn is_launch_issue(issue: &str) -> bool {
+    LAUNCH_ISSUES.iter().any(|code| issue.starts_with(code))
 }

@@ -75,7 +75,7 @@ pub async fn connect(name: &str, target: &Target, guard: LeaseGuard) -> Result<C
     let account = Account::connect(&SdkConnector::new(CALLS_PER_SECOND), target, guard).await;
     let account = account.map_err(explain_aws)?;
     match account.cluster(name).await.map_err(explain_aws)? {
-        ClusterState::Active(cluster) => sign_in(account, *cluster),
+        ClusterState::Active(cluster) => sign_in(account, *cluster).await,
         ClusterState::Inactive { status } => bail!("cluster {name} is {status}; run this once it is ACTIVE"),
         ClusterState::NotFound => bail!(
             "EKS has no cluster {name} in {} of account {}; correct --cluster or --region, or use credentials of the \
@@ -103,14 +103,14 @@ pub async fn read_only(resource: &WorkloadCluster) -> Result<ClusterClient> {
         bail!("the cluster is {arn}, and the credentials are for account {}; use ones for its account", account.id());
     }
     match account.cluster(&resource.eks_name()).await? {
-        ClusterState::Active(cluster) => sign_in(account, *cluster),
+        ClusterState::Active(cluster) => sign_in(account, *cluster).await,
         ClusterState::Inactive { status } => bail!("the EKS cluster is {status}; run this once it is ACTIVE"),
         ClusterState::NotFound => bail!(cluster::not_found(resource, account.id()).message),
     }
 }
 
-fn sign_in(account: Account, cluster: Cluster) -> Result<ClusterClient> {
-    let client = account.sign_in(&cluster);
+async fn sign_in(account: Account, cluster: Cluster) -> Result<ClusterClient> {
+    let client = account.sign_in(&cluster).await;
     let client = client.map_err(|error| anyhow!("EKS gives an unusable endpoint or certificate: {error}"))?;
     // Dry runs and access reviews are sent as writes are.
     let guard = LeaseGuard::open_for(Duration::from_hours(25));

@@ -2,19 +2,23 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
-use drover_core::group::choose_image;
+use drover_controller::connection::ClusterClient;
+use drover_controller::kubernetes;
+use drover_core::group::{Node, choose_image};
 use drover_crds::{NodeGroup, WorkloadCluster};
 use drover_tools::document::{Located, Manifests};
 use drover_tools::preview::{Template, templates};
-use kube::ResourceExt;
+use k8s_openapi::api::core::v1 as k8s;
+use kube::api::ListParams;
+use kube::{Api, ResourceExt};
 
 use super::connect;
 use super::output::{Exit, Format, print};
 use super::{input, management, output};
-use drover_controller::connection::ClusterClient;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -65,8 +69,18 @@ async fn cluster_of(group: &NodeGroup, manifests: &Manifests, flags: &management
     live.context("nor has the management cluster").with_context(lacking)
 }
 
-async fn render(group: &NodeGroup, ClusterClient { account, cluster, .. }: &ClusterClient) -> Result<Vec<Template>> {
+async fn render(group: &NodeGroup, api: &ClusterClient) -> Result<Vec<Template>> {
+    let ClusterClient { account, cluster, client, .. } = api;
     let image = choose_image(&group.spec, cluster, None).map_err(|report| anyhow!(report.message))?;
-    let lookups = account.look_up(&group.spec, cluster, &image).await?;
+    let all = Api::<k8s::Node>::all(client.clone());
+    let nodes = kubernetes::list(&all, ListParams::default(), |node| Some(Arc::new(Node::from(node)))).await;
+    let nodes = nodes.unwrap_or_else(|error| {
+        let cause = api.diagnose(&error).message;
+        eprintln!(
+            "note: the nodes that run may call for other subnets and security groups, and cannot be read: {cause}"
+        );
+        Vec::new()
+    });
+    let lookups = account.look_up(&group.spec, cluster, &nodes, &image).await?;
     templates(group, cluster, lookups, &image).map_err(|report| anyhow!(report.message))
 }

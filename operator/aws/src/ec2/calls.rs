@@ -2,11 +2,11 @@ use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use async_trait::async_trait;
-use aws_sdk_ec2::types::{self, Filter, InstanceType};
+use aws_sdk_ec2::types::{self, Filter, InstanceType, LocationType};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_controller::aws::{Ec2, ImageDescription, InstanceDescription, InstanceFilter, Result, SubnetDescription};
 use drover_core::group::diagnosis::SecurityGroup;
-use drover_core::group::resolve::{Hardware, LaunchTemplate, Wanted};
+use drover_core::group::resolve::{Hardware, LaunchTemplate, Offerings, Wanted};
 
 use super::machines::{to_hardware, to_image, to_instance, to_launch_template};
 use super::network::{to_security_group, to_subnet};
@@ -57,6 +57,21 @@ impl Ec2 for Sdk {
             |page| (page.instance_types.iter().flatten().filter_map(to_hardware).collect(), page.next_token),
         );
         pages.await.absent_on("InvalidInstanceType")
+    }
+
+    async fn describe_offerings(&self, instance_types: &[&str]) -> Result<Offerings> {
+        let request = self.ec2.describe_instance_type_offerings().location_type(LocationType::AvailabilityZone);
+        let request = request.filters(filter("instance-type", instance_types));
+        let pages = self.caller.pages(
+            Action::DescribeInstanceTypeOfferings,
+            |token| request.clone().set_next_token(token).send(),
+            |page| (page.instance_type_offerings.unwrap_or_default(), page.next_token),
+        );
+        let mut offerings = Offerings::new();
+        for (name, zone) in pages.await?.into_iter().filter_map(|it| it.instance_type.zip(it.location)) {
+            offerings.entry(name.to_string()).or_default().insert(zone);
+        }
+        Ok(offerings)
     }
 
     async fn describe_image(&self, id: &str) -> Result<Option<ImageDescription>> {

@@ -44,7 +44,7 @@ pub fn to_image(image: Image) -> ImageDescription {
         root_device: image.root_device_name().unwrap_or("/dev/xvda").into(),
         volumes: volumes.collect(),
     };
-    ImageDescription { name: image.name, image: custom }
+    ImageDescription { name: image.name, created: image.creation_date.and_then(|it| it.parse().ok()), image: custom }
 }
 
 pub fn to_launch_template(version: LaunchTemplateVersion) -> Option<LaunchTemplate> {
@@ -76,6 +76,7 @@ pub fn to_hardware(info: &InstanceTypeInfo) -> Option<Hardware> {
         is_current: info.current_generation.unwrap_or(true),
         is_burstable: info.burstable_performance_supported.unwrap_or(false),
         has_enclaves: info.nitro_enclaves_support != Some(NitroEnclavesSupport::Unsupported),
+        addresses_per_interface: count(info.network_info().and_then(|network| network.ipv4_addresses_per_interface)),
         fabric_cards: fabric.map_or(0, |network| {
             count(network.efa_info().and_then(|it| it.maximum_efa_interfaces).or(network.maximum_network_cards)).max(1)
         }),

@@ -4,6 +4,7 @@ use aws_sdk_ec2::types::{self, IpPermission, RouteState, RouteTable};
 use drover_controller::aws::SubnetDescription;
 use drover_core::group::diagnosis::{self, Peer, Permit, Route, SecurityGroup};
 use drover_core::group::resolve;
+use drover_crds::keys;
 
 pub fn to_subnet(subnet: types::Subnet, tables: &[RouteTable]) -> Option<SubnetDescription> {
     let id = subnet.subnet_id?;
@@ -27,8 +28,10 @@ pub fn to_subnet(subnet: types::Subnet, tables: &[RouteTable]) -> Option<SubnetD
 
 pub fn to_security_group(group: types::SecurityGroup) -> Option<(String, SecurityGroup)> {
     let permits = |rules: Option<Vec<IpPermission>>| rules.into_iter().flatten().flat_map(to_permits).collect();
+    let mut tags = group.tags.iter().flatten().filter_map(|tag| tag.key());
+    let is_of_node_group = tags.any(|key| [keys::STACK, "alpha.eksctl.io/nodegroup-name"].contains(&key));
     let (inbound, outbound) = (permits(group.ip_permissions), permits(group.ip_permissions_egress));
-    Some((group.group_id?, SecurityGroup { inbound, outbound }))
+    Some((group.group_id?, SecurityGroup { inbound, outbound, is_of_node_group }))
 }
 
 /// A subnet without a route table of its own uses the VPC's main one.

@@ -8,9 +8,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use drover_core::access::usage::RoleUsage;
 use drover_core::cluster::Cluster;
 use drover_core::group::AutoScalingGroup;
-use drover_core::group::resolve::{Hardware, Subnet};
+use drover_core::group::resolve::{Hardware, Neighbours, Offerings, Subnet};
 use drover_core::stack::Stack;
 use futures::future::join_all;
+use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::descriptions::{ClusterDescription, PrincipalDescription};
@@ -38,9 +39,13 @@ pub struct Account {
     parameters: Batchers<Result<Option<String>>>,
     roles: Batchers<Result<Option<PrincipalDescription>>>,
     pub(super) hardware: Batchers<Result<Vec<Hardware>>>,
+    pub(super) offerings: Batchers<Result<Option<Offerings>>>,
+    pub(super) neighbours: Batchers<Result<Neighbours>>,
     pub(super) role_usage: Batchers<Result<Arc<RoleUsage>>>,
     /// The recommended releases, by SSM parameter.
     pub(super) releases: Mutex<BTreeMap<String, Option<String>>>,
+    /// When each image that AWS withdraws expires, by id.
+    pub(super) expiries: Mutex<BTreeMap<String, Option<Timestamp>>>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -69,8 +74,11 @@ impl Account {
             parameters: Batchers::default(),
             roles: Batchers::default(),
             hardware: Batchers::default(),
+            offerings: Batchers::default(),
+            neighbours: Batchers::default(),
             role_usage: Batchers::default(),
             releases: Mutex::default(),
+            expiries: Mutex::default(),
         })
     }
 

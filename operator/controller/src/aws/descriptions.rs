@@ -37,6 +37,7 @@ pub struct InstanceDescription {
 #[derive(Clone, Debug)]
 pub struct ImageDescription {
     pub name: Option<String>,
+    pub created: Option<Timestamp>,
     pub image: CustomImage,
 }
 

@@ -145,13 +145,21 @@ impl Inventory {
 
     /// Marks every group that has a revision as out of date, and returns them.
     pub fn invalidate_all(&self) -> Vec<GroupId> {
-        let mut entries = self.entries.lock();
-        let read = entries.iter_mut().filter(|(_, entry)| entry.read_at.is_some());
-        read.map(|(id, entry)| {
+        self.invalidate_where(|entry| entry.read_at.is_some())
+    }
+
+    /// Likewise, those that wait for AWS.
+    pub fn invalidate_awaited(&self) -> Vec<GroupId> {
+        self.invalidate_where(|entry| entry.is_awaited)
+    }
+
+    fn invalidate_where(&self, matches: impl Fn(&Entry) -> bool) -> Vec<GroupId> {
+        let mut invalidated = Vec::new();
+        for (id, entry) in self.entries.lock().iter_mut().filter(|(_, entry)| matches(entry)) {
             entry.is_stale = true;
-            id.clone()
-        })
-        .collect()
+            invalidated.push(id.clone());
+        }
+        invalidated
     }
 
     /// Says whether the group is waiting for something to happen in AWS. Returns whether it has just begun to.

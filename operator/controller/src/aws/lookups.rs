@@ -1,24 +1,36 @@
 //! Asking AWS about everything that a spec names.
 
+use std::sync::Arc;
+
 use drover_core::access::Arn;
 use drover_core::access::usage::name_in;
 use drover_core::cluster::Cluster;
 use drover_core::group::ImageChoice;
-use drover_core::group::resolve::{self, Hardware, Lookups, Wanted};
+use drover_core::group::resolve::{self, Hardware, Lookups, Neighbours, Offerings, Wanted};
+use drover_core::workload::Node;
 use drover_crds::{NodeGroupSpec, NodeType};
 
 use super::account::Account;
-use super::error::Result;
+use super::error::{Result, unless_denied};
+use super::port::InstanceFilter;
 
 impl Account {
-    /// For a Windows group, the caller adds what only the workload cluster knows.
-    pub async fn look_up(&self, spec: &NodeGroupSpec, cluster: &Cluster, image: &ImageChoice) -> Result<Lookups> {
+    /// `nodes` are all of the cluster's. For a Windows group, the caller adds what only the workload cluster knows.
+    pub async fn look_up(
+        &self,
+        spec: &NodeGroupSpec,
+        cluster: &Cluster,
+        nodes: &[Arc<Node>],
+        image: &ImageChoice,
+    ) -> Result<Lookups> {
         let mut lookups = Lookups { subnets: self.subnets(&cluster.vpc_id).await?, ..Lookups::default() };
+        lookups.neighbours = self.neighbours(cluster, nodes).await?;
         if let Some(template) = &spec.launch_template {
             lookups.launch_template = self.describe_launch_template(template).await?;
         }
         let wanted = resolve::wanted(spec, &lookups);
         lookups.hardware = self.hardware.ask(&format!("{wanted:?}"), || self.known_hardware(&wanted)).await?;
+        lookups.offerings = self.offerings(&lookups.chosen_hardware(spec)).await?;
         if let Some(id) = lookups.custom_ami(spec) {
             lookups.custom_image = self.describe_image(id).await?.map(|found| found.image);
         } else if let Some(flavour) = resolve::flavour(spec, &lookups) {
@@ -50,6 +62,33 @@ impl Account {
             lookups.windows.cluster_role = role;
         }
         Ok(lookups)
+    }
+
+    pub async fn neighbours(&self, cluster: &Cluster, nodes: &[Arc<Node>]) -> Result<Neighbours> {
+        let (mut neighbours, ids) = Neighbours::sample(nodes);
+        if ids.is_empty() {
+            return Ok(neighbours);
+        }
+        let read = async || {
+            let instances = self.describe_instances(InstanceFilter::Ids(&ids)).await?;
+            neighbours.machines =
+                instances.into_iter().filter(|it| !it.is_shutting_down).map(|it| it.machine).collect();
+            let groups = neighbours.groups_to_read(cluster);
+            if !groups.is_empty() {
+                neighbours.security_groups = self.describe_security_groups(&groups).await?;
+            }
+            Ok(neighbours)
+        };
+        self.neighbours.ask(&cluster.name, read).await
+    }
+
+    /// The policy of an earlier release denies this.
+    async fn offerings(&self, hardware: &[&Hardware]) -> Result<Option<Offerings>> {
+        let names: Vec<_> = hardware.iter().map(|it| it.name.as_str()).collect();
+        if names.is_empty() {
+            return Ok(None);
+        }
+        self.offerings.ask(&names.join(" "), async || unless_denied(self.describe_offerings(&names).await)).await
     }
 
     /// Leaves out the names that EC2 does not know.

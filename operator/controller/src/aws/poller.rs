@@ -4,13 +4,14 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use drover_core::report::Report;
 use drover_core::stack::GroupId;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::account::Account;
-use super::error::{Error, Result};
+use super::error::{Error, ErrorKind, Result};
 use super::inventory::{HealthCheck, Inventory};
 use crate::backoff::Backoff;
 use crate::settings::Settings;
@@ -35,6 +36,8 @@ struct Progress {
     /// When the last resync that succeeded began.
     last_success: Mutex<Option<Instant>>,
     last_failure: Mutex<Option<(Instant, Error)>>,
+    /// Set while resyncs have been failing for long, and not by throttling.
+    lasting_failure: Mutex<Option<Error>>,
 }
 
 impl Poller {
@@ -45,13 +48,19 @@ impl Poller {
         wake: impl Fn(&GroupId) + Send + Sync + 'static,
     ) -> Self {
         let (inventory, progress) = (Arc::new(Inventory::new(settings.read_lag)), Arc::<Progress>::default());
-        let polling = poll(account.clone(), inventory.clone(), progress.clone(), settings.resync_interval, wake);
+        let polling = poll(account.clone(), inventory.clone(), progress.clone(), settings.clone(), wake);
         Self { account, inventory, progress, _task: supervisor.spawn("the poller of AWS", polling) }
     }
 
     /// Something has just been set going, so the next resyncs come soon.
     pub fn hurry(&self) {
         self.progress.hurry.notify_one();
+    }
+
+    /// Why Drover notices no change in AWS that it does not look for, if that has lasted.
+    pub fn stall(&self) -> Option<Report> {
+        let Report { reason, message, .. } = self.progress.lasting_failure.lock().as_ref()?.report();
+        Some(Report::stalled(reason, format!("Drover cannot list the region's stacks and their groups: {message}")))
     }
 
     /// Waits for a whole resync that began after `time`. Until then, a stack that is not known may still exist.
@@ -78,9 +87,10 @@ async fn poll(
     account: Arc<Account>,
     inventory: Arc<Inventory>,
     progress: Arc<Progress>,
-    idle_interval: Duration,
+    settings: Settings,
     wake: impl Fn(&GroupId),
 ) {
+    let (idle_interval, mut failing_since) = (settings.resync_interval, None);
     let (mut pace, busy_interval) = (Backoff::default(), BUSY_INTERVAL.min(idle_interval));
     let mut releases_read = Instant::now();
     loop {
@@ -98,10 +108,17 @@ async fn poll(
         match outcome {
             Ok(changed) => {
                 *progress.last_success.lock() = Some(began);
+                (failing_since, *progress.lasting_failure.lock()) = (None, None);
                 changed.iter().for_each(&wake);
             }
             Err(error) => {
                 tracing::warn!(%error, "cannot list the stacks and their groups");
+                if error.kind != ErrorKind::Throttled && failing_since.get_or_insert(began).elapsed() >= settings.grace
+                {
+                    *progress.lasting_failure.lock() = Some(error.clone());
+                    // Nothing else would tell these that their wait is over.
+                    inventory.invalidate_awaited().iter().for_each(&wake);
+                }
                 *progress.last_failure.lock() = Some((began, error));
             }
         }

@@ -12,7 +12,7 @@ use drover_core::access::entries::{EntryWrite, Policies};
 use drover_core::adopt::Live;
 use drover_core::cluster::Cluster;
 use drover_core::group::diagnosis::{Launch, SecurityGroup};
-use drover_core::group::resolve::{Hardware, LaunchTemplate, Profile, Wanted};
+use drover_core::group::resolve::{Hardware, LaunchTemplate, Offerings, Profile, Wanted};
 use drover_core::group::{AutoScalingGroup, ManagedGroup};
 use drover_core::stack::{Event, Stack};
 use drover_crds::AssumeRole;
@@ -46,11 +46,12 @@ pub struct CallerIdentity {
 }
 
 /// One region of one account, under one set of credentials.
+#[async_trait]
 pub trait Aws: AutoScaling + CloudFormation + Ec2 + Eks + Iam + Ssm + Send + Sync {
     fn caller(&self) -> &CallerIdentity;
 
     /// A client of the cluster's API server that signs in as the caller, for as long as it is used.
-    fn sign_in(&self, cluster: &Cluster) -> Result<kube::Client, BoxError>;
+    async fn sign_in(&self, cluster: &Cluster) -> Result<kube::Client, BoxError>;
 }
 
 /// What every change to a stack carries.
@@ -120,8 +121,9 @@ pub trait AutoScaling {
     async fn resize_scaling_group(&self, group: &str, sizes: Sizes) -> Result<()>;
     async fn suspend_processes(&self, group: &str, processes: &[String]) -> Result<()>;
     async fn resume_processes(&self, group: &str, processes: &[String]) -> Result<()>;
-    /// All but cluster-autoscaler's tags pass on to new instances.
+    /// At most 25, of which all but cluster-autoscaler's pass on to new instances.
     async fn tag_scaling_group(&self, group: &str, tags: &BTreeMap<String, String>) -> Result<()>;
+    /// At most 25.
     async fn untag_scaling_group(&self, group: &str, keys: &[String]) -> Result<()>;
     /// Lowers the group's size with it.
     async fn terminate_instance(&self, instance_id: &str) -> Result<()>;
@@ -156,6 +158,7 @@ pub trait Ec2 {
     async fn describe_instances(&self, filter: InstanceFilter<'_>) -> Result<Vec<InstanceDescription>>;
     /// `None` if EC2 does not know one of the names.
     async fn describe_instance_types(&self, wanted: &Wanted) -> Result<Option<Vec<Hardware>>>;
+    async fn describe_offerings(&self, instance_types: &[&str]) -> Result<Offerings>;
     async fn describe_image(&self, id: &str) -> Result<Option<ImageDescription>>;
     async fn describe_launch_template(&self, named: &drover_crds::LaunchTemplate) -> Result<Option<LaunchTemplate>>;
     /// It may hold secrets.

@@ -1,6 +1,7 @@
 //! The releases that AWS recommends. Many groups share few images, so each is asked for once and kept up by the poller.
 
 use drover_core::stack::Image;
+use jiff::Timestamp;
 
 use super::account::Account;
 use super::error::Result;
@@ -19,6 +20,20 @@ impl Account {
         Ok(release)
     }
 
+    /// When AWS withdraws the image. One that it has withdrawn expired long ago.
+    pub(crate) async fn image_expiry(&self, image: &Image) -> Result<Option<Timestamp>> {
+        let Some(lifetime) = image.lifetime() else { return Ok(None) };
+        if let Some(known) = self.expiries.lock().get(&image.id) {
+            return Ok(*known);
+        }
+        let expiry = match self.describe_image(&image.id).await? {
+            Some(found) => found.created.and_then(|created| created.checked_add(lifetime).ok()),
+            None => Some(Timestamp::UNIX_EPOCH),
+        };
+        self.expiries.lock().insert(image.id.clone(), expiry);
+        Ok(expiry)
+    }
+
     /// Reads them all again, and says whether any has changed.
     pub(super) async fn refresh_releases(&self) -> Result<bool> {
         let known = self.releases.lock().clone();
@@ -31,6 +46,8 @@ impl Account {
         }
         let has_changed = !changed.is_empty();
         self.releases.lock().extend(changed);
+        // AWS withdraws old images as it publishes new ones.
+        self.expiries.lock().retain(|_, _| !has_changed);
         Ok(has_changed)
     }
 }

@@ -133,7 +133,7 @@ impl ClusterController {
                     connection: connection.clone(),
                     claim_results: Arc::new(plan.claim_results.clone()),
                 };
-                (state, plan.blocked_by.clone().unwrap_or(connected))
+                (state, plan.blocked_by.clone().or_else(|| connection.eks.poller.stall()).unwrap_or(connected))
             }
         };
         // The ARN is stored first: only a recorded cluster can later be known to be gone.

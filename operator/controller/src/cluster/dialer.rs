@@ -60,7 +60,7 @@ impl Dialer {
     }
 
     /// Refuses a second WorkloadCluster for one cluster.
-    pub(super) fn connect(
+    pub(super) async fn connect(
         &self,
         resource: &WorkloadCluster,
         eks: Arc<EksCluster>,
@@ -72,7 +72,7 @@ impl Dialer {
             return Err(cluster::duplicate_of(&owner, &cluster.arn));
         }
         let waker = Waker { stores: self.stores.clone(), resource: owner, supervisor: self.supervisor.clone() };
-        ClusterConnection::start(eks, cluster, &self.holder, waker, &self.settings)
+        ClusterConnection::start(eks, cluster, &self.holder, waker, &self.settings).await
     }
 
     /// Lets another WorkloadCluster have this one's cluster.

@@ -63,7 +63,7 @@ impl Worker {
             // While all is well EKS is not asked here, so that its throttling cannot delay a repair of aws-auth.
             Some(connection) if !is_nudged && !connection.is_outdated() && self.failing_since.is_none() => connection,
             known => match (eks.account().cluster(&eks.name).await, known) {
-                (Ok(ClusterState::Active(cluster)), _) => self.connect(dialer, resource, eks, *cluster)?,
+                (Ok(ClusterState::Active(cluster)), _) => self.connect(dialer, resource, eks, *cluster).await?,
                 (Err(error), Some(connection)) if error.is_transient() => connection,
                 (unusable, _) => {
                     (self.connection, self.has_been_up) = (None, false);
@@ -109,7 +109,7 @@ impl Worker {
     }
 
     /// Keeps the connection if the cluster is still as it was.
-    fn connect(
+    async fn connect(
         &mut self,
         dialer: &Dialer,
         resource: &WorkloadCluster,
@@ -118,7 +118,7 @@ impl Worker {
     ) -> Result<Arc<ClusterConnection>, Report> {
         let connection = match self.connection.take() {
             Some(connection) if *connection.api.cluster == cluster && !connection.is_outdated() => connection,
-            _ => Arc::new(dialer.connect(resource, eks, cluster)?),
+            _ => Arc::new(dialer.connect(resource, eks, cluster).await?),
         };
         Ok(self.connection.insert(connection).clone())
     }

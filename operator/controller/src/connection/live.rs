@@ -76,14 +76,14 @@ impl Deref for ClusterConnection {
 }
 
 impl ClusterConnection {
-    pub fn start(
+    pub async fn start(
         eks: Arc<EksCluster>,
         cluster: Cluster,
         holder: &Holder,
         waker: Waker,
         settings: &Settings,
     ) -> Result<Self, Report> {
-        let client = eks.account().sign_in(&cluster).map_err(|error| {
+        let client = eks.account().sign_in(&cluster).await.map_err(|error| {
             let message = format!("EKS gives an unusable endpoint or certificate: {error}");
             Report::waiting(Reason::ClusterUnreachable, message)
         })?;

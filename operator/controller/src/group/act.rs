@@ -12,6 +12,8 @@ use crate::kubernetes::{describe, status_code};
 use crate::workload::pods::{self, Eviction};
 use crate::workload::{events, is_rbac_denial, nodes};
 
+const TAGS_IN_A_CALL: usize = 25;
+
 /// Returns a report if an admission policy refused a patch. Like a node that keeps changing, that holds up no other.
 pub async fn patch_nodes(
     api: Option<&ClusterClient>,
@@ -144,11 +146,11 @@ async fn send(aws: &Account, cluster: &str, action: &Action, operation: Operatio
         Action::ResumeProcesses { scaling_group, processes } => aws.resume_processes(scaling_group, processes).await?,
         // A group takes only so many tags, so those that go make room first.
         Action::TagScalingGroup { scaling_group, set, remove } => {
-            if !remove.is_empty() {
-                aws.untag_scaling_group(scaling_group, remove).await?;
+            for keys in remove.chunks(TAGS_IN_A_CALL) {
+                aws.untag_scaling_group(scaling_group, keys).await?;
             }
-            if !set.is_empty() {
-                aws.tag_scaling_group(scaling_group, set).await?;
+            for tags in Vec::from_iter(set.clone()).chunks(TAGS_IN_A_CALL) {
+                aws.tag_scaling_group(scaling_group, &tags.iter().cloned().collect()).await?;
             }
         }
         Action::Terminate { instance_id } => aws.terminate_instance(instance_id).await?,

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use drover_core::group::{Action, Decision, Facts, departure};
 use drover_core::precheck::AsDependent;
-use drover_core::report::Report;
+use drover_core::report::{Report, State};
 use drover_crds::{NodeGroup, NodeGroupStatus, Reason, keys};
 use tokio::time::Instant;
 
@@ -63,10 +63,11 @@ impl Reconciler for GroupController {
             Err(error @ ReconcileError::Failed(report)) => {
                 // A passing error says nothing against a group that was working.
                 let is_brief = self.failures.note_failure(&group) < self.settings.grace * PATIENCE;
+                let report = self.stall_if_repeated(&group, report);
                 if !is_brief || !error.is_transient() {
-                    subject.report_blind(report).await?;
+                    subject.report_blind(&report).await?;
                 } else if !subject.is_ready() {
-                    subject.report(report).await?;
+                    subject.report(&report).await?;
                 }
             }
             Ok(Some(_)) | Err(ReconcileError::Stale) => {}
@@ -79,6 +80,20 @@ impl GroupController {
     pub fn new(management: Arc<Management>, states: Arc<ConnectionStates>, settings: Arc<Settings>) -> Self {
         let (cache, slots, failures) = Default::default();
         Self { management, states, settings, cache, slots, failures }
+    }
+
+    /// An error that AWS gives again and again will not pass by itself.
+    fn stall_if_repeated(&self, group: &NodeGroup, report: &Report) -> Report {
+        let Settings { grace, first_retry, settle_time, .. } = *self.settings;
+        if (report.state, report.reason) != (State::Reconciling, Reason::AwsError)
+            || self.failures.note_error(group, &report.message, (first_retry + settle_time) * 2) < grace * 2
+        {
+            return report.clone();
+        }
+        Report::stalled(
+            Reason::AwsError,
+            format!("{}, but AWS keeps giving this answer; fix what it names", report.message),
+        )
     }
 
     /// Observes, decides, and takes the one action that the decision has.

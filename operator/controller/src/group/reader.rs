@@ -53,7 +53,7 @@ impl FactReader<'_> {
                     facts.revisions.iter().find(|it| it.stack.id == stack_id).ok_or(ReconcileError::Stale)?;
                 facts.evidence = Some(Box::pin(evidence::read(api, facts, revision)).await);
             }
-            (Need::Lookups, Some(api)) => facts.lookups = Some(look_up(api, facts).await?),
+            (Need::Lookups, Some(api)) => facts.lookups = Some(Box::pin(look_up(api, &(self.nodes)(), facts)).await?),
             (Need::Access, Some(api)) => facts.access = Some(api.read_grants(&facts.roles()).await?),
             (Need::Workloads(read), Some(api)) => {
                 let reader = Reader { client: &api.client, nodes: self.nodes, groups: self.groups };
@@ -70,9 +70,9 @@ impl FactReader<'_> {
     }
 }
 
-async fn look_up(api: &ClusterClient, facts: &Facts) -> Result<Lookups, ReconcileError> {
+async fn look_up(api: &ClusterClient, nodes: &[Arc<Node>], facts: &Facts) -> Result<Lookups, ReconcileError> {
     let spec = &facts.group.spec;
-    let mut lookups = api.account.look_up(spec, &api.cluster, &facts.image_choice(&api.cluster)?).await?;
+    let mut lookups = api.account.look_up(spec, &api.cluster, nodes, &facts.image_choice(&api.cluster)?).await?;
     if spec.family().node_type() == NodeType::Windows {
         windows::read_into(&mut lookups.windows, &api.client).await.map_err(|error| api.error(&error))?;
     }

@@ -69,7 +69,9 @@ async fn read_revision(
         }
     };
     let available_release = account.recommended_release(&deployed.record.resolved.image, is_nudged).await?;
-    let mut revision = Revision { stack, deployed, scaling_group: None, managed: None, available_release };
+    let image_expires = account.image_expiry(&deployed.record.resolved.image).await?;
+    let mut revision =
+        Revision { stack, deployed, scaling_group: None, managed: None, available_release, image_expires };
     let scaling_group = match revision.deployed.record.type_ {
         GroupType::SelfManaged => Some(revision.group_name().to_owned()),
         GroupType::Managed => {

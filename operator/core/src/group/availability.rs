@@ -7,6 +7,7 @@ use super::departure::Successors;
 use super::{AutoScalingGroup, Facts, Instance};
 use crate::report::Report;
 use crate::saturating::count;
+use crate::stack::Settings;
 use crate::text::some_of;
 use crate::workload::taint_text;
 
@@ -31,7 +32,7 @@ impl Availability {
         let is_draining = |it: &&Instance| facts.node_of(it).is_some_and(|node| node.draining_since().is_some());
         let was_shrinking = facts.group.status.iter().chain([status]).any(|status| status.drain_deadline.is_some());
         let surplus = if was_shrinking { count(instances().filter(is_draining)) } else { 0 };
-        let size = rolling_to.unwrap_or_else(|| facts.total_size().saturating_sub(surplus));
+        let size = rolling_to.unwrap_or_else(|| facts.total_size().saturating_sub(surplus).max(first_size(facts)));
         let allowed = rolling_to.map_or(0, |size| Budget::of(&facts.group.spec, size).unavailable);
         let is_built = scaling_groups().next().is_some();
         let unlaunched = (unlaunched > 0).then(|| format!("{unlaunched} not launched yet"));
@@ -61,6 +62,19 @@ impl Availability {
             None if self.missing.is_empty() => Report::waiting(Reason::WaitingForNodes, tally),
             None => Report::waiting(Reason::WaitingForNodes, format!("{tally}: {}", self.missing)),
         }
+    }
+}
+
+/// What a revision that was made empty has yet to be grown to.
+fn first_size(facts: &Facts) -> u32 {
+    let [only] = facts.revisions.as_slice() else { return 0 };
+    if facts.total_size() > 0 || facts.group.metadata.deletion_timestamp.is_some() {
+        return 0;
+    }
+    let (asked, recorded) = (Settings::of(&facts.spec_in_effect()), &only.deployed.record.settings);
+    match asked.desired_capacity {
+        Some(desired) if recorded.desired_capacity.is_none() => desired,
+        _ => asked.min_size,
     }
 }
 

@@ -108,12 +108,18 @@ fn create(facts: &mut Facts, name: &str, template: &str, tags: &BTreeMap<String,
     let (record, settings) = (&deployed.record, &deployed.record.settings);
     let managed = (record.type_ == GroupType::Managed).then(ManagedGroup::default);
     let (min, max) = (settings.min_size, settings.max_size);
-    let desired = if managed.is_some() { record.initial_size() } else { min };
     let subnets = facts.lookups.iter().flat_map(|it| &it.subnets).filter(|it| record.resolved.subnets.contains(&it.id));
     let zones = Vec::from_iter(subnets.map(|subnet| subnet.zone.clone()).collect::<BTreeSet<_>>());
     let scaling_group =
-        Some(AutoScalingGroup { name: name.into(), min, max, desired, zones, ..AutoScalingGroup::default() });
-    facts.revisions.push(Revision { stack, deployed, scaling_group, managed, available_release: None });
+        Some(AutoScalingGroup { name: name.into(), min, max, desired: min, zones, ..AutoScalingGroup::default() });
+    facts.revisions.push(Revision {
+        stack,
+        deployed,
+        scaling_group,
+        managed,
+        available_release: None,
+        image_expires: None,
+    });
 }
 
 fn update(facts: &mut Facts, id: &str, template: &str) {

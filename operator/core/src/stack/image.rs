@@ -1,6 +1,7 @@
 //! The images that are published for EKS: what each is called, and where SSM keeps it.
 
 use drover_crds::{AmiFamily, System};
+use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 /// The image of a revision.
@@ -65,6 +66,12 @@ impl Image {
     /// Whether EKS can pick this image, and boot it, from its type and release alone.
     pub fn is_known_to_eks(&self) -> bool {
         self.flavour().is_some_and(|flavour| !matches!(flavour.family.system(), System::Ubuntu { .. }))
+    }
+
+    /// How long after its creation AWS withdraws it, if it does.
+    pub fn lifetime(&self) -> Option<SignedDuration> {
+        let is_windows = matches!(self.flavour()?.family.system(), System::Windows { .. });
+        (is_windows && !self.id.is_empty()).then_some(SignedDuration::from_hours(120 * 24))
     }
 
     /// Whether `release` came later. Releases without names can only be told apart.

@@ -84,6 +84,12 @@ pub struct Resolved {
     pub subnets: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_gpus: bool,
+    /// Those of the cluster's other nodes, if they take the place of the cluster security group.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub security_groups: Vec<String>,
+    /// For Windows: how many pods a node has addresses for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_addresses: Option<u32>,
 }
 
 /// What changes in place.
@@ -139,12 +145,10 @@ impl Settings {
 }
 
 impl Record {
+    /// A revision is made empty and then grown. A creation that gets only some of its instances is rolled back, with the
+    /// nodes that have joined meanwhile and their pods.
     pub fn new(spec: &NodeGroupSpec, resolved: Resolved) -> Self {
-        let mut settings = Settings::of(spec);
-        // An Auto Scaling group's template has no size, so it starts at its minimum with the rest still to apply.
-        if spec.type_ == GroupType::SelfManaged && settings.desired_capacity != Some(settings.min_size) {
-            settings.desired_capacity = None;
-        }
+        let settings = Settings { min_size: 0, desired_capacity: None, ..Settings::of(spec) };
         Self {
             type_: spec.type_,
             shape: Shape::of(spec),
@@ -164,17 +168,13 @@ impl Record {
         }
     }
 
-    /// The same revision, made empty so that it can be grown node by node.
+    /// The same revision, for a roll that keeps the group at `size`.
     pub fn for_roll(self, spec: &NodeGroupSpec, sequence: u32, size: u32) -> Self {
         Self { sequence, roll_size: Some(size), settings: Settings { min_size: 0, ..Settings::of(spec) }, ..self }
     }
 
     pub fn family(&self) -> AmiFamily {
         self.shape.family()
-    }
-
-    pub fn initial_size(&self) -> u32 {
-        self.settings.desired_capacity.filter(|_| self.roll_size.is_none()).unwrap_or(self.settings.min_size)
     }
 
     /// Whether there is nothing in these settings to apply. What version 1 did not store is no reason for an update.

@@ -133,6 +133,7 @@ pub fn lookups() -> Lookups {
         is_burstable: name.starts_with('t'),
         has_enclaves: !name.contains(".large"),
         fabric_cards: if name.starts_with("c5n") { 2 } else { 0 },
+        addresses_per_interface: 10,
     };
     let types = "m4.large m5.large m6i.large m6i.xlarge t3.large c5n.xlarge m6g.large m7g.large g5.xlarge g5g.xlarge inf2.xlarge";
     let subnet = |(number, name): (usize, &str)| Subnet {

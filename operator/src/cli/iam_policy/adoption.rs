@@ -25,7 +25,7 @@ pub fn statements(reach: &Reach) -> Vec<Statement> {
         "cloudformation:UpdateTerminationProtection",
     ];
     let rolling = [&ROLLING[..], &["ec2:GetConsoleOutput"]].concat();
-    let resizing = [&rolling[..], &["autoscaling:UpdateAutoScalingGroup", "eks:UpdateNodegroupConfig"]].concat();
+    let resizing = [&rolling[..], &["eks:UpdateNodegroupConfig"]].concat();
     let contents = [
         "autoscaling:DescribeLoadBalancer*",
         "autoscaling:DetachLoadBalancer*",

@@ -6,13 +6,14 @@ use drover_core::stack::NAME_PREFIX;
 use super::document::{Statement, allow};
 use super::reach::{Reach, pass_roles};
 
-/// What a roll does to an Auto Scaling group, of a managed group too.
-pub const ROLLING: [&str; 5] = [
+/// What a roll does to an Auto Scaling group, of a managed group too: a degraded one cannot be resized through EKS.
+pub const ROLLING: [&str; 6] = [
     "autoscaling:CreateOrUpdateTags",
     "autoscaling:DeleteTags",
     "autoscaling:ResumeProcesses",
     "autoscaling:SuspendProcesses",
     "autoscaling:TerminateInstanceInAutoScalingGroup",
+    "autoscaling:UpdateAutoScalingGroup",
 ];
 
 /// Others' stacks, groups and instances are read too: a role stays mapped while any of them uses it.
@@ -24,6 +25,7 @@ pub fn reads(reach: &Reach) -> Vec<Statement> {
         "cloudformation:ListImports",
         "cloudformation:ListStacks",
         "ec2:DescribeImages",
+        "ec2:DescribeInstanceTypeOfferings",
         "ec2:DescribeInstanceTypes",
         "ec2:DescribeInstances",
         "ec2:DescribeLaunchTemplateVersions",
@@ -68,7 +70,7 @@ pub fn reads_and_writes(reach: &Reach) -> Vec<Statement> {
         "cloudformation:TagResource",
         "cloudformation:UpdateStack",
     ];
-    let resizing = [&ROLLING[..], &["autoscaling:UpdateAutoScalingGroup", "eks:UpdateNodegroupConfig"]].concat();
+    let resizing = [&ROLLING[..], &["eks:UpdateNodegroupConfig"]].concat();
     let own = [
         // EKS names a managed group's Auto Scaling group after the group, and tags it with the group's name.
         consoles(reach, &[NAME_PREFIX, &format!("eks-{NAME_PREFIX}")]),

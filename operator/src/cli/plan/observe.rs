@@ -12,7 +12,7 @@ use drover_controller::workload::config_maps::{AWS_AUTH, LEDGER};
 use drover_controller::workload::is_rbac_denial;
 use drover_controller::workload::reads::Reader;
 use drover_core::access::{Ledger, salvage};
-use drover_core::group::{Facts, GroupStacks, Node};
+use drover_core::group::{self, Facts, GroupStacks, Node};
 use drover_core::stack::GroupId;
 use drover_core::workload::{Pod, Read, Workloads};
 use drover_core::{cluster, precheck};
@@ -45,7 +45,7 @@ async fn groups(api: &ClusterClient, scope: &mut Scope, resource: &WorkloadClust
     }
     // Stacks are found by their tags, so a group that is applied again after `Orphan` is seen to keep its nodes.
     let inventory = Inventory::of(&api.account).await?;
-    let nodes = list(api, |node: k8s::Node| Some(Arc::new(Node::from(node)))).await?;
+    let nodes = all_nodes(api).await?;
 
     let mut all = Vec::new();
     for group in groups {
@@ -69,6 +69,10 @@ async fn groups(api: &ClusterClient, scope: &mut Scope, resource: &WorkloadClust
     Ok(all)
 }
 
+async fn all_nodes(api: &ClusterClient) -> Result<Vec<Arc<Node>>> {
+    Ok(list(api, |node: k8s::Node| Some(Arc::new(Node::from(node)))).await?)
+}
+
 async fn access(api: &ClusterClient) -> Result<AccessFacts> {
     let read = |name| api.config_map(name);
     let (aws_auth, ledger, salvage) = tokio::try_join!(read(AWS_AUTH), read(LEDGER), read(salvage::CONFIG_MAP))?;
@@ -85,8 +89,9 @@ async fn fetch(api: &ClusterClient, need: Need, dry_run: &mut DryRun) -> Result<
     let (account, cluster) = (&api.account, &api.cluster.name);
     match need {
         Need::Group { group, need } => {
-            // These two serve only for pods, which are read once for all the groups.
-            let reader = FactReader { account, api: Some(api), nodes: &Vec::new, groups: &Vec::new };
+            // Besides a lookup, only pods need nodes or groups, and those are read once for all the groups.
+            let nodes = if *need == group::Need::Lookups { all_nodes(api).await? } else { Vec::new() };
+            let reader = FactReader { account, api: Some(api), nodes: &|| nodes.clone(), groups: &Vec::new };
             reader.fetch(*need, dry_run.facts_of(&group)).await?;
         }
         Need::PhysicalIds { group, stack_id } => {
@@ -110,7 +115,7 @@ async fn fetch(api: &ClusterClient, need: Need, dry_run: &mut DryRun) -> Result<
 
 async fn workloads(api: &ClusterClient, groups: Vec<Arc<NodeGroup>>) -> Result<Workloads> {
     let mut workloads = Workloads::default();
-    let nodes = list(api, |node: k8s::Node| Some(Arc::new(Node::from(node)))).await?;
+    let nodes = all_nodes(api).await?;
     for pod in list(api, |pod: k8s::Pod| Some(Pod::from(pod))).await? {
         workloads.pods.entry(pod.node.clone().unwrap_or_default()).or_default().push(pod);
     }

@@ -17,6 +17,7 @@ mod deletion;
 mod diagnosis;
 mod families;
 mod files;
+mod first_day;
 mod five_failures;
 mod generated_specs;
 mod gitops_health;

@@ -99,7 +99,7 @@ impl Merge<'_> {
 
     /// Asks what uses a role: now if a deletion waits for the answer and can act on it, and otherwise now and then.
     pub fn ask_about(&mut self, key: &Key, grant: &Grant) {
-        let is_stuck = self.eks.entries.is_some_and(|entries| entries.failures.contains_key(key));
+        let is_stuck = self.eks.entries.is_some_and(|entries| entries.is_refused(key));
         let can_wait = grant.kept_for.is_some() || is_stuck;
         let roles = if can_wait { &mut self.plan.retained } else { &mut self.plan.questions };
         roles.insert(key.clone());

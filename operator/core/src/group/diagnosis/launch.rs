@@ -6,13 +6,12 @@ use jiff::SignedDuration;
 use super::case::{Case, Outcome};
 use super::{LaunchState, Read};
 use crate::group::evidence::redaction::excerpt;
+use crate::revision::is_launch_issue;
 use crate::text::some_of;
 
 /// For this long, a launch that is under way is taken for another try at one that failed.
 const RETRIED_WITHIN: SignedDuration = SignedDuration::from_mins(15);
 const MAX_QUOTE: usize = 450;
-/// The health issues by which EKS passes on a refusal.
-const LAUNCH_ISSUES: [&str; 3] = ["AsgInstanceLaunchFailures:", "InstanceLimitExceeded:", "InsufficientFreeAddresses:"];
 
 /// Auto Scaling gives prose and sometimes a code. These are in lower case.
 const KINDS: [(Reason, &[&str], &str); 4] = [
@@ -132,8 +131,7 @@ fn refusal(case: &Case) -> Read<Option<Refusal>> {
     }
     let of_activities = refusal_in_activities(case);
     // EKS's word may be newer than the evidence.
-    let mut issues = case.revision.managed.iter().flat_map(|group| &group.issues);
-    match issues.find(|issue| LAUNCH_ISSUES.iter().any(|code| issue.starts_with(code))) {
+    match case.revision.issues().into_iter().find(|issue| is_launch_issue(issue)) {
         Some(issue) if !matches!(of_activities, Ok(Some(_))) => Ok(Some(Refusal::of(issue))),
         _ => of_activities,
     }

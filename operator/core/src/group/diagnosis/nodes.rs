@@ -54,15 +54,18 @@ pub fn readiness(case: &Case) -> Outcome {
 
 /// `culprit` is the first other check that failed.
 pub fn eks_health(case: &Case, culprit: Option<&str>) -> Outcome {
-    let Some(group) = &case.revision.managed else { return Outcome::Skipped("EKS does not manage the group".into()) };
-    let is_symptom = |issue: &String| issue.split_once(':').is_some_and(|(code, _)| SYMPTOMS.contains(&code));
+    if case.revision.managed.is_none() {
+        return Outcome::Skipped("EKS does not manage the group".into());
+    }
+    let issues = case.revision.issues();
+    let is_symptom = |issue: &&str| issue.split_once(':').is_some_and(|(code, _)| SYMPTOMS.contains(&code));
     match culprit {
-        _ if group.issues.is_empty() => Outcome::Passed("EKS reports no issue".into()),
-        Some(check) if group.issues.iter().all(is_symptom) => Outcome::explained_by(check),
-        _ => Outcome::Failed(Reason::NodeGroupUnhealthy, unhealthy(&group.issues)),
+        _ if issues.is_empty() => Outcome::Passed("EKS reports no issue".into()),
+        Some(check) if issues.iter().all(is_symptom) => Outcome::explained_by(check),
+        _ => Outcome::Failed(Reason::NodeGroupUnhealthy, unhealthy(&issues)),
     }
 }
 
-pub fn unhealthy(issues: &[String]) -> String {
+pub fn unhealthy(issues: &[&str]) -> String {
     format!("EKS reports {}; fix that, and EKS clears it", some_of(issues))
 }

@@ -103,6 +103,8 @@ pub struct Endpoint {
 pub struct SecurityGroup {
     pub inbound: Vec<Permit>,
     pub outbound: Vec<Permit>,
+    /// It is in the stack of a node group, eksctl's or Drover's.
+    pub is_of_node_group: bool,
 }
 
 /// What a security group's rule lets pass over TCP.

@@ -30,6 +30,7 @@ impl Candidate {
             scaling_group: Some(self.scaling_group.clone()),
             managed: self.managed.clone(),
             available_release: self.available_release.clone(),
+            image_expires: None,
         };
 
         let fields =
@@ -59,6 +60,8 @@ impl Candidate {
             subnets: found.spec.subnets.clone(),
             has_gpus: image.ami_type.ends_with("_NVIDIA"),
             image,
+            security_groups: Vec::new(),
+            pod_addresses: None,
         };
         // It counts as applied: a file's size is as likely to be stale as the template's.
         let settings = Settings { desired_capacity: spec.desired_capacity, ..Settings::of(&found.spec) };

@@ -1,13 +1,17 @@
 //! Which revision the spec asks for, and which one a new revision inherits from.
 
 use drover_crds::keys;
+use jiff::SignedDuration;
 
 use super::takeover::policies_of;
 use crate::cluster::Cluster;
 use crate::group::resolve::image_choice::{ImageChoice, choose_image};
 use crate::group::{Facts, NodeHealth, Revision};
 use crate::report::Report;
+use crate::saturating::later;
 use crate::stack::Shape;
+
+const NOTICE_OF_EXPIRY: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 impl Facts {
     /// The spec's shape, with the token of a restart.
@@ -57,7 +61,14 @@ impl Facts {
     }
 
     pub fn image_choice(&self, cluster: &Cluster) -> Result<ImageChoice, Report> {
-        choose_image(&self.group.spec, cluster, self.base().map(|base| &base.deployed.record.resolved.image))
+        let base = self.base();
+        let choice = choose_image(&self.group.spec, cluster, base.map(|base| &base.deployed.record.resolved.image))?;
+        Ok(ImageChoice { is_renewal: base.is_some_and(|base| self.is_image_expiring(base)), ..choice })
+    }
+
+    /// Whether AWS has withdrawn the revision's image, or soon will.
+    pub fn is_image_expiring(&self, revision: &Revision) -> bool {
+        revision.image_expires.is_some_and(|time| later(self.now, NOTICE_OF_EXPIRY) >= time)
     }
 
     fn restart_token(&self) -> Option<&str> {

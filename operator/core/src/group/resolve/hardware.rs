@@ -26,6 +26,8 @@ pub struct Hardware {
     pub has_enclaves: bool,
     /// How many network cards take a fabric adapter.
     pub fabric_cards: u32,
+    /// Of IPv4.
+    pub addresses_per_interface: u32,
 }
 
 /// The instance types to ask EC2 about.

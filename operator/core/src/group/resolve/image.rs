@@ -36,7 +36,8 @@ pub(super) fn choose(
     let inherited = base.map(|base| &base.resolved.image).filter(|image| {
         let is_usable = !image.id.is_empty() || spec.type_ == GroupType::Managed;
         let is_alike = flavour.is_some() && image.flavour() == flavour && image.kubernetes_version == *version;
-        is_usable && is_alike && is_chosen(image) && !spec.follows_releases()
+        let is_renewed = spec.follows_releases() || (choice.is_renewal && choice.release.is_none());
+        is_usable && is_alike && is_chosen(image) && !is_renewed
     });
     let published = || {
         Some(Image {

@@ -15,6 +15,8 @@ pub struct ImageChoice {
     pub kubernetes_version: String,
     /// `None` is whichever AWS recommends.
     pub release: Option<String>,
+    /// The nodes' present image is expiring, so it is kept only if it is pinned.
+    pub is_renewal: bool,
 }
 
 /// The version changes only when `spec.version` says so.
@@ -66,7 +68,7 @@ pub fn choose_image(spec: &NodeGroupSpec, cluster: &Cluster, inherited: Option<&
     let kept = inherited.filter(|image| image.kubernetes_version == version && !spec.follows_releases());
     let kept = kept.filter(|image| image.flavour().is_some_and(|flavour| flavour.family == spec.family()));
     let release = pinned.or(kept.and_then(Image::named_release));
-    Ok(ImageChoice { kubernetes_version: version.into(), release: release.map(String::from) })
+    Ok(ImageChoice { kubernetes_version: version.into(), release: release.map(String::from), is_renewal: false })
 }
 
 fn minor(version: &str) -> u32 {

@@ -3,16 +3,21 @@
 mod hardware;
 mod image;
 pub(super) mod image_choice;
+mod neighbours;
+mod offerings;
 mod role;
 mod ssh;
 mod subnets;
 mod windows;
 
-use drover_crds::{GroupType, NodeGroupSpec, Reason};
+use drover_crds::{GroupType, NodeGroupSpec, NodeType, Reason};
 
 pub use self::hardware::{Hardware, Wanted, flavour, selected_memory, wanted};
 pub use self::image::CustomImage;
 use self::image_choice::ImageChoice;
+pub use self::neighbours::{Neighbours, OwnNetwork};
+pub use self::offerings::Offerings;
+use self::offerings::Zones;
 pub use self::windows::WindowsSupport;
 use crate::access::Arn;
 use crate::cluster::Cluster;
@@ -20,7 +25,7 @@ pub use crate::ec2::{LaunchTemplate, Subnet};
 pub use crate::iam::role::Profile;
 use crate::report::Report;
 use crate::stack::template::{Deployed, Particulars};
-use crate::stack::{Accelerator, Image, Resolved, Shape};
+use crate::stack::{Accelerator, Image, Resolved};
 
 /// AWS's answers about what a spec names. What is missing, AWS said there is none of.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +33,9 @@ pub struct Lookups {
     pub launch_template: Option<LaunchTemplate>,
     /// The instance types that [`wanted`] asked for.
     pub hardware: Vec<Hardware>,
+    /// Of the chosen ones. `None` if IAM denies the call.
+    pub offerings: Option<Offerings>,
+    pub neighbours: Neighbours,
     /// Of the published image of the spec's [`flavour`].
     pub image_id: Option<String>,
     pub release_version: Option<String>,
@@ -55,6 +63,8 @@ pub struct Found {
     image: Image,
     pub subnets: Vec<String>,
     has_gpus: bool,
+    security_groups: Vec<String>,
+    pod_addresses: Option<u32>,
 }
 
 impl Lookups {
@@ -71,8 +81,15 @@ impl Lookups {
 
 impl Found {
     pub fn with_role(&self, role: Arn) -> Resolved {
-        let Self { profile, image, subnets, has_gpus, .. } = self;
-        Resolved { role, profile: profile.clone(), image: image.clone(), subnets: subnets.clone(), has_gpus: *has_gpus }
+        Resolved {
+            role,
+            profile: self.profile.clone(),
+            image: self.image.clone(),
+            subnets: self.subnets.clone(),
+            has_gpus: self.has_gpus,
+            security_groups: self.security_groups.clone(),
+            pod_addresses: self.pod_addresses,
+        }
     }
 }
 
@@ -86,12 +103,11 @@ pub fn resolve(
 ) -> Result<Found, Report> {
     let inherited = base.map(|base| &base.record);
     check_launch_template(spec, lookups)?;
-    let hardware = hardware::choose(spec, lookups)?;
+    let (mut hardware, offerings) = (hardware::choose(spec, lookups)?, lookups.offerings.as_ref());
+    offerings::keep_widespread(spec, &mut hardware, offerings);
     let image = image::choose(spec, lookups, &hardware, choice, inherited)?;
-    let subnets = match inherited.filter(|base| base.has_network_of(&Shape::of(spec))) {
-        Some(base) => base.resolved.subnets.clone(),
-        None => subnets::choose(spec, cluster, &lookups.subnets)?,
-    };
+    let subnets = subnets::choose(Zones { spec, hardware: &hardware, offerings }, cluster, lookups, inherited)?;
+    let security_groups = neighbours::security_groups(spec, cluster, &lookups.neighbours, inherited)?;
     if let Some(inherited) = inherited {
         subnets::check_privacy(spec, &inherited.resolved.subnets, &subnets, &lookups.subnets)?;
     }
@@ -111,7 +127,11 @@ pub fn resolve(
         template_version: template.map(|template| template.version.clone()),
     };
     let profile = lookups.profile.as_ref().filter(|_| spec.type_ == GroupType::SelfManaged);
+    // A Windows node has one interface, and keeps its first address.
+    let pod_addresses = hardware.iter().map(|it| it.addresses_per_interface.saturating_sub(1)).min();
     Ok(Found {
+        security_groups,
+        pod_addresses: if spec.family().node_type() == NodeType::Windows { pod_addresses } else { None },
         role,
         particulars,
         profile: profile.map(|profile| profile.arn.clone()),

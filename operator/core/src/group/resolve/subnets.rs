@@ -1,19 +1,47 @@
 //! Which subnets a new revision gets.
 
-use drover_crds::{NodeGroupSpec, Reason};
+use drover_crds::{GroupType, NodeGroupSpec, Reason};
 
+use super::Lookups;
+use super::offerings::Zones;
 use crate::cluster::Cluster;
 use crate::ec2::Subnet;
 use crate::report::Report;
+use crate::stack::{Record, Shape};
 
-pub(super) fn choose(spec: &NodeGroupSpec, cluster: &Cluster, in_vpc: &[Subnet]) -> Result<Vec<String>, Report> {
-    let mut chosen = if spec.subnets.is_empty() {
-        of_cluster(spec, cluster, in_vpc)?
-    } else {
+/// Those of `base` stay, as far as the spec chooses them in the same way and they offer its instance types.
+pub(super) fn choose(
+    zones: Zones,
+    cluster: &Cluster,
+    lookups: &Lookups,
+    base: Option<&Record>,
+) -> Result<Vec<String>, Report> {
+    let spec = zones.spec;
+    if let Some(base) = base.filter(|base| base.has_network_of(&Shape::of(spec))) {
+        let mut usable = base.resolved.subnets.clone();
+        usable.retain(|id| lookups.subnets.iter().all(|subnet| subnet.id != *id || zones.offer(subnet)));
+        // Auto Scaling passes over a zone that it cannot launch in, so such a group has worked as it is written.
+        let is_named = !spec.subnets.is_empty() || !spec.availability_zones.is_empty();
+        let is_refused = is_named && spec.type_ == GroupType::Managed && usable != base.resolved.subnets;
+        if !usable.is_empty() && !is_refused {
+            return Ok(usable);
+        }
+    }
+    choose_anew(zones, cluster, lookups)
+}
+
+fn choose_anew(zones: Zones, cluster: &Cluster, lookups: &Lookups) -> Result<Vec<String>, Report> {
+    let (spec, in_vpc) = (zones.spec, &lookups.subnets);
+    let mut chosen = if !spec.subnets.is_empty() {
         spec.subnets.iter().map(|written| named(written, spec, cluster, in_vpc)).collect::<Result<_, _>>()?
+    } else if let Some(network) = lookups.neighbours.own_network(cluster) {
+        among(&network.subnets, "the cluster's nodes use", spec, in_vpc)?
+    } else {
+        among(&cluster.subnet_ids, "the cluster has", spec, in_vpc)?
     };
     chosen.sort_by_key(|subnet| &subnet.id);
     chosen.dedup();
+    zones.narrow(&mut chosen)?;
     // Fabric adapters reach each other only within a zone.
     if spec.instance.efa_enabled && spec.instance.placement.is_none() {
         let zone = &chosen[0].zone;
@@ -91,21 +119,25 @@ fn named<'a>(
     }
 }
 
-fn of_cluster<'a>(spec: &NodeGroupSpec, cluster: &Cluster, in_vpc: &'a [Subnet]) -> Result<Vec<&'a Subnet>, Report> {
-    let mut all: Vec<_> = in_vpc.iter().filter(|subnet| cluster.subnet_ids.contains(&subnet.id)).collect();
+/// `whose` begins a sentence about these subnets.
+fn among<'a>(
+    ids: &[String],
+    whose: &str,
+    spec: &NodeGroupSpec,
+    in_vpc: &'a [Subnet],
+) -> Result<Vec<&'a Subnet>, Report> {
+    let mut all: Vec<_> = in_vpc.iter().filter(|subnet| ids.contains(&subnet.id)).collect();
     let private = spec.private_networking.unwrap_or_else(|| all.iter().any(|subnet| !subnet.is_public));
     let zones = &spec.availability_zones;
     all.retain(|subnet| subnet.is_public != private && (zones.is_empty() || zones.contains(&subnet.zone)));
     let kind = kind(private);
     if let Some(zone) = zones.iter().find(|zone| all.iter().all(|subnet| subnet.zone != **zone)) {
         return Err(refusal(format!(
-            "the cluster has no {kind} subnet in {zone}; correct spec.availabilityZones, or set spec.subnets instead"
+            "{whose} no {kind} subnet in {zone}; correct spec.availabilityZones, or set spec.subnets instead"
         )));
     }
     if all.is_empty() {
-        return Err(refusal(format!(
-            "the cluster has no {kind} subnet; set spec.subnets, or change spec.privateNetworking"
-        )));
+        return Err(refusal(format!("{whose} no {kind} subnet; set spec.subnets, or change spec.privateNetworking")));
     }
     Ok(all)
 }

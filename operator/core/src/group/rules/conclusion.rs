@@ -57,6 +57,7 @@ impl Planner<'_> {
         }
         self.note_displaced_policies();
         self.note_exposure();
+        self.note_warnings();
         Decision { status: self.status, node_patches, action, report, recheck_at }
     }
 }

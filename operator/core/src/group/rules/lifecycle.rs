@@ -7,7 +7,7 @@ use super::stack_wait::{await_settled, in_progress};
 use crate::cluster::Cluster;
 use crate::group::departure::Marks;
 use crate::group::step::{Rule, Step};
-use crate::group::{Action, AutoScalingGroup, Revision};
+use crate::group::{Action, AutoScalingGroup, Revision, diagnosis};
 use crate::report::Report;
 use crate::saturating::count;
 use crate::stack::{Phase, Record, Settings, Stack};
@@ -34,6 +34,7 @@ impl<'a> Planner<'a> {
                 // The roll may be days off. A stack that takes no more updates can still be rolled off.
                 let is_stuck = match current.stack.status.phase() {
                     Phase::CreateFailed | Phase::DeleteFailed => self.has_nodes(current),
+                    Phase::Settled | Phase::UpdateUndone => current.refuses_updates(),
                     phase => matches!(phase, Phase::Stuck(_)),
                 };
                 if !is_stuck {
@@ -152,6 +153,15 @@ impl<'a> Planner<'a> {
         let Revision { stack, deployed, .. } = revision;
         if deployed.record.has_settings(&settings) && roll_size == deployed.record.roll_size && !deployed.has_size() {
             return Ok(());
+        }
+        if revision.refuses_updates() {
+            let report = Report::stalled(Reason::NodeGroupUnhealthy, diagnosis::unhealthy(&revision.issues()));
+            // A diagnosis may know the cause behind EKS's words.
+            if let Some(live) = &revision.scaling_group {
+                self.await_authorisation(revision, live)?;
+                self.await_nodes(revision, live)?;
+            }
+            return Err(Step::report(report).until(self.after(self.facts.first_retry)).into());
         }
         self.make_room_for_tags(revision)?;
         let record = Record { roll_size, ..deployed.record.with_settings(settings) };

@@ -27,6 +27,7 @@ mod same_subnets;
 mod scaling_group;
 mod stack_wait;
 mod unanswered;
+mod warnings;
 
 pub use self::launch::role_to_be;
 use self::planner::Planner;

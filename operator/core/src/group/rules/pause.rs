@@ -54,10 +54,11 @@ impl Planner<'_> {
 }
 
 /// CloudFormation waits for every instance of a self-managed group, and fails the update if EC2 refuses one.
-fn takes_update(Revision { stack, deployed, scaling_group, managed, .. }: &Revision) -> bool {
+fn takes_update(revision: &Revision) -> bool {
+    let Revision { stack, deployed, scaling_group, managed, .. } = revision;
     let is_ready = match deployed.record.type_ {
         GroupType::SelfManaged => scaling_group.as_ref().is_some_and(|live| count(live.active()) >= live.desired),
-        GroupType::Managed => managed.as_ref().is_some_and(|group| !group.is_updating && group.issues.is_empty()),
+        GroupType::Managed => managed.as_ref().is_some_and(|group| !group.is_updating && revision.issues().is_empty()),
     };
     is_ready && stack.status.phase() == Phase::Settled
 }

@@ -42,14 +42,14 @@ impl Planner<'_> {
     /// Stops while the revision is short of nodes.
     pub fn await_nodes(&mut self, revision: &Revision, live: &AutoScalingGroup) -> Rule {
         let Some(shortage) = self.shortage(revision, live)? else {
-            if issues(revision).is_empty() {
+            if revision.issues().is_empty() {
                 return Ok(());
             }
-            let report = Report::stalled(Reason::NodeGroupUnhealthy, diagnosis::unhealthy(issues(revision)));
+            let report = Report::stalled(Reason::NodeGroupUnhealthy, diagnosis::unhealthy(&revision.issues()));
             return Err(Step::report(report).until(self.after(self.facts.first_retry)).into());
         };
         let Shortage { tally, missing, .. } = &shortage;
-        let report = if !shortage.is_overdue && self.stays_ready(live) && issues(revision).is_empty() {
+        let report = if !shortage.is_overdue && self.stays_ready(live) && revision.issues().is_empty() {
             let cause = self.found_cause().map(|(_, cause)| format!(": {cause}")).unwrap_or_default();
             Report::ready(Reason::NodesReady, format!("{tally}{cause}"))
         } else if let Some(report) = self.with_cause(&shortage).or_else(|| self.with_flaw(&shortage)) {
@@ -112,7 +112,7 @@ impl Planner<'_> {
         let is_time_to_look = facts.now >= first_look
             || facts.is_nudged
             || !self.status.diagnosis.is_empty()
-            || !issues(revision).is_empty();
+            || !revision.issues().is_empty();
         let next_look = if is_time_to_look { self.diagnose(revision, is_overdue)? } else { first_look };
 
         let lacking: Vec<_> = live.active().filter_map(|instance| self.what_lacks(instance)).collect();
@@ -179,8 +179,4 @@ impl Planner<'_> {
             Some(format!("node {name} {}", self.successors.flaws.get(name.as_str())?))
         })
     }
-}
-
-fn issues(revision: &Revision) -> &[String] {
-    revision.managed.as_ref().map_or(&[], |group| group.issues.as_slice())
 }

@@ -84,8 +84,8 @@ impl<'a> Planner<'a> {
         }
         self.await_eks(revision, &report)?;
         let scaler = match revision.deployed.record.type_ {
-            GroupType::SelfManaged => Scaler::ScalingGroup(live.name.clone()),
-            GroupType::Managed => Scaler::ManagedGroup(revision.group_name().into()),
+            GroupType::Managed if !revision.refuses_updates() => Scaler::ManagedGroup(revision.group_name().into()),
+            GroupType::Managed | GroupType::SelfManaged => Scaler::ScalingGroup(live.name.clone()),
         };
         self.account_for(desired, live.desired);
         // EKS learns late of an instance terminated directly, and until then refuses a maximum that has followed it.
@@ -139,7 +139,7 @@ impl<'a> Planner<'a> {
     }
 }
 
-/// EKS refuses a maximum of 0.
-fn lowest_max(revision: &Revision) -> u32 {
-    (revision.deployed.record.type_ == GroupType::Managed).into()
+/// EKS refuses a maximum of 0, and Auto Scaling one below the On-Demand base.
+fn lowest_max(Revision { deployed, .. }: &Revision) -> u32 {
+    deployed.on_demand_base().max((deployed.record.type_ == GroupType::Managed).into())
 }

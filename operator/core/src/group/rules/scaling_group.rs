@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_crds::{GroupType, Reason};
+use drover_crds::{GroupType, NodeType, Reason};
 
 use super::planner::Planner;
 use super::stack_wait::in_progress;
@@ -39,8 +39,8 @@ pub(super) fn resume(live: &AutoScalingGroup, processes: &[&str], report: Report
 }
 
 impl Planner<'_> {
-    /// Spends the wait for a new stack on these calls, once nothing is likely to fail it. EKS's groups are left to EKS
-    /// until then, and the user's processes might hold the stack up.
+    /// Spends the wait for a new stack on these calls. EKS's groups are left to EKS until then, and the user's
+    /// processes might hold the stack up.
     pub fn prepare_while_creating(&self, revision: &Revision) -> Rule {
         let is_early = revision.stack.status.phase() == Phase::Creating
             && revision.deployed.record.type_ == GroupType::SelfManaged
@@ -82,7 +82,8 @@ impl Planner<'_> {
         let labels =
             id.labels().into_iter().chain(record.settings.labels.clone()).map(|(key, value)| (label(&key), value));
         let propagates = record.settings.options.propagate_asg_tags;
-        let template = taints.chain(labels).filter(|_| propagates != Some(false));
+        let template =
+            windows_tags(record).into_iter().chain(taints).chain(labels).filter(|_| propagates != Some(false));
         let users = self.users_tags(record);
         let others: BTreeSet<_> =
             live.tags.keys().filter(|key| !key.starts_with(AUTOSCALER_TAGS)).chain(users.keys()).collect();
@@ -95,6 +96,7 @@ impl Planner<'_> {
         let labels = record.former_labels.iter().chain(record.settings.labels.keys()).chain(own_labels.keys());
         let taints = record.former_taints.union(&record.settings.taints);
         let ours = labels.map(|key| label(key)).chain(taints.map(|it| taint(&it.key)));
+        let ours = ours.chain(windows_tags(record).into_iter().map(|(key, _)| key));
         let written = &self.spec.instance.tags;
         let ours = ours.chain(record.edited_tags.iter().filter(|key| !written.contains_key(*key)).cloned());
         let remove: Vec<_> = ours.filter(|key| live.tags.contains_key(key) && !set.contains_key(key)).collect();
@@ -131,4 +133,20 @@ impl Planner<'_> {
         });
         wanted
     }
+}
+
+/// cluster-autoscaler takes an empty group for Linux, and a Windows pod requests an address as a resource.
+fn windows_tags(record: &Record) -> Vec<(String, String)> {
+    if record.family().node_type() != NodeType::Windows {
+        return Vec::new();
+    }
+    // Every instance type has an address for one pod.
+    let addresses = record.resolved.pod_addresses.unwrap_or(1);
+    vec![
+        (format!("{AUTOSCALER_TAGS}node-template/label/kubernetes.io/os"), "windows".into()),
+        (
+            format!("{AUTOSCALER_TAGS}node-template/resources/vpc.amazonaws.com/PrivateIPv4Address"),
+            addresses.to_string(),
+        ),
+    ]
 }

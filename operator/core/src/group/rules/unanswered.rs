@@ -25,11 +25,9 @@ pub(super) fn outwait(facts: &Facts) -> Option<Decision> {
     let rounded_up = || stored(later(facts.now, facts.settle_time + SignedDuration::from_millis(999)));
     let settles_at = settles_at.get_or_insert_with(rounded_up).0;
     let message = format!("waiting until {settles_at} to see what comes of the unanswered request to {request}");
-    (facts.now < settles_at).then(|| Decision {
-        status,
-        node_patches: Vec::new(),
-        action: None,
-        report: Report::waiting(Reason::AwsError, message),
-        recheck_at: Some(settles_at),
-    })
+    // A request that has failed so often that the group has stalled does not clear that by failing again.
+    let stall = Report::standing_stall(&status.progress, facts.generation()).filter(|it| it.reason == Reason::AwsError);
+    let report = stall.unwrap_or_else(|| Report::waiting(Reason::AwsError, message));
+    let recheck_at = Some(settles_at);
+    (facts.now < settles_at).then(|| Decision { status, node_patches: Vec::new(), action: None, report, recheck_at })
 }

@@ -18,6 +18,7 @@ pub struct Deployed {
     /// As text, since a fleet's worth of parsed JSON is many times the size, and an update is rare.
     template: String,
     has_size: bool,
+    on_demand_base: u32,
     pub record: Record,
 }
 
@@ -42,7 +43,10 @@ impl Deployed {
         if !is_whole || !group["Properties"].is_object() {
             return Err("its template has been rewritten".into());
         }
-        Ok(Self { template: text.into(), has_size: !scaling["DesiredSize"].is_null(), record })
+        // eksctl writes its numbers as text.
+        let base = &group["Properties"]["MixedInstancesPolicy"]["InstancesDistribution"]["OnDemandBaseCapacity"];
+        let on_demand_base = base.to_string().trim_matches('"').parse().unwrap_or(0);
+        Ok(Self { template: text.into(), has_size: !scaling["DesiredSize"].is_null(), on_demand_base, record })
     }
 
     /// An eksctl template with the record written into it.
@@ -63,6 +67,10 @@ impl Deployed {
     /// EKS needs a size at creation, which a later update or rollback would apply again over the autoscaler's.
     pub fn has_size(&self) -> bool {
         self.has_size
+    }
+
+    pub fn on_demand_base(&self) -> u32 {
+        self.on_demand_base
     }
 
     /// A managed revision's launch template is left alone: EKS would roll the nodes. So is eksctl's.

@@ -28,7 +28,7 @@ pub(super) fn resource(revision: Revision) -> Value {
         "Version": image.map(|image| &image.kubernetes_version),
         "ReleaseVersion": image.and_then(|image| image.named_release()),
         "LaunchTemplate": launch_template,
-        "ScalingConfig": {"DesiredSize": record.initial_size()},
+        "ScalingConfig": {"DesiredSize": 0},
         "Tags": (!tags.is_empty()).then_some(tags),
     }}))
 }

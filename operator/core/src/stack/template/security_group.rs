@@ -8,7 +8,7 @@ const OWN: &str = "SecurityGroup";
 
 /// Returns every group to attach.
 pub(super) fn add(revision: Revision, resources: &mut Resources) -> Vec<Value> {
-    let Revision { cluster, spec, .. } = revision;
+    let Revision { cluster, spec, record, .. } = revision;
     let options = spec.instance.security_groups.clone().unwrap_or_default();
     let is_shared = options.with_shared.unwrap_or(true);
     let is_local = !is_shared && options.with_local.unwrap_or(true);
@@ -52,7 +52,12 @@ pub(super) fn add(revision: Revision, resources: &mut Resources) -> Vec<Value> {
     }
     let mut groups = Vec::new();
     let attached = options.attach_ids.iter().map(|id| json!(id));
-    for group in is_shared.then_some(control_plane).into_iter().chain(has_own.then_some(own)).chain(attached) {
+    let shared = match record.resolved.security_groups.as_slice() {
+        _ if !is_shared => Vec::new(),
+        [] => vec![control_plane],
+        of_neighbours => of_neighbours.iter().map(|id| json!(id)).collect(),
+    };
+    for group in shared.into_iter().chain(has_own.then_some(own)).chain(attached) {
         if !groups.contains(&group) {
             groups.push(group);
         }

@@ -21,7 +21,7 @@ fn claimed(world: &World) -> Vec<&str> {
 fn a_new_group_gets_a_role_and_then_nodes_and_then_writes_nothing() {
     for (type_, steps) in [
         ("SelfManaged", &["suspend AZRebalance", "resize to 3 in 1-5", "update revision", "tag"][..]),
-        ("Managed", &["update revision", "tag"]),
+        ("Managed", &["resize to 3 in 1-5", "update revision", "tag"]),
     ] {
         let mut world =
             World::new(json!({"type": type_, "iam": null, "minSize": 1, "desiredCapacity": 3, "maxSize": 5}));
@@ -34,6 +34,18 @@ fn a_new_group_gets_a_role_and_then_nodes_and_then_writes_nothing() {
         let again = world.decide();
         assert_eq!((&again.status, again.did().as_str()), (world.status(), "nothing"));
         assert!(again.node_patches.is_empty() && !again.needs_direct_read(&world.facts));
+    }
+}
+
+#[test]
+fn a_first_revision_is_made_empty_and_is_not_available_before_it_has_grown() {
+    for type_ in ["SelfManaged", "Managed"] {
+        let mut world = World::authorised(json!({"type": type_, "minSize": 3, "maxSize": 5}));
+        world.run_to("create revision");
+        assert_eq!(world.sizes(), [0, 0, 5]);
+        assert!(!world.step_in_vain().status.progress.is_true("Available"));
+        world.run();
+        assert_eq!(world.sizes(), [3, 3, 5]);
     }
 }
 
@@ -214,9 +226,6 @@ fn a_self_managed_group_is_prepared_while_its_stack_is_still_being_created() {
         let mut world = World::authorised(spec);
         world.run_to("create revision");
         world.stack_is("CREATE_IN_PROGRESS");
-        world.scaling_group().instances.clear();
-        assert_eq!(world.step().did(), "nothing");
-        world.fill();
         for expected in steps {
             let decision = world.step();
             assert_eq!(decision.did(), expected);

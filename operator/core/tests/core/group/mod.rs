@@ -8,6 +8,8 @@ mod failures;
 mod holds;
 mod images;
 mod launch;
+mod limits;
+mod network;
 mod nodes;
 mod options;
 mod readiness;

@@ -36,10 +36,9 @@ fn record(spec: &NodeGroupSpec) -> Record {
         release_version: "1.34.1-20260101".into(),
     };
     let profile = spec.profile_arn().map(|profile| profile.parse().unwrap());
-    Record::new(
-        spec,
-        Resolved { role: arn("role/eks/nodes"), profile, image, subnets: vec!["subnet-a".into()], has_gpus: false },
-    )
+    let (role, subnets) = (arn("role/eks/nodes"), vec!["subnet-a".into()]);
+    let (has_gpus, security_groups, pod_addresses) = Default::default();
+    Record::new(spec, Resolved { role, profile, image, subnets, has_gpus, security_groups, pod_addresses })
 }
 
 fn render(spec: &NodeGroupSpec) -> Result<String, Report> {

@@ -8,7 +8,7 @@ use drover_core::group::{ImageChoice, choose_image, role_to_be};
 use drover_core::report::Report;
 use drover_core::stack::template::{self, Deployed};
 use drover_core::stack::{Accelerator, Architecture, Flavour, GroupId, Record, Settings};
-use drover_crds::{AmiFamily, NodeGroupSpec, NodeType};
+use drover_crds::{AmiFamily, GroupType, NodeGroupSpec, NodeType};
 use drover_sandbox::{Boot, Model, Options};
 use serde_json::{Value, json};
 
@@ -76,9 +76,29 @@ impl Launcher {
                 .parse()
                 .unwrap(),
         };
-        deploy(name, render(role)?);
+        let empty = render(role)?;
+        deploy(name, empty.clone());
+        self.grow(name, &Deployed::read(&empty).unwrap(), spec);
         let boot = self.model.boot_of(name).unwrap_or_else(|error| panic!("{}: {error:#}", json!(spec)));
         Ok(Launched { templates, boot, tags: self.model.instances().pop().unwrap().tags })
+    }
+
+    /// As the operator does: by the service's own call, since a managed group's stack cannot change its size.
+    fn grow(&self, name: &str, deployed: &Deployed, spec: &NodeGroupSpec) {
+        let (group, Settings { min_size, max_size, .. }) =
+            (id_of(name).revision_name(&deployed.record.shape), Settings::of(spec));
+        let (service, action, input) = if spec.type_ == GroupType::Managed {
+            let sizes = json!({"minSize": min_size, "maxSize": max_size, "desiredSize": min_size});
+            (
+                "eks",
+                "UpdateNodegroupConfig",
+                json!({"clusterName": "dev", "nodegroupName": group, "scalingConfig": sizes}),
+            )
+        } else {
+            ("autoscaling", "UpdateAutoScalingGroup", json!({"AutoScalingGroupName": group, "MinSize": min_size}))
+        };
+        self.model.call(service, action, input).unwrap_or_else(|error| panic!("{}: {error:#}", json!(spec)));
+        self.model.settle();
     }
 
     /// Changes the labels and taints in place.
@@ -145,6 +165,7 @@ fn hardware(found: &Value) -> Hardware {
         is_burstable: found["burstablePerformanceSupported"] == true,
         has_enclaves: found["nitroEnclavesSupport"] == "supported",
         fabric_cards: count(&found["networkInfo"]["efaInfo"]["maximumEfaInterfaces"]),
+        addresses_per_interface: count(&found["networkInfo"]["ipv4AddressesPerInterface"]),
     }
 }
 

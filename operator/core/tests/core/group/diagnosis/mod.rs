@@ -69,8 +69,11 @@ fn sound(world: &World) -> Evidence {
         public_address: None,
         security_groups: vec!["sg-nodes".into()],
     };
-    let group =
-        || SecurityGroup { inbound: vec![https(Peer::Group("sg-nodes".into()))], outbound: vec![cidr("0.0.0.0/0")] };
+    let group = || SecurityGroup {
+        inbound: vec![https(Peer::Group("sg-nodes".into()))],
+        outbound: vec![cidr("0.0.0.0/0")],
+        is_of_node_group: false,
+    };
     Evidence {
         launches: Ok(vec![launch(LaunchState::Done)]),
         blocked_by: Ok(None),
