@@ -19,7 +19,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-pub use boot::failure_label;
+pub use boot::{check_boot, failure_label, passes_on_eksctls_labels};
 pub use events::{Cause, Event};
 pub use image::{Accelerator, Architecture, Flavour, Image, Parameters};
 pub use name::{GroupId, Kind};

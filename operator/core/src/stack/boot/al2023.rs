@@ -3,10 +3,9 @@
 use serde_json::{Value, json};
 
 use super::mime::{self, Part};
-use super::{Node, Registration, commands, invalid, rewrite_line};
+use super::{Node, Registration, commands, rewrite_line};
 use crate::cluster::Cluster;
 use crate::json_in_yaml;
-use crate::report::Report;
 
 const HEAD: &str = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:";
 const FLAGS: &str = "    flags: ";
@@ -18,13 +17,13 @@ cat >/etc/eks/nodeadm.d/drover.yaml <<END
 {apiVersion: node.eks.aws/v1alpha1, kind: NodeConfig, spec: {kubelet: {flags: ["--node-labels=$labels"]}}}
 END"#;
 
-pub fn user_data(node: &Node) -> Result<Option<String>, Report> {
+pub fn user_data(node: &Node) -> Option<String> {
     let boot = &node.spec.boot;
     let own = node.registration.as_ref().map(|registration| joining(node.cluster, registration));
-    let overriding = boot.override_bootstrap_command.as_deref().map(checked).transpose()?;
+    let overriding = boot.override_bootstrap_command.clone();
     let configs = [own, kubelet(node), overriding].into_iter().flatten().map(Part::node_config);
     let runner = commands::runner(&boot.pre_bootstrap_commands, LABELLING);
-    Ok(mime::document(&configs.chain(runner).collect::<Vec<_>>()))
+    mime::document(&configs.chain(runner).collect::<Vec<_>>())
 }
 
 /// Drover's own part is the first, so no line of the user's is taken for it.
@@ -59,16 +58,4 @@ fn kubelet(node: &Node) -> Option<String> {
     let mut config = Value::Object(Some(config).filter(|config| !config.is_empty())?);
     config.sort_all_objects();
     Some(format!("{HEAD}\n  kubelet:\n    config: {}\n", json_in_yaml::compact(&config)))
-}
-
-/// nodeadm stops at a part that it cannot read, and the node would never join.
-fn checked(text: &str) -> Result<String, Report> {
-    let config: Value = serde_saphyr::from_str(text).unwrap_or_default();
-    if config["kind"] == "NodeConfig" && config["apiVersion"] == "node.eks.aws/v1alpha1" {
-        return Ok(text.into());
-    }
-    Err(invalid(
-        "on Amazon Linux 2023, which has no bootstrap.sh, spec.overrideBootstrapCommand must be the YAML of a \
-         NodeConfig of node.eks.aws/v1alpha1; move shell commands to spec.preBootstrapCommands",
-    ))
 }

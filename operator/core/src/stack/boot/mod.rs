@@ -5,8 +5,10 @@
 
 mod al2023;
 mod bottlerocket;
+mod checks;
 mod commands;
 mod mime;
+mod node_config;
 mod powershell;
 mod script;
 mod windows;
@@ -17,7 +19,9 @@ use std::net::IpAddr;
 
 use drover_crds::{AmiFamily, NodeGroupSpec, Reason, System, Taint};
 
+pub use self::checks::check_boot;
 pub use self::commands::failure_label;
+pub use self::script::passes_on_eksctls_labels;
 use super::labels::kubelet_may_set;
 use super::{GroupId, Settings};
 use crate::cluster::Cluster;
@@ -41,12 +45,13 @@ pub struct Registration {
 
 /// `None` when EKS's own bootstrap needs nothing added.
 pub fn user_data(node: &Node) -> Result<Option<String>, Report> {
-    check_kubelet(node)?;
+    check_name_server(node)?;
+    check_boot(node.spec)?;
     let text = match node.spec.family().system() {
-        System::AmazonLinux2023 => al2023::user_data(node)?,
+        System::AmazonLinux2023 => al2023::user_data(node),
         System::AmazonLinux2 | System::Ubuntu { .. } => script::user_data(node),
         System::Bottlerocket => bottlerocket::user_data(node)?,
-        System::Windows { .. } => windows::user_data(node)?,
+        System::Windows { .. } => windows::user_data(node),
     };
     text.map(within_limit).transpose()
 }
@@ -70,8 +75,8 @@ pub fn version_1_runs(text: &str, family: AmiFamily, command: &str) -> bool {
     }
 }
 
-/// The CRD's rules can neither see into a document nor parse an address.
-fn check_kubelet(node: &Node) -> Result<(), Report> {
+/// The CRD's rules cannot parse an address.
+fn check_name_server(node: &Node) -> Result<(), Report> {
     let boot = &node.spec.boot;
     // On Bottlerocket the name server's address family becomes the node's.
     let is_ipv6 = node.cluster.is_ipv6();
@@ -82,23 +87,7 @@ fn check_kubelet(node: &Node) -> Result<(), Report> {
             "spec.clusterDNS {address} is no {family} address, as the cluster's are; correct it"
         )));
     }
-    let is_script = matches!(node.spec.family().system(), System::AmazonLinux2 | System::Ubuntu { .. });
-    if is_script && boot.override_bootstrap_command.as_deref().is_some_and(|it| script::shell_options(it).is_none()) {
-        return Err(invalid(
-            "spec.overrideBootstrapCommand is run by bash, so its #! line would be ignored; remove that line",
-        ));
-    }
-    let has = |key: &str| boot.kubelet_extra_config.as_ref().is_some_and(|config| config.0.contains_key(key));
-    let own = [
-        ("maxPods", "maxPodsPerNode", node.max_pods().is_some()),
-        ("clusterDNS", "clusterDNS", boot.cluster_dns.is_some()),
-    ];
-    match own.iter().find(|(key, _, is_set)| *is_set && has(key)) {
-        Some((key, field, _)) => {
-            Err(invalid(format!("spec.kubeletExtraConfig.{key} comes from spec.{field}; remove one")))
-        }
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 impl Node<'_> {

@@ -103,6 +103,12 @@ pub fn shell_options(command: &str) -> Option<String> {
     }
 }
 
+/// Whether an override that was written for eksctl gives the kubelet the labels that eksctl's helper script adds.
+pub fn passes_on_eksctls_labels(command: &str) -> bool {
+    command.contains("bootstrap.helper.sh")
+        && ["NODE_LABELS", "KUBELET_EXTRA_ARGS"].iter().any(|it| command.contains(it))
+}
+
 /// The part must stay ASCII, or it would be encoded and its labels could no longer be changed.
 fn escaped_if_needed(command: &str) -> String {
     if command.is_ascii() && !command.contains('\r') {

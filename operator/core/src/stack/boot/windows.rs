@@ -1,25 +1,21 @@
 //! Windows, where a PowerShell block calls the image's bootstrap script.
 
 use super::powershell::quoted;
-use super::{Node, Registration, invalid, rewrite_line, windows_commands, with_flags};
-use crate::report::Report;
+use super::{Node, Registration, rewrite_line, windows_commands, with_flags};
 
 /// The variables are named as the script's parameters are, which is what override commands for eksctl rely on.
 const CALL: &str = "& $EKSBootstrapScriptFile -EKSClusterName $EKSClusterName -APIServerEndpoint $APIServerEndpoint \
                     -Base64ClusterCA $Base64ClusterCA -DNSClusterIP $DNSClusterIP -ServiceCIDR $ServiceCIDR \
                     -KubeletExtraArgs $KubeletExtraArgs 3>&1 4>&1 5>&1 6>&1";
 
-pub fn user_data(node: &Node) -> Result<Option<String>, Report> {
+pub fn user_data(node: &Node) -> Option<String> {
     let boot = &node.spec.boot;
     let mut lines = node.registration.as_ref().map(|registration| variables(node, registration)).unwrap_or_default();
-    for command in &boot.pre_bootstrap_commands {
-        checked("preBootstrapCommands", command)?;
-    }
     lines.extend(windows_commands::runner(&boot.pre_bootstrap_commands));
     if node.registration.is_some() {
-        lines.push(checked("overrideBootstrapCommand", boot.override_bootstrap_command.as_deref().unwrap_or(CALL))?);
+        lines.push(boot.override_bootstrap_command.as_deref().unwrap_or(CALL).into());
     }
-    Ok((!lines.is_empty()).then(|| format!("<powershell>\n{}\n</powershell>\n", lines.join("\n"))))
+    (!lines.is_empty()).then(|| format!("<powershell>\n{}\n</powershell>\n", lines.join("\n")))
 }
 
 /// The variables come before any line of the user's.
@@ -40,19 +36,4 @@ fn variables(node: &Node, registration: &Registration) -> Vec<String> {
         ("KubeletExtraArgs", quoted(&node.flags(registration))),
     ];
     variables.map(|(name, value)| format!("${name} = {value}")).into()
-}
-
-/// The launch agent finds the block's end by its tag, and Windows reads the script in the system's code page.
-fn checked(field: &str, command: &str) -> Result<String, Report> {
-    let lowered = command.to_lowercase();
-    let has_tag = ["powershell>", "powershellarguments>", "script>", "persist>", "detach>"]
-        .iter()
-        .any(|tag| lowered.contains(&format!("<{tag}")) || lowered.contains(&format!("</{tag}")));
-    if has_tag || !command.is_ascii() {
-        return Err(invalid(format!(
-            "spec.{field} holds a tag such as </powershell>, or text that is not ASCII, which Windows would not run \
-             as written; build that text with [char] codes"
-        )));
-    }
-    Ok(command.into())
 }

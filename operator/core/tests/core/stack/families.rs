@@ -228,3 +228,35 @@ fn an_override_keeps_the_options_of_its_first_line_and_learns_the_limit_of_pods(
     let text = Region::new(fields).user_data().unwrap();
     assert!(text.contains("export MAX_PODS=58\n") && text.contains("set -ex\n#!/bin/bash -ex\nmine"), "{text}");
 }
+
+#[test]
+fn a_node_config_that_nodeadm_could_not_read_is_refused_without_quoting_it() {
+    let with = |spec: &str| {
+        let config = format!("apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec: {spec}");
+        Region::new(json!({"overrideBootstrapCommand": config})).revision()
+    };
+    for (spec, words) in [
+        ("{kubelet: {flags: --token=hunter2}}", "make its spec.kubelet.flags a list of texts"),
+        ("{kubelet: {flags: [{--token: hunter2}]}}", "make its spec.kubelet.flags a list of texts"),
+        ("{kubelet: {config: hunter2}}", "make its spec.kubelet.config a map"),
+        ("{kubelet: [hunter2]}", "make its spec.kubelet a map"),
+        ("{cluster: {name: 12}}", "make its spec.cluster.name text"),
+        ("{cluster: {certificateAuthority: hunter2!}}", "certificateAuthority text in base64"),
+        ("{containerd: {config: {hunter2: 1}}}", "make its spec.containerd.config valid TOML"),
+        ("{containerd: {config: '[hunter2'}}", "make its spec.containerd.config valid TOML"),
+        ("{instance: {localStorage: RAID0}}", "make its spec.instance.localStorage a map"),
+        ("{featureGates: {FastImagePull: 'true'}}", "make its spec.featureGates a map of names to true or false"),
+        ("{featureGates: {InstanceIdNodeName: true}}", "turns on InstanceIdNodeName"),
+    ] {
+        let refusal = with(spec).unwrap_err();
+        assert_stalled(&refusal, Reason::InvalidSpec, words);
+        assert!(refusal.message.starts_with("spec.overrideBootstrapCommand") && !refusal.message.contains("hunter2"));
+    }
+    for spec in [
+        "{kubelet: {flags: [--v=4], config: {maxPods: 9}}, instance: {localStorage: {strategy: RAID0}}}",
+        "{kubelet: {flags: null}, cluster: {certificateAuthority: YQ==}, containerd: {config: 'version = 2'}}",
+        "{featureGates: {InstanceIdNodeName: false, FastImagePull: yes}, ofALaterRelease: 1}",
+    ] {
+        assert_eq!(with(spec).err(), None, "{spec}");
+    }
+}
