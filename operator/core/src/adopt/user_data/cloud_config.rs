@@ -4,6 +4,7 @@ use drover_crds::AmiFamily;
 use serde_json::{Map, Value};
 
 use super::{UserData, yaml};
+use crate::stack::passes_on_eksctls_labels;
 
 const SCRIPTS: &str = "/var/lib/cloud/scripts/eksctl/";
 
@@ -59,7 +60,9 @@ pub fn read(text: &str) -> Option<UserData> {
         }
     }
     if !read.labels_lifecycle {
-        read.boot.override_bootstrap_command = Some(read.boot.pre_bootstrap_commands.pop()?);
+        let command = read.boot.pre_bootstrap_commands.pop()?;
+        read.labels_lifecycle = passes_on_eksctls_labels(&command);
+        read.boot.override_bootstrap_command = Some(command);
     }
     Some(read)
 }

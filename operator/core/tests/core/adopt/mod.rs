@@ -1,3 +1,4 @@
 mod adopting;
 mod describing;
 mod leaving;
+mod overrides;
