@@ -19,6 +19,7 @@ mod layout;
 mod ledger;
 mod node_grant;
 pub mod overview;
+mod pasted;
 mod plan;
 mod request;
 pub mod salvage;

@@ -6,6 +6,7 @@ use std::fmt;
 use serde_json::{Value, json};
 
 use super::layout::{Layout, block};
+use super::pasted::{self, Pasted};
 use super::yaml::{self, Scalars};
 use super::{Identity, Key};
 
@@ -125,6 +126,7 @@ pub struct Section {
     /// A removed item leaves its slot empty, so that positions stay good.
     slots: Vec<Slot>,
     positions: HashMap<Key, Vec<usize>>,
+    pasted: Vec<Pasted>,
     edited: bool,
 }
 
@@ -141,7 +143,9 @@ impl Section {
         };
         let layout = text.filter(|_| health == Health::Parsed).and_then(|text| Layout::of(text, values.len()));
         let Layout { indent, blocks, trailer } = layout.unwrap_or_default();
-        let mut section = Self { name, health, indent, slots: Vec::new(), positions: HashMap::new(), edited: false };
+        let pasted = pasted::find(text.unwrap_or_default());
+        let mut section =
+            Self { name, health, indent, slots: Vec::new(), positions: HashMap::new(), pasted, edited: false };
         let mut blocks = blocks.into_iter();
         for (value, line) in values {
             let (above, text) = blocks.next().unzip();
@@ -162,6 +166,11 @@ impl Section {
 
     pub fn is_broken(&self) -> bool {
         matches!(self.health, Health::Broken { .. })
+    }
+
+    /// In the text that it was read from.
+    pub(super) fn pasted(&self) -> &[Pasted] {
+        &self.pasted
     }
 
     pub fn is_edited(&self) -> bool {

@@ -86,3 +86,36 @@ fn a_config_map_of_another_name_or_api_is_named_as_such() {
     let (_, other_api) = read(b"apiVersion: apps/v1\nkind: ConfigMap\nmetadata: {name: aws-auth}\n");
     assert!(other_api.findings()[0].message.contains("its apiVersion is not v1"));
 }
+
+/// The code, the line and the message of each finding in the file with typographic quotes, after an edit.
+fn in_pasted_file(from: &str, to: &str) -> Vec<(&'static str, usize, String)> {
+    let text = fs::read_to_string(format!("{CASES}/../audit/pasted.yaml")).unwrap().replace(from, to);
+    let (source, manifest) = read(text.as_bytes());
+    let findings = manifest.findings().into_iter().filter(|it| it.code != audit::Code::NoNodeMapping);
+    findings.map(|it| (it.code.as_str(), manifest.span_of(&source, &it.place).line, it.message)).collect()
+}
+
+#[test]
+fn a_pasted_character_is_named_with_its_own_line() {
+    let quoted = "“system:masters”";
+    for (to, words) in [
+        (quoted, "mapRoles[1] has typographic quotes"),
+        ("‘viewers’", "mapRoles[1] has typographic quotes"),
+        ("viewers\u{200b}", "a character of no width"),
+        ("viewers\u{a0}", "a no-break space"),
+    ] {
+        let found = in_pasted_file(quoted, to);
+        assert!(matches!(&found[..], [("pasted-character", 12, message)] if message.contains(words)), "{found:?}");
+    }
+    for meant in ["l’équipe", "team\u{a0}a", "viewers # the “usual”\u{a0}ones"] {
+        assert_eq!(in_pasted_file(quoted, meant), [], "{meant}");
+    }
+}
+
+#[test]
+fn a_section_that_a_no_break_space_breaks_is_blamed_on_that_line() {
+    let found = in_pasted_file("username: admin", "username:\u{a0}admin");
+    let places: Vec<_> = found.iter().map(|(code, line, _)| (*code, *line)).collect();
+    assert_eq!(places, [("section-unparsable", 10), ("pasted-character", 12)]);
+    assert!(found[0].2.contains("that line has a no-break space"), "{found:?}");
+}

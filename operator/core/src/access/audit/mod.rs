@@ -2,6 +2,7 @@
 
 mod duplicates;
 mod item;
+mod pasted;
 
 use std::collections::BTreeSet;
 
@@ -49,6 +50,7 @@ codes! {
     DuplicateIdentical = "duplicate-identical",
     DuplicateConflicting = "duplicate-conflicting",
     DuplicateNondeterministic = "duplicate-nondeterministic",
+    PastedCharacter = "pasted-character",
     NoNodeMapping = "no-node-mapping",
 }
 
@@ -114,22 +116,27 @@ pub fn findings(aws_auth: &AwsAuth) -> Vec<Finding> {
     let mut findings = Vec::new();
     for section in aws_auth.sections() {
         let name = section.name();
-        let (line, cause) = match section.health() {
+        match section.health() {
             Health::Broken { line, problem } => {
-                (Some(*line), format!("does not parse ({problem}), so everyone in it is locked out; fix that line"))
+                let (line, remedy) = match pasted::cause_of_error(section, *line) {
+                    Some(cause) => (cause.line, format!("that line has {}", cause.character.describe())),
+                    None => (*line, "fix that line".into()),
+                };
+                let cause = format!("does not parse ({problem}), so everyone in it is locked out; {remedy}");
+                findings.push(unparsable(name, Some(line), &cause));
             }
-            Health::PastLimit(why) => (None, format!("cannot be checked: {why}; simplify it")),
+            Health::PastLimit(why) => {
+                findings.push(unparsable(name, None, &format!("cannot be checked: {why}; simplify it")));
+            }
             Health::Absent | Health::Empty | Health::Parsed => {
                 for (index, item) in section.items().enumerate() {
                     let place = Place { key: name.to_string(), index: Some(index), line: item.line };
                     findings.extend(item::findings(aws_auth, name, item, &place));
                 }
                 findings.extend(duplicates::findings(aws_auth, section));
-                continue;
             }
-        };
-        let place = Place { line, ..Place::key(name.as_str()) };
-        findings.push(Finding::new(Severity::Error, Code::SectionUnparsable, place, format!("{name} {cause}")));
+        }
+        findings.extend(pasted::findings(section));
     }
     findings.sort_by_key(|finding| (rank(&finding.place.key), finding.place.index));
     findings.extend(aws_auth.other_keys.iter().map(|key| of_other_key(key)));
@@ -178,6 +185,11 @@ fn could_be_a_caller(key: &Key) -> bool {
     let is_special =
         (service, resource) == ("iam", "root") || (service == "sts" && resource.starts_with("federated-user/"));
     is_account_id(account) && is_special
+}
+
+fn unparsable(name: SectionName, line: Option<u64>, cause: &str) -> Finding {
+    let place = Place { line, ..Place::key(name.as_str()) };
+    Finding::new(Severity::Error, Code::SectionUnparsable, place, format!("{name} {cause}"))
 }
 
 fn rank(key: &str) -> Option<usize> {
