@@ -7,7 +7,7 @@ use drover_crds::{IdentityMapping, NodeGroup, WorkloadCluster};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Content, Diagnostic, Node, Severity, Source, misreading, names_secret_field, placeholder};
+use super::{Content, Diagnostic, Node, Severity, Source, admission, misreading, names_secret_field, placeholder};
 
 /// A resource, and where it begins.
 #[derive(Clone, Debug, PartialEq)]
@@ -158,7 +158,7 @@ fn kind_of(source: &Source, document: &Node) -> Result<Kind, Diagnostic> {
 
 fn admit(source: &Source, document: &Node, kind: Kind) -> Result<Value, Vec<Diagnostic>> {
     let mut diagnostics = misreading::find(source, document, kind.schema());
-    match kind.admit(document.to_json()) {
+    match admission::admit(kind, document.to_json()) {
         Ok(resource) if diagnostics.is_empty() => return Ok(resource),
         Ok(_) => {}
         Err(violations) => diagnostics.extend(violations.iter().map(|it| explain(source, document, it))),

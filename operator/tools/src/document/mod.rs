@@ -3,6 +3,7 @@
 //! A [`Source`] is a file's text. Its documents are trees of [`Node`]s, which know where they were written and how
 //! they were spelled, so that a [`Diagnostic`] can point at them.
 
+mod admission;
 mod diagnostic;
 mod documents;
 mod manifests;
@@ -16,6 +17,7 @@ mod secrets;
 mod source;
 mod template;
 
+pub(crate) use self::admission::{admit, boot_refusal};
 pub use self::diagnostic::{Diagnostic, Excerpt, Severity};
 pub use self::manifests::{Located, Manifests};
 pub use self::node::{Content, Entry, Node, Span};

@@ -127,3 +127,25 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn what_the_operator_would_refuse_in_any_cluster_is_refused_by_name() {
+    let overriding = |spec: &str| {
+        let config = format!("{{apiVersion: node.eks.aws/v1alpha1, kind: NodeConfig, spec: {spec}}}");
+        GOOD.replace("  taints:", &format!("  overrideBootstrapCommand: '{config}'"))
+    };
+    let mapping = |username: &str, groups: &str| {
+        let grant = format!("arn: 'arn:aws:iam::111122223333:role/a', username: '{username}', groups: [{groups}]");
+        GOOD.replace("account: \"111122223333\"", &grant)
+    };
+    for (text, words) in [
+        (overriding("{kubelet: {flags: --v=4}}"), "spec.overrideBootstrapCommand: is a NodeConfig that would stop"),
+        (overriding("{featureGates: {InstanceIdNodeName: true}}"), "Command: turns on InstanceIdNodeName"),
+        (mapping("system:node:{{SessionName}}", "system:nodes"), "spec.username: is for nodes that are named by"),
+        (mapping("system:node:{{EC2PrivateDNSName}}", "system:nodes, a"), "spec.username: is that of EC2 nodes"),
+    ] {
+        let said = said(&text);
+        assert!(matches!(&said[..], [only] if only.contains(words)), "{words}: {said:?}");
+    }
+    assert_eq!(said(&overriding("{kubelet: {flags: [--v=4]}}")), [""; 0]);
+}
