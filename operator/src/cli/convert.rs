@@ -47,7 +47,7 @@ pub fn run(Arguments { paths, files, account, output, management }: &Arguments) 
     if conversion.losses == 0 {
         return Ok(Exit::Success);
     }
-    eprintln!("The manifests lack {} of the original; see the warnings.", counted(conversion.losses, "part"));
+    eprintln!("The manifests differ from the original in {}; see the warnings.", counted(conversion.losses, "place"));
     Ok(Exit::Findings)
 }
 

@@ -3,6 +3,7 @@
 use drover_core::access::Arn;
 use drover_crds::validation::Kind;
 
+use super::cni::CniPolicy;
 use super::field::Field;
 use super::log::Log;
 use super::section::{Section, unknown_key};
@@ -19,6 +20,8 @@ const OF_THE_CLUSTER: &str = "addons addonsConfig autoModeConfig availabilityZon
     upgradePolicy vpc zonalShiftConfig";
 
 const METADATA: [&str; 5] = ["name", "region", "version", "tags", "accountID"];
+const IAM: [&str; 4] = ["fargatePodExecutionRoleARN", "podIdentityAssociations", "serviceAccounts", "withOIDC"];
+const VPC: [&str; 4] = ["controlPlaneSubnetIDs", "id", "sharedNodeSecurityGroup", "subnets"];
 const ACCESS_CONFIG: [&str; 3] = ["accessEntries", "authenticationMode", "bootstrapClusterCreatorAdminPermissions"];
 
 pub struct Config<'a> {
@@ -28,6 +31,10 @@ pub struct Config<'a> {
     pub name: &'a str,
     pub region: &'a str,
     pub subnets: Subnets<'a>,
+    pub shared_security_group: Option<Field<'a>>,
+    /// It has no way to the internet.
+    pub is_private: bool,
+    pub cni_policy: CniPolicy,
     pub fargate_role: Option<Arn>,
     pub access_entries: Vec<Field<'a>>,
     pub reads_aws_auth: bool,
@@ -53,12 +60,18 @@ impl<'a> Config<'a> {
         report_the_rest(&root, &metadata, access.as_ref(), log);
 
         let mode = access.as_ref().and_then(|it| it.text("authenticationMode", log));
-        let iam = root.get("iam").map(|it| it.section(["fargatePodExecutionRoleARN"], log));
-        let fargate_role = iam.and_then(|it| it.get("fargatePodExecutionRoleARN")?.node.text()?.parse().ok());
+        let iam = root.get("iam").map(|it| it.section(IAM, log));
+        let fargate_role = iam.as_ref().and_then(|it| it.get("fargatePodExecutionRoleARN")?.node.text()?.parse().ok());
+        let vpc = root.get("vpc").map(|it| it.section(VPC, log));
+        let privacy = root.get("privateCluster").map(|it| it.section(["enabled"], log));
+        let (name, region) = (name?, region?);
         Some(Self {
-            name: name?,
-            region: region?,
-            subnets: Subnets::read(root.get("vpc"), log),
+            name,
+            region,
+            subnets: vpc.as_ref().map(|vpc| Subnets::read(vpc, region, log)).unwrap_or_default(),
+            shared_security_group: vpc.and_then(|mut vpc| vpc.take("sharedNodeSecurityGroup")),
+            is_private: privacy.is_some_and(|it| it.get("enabled").is_some_and(Field::is_true)),
+            cni_policy: CniPolicy::read(&root, iam.as_ref()),
             fargate_role,
             access_entries: access.map(|it| it.items("accessEntries", log)).unwrap_or_default(),
             reads_aws_auth: mode.is_none_or(|mode| !mode.eq_ignore_ascii_case("API")),

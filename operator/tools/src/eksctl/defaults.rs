@@ -20,20 +20,24 @@ pub fn write_out(draft: &mut Draft, type_: GroupType, log: &mut Log) {
         draft.default("disablePodIMDS", false);
         volumes(draft);
     }
+    if *draft.get("disablePodIMDS") == true && *draft.get("disableIMDSv1") == false {
+        draft.discard("disableIMDSv1", "disablePodIMDS turns IMDSv1 off, in eksctl too", log);
+    }
     // A role that eksctl makes has Session Manager's policy, unless its policies are listed.
     if !["iam.instanceRoleARN", "iam.instanceProfileARN", "iam.attachPolicyARNs"].iter().any(|it| draft.has(it)) {
         draft.default("ssh.enableSsm", true);
     }
-    listed_policies(draft, log);
+    if draft.has("iam.instanceRoleARN") || draft.has("iam.instanceProfileARN") {
+        draft.discard("ssh.enableSsm", "eksctl attaches no policy to a role that it does not make", log);
+    } else {
+        listed_policies(draft, log);
+    }
 }
 
 /// eksctl's list takes the place of the worker and CNI policies, and Drover's adds to them.
 fn listed_policies(draft: &mut Draft, log: &mut Log) {
     let attach_policy_arns = serde_json::from_value(draft.get("iam.attachPolicyARNs").clone()).unwrap_or_default();
     let iam = Iam { attach_policy_arns, ..Iam::default() };
-    if draft.has("iam.instanceRoleARN") || draft.has("iam.instanceProfileARN") {
-        return;
-    }
     if iam.omits(Iam::CNI_POLICY) {
         draft.default("iam.withCNIPolicy", false);
     }

@@ -7,8 +7,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::coercion::Coercion;
+use super::essential::is_essential;
 use super::field::Field;
 use super::log::Log;
+use crate::document::admit;
 
 /// Leaving out a field may show another to be wrong, but not for long.
 const MAX_ROUNDS: usize = 8;
@@ -60,6 +62,14 @@ impl<'a> Draft<'a> {
         if self.has(keys) { self.slot(keys).map(Value::take).unwrap_or_default() } else { Value::Null }
     }
 
+    /// Leaves out a field that has no effect in eksctl, and says why.
+    pub fn discard(&mut self, keys: &str, why: &str, log: &mut Log) {
+        if self.has(keys) {
+            log.note(&self.origin_of(keys), format!("not carried over, since {why}"));
+            self.remove(&path_of(keys));
+        }
+    }
+
     /// The file's value for a field, with the field's type.
     pub fn read(&mut self, key: &str, field: &Field<'a>, log: &mut Log) -> Value {
         let path = Path::of(&["spec", key]);
@@ -77,12 +87,12 @@ impl<'a> Draft<'a> {
     }
 
     pub fn origin_of(&self, keys: &str) -> Field<'a> {
-        self.origin_at(&Path::of(&["spec"].into_iter().chain(keys.split('.')).collect::<Vec<_>>()))
+        self.origin_at(&path_of(keys))
     }
 
     /// The resource, or each field that is at fault and why.
     pub fn admit<K: DeserializeOwned>(&self) -> Result<K, Vec<(Field<'a>, String)>> {
-        match self.kind.admit(self.resource.clone()) {
+        match admit(self.kind, self.resource.clone()) {
             Ok(resource) => serde_json::from_value(resource).map_err(|it| vec![(self.origin.clone(), it.to_string())]),
             Err(violations) => Err(violations.into_iter().map(|it| (self.origin_at(&it.path), it.message)).collect()),
         }
@@ -92,15 +102,19 @@ impl<'a> Draft<'a> {
     pub fn admit_or_lose<K: DeserializeOwned>(&self, log: &mut Log) -> Option<K> {
         let admitted = self.admit();
         for (field, message) in admitted.as_ref().err().into_iter().flatten() {
-            log.lose(field, format!("{message} (this {} is left out)", self.kind));
+            self.lose_whole(field, message, log);
         }
         admitted.ok()
     }
 
-    /// Leaves out the fields that the API server would refuse, and the whole resource only if that does not help.
-    pub fn admit_partly<K: DeserializeOwned>(mut self, log: &mut Log) -> Option<K> {
+    fn lose_whole(&self, field: &Field, message: &str, log: &mut Log) {
+        log.lose(field, format!("{message} (this {} is left out)", self.kind));
+    }
+
+    /// Leaves out the fields that would be refused. The whole resource goes if one is essential, or that does not help.
+    pub fn admit_partly<K: DeserializeOwned>(&mut self, log: &mut Log) -> Option<K> {
         for _ in 0..MAX_ROUNDS {
-            let faults = match self.kind.admit(self.resource.clone()) {
+            let faults = match admit(self.kind, self.resource.clone()) {
                 Ok(resource) => {
                     self.resource = resource;
                     if let Ok(resource) = K::deserialize(&self.resource) {
@@ -114,6 +128,13 @@ impl<'a> Draft<'a> {
             let removals: BTreeMap<_, _> = removable.rev().collect();
             if removals.is_empty() {
                 break;
+            }
+            let essential: Vec<_> = removals.iter().filter(|(path, _)| is_essential(&self.resource, path)).collect();
+            if !essential.is_empty() {
+                for (_, fault) in essential {
+                    self.lose_whole(&self.origin_at(&fault.path), &fault.message, log);
+                }
+                return None;
             }
             for (path, fault) in &removals {
                 let origin = self.origin_at(&fault.path);
@@ -178,7 +199,11 @@ impl<'a> Draft<'a> {
         })
     }
 
-    fn origin_at(&self, path: &Path) -> Field<'a> {
+    pub fn origin_at(&self, path: &Path) -> Field<'a> {
         path.ancestors().find_map(|path| self.origins.get(&path)).unwrap_or(&self.origin).clone()
     }
+}
+
+fn path_of(keys: &str) -> Path {
+    Path::of(&["spec"].into_iter().chain(keys.split('.')).collect::<Vec<_>>())
 }

@@ -21,6 +21,10 @@ impl<'a> Field<'a> {
         matches!(self.node.content, Content::Map(_))
     }
 
+    pub fn is_true(&self) -> bool {
+        self.node.to_json() == true || self.node.text() == Some("true")
+    }
+
     /// To Go these are as good as absent, and `eksctl --dry-run` writes many.
     pub fn is_blank(&self) -> bool {
         match &self.node.content {

@@ -5,10 +5,11 @@ use drover_crds::validation::{Kind, Path};
 use drover_crds::{GroupType, NodeGroup};
 use serde_json::{Value, json};
 
+use super::boot::boot_losses;
 use super::draft::Draft;
 use super::field::Field;
 use super::log::Log;
-use super::{Context, defaults, ssh};
+use super::{Context, defaults, lifecycle, security_groups, ssh};
 
 /// eksctl gives every node these, and workloads select on them.
 const CLUSTER_LABEL: &str = "alpha.eksctl.io/cluster-name";
@@ -57,12 +58,39 @@ fn convert<'a>(block: &Field<'a>, type_: GroupType, context: &mut Context<'a>, l
     add_entries(&mut draft, "tags", cluster_tags.unwrap_or_default());
     add_entries(&mut draft, "labels", json!({CLUSTER_LABEL: config.name, GROUP_LABEL: given}));
 
+    check_image(&draft, log);
+    if config.is_private {
+        keep_private(&mut draft, log);
+    }
+    config.cni_policy.apply(&mut draft, block, log);
     defaults::write_out(&mut draft, type_, log);
+    lifecycle::write_out(&mut draft, type_, log);
     config.subnets.resolve(&mut draft, log);
+    security_groups::write_out(&mut draft, type_, config.shared_security_group.as_ref(), log);
     ssh::read_key(&mut draft, context.options.read_key, log);
     ssh::write_out_rules(&mut draft, log);
     check_place_and_role(&draft, block, context, log);
-    draft.admit_partly(log)
+
+    let group: NodeGroup = draft.admit_partly(log)?;
+    for loss in boot_losses(&group.spec) {
+        log.lose(&draft.origin_at(&loss.path), loss.message);
+    }
+    Some(group)
+}
+
+/// eksctl refuses it too. Its earlier releases took Amazon Linux 2, so no default is safe.
+fn check_image(draft: &Draft, log: &mut Log) {
+    if draft.get("ami").as_str().is_some_and(|ami| ami.starts_with("ami-")) && !draft.has("amiFamily") {
+        let message = "is a custom image, whose id does not tell how it boots; add amiFamily, such as AmazonLinux2023";
+        log.fail(&draft.origin_of("ami"), message);
+    }
+}
+
+fn keep_private(draft: &mut Draft, log: &mut Log) {
+    draft.default("privateNetworking", true);
+    if *draft.get("privateNetworking") == false {
+        log.fail(&draft.origin_of("privateNetworking"), "cannot be false with privateCluster.enabled; set it to true");
+    }
 }
 
 /// `key: value:Effect`, which was eksctl's first form.

@@ -1,19 +1,24 @@
 //! From eksctl's ClusterConfig to Drover's resources.
 //!
 //! Drover's fields have eksctl's names, so most are carried over by the CRD's schema alone. Code here is for eksctl's
-//! defaults, and for where the two differ. What the API server would refuse is left out and named.
+//! defaults, and for where the two differ. What the API server or the operator would refuse is left out and named.
 
+mod boot;
+mod cni;
 mod coercion;
 mod config;
 mod defaults;
 mod draft;
+mod essential;
 mod field;
 mod group;
+mod lifecycle;
 mod log;
 mod mapping;
 mod names;
 mod resources;
 mod section;
+mod security_groups;
 mod ssh;
 mod subnets;
 
@@ -22,6 +27,7 @@ use std::collections::BTreeMap;
 use drover_crds::validation::Kind;
 use serde_json::json;
 
+pub use self::boot::boot_losses;
 use self::config::Config;
 use self::draft::Draft;
 use self::field::Field;
@@ -44,7 +50,7 @@ pub struct Conversion {
     /// Of no use if there is an error.
     pub resources: Resources,
     pub diagnostics: Vec<Diagnostic>,
-    /// How many times a node group or a mapping lost something.
+    /// How many times a node group or a mapping is not what it was.
     pub losses: usize,
 }
 

@@ -12,6 +12,7 @@ const DEFAULT_PATH: &str = "~/.ssh/id_rsa.pub";
 pub fn write_out_rules(draft: &mut Draft, log: &mut Log) {
     let has_key = draft.has("ssh.publicKey") || draft.has("ssh.publicKeyName");
     if !draft.get("ssh.allow").as_bool().unwrap_or(has_key) {
+        draft.discard("ssh.sourceSecurityGroupIds", "SSH is not allowed", log);
         return;
     }
     if draft.get("amiFamily").as_str().is_some_and(|family| family.starts_with("Windows")) {

@@ -26,6 +26,7 @@ fn expected() -> serde_json::Map<String, Value> {
 fn described(NodeGroup { spec, .. }: &NodeGroup) -> Value {
     let mut labels = spec.labels.clone();
     assert!(labels.remove("alpha.eksctl.io/cluster-name").is_some());
+    labels.remove("node-lifecycle");
     json!({
         "name": labels.remove("alpha.eksctl.io/nodegroup-name"),
         "managed": spec.type_ == GroupType::Managed,

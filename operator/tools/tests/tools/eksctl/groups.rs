@@ -112,9 +112,8 @@ fn subnets_are_given_by_id() {
         ("", json!(["subnet-0a", "subnet-0b"])),
         ("subnets: [eu-west-1b, subnet-99]", json!(["subnet-0b", "subnet-99"])),
         ("privateNetworking: true, subnets: [one, two]", json!(["subnet-1a", "10.0.2.0/24"])),
-        // eksctl made the subnet without an id, so these are the cluster's own.
-        ("privateNetworking: true", json!(null)),
-        ("availabilityZones: [eu-west-1a]", json!(null)),
+        ("privateNetworking: true", json!(["subnet-1a", "10.0.2.0/24"])),
+        ("availabilityZones: [eu-west-1a]", json!(["subnet-0a"])),
     ] {
         let conversion = convert(&format!("{VPC}\nnodeGroups: [{{name: a, {fields}}}]"));
         assert_eq!((&spec(&conversion)["subnets"], conversion.losses), (&expected, 0), "{fields}");
@@ -138,7 +137,7 @@ fn a_key_file_is_read_only_if_it_holds_a_public_key() {
 
 #[test]
 fn only_the_part_that_drover_would_refuse_is_lost() {
-    let taints = "taints: [{key: a, effect: Never}, {key: b, effect: NoSchedule}, {key: c}]";
+    let metrics = "asgMetricsCollection: [{granularity: 1Hour}, {granularity: 1Minute}, {granularity: 1Day}]";
     for (fields, losses, words, name, kept) in [
         ("instanceTyp: t3.small", 1, "did you mean instanceType?", "instanceType", json!("m5.large")),
         ("type: Managed", 1, "nodeGroups[0].type: not carried over", "type", json!("SelfManaged")),
@@ -157,11 +156,11 @@ fn only_the_part_that_drover_would_refuse_is_lost() {
             json!({"b": "c"}),
         ),
         (
-            taints,
+            metrics,
             2,
-            "(nodeGroups[0].taints[2] is not carried over)",
-            "taints",
-            json!([{"key": "b", "effect": "NoSchedule"}]),
+            "(nodeGroups[0].asgMetricsCollection[2] is not carried over)",
+            "asgMetricsCollection",
+            json!([{"granularity": "1Minute"}]),
         ),
         ("desiredCapacity: many", 1, "desiredCapacity: must be a whole number", "minSize", json!(2)),
         ("containerRuntime: dockerd", 1, "must be one of containerd", "containerRuntime", json!(null)),

@@ -3,6 +3,7 @@
 mod cases;
 mod groups;
 mod mappings;
+mod nodes;
 
 use drover_tools::document::{Manifests, Source};
 use drover_tools::eksctl::{self, Conversion, Options, Resources};
