@@ -13,8 +13,10 @@ use super::section::Section;
 pub struct Subnets<'a> {
     public: BTreeMap<&'a str, Subnet<'a>>,
     private: BTreeMap<&'a str, Subnet<'a>>,
-    /// Whether the control plane, whose subnets are Drover's default, may have others. It has those that eksctl makes.
-    may_differ: bool,
+    /// They were there before the cluster. Those that eksctl makes are the control plane's, and so Drover's default.
+    are_existing: bool,
+    /// The control plane has subnets of its own.
+    are_apart: bool,
 }
 
 struct Subnet<'a> {
@@ -33,10 +35,8 @@ impl<'a> Subnets<'a> {
             subnets.map(|(name, field)| (name, Subnet::read(name, &field, region, log))).collect()
         };
         let (public, private) = (read("public"), read("private"));
-        let may_differ = vpc.get("id").is_some()
-            || vpc.get("controlPlaneSubnetIDs").is_some()
-            || public.values().chain(private.values()).any(|subnet| subnet.has_id);
-        Self { public, private, may_differ }
+        let are_existing = vpc.get("id").is_some() || public.values().chain(private.values()).any(|it| it.has_id);
+        Self { public, private, are_existing, are_apart: vpc.get("controlPlaneSubnetIDs").is_some() }
     }
 
     /// Gives the group the subnets that eksctl would.
@@ -47,7 +47,7 @@ impl<'a> Subnets<'a> {
         };
         if draft.has("subnets") {
             replace_names(own, other, draft, log);
-        } else if self.may_differ && !own.is_empty() {
+        } else if self.are_apart || self.are_existing && !own.is_empty() {
             match choose(own, draft.get("availabilityZones")) {
                 Ok(chosen) => {
                     draft.take("availabilityZones");
@@ -77,6 +77,9 @@ impl<'a> Subnet<'a> {
 
 /// Those in the zones, in the zones' order, or all if the group names no zone.
 fn choose<'a>(subnets: &BTreeMap<&'a str, Subnet<'a>>, zones: &Value) -> Result<Vec<Field<'a>>, String> {
+    if subnets.is_empty() {
+        return Err("vpc.subnets has none of its kind".into());
+    }
     let mut chosen = Vec::new();
     if zones.is_null() {
         chosen.extend(subnets);

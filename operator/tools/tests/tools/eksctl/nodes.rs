@@ -103,6 +103,15 @@ fn zones_choose_among_the_files_subnets() {
 }
 
 #[test]
+fn a_group_that_would_get_the_control_planes_own_subnets_is_named() {
+    let with = |fields: &str| {
+        convert(&format!("vpc: {{controlPlaneSubnetIDs: [subnet-1]}}\nnodeGroups: [{{name: a, {fields}}}]"))
+    };
+    assert_said(&with(""), 1, "nodeGroups[0]: gets the control plane's subnets");
+    assert_eq!(with("subnets: [subnet-2]").losses, 0);
+}
+
+#[test]
 fn a_group_with_fabric_adapters_gets_one_subnet() {
     let vpc = "vpc: {subnets: {public: {eu-west-1a: {id: subnet-1}, eu-west-1b: {id: subnet-2}}}}";
     let conversion = convert(&format!("{vpc}\nnodeGroups: [{{name: a, efaEnabled: true}}]"));
