@@ -26,7 +26,7 @@ demo: build tools
 
 ## Runs every test, or those whose names contain ONLY.
 test: build tools
-	@scripts/install-promtool.sh $(DROVER_CACHE)
+	@scripts/install-debian-tools.sh $(DROVER_CACHE)
 	cargo test $(CARGO_FLAGS) --no-fail-fast -- $(ONLY)
 
 ## Runs the tests of the decisions, the controllers and the simulation, which need neither the AWS SDK nor the sandbox.

@@ -16,17 +16,24 @@ if [[ -n $installed ]]; then
   exit 1
 fi
 log=$(mktemp -t drover-trial.XXXXXX) kubeconfig=$(mktemp -t drover-trial.XXXXXX) operator=''
+report=$(mktemp -t drover-trial-report.XXXXXX)
+export AWS_REGION=$region AWS_PAGER=''
 
-step() { printf '\n== %s (at %d s)\n' "$1" "$SECONDS"; }
+step() { printf '\n== %s (at %d s)\n' "$1" "$SECONDS" | tee -a "$report"; }
 fail() { echo "FAILED: $1" >&2 && exit 1; }
 trial() { kubectl --namespace "$namespace" "$@"; }
 nodes() { trial get nodegroup "$1" -o 'jsonpath={.status.revisions[*].nodes[*].name}'; }
 access() { drover access list --cluster "$cluster" --region "$region"; }
 
+# The report gets only what AWS names alike in every account: no id, ARN, address or message.
+note() { echo "$1: $2" | tr -s '\t\n' '  ' | sed 's/ $//' >>"$report" && echo >>"$report"; }
+ask() { aws "$@" --output text 2>/dev/null || echo "not answered"; }
+succeeds() { if "$@" >/dev/null 2>&1; then echo yes; else echo no; fi; }
+
 start_operator() {
   # In a process group of its own, so that it outlives Ctrl-C and can still clean up.
   set -m
-  KUBECONFIG=$kubeconfig drover run --metrics-address 127.0.0.1:0 --identity trial 2>>"$log" &
+  KUBECONFIG=$kubeconfig drover run --metrics-address 127.0.0.1:0 --identity trial --log-level debug 2>>"$log" &
   operator=$!
   set +m
 }
@@ -74,7 +81,11 @@ finish() {
     status=1
   fi
   rm -f "$kubeconfig"
+  step "The operator's calls, and how each ended"
+  sed -n 's/.*"action":"\([A-Za-z0-9:]*\)","result":"\([a-z]*\)".*/\1 \2/p' "$log" | sort | uniq -c >>"$report"
+  note "Exit status" "$status"
   echo "The operator's log is $log"
+  echo "The report to send back is $report"
   [[ $status != 0 ]] || echo PASSED
   exit "$status"
 }
@@ -86,6 +97,12 @@ if [[ -n ${ROLE:-} ]]; then
   assumed="assumeRole: {arn: '$ROLE'}"
 fi
 access_before=$(access)
+note "Drover" "$(drover --version)"
+note "Cluster" "$(ask eks describe-cluster --name "$cluster" \
+  --query 'cluster.[version, platformVersion, accessConfig.authenticationMode]')"
+note "With the printed policy" "$(succeeds test -n "${ROLE:-}")"
+note "Doctor" "$(drover doctor --cluster "$cluster" --region "$region" | awk '{print $2 "=" $1}')"
+note "Deleting a missing stack succeeds" "$(succeeds aws cloudformation delete-stack --stack-name "drover-trial-$RANDOM-none")"
 kubectl create namespace "$namespace"
 drover crds | kubectl apply --server-side -f -
 kubectl wait crd --all --for condition=Established >/dev/null
@@ -112,9 +129,18 @@ role=$(trial get nodegroup first -o 'jsonpath={.status.roleARN}')
 step "A managed group on the same role"
 apply_group second "type: Managed, iam: {instanceRoleARN: '$role'}"
 settled second 1
+managed=$(trial get nodegroup second -o 'jsonpath={.status.revisions[0].stackName}')
+scaling_group=$(ask eks describe-nodegroup --cluster-name "$cluster" --nodegroup-name "$managed" \
+  --query 'nodegroup.resources.autoScalingGroups[0].name')
+note "A managed group that is made empty can be grown" yes
+note "EKS's hooks" "$(ask autoscaling describe-lifecycle-hooks --auto-scaling-group-name "$scaling_group" \
+  --query 'LifecycleHooks[].[LifecycleHookName, HeartbeatTimeout, DefaultResult]')"
+note "The groups of a node role's access entry" "$(ask eks describe-access-entry --cluster-name "$cluster" \
+  --principal-arn "$role" --query accessEntry.kubernetesGroups)"
 
 step "Deleting the managed group, after which a new node of the other must still join"
 trial delete nodegroup second --timeout "$patience"
+note "Drover had to restore the role" "$(kubectl get events -A -o 'jsonpath={.items[*].reason}' | succeeds grep AccessRestored)"
 trial scale nodegroup first --replicas 2
 settled first 2
 
@@ -131,6 +157,7 @@ step "A larger volume must replace every node"
 trial patch nodegroup first --type merge --patch '{"spec": {"volumeSize": 90}}'
 settled first 2
 after=$(nodes first)
+note "Terminating by id lowers the size once" "$(succeeds test "$(wc -w <<<"$after")" = 2)"
 for node in $before; do
   [[ " $after " != *" $node "* ]] || fail "node $node was not replaced"
 done

@@ -75,7 +75,7 @@ reasons! {
     AwsAccessDenied,
     /// AWS is throttling Drover, which keeps trying. Lower `--aws-rate` if it lasts.
     AwsThrottled,
-    /// An AWS call failed. Drover keeps trying.
+    /// An AWS call failed. Drover keeps trying, and stalls if AWS keeps giving the same answer.
     AwsError,
 
     /// A grant is asked for and not yet in effect.
@@ -131,7 +131,7 @@ reasons! {
     RoleNotForNodes,
     /// A subnet does not exist or does not fit. Correct `subnets`, `availabilityZones` or `privateNetworking`.
     SubnetNotFound,
-    /// The region has no such instance type, or none that the selector describes. Correct the field that is named.
+    /// The region or a named zone has no such instance type, or none that the selector describes. Correct the field that is named.
     InstanceTypeNotFound,
     /// There is no such image. Correct `ami`, `amiFamily`, `version`, `releaseVersion` or the instance type.
     ImageNotFound,

@@ -21,11 +21,11 @@ macro_rules! actions {
 
 actions! {
     "autoscaling":
-        CreateOrUpdateTags, DeleteTags, DescribeAutoScalingGroups, DescribeScalingActivities, ResumeProcesses,
-        SuspendProcesses, TerminateInstanceInAutoScalingGroup, UpdateAutoScalingGroup;
+        CreateOrUpdateTags, DeleteTags, DescribeAutoScalingGroups, DescribeLifecycleHooks, DescribeScalingActivities,
+        ResumeProcesses, SuspendProcesses, TerminateInstanceInAutoScalingGroup, UpdateAutoScalingGroup;
     "cloudformation":
-        CreateStack, DeleteStack, DescribeStackEvents, DescribeStackResources, DescribeStacks, GetTemplate, ListImports,
-        UpdateStack, UpdateTerminationProtection;
+        CreateStack, DeleteStack, DescribeAccountLimits, DescribeStackEvents, DescribeStackResources, DescribeStacks,
+        GetTemplate, ListImports, UpdateStack, UpdateTerminationProtection;
     "ec2":
         DescribeImages, DescribeInstanceTypeOfferings, DescribeInstanceTypes, DescribeInstances,
         DescribeLaunchTemplateVersions, DescribeNatGateways, DescribeRouteTables, DescribeSecurityGroups,
@@ -34,13 +34,22 @@ actions! {
         AssociateAccessPolicy, CreateAccessEntry, DeleteAccessEntry, DescribeAccessEntry, DescribeCluster,
         DescribeNodegroup, DisassociateAccessPolicy, ListAccessEntries, ListAssociatedAccessPolicies, ListNodegroups,
         UpdateAccessEntry, UpdateNodegroupConfig;
-    "iam": GetInstanceProfile, GetRole, GetUser, ListAttachedRolePolicies, ListRolePolicies;
+    "iam": GetInstanceProfile, GetRole, GetUser, ListAttachedRolePolicies, ListRolePolicies, SimulatePrincipalPolicy;
+    "servicequotas": GetAWSDefaultServiceQuota, GetServiceQuota;
     "ssm": GetParameter;
     "sts": GetCallerIdentity;
 }
 
 impl Action {
+    /// Only `drover doctor` makes these.
+    pub const OF_DOCTOR: [Self; 4] = [
+        Self::DescribeAccountLimits,
+        Self::SimulatePrincipalPolicy,
+        Self::GetAWSDefaultServiceQuota,
+        Self::GetServiceQuota,
+    ];
+
     pub fn is_read(self) -> bool {
-        [":Describe", ":Get", ":List"].iter().any(|verb| self.name().contains(verb))
+        [":Describe", ":Get", ":List", ":Simulate"].iter().any(|verb| self.name().contains(verb))
     }
 }

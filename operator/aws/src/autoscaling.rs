@@ -6,7 +6,7 @@ use aws_sdk_autoscaling::types::{self, Activity, ScalingActivityStatusCode, Tag}
 use drover_controller::aws::{AutoScaling, Result, Sizes};
 use drover_core::adopt::Live;
 use drover_core::group::diagnosis::{Launch, LaunchState};
-use drover_core::group::{AUTOSCALER_TAGS, AutoScalingGroup, Instance};
+use drover_core::group::{AUTOSCALER_TAGS, AutoScalingGroup, Hook, Instance};
 use drover_crds::LaunchTemplate;
 use jiff::Timestamp;
 
@@ -16,6 +16,7 @@ use crate::sdk::Sdk;
 
 /// Only the latest matter, so one page is all that is read.
 const ACTIVITIES: i32 = 20;
+const TERMINATING: &str = "autoscaling:EC2_INSTANCE_TERMINATING";
 
 #[async_trait]
 impl AutoScaling for Sdk {
@@ -40,6 +41,16 @@ impl AutoScaling for Sdk {
             let live = to_live(&group);
             (to_scaling_group(group), live)
         }))
+    }
+
+    async fn describe_hooks(&self, name: &str) -> Result<Vec<Hook>> {
+        let send = || self.autoscaling.describe_lifecycle_hooks().auto_scaling_group_name(name).send();
+        let described = self.caller.call(Action::DescribeLifecycleHooks, send).await?;
+        let hooks = described.lifecycle_hooks.into_iter().flatten().map(|hook| Hook {
+            is_for_termination: hook.lifecycle_transition() == Some(TERMINATING),
+            name: hook.lifecycle_hook_name.unwrap_or_default(),
+        });
+        Ok(hooks.collect())
     }
 
     async fn describe_launches(&self, scaling_group: &str) -> Result<Vec<Launch>> {

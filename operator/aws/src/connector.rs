@@ -15,6 +15,7 @@ use drover_crds::AssumeRole;
 use tower::BoxError;
 
 use crate::call::Limiters;
+use crate::inspector::Inspector;
 use crate::sdk::Sdk;
 use crate::{kubernetes, sts};
 
@@ -28,6 +29,10 @@ impl SdkConnector {
     /// The rate is for each service, account and region, and its connections share it.
     pub fn new(calls_per_second: NonZeroU32) -> Self {
         Self(Limiters::new(calls_per_second))
+    }
+
+    pub async fn inspector(&self, account: &str, target: &Target) -> Inspector {
+        Inspector::new(&load_config(target).await, self.0.caller(account, &target.region, LeaseGuard::default()))
     }
 }
 

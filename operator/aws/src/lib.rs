@@ -13,6 +13,7 @@ mod ec2;
 mod eks;
 mod error;
 mod iam;
+mod inspector;
 mod kubernetes;
 mod sdk;
 mod ssm;
@@ -21,3 +22,4 @@ mod token;
 
 pub use self::action::Action;
 pub use self::connector::SdkConnector;
+pub use self::inspector::Inspector;

@@ -48,6 +48,18 @@ pub struct Instance {
     pub is_leaving: bool,
 }
 
+/// A lifecycle hook of an Auto Scaling group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hook {
+    pub name: String,
+    pub is_for_termination: bool,
+}
+
+impl Hook {
+    /// EKS gives a managed group both.
+    pub const OF_EKS: [&str; 2] = ["Launch-LC-Hook", "Terminate-LC-Hook"];
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ManagedGroup {
     pub scaling_group: Option<String>,

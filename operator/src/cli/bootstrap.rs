@@ -164,7 +164,7 @@ fn describe_edit(section: &str, text: &str) -> Vec<String> {
 }
 
 /// An operator outside EKS may run as a user.
-fn principal(text: &str) -> Result<Arn, &'static str> {
+pub(super) fn principal(text: &str) -> Result<Arn, &'static str> {
     let arn = text.parse::<Arn>().ok().filter(|arn| !arn.is_profile());
     arn.ok_or("give the ARN of a role or a user, not of a session, such as arn:aws:iam::111122223333:role/name")
 }

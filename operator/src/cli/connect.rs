@@ -20,7 +20,7 @@ use kube::ResourceExt;
 use super::management;
 
 /// AWS's limits are the account's, which the operator shares.
-const CALLS_PER_SECOND: NonZeroU32 = NonZeroU32::new(10).unwrap();
+pub const CALLS_PER_SECOND: NonZeroU32 = NonZeroU32::new(10).unwrap();
 
 #[derive(Args)]
 pub struct Which {

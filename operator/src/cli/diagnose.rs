@@ -6,7 +6,8 @@ use drover_crds::{Check, CheckResult, NodeGroup};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::layout::{Cell, Colour, Style, table};
+use super::checklist::checklist;
+use super::layout::{Cell, Style, table};
 use super::management;
 use super::output::print_json;
 use super::output::{Exit, Format, print};
@@ -90,8 +91,8 @@ impl Diagnosis {
             ("Message:", (!self.has_cause()).then(|| Cell::from(&self.message))),
         ];
         let facts = facts.into_iter().filter_map(|(label, text)| Some(vec![label.into(), text?]));
-        let checklist = if !self.checks.is_empty() {
-            table(&self.checks.iter().map(row).collect::<Vec<_>>(), style)
+        let checks = if !self.checks.is_empty() {
+            checklist(&self.checks, style)
         } else if self.short_since.is_some() {
             "Nothing has been checked yet: nodes get a while to join first.\n".into()
         } else if self.is_unavailable() {
@@ -101,19 +102,8 @@ impl Diagnosis {
         } else {
             "Nothing has been checked: the group is not waiting for nodes.\n".into()
         };
-        format!("{}\n{checklist}", table(&facts.collect::<Vec<_>>(), style))
+        format!("{}\n{checks}", table(&facts.collect::<Vec<_>>(), style))
     }
-}
-
-fn row(check: &Check) -> Vec<Cell> {
-    let mark = match check.result {
-        CheckResult::Passed => Cell::coloured("ok", Colour::Green),
-        CheckResult::Failed => Cell::coloured("FAILED", Colour::Red),
-        CheckResult::Unknown => Cell::coloured("unknown", Colour::Yellow),
-        CheckResult::Skipped => "skipped".into(),
-    };
-    let reason = check.reason.as_ref().map(|reason| format!("{reason}: ")).unwrap_or_default();
-    vec![mark, (&check.name).into(), format!("{reason}{}", check.message).into()]
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ mod adoption;
 mod document;
 mod operator;
 mod reach;
+mod samples;
 mod stack_contents;
 
 use std::fs;
@@ -16,6 +17,7 @@ use drover_core::stack::NAME_PREFIX;
 
 use self::document::{MAX_INLINE, Policy};
 use self::reach::Reach;
+pub(super) use self::samples::sample_requests;
 use super::output::print;
 
 /// IAM's default quota of managed policies on one role.
@@ -125,8 +127,7 @@ impl Arguments {
         } else if self.cloudformation_role_arn.is_empty() {
             main_policy(reach)
         } else {
-            let delegating = operator::delegating(reach, &self.cloudformation_role_arn);
-            Policy::new([operator::reads_and_writes(reach), delegating].concat())
+            delegating_policy(reach, &self.cloudformation_role_arn)
         })
     }
 
@@ -185,11 +186,15 @@ fn main_policy(reach: &Reach) -> Policy {
     Policy::new([operator::reads_and_writes(reach), stack_contents::statements(reach)].concat())
 }
 
+fn delegating_policy(reach: &Reach, service_roles: &[Arn]) -> Policy {
+    Policy::new([operator::reads_and_writes(reach), operator::delegating(reach, service_roles)].concat())
+}
+
 fn partition_of(arn: &str) -> &str {
     arn.split(':').nth(1).unwrap_or_default()
 }
 
-fn role(text: &str) -> Result<Arn, &'static str> {
+pub(super) fn role(text: &str) -> Result<Arn, &'static str> {
     text.parse().ok().filter(Arn::is_role).ok_or("give a role's ARN, such as arn:aws:iam::111122223333:role/name")
 }
 

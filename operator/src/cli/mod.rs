@@ -3,11 +3,13 @@
 mod access;
 mod audit;
 mod bootstrap;
+mod checklist;
 mod completions;
 mod connect;
 mod convert;
 mod crds;
 mod diagnose;
+mod doctor;
 mod iam_policy;
 mod import;
 mod input;
@@ -42,6 +44,8 @@ pub enum Command {
     Crds(crds::Arguments),
     /// Print the IAM policy that the operator needs.
     IamPolicy(iam_policy::Arguments),
+    /// Check whether Drover would work in a cluster. It only reads, and needs no operator.
+    Doctor(doctor::Arguments),
     /// Admit the operator's role to a workload cluster. Run it with the AWS credentials of the cluster's administrator.
     Bootstrap(bootstrap::Arguments),
     /// Stop managing a cluster, and keep its nodes and access. Run it with the AWS credentials of its administrator.
@@ -92,6 +96,7 @@ impl Command {
     pub async fn run(self) -> Result<Exit> {
         match self {
             Self::Diagnose(arguments) => return diagnose::run(arguments).await,
+            Self::Doctor(arguments) => return doctor::run(arguments).await,
             Self::Validate(arguments) => return validate::run(&arguments),
             Self::Plan(arguments) => return plan::run(arguments).await,
             Self::Render(arguments) => return render::run(arguments).await,

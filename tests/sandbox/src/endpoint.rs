@@ -126,7 +126,7 @@ async fn perform(world: &World, service: &Service, name: &str, mut request: Requ
 }
 
 fn is_read(action: &str) -> bool {
-    ["Describe", "Get", "List", "AssumeRole"].iter().any(|verb| action.starts_with(verb))
+    ["Describe", "Get", "List", "Simulate", "AssumeRole"].iter().any(|verb| action.starts_with(verb))
 }
 
 fn internal_failure() -> AwsError {

@@ -10,7 +10,7 @@ use drover_crds::{GroupType, keys};
 
 use super::account::Account;
 use super::descriptions::InstanceDescription;
-use super::error::Result;
+use super::error::{Result, unless_denied};
 use super::port::InstanceFilter;
 
 impl Account {
@@ -45,6 +45,7 @@ impl Account {
         let (managed, live_in_eks) = managed.unzip();
         let mut candidate = Candidate {
             live: live_in_eks.unwrap_or(live),
+            hooks: unless_denied(self.describe_hooks(&scaling_group.name).await)?,
             scaling_group,
             managed,
             exports: self.exports_to(&template).await?,

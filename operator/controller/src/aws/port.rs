@@ -13,7 +13,7 @@ use drover_core::adopt::Live;
 use drover_core::cluster::Cluster;
 use drover_core::group::diagnosis::{Launch, SecurityGroup};
 use drover_core::group::resolve::{Hardware, LaunchTemplate, Offerings, Profile, Wanted};
-use drover_core::group::{AutoScalingGroup, ManagedGroup};
+use drover_core::group::{AutoScalingGroup, Hook, ManagedGroup};
 use drover_core::stack::{Event, Stack};
 use drover_crds::AssumeRole;
 use tower::BoxError;
@@ -115,6 +115,7 @@ pub trait AutoScaling {
     async fn describe_scaling_groups(&self, names: Option<&[String]>) -> Result<Vec<AutoScalingGroup>>;
     /// One group, with the settings that an adoption compares.
     async fn describe_scaling_group(&self, name: &str) -> Result<Option<(AutoScalingGroup, Live)>>;
+    async fn describe_hooks(&self, group: &str) -> Result<Vec<Hook>>;
     /// The latest attempts to launch, newest first.
     async fn describe_launches(&self, group: &str) -> Result<Vec<Launch>>;
 

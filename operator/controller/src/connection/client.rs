@@ -3,12 +3,13 @@ use std::sync::Arc;
 use drover_core::access::{Arn, Data, GrantSnapshot, Ledger};
 use drover_core::cluster::Cluster;
 use drover_core::report::Report;
-use kube::Client;
+use kube::api::ListParams;
+use kube::{Api, Client};
 
 use super::signals::Signals;
 use crate::aws::Account;
 use crate::error::ReconcileError;
-use crate::kubernetes::status_code;
+use crate::kubernetes::{self, Decode, status_code};
 use crate::workload::config_maps::{AWS_AUTH, LEDGER, Stored};
 
 /// A workload cluster's account and its API server.
@@ -35,6 +36,15 @@ impl ClusterClient {
 
     pub fn error(&self, error: &kube::Error) -> ReconcileError {
         if status_code(error) == Some(409) { ReconcileError::Stale } else { self.diagnose(error).into() }
+    }
+
+    /// Of every object of a kind, what `keep` takes.
+    pub async fn list<K, T>(&self, keep: impl Fn(K) -> Option<T>) -> Result<Vec<T>, ReconcileError>
+    where
+        K: kube::Resource<DynamicType = ()> + Decode,
+    {
+        let all = kubernetes::list(&Api::all(self.client.clone()), ListParams::default(), keep).await;
+        all.map_err(|error| self.error(&error))
     }
 
     pub async fn config_map(&self, name: &'static str) -> Result<Stored, ReconcileError> {

@@ -85,8 +85,8 @@ impl Claim {
         let is_usual = [NodeType::Linux, NodeType::Windows].iter().any(|type_| identity.means(&Identity::node(*type_)));
         if identity.is_any_node() && !identity.is_ec2_node() {
             Some(
-                "spec.username is that of Fargate or hybrid nodes, whose entries EKS looks after; for EC2 nodes, set \
-                 spec.nodeType instead",
+                "spec.username is for nodes that are named by their session, as on Fargate, on premises or by instance \
+                 id, which Drover does not map; leave this role's entry to whoever made it",
             )
         } else if identity.is_ec2_node() && !is_usual {
             // A node role's entry is shared and never narrowed, so any other group could not be taken back.

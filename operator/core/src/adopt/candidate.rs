@@ -12,7 +12,7 @@ use crate::access::usage::name_in;
 use crate::ec2::{LaunchTemplate, Subnet};
 use crate::iam::role::Profile;
 use crate::report::Report;
-use crate::revision::{AutoScalingGroup, ManagedGroup};
+use crate::revision::{AutoScalingGroup, Hook, ManagedGroup};
 use crate::stack::Stack;
 
 /// The facts that only a group with an eksctl stack ever needs.
@@ -45,6 +45,8 @@ pub struct Candidate {
     pub scaling_group: AutoScalingGroup,
     pub managed: Option<ManagedGroup>,
     pub live: Live,
+    /// `None` if they may not be read.
+    pub hooks: Option<Vec<Hook>>,
     /// A self-managed group's.
     pub profile: Option<Profile>,
     /// The version that the group launches from now.

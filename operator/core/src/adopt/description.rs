@@ -81,6 +81,7 @@ impl Candidate {
             template.write_volumes(&mut spec);
             without_defaults(&mut spec, cluster);
         }
+        losses.extend(self.carry_additions(&mut spec, &cluster.name));
         let unwritable = spec.instance.tags.extract_if(.., |key, value| !(is_tag_text(key) && is_tag_text(value)));
         losses.extend(unwritable.map(|(key, _)| format!("tag {key}")));
         Ok(Description { spec, image, role, losses })

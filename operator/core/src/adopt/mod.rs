@@ -3,6 +3,7 @@
 //! [`Candidate::describe`] gives the spec that a stack's nodes have. `drover import` prints that spec and adoption
 //! compares with it, so an imported manifest adopts cleanly.
 
+mod additions;
 mod candidate;
 mod comparison;
 mod description;

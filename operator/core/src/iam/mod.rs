@@ -4,7 +4,9 @@ pub(crate) mod arn;
 mod denial;
 pub(crate) mod names;
 pub(crate) mod role;
+mod simulation;
 mod trust;
 
 pub use self::denial::{remedy, with_remedy};
+pub use self::simulation::{Request, Verdict};
 pub use self::trust::{not_for_nodes, trusts_ec2};

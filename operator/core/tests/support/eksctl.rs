@@ -148,6 +148,7 @@ pub fn candidate(template: &Value) -> Candidate {
             ..AutoScalingGroup::default()
         },
         resources,
+        hooks: Some(Vec::new()),
         managed: None,
         live: Live { subnets: vec!["subnet-public".into()], ..Live::default() },
         profile: None,

@@ -14,23 +14,23 @@ pub const MAX_MANAGED: usize = 6144;
 #[serde(rename_all = "PascalCase")]
 pub struct Policy {
     version: &'static str,
-    statement: Vec<Statement>,
+    pub statement: Vec<Statement>,
 }
 
 #[derive(Clone)]
 pub struct Statement {
     sid: String,
-    actions: Vec<&'static str>,
-    resources: Vec<String>,
-    conditions: Vec<Condition>,
+    pub actions: Vec<&'static str>,
+    pub resources: Vec<String>,
+    pub conditions: Vec<Condition>,
 }
 
 /// It holds if the key has any one of the values.
 #[derive(Clone)]
-struct Condition {
-    operator: &'static str,
-    key: String,
-    values: Vec<String>,
+pub struct Condition {
+    pub operator: &'static str,
+    pub key: String,
+    pub values: Vec<String>,
 }
 
 impl Policy {

@@ -20,6 +20,7 @@ pub const ROLLING: [&str; 6] = [
 pub fn reads(reach: &Reach) -> Vec<Statement> {
     let listings = [
         "autoscaling:DescribeAutoScalingGroups",
+        "autoscaling:DescribeLifecycleHooks",
         "autoscaling:DescribeScalingActivities",
         "cloudformation:DescribeStacks",
         "cloudformation:ListImports",

@@ -33,7 +33,7 @@ fn actions(flags: &[&str]) -> BTreeSet<String> {
 fn called_actions() -> BTreeSet<String> {
     Action::ALL
         .iter()
-        .filter(|action| **action != Action::GetCallerIdentity)
+        .filter(|action| **action != Action::GetCallerIdentity && !Action::OF_DOCTOR.contains(action))
         .map(|action| action.name().into())
         .collect()
 }

@@ -7,7 +7,7 @@ use drover_controller::ReconcileError;
 use drover_controller::aws::Inventory;
 use drover_controller::connection::ClusterClient;
 use drover_controller::group::{FactReader, read_stacks};
-use drover_controller::kubernetes::{self, Decode};
+use drover_controller::kubernetes;
 use drover_controller::workload::config_maps::{AWS_AUTH, LEDGER};
 use drover_controller::workload::is_rbac_denial;
 use drover_controller::workload::reads::Reader;
@@ -20,8 +20,7 @@ use drover_crds::{NodeGroup, Reason, WorkloadCluster, keys};
 use drover_tools::preview::{AccessFacts, DryRun, Need, Preview, Scope};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as k8s;
-use kube::api::ListParams;
-use kube::{Api, ResourceExt};
+use kube::ResourceExt;
 
 use crate::cli::connect;
 
@@ -70,7 +69,7 @@ async fn groups(api: &ClusterClient, scope: &mut Scope, resource: &WorkloadClust
 }
 
 async fn all_nodes(api: &ClusterClient) -> Result<Vec<Arc<Node>>> {
-    Ok(list(api, |node: k8s::Node| Some(Arc::new(Node::from(node)))).await?)
+    Ok(api.list(|node: k8s::Node| Some(Arc::new(Node::from(node)))).await?)
 }
 
 async fn access(api: &ClusterClient) -> Result<AccessFacts> {
@@ -116,7 +115,7 @@ async fn fetch(api: &ClusterClient, need: Need, dry_run: &mut DryRun) -> Result<
 async fn workloads(api: &ClusterClient, groups: Vec<Arc<NodeGroup>>) -> Result<Workloads> {
     let mut workloads = Workloads::default();
     let nodes = all_nodes(api).await?;
-    for pod in list(api, |pod: k8s::Pod| Some(Pod::from(pod))).await? {
+    for pod in api.list(|pod: k8s::Pod| Some(Pod::from(pod))).await? {
         workloads.pods.entry(pod.node.clone().unwrap_or_default()).or_default().push(pod);
     }
     let volumes = workloads.require_volumes(workloads.pods.values().flatten()).err();
@@ -131,13 +130,4 @@ async fn workloads(api: &ClusterClient, groups: Vec<Arc<NodeGroup>>) -> Result<W
         }
     }
     Ok(workloads)
-}
-
-async fn list<K, T>(api: &ClusterClient, keep: impl Fn(K) -> Option<T>) -> Result<Vec<T>, ReconcileError>
-where
-    K: kube::Resource<DynamicType = ()> + Decode,
-{
-    kubernetes::list(&Api::all(api.client.clone()), ListParams::default(), keep)
-        .await
-        .map_err(|error| api.error(&error))
 }

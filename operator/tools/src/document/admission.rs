@@ -30,13 +30,7 @@ pub fn boot_refusal(spec: &NodeGroupSpec) -> Option<Violation> {
 }
 
 fn mapping_refusal(spec: &IdentityMappingSpec) -> Option<Violation> {
-    let mut refusal = violation(&Claim::for_mapping(spec).err()?);
-    if spec.username.as_deref() == Some("system:node:{{SessionName}}") {
-        refusal.message = "is for nodes that are named by their session, as on Fargate, on premises or by instance \
-                           id, which Drover does not map; leave this role's entry to whoever made it"
-            .into();
-    }
-    Some(refusal)
+    Claim::for_mapping(spec).err().as_ref().map(violation)
 }
 
 /// The operator's messages begin with the field.

@@ -13,6 +13,7 @@ use serde_json::json;
 
 pub use self::mappings::Grants;
 pub use self::secrets::fields_with_secrets;
+use crate::eksctl::boot_losses;
 use crate::eksctl::{Names, Resources};
 
 #[derive(Debug, Default)]
@@ -77,6 +78,7 @@ impl Importer<'_> {
 
         let Import { resources, notes, warnings } = &mut self.import;
         warnings.extend(losses.iter().map(|loss| format!("{name}: after its first roll it will lack the {loss}")));
+        warnings.extend(boot_losses(&group.spec).iter().map(|it| format!("{name}: {} {}", it.path, it.message)));
         warnings.extend(fields_with_secrets(&group.spec).into_iter().map(|field| {
             format!("{name}: {field} looks as if it holds a secret; check it before you commit or share the manifest")
         }));

@@ -2,6 +2,7 @@
 
 mod access;
 mod audit;
+mod doctor;
 mod document;
 mod eksctl;
 mod import;

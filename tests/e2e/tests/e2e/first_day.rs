@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use drover_e2e::{NODE_ROLE, OPERATOR_ROLE, World, drover, repository, run, until};
-use drover_sandbox::{AuthMode, Breakage, Fault, Operation, Options, StackFault};
+use drover_sandbox::{ACCOUNT, AuthMode, Breakage, Fault, Operation, Options, StackFault};
 use serde_json::json;
+use sha2::{Digest, Sha256};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 
@@ -166,6 +167,34 @@ async fn the_operator_and_the_commands_obey_https_proxy_and_no_proxy() {
     world.operator = Some(world.spawn_container(OPERATOR_ROLE, arguments, &[("HTTPS_PROXY", &proxy)]));
     world.apply_cluster(json!({})).await.ready().await;
     assert!(tunnels.load(Ordering::SeqCst) > by_command);
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_profile_from_aws_login_works() {
+    let world = World::empty(Options::default()).await;
+    let (session, credentials) =
+        (world.dev().creator_arn(), world.credentials_of_person(&world.dev().creator_arn()).unwrap());
+    let token = json!({
+        "accessKeyId": credentials.access_key_id,
+        "secretAccessKey": credentials.secret_access_key,
+        "sessionToken": credentials.session_token,
+        "accountId": ACCOUNT,
+        "expiresAt": "2100-01-01T00:00:00Z",
+    });
+    let cached =
+        json!({"accessToken": token, "tokenType": "aws_sigv4", "refreshToken": "a", "clientId": "a", "dpopKey": "a"});
+    let cache = world.dir().join(".aws/login/cache");
+    fs::create_dir_all(&cache).unwrap();
+    fs::write(cache.join(format!("{}.json", hex::encode(Sha256::digest(&session)))), cached.to_string()).unwrap();
+    fs::write(world.dir().join("config"), format!("[profile console]\nlogin_session = {session}\n")).unwrap();
+
+    let mut command = world.command(drover());
+    for variable in ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"] {
+        command.env_remove(variable);
+    }
+    command.env("AWS_CONFIG_FILE", world.dir().join("config")).env("AWS_PROFILE", "console");
+    run(command.args(["audit", "--cluster", "dev", "--region", "eu-west-1"]), "").await.success();
     world.finish().await;
 }
 

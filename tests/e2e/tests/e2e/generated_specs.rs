@@ -24,7 +24,7 @@ const SAMPLE_EVERY: u64 = 8;
 
 #[tokio::test]
 async fn each_image_boots_in_each_type_by_scripts_that_pass_shellcheck_and_flags_that_a_kubelet_takes() {
-    let (mut judges, mut booted) = (Judges::new(), 0);
+    let (mut judges, mut booted) = (Judges::default(), 0);
     for (version, is_ipv6) in [("1.32", false), ("1.35", false), ("1.32", true)] {
         let is_offered = |family: &AmiFamily| !is_ipv6 || family.node_type() == NodeType::Linux;
         for family in families_at(version).into_iter().filter(is_offered) {
@@ -40,6 +40,7 @@ async fn each_image_boots_in_each_type_by_scripts_that_pass_shellcheck_and_flags
                     let group = group.unwrap_or_else(|refusal| panic!("{fields}: {}", refusal.message));
                     assert_arrived(&spec, &group);
                     judges.note_scripts(&group.boot);
+                    judges.note_user_data(&group);
                     judges.note_flags(&group.boot);
                     booted += 1;
                 }
@@ -47,8 +48,7 @@ async fn each_image_boots_in_each_type_by_scripts_that_pass_shellcheck_and_flags
         }
     }
     println!("{booted} groups booted");
-    judges.shellcheck().await;
-    judges.kubelet().await;
+    tokio::join!(judges.shellcheck(), judges.kubelet(), judges.cloud_init(), judges.powershell());
 }
 
 /// The family on each kind of hardware that it runs on, as a custom image, and with settings for its kubelet.
@@ -71,7 +71,7 @@ fn variants(launcher: &Launcher, family: AmiFamily, type_: &str) -> Vec<Value> {
 
 #[tokio::test]
 async fn a_generated_spec_is_refused_by_name_or_boots_with_its_text_unchanged() {
-    let (mut judges, mut outcomes) = (Judges::new(), BTreeMap::<&str, u64>::new());
+    let (mut judges, mut outcomes) = (Judges::default(), BTreeMap::<&str, u64>::new());
     for seed in 0..SEEDS {
         let Generated { launcher, fields, texts } = generator::generate(seed);
         println!("seed {seed}: {fields}");
@@ -96,6 +96,7 @@ async fn a_generated_spec_is_refused_by_name_or_boots_with_its_text_unchanged() 
                         for text in &texts {
                             assert_ran(text, &launched.boot);
                         }
+                        judges.note_user_data(&launched);
                         if seed % SAMPLE_EVERY == 0 {
                             judges.note_templates(&launched.templates);
                             judges.note_flags(&launched.boot);
@@ -110,7 +111,7 @@ async fn a_generated_spec_is_refused_by_name_or_boots_with_its_text_unchanged() 
     }
     println!("{outcomes:?}");
     assert!(outcomes.len() == 3 && outcomes["booted"] > SEEDS / 3, "{outcomes:?}");
-    tokio::join!(judges.cfn_lint(), judges.kubelet());
+    tokio::join!(judges.cfn_lint(), judges.kubelet(), judges.cloud_init(), judges.powershell());
 }
 
 /// Whatever the instance shows of the spec is as it was written.

@@ -15,6 +15,7 @@ mod conformance;
 mod crash_sweep;
 mod deletion;
 mod diagnosis;
+mod doctor;
 mod families;
 mod files;
 mod first_day;

@@ -12,6 +12,7 @@ pub mod iam;
 mod owner;
 mod paging;
 mod permissions;
+mod quotas;
 mod scope;
 pub mod sigv4;
 mod ssm;

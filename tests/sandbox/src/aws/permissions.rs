@@ -72,6 +72,9 @@ impl Cloud {
             let name = with_path(input["Path"].as_str().map(Into::into), name).unwrap_or_else(|_| name.into());
             scope.arn("iam", &format!("{kind}/{name}"))
         };
+        if let Some(arn) = input["PolicySourceArn"].as_str() {
+            return vec![Access::new(action, arn)];
+        }
         if let Some(name) = input["UserName"].as_str() {
             let arn = self.iam.user(scope, name).map_or_else(|_| unborn("user", name), |user| user.arn.clone());
             return vec![Access::new(action, &arn)];

@@ -14,7 +14,7 @@ use drover_core::access::entries::{AccessEntry, EntryWrite, Policies};
 use drover_core::adopt::Live;
 use drover_core::cluster::Cluster;
 use drover_core::group::diagnosis::{Endpoint, Launch};
-use drover_core::group::{AutoScalingGroup, ManagedGroup};
+use drover_core::group::{AutoScalingGroup, Hook, ManagedGroup};
 use drover_core::stack::{Event, Phase, Stack, Status};
 
 use super::journal::Journal;
@@ -201,6 +201,10 @@ impl AutoScaling for SimulatedAws {
 
     async fn describe_scaling_group(&self, name: &str) -> Result<Option<(AutoScalingGroup, Live)>> {
         Ok(self.describe_scaling_groups(Some(&[name.into()])).await?.pop().map(|group| (group, Live::default())))
+    }
+
+    async fn describe_hooks(&self, _: &str) -> Result<Vec<Hook>> {
+        self.read("autoscaling:DescribeLifecycleHooks", None, |_| Vec::new()).await
     }
 
     async fn describe_launches(&self, _: &str) -> Result<Vec<Launch>> {

@@ -2,7 +2,7 @@
 
 use drover_crds::limits::{self, Limit};
 use drover_crds::{IdentityMapping, NodeGroup, WorkloadCluster};
-use k8s_openapi::api::apps::v1::{ReplicaSet, StatefulSet};
+use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet, StatefulSet};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Node, PersistentVolume, PersistentVolumeClaim, Pod, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
@@ -82,6 +82,8 @@ impl Decode for Pod {
 
 const POD_OWNER: Rules =
     Rules { unused: &["spec.template.spec.containers", "spec.template.spec.initContainers"], ..Rules::FOREIGN };
+
+impl Decode for Deployment {}
 
 impl Decode for ReplicaSet {
     const RULES: Rules = POD_OWNER;

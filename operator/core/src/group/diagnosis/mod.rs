@@ -19,6 +19,7 @@ pub(super) use self::case::Case;
 pub(super) use self::launch::refusal_in;
 pub use self::missing::Missing;
 pub(super) use self::nodes::unhealthy;
+pub use self::routes::lacking_endpoints;
 use super::Facts;
 pub use super::evidence::redaction::holds_secret;
 pub use super::evidence::{

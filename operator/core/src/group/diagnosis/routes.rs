@@ -25,10 +25,9 @@ fn way_out(case: &Case, machine: &Machine) -> Read<Outcome> {
         return Ok(Outcome::Passed("the instances have a default route that they can use".into()));
     }
     let endpoints = case.evidence.vpc_endpoints.as_ref()?;
-    let is_served = |service: &&str| endpoints.iter().any(|name| name.ends_with(&format!(".{service}")));
     // Ubuntu's bootstrap asks EKS for the cluster's endpoint.
     let eks = matches!(case.revision.deployed.record.family().system(), System::Ubuntu { .. }).then_some("eks");
-    let lacking = SERVICES.into_iter().chain(eks).filter(|service| !is_served(service)).collect::<Vec<_>>().join(", ");
+    let lacking = lacking_endpoints(endpoints, eks);
     // A public endpoint has no VPC endpoint.
     if lacking.is_empty() && case.evidence.endpoint.as_ref()?.is_private {
         return Ok(Outcome::Passed("the instances reach AWS through VPC endpoints".into()));
@@ -45,8 +44,7 @@ fn way_out(case: &Case, machine: &Machine) -> Read<Outcome> {
             "have the subnet assign public addresses, or choose private subnets",
         ),
     };
-    let is_onward = |target: &str| target != "local" && !target.starts_with("vpce-") && !target.starts_with("igw-");
-    if let Some(route) = subnet.routes.iter().find(|route| !route.is_blackhole && is_onward(&route.target)) {
+    if let Some(route) = subnet.onward_route() {
         return Ok(Outcome::Unknown(format!("{found}, but there may be a way through {}", route.target)));
     }
     if names_proxy(case) {
@@ -64,6 +62,12 @@ fn way_out(case: &Case, machine: &Machine) -> Read<Outcome> {
     } else {
         Outcome::Failed(Reason::SubnetHasNoRoute, message)
     })
+}
+
+/// The services, of those that every node calls and `also`, that have no VPC endpoint.
+pub fn lacking_endpoints(endpoints: &[String], also: Option<&str>) -> String {
+    let is_served = |service: &&str| endpoints.iter().any(|name| name.ends_with(&format!(".{service}")));
+    SERVICES.into_iter().chain(also).filter(|service| !is_served(service)).collect::<Vec<_>>().join(", ")
 }
 
 fn names_proxy(case: &Case) -> bool {

@@ -166,6 +166,12 @@ impl Subnet {
         self.routes.iter().find(|route| route.destination == "0.0.0.0/0")
     }
 
+    /// One to a transit gateway, an appliance or the like, behind which there may be a way out.
+    pub fn onward_route(&self) -> Option<&Route> {
+        let is_onward = |target: &str| target != "local" && !target.starts_with("vpce-") && !target.starts_with("igw-");
+        self.routes.iter().find(|route| !route.is_blackhole && is_onward(&route.target))
+    }
+
     /// Whether the machine gets to the internet, or to something that may take it there.
     pub fn lets_out(&self, machine: &Machine) -> bool {
         self.default_route().is_some_and(|route| {

@@ -18,6 +18,7 @@ use self::image_choice::ImageChoice;
 pub use self::neighbours::{Neighbours, OwnNetwork};
 pub use self::offerings::Offerings;
 use self::offerings::Zones;
+pub use self::subnets::default_subnets;
 pub use self::windows::WindowsSupport;
 use crate::access::Arn;
 use crate::cluster::Cluster;

@@ -96,6 +96,24 @@ impl Neighbours {
         Some(OwnNetwork { subnets: Vec::from_iter(subnets), security_groups })
     }
 
+    /// What a new group takes in place of the cluster security group. Empty if that will do.
+    pub fn security_groups_to_share(&self, cluster: &Cluster) -> Result<Vec<String>, Report> {
+        match self.own_network(cluster) {
+            None => Ok(Vec::new()),
+            Some(network) if !network.security_groups.is_empty() => Ok(network.security_groups),
+            Some(_) => {
+                let theirs: BTreeSet<_> = self.machines.iter().flat_map(|it| &it.security_groups).collect();
+                let message = format!(
+                    "some of the cluster's nodes do not admit the cluster security group, and they share no group that \
+                 admits a new node (they have {}), so its pods might have no DNS; set spec.securityGroups.withShared to \
+                 false and name the groups in spec.securityGroups.attachIDs, or set it to true for the cluster's",
+                    some_of(theirs)
+                );
+                Err(Report::stalled(Reason::InvalidSpec, message))
+            }
+        }
+    }
+
     /// Whether DNS passes both ways between the machine and a node beside it that has these groups.
     fn connects(&self, groups: &[String], machine: &Machine) -> bool {
         let admits = |own: &[String], peers: &[String]| {
@@ -134,18 +152,5 @@ pub(super) fn security_groups(
     if let Some(base) = base.filter(is_guide) {
         return Ok(base.resolved.security_groups.clone());
     }
-    match neighbours.own_network(cluster) {
-        None => Ok(Vec::new()),
-        Some(network) if !network.security_groups.is_empty() => Ok(network.security_groups),
-        Some(_) => {
-            let theirs: BTreeSet<_> = neighbours.machines.iter().flat_map(|it| &it.security_groups).collect();
-            let message = format!(
-                "some of the cluster's nodes do not admit the cluster security group, and they share no group that \
-                 admits a new node (they have {}), so its pods might have no DNS; set spec.securityGroups.withShared to \
-                 false and name the groups in spec.securityGroups.attachIDs, or set it to true for the cluster's",
-                some_of(theirs)
-            );
-            Err(Report::stalled(Reason::InvalidSpec, message))
-        }
-    }
+    neighbours.security_groups_to_share(cluster)
 }

@@ -2,8 +2,8 @@
 
 use drover_crds::{GroupType, NodeGroupSpec, Reason};
 
-use super::Lookups;
 use super::offerings::Zones;
+use super::{Lookups, Neighbours};
 use crate::cluster::Cluster;
 use crate::ec2::Subnet;
 use crate::report::Report;
@@ -32,12 +32,10 @@ pub(super) fn choose(
 
 fn choose_anew(zones: Zones, cluster: &Cluster, lookups: &Lookups) -> Result<Vec<String>, Report> {
     let (spec, in_vpc) = (zones.spec, &lookups.subnets);
-    let mut chosen = if !spec.subnets.is_empty() {
-        spec.subnets.iter().map(|written| named(written, spec, cluster, in_vpc)).collect::<Result<_, _>>()?
-    } else if let Some(network) = lookups.neighbours.own_network(cluster) {
-        among(&network.subnets, "the cluster's nodes use", spec, in_vpc)?
+    let mut chosen = if spec.subnets.is_empty() {
+        default_subnets(spec, cluster, &lookups.neighbours, in_vpc)?
     } else {
-        among(&cluster.subnet_ids, "the cluster has", spec, in_vpc)?
+        spec.subnets.iter().map(|written| named(written, spec, cluster, in_vpc)).collect::<Result<_, _>>()?
     };
     chosen.sort_by_key(|subnet| &subnet.id);
     chosen.dedup();
@@ -59,6 +57,19 @@ fn choose_anew(zones: Zones, cluster: &Cluster, lookups: &Lookups) -> Result<Vec
         )));
     }
     Ok(chosen.into_iter().map(|subnet| subnet.id.clone()).collect())
+}
+
+/// Where a group goes whose spec names no subnets.
+pub fn default_subnets<'a>(
+    spec: &NodeGroupSpec,
+    cluster: &Cluster,
+    neighbours: &Neighbours,
+    in_vpc: &'a [Subnet],
+) -> Result<Vec<&'a Subnet>, Report> {
+    match neighbours.own_network(cluster) {
+        Some(network) => among(&network.subnets, "the cluster's nodes use", spec, in_vpc),
+        None => among(&cluster.subnet_ids, "the cluster has", spec, in_vpc),
+    }
 }
 
 /// EC2 gives no public address to an instance with several interfaces, and a public subnet has no other way out.

@@ -75,8 +75,7 @@ impl Planner<'_> {
         let (id, record) = (&self.facts.id, &revision.deployed.record);
         let label = |key: &str| format!("{AUTOSCALER_TAGS}node-template/label/{key}");
         let taint = |key: &str| format!("{AUTOSCALER_TAGS}node-template/taint/{key}");
-        let discovery = [("enabled", "true"), (&id.cluster, "owned")]
-            .map(|(key, value)| (format!("{AUTOSCALER_TAGS}{key}"), value.into()));
+        let discovery = discovery_tags(&id.cluster);
         let taints =
             record.settings.taints.iter().map(|it| (taint(&it.key), format!("{}:{}", it.value, it.effect.as_str())));
         let labels =
@@ -149,4 +148,9 @@ fn windows_tags(record: &Record) -> Vec<(String, String)> {
             addresses.to_string(),
         ),
     ]
+}
+
+/// By which cluster-autoscaler finds a group.
+pub fn discovery_tags(cluster: &str) -> [(String, String); 2] {
+    [("enabled", "true"), (cluster, "owned")].map(|(key, value)| (format!("{AUTOSCALER_TAGS}{key}"), value.into()))
 }

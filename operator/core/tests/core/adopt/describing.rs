@@ -4,6 +4,7 @@ use std::io::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_core::adopt::{Candidate, Template, published_as};
+use drover_core::group::Hook;
 use drover_core::group::resolve::LaunchTemplate;
 use drover_crds::Reason;
 use drover_crds::validation::{API_VERSION, Kind};
@@ -272,5 +273,31 @@ fn a_template_that_could_not_be_sent_back_as_it_is_is_not_read() {
     ] {
         let error = Template::read(&text).unwrap_err();
         assert!(error.contains(words), "{error}");
+    }
+}
+
+#[test]
+fn what_was_added_outside_the_stack_is_carried_over_or_named() {
+    let carried = [
+        ("aws-node-termination-handler/managed", ""),
+        ("k8s.io/cluster-autoscaler/node-template/resources/ephemeral-storage", "100G"),
+        ("cost-centre", "8"),
+    ];
+    let given_anyway = [("k8s.io/cluster-autoscaler/enabled", "true"), ("kubernetes.io/cluster/dev", "owned")];
+    for (mut candidate, propagates) in [(self_managed(json!({})), None), (managed(json!({})), Some(true))] {
+        assert_eq!(candidate.describe(&cluster()).unwrap().losses, [""; 0]);
+        candidate.scaling_group.tags.extend(carried.iter().chain(&given_anyway).map(|&(k, v)| (k.into(), v.into())));
+        let hook = |name: &str| Hook { name: name.into(), is_for_termination: true };
+        candidate.hooks = Some(vec![hook("Terminate-LC-Hook"), hook("drainer")]);
+        let (image_id, instance_type) =
+            (candidate.image_id().map(Into::into), candidate.template.instance_types().pop());
+        candidate.launch_template =
+            Some(LaunchTemplate { version: "2".into(), image_id, instance_type, forbidden: vec![] });
+
+        let found = candidate.describe(&cluster()).unwrap();
+        assert_eq!(found.spec.instance.tags, carried.map(|(key, value)| (key.into(), value.into())).into());
+        assert_eq!(found.spec.options.propagate_asg_tags, propagates);
+        assert_eq!(found.losses[0], "lifecycle hook drainer");
+        assert!(found.losses.len() == 2 && found.losses[1].contains("version 2"), "{:?}", found.losses);
     }
 }

@@ -3,23 +3,28 @@
 use std::fs;
 use std::process::Command;
 
-use drover_e2e::merged;
+use drover_e2e::{merged, run};
 use drover_sandbox::Boot;
 use serde_json::{Value, json};
 
-use super::launcher::Launcher;
+use super::judges::{powershell, powershell_in};
+use super::launcher::{Launched, Launcher};
 
 const WINDOWS: &str = "WindowsServer2022CoreContainer";
 const LABEL: &str = "eks.drover.dev/pre-bootstrap";
 
 fn boot(family: &str, type_: &str, commands: &[&str], patch: Value) -> Boot {
+    launch(family, type_, commands, patch).boot
+}
+
+fn launch(family: &str, type_: &str, commands: &[&str], patch: Value) -> Launched {
     let launcher = Launcher::new("1.32", false);
     let fields = json!({"cluster": "dev", "type": type_, "amiFamily": family, "preBootstrapCommands": commands});
     let mut fields = merged(fields, patch);
     if fields["ami"].is_string() {
         fields["ami"] = launcher.custom_image(serde_json::from_value(json!(family)).unwrap()).into();
     }
-    launcher.launch("workers", &serde_json::from_value(fields).unwrap()).unwrap().boot
+    launcher.launch("workers", &serde_json::from_value(fields).unwrap()).unwrap()
 }
 
 /// What follows [`LABEL`] in each label that begins with it.
@@ -108,5 +113,42 @@ fn real_bash_runs_the_commands_as_written_and_gets_the_labels_to_the_kubelet() {
         assert_eq!(fs::read_to_string(format!("{root}/text")).unwrap(), format!("{text}\n"));
         let flags = fs::read_to_string(format!("{root}/{flags}")).unwrap();
         assert!(flags.contains(&format!("--node-labels={labels}")) && !flags.contains("-4="), "{family}: {flags}");
+    }
+}
+
+/// A script with the parameters of the image's bootstrap stands for it, and prints what it is given.
+#[tokio::test]
+async fn real_powershell_runs_the_commands_as_written_and_gets_the_labels_to_the_bootstrap() {
+    let commands = [
+        "$Text = 'a ''b'' \"c\" $HOME `n'",
+        "exit 1",
+        "throw 'no'",
+        "if ($Text) {",
+        "Set-Content \"$env:TEMP/text\" $Text",
+        "}",
+        "Get-Item /nonexistent",
+    ];
+    let bootstrap = "[CmdletBinding()] param($EKSClusterName, $APIServerEndpoint, $Base64ClusterCA, $DNSClusterIP, \
+                     $ServiceCIDR, $KubeletExtraArgs)\n$PSBoundParameters | ConvertTo-Json | Set-Content \"$env:TEMP/given\"";
+    for commands in [&commands[..], &[]] {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        fs::create_dir_all(root.join("Amazon/EKS")).unwrap();
+        fs::write(root.join("Amazon/EKS/Start-EKSBootstrap.ps1"), bootstrap).unwrap();
+        let launched = launch(WINDOWS, "SelfManaged", commands, json!({"labels": {"team": "a"}}));
+        let mut command = powershell(root, powershell_in(&launched.user_data().unwrap()));
+        run(command.env("TEMP", root).env("ProgramFiles", root), "").await.success();
+
+        let given: Value = serde_json::from_slice(&fs::read(root.join("given")).unwrap()).unwrap();
+        assert_eq!((&given["EKSClusterName"], given.as_object().unwrap().len()), (&json!("dev"), 6), "{given}");
+        let flags: Vec<_> = given["KubeletExtraArgs"].as_str().unwrap().split(' ').collect();
+        assert!(flags.last().unwrap().contains("team=a"), "{flags:?}");
+        if !commands.is_empty() {
+            assert_eq!(
+                flags[0],
+                format!("--node-labels={LABEL}=failed,{LABEL}-1=failed,{LABEL}-2=failed,{LABEL}-6=failed")
+            );
+            assert_eq!(fs::read_to_string(root.join("text")).unwrap(), "a 'b' \"c\" $HOME `n\n");
+        }
     }
 }

@@ -1,23 +1,35 @@
 //! Real tools, each given what it would meet on a node or in a review.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::path::Path;
 
-use drover_e2e::{Output, run};
-use drover_sandbox::{Boot, REGION};
+use drover_e2e::{Output, isolated, repository, run};
+use drover_sandbox::{Boot, REGION, find_program};
 use serde_json::Value;
+use tokio::process::Command;
 
+use super::launcher::Launched;
 use crate::install::offline;
 
+#[derive(Default)]
 pub struct Judges {
+    /// Linux user data, and the scripts that the sandbox found in it.
+    documents: BTreeMap<String, Vec<String>>,
+    blocks: BTreeSet<String>,
     templates: BTreeSet<String>,
     scripts: BTreeSet<String>,
     flags: BTreeSet<Vec<String>>,
 }
 
 impl Judges {
-    pub fn new() -> Self {
-        Self { templates: BTreeSet::new(), scripts: BTreeSet::new(), flags: BTreeSet::new() }
+    pub fn note_user_data(&mut self, launched: &Launched) {
+        let Some(text) = launched.user_data() else { return };
+        match launched.boot.system {
+            "Bottlerocket" => {}
+            "Windows" => _ = self.blocks.insert(powershell_in(&text).into()),
+            _ => _ = self.documents.insert(text, launched.boot.scripts.clone()),
+        }
     }
 
     pub fn note_templates(&mut self, templates: &[Value]) {
@@ -43,11 +55,32 @@ impl Judges {
     }
 
     pub async fn cfn_lint(&self) {
-        check_files("cfn-lint", &["--regions", REGION, "--"], &self.templates).await.success();
+        check_files(offline("cfn-lint").args(["--regions", REGION, "--"]), &self.templates).await.success();
     }
 
     pub async fn shellcheck(&self) {
-        check_files("shellcheck", &[], &self.scripts).await.success();
+        check_files(&mut offline("shellcheck"), &self.scripts).await.success();
+    }
+
+    /// It finds the scripts that the sandbox ran, and besides those only what is meant for nodeadm.
+    pub async fn cloud_init(&self) {
+        let mut python = isolated(fs::canonicalize(find_program("mypy").unwrap()).unwrap().with_file_name("python"));
+        let output = check_files(python.arg(repository("scripts/cloud_init_parts.py")), self.documents.keys()).await;
+        let found: Vec<Vec<(String, String)>> = serde_json::from_str(&output.success()).unwrap();
+        assert_eq!(found.len(), self.documents.len());
+        for (parts, (document, scripts)) in found.iter().zip(&self.documents) {
+            let parts = parts.iter().filter(|(type_, _)| type_ != "application/node.eks.aws");
+            let parts: Vec<_> = parts.map(|(type_, text)| (type_.as_str(), text.trim_end())).collect();
+            let ran: Vec<_> = scripts.iter().map(|script| ("text/x-shellscript", script.trim_end())).collect();
+            assert_eq!(parts, ran, "{document}");
+        }
+    }
+
+    pub async fn powershell(&self) {
+        let folder = tempfile::tempdir().unwrap();
+        let script = "foreach ($file in $args) { $null = [ScriptBlock]::Create((Get-Content -Raw $file)); 'parsed' }";
+        let output = check_files(&mut powershell(folder.path(), script), &self.blocks).await;
+        assert_eq!((output.stderr.as_str(), output.stdout.lines().count()), ("", self.blocks.len()));
     }
 
     /// A kubelet checks its flags before it looks for its configuration, without which it ends.
@@ -66,15 +99,26 @@ impl Judges {
     }
 }
 
-async fn check_files(tool: &str, arguments: &[&str], texts: &BTreeSet<String>) -> Output {
-    assert!(!texts.is_empty());
-    println!("{tool} is given {} files", texts.len());
-    let (folder, mut command) = (tempfile::tempdir().unwrap(), offline(tool));
-    command.args(arguments);
-    for (number, text) in texts.iter().enumerate() {
+pub fn powershell_in(user_data: &str) -> &str {
+    user_data.trim().strip_prefix("<powershell>").and_then(|rest| rest.strip_suffix("</powershell>")).unwrap()
+}
+
+/// Runs the script, with `folder` for its home, and with nothing sent to its makers.
+pub fn powershell(folder: &Path, script: &str) -> Command {
+    fs::write(folder.join("script.ps1"), script).unwrap();
+    let mut command = offline("pwsh");
+    command.envs([("POWERSHELL_TELEMETRY_OPTOUT", "1"), ("POWERSHELL_UPDATECHECK", "Off")]).env("HOME", folder);
+    command.args(["-NoProfile", "-NonInteractive", "-File"]).arg(folder.join("script.ps1"));
+    command
+}
+
+async fn check_files(command: &mut Command, texts: impl IntoIterator<Item = &String>) -> Output {
+    let folder = tempfile::tempdir().unwrap();
+    for (number, text) in texts.into_iter().enumerate() {
         let path = folder.path().join(number.to_string());
         fs::write(&path, text).unwrap();
         command.arg(path);
     }
-    run(&mut command, "").await
+    assert!(folder.path().join("0").exists(), "there is nothing to judge");
+    run(command, "").await
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_core::cluster::Cluster;
 use drover_core::group::resolve::{self, CustomImage, Hardware, LaunchTemplate, Lookups, Subnet, WindowsSupport};
 use drover_core::group::{ImageChoice, choose_image, role_to_be};
@@ -22,6 +23,14 @@ pub struct Launched {
     pub templates: Vec<Value>,
     pub boot: Boot,
     pub tags: BTreeMap<String, String>,
+}
+
+impl Launched {
+    pub fn user_data(&self) -> Option<String> {
+        let mut resources = self.templates.last()?["Resources"].as_object()?.values();
+        let encoded = resources.find_map(|it| it["Properties"]["LaunchTemplateData"]["UserData"].as_str())?;
+        Some(String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap())
+    }
 }
 
 impl Launcher {

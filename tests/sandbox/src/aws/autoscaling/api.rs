@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::hooks::{self, HOOK};
 use super::{Activity, ScalingGroup};
 use crate::aws::ec2::{Filters, Instance, InstanceState, Launch, tag_values};
 use crate::aws::error::require;
@@ -12,7 +13,7 @@ use crate::aws::paging::{Paging, newest_first};
 use crate::aws::{Action, AwsError, Cloud, Request, Result, action, iso};
 use crate::kubernetes::items;
 
-const NAME: &str = "AutoScalingGroupName";
+pub(super) const NAME: &str = "AutoScalingGroupName";
 
 pub const ACTIONS: &[Action] = &[
     action("CreateOrUpdateTags", &["Tags"], create_or_update_tags),
@@ -22,7 +23,9 @@ pub const ACTIONS: &[Action] = &[
         &["AutoScalingGroupNames", "Filters", "MaxRecords", "NextToken"],
         describe_groups,
     ),
+    action("DescribeLifecycleHooks", &[NAME], hooks::describe),
     action("DescribeScalingActivities", &[NAME, "MaxRecords", "NextToken"], describe_activities),
+    action("PutLifecycleHook", &[NAME, HOOK, "LifecycleTransition", "HeartbeatTimeout", "DefaultResult"], hooks::put),
     action("ResumeProcesses", &[NAME, "ScalingProcesses"], resume_processes),
     action("SetDesiredCapacity", &[NAME, "DesiredCapacity", "HonorCooldown"], set_desired_capacity),
     action("SuspendProcesses", &[NAME, "ScalingProcesses"], suspend_processes),
@@ -49,7 +52,7 @@ const PROCESSES: [&str; 9] = [
     "Terminate",
 ];
 
-fn named<'a>(cloud: &'a mut Cloud, request: &Request) -> Result<&'a mut ScalingGroup> {
+pub(super) fn named<'a>(cloud: &'a mut Cloud, request: &Request) -> Result<&'a mut ScalingGroup> {
     cloud.scaling_group_mut(&request.scope, &request.fields().required(NAME)?)
 }
 

@@ -2,9 +2,10 @@
 
 mod api;
 mod fleet;
+mod hooks;
 mod launching;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -12,6 +13,7 @@ use serde_json::Value;
 
 pub use self::api::ACTIONS;
 pub use self::fleet::Mix;
+pub use self::hooks::Hook;
 use self::launching::Activity;
 use super::ec2::{Instance, InstanceState, Launch};
 use super::error::require;
@@ -54,6 +56,8 @@ pub struct ScalingGroup {
     /// The keys of the tags that instances do not get.
     pub unpropagated: BTreeSet<String>,
     pub suspended: BTreeSet<String>,
+    /// By name.
+    pub hooks: BTreeMap<String, Hook>,
     /// Until they are terminated.
     pub instance_ids: Vec<String>,
     pub created: Timestamp,
@@ -86,6 +90,7 @@ impl ScalingGroup {
             tags: Tags::new(),
             unpropagated: BTreeSet::new(),
             suspended: BTreeSet::new(),
+            hooks: BTreeMap::new(),
             instance_ids: Vec::new(),
             created: Timestamp::now(),
             rolled_by: None,

@@ -25,7 +25,8 @@ pub fn create_stack(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     if cloud.stack(&request.scope, &name).is_ok() {
         return Err(AwsError::new(400, "AlreadyExistsException", format!("Stack [{name}] already exists")));
     }
-    if cloud.stacks.iter().filter(|stack| stack.scope == request.scope && stack.answers_to(&stack.name)).count() >= 2000
+    if cloud.stacks.iter().filter(|stack| stack.scope == request.scope && stack.answers_to(&stack.name)).count()
+        >= cloud.stack_quota()
     {
         return Err(AwsError::new(400, "LimitExceededException", "Limit for stack has been exceeded"));
     }

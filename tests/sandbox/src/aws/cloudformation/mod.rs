@@ -48,6 +48,7 @@ pub const ACTIONS: &[Action] = &[
     action("ContinueUpdateRollback", &[NAME, TOKEN, "RoleARN", "ResourcesToSkip"], commands::continue_rollback),
     action("RollbackStack", &[NAME, TOKEN, "RoleARN"], commands::rollback_stack),
     action("UpdateTerminationProtection", &[NAME, "EnableTerminationProtection"], commands::set_protection),
+    action("DescribeAccountLimits", &["NextToken"], super::quotas::describe_account_limits),
     action("DescribeStacks", &[NAME, "NextToken"], queries::describe_stacks),
     action("DescribeStackEvents", &[NAME, "NextToken"], queries::describe_events),
     action("DescribeStackResources", &[NAME, "LogicalResourceId"], queries::describe_resources),

@@ -9,10 +9,10 @@ use super::health::HealthIssue;
 use super::user_data::check_mergeable;
 use super::{NodeGroupSpec, Scaling, in_use, not_found};
 use crate::Breakage;
-use crate::aws::autoscaling::{ScalingGroup, Size};
+use crate::aws::autoscaling::{Hook, ScalingGroup, Size};
 use crate::aws::ec2::{Family, Launch};
 use crate::aws::error::require;
-use crate::aws::{Cause, Cloud, Result, Scope, Tags, arn, new_uuid};
+use crate::aws::{AwsError, Cause, Cloud, Result, Scope, Tags, arn, new_uuid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NodeGroupStatus {
@@ -187,7 +187,7 @@ impl NodeGroup {
             (format!("k8s.io/cluster-autoscaler/{cluster}"), "owned".into()),
             (format!("kubernetes.io/cluster/{cluster}"), "owned".into()),
         ]);
-        group.mix = self.spec.mix();
+        (group.mix, group.hooks) = (self.spec.mix(), [Hook::of_eks()].into());
         cloud.add_scaling_group(group);
         self.scaling_group = Some(name);
     }
@@ -211,6 +211,11 @@ impl Cloud {
         let cluster = self.cluster(scope, &spec.cluster)?;
         if self.node_group(scope, &spec.cluster, name).is_ok() {
             return Err(in_use(format!("NodeGroup already exists with name {name} and cluster name {}", spec.cluster)));
+        }
+        let (quota, siblings) = (self.managed_group_quota(), self.node_groups.iter());
+        if siblings.filter(|it| it.scope == *scope && it.spec.cluster == spec.cluster).count() >= quota {
+            let message = format!("A cluster can have at most {quota} managed node groups.");
+            return Err(AwsError::new(400, "ResourceLimitExceededException", message));
         }
         let role = self.iam.roles.get(&spec.role_arn).filter(|role| arn::account(&role.arn) == scope.account);
         require!(role.is_some(), "The provided nodeRole {} is invalid, or cannot be found.", spec.role_arn);

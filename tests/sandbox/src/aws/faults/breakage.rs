@@ -19,6 +19,10 @@ pub enum Breakage {
     NoQuota {
         instance_type: String,
     },
+    /// A region may have only so many stacks.
+    StackQuota(usize),
+    /// A cluster may have only so many managed groups.
+    ManagedGroupQuota(usize),
     /// The key with this ARN does not admit Auto Scaling, so EC2 ends each instance that needs it.
     KmsKeyRefuses {
         key: String,

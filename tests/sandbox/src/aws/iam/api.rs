@@ -3,6 +3,7 @@
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
+use super::simulator::simulate;
 use super::{Iam, InstanceProfile, Policy, Role, no_such_entity, parse_document, with_path};
 use crate::aws::paging::Paging;
 use crate::aws::{Action, AwsError, Cloud, Request, Result, action, arn, iso};
@@ -18,6 +19,7 @@ pub const ACTIONS: &[Action] = &[
     action("GetRolePolicy", &["RoleName", "PolicyName"], get_role_policy),
     action("ListAttachedRolePolicies", &["RoleName", "Marker", "MaxItems"], list_attached_role_policies),
     action("ListRolePolicies", &["RoleName", "Marker", "MaxItems"], list_role_policies),
+    action("SimulatePrincipalPolicy", &["PolicySourceArn", "ActionNames", "ResourceArns", "ContextEntries"], simulate),
 ];
 
 const PAGING: Paging = Paging { token: "Marker", limit: Some(("MaxItems", 1..=1000)), bad_token: "InvalidInput" };

@@ -5,6 +5,7 @@ mod credentials;
 mod managed;
 mod permissions;
 mod policy;
+mod simulator;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;

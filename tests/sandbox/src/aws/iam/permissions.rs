@@ -29,7 +29,7 @@ impl Iam {
         Err(AwsError::denied(&caller.arn, &access.action, role_arn))
     }
 
-    fn verdicts(&self, principal_arn: &str, access: &Access) -> Vec<bool> {
+    pub(super) fn verdicts(&self, principal_arn: &str, access: &Access) -> Vec<bool> {
         let Some(role) = self.roles.get(principal_arn) else {
             let policies = self.users.get(principal_arn).into_iter().flat_map(|user| &user.policies);
             return policies.flat_map(|policy| policy.verdicts(access)).collect();

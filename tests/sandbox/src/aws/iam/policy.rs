@@ -49,6 +49,12 @@ impl Access {
         Self { action: action.into(), resource: resource.into(), context }
     }
 
+    /// The simulator knows only the keys that it is given.
+    pub fn without_context(mut self) -> Self {
+        self.context.clear();
+        self
+    }
+
     /// In a forward access session, as CloudFormation works when it has no service role.
     pub fn forwarded(mut self) -> Self {
         self.context.insert(VIA_SERVICE.into(), vec!["true".into()]);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::query;
 use crate::aws::error::require;
 use crate::aws::sigv4::Message;
-use crate::aws::{Action, AwsError, Result, autoscaling, cloudformation, ec2, eks, iam, new_uuid, ssm, sts};
+use crate::aws::{Action, AwsError, Result, autoscaling, cloudformation, ec2, eks, iam, new_uuid, quotas, ssm, sts};
 
 pub struct Service {
     pub name: &'static str,
@@ -36,6 +36,11 @@ const SERVICES: &[Service] = &[
     Service { name: "ec2", actions: ec2::ACTIONS, protocol: Protocol::Ec2 { version: "2016-11-15" } },
     Service { name: "eks", actions: eks::ACTIONS, protocol: Protocol::RestJson },
     Service { name: "iam", actions: iam::ACTIONS, protocol: Protocol::Query { version: "2010-05-08" } },
+    Service {
+        name: "servicequotas",
+        actions: quotas::ACTIONS,
+        protocol: Protocol::Json { target: "ServiceQuotasV20190624." },
+    },
     Service { name: "ssm", actions: ssm::ACTIONS, protocol: Protocol::Json { target: "AmazonSSM." } },
     STS,
 ];
@@ -122,12 +127,12 @@ impl Service {
             ("eks", AwsError::THROTTLED) => (429, "TooManyRequestsException"),
             ("eks", AwsError::INTERNAL) => (500, "ServerException"),
             ("ssm", AwsError::INVALID) => (400, "ValidationException"),
-            ("ssm", AwsError::DENIED) => (400, "AccessDeniedException"),
+            ("servicequotas" | "ssm", AwsError::DENIED) => (400, "AccessDeniedException"),
             ("ssm", AwsError::THROTTLED) => (400, "ThrottlingException"),
             ("ssm", AwsError::INTERNAL) => (500, "InternalServerError"),
-            ("eks" | "ssm", "InvalidClientTokenId") => (403, "UnrecognizedClientException"),
-            ("eks" | "ssm", "SignatureDoesNotMatch") => (403, "InvalidSignatureException"),
-            ("eks" | "ssm", "ExpiredToken") => (403, "ExpiredTokenException"),
+            ("eks" | "servicequotas" | "ssm", "InvalidClientTokenId") => (403, "UnrecognizedClientException"),
+            ("eks" | "servicequotas" | "ssm", "SignatureDoesNotMatch") => (403, "InvalidSignatureException"),
+            ("eks" | "servicequotas" | "ssm", "ExpiredToken") => (403, "ExpiredTokenException"),
             _ => (error.status, error.code),
         }
     }
