@@ -28,6 +28,7 @@ access() { drover access list --cluster "$cluster" --region "$region"; }
 # The report gets only what AWS names alike in every account: no id, ARN, address or message.
 note() { echo "$1: $2" | tr -s '\t\n' '  ' | sed 's/ $//' >>"$report" && echo >>"$report"; }
 ask() { aws "$@" --output text 2>/dev/null || echo "not answered"; }
+name_report() { echo "The report to send back is $report"; }
 succeeds() { if "$@" >/dev/null 2>&1; then echo yes; else echo no; fi; }
 
 start_operator() {
@@ -85,12 +86,13 @@ finish() {
   sed -n 's/.*"action":"\([A-Za-z0-9:]*\)","result":"\([a-z]*\)".*/\1 \2/p' "$log" | sort | uniq -c >>"$report"
   note "Exit status" "$status"
   echo "The operator's log is $log"
-  echo "The report to send back is $report"
+  name_report
   [[ $status != 0 ]] || echo PASSED
   exit "$status"
 }
 
-step "Installing the CRDs, and running the operator here as ${ROLE:-you}"
+trap name_report EXIT
+step "Installing the CRDs, and running the operator here"
 assumed=''
 if [[ -n ${ROLE:-} ]]; then
   drover bootstrap --cluster "$cluster" --region "$region" --role-arn "$ROLE"
@@ -157,7 +159,6 @@ step "A larger volume must replace every node"
 trial patch nodegroup first --type merge --patch '{"spec": {"volumeSize": 90}}'
 settled first 2
 after=$(nodes first)
-note "Terminating by id lowers the size once" "$(succeeds test "$(wc -w <<<"$after")" = 2)"
 for node in $before; do
   [[ " $after " != *" $node "* ]] || fail "node $node was not replaced"
 done

@@ -27,7 +27,7 @@ pub struct InstanceOptions {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<rules::InstanceName>")]
     pub instance_prefix: Option<String>,
-    /// Defaults to the cluster security group alone.
+    /// Defaults to the cluster security group, or to the running nodes' groups if they do not admit that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub security_groups: Option<SecurityGroups>,
     /// Signing in to the nodes.
@@ -68,7 +68,8 @@ pub struct SecurityGroups {
     #[serde(rename = "attachIDs", default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<rules::SecurityGroupId>", length(max = 14))]
     pub attach_ids: Vec<String>,
-    /// Attaches the cluster security group, which lets nodes reach each other and the control plane. Defaults to true.
+    /// Attaches the cluster security group, which lets nodes reach each other and the control plane. Without this
+    /// field, a new group gets the running nodes' groups instead if they do not admit it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub with_shared: Option<bool>,
     /// Without `withShared`, makes a security group for the control plane's traffic alone. Defaults to true.

@@ -5,8 +5,9 @@ use aws_sdk_autoscaling::types::builders::TagBuilder;
 use aws_sdk_autoscaling::types::{self, Activity, ScalingActivityStatusCode, Tag};
 use drover_controller::aws::{AutoScaling, Result, Sizes};
 use drover_core::adopt::Live;
+use drover_core::autoscaler::AUTOSCALER_TAGS;
 use drover_core::group::diagnosis::{Launch, LaunchState};
-use drover_core::group::{AUTOSCALER_TAGS, AutoScalingGroup, Hook, Instance};
+use drover_core::group::{AutoScalingGroup, Hook, Instance};
 use drover_crds::LaunchTemplate;
 use jiff::Timestamp;
 

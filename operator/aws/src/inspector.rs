@@ -73,10 +73,12 @@ impl Inspector {
 }
 
 fn to_verdict(result: &EvaluationResult) -> Verdict {
-    let is_out_of_bounds = result.organizations_decision_detail().is_some_and(|it| !it.allowed_by_organizations)
-        || result.permissions_boundary_decision_detail().is_some_and(|it| !it.allowed_by_permissions_boundary);
+    let is_out_of_bounds =
+        result.permissions_boundary_decision_detail().is_some_and(|it| !it.allowed_by_permissions_boundary);
+    let is_vetoed = result.organizations_decision_detail().is_some_and(|it| !it.allowed_by_organizations);
     match result.eval_decision {
         PolicyEvaluationDecisionType::Allowed => Verdict::Allowed,
+        _ if is_vetoed => Verdict::ForbiddenByOrganization,
         PolicyEvaluationDecisionType::ImplicitDeny if !is_out_of_bounds => Verdict::NotGranted,
         _ => Verdict::Forbidden,
     }

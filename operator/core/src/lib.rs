@@ -9,6 +9,7 @@
 
 pub mod access;
 pub mod adopt;
+pub mod autoscaler;
 pub mod backoff;
 pub mod cluster;
 mod dependent;

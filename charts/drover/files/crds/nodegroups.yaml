@@ -1117,7 +1117,9 @@ spec:
                     more
                   rule: "!has(self.maxSurge) || !(self.maxSurge == 0 || self.maxSurge == '0%') || has(self.maxUnavailable) && !(self.maxUnavailable == 0 || self.maxUnavailable == '0%')"
               securityGroups:
-                description: Defaults to the cluster security group alone.
+                description: >-
+                  Defaults to the cluster security group, or to the running nodes' groups if they
+                  do not admit that.
                 nullable: true
                 properties:
                   attachIDs:
@@ -1137,9 +1139,9 @@ spec:
                     nullable: true
                     type: boolean
                   withShared:
-                    description: >-
-                      Attaches the cluster security group, which lets nodes reach each other and the
-                      control plane. Defaults to true.
+                    description: |-
+                      Attaches the cluster security group, which lets nodes reach each other and the control plane. Without this
+                      field it is attached unless the running nodes do not admit it, and theirs are attached instead.
                     nullable: true
                     type: boolean
                 type: object

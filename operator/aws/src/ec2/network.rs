@@ -13,6 +13,7 @@ pub fn to_subnet(subnet: types::Subnet, tables: &[RouteTable]) -> Option<SubnetD
         id: id.clone(),
         routes: routes.iter().filter_map(to_route).collect(),
         cidr: subnet.cidr_block.clone().unwrap_or_default(),
+        assigns_public_addresses: subnet.map_public_ip_on_launch.unwrap_or(false),
         free_addresses: subnet.available_ip_address_count.and_then(|count| count.try_into().ok()),
     };
     let placement = resolve::Subnet {

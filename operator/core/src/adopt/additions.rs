@@ -6,19 +6,23 @@ use drover_crds::{GroupType, NodeGroupSpec};
 
 use super::Candidate;
 use super::origin::is_automatic_tag;
-use crate::group::{AUTOSCALER_TAGS, discovery_tags};
+use crate::autoscaler::{AUTOSCALER_TAGS, discovery_tags};
 use crate::revision::Hook;
 
 impl Candidate {
-    /// Writes into the spec what a field can say, and returns the rest.
-    pub(super) fn carry_additions(&self, spec: &mut NodeGroupSpec, cluster: &str) -> Vec<String> {
+    /// Writes the added tags into the spec, and returns their keys.
+    pub(super) fn carry_tags(&self, spec: &mut NodeGroupSpec, cluster: &str) -> Vec<String> {
         let added = self.added_tags(spec, cluster);
         // A managed group's tags reach its Auto Scaling group only so.
         if spec.type_ == GroupType::Managed && !added.is_empty() {
             spec.options.propagate_asg_tags = Some(true);
         }
-        spec.instance.tags.extend(added);
+        spec.instance.tags.extend(added.clone());
+        added.into_keys().collect()
+    }
 
+    /// What no field can say.
+    pub(super) fn lost_additions(&self, spec: &NodeGroupSpec) -> Vec<String> {
         let mut losses: Vec<_> = match &self.hooks {
             Some(hooks) => (hooks.iter().filter(|hook| !Hook::OF_EKS.contains(&hook.name.as_str())))
                 .map(|hook| format!("lifecycle hook {}", hook.name))

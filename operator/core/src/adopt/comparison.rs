@@ -63,7 +63,9 @@ impl Candidate {
     }
 
     /// What could be taken from the nodes in place, and is likelier an oversight than a wish.
-    pub(crate) fn omissions(&self, spec: &NodeGroupSpec, live: &NodeGroupSpec) -> Vec<String> {
+    pub(crate) fn omissions(&self, spec: &NodeGroupSpec, found: &Description) -> Vec<String> {
+        let live = &found.spec;
+        let tags = found.added_tags.iter().filter(|key| !spec.instance.tags.contains_key(*key));
         let labels = live.labels.keys().filter(|key| !is_eksctls_label(key) && !spec.labels.contains_key(*key));
         let taints = live.taints.iter().map(|taint| &taint.key);
         let taints = taints.filter(|key| spec.taints.iter().all(|taint| taint.key != **key));
@@ -72,6 +74,7 @@ impl Candidate {
         let lists = [
             ("labels", some_of(labels)),
             ("taints", some_of(taints)),
+            ("tags", some_of(tags)),
             ("targetGroupARNs", lacking(&has.target_group_arns, &asks.target_group_arns)),
             ("asgSuspendProcesses", lacking(&has.asg_suspend_processes, &asks.asg_suspend_processes)),
             ("classicLoadBalancerNames", lacking(&has.classic_load_balancer_names, &asks.classic_load_balancer_names)),

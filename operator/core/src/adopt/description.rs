@@ -23,6 +23,8 @@ pub struct Description {
     pub role: Arn,
     /// What these nodes have, and those of later revisions will not.
     pub losses: Vec<String>,
+    /// The keys of the spec's tags that were added outside the stack.
+    pub added_tags: Vec<String>,
 }
 
 /// Whether eksctl gave the label, and not the user.
@@ -81,10 +83,12 @@ impl Candidate {
             template.write_volumes(&mut spec);
             without_defaults(&mut spec, cluster);
         }
-        losses.extend(self.carry_additions(&mut spec, &cluster.name));
+        let mut added_tags = self.carry_tags(&mut spec, &cluster.name);
+        losses.extend(self.lost_additions(&spec));
         let unwritable = spec.instance.tags.extract_if(.., |key, value| !(is_tag_text(key) && is_tag_text(value)));
         losses.extend(unwritable.map(|(key, _)| format!("tag {key}")));
-        Ok(Description { spec, image, role, losses })
+        added_tags.retain(|key| spec.instance.tags.contains_key(key));
+        Ok(Description { spec, image, role, losses, added_tags })
     }
 
     /// An update makes an Auto Scaling group as its template says, and a change of subnets replaces instances.

@@ -37,7 +37,7 @@ pub use self::facts::spec::with_metadata_default;
 pub use self::facts::{Facts, Need};
 pub use self::node_patch::{NodeEvent, NodePatch};
 pub use self::resolve::image_choice::{ImageChoice, choose_image};
-pub use self::rules::{AUTOSCALER_TAGS, decide, discovery_tags, retry, role_to_be};
+pub use self::rules::{decide, retry, role_to_be};
 pub use self::stacks::GroupStacks;
 pub use self::stale_reads::StaleReadFilter;
 pub use crate::iam::role::RoleRights;

@@ -13,6 +13,8 @@ pub struct Request {
 pub enum Verdict {
     Allowed,
     NotGranted,
-    /// By a `Deny`, a permissions boundary or a service control policy, so no further policy would help.
+    /// By a `Deny` or a permissions boundary, so no further policy would help.
     Forbidden,
+    /// The simulator does not judge their conditions as IAM does.
+    ForbiddenByOrganization,
 }

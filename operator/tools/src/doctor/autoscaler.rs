@@ -1,7 +1,7 @@
 //! Whether cluster-autoscaler would find Drover's groups, and balance them.
 
+use drover_core::autoscaler::discovery_tags;
 use drover_core::group::diagnosis::Read;
-use drover_core::group::discovery_tags;
 use drover_crds::keys;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Container;
@@ -28,7 +28,8 @@ pub(super) fn check(facts: &Facts) -> Read<Outcome> {
     // A management cluster may run the autoscalers of other clusters too.
     let all = facts.autoscalers.as_ref()?.iter().filter_map(of);
     let mut own: Vec<_> = all.filter(|(_, flags)| flags.values("cloud-provider").all(|it| it == "aws")).collect();
-    let tags = discovery_tags(&facts.cluster.name);
+    let mut tags = discovery_tags(&facts.cluster.name).to_vec();
+    tags.push((format!("kubernetes.io/cluster/{}", facts.cluster.name), "owned".into()));
     own.sort_by_key(|(_, flags)| !flags.discovers(&tags));
     let Some((name, flags)) = own.first() else { return Ok(skipped("no Deployment runs cluster-autoscaler")) };
 

@@ -63,7 +63,11 @@ pub(super) fn subnets(facts: &Facts) -> Read<Outcome> {
         if let Some(free) = subnet.free_addresses.filter(|free| *free < FEWEST_ADDRESSES) {
             faults.push(format!("{id} has {free} free addresses; free some, or name others in spec.subnets"));
         }
-        if subnet.default_route().is_some_and(|route| !route.is_blackhole) {
+        if let Some(route) = subnet.default_route().filter(|route| !route.is_blackhole) {
+            if route.is_to_internet_gateway() && !subnet.assigns_public_addresses {
+                faults
+                    .push(format!("{id} routes to an internet gateway, and assigns no public addresses; turn that on"));
+            }
             continue;
         }
         let lacking = lacking_endpoints(facts.network.vpc_endpoints.as_ref()?, None);

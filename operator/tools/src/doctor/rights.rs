@@ -5,7 +5,7 @@ use drover_core::group::diagnosis::Read;
 use drover_core::iam::Verdict;
 use drover_core::text::some_of;
 
-use super::{Facts, Outcome, failed, passed, skipped};
+use super::{Facts, Outcome, failed, passed, skipped, unknown};
 
 /// What IAM's simulator says of one role.
 #[derive(Clone, Debug)]
@@ -26,8 +26,12 @@ pub enum Holder {
 pub(super) fn check(facts: &Facts) -> Read<Outcome> {
     let all = facts.rights.as_ref()?;
     let faults: Vec<_> = all.iter().flat_map(|rights| faults(rights, &facts.cluster.name)).collect();
+    let lacking = all.iter().flat_map(|rights| rights.lacking.iter().flatten());
+    let vetoed = some_of(lacking.filter(|(_, it)| **it == Verdict::ForbiddenByOrganization).map(|(action, _)| action));
     Ok(if all.is_empty() {
         skipped("give Drover's role with --role-arn")
+    } else if faults.is_empty() && !vetoed.is_empty() {
+        unknown(format!("a service control policy may deny {vetoed}; the simulator cannot judge its conditions"))
     } else if faults.is_empty() {
         passed(format!("IAM's simulator allows what Drover needs to {}", some_of(all.iter().map(|it| &it.role))))
     } else {
@@ -49,8 +53,7 @@ fn faults(Rights { role, holder, lacking }: &Rights, cluster: &str) -> Vec<Strin
     let not_granted = with(Verdict::NotGranted).map(|actions| {
         format!("{role} lacks {actions}; attach what `drover iam-policy --cluster {cluster}{flags}` prints")
     });
-    let forbidden = with(Verdict::Forbidden).map(|actions| {
-        format!("a Deny, a permissions boundary or a service control policy keeps {actions} from {role}; lift it")
-    });
+    let forbidden = with(Verdict::Forbidden)
+        .map(|actions| format!("a Deny or a permissions boundary keeps {actions} from {role}; lift it"));
     not_granted.into_iter().chain(forbidden).collect()
 }

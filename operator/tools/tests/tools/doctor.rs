@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use drover_core::group::diagnosis::{Endpoint, Peer, Permit, SecurityGroup, Unread};
-use drover_core::group::resolve::Neighbours;
+use drover_core::group::diagnosis::{Endpoint, Peer, Permit, Route, SecurityGroup, Subnet, Unread};
+use drover_core::group::resolve::{self, Neighbours};
 use drover_core::iam::Verdict;
 use drover_crds::CheckResult::{self, Failed, Passed, Skipped, Unknown};
 use drover_tools::doctor::{Facts, Holder, Network, Rights, checklist};
@@ -54,6 +54,7 @@ fn the_autoscalers_flags_are_read_however_they_are_written() {
         (json!([discovery]), Passed, ""),
         (json!(["--node-group-auto-discovery", "asg:tag=k8s.io/cluster-autoscaler/dev=owned"]), Passed, ""),
         (json!(["sh", "-c", format!("./run '{discovery}' --v 4")]), Passed, ""),
+        (json!([format!("{discovery},kubernetes.io/cluster/dev")]), Passed, ""),
         (json!([format!("{discovery},team=a")]), Failed, "not find"),
         (json!([discovery.replace("/dev", "/prod")]), Failed, "not find"),
         (json!([discovery.replace("/dev", "/$(CLUSTER)")]), Unknown, "variable"),
@@ -110,5 +111,24 @@ fn a_private_endpoint_must_admit_the_group_that_new_nodes_get() {
             Ok([("sg-a".into(), SecurityGroup { inbound, ..SecurityGroup::default() })].into());
         facts.network.neighbours = Ok(Neighbours::default());
         assert_check(&facts, "SecurityGroups", result, "control plane");
+    }
+}
+
+#[test]
+fn a_service_control_policy_is_a_doubt_and_no_fault() {
+    let lacking = Some([("ec2:RunInstances".into(), Verdict::ForbiddenByOrganization)].into());
+    let rights = Rights { role: arn("role/drover"), holder: Holder::Drover(None), lacking };
+    assert_check(&Facts { rights: Ok(vec![rights]), ..unread() }, "Rights", Unknown, "may deny ec2:RunInstances");
+}
+
+#[test]
+fn a_public_subnet_must_assign_addresses() {
+    for (assigns_public_addresses, result) in [(true, Passed), (false, Failed)] {
+        let (mut facts, id) = (unread(), cluster().subnet_ids.remove(0));
+        let route = Route { destination: "0.0.0.0/0".into(), target: "igw-1".into(), is_blackhole: false };
+        let routing = Subnet { id: id.clone(), routes: vec![route], assigns_public_addresses, ..Subnet::default() };
+        facts.network.subnets = Ok(vec![(resolve::Subnet { id, is_public: true, ..Default::default() }, routing)]);
+        facts.network.neighbours = Ok(Neighbours::default());
+        assert_check(&facts, "Subnets", result, "addresses");
     }
 }

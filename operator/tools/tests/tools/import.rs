@@ -116,7 +116,8 @@ fn a_second_import_takes_no_name_of_a_resource_that_exists() {
 #[test]
 fn a_command_that_may_hold_a_secret_is_flagged_and_not_quoted() {
     let script = ("text/x-shellscript", "export API_TOKEN=hunter2");
-    let user_data = BASE64_STANDARD.encode(multipart(&[script, ("application/node.eks.aws", "spec: {}")]));
+    let config = ("application/node.eks.aws", "{apiVersion: node.eks.aws/v1alpha1, kind: NodeConfig, spec: {}}");
+    let user_data = BASE64_STANDARD.encode(multipart(&[script, config]));
     let stacks = [named("old", launching(&json!({"UserData": user_data})))];
     assert_eq!(
         run(&cluster(), &stacks, &Data::new(), &Ledger::default()).warnings,

@@ -110,6 +110,7 @@ impl Ec2 for SimulatedAws {
                     id: id.into(),
                     routes: vec![route],
                     free_addresses: Some(200),
+                    assigns_public_addresses: false,
                     cidr: "10.0.0.0/24".into(),
                 },
             }

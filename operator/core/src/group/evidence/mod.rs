@@ -67,6 +67,7 @@ pub struct Subnet {
     pub id: String,
     pub cidr: String,
     pub free_addresses: Option<u32>,
+    pub assigns_public_addresses: bool,
     /// For IPv4, from its own route table or else the VPC's main one.
     pub routes: Vec<Route>,
 }

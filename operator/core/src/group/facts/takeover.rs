@@ -34,7 +34,7 @@ impl Candidate {
         };
 
         let fields =
-            [self.differences(spec, &found, cluster), facts.differences(&revision), self.omissions(spec, &found.spec)];
+            [self.differences(spec, &found, cluster), facts.differences(&revision), self.omissions(spec, &found)];
         if fields.iter().all(Vec::is_empty) {
             return Ok(revision);
         }

@@ -12,7 +12,7 @@ use ipnet::Ipv4Net;
 use crate::cluster::Cluster;
 use crate::group::evidence::{Machine, Peer, SecurityGroup};
 use crate::report::Report;
-use crate::stack::Record;
+use crate::stack::{Record, Shape};
 use crate::text::some_of;
 use crate::workload::Node;
 
@@ -140,17 +140,18 @@ pub(super) fn security_groups(
     neighbours: &Neighbours,
     base: Option<&Record>,
 ) -> Result<Vec<String>, Report> {
-    let says_which = spec.instance.security_groups.as_ref().is_some_and(|groups| groups.with_shared.is_some());
-    if says_which || spec.launch_template.is_some() {
+    let with_shared = spec.instance.security_groups.as_ref().and_then(|groups| groups.with_shared);
+    if with_shared == Some(false) || spec.launch_template.is_some() {
         return Ok(Vec::new());
     }
-    // A revision whose spec or launch template had a say in its groups is no guide for one without.
+    // A revision is no guide if its groups came from a field that has since been edited.
     let is_guide = |base: &&Record| {
-        !base.resolved.security_groups.is_empty()
-            || !(base.shape.sets("securityGroups") || base.shape.sets("launchTemplate"))
+        let edited = base.shape.differences(&Shape::of(spec));
+        let was_overruled = |field: &&str| base.shape.sets(field) && edited.contains(&format!("spec.{field}"));
+        !base.resolved.security_groups.is_empty() || !["securityGroups", "launchTemplate"].iter().any(was_overruled)
     };
     if let Some(base) = base.filter(is_guide) {
         return Ok(base.resolved.security_groups.clone());
     }
-    neighbours.security_groups_to_share(cluster)
+    if with_shared == Some(true) { Ok(Vec::new()) } else { neighbours.security_groups_to_share(cluster) }
 }

@@ -34,7 +34,6 @@ impl<'a> Planner<'a> {
                 // The roll may be days off. A stack that takes no more updates can still be rolled off.
                 let is_stuck = match current.stack.status.phase() {
                     Phase::CreateFailed | Phase::DeleteFailed => self.has_nodes(current),
-                    Phase::Settled | Phase::UpdateUndone => current.refuses_updates(),
                     phase => matches!(phase, Phase::Stuck(_)),
                 };
                 if !is_stuck {
@@ -72,6 +71,11 @@ impl<'a> Planner<'a> {
             self.await_sizes()?;
         }
         self.set_processes(revision, live)?;
+        // A later update that was rolled back would apply the template's size again, and end every node.
+        if revision.deployed.has_size() && !revision.refuses_updates() {
+            let record = &revision.deployed.record;
+            self.update_template(revision, record.settings.clone(), record.roll_size)?;
+        }
         self.resize(revision, live)?;
         self.record_settings(revision, live)?;
         self.tag_for_autoscaler(revision, live)?;
@@ -82,6 +86,13 @@ impl<'a> Planner<'a> {
         // CloudFormation waits for every instance. If EC2 refuses one, the update fails and so does its rollback.
         if revision.deployed.record.type_ == GroupType::SelfManaged && count(live.active()) < live.desired {
             return Ok(());
+        }
+        if revision.refuses_updates() {
+            self.note_unrecorded_size(revision);
+            // Whatever it waits for, the roll is what will cure it.
+            if self.target.is_none() {
+                return Ok(());
+            }
         }
         let recorded = self.update_template(revision, self.settings_for(revision), None);
         // Only the roll knows that it has applied a new `desiredCapacity`, until the stack or a failure says so.

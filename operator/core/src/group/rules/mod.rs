@@ -31,7 +31,6 @@ mod warnings;
 
 pub use self::launch::role_to_be;
 use self::planner::Planner;
-pub use self::scaling_group::{AUTOSCALER_TAGS, discovery_tags};
 use super::departure::await_terminations;
 use super::step::{Rule, Step};
 use super::{Decision, Facts, Need};

@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 use super::planner::Planner;
 use crate::backoff::doubled;
 use crate::group::step::{Rule, Step};
-use crate::group::{Action, Facts, Need};
+use crate::group::{Action, Facts, Need, Revision, diagnosis};
 use crate::iam;
 use crate::report::{Report, clip, stored};
 use crate::saturating::later;
@@ -52,6 +52,18 @@ impl<'a> Planner<'a> {
         self.diagnose_failure(stack)?;
         let message = format!("stack {} is rolling back: {}", stack.name, self.cause(stack)?.message);
         Ok(self.explained(Report::waiting(Reason::CreatingStack, message), Some(stack)))
+    }
+
+    /// A size that has been set and cannot be recorded must not be set again over the autoscaler's.
+    pub fn note_unrecorded_size(&mut self, revision: &Revision) {
+        if self.status.applying_capacity.is_some() {
+            self.status.failure.get_or_insert_with(|| Failure {
+                message: clip(&diagnosis::unhealthy(&revision.issues())),
+                count: 0,
+                generation: self.facts.generation(),
+                retry_at: Some(stored(self.facts.now)),
+            });
+        }
     }
 
     /// Lets a stack operation go ahead unless the last one failed too recently. `failed` shows such a failure now.

@@ -6,14 +6,12 @@ use drover_crds::{GroupType, NodeType, Reason};
 
 use super::planner::Planner;
 use super::stack_wait::in_progress;
+use crate::autoscaler::{AUTOSCALER_TAGS, discovery_tags};
 use crate::group::step::{Rule, Step, Stop};
 use crate::group::{Action, AutoScalingGroup, Revision};
 use crate::report::Report;
 use crate::saturating::count;
 use crate::stack::{Phase, Record, Tags};
-
-/// What cluster-autoscaler's tags begin with.
-pub const AUTOSCALER_TAGS: &str = "k8s.io/cluster-autoscaler/";
 
 /// A group takes 50 tags, with keys of up to 128 characters. Some room is left for others'.
 const MAX_TAGS: usize = 35;
@@ -139,18 +137,8 @@ fn windows_tags(record: &Record) -> Vec<(String, String)> {
     if record.family().node_type() != NodeType::Windows {
         return Vec::new();
     }
-    // Every instance type has an address for one pod.
-    let addresses = record.resolved.pod_addresses.unwrap_or(1);
-    vec![
-        (format!("{AUTOSCALER_TAGS}node-template/label/kubernetes.io/os"), "windows".into()),
-        (
-            format!("{AUTOSCALER_TAGS}node-template/resources/vpc.amazonaws.com/PrivateIPv4Address"),
-            addresses.to_string(),
-        ),
-    ]
-}
-
-/// By which cluster-autoscaler finds a group.
-pub fn discovery_tags(cluster: &str) -> [(String, String); 2] {
-    [("enabled", "true"), (cluster, "owned")].map(|(key, value)| (format!("{AUTOSCALER_TAGS}{key}"), value.into()))
+    let system = (format!("{AUTOSCALER_TAGS}node-template/label/kubernetes.io/os"), "windows".into());
+    // An earlier release's revision, or eksctl's, has no record of how many.
+    let resource = format!("{AUTOSCALER_TAGS}node-template/resources/vpc.amazonaws.com/PrivateIPv4Address");
+    [system].into_iter().chain(record.resolved.pod_addresses.map(|count| (resource, count.to_string()))).collect()
 }

@@ -8,17 +8,35 @@ use crate::report::clip;
 use crate::text::some_of;
 
 const IMAGE_EXPIRES: &str = "image-expires";
+const GROUPS_KEPT: &str = "security-groups-kept";
 const ISSUE_LINGERS: &str = "launch-was-refused";
 
 impl Planner<'_> {
     pub fn note_warnings(&mut self) {
         let serving = self.target.or(self.facts.base());
-        let findings =
-            serving.into_iter().flat_map(|revision| [self.expiring_image(revision), lingering_issue(revision)]);
+        let findings = serving.into_iter().flat_map(|revision| {
+            [self.expiring_image(revision), self.kept_groups(revision), lingering_issue(revision)]
+        });
         let findings: Vec<_> = findings.flatten().collect();
         let all = &mut self.status.progress.findings;
-        all.retain(|finding| ![IMAGE_EXPIRES, ISSUE_LINGERS].contains(&finding.code.as_str()));
+        all.retain(|finding| ![IMAGE_EXPIRES, GROUPS_KEPT, ISSUE_LINGERS].contains(&finding.code.as_str()));
         all.extend(findings);
+    }
+
+    /// Writing out `withShared` has never replaced a node, so it must not cost them their DNS at some later roll.
+    fn kept_groups(&self, revision: &Revision) -> Option<Finding> {
+        let kept = &revision.deployed.record.resolved.security_groups;
+        let is_asked = self.spec.instance.security_groups.as_ref()?.with_shared == Some(true);
+        let message = format!(
+            "the nodes keep {} in place of the cluster security group; to change that, set \
+             spec.securityGroups.withShared to false and name the groups in attachIDs",
+            some_of(kept)
+        );
+        (is_asked && !kept.is_empty()).then(|| Finding {
+            severity: Severity::Warning,
+            code: GROUPS_KEPT.into(),
+            message,
+        })
     }
 
     fn expiring_image(&self, revision: &Revision) -> Option<Finding> {

@@ -250,3 +250,19 @@ fn deleting_a_group_that_never_adopted_leaves_the_stack_alone() {
     world.delete();
     assert_eq!(world.run(), ["remove the finalizer"]);
 }
+
+#[test]
+fn a_tag_that_was_added_outside_the_stack_is_neither_taken_off_nor_lost_in_a_roll() {
+    const TAG: &str = "aws-node-termination-handler/managed";
+    let mut candidate = self_managed(json!({}));
+    candidate.scaling_group.tags.insert(TAG.into(), "true".into());
+    let mut without = World::adopting(candidate.clone(), json!({"tags": {TAG: null}}));
+    assert_eq!(without.run(), [""; 0]);
+    assert_stalled(&without.decide().report, Reason::AdoptionMismatch, &format!("spec.tags (it lacks {TAG})"));
+
+    let mut world = World::adopted(candidate, json!({}));
+    assert_eq!(world.scaling_group().tags[TAG], "true");
+    world.edit(json!({"volumeSize": 100}));
+    world.run();
+    assert!(!world.facts.revisions[0].is_adopted() && world.scaling_group().tags[TAG] == "true");
+}

@@ -83,7 +83,8 @@ fn an_edit_tries_again_at_once_with_one_delete_and_one_create() {
     let mut world = failed();
     world.step();
     world.edit(json!({"instanceType": "m6i.large"}));
-    assert_eq!(world.run(), ["delete revision", "create revision", "suspend AZRebalance", "tag"]);
+    let growing = ["suspend AZRebalance", "resize to 2 in 2-2", "update revision", "tag"];
+    assert_eq!(world.run(), [&["delete revision", "create revision"][..], &growing].concat());
 }
 
 #[test]

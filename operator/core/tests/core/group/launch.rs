@@ -21,7 +21,7 @@ fn claimed(world: &World) -> Vec<&str> {
 fn a_new_group_gets_a_role_and_then_nodes_and_then_writes_nothing() {
     for (type_, steps) in [
         ("SelfManaged", &["suspend AZRebalance", "resize to 3 in 1-5", "update revision", "tag"][..]),
-        ("Managed", &["resize to 3 in 1-5", "update revision", "tag"]),
+        ("Managed", &["update revision", "resize to 3 in 1-5", "update revision", "tag"]),
     ] {
         let mut world =
             World::new(json!({"type": type_, "iam": null, "minSize": 1, "desiredCapacity": 3, "maxSize": 5}));

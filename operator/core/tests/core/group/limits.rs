@@ -2,7 +2,7 @@
 
 use drover_core::group::resolve::WindowsSupport;
 use drover_core::group::{Action, Scaler};
-use drover_crds::{Reason, Severity};
+use drover_crds::{Reason, Severity, keys};
 use serde_json::json;
 
 use crate::support::world::World;
@@ -99,4 +99,29 @@ fn an_image_that_expires_is_warned_of_a_month_ahead_and_is_then_not_inherited() 
         let choice = world.facts.image_choice(world.facts.cluster.as_ref().unwrap()).unwrap();
         assert_eq!(choice.is_renewal, severity.is_some());
     }
+}
+
+#[test]
+fn a_degraded_group_takes_a_new_size_once_even_while_its_roll_is_paused() {
+    for edit in [json!({"desiredCapacity": 3}), json!({"desiredCapacity": 3, "volumeSize": 100})] {
+        let mut world = World::ready(json!({"type": "Managed", "minSize": 1, "maxSize": 5, "desiredCapacity": 2}));
+        world.group().metadata.annotations = Some([(keys::ROLLOUT_PAUSED.into(), "true".into())].into());
+        world.run();
+        world.managed().issues.push("Ec2LaunchTemplateVersionMismatch: it was changed".into());
+        world.edit(edit);
+        world.run();
+        assert_eq!(world.scaling_group().desired, 3);
+        world.autoscale(5);
+        assert_eq!(world.run(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_managed_group_has_no_node_while_its_template_has_a_size() {
+    let mut world = World::authorised(json!({"type": "Managed", "minSize": 2}));
+    for _ in 0..10 {
+        world.step();
+        assert!(!world.facts.revisions[0].deployed.has_size() || world.scaling_group().desired == 0);
+    }
+    assert_eq!(world.scaling_group().desired, 2);
 }

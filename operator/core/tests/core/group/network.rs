@@ -73,6 +73,22 @@ fn that_is_chosen_once_and_names_no_stack() {
     older.edit(json!({"volumeSize": 100}));
     older.run();
     assert_eq!(attached(&older), json!([CLUSTERS]));
+
+    let mut attaching = World::ready(json!({"securityGroups": {"attachIDs": ["sg-nodes"]}}));
+    attaching.lookups.neighbours = terraforms();
+    attaching.edit(json!({"volumeSize": 100}));
+    attaching.run();
+    assert_eq!(attached(&attaching), json!([CLUSTERS, "sg-nodes"]));
+}
+
+#[test]
+fn asking_for_the_clusters_group_afterwards_is_a_finding_and_cuts_off_no_later_revision() {
+    let mut world = among(terraforms(), json!({}));
+    world.run();
+    world.edit(json!({"securityGroups": {"withShared": true}, "volumeSize": 100}));
+    world.run();
+    assert_eq!(attached(&world), json!(["sg-nodes"]));
+    assert!(world.status().progress.findings.iter().any(|finding| finding.code == "security-groups-kept"));
 }
 
 #[test]

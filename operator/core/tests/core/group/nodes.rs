@@ -34,6 +34,9 @@ fn a_label_that_a_kubelet_may_not_set_is_put_on_before_the_group_is_ready() {
     world.step();
     world.step();
     world.fill();
+    world.step();
+    world.step();
+    world.node("node-1").labels.remove(DB);
     assert_waiting(&world.step().report, Reason::UpdatingNodes, "labels");
     assert_eq!(labels(&mut world, "node-1"), json!({DB: ""}));
     assert!(world.step().report.is_ready());

@@ -11,7 +11,7 @@ use crate::support::{assert_report, assert_stalled, assert_waiting, at};
 /// Of three nodes, one has not joined, one is starting and one is not launched.
 fn joining() -> World {
     let mut world = World::authorised(json!({"desiredCapacity": 3}));
-    assert_eq!([world.step(), world.step(), world.step()][2].did(), "tag");
+    assert_eq!([world.step(), world.step(), world.step(), world.step()][3].did(), "tag");
     world.autoscale(2);
     world.scaling_group().desired = 3;
     world.facts.nodes.remove(0);

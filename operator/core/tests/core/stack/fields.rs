@@ -12,10 +12,11 @@ use super::region::{Region, SYSTEMS, admit, cases};
 use crate::support::{group_id, merged, spec};
 
 /// The fields that no template shows.
-const NOT_IN_TEMPLATES: [&str; 15] = [
+const NOT_IN_TEMPLATES: [&str; 16] = [
     // They steer the reconciler, and are tested with it.
     "cluster",
     "adopt",
+    "desiredCapacity",
     "rollout",
     "drain",
     "deletionPolicy",

@@ -5,15 +5,13 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::hooks::{self, HOOK};
-use super::{Activity, ScalingGroup};
+use super::{Activity, NAME, ScalingGroup, named};
 use crate::aws::ec2::{Filters, Instance, InstanceState, Launch, tag_values};
 use crate::aws::error::require;
 use crate::aws::fields::{Fields, check_tags};
 use crate::aws::paging::{Paging, newest_first};
 use crate::aws::{Action, AwsError, Cloud, Request, Result, action, iso};
 use crate::kubernetes::items;
-
-pub(super) const NAME: &str = "AutoScalingGroupName";
 
 pub const ACTIONS: &[Action] = &[
     action("CreateOrUpdateTags", &["Tags"], create_or_update_tags),
@@ -51,10 +49,6 @@ const PROCESSES: [&str; 9] = [
     "ScheduledActions",
     "Terminate",
 ];
-
-pub(super) fn named<'a>(cloud: &'a mut Cloud, request: &Request) -> Result<&'a mut ScalingGroup> {
-    cloud.scaling_group_mut(&request.scope, &request.fields().required(NAME)?)
-}
 
 fn describe_groups(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     let input = request.fields();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::api::{NAME, named};
+use super::{NAME, named};
 use crate::aws::error::require;
 use crate::aws::{Cloud, Request, Result};
 

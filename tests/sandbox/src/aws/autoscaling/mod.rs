@@ -17,8 +17,9 @@ pub use self::hooks::Hook;
 use self::launching::Activity;
 use super::ec2::{Instance, InstanceState, Launch};
 use super::error::require;
-use super::{AwsError, Cause, Cloud, Result, Scope, Tags, new_uuid};
+use super::{AwsError, Cause, Cloud, Request, Result, Scope, Tags, new_uuid};
 
+const NAME: &str = "AutoScalingGroupName";
 const RELAUNCH_DELAY: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -227,6 +228,10 @@ impl Cloud {
         groups.retain(|group| group.deleted_by.is_none() || !group.instance_ids.is_empty());
         self.scaling_groups = groups;
     }
+}
+
+fn named<'a>(cloud: &'a mut Cloud, request: &Request) -> Result<&'a mut ScalingGroup> {
+    cloud.scaling_group_mut(&request.scope, &request.fields().required(NAME)?)
 }
 
 fn not_found(name: &str) -> AwsError {

@@ -60,6 +60,7 @@ fn sound(world: &World) -> Evidence {
         id: format!("subnet-private-{name}"),
         cidr: format!("10.0.{}.0/24", u8::from(name == "b")),
         free_addresses: Some(200),
+        assigns_public_addresses: false,
         routes: vec![route("10.0.0.0/16", "local"), route("0.0.0.0/0", "nat-1")],
     };
     let machine = Machine {
