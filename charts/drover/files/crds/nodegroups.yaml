@@ -1141,7 +1141,7 @@ spec:
                   withShared:
                     description: |-
                       Attaches the cluster security group, which lets nodes reach each other and the control plane. Without this
-                      field it is attached unless the running nodes do not admit it, and theirs are attached instead.
+                      field, a new group gets the running nodes' groups instead if they do not admit it.
                     nullable: true
                     type: boolean
                 type: object

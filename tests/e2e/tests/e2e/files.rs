@@ -164,7 +164,11 @@ async fn every_command_has_the_shared_flags_and_works_as_a_kubectl_plugin_with_c
         let has_json = help.contains("-o, --output") && help.contains("json");
         assert_eq!(has_json, !["run", "completions"].contains(&command), "{help}");
         let has_kubectls = ["--kubeconfig", "--context", "-n, --namespace"].iter().all(|flag| help.contains(flag));
-        assert_eq!(has_kubectls, !["crds", "iam-policy", "bootstrap", "completions"].contains(&command), "{help}");
+        assert_eq!(
+            has_kubectls,
+            !["crds", "iam-policy", "doctor", "bootstrap", "completions"].contains(&command),
+            "{help}"
+        );
         let has_files = help.contains("-f, --filename") && help.contains("-R, --recursive");
         assert_eq!(has_files, ["validate", "plan", "render", "convert", "audit"].contains(&command), "{help}");
     }

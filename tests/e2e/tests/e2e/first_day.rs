@@ -85,7 +85,7 @@ async fn many_labels_and_an_on_demand_base(world: &World) {
     let labels: BTreeMap<_, _> = (0..24).map(|number| (format!("label-{number}"), "a")).collect();
     let mix = json!({"instanceTypes": ["m5.large", "m6i.large"], "onDemandBaseCapacity": 2});
     let spec = json!({"instanceType": null, "instancesDistribution": mix, "labels": labels, "minSize": 2});
-    let group = world.apply_group_on(NODE_ROLE, "mixed", spec).await;
+    let group = world.apply_group("mixed", spec).await;
     group.ready_with(2).await;
     assert_eq!(world.scaling_group_of("mixed").tags.keys().filter(|key| key.contains("label/label-")).count(), 24);
     group.edit(json!({"volumeSize": 100})).await;
@@ -172,9 +172,8 @@ async fn the_operator_and_the_commands_obey_https_proxy_and_no_proxy() {
 
 #[tokio::test]
 async fn a_profile_from_aws_login_works() {
-    let world = World::empty(Options::default()).await;
-    let (session, credentials) =
-        (world.dev().creator_arn(), world.credentials_of_person(&world.dev().creator_arn()).unwrap());
+    let world = World::installed(Options::default()).await;
+    let (session, credentials) = (OPERATOR_ROLE, world.credentials_of_person(OPERATOR_ROLE).unwrap());
     let token = json!({
         "accessKeyId": credentials.access_key_id,
         "secretAccessKey": credentials.secret_access_key,
@@ -186,7 +185,7 @@ async fn a_profile_from_aws_login_works() {
         json!({"accessToken": token, "tokenType": "aws_sigv4", "refreshToken": "a", "clientId": "a", "dpopKey": "a"});
     let cache = world.dir().join(".aws/login/cache");
     fs::create_dir_all(&cache).unwrap();
-    fs::write(cache.join(format!("{}.json", hex::encode(Sha256::digest(&session)))), cached.to_string()).unwrap();
+    fs::write(cache.join(format!("{}.json", hex::encode(Sha256::digest(session)))), cached.to_string()).unwrap();
     fs::write(world.dir().join("config"), format!("[profile console]\nlogin_session = {session}\n")).unwrap();
 
     let mut command = world.command(drover());

@@ -35,7 +35,7 @@ async fn every_template_passes_cfn_lint_and_the_aws_cli_sees_the_stacks() {
         fs::write(&path, call.parameters["TemplateBody"].as_str().unwrap()).unwrap();
         lint.arg(path);
     }
-    assert_eq!(sent.len(), 13);
+    assert_eq!(sent.len(), 17);
     run(lint.args(["--regions", REGION]), "").await.success();
 
     let names =

@@ -1,6 +1,6 @@
 //! Tags change in place.
 
-use drover_core::group::AUTOSCALER_TAGS;
+use drover_core::autoscaler::AUTOSCALER_TAGS;
 use serde_json::{Value, json};
 
 use crate::stack::region::{LAUNCH_DATA, Region};

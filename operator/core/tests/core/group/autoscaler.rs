@@ -1,6 +1,7 @@
 //! Beside cluster-autoscaler: its tags, and its sizes during a roll.
 
-use drover_core::group::{AUTOSCALER_TAGS, Action};
+use drover_core::autoscaler::AUTOSCALER_TAGS;
+use drover_core::group::Action;
 use drover_crds::{Reason, keys};
 use serde_json::{Value, json};
 

@@ -1,6 +1,7 @@
 //! The fields from eksctl that change in place, under the running nodes.
 
-use drover_core::group::{AUTOSCALER_TAGS, Action};
+use drover_core::autoscaler::AUTOSCALER_TAGS;
+use drover_core::group::Action;
 use drover_crds::NodeType;
 use serde_json::{Value, json};
 

@@ -135,6 +135,11 @@ impl Launcher {
             },
             ..Lookups::default()
         };
+        let by_zone = json!({"LocationType": "availability-zone"});
+        for offering in items(&ec2("DescribeInstanceTypeOfferings", by_zone, "instanceTypeOfferingSet")) {
+            let zones = lookups.offerings.get_or_insert_default().entry(text(&offering["instanceType"])).or_default();
+            zones.insert(text(&offering["location"]));
+        }
         if let Some(named) = &spec.launch_template {
             let version = named.version.clone().unwrap_or("1".into());
             let input = json!({"LaunchTemplateId": named.id, "LaunchTemplateVersion": [version]});
