@@ -107,7 +107,8 @@ impl Judge<'_> {
         if [Who::Operator, Who::Guard].iter().any(|guarded| guarded.key() == *key) {
             self.fail(Check::ChangesGuardedPrincipal, &change);
         }
-        if principal.has_administered && was.means(&Rights::Admin.identity()) {
+        let is_confirmed = !principal.askers.is_disjoint(&self.record.confirmed);
+        if principal.has_administered && !is_confirmed && was.means(&Rights::Admin.identity()) {
             self.judge_lost_administrator(&change);
         }
         if was.is_ec2_node() && !now.is_some_and(Identity::is_ec2_node) {

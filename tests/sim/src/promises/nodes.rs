@@ -45,7 +45,9 @@ impl Judge<'_> {
     /// `machine` is as it was.
     pub(super) fn judge_termination(&mut self, id: &str, machine: &Machine, grounds: &Grounds) {
         self.judge_suspension(machine.group, grounds);
-        if machine.busy_since.is_some_and(|since| since < grounds.began) {
+        // If AWS has taken the drained instance since Drover looked, the lower size costs another.
+        let is_crossed = self.record.interrupted.get(&machine.group).is_some_and(|time| *time >= grounds.began);
+        if machine.busy_since.is_some_and(|since| since < grounds.began) && !is_crossed {
             self.fail(Check::TerminatesUndrainedNode, id);
         }
         let stack = &self.world.cloud.stacks[&machine.stack];

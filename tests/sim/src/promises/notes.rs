@@ -7,7 +7,7 @@ use drover_crds::condition::READY;
 use super::access::surplus;
 use super::judge::Judge;
 use super::record::Intent;
-use crate::history::{App, Flaw, Name, Rights, Step};
+use crate::history::{App, Flaw, Name, Rights, Step, Who};
 use crate::world::{Access, Row, View, surge_and_unavailable};
 
 impl Judge<'_> {
@@ -52,6 +52,10 @@ impl Judge<'_> {
 
         if let Some(spec) = old.mapping().filter(|_| old.step != step) {
             self.principal(&spec.who.key()).is_withdrawn = true;
+        }
+        // The grant that came with eksctl's stack is adopted with it, and goes as `eksctl delete nodegroup` would take it.
+        if matches!(step, Step::Group(_, spec) if spec.adopts) {
+            self.principal(&Who::Nodes.key()).incumbent = None;
         }
         match step {
             Step::Group(_, spec) => _ = spec.role.map(|role| self.principal(&role.key()).askers.insert(name)),

@@ -19,7 +19,9 @@ pub struct Record {
     pub own_rows: Vec<Row>,
     /// When each resource was last suspended.
     pub suspended: BTreeMap<Name, Timestamp>,
-    /// The groups whose deletion has been confirmed.
+    /// When AWS last took an instance of each group.
+    pub interrupted: BTreeMap<Name, Timestamp>,
+    /// The resources whose deletion has been confirmed.
     pub confirmed: BTreeSet<Name>,
     /// Until when the watch of Drover's resources was last held back.
     pub watch_lagged: Option<Timestamp>,

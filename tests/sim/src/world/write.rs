@@ -73,6 +73,10 @@ impl fmt::Display for Write {
                 let body = &request.body;
                 write!(f, "{request} {}", body.get("data").unwrap_or(body))
             }
+            // The story tells the other kinds' statuses in brief.
+            Self::Kubernetes(_, request) if request.path.resource == "workloadclusters" => {
+                write!(f, "{request} {}", request.body)
+            }
             Self::Kubernetes(_, request) => request.fmt(f),
             Self::Aws(AwsWrite::CreateStack { name, .. }) => write!(f, "CreateStack({name})"),
             Self::Aws(AwsWrite::UpdateStack { id, .. }) => write!(f, "UpdateStack({id})"),

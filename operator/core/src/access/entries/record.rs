@@ -61,6 +61,16 @@ impl EntryRecord {
         self.made == Some(entry.created.as_millisecond())
     }
 
+    /// Whether an entry that it does not describe may still be the one that Drover asked for. The look that began the
+    /// settling may have been a stale one, and have shown its predecessor.
+    pub(in crate::access) fn may_be_for(&self, entry: &AccessEntry) -> bool {
+        match self.state {
+            EntryState::Pending => true,
+            EntryState::Settling { since } => entry.created <= since,
+            _ => false,
+        }
+    }
+
     /// The entry has just been seen as it should be.
     pub(in crate::access) fn settle(&mut self, entry: &AccessEntry, existence: &Existence, now: Timestamp) {
         self.state = EntryState::Settling { since: now };

@@ -210,7 +210,7 @@ impl<'a> Merge<'a> {
             _ => {}
         }
         let was_there = match &grant.entry {
-            Some(record) => record.was_there || (state.is_none() && record.state != EntryState::Pending),
+            Some(record) => record.was_there || (state.is_none() && !record.may_be_for(entry)),
             None => !self.was_made_for_own_group(key, grant),
         };
         let now = self.eks.now;

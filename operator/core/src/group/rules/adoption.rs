@@ -43,6 +43,19 @@ impl Planner<'_> {
         unfinished.try_for_each(|revision| self.take_over(revision))
     }
 
+    /// A stack may show the group's tags only as the update that adopts it ends. A deletion must not miss it.
+    pub fn await_adoption_under_way(&self) -> Rule {
+        if self.status.claims.as_ref().is_none_or(Vec::is_empty) || !self.facts.revisions.is_empty() {
+            return Ok(());
+        }
+        let Some(Err(Report { reason, message, .. })) = self.facts.adoption()? else { return Ok(()) };
+        if reason != Reason::UpdatingStack && !message.contains(&format!("{} holds it", self.facts.resource())) {
+            return Ok(());
+        }
+        let report = Report::waiting(Reason::UpdatingStack, "waiting for the adoption that is under way");
+        Err(Step::report(report).until(self.after(POLL)).into())
+    }
+
     fn take_over(&mut self, revision: &Revision) -> Rule {
         let Revision { stack, deployed, scaling_group, .. } = revision;
         let report = Report::waiting(Reason::UpdatingStack, format!("waiting for stack {} to be adopted", stack.name));

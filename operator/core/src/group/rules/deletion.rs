@@ -20,6 +20,7 @@ impl Planner<'_> {
     pub fn delete(&mut self) -> Rule<Step> {
         let facts = self.facts;
         self.await_pending_stack()?;
+        self.await_adoption_under_way()?;
         self.claim_only(None);
         if facts.cluster.is_some() {
             self.finish_adopting()?;
