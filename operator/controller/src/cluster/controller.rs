@@ -133,7 +133,10 @@ impl ClusterController {
                     connection: connection.clone(),
                     claim_results: Arc::new(plan.claim_results.clone()),
                 };
-                (state, plan.blocked_by.clone().or_else(|| connection.eks.poller.stall()).unwrap_or(connected))
+                (
+                    state,
+                    blocked_by(plan, &subject.object).or_else(|| connection.eks.poller.stall()).unwrap_or(connected),
+                )
             }
         };
         // The ARN is stored first: only a recorded cluster can later be known to be gone.
@@ -165,4 +168,14 @@ impl ClusterController {
         let suspended = Report::suspended("nothing but repairs to access happens until spec.suspend is unset");
         resource.spec.suspend.then_some(suspended)
     }
+}
+
+/// After a restart, a stall on an access entry stands until that entry has been read again.
+fn blocked_by(plan: &Plan, resource: &WorkloadCluster) -> Option<Report> {
+    let report = plan.blocked_by.clone()?;
+    let is_unread = report.reason == Reason::WaitingForAccess && !plan.looks.is_empty();
+    let standing =
+        Report::standing_stall(&resource.status().progress, resource.metadata.generation.unwrap_or_default());
+    let of_entries = [Reason::AccessShadowed, Reason::PrincipalReplaced, Reason::RoleNotFound];
+    Some(standing.filter(|stall| is_unread && of_entries.contains(&stall.reason)).unwrap_or(report))
 }
