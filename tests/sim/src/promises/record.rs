@@ -19,7 +19,7 @@ pub struct Record {
     pub own_rows: Vec<Row>,
     /// When each resource was last suspended.
     pub suspended: BTreeMap<Name, Timestamp>,
-    /// When AWS last took an instance of each group.
+    /// When AWS last took an instance of each group that Drover had cordoned.
     pub interrupted: BTreeMap<Name, Timestamp>,
     /// The resources whose deletion has been confirmed.
     pub confirmed: BTreeSet<Name>,

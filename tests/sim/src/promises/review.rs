@@ -17,10 +17,8 @@ impl Judge<'_> {
             Effect::Restored => self.note_restore(),
             Effect::Autoscaled(name, size) => self.note_autoscaled(name, size),
             Effect::AutoscaledInRoll(name, change) => self.note_autoscaled_in_roll(name, change),
-            Effect::NodeLost(name) => {
-                self.record.interrupted.insert(name, self.world.now);
-                self.note_disturbed(name);
-            }
+            Effect::NodeLost(name) => self.note_disturbed(name),
+            Effect::DrainedNodeLost(name) => _ = self.record.interrupted.insert(name, self.world.now),
             Effect::Tampered(before) => self.note_tampering(&before),
             Effect::ModeChanged => self.note_new_mode(),
             Effect::Sent(write) => self.judge_write(&write, grounds),

@@ -168,6 +168,9 @@ impl World {
 
     pub(super) fn interrupt(&mut self, group: Name) {
         if let Some(id) = self.instance_of(group, |_| true) {
+            if self.machines[&id].node.iter().any(|node| node.is_cordoned) {
+                self.note(Effect::DrainedNodeLost(group));
+            }
             self.terminate(&id);
             self.note(Effect::NodeLost(group));
         }

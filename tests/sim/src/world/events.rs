@@ -77,6 +77,8 @@ pub enum Effect {
     AutoscaledInRoll(Name, i32),
     /// Someone else has taken away one of the group's nodes.
     NodeLost(Name),
+    /// The one that is lost was cordoned, so Drover may be about to terminate it.
+    DrainedNodeLost(Name),
     /// Someone else has changed who can sign in, which was this.
     Tampered(Box<Access>),
     ModeChanged,
