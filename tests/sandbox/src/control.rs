@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use drover_sandbox::{ACCOUNT, EksctlGroup, ImageFlaw, Sandbox};
+use drover_sandbox::{ACCOUNT, ClusterHandle, EksctlGroup, ImageFlaw, Sandbox};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -16,6 +16,8 @@ use tokio::time::timeout;
 use crate::causes::{Broken, Cause};
 
 const PATIENCE: Duration = Duration::from_secs(30);
+const SPOT_NOTICE: Duration = Duration::from_mins(2);
+const UNTIL_ACTIVATION: Duration = Duration::from_hours(60 * 24);
 
 #[derive(Deserialize, Serialize)]
 pub enum Request {
@@ -23,6 +25,9 @@ pub enum Request {
     CreateRole { name: String, policy: Value },
     EksctlGroup { name: String, is_managed: bool },
     Upgrade { cluster: String },
+    RotateCa { cluster: String },
+    Interrupt { node: String },
+    StopKubelet { node: String },
     Break(Cause),
     Fix,
 }
@@ -53,6 +58,15 @@ impl Request {
                 Ok(sandbox.dev().eksctl_create(&group).await?.name)
             }
             Self::Upgrade { cluster } => upgrade(sandbox, &cluster),
+            Self::RotateCa { cluster } => {
+                Ok(named_cluster(sandbox, &cluster)?.rotate_authority(UNTIL_ACTIVATION).await?.to_string())
+            }
+            Self::Interrupt { node } => {
+                sandbox.interrupt(&node, SPOT_NOTICE).map(|()| format!("EC2 terminates {node} in 2 minutes"))
+            }
+            Self::StopKubelet { node } => {
+                sandbox.kill_kubelet(&node).map(|()| format!("stopped the kubelet of {node}"))
+            }
             Self::Break(cause) => broken.add(cause, sandbox).map(|()| "broken until `drover-sandbox fix`".into()),
             Self::Fix => broken.fix(sandbox).map(|()| "fixed".into()),
         }
@@ -76,12 +90,16 @@ impl Request {
     }
 }
 
-/// Returns the new version.
-fn upgrade(sandbox: &Sandbox, name: &str) -> Result<String> {
+fn named_cluster(sandbox: &Sandbox, name: &str) -> Result<ClusterHandle> {
     let clusters = sandbox.clusters();
     let names = clusters.iter().map(|cluster| cluster.name()).collect::<Vec<_>>().join(", ");
-    let cluster = clusters.iter().find(|cluster| cluster.name() == name);
-    let cluster = cluster.with_context(|| format!("there is no cluster {name}; name one of {names}"))?;
+    let cluster = clusters.into_iter().find(|cluster| cluster.name() == name);
+    cluster.with_context(|| format!("there is no cluster {name}; name one of {names}"))
+}
+
+/// Returns the new version.
+fn upgrade(sandbox: &Sandbox, name: &str) -> Result<String> {
+    let cluster = named_cluster(sandbox, name)?;
     let version = cluster.version();
     let minor: u32 = version.trim_start_matches("1.").parse()?;
     cluster.upgrade(&format!("1.{}", minor + 1))?;

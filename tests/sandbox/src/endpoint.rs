@@ -15,6 +15,7 @@ use crate::aws::faults::{Effect, FaultHandle};
 use crate::aws::sigv4::{Message, Signature};
 use crate::aws::wire::{Call, Outcome, STS, Service, call};
 use crate::aws::{AwsError, Cause, Request, Result, Scope, arn};
+use crate::records::desired_sizes;
 use crate::witness;
 use crate::world::World;
 
@@ -119,7 +120,11 @@ async fn perform(world: &World, service: &Service, name: &str, mut request: Requ
         world.lag.lock().before_write(service.name, |action, read| call(&mut cloud, service.name, action, read));
     }
     let removals = world.recorder.foresee_removals(&cloud, name, &request);
+    let sizes = request.cause.by_operator.then(|| desired_sizes(&cloud));
     let output = call(&mut cloud, service.name, name, &request)?;
+    if let Some(before) = sizes {
+        world.recorder.witness_resizes(&cloud, before);
+    }
     world.recorder.witness_removals(removals);
     world.recorder.witness_stack_call(&cloud, name, &request);
     Ok(output)

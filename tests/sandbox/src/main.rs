@@ -51,6 +51,24 @@ enum Command {
         dir: PathBuf,
         cluster: String,
     },
+    /// Moves a cluster's certificate authority on by a step (append, distribute, activate, retire), and prints it.
+    RotateCa {
+        /// The folder that `up` was given.
+        dir: PathBuf,
+        cluster: String,
+    },
+    /// Gives a Spot node its notice of two minutes.
+    Interrupt {
+        /// The folder that `up` was given.
+        dir: PathBuf,
+        node: String,
+    },
+    /// Stops a node's kubelet, while its instance runs on.
+    StopKubelet {
+        /// The folder that `up` was given.
+        dir: PathBuf,
+        node: String,
+    },
     /// Keeps new nodes from launching, joining or working, until `fix`.
     Break {
         /// The folder that `up` was given.
@@ -89,6 +107,9 @@ async fn main() -> Result<ExitCode> {
         }
         Command::EksctlGroup { dir, name, managed } => (dir, Request::EksctlGroup { name, is_managed: managed }),
         Command::Upgrade { dir, cluster } => (dir, Request::Upgrade { cluster }),
+        Command::RotateCa { dir, cluster } => (dir, Request::RotateCa { cluster }),
+        Command::Interrupt { dir, node } => (dir, Request::Interrupt { node }),
+        Command::StopKubelet { dir, node } => (dir, Request::StopKubelet { node }),
         Command::Break { dir, cause } => (dir, Request::Break(cause)),
         Command::Fix { dir } => (dir, Request::Fix),
         Command::PublishImage { dir, flaw } => (dir, Request::PublishImage { flaw }),

@@ -73,8 +73,10 @@ pub struct Timings {
     pub read_lag: Duration,
     /// How long a stack or a new managed group waits for instances that EC2 refuses. AWS takes 21 to 35 minutes.
     pub launch_patience: Duration,
-    /// How long a managed group's instance that is terminated by id waits in EKS's hook. AWS allows 30 minutes.
+    /// How long a managed group's instance that is terminated by id waits in EKS's hook, unless that is completed.
     pub termination_hook: Duration,
+    /// How long Auto Scaling bears an impaired instance before it replaces it.
+    pub health_replacement: Duration,
     /// From an instance's launch to its kubelet's start.
     pub boot: Duration,
     /// From the request to terminate an instance to its end.
@@ -111,7 +113,8 @@ impl Default for Timings {
             stack_step: Duration::from_millis(100),
             read_lag: Duration::from_millis(250),
             launch_patience: Duration::from_secs(4),
-            termination_hook: Duration::from_millis(500),
+            termination_hook: Duration::from_mins(30),
+            health_replacement: Duration::from_mins(5),
             boot: Duration::from_millis(200),
             shutdown: Duration::from_millis(100),
             pod_start: Duration::from_millis(300),

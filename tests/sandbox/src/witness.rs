@@ -5,11 +5,11 @@ use futures::future::try_join_all;
 use jiff::Timestamp;
 
 use crate::aws::cloudformation::Stack;
-use crate::aws::ec2::{Direction, Instance, Peer, Rule};
+use crate::aws::ec2::{Direction, Instance, Peer, Rule, TerminationStage};
 use crate::aws::{Cause, Cloud, Owner};
 use crate::kubernetes::objects::is_ready;
 use crate::kubernetes::{Feed, revision_of};
-use crate::records::{Ending, Opening, Records};
+use crate::records::{Ending, Opening, Records, owner_by_stack};
 use crate::workload::Workload;
 use crate::world::World;
 
@@ -38,6 +38,8 @@ pub async fn gather(world: &World) -> Result<Records> {
     // An adopted group's instances have no tags of Drover's, and are known by their stack for as long as it stands.
     let owned = cloud.instances.values().filter_map(|it| Some((it.dns_name.clone(), owner_of_instance(&cloud, it)?)));
     let node_owners = owned.chain(endings.iter().filter_map(|it| Some((it.node.clone(), it.owner.clone()?)))).collect();
+    let reclaimed = cloud.instances.values().filter_map(|it| Some((it.dns_name.clone(), it.reclaimed?))).collect();
+    let resizes = recorder.resizes.lock().clone();
     let deleted = world.workloads.iter().filter(|workload| workload.stopped.is_cancelled());
     Ok(Records {
         now,
@@ -51,6 +53,8 @@ pub async fn gather(world: &World) -> Result<Records> {
         openings,
         deleted_clusters: deleted.map(|workload| workload.name.clone()).collect(),
         endings,
+        reclaimed,
+        resizes,
         writes,
         clusters,
         node_owners,
@@ -94,14 +98,22 @@ async fn latest_revision(world: &World) -> Result<u64> {
     list.as_ref().and_then(revision_of).context("the list has no resource version")
 }
 
-/// Notes the pods of a node that is shutting down, if a call by the operator is the cause.
-pub async fn witness_ending(world: &World, workload: &Workload, instance_id: &str) {
+/// Notes the pods of a node that has reached a stage of its termination, if a call by the operator is the cause.
+pub async fn witness_ending(
+    world: &World,
+    workload: &Workload,
+    instance_id: &str,
+    stage: TerminationStage,
+    cause: Cause,
+) {
     let ending = {
         let cloud = world.cloud();
-        cloud.instances.get(instance_id).filter(|instance| was_ended_by_operator(instance)).map(|instance| Ending {
+        cloud.instances.get(instance_id).filter(|instance| is_operators_doing(instance, cause)).map(|instance| Ending {
             node: instance.dns_name.clone(),
             cluster: workload.name.clone(),
             owner: owner_of_instance(&cloud, instance),
+            stage,
+            asked: cause.at,
             time: Timestamp::now(),
             ..Ending::default()
         })
@@ -118,14 +130,10 @@ pub async fn witness_ending(world: &World, workload: &Workload, instance_id: &st
 }
 
 /// The operator cannot have drained a node that joined after its call, or one without a kubelet.
-fn was_ended_by_operator(instance: &Instance) -> bool {
-    let is_blamed = |(cause, joined): (Cause, _)| cause.by_operator && joined < cause.at;
-    !instance.kubelet_killed && instance.ended_by.zip(instance.joined).is_some_and(is_blamed)
+fn is_operators_doing(instance: &Instance, cause: Cause) -> bool {
+    cause.by_operator && !instance.kubelet_killed && instance.joined.is_some_and(|joined| joined < cause.at)
 }
 
 fn owner_of_instance(cloud: &Cloud, instance: &Instance) -> Option<Owner> {
-    Owner::of(&instance.tags).or_else(|| {
-        let scaling_group = instance.scaling_group.as_ref()?;
-        Owner::of(&cloud.stacks.iter().find(|stack| stack.scaling_groups(cloud).contains(scaling_group))?.tags)
-    })
+    Owner::of(&instance.tags).or_else(|| owner_by_stack(cloud, instance.scaling_group.as_ref()?))
 }

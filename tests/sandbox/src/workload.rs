@@ -2,16 +2,18 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use base64::prelude::*;
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::ClusterOptions;
 use crate::authenticator::AwsAuthLog;
-use crate::aws::eks::Cluster;
+use crate::aws::eks::{Cluster, RotationStep};
 use crate::aws::{Cloud, Scope};
-use crate::kubernetes::{ApiServer, Etcd, Gate, History, Hooks, Mirror};
+use crate::kubernetes::{ApiServer, Authority, Etcd, Gate, History, Hooks, Mirror};
 
 pub struct Workload {
     pub name: String,
@@ -22,6 +24,8 @@ pub struct Workload {
     pub aws_auth: AwsAuthLog,
     pub mirror: Mirror,
     pub stopped: CancellationToken,
+    /// The certificate authority that was appended last. It is locked for a whole step of a rotation.
+    successor: Mutex<Option<Authority>>,
 }
 
 impl Workload {
@@ -40,7 +44,7 @@ impl Workload {
         let server = ApiServer::start(dir, &name, etcd, Some(hooks.configs(&name))).await?;
         let gate = Gate::open(server.address())?;
         let endpoint = format!("https://{}", gate.address);
-        let cluster = cloud.create_cluster(options, endpoint, BASE64_STANDARD.encode(server.authority_pem()))?;
+        let cluster = cloud.create_cluster(options, endpoint, server.authority_pem())?;
         Ok(Self {
             name,
             scope: cluster.scope.clone(),
@@ -50,6 +54,7 @@ impl Workload {
             server,
             gate,
             stopped: CancellationToken::new(),
+            successor: Mutex::default(),
         })
     }
 
@@ -62,6 +67,22 @@ impl Workload {
     pub async fn history(&self) -> Result<History> {
         self.stopped.run_until_cancelled(self.mirror.catch_up()).await.unwrap_or(Ok(()))?;
         Ok(self.mirror.history().clone())
+    }
+
+    pub async fn rotate_authority(&self, activation_in: Duration) -> Result<RotationStep> {
+        let (mut successor, authorities) = (self.successor.lock().await, &self.cluster.authorities);
+        let step = authorities.lock().next_step();
+        match step {
+            RotationStep::Append => authorities.lock().append(successor.insert(Authority::new(&self.name)?).pem()),
+            RotationStep::Distribute => authorities.lock().distribute(Timestamp::now().checked_add(activation_in)?),
+            RotationStep::Activate => {
+                self.server.serve_under(successor.as_ref().context("no successor was appended")?).await?;
+                authorities.lock().activate();
+                self.gate.break_connections();
+            }
+            RotationStep::Retire => authorities.lock().retire(),
+        }
+        Ok(step)
     }
 
     pub fn stop(&self) {

@@ -51,9 +51,9 @@ impl Cloud {
 
     fn scaling_group_access(&self, action: &str, request: &Request) -> Access {
         let instance = self.instances.get(text(&request.input["InstanceId"]));
-        let name = instance.and_then(|instance| instance.scaling_group.as_deref());
-        let name = name.or(request.input["Tags"][0]["ResourceId"].as_str());
-        let name = name.unwrap_or(text(&request.input["AutoScalingGroupName"]));
+        let name = request.input["AutoScalingGroupName"].as_str();
+        let name = name.or(instance.and_then(|instance| instance.scaling_group.as_deref()));
+        let name = name.unwrap_or(text(&request.input["Tags"][0]["ResourceId"]));
         match self.scaling_group(&request.scope, name) {
             Ok(group) => Access::new(action, &group.arn).with_resource_tags(&group.tags),
             Err(_) => Access::new(action, &autoscaling::group_arn(&request.scope, "*", name)),

@@ -39,8 +39,12 @@ impl Blueprint<'_> {
         let commands = self.group.pre_bootstrap_commands.iter().map(|command| format!("#!/bin/bash\n{command}"));
         let mut parts: Vec<_> = [LOCK_FILE.to_owned()].into_iter().chain(commands).map(|it| (SHELL_PART, it)).collect();
         let registration = self.registration();
-        let mut config: Value =
-            serde_json::from_str(&node_config(self.cluster, &registration.flags(), registration.max_pods))?;
+        let mut config: Value = serde_json::from_str(&node_config(
+            self.cluster,
+            &self.cluster.certificate_authority(),
+            &registration.flags(),
+            registration.max_pods,
+        ))?;
         // Go writes out what is empty.
         config["metadata"] = json!({"creationTimestamp": null});
         let spec = &mut config["spec"];
@@ -105,7 +109,7 @@ mv /tmp/kubelet.json "$KUBELET_CONFIG"
         let variables = [
             ("CLUSTER_NAME", self.cluster.name.clone()),
             ("API_SERVER_URL", self.cluster.endpoint.clone()),
-            ("B64_CLUSTER_CA", self.cluster.certificate_authority.clone()),
+            ("B64_CLUSTER_CA", self.cluster.certificate_authority()),
             ("CLUSTER_DNS", self.cluster.dns_address()),
             ("CONTAINER_RUNTIME", "containerd".into()),
             ("NODE_LABELS", labels.join(",")),
@@ -117,7 +121,12 @@ mv /tmp/kubelet.json "$KUBELET_CONFIG"
 
     fn settings(&self) -> Result<String> {
         if self.boots_itself() {
-            return Ok(user_data_of_eks(Family::Bottlerocket, self.cluster, &self.registration()));
+            return Ok(user_data_of_eks(
+                Family::Bottlerocket,
+                self.cluster,
+                &self.cluster.certificate_authority(),
+                &self.registration(),
+            ));
         }
         let kubernetes = self.group.max_pods.map_or(json!({}), |pods| json!({"max-pods": pods}));
         Ok(toml::to_string(&json!({"settings": {"kubernetes": kubernetes}}))?)
@@ -126,7 +135,8 @@ mv /tmp/kubelet.json "$KUBELET_CONFIG"
     fn powershell(&self) -> String {
         let mut lines = self.group.pre_bootstrap_commands.clone();
         if self.boots_itself() {
-            let Cluster { name, endpoint, certificate_authority, .. } = self.cluster;
+            let Cluster { name, endpoint, .. } = self.cluster;
+            let certificate_authority = self.cluster.certificate_authority();
             let script = r#"[string]$EKSBootstrapScriptFile = "$env:ProgramFiles\Amazon\EKS\Start-EKSBootstrap.ps1""#;
             lines.insert(0, script.into());
             lines.push(format!(

@@ -161,10 +161,10 @@ impl Aws {
         })
     }
 
-    /// Starts to delete an Auto Scaling group with its instances, behind its stack's back.
+    /// Starts to delete an Auto Scaling group with its instances, behind its stack's back. No hook holds them.
     pub fn delete_scaling_group(&self, scaling_group: &str) -> Result<()> {
         self.change_scaling_group(scaling_group, |group| {
-            group.begin_deletion(Cause::other());
+            group.force_deletion(Cause::other());
             Ok(())
         })
     }
@@ -198,14 +198,6 @@ impl Aws {
     /// Breaks the world in this way, until the handle is cleared.
     pub fn cause(&self, breakage: Breakage) -> FaultHandle {
         self.cloud().faults.cause(breakage)
-    }
-
-    /// Kills a node's kubelet while its instance runs on: the node goes NotReady and its pods stay Terminating.
-    pub fn kill_kubelet(&self, node: &str) -> Result<()> {
-        let mut cloud = self.cloud();
-        let instance = cloud.instances.values_mut().find(|instance| instance.dns_name == node);
-        instance.with_context(|| format!("no instance has the name {node}"))?.kubelet_killed = true;
-        Ok(())
     }
 
     /// The stacks of all accounts and regions, deleted ones too, oldest first.

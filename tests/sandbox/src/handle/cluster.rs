@@ -3,6 +3,7 @@
 use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
@@ -18,7 +19,9 @@ use crate::kubernetes::{Kind, objects};
 use crate::wait::wait_until;
 use crate::workload::Workload;
 use crate::world::World;
-use crate::{AutoscalerHandle, AutoscalerTimings, AwsAuthRevision, Grant, HeldWrite, Identity, node_roles};
+use crate::{
+    AutoscalerHandle, AutoscalerTimings, AwsAuthRevision, Grant, HeldWrite, Identity, RotationStep, node_roles,
+};
 
 /// An EKS cluster of a [`Sandbox`](crate::Sandbox).
 #[derive(Clone)]
@@ -147,6 +150,14 @@ impl ClusterHandle {
     /// Nodes, EKS itself and [`client`](Self::client) take another path.
     pub fn set_reachable(&self, reachable: bool) {
         self.workload.gate.set_open(reachable);
+    }
+
+    /// Takes the next step of a rotation of the certificate authority, and returns it once it is in effect.
+    /// `activation_in` is how far ahead [`RotationStep::Distribute`] schedules the activation, which only the next call
+    /// brings about. [`client`](Self::client) and [`kubeconfig`](Self::kubeconfig) keep working.
+    pub async fn rotate_authority(&self, activation_in: Duration) -> Result<RotationStep> {
+        let workload = self.workload.clone();
+        self.world.run(async move { workload.rotate_authority(activation_in).await }).await
     }
 
     /// Deletes the cluster with its managed groups and Fargate profiles, and stops its API server. Stacks stay.

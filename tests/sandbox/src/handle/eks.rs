@@ -121,7 +121,7 @@ impl Eks {
     /// User data with which Amazon Linux 2023 joins, given these kubelet flags. A launch template wants it in base64.
     pub fn user_data(&self, kubelet_flags: &[&str]) -> String {
         let flags: Vec<_> = kubelet_flags.iter().map(ToString::to_string).collect();
-        user_data::node_config(&self.cluster, &flags, None)
+        user_data::node_config(&self.cluster, &self.cluster.certificate_authority(), &flags, None)
     }
 
     /// Makes a role with the node policies in this cluster's account, and returns its ARN.
@@ -149,7 +149,7 @@ impl Eks {
         Ok(self.aws.cloud().launch_instance(&self.cluster.scope, &launch, &subnet, tags, None)?)
     }
 
-    /// Starts to terminate any instance, undrained. An Auto Scaling group replaces it.
+    /// Starts to terminate any instance in EC2, undrained and past any hook. An Auto Scaling group replaces it.
     pub fn terminate(&self, instance_id: &str) -> Result<()> {
         let mut cloud = self.aws.cloud();
         let instance = cloud.instances.get_mut(instance_id);

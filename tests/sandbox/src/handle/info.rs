@@ -117,6 +117,8 @@ pub struct ScalingGroupInfo {
     pub instance_ids: Vec<String>,
     pub subnet_ids: Vec<String>,
     pub suspended_processes: Vec<String>,
+    /// The names of its termination hooks.
+    pub hooks: Vec<String>,
     /// Its load balancers, metrics, instance lifetime and mixed instances policy, under their names in a template.
     pub options: Value,
     pub tags: BTreeMap<String, String>,
@@ -132,6 +134,7 @@ impl ScalingGroupInfo {
             instance_ids: group.instance_ids.clone(),
             subnet_ids: group.subnets.clone(),
             suspended_processes: group.suspended.iter().cloned().collect(),
+            hooks: group.hooks.keys().cloned().collect(),
             options: group.options.clone(),
             tags: group.tags.clone(),
         }

@@ -7,6 +7,7 @@ mod eks;
 mod eksctl;
 mod info;
 mod model;
+mod nodes;
 mod reserved_ids;
 mod terraform;
 

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use base64::prelude::*;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -33,7 +32,7 @@ impl Model {
         };
         let endpoint = "https://0123456789ABCDEF0123456789ABCDEF.gr7.eu-west-1.eks.amazonaws.com".into();
         // As long as a real one, since user data has a limit.
-        let authority = BASE64_STANDARD.encode("certificate ".repeat(92));
+        let authority = "certificate ".repeat(92);
         let cluster = cloud.create_cluster(&options.dev(), endpoint, authority)?;
         cloud.seed_roles()?;
         Ok(Self { dev: Eks { aws: Aws { cloud: Arc::new(Mutex::new(cloud)) }, cluster } })

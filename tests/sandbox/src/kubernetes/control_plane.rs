@@ -18,6 +18,9 @@ use crate::wait::wait_until;
 /// Not the usual `10.100.0.0/16`, so that a guessed value is a wrong one.
 pub const SERVICE_CIDR: &str = "172.20.0.0/16";
 
+/// The sandbox's own clients ask for this name, whose certificate no rotation changes.
+const OWN_NAME: &str = "localhost";
+
 /// One etcd for all API servers, each under a prefix of its own.
 pub struct Etcd {
     /// The process comes first, so that it ends before its data is removed.
@@ -149,6 +152,17 @@ impl ApiServer {
         self.site.authority.pem()
     }
 
+    /// Has the endpoint serve a certificate that this authority has signed, and waits until it does.
+    pub async fn serve_under(&self, authority: &Authority) -> Result<()> {
+        // The API server watches these files.
+        self.site.serving_flags(authority)?;
+        let user = self.site.authority.administrator(EKS_USER)?;
+        let probe = Rest::new(
+            client(&kubeconfig(&self.site.name, &self.site.url(), &authority.pem(), &user).to_string()).await?,
+        );
+        wait_until("the API server's new certificate", || async { Ok(probe.answers("/version").await) }).await
+    }
+
     pub fn write_kubeconfig(&self, administrator: &str, path: &Path) -> Result<PathBuf> {
         write_secret(path, &self.site.kubeconfig(&self.site.authority.administrator(administrator)?))?;
         Ok(path.to_owned())
@@ -179,7 +193,9 @@ impl ApiServer {
 
 impl Site {
     fn api_server_arguments(&self, etcd: &Etcd) -> Result<Vec<String>> {
-        let serving = self.authority.server_identity()?;
+        let own = self.authority.server_identity()?;
+        let own_file = self.state("own-identity");
+        write_secret(&own_file, &(own.certificate + &own.key))?;
         let signing_key = rcgen::KeyPair::generate()?;
         write_secret(&self.log("audit"), "")?;
         let mut arguments = vec![
@@ -190,8 +206,7 @@ impl Site {
             format!("--audit-log-path={}", self.log("audit").display()),
             self.file_flag("audit-policy-file", &audit::policy().to_string())?,
             self.file_flag("client-ca-file", &self.authority.pem())?,
-            self.file_flag("tls-cert-file", &serving.certificate)?,
-            self.file_flag("tls-private-key-file", &serving.key)?,
+            format!("--tls-sni-cert-key={0},{0}:{OWN_NAME}", own_file.display()),
             self.file_flag("service-account-key-file", &signing_key.public_key_pem())?,
             self.file_flag("service-account-signing-key-file", &signing_key.serialize_pem())?,
         ];
@@ -212,21 +227,32 @@ impl Site {
             // In megabytes: the log is never rotated.
             "--audit-log-maxsize=100000",
         ];
+        arguments.extend(self.serving_flags(&self.authority)?);
         arguments.extend(fixed.map(String::from));
         Ok(arguments)
     }
 
+    /// Writes the certificate for those who connect by address, as all do who go by `DescribeCluster`.
+    fn serving_flags(&self, authority: &Authority) -> Result<[String; 2]> {
+        let serving = authority.server_identity()?;
+        Ok([
+            self.file_flag("tls-cert-file", &serving.certificate)?,
+            self.file_flag("tls-private-key-file", &serving.key)?,
+        ])
+    }
+
+    fn url(&self) -> String {
+        format!("https://{}", self.port.address)
+    }
+
     fn kubeconfig(&self, user: &Value) -> String {
-        kubeconfig(&self.name, &format!("https://{}", self.port.address), &self.authority.pem(), user).to_string()
+        let mut config = kubeconfig(&self.name, &self.url(), &self.authority.pem(), user);
+        config["clusters"][0]["cluster"]["tls-server-name"] = OWN_NAME.into();
+        config.to_string()
     }
 
     async fn client(&self, user: Value) -> Result<kube::Client> {
-        let kubeconfig: Kubeconfig = serde_json::from_str(&self.kubeconfig(&user))?;
-        let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
-        config.proxy_url = None;
-        // Retrying would hide a 429 from a disruption budget for minutes.
-        config.default_retry = false;
-        Ok(config.try_into()?)
+        client(&self.kubeconfig(&user)).await
     }
 
     /// Writes a file, and returns the flag that names it.
@@ -243,6 +269,15 @@ impl Site {
     fn log(&self, source: &str) -> PathBuf {
         self.dir.join(format!("logs/{}-{source}.log", self.name))
     }
+}
+
+async fn client(kubeconfig: &str) -> Result<kube::Client> {
+    let kubeconfig: Kubeconfig = serde_json::from_str(kubeconfig)?;
+    let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
+    config.proxy_url = None;
+    // Retrying would hide a 429 from a disruption budget for minutes.
+    config.default_retry = false;
+    Ok(config.try_into()?)
 }
 
 fn write_secret(path: &Path, content: &str) -> Result<()> {

@@ -29,11 +29,19 @@ impl Gate {
     }
 
     pub fn set_open(&self, open: bool) {
-        self.is_open.send_replace(open);
+        self.is_open.send_if_modified(|is_open| std::mem::replace(is_open, open) != open);
+    }
+
+    /// Breaks the open connections, and admits new ones as before.
+    pub fn break_connections(&self) {
+        self.is_open.send_modify(|_| {});
     }
 }
 
 async fn relay(mut client: TcpStream, target: SocketAddr, mut is_open: watch::Receiver<bool>) {
+    if !*is_open.borrow_and_update() {
+        return;
+    }
     let copy = async {
         let mut server = TcpStream::connect(target).await?;
         client.set_nodelay(true)?;
@@ -42,7 +50,7 @@ async fn relay(mut client: TcpStream, target: SocketAddr, mut is_open: watch::Re
     };
     tokio::select! {
         biased;
-        _ = is_open.wait_for(|open| !open) => {}
+        _ = is_open.changed() => {}
         _ = copy => {}
     }
 }

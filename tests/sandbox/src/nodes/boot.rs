@@ -14,11 +14,15 @@ use crate::aws::eks::Cluster;
 use crate::kubernetes::{items, text};
 use crate::{Breakage, ImageFlaw};
 
+pub const UNKNOWN_AUTHORITY: &str = "tls: failed to verify certificate: x509: certificate signed by unknown authority";
+
 /// A kubelet that has reached its API server, and has yet to sign in.
 pub struct Booted {
     pub cluster: Arc<Cluster>,
     /// As user data gives it.
     pub cluster_name: String,
+    /// The ids of the cluster's certificate authorities that its bundle has.
+    pub trusted: Vec<String>,
     pub node: Value,
     pub crashes_pods: bool,
 }
@@ -32,7 +36,7 @@ pub enum Failure {
 /// One attempt, which writes the instance's console afresh.
 pub fn boot(cloud: &mut Cloud, instance_id: &str) -> Result<Booted, Failure> {
     let gone = || Failure::ForGood(anyhow!("reboot: Power down"));
-    let instance = cloud.instances.get(instance_id).filter(|instance| instance.is_up()).ok_or_else(gone)?;
+    let instance = cloud.instances.get(instance_id).filter(|instance| instance.is_powered()).ok_or_else(gone)?;
     let (mut host, mut boot) = (Host::new(cloud, instance), None);
     host.console.push(format!("Welcome to {}!", instance.image.family.name()));
     let outcome = attempt(cloud, &mut host, &mut boot);
@@ -61,7 +65,8 @@ fn attempt(cloud: &Cloud, host: &mut Host, boot: &mut Option<Boot>) -> Result<Bo
         || format!("kubelet: Unable to register node with API server: Post {:?}: dial tcp", cluster.endpoint);
     needs::check_path(cloud, instance, cluster).with_context(dialling).map_err(Failure::ForNow)?;
     let crashes_pods = cloud.images.flaw_of(&instance.image) == Some(ImageFlaw::CrashPods);
-    Ok(Booted { cluster: cluster.clone(), cluster_name: bootstrap.cluster_name, node, crashes_pods })
+    let trusted = cluster.authorities.lock().trusted_by(&bootstrap.certificate_authority);
+    Ok(Booted { cluster: cluster.clone(), cluster_name: bootstrap.cluster_name, trusted, node, crashes_pods })
 }
 
 fn start_kubelet(cloud: &Cloud, host: &mut Host) -> Result<(Bootstrap, KubeletFlags, Boot)> {
@@ -105,10 +110,8 @@ fn start_kubelet(cloud: &Cloud, host: &mut Host) -> Result<(Bootstrap, KubeletFl
 fn find_cluster<'a>(cloud: &'a Cloud, bootstrap: &Bootstrap) -> Result<&'a Arc<Cluster>> {
     let cluster = cloud.clusters.iter().find(|cluster| cluster.endpoint == bootstrap.endpoint.trim_end_matches('/'));
     let cluster = cluster.with_context(|| format!("dial {}: no such host", bootstrap.endpoint))?;
-    ensure!(
-        bootstrap.certificate_authority == cluster.certificate_authority,
-        "tls: failed to verify certificate: x509: certificate signed by unknown authority"
-    );
+    let trusted = cluster.authorities.lock().trusted_by(&bootstrap.certificate_authority);
+    ensure!(cluster.is_trusted_by(&trusted), UNKNOWN_AUTHORITY);
     // A real node would join with either of these mistakes, and its pods would find no DNS.
     let range = cluster.service_cidr();
     ensure!(bootstrap.service_cidr.as_ref().is_none_or(|it| it == range), "the cluster's service CIDR is {range}");

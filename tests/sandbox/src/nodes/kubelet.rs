@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::boot::Booted;
+use super::boot::{Booted, UNKNOWN_AUTHORITY};
 use super::pods::{Runtime, Step};
 use super::{Machine, RETRY, lifecycle, needs};
 use crate::authenticator::token;
@@ -26,8 +26,10 @@ pub struct Kubelet {
     node: Value,
     /// As user data gives it. With a wrong one every token is refused.
     cluster_name: String,
+    /// The ids of the certificate authorities that it booted with.
+    trusted: Vec<String>,
     session: Option<(Rest, Instant)>,
-    /// Known once the node is registered.
+    /// Known once the node is registered. It registers only once, so a deleted Node stays deleted.
     node_uid: Option<String>,
     last_attempt: Option<Instant>,
     failing_since: Option<Instant>,
@@ -39,12 +41,13 @@ pub struct Kubelet {
 }
 
 impl Kubelet {
-    pub fn new(workload: Arc<Workload>, Booted { node, cluster_name, crashes_pods, .. }: Booted) -> Self {
+    pub fn new(workload: Arc<Workload>, Booted { node, cluster_name, trusted, crashes_pods, .. }: Booted) -> Self {
         Self {
             workload,
             node_name: text(&node["metadata"]["name"]).to_owned(),
             node,
             cluster_name,
+            trusted,
             session: None,
             node_uid: None,
             last_attempt: None,
@@ -91,7 +94,8 @@ impl Kubelet {
             })
         };
         let is_troubled = self.failing_since.is_some() || self.trouble.is_some();
-        waited >= machine.world.options.timings.heartbeat || (waited >= RETRY && (is_troubled || !is_mapped()))
+        let is_cut_off = || !self.workload.cluster.is_trusted_by(&self.trusted) || !is_mapped();
+        waited >= machine.world.options.timings.heartbeat || (waited >= RETRY && (is_troubled || is_cut_off()))
     }
 
     async fn report(&mut self, machine: &Machine) -> Result<()> {
@@ -131,6 +135,7 @@ impl Kubelet {
     }
 
     fn sign_in(&mut self, machine: &Machine) -> Result<Rest> {
+        ensure!(self.workload.cluster.is_trusted_by(&self.trusted), UNKNOWN_AUTHORITY);
         let (role_arn, lifetime) = (machine.role()?, machine.world.options.token_lifetime);
         if let Some((rest, _)) = self.session.as_ref().filter(|(_, signed)| signed.elapsed() < lifetime / 2) {
             return Ok(rest.clone());

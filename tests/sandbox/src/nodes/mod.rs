@@ -1,6 +1,7 @@
 //! The life of an instance: it boots from its user data, joins as a node, runs pods, and ends.
 
 mod boot;
+mod eks_drain;
 mod flags;
 mod kubelet;
 mod lifecycle;
@@ -16,8 +17,9 @@ use jiff::Timestamp;
 
 use self::boot::Failure;
 use self::kubelet::Kubelet;
-use crate::aws::Cloud;
+use crate::aws::autoscaling::EKS_HOOK;
 use crate::aws::ec2::{Instance, InstanceState};
+use crate::aws::{Cause, Cloud};
 use crate::witness::witness_ending;
 use crate::world::World;
 
@@ -44,14 +46,10 @@ pub async fn live(world: Arc<World>, instance_id: String) {
     let machine = Machine { world, instance_id };
     let kubelet = machine.run().await;
     if let Some(kubelet) = &kubelet {
-        witness_ending(&machine.world, &kubelet.workload, &machine.instance_id).await;
+        machine.witness(kubelet).await;
     }
-    let timings = machine.world.cloud().timings;
-    if machine.with_instance(|instance| instance.is_in_hook) == Some(true) {
-        tokio::time::sleep(timings.termination_hook).await;
-        machine.with_instance(|instance| instance.is_in_hook = false);
-    }
-    tokio::time::sleep(timings.shutdown).await;
+    let shutdown = machine.world.cloud().timings.shutdown;
+    tokio::time::sleep(shutdown).await;
     machine.with_instance(Instance::finish_terminating);
     if let Some(kubelet) = kubelet {
         lifecycle::remove_node(&kubelet.workload, &kubelet.node_name).await;
@@ -70,13 +68,15 @@ impl Machine {
         // EC2 reports an instance as running long before it has booted.
         tokio::time::sleep(beat / 2).await;
         self.with_instance(Instance::start);
-        while self.is_up() && launched.elapsed() < self.world.cloud().timings.boot {
+        while self.is_powered() && launched.elapsed() < self.world.cloud().timings.boot {
             tokio::time::sleep(beat / 2).await;
         }
         let mut kubelet = self.boot().await;
-        while self.is_up() {
+        while self.is_powered() {
             if let Some(kubelet) = kubelet.as_mut().filter(|kubelet| !kubelet.workload.stopped.is_cancelled()) {
+                self.witness(kubelet).await;
                 kubelet.step(self).await;
+                self.let_eks_drain(kubelet).await;
             }
             tokio::time::sleep(beat).await;
         }
@@ -96,14 +96,30 @@ impl Machine {
         }
     }
 
+    async fn witness(&self, kubelet: &Kubelet) {
+        let stages = self.with_instance(|instance| std::mem::take(&mut instance.unwitnessed));
+        for (stage, cause) in stages.unwrap_or_default() {
+            witness_ending(&self.world, &kubelet.workload, &self.instance_id, stage, cause).await;
+        }
+    }
+
+    async fn let_eks_drain(&self, kubelet: &Kubelet) {
+        if self.with_instance(|instance| eks_drain::is_due(instance)) != Some(true) {
+            return;
+        }
+        if eks_drain::attempt(&kubelet.workload.server.rest, &kubelet.node_name).await.unwrap_or_default() {
+            self.with_instance(|instance| instance.complete_action(EKS_HOOK, false, Cause::other()));
+        }
+    }
+
     /// The role that the instance has credentials of now.
     fn role(&self) -> anyhow::Result<String> {
         let cloud = self.world.cloud();
         needs::role(&cloud, &cloud.instances[&self.instance_id]).map(Into::into)
     }
 
-    fn is_up(&self) -> bool {
-        self.with_instance(|instance| instance.is_up()).unwrap_or_default()
+    fn is_powered(&self) -> bool {
+        self.with_instance(|instance| instance.is_powered()).unwrap_or_default()
     }
 
     /// Adds a line to the console, unless it only repeats the last one.

@@ -42,7 +42,12 @@ pub fn keeps_evicting_later_arrivals(records: &Records) -> Vec<String> {
 pub fn evicts_a_protected_pod(records: &Records) -> Vec<String> {
     let finding = |eviction: &Eviction| {
         let Eviction { pod, node, group, .. } = eviction;
-        if is_finished(pod) || !is_ready(node) || group.forces_drains() || group.is_deletion_confirmed() {
+        if is_finished(pod)
+            || !is_ready(node)
+            || eviction.is_reclaimed
+            || group.forces_drains()
+            || group.is_deletion_confirmed()
+        {
             return None;
         }
         let why = match controller(pod) {
@@ -111,7 +116,7 @@ pub fn terminates_a_node_that_pods_still_need(records: &Records) -> Vec<String> 
         if eviction.group.max_surge() == 0 || hard_spreads(eviction.pod).next().is_some() {
             return None;
         }
-        let ending = records.endings.iter().find(|ending| ending.node == name(eviction.node))?;
+        let ending = records.decisions().find(|ending| ending.node == name(eviction.node))?;
         let (shortfall, group) = (eviction.shortfall()?, ending.group(records)?);
         (shortfall.has_unschedulable_pod(ending.revision) && !group.is_under_orders()).then(|| {
             format!(

@@ -25,6 +25,8 @@ pub struct Eviction<'a> {
     /// When the API server received each request that it granted.
     pub requests: Vec<Timestamp>,
     pub group: Group<'a>,
+    /// Whether the node was going anyway, so that the pod could not have stayed.
+    pub is_reclaimed: bool,
 }
 
 impl<'a> Eviction<'a> {
@@ -46,7 +48,8 @@ impl<'a> Eviction<'a> {
             let pod = life.at(before)?;
             let node = history.node(node_of(pod), before)?.at(before)?;
             let group = Group::at(records, records.node_owners.get(name(node))?, before)?;
-            Some(Self { pod, node, effect, requests, group })
+            let is_reclaimed = records.is_reclaimed(name(node), effect.time);
+            Some(Self { pod, node, effect, requests, group, is_reclaimed })
         };
         let mut all: Vec<_> = by_pod.into_values().filter_map(eviction).collect();
         all.sort_by_key(|eviction| eviction.effect.revision);
@@ -60,7 +63,11 @@ impl<'a> Eviction<'a> {
 
     /// Whether the operator must see the pod's replacement arrive.
     pub fn is_awaited(&self) -> bool {
-        is_serving(self.pod) && is_ready(self.node) && !self.group.forces_drains() && !self.group.is_under_orders()
+        is_serving(self.pod)
+            && is_ready(self.node)
+            && !self.is_reclaimed
+            && !self.group.forces_drains()
+            && !self.group.is_under_orders()
     }
 
     /// What the eviction cost the application, if the operator answers for that.
@@ -80,8 +87,9 @@ impl<'a> Eviction<'a> {
 }
 
 /// The pod that a request named. A StatefulSet's pods share a name, so without a uid the time decides.
-fn target_of<'a>(history: &'a History, write: &KubernetesWrite) -> Option<&'a Life> {
-    if let Some(uid) = write.request["deleteOptions"]["preconditions"]["uid"].as_str() {
+pub fn target_of<'a>(history: &'a History, write: &KubernetesWrite) -> Option<&'a Life> {
+    let options = write.request.get("deleteOptions").unwrap_or(&write.request);
+    if let Some(uid) = options["preconditions"]["uid"].as_str() {
         return history.life(Kind::Pod, uid);
     }
     let could_be = |life: &&Life| {

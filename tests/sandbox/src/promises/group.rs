@@ -1,10 +1,10 @@
 //! A NodeGroup at one revision: what its user had asked for and allowed, and which nodes it had.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use crate::aws::Owner;
-use crate::kubernetes::objects::{annotation, is_being_deleted, is_ready, name};
+use crate::kubernetes::objects::{annotation, is_being_deleted, is_ready, is_schedulable, name};
 use crate::kubernetes::{Change, History, Kind, Life, text};
 use crate::records::{Ending, Records};
 
@@ -88,6 +88,16 @@ impl<'a> Group<'a> {
         self.earlier_changes().find(|change| reports_ready(&change.object))
     }
 
+    /// The last change that left it Ready before the operator added nodes to replace this one within the same spec.
+    pub fn ready_before_surge(&self, time: Timestamp, leaving: &Life) -> Option<&'a Change> {
+        let surges = self.records.surges_at(self.owner, time);
+        surges[surges.len().saturating_sub(self.max_surge())..].iter().find_map(|surge| {
+            let ready = self.earlier_changes().find(|it| it.time < surge.since && reports_ready(&it.object))?;
+            let was_serving = leaving.at(ready.revision).is_some_and(|node| is_schedulable(node));
+            (was_serving && ready.object["spec"] == *self.spec()).then_some(ready)
+        })
+    }
+
     /// The revision at which the user next edits, restarts or deletes it.
     pub fn next_edit(&self) -> Option<u64> {
         let asked = |it: &'a Value| (&it["spec"], annotation(it, "eks.drover.dev/restarted-at"), is_being_deleted(it));
@@ -114,10 +124,15 @@ impl<'a> Group<'a> {
         revisions.all(|revision| self.count_nodes(revision, |_| true) > size)
     }
 
+    /// Neither the operator's own surge nor a node that is being reclaimed is drift.
     fn has_drifted_above_maximum(&self) -> bool {
-        let maximum = count(&self.spec()["maxSize"]);
-        self.resource["status"]["rollout"].is_null()
-            && maximum.is_some_and(|it| self.count_nodes(self.revision, is_ready) > it)
+        let versions = self.nodes().flat_map(Life::versions).filter(|version| version.revision <= self.revision);
+        let Some((maximum, time)) = count(&self.spec()["maxSize"]).zip(versions.map(|it| it.time).max()) else {
+            return false;
+        };
+        let surge = self.records.surges_at(self.owner, time).iter().filter(|surge| surge.size > maximum).count();
+        let stays = |node: &Value| is_ready(node) && !self.records.is_reclaimed(name(node), time);
+        self.resource["status"]["rollout"].is_null() && self.count_nodes(self.revision, stays) > maximum + surge
     }
 
     /// Newest first.

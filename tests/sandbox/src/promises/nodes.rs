@@ -27,7 +27,7 @@ pub fn terminates_an_undrained_node(records: &Records) -> Vec<String> {
         Some(format!("node {} was terminated while it ran the pod {}", ending.node, full_name(pod)))
     };
     let is_forced = |ending: &&Ending| ending.owner.as_ref().is_some_and(|owner| records.forces_drains(owner));
-    records.endings.iter().filter(|ending| !is_forced(ending)).filter_map(finding).collect()
+    records.shutdowns().filter(|ending| !is_forced(ending)).filter_map(finding).collect()
 }
 
 /// The user may set a delay that is too short.
@@ -38,7 +38,7 @@ pub fn terminates_a_load_balancer_target(records: &Records) -> Vec<String> {
         (!is_rushed && load_balancers::is_target(group.history, node, ending.time, delay))
             .then(|| format!("node {} was terminated while it was a load balancer's target", ending.node))
     };
-    unforced_endings(records).filter_map(finding).collect()
+    unhurried_shutdowns(records).filter_map(finding).collect()
 }
 
 /// The wait ends with `drain.timeout`. The volumes of pods that go with the node never detach.
@@ -56,14 +56,14 @@ pub fn terminates_a_node_with_a_volume(records: &Records) -> Vec<String> {
             volumes::attached_to(node.at(ending.revision)?).find(|volume| staying.iter().all(|it| it != volume))?;
         Some(format!("node {} was terminated while the volume {volume} was attached", ending.node))
     };
-    unforced_endings(records).filter_map(finding).collect()
+    unhurried_shutdowns(records).filter_map(finding).collect()
 }
 
-/// Compares the nodes that stay with those that the group had when it was last Ready. What others have taken or
-/// spoiled since counts as if it were still there.
+/// Compares the nodes that stay with those that the group had when it was last Ready, without a surge. What others
+/// have taken or spoiled since counts as if it were still there.
 pub fn terminates_a_node_without_a_successor(records: &Records) -> Vec<String> {
     let finding = |(ending, group, leaving): (&Ending, Group, &Life)| {
-        let settled = group.last_ready()?;
+        let settled = group.ready_before_surge(ending.asked, leaving).or_else(|| group.last_ready())?;
         let was_serving = |node: &Life| node.at(settled.revision).is_some_and(|node| is_schedulable(node));
         if is_being_deleted(group.resource) || group.is_under_orders() || !was_serving(leaving) {
             return None;
@@ -81,7 +81,7 @@ pub fn terminates_a_node_without_a_successor(records: &Records) -> Vec<String> {
         let is_lost =
             |node: &Life| node.last().deleted && (settled.revision..=ending.revision).contains(&node.last().revision);
         let is_terminated = |node: &Life| {
-            records.endings.iter().any(|it| it.node == name(&node.first().object) && it.revision <= ending.revision)
+            records.decisions().any(|it| it.node == name(&node.first().object) && it.revision <= ending.revision)
         };
         let staying = group
             .nodes()
@@ -93,11 +93,19 @@ pub fn terminates_a_node_without_a_successor(records: &Records) -> Vec<String> {
         (staying.count() + group.max_unavailable() < size)
             .then(|| format!("node {} was terminated without a usable successor", ending.node))
     };
-    unforced_endings(records).filter_map(finding).collect()
+    unforced(records, records.decisions()).filter_map(finding).collect()
 }
 
-fn unforced_endings(records: &Records) -> impl Iterator<Item = (&Ending, Group<'_>, &Life)> {
-    records.endings.iter().filter_map(|ending| {
+/// A node that is being reclaimed need only be empty: it waits for no load balancer and no volume.
+fn unhurried_shutdowns(records: &Records) -> impl Iterator<Item = (&Ending, Group<'_>, &Life)> {
+    unforced(records, records.shutdowns().filter(|ending| !records.is_reclaimed(&ending.node, ending.time)))
+}
+
+fn unforced<'a>(
+    records: &'a Records,
+    endings: impl Iterator<Item = &'a Ending>,
+) -> impl Iterator<Item = (&'a Ending, Group<'a>, &'a Life)> {
+    endings.filter_map(|ending| {
         let group = ending.group(records).filter(|group| !group.forces_drains())?;
         Some((ending, group, group.history.node(&ending.node, ending.revision)?))
     })

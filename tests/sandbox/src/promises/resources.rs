@@ -2,14 +2,16 @@
 
 use serde_json::Value;
 
+use super::eviction::target_of;
 use crate::KubernetesWrite;
-use crate::kubernetes::objects::condition;
+use crate::kubernetes::objects::{condition, node_of};
 use crate::kubernetes::{items, text};
 use crate::records::{NODE_GROUP, Records, is_forcing, title};
 
 const FIELD_MANAGER: &str = "drover";
 
-/// Deleting a pod that has been evicted already only cuts short the wait for a dead node.
+/// Deleting a pod that has been evicted already only cuts short the wait for a dead node. On a node that is being
+/// reclaimed, it lets the pod shut down cleanly.
 pub fn deletes_a_pod(records: &Records) -> Vec<String> {
     let on_pods = || records.writes.iter().filter(|write| write.resource == "pods" && write.succeeded());
     let is_excused = |deletion: &KubernetesWrite| {
@@ -19,7 +21,9 @@ pub fn deletes_a_pod(records: &Records) -> Vec<String> {
                 && (&write.cluster, &write.namespace, &write.name)
                     == (&deletion.cluster, &deletion.namespace, &deletion.name)
         };
+        let pod = records.clusters.get(cluster).and_then(|history| target_of(history, deletion));
         on_pods().any(is_eviction)
+            || pod.is_some_and(|pod| records.is_reclaimed(node_of(&pod.last().object), deletion.time))
             || records.revisions_of(NODE_GROUP).any(|it| is_forcing(&it.object) && records.is_for(&it.object, cluster))
     };
     let deletions = on_pods().filter(|write| write.verb.starts_with("delete") && !is_excused(write));

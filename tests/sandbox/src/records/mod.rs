@@ -2,6 +2,7 @@
 
 mod recorder;
 mod removals;
+mod resizes;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -12,8 +13,10 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 pub use self::recorder::Recorder;
+pub use self::resizes::{Resize, desired_sizes, owner_by_stack};
 use crate::aws::Owner;
 use crate::aws::arn::key;
+use crate::aws::ec2::TerminationStage;
 use crate::aws::eks::access::AccessHistory;
 use crate::kubernetes::{Change, History, text};
 use crate::{AwsAuthRevision, KubernetesWrite};
@@ -41,6 +44,9 @@ pub struct Records {
     /// The EKS clusters that are gone.
     pub deleted_clusters: BTreeSet<String>,
     pub endings: Vec<Ending>,
+    /// When each node got a Spot notice, or someone other than the operator put it in a hook.
+    pub reclaimed: BTreeMap<String, Timestamp>,
+    pub resizes: Vec<Resize>,
     pub writes: Vec<KubernetesWrite>,
     /// Every version of the Nodes and pods, by EKS cluster.
     pub clusters: BTreeMap<String, History>,
@@ -111,13 +117,16 @@ pub struct Opening {
     pub revision: u64,
 }
 
-/// A live node whose instance a call by the operator ended.
+/// A live node whose instance a call by the operator terminated, or released from a hook.
 #[derive(Clone, Debug, Default)]
 pub struct Ending {
     pub cluster: String,
     pub node: String,
     pub owner: Option<Owner>,
-    /// When the instance began to shut down.
+    pub stage: TerminationStage,
+    /// When the call arrived.
+    pub asked: Timestamp,
+    /// When it had taken effect.
     pub revision: u64,
     pub time: Timestamp,
     pub pods: Vec<Value>,
@@ -166,6 +175,21 @@ impl Records {
         }
         first.extend(self.made_roles.iter().map(|role| (key(role), 0)));
         first
+    }
+
+    /// Whether a node was on its way out by then, on a deadline that the operator did not set.
+    pub fn is_reclaimed(&self, node: &str, time: Timestamp) -> bool {
+        self.reclaimed.get(node).is_some_and(|since| *since <= time)
+    }
+
+    /// The terminations that the operator chose, at the moment when they cost the group a node.
+    pub fn decisions(&self) -> impl Iterator<Item = &Ending> {
+        self.endings.iter().filter(|it| it.stage != TerminationStage::Release && !self.is_reclaimed(&it.node, it.time))
+    }
+
+    /// The moments at which the operator let a node shut down.
+    pub fn shutdowns(&self) -> impl Iterator<Item = &Ending> {
+        self.endings.iter().filter(|ending| ending.stage != TerminationStage::Decision)
     }
 
     pub fn forces_drains(&self, owner: &Owner) -> bool {

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::{Ending, Removal, StackCall, StackState};
+use super::{Ending, Removal, Resize, StackCall, StackState};
 use crate::aws::cloudformation::Stack;
 use crate::aws::{Cloud, Owner, Request};
 use crate::kubernetes::{Change, Feed, Rest, text};
@@ -17,6 +17,7 @@ pub struct Recorder {
     pub stack_calls: Mutex<Vec<StackCall>>,
     pub removals: Mutex<Vec<Removal>>,
     pub endings: Mutex<Vec<Ending>>,
+    pub resizes: Mutex<Vec<Resize>>,
     /// The roles of the stacks that the operator has deleted.
     pub made_roles: Mutex<Vec<String>>,
 }
@@ -30,6 +31,7 @@ impl Recorder {
             stack_calls: Mutex::default(),
             removals: Mutex::default(),
             endings: Mutex::default(),
+            resizes: Mutex::default(),
             made_roles: Mutex::default(),
         }
     }

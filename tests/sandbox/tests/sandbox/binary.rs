@@ -78,6 +78,11 @@ async fn commands_make_a_group_upgrade_a_cluster_and_break_and_fix_launches() {
     assert!(run("upgrade", &["prod"]).contains("the last version"));
     assert!(run("upgrade", &["test"]).contains("name one of dev, prod"));
     assert!(run("up", &["--cluster", "dev"]).contains("is taken"));
+    assert!(run("rotate-ca", &["prod"]).starts_with("appended"));
+    assert!(run("rotate-ca", &["test"]).contains("there is no cluster test"));
+    for command in ["interrupt", "stop-kubelet"] {
+        assert!(run(command, &["nobody"]).contains("there is no node nobody"));
+    }
     run("break", &["quota-exceeded"]);
     assert!(run("eksctl-group", &["first"]).contains("vCPU limit"));
     run("fix", &[]);

@@ -137,7 +137,8 @@ pub async fn node(cluster: &ClusterHandle, name: &str) -> Option<Node> {
 pub async fn readiness(cluster: &ClusterHandle, name: &str, status: &str) -> Node {
     eventually(&format!("{name} to have Ready={status}"), async || {
         let node = node(cluster, name).await?;
-        (node.status.as_ref()?.conditions.as_ref()?[0].status == status).then_some(node)
+        let ready = node.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == "Ready")?;
+        (ready.status == status).then_some(node)
     })
     .await
 }

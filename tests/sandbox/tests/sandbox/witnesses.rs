@@ -139,3 +139,37 @@ async fn the_operator_is_blamed_for_what_it_does() {
     dev.set_reachable(true);
     workload.apiserver_version().await.unwrap();
 }
+
+#[tokio::test]
+async fn the_operator_is_blamed_when_it_completes_its_hook_on_an_undrained_node() {
+    let sandbox = Sandbox::start(Options::default()).await.unwrap();
+    let dev = sandbox.dev();
+    write_map_roles(dev.client(), &[node_entry(NODES_ROLE)]).await;
+    sandbox.create_stack("one", &self_managed(&dev, &[]), &[]).unwrap();
+    settled(&sandbox, "one", StackStatus::CreateComplete).await;
+    let (group, instance) = (sandbox.scaling_groups().remove(0).name, sandbox.instances().remove(0));
+    let hook = format!("--auto-scaling-group-name {group} --lifecycle-hook-name drain");
+    call_as_operator(
+        &sandbox,
+        &format!("autoscaling put-lifecycle-hook {hook} --lifecycle-transition autoscaling:EC2_INSTANCE_TERMINATING"),
+    );
+    readiness(&dev, &instance.node_name, "True").await;
+    let pods = Api::<Pod>::default_namespaced(dev.client());
+    let spec = json!({"nodeName": instance.node_name, "containers": [{"name": "a", "image": "a"}]});
+    pods.create(&PostParams::default(), &object(json!({"metadata": {"name": "app"}, "spec": spec}))).await.unwrap();
+
+    let id = format!("--instance-id {}", instance.id);
+    call_as_operator(
+        &sandbox,
+        &format!("autoscaling terminate-instance-in-auto-scaling-group {id} --no-should-decrement-desired-capacity"),
+    );
+    until("a successor", async || sandbox.instances().get(1).is_some_and(|successor| successor.joined)).await;
+    assert_eq!(sandbox.violations().await.unwrap(), []);
+    call_as_operator(
+        &sandbox,
+        &format!("autoscaling complete-lifecycle-action {hook} {id} --lifecycle-action-result CONTINUE"),
+    );
+    until("the instance to end", async || sandbox.instances()[0].is_terminated()).await;
+    let broken: Vec<_> = sandbox.violations().await.unwrap().iter().map(|it| it.promise).collect();
+    assert_eq!(broken, [Promise::P5]);
+}

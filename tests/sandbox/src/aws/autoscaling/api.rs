@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::hooks::{self, HOOK};
-use super::{Activity, NAME, ScalingGroup, named};
+use super::{Activity, EksHook, NAME, ScalingGroup, named};
 use crate::aws::ec2::{Filters, Instance, InstanceState, Launch, tag_values};
 use crate::aws::error::require;
 use crate::aws::fields::{Fields, check_tags};
@@ -14,16 +14,19 @@ use crate::aws::{Action, AwsError, Cloud, Request, Result, action, iso};
 use crate::kubernetes::items;
 
 pub const ACTIONS: &[Action] = &[
+    action("CompleteLifecycleAction", &[NAME, HOOK, "InstanceId", "LifecycleActionResult"], hooks::complete),
     action("CreateOrUpdateTags", &["Tags"], create_or_update_tags),
+    action("DeleteLifecycleHook", &[NAME, HOOK], hooks::delete),
     action("DeleteTags", &["Tags"], delete_tags),
     action(
         "DescribeAutoScalingGroups",
         &["AutoScalingGroupNames", "Filters", "MaxRecords", "NextToken"],
         describe_groups,
     ),
-    action("DescribeLifecycleHooks", &[NAME], hooks::describe),
+    action("DescribeLifecycleHooks", &[NAME, "LifecycleHookNames"], hooks::describe),
     action("DescribeScalingActivities", &[NAME, "MaxRecords", "NextToken"], describe_activities),
     action("PutLifecycleHook", &[NAME, HOOK, "LifecycleTransition", "HeartbeatTimeout", "DefaultResult"], hooks::put),
+    action("RecordLifecycleActionHeartbeat", &[NAME, HOOK, "InstanceId"], hooks::record_heartbeat),
     action("ResumeProcesses", &[NAME, "ScalingProcesses"], resume_processes),
     action("SetDesiredCapacity", &[NAME, "DesiredCapacity", "HonorCooldown"], set_desired_capacity),
     action("SuspendProcesses", &[NAME, "ScalingProcesses"], suspend_processes),
@@ -92,24 +95,26 @@ fn describe_group(cloud: &Cloud, group: &ScalingGroup) -> Value {
         "VPCZoneIdentifier": group.subnets.join(","),
         "CreatedTime": iso(group.created),
         "Status": group.deleted_by.map(|_| "Delete in progress"),
-        "Instances": group.instances(cloud).map(describe_instance).collect::<Value>(),
+        "Instances": group.instances(cloud).map(|instance| describe_instance(cloud, instance)).collect::<Value>(),
         "SuspendedProcesses": group.suspended.iter().map(|name| json!({"ProcessName": name})).collect::<Value>(),
         "Tags": group.tags.iter().map(tag).collect::<Value>(),
     })
 }
 
-fn describe_instance(instance: &Instance) -> Value {
+fn describe_instance(cloud: &Cloud, instance: &Instance) -> Value {
+    let is_unhealthy = instance.health.calls_for_replacement(cloud.timings.health_replacement);
     json!({
         "InstanceId": instance.id,
         "InstanceType": instance.hardware.name,
         "AvailabilityZone": instance.subnet.zone,
         "LifecycleState": match instance.state {
-            _ if instance.is_in_hook => "Terminating:Wait",
+            _ if !instance.actions.is_empty() => "Terminating:Wait",
+            _ if instance.has_met_hooks => "Terminating:Proceed",
             InstanceState::Pending => "Pending",
             InstanceState::Running => "InService",
             InstanceState::ShuttingDown | InstanceState::Terminated => "Terminating",
         },
-        "HealthStatus": "Healthy",
+        "HealthStatus": if is_unhealthy { "Unhealthy" } else { "Healthy" },
         "LaunchTemplate": describe_template(&instance.launch),
         "ProtectedFromScaleIn": false,
     })
@@ -154,16 +159,15 @@ fn update_group(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     Ok(Value::Null)
 }
 
+/// An instance that is terminating already lowers the size once more.
 fn terminate_instance(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     let input = request.fields();
     let (id, decrement) = (input.required("InstanceId")?, input.required_flag("ShouldDecrementDesiredCapacity")?);
     let not_found = || AwsError::invalid(format!("Instance Id not found - No managed instance found for ID: {id}"));
-    let mut groups = cloud.scaling_groups.iter_mut().filter(|group| group.scope == request.scope);
-    let group = groups.find(|group| group.instance_ids.contains(&id)).ok_or_else(not_found)?;
-    let instance = cloud.instances.get_mut(&id).ok_or_else(not_found)?;
-    if !instance.is_up() {
-        return Err(AwsError::new(400, "ScalingActivityInProgress", format!("{id} is already being terminated.")));
-    }
+    let mut groups = cloud.scaling_groups.iter();
+    let place =
+        groups.position(|it| it.scope == request.scope && it.instance_ids.contains(&id)).ok_or_else(not_found)?;
+    let group = &mut cloud.scaling_groups[place];
     if decrement {
         require!(
             group.size.desired > group.size.min,
@@ -173,10 +177,10 @@ fn terminate_instance(cloud: &mut Cloud, request: &Request) -> Result<Value> {
         );
         group.size.desired -= 1;
     }
-    instance.terminate(request.cause);
-    instance.is_in_hook = group.tags.contains_key("eks:nodegroup-name");
-    let activity = group.log(format!("Terminating EC2 instance: {id}"), None);
-    Ok(json!({"Activity": describe_activity(&group.name, &activity)}))
+    let mut groups = std::mem::take(&mut cloud.scaling_groups);
+    let activity = groups[place].terminate(cloud, &id, EksHook::Holds, request.cause);
+    cloud.scaling_groups = groups;
+    Ok(json!({"Activity": describe_activity(&cloud.scaling_groups[place].name, &activity)}))
 }
 
 fn create_or_update_tags(cloud: &mut Cloud, request: &Request) -> Result<Value> {

@@ -4,6 +4,7 @@ mod api;
 mod fleet;
 mod hooks;
 mod launching;
+mod terminating;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
@@ -13,8 +14,9 @@ use serde_json::Value;
 
 pub use self::api::ACTIONS;
 pub use self::fleet::Mix;
-pub use self::hooks::Hook;
+pub use self::hooks::{EKS_HOOK, Hook, TERMINATING};
 use self::launching::Activity;
+use self::terminating::EksHook;
 use super::ec2::{Instance, InstanceState, Launch};
 use super::error::require;
 use super::{AwsError, Cause, Cloud, Request, Result, Scope, Tags, new_uuid};
@@ -125,9 +127,16 @@ impl ScalingGroup {
         Ok(())
     }
 
+    /// Its hooks still hold its instances, and the group stays until they have gone.
     pub fn begin_deletion(&mut self, cause: Cause) {
         self.size = Size::default();
         self.deleted_by.get_or_insert(cause);
+    }
+
+    /// A deletion with `ForceDelete`, which waits for no hook.
+    pub fn force_deletion(&mut self, cause: Cause) {
+        self.hooks.clear();
+        self.begin_deletion(cause);
     }
 
     pub fn instances<'a>(&self, cloud: &'a Cloud) -> impl Iterator<Item = &'a Instance> {
@@ -136,9 +145,10 @@ impl ScalingGroup {
 
     /// Whether it runs the desired instances, or as many as it may. Whether they join is not its concern.
     pub fn is_settled(&self, cloud: &Cloud) -> bool {
+        let counted = || self.instances(cloud).filter(|instance| instance.actions.is_empty());
         self.rolled_by.is_none()
-            && self.instances(cloud).all(|instance| instance.state == InstanceState::Running)
-            && (self.instance_ids.len() >= self.size.desired as usize || self.suspended.contains("Launch"))
+            && counted().all(|instance| instance.state == InstanceState::Running)
+            && (counted().count() >= self.size.desired as usize || self.suspended.contains("Launch"))
     }
 
     /// The refusal for which a stack gives up. Until then, the instances that did launch join and take pods.
@@ -149,6 +159,9 @@ impl ScalingGroup {
 
     fn advance(&mut self, cloud: &mut Cloud) {
         self.instance_ids.retain(|id| cloud.instances.get(id).is_some_and(|instance| !instance.is_terminated()));
+        self.release_instances(cloud);
+        self.replace_interrupted(cloud);
+        self.replace_unhealthy(cloud);
         let count = self.instances(cloud).filter(|instance| instance.is_up()).count();
         let desired = self.size.desired as usize;
         if count < desired {
@@ -167,14 +180,14 @@ impl ScalingGroup {
                 let up = self.instances(cloud).filter(|instance| instance.is_up());
                 let victim = up.min_by_key(|instance| std::cmp::Reverse(self.crowding(cloud, &instance.subnet.id)));
                 let victim = victim.map(|instance| instance.id.clone()).unwrap_or_default();
-                self.terminate(cloud, &victim, self.deleted_by.unwrap_or(self.shrunk_by));
+                self.terminate(cloud, &victim, EksHook::LetsPass, self.deleted_by.unwrap_or(self.shrunk_by));
             }
         } else if let Some(cause) = self.rolled_by
-            && self.instances(cloud).all(|instance| instance.state == InstanceState::Running)
+            && self.instances(cloud).all(|instance| instance.is_up() && instance.state == InstanceState::Running)
         {
             let outdated = self.instances(cloud).find(|it| self.is_outdated(it)).map(|it| it.id.clone());
             match outdated {
-                Some(id) => self.terminate(cloud, &id, cause),
+                Some(id) => _ = self.terminate(cloud, &id, EksHook::LetsPass, cause),
                 None => self.rolled_by = None,
             }
         }
@@ -190,13 +203,6 @@ impl ScalingGroup {
         let zone = cloud.subnet(&self.scope, subnet_id).ok().map(|subnet| &subnet.zone);
         let in_zone = || self.instances(cloud).filter(|it| it.is_up() && Some(&it.subnet.zone) == zone);
         (in_zone().count(), in_zone().filter(|instance| instance.subnet.id == subnet_id).count())
-    }
-
-    fn terminate(&mut self, cloud: &mut Cloud, id: &str, cause: Cause) {
-        if let Some(instance) = cloud.instances.get_mut(id) {
-            instance.terminate(cause);
-            self.log(format!("Terminating EC2 instance: {id}"), None);
-        }
     }
 }
 

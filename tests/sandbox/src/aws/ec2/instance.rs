@@ -1,10 +1,13 @@
 //! Instances, and what can stop one from starting.
 
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use jiff::Timestamp;
 
-use super::{Image, InstanceType, Launch, Subnet, SubnetKind};
+use super::{
+    Health, Image, InstanceType, Launch, LifecycleAction, Market, SpotNotice, Subnet, SubnetKind, TerminationStage,
+};
 use crate::aws::error::require;
 use crate::aws::{AwsError, Cause, Cloud, Result, Scope, Tags, new_id};
 use crate::{Boot, Breakage};
@@ -57,15 +60,32 @@ pub struct Instance {
     pub joined: Option<Timestamp>,
     pub has_been_ready: bool,
     pub kubelet_killed: bool,
+    pub health: Health,
+    pub spot_notice: Option<SpotNotice>,
+    /// Who decided to terminate it.
     pub ended_by: Option<Cause>,
-    /// It is terminating, and EKS's lifecycle hook still holds it.
-    pub is_in_hook: bool,
+    /// The hooks that hold it in `Terminating:Wait`, by name.
+    pub actions: BTreeMap<String, LifecycleAction>,
+    pub has_met_hooks: bool,
+    /// When it got a Spot notice, or someone other than the operator put it in a hook.
+    pub reclaimed: Option<Timestamp>,
+    /// The stages of its termination that the promise checks have yet to see.
+    pub unwitnessed: Vec<(TerminationStage, Cause)>,
 }
 
 impl Instance {
     /// Neither terminated nor on the way there.
     pub fn is_up(&self) -> bool {
         self.ended_by.is_none()
+    }
+
+    /// Whether it has yet to shut down. One that a hook holds runs on, though it is not [up](Self::is_up).
+    pub fn is_powered(&self) -> bool {
+        matches!(self.state, InstanceState::Pending | InstanceState::Running)
+    }
+
+    pub fn spot_request_id(&self) -> Option<String> {
+        (self.launch.market == Market::Spot).then(|| format!("sir-{}", &self.id[self.id.len() - 8..]))
     }
 
     pub fn is_terminated(&self) -> bool {
@@ -83,21 +103,9 @@ impl Instance {
     }
 
     pub fn start(&mut self) {
-        if self.is_up() {
+        if self.is_powered() {
             self.state = InstanceState::Running;
         }
-    }
-
-    pub fn terminate(&mut self, cause: Cause) {
-        if self.is_up() {
-            self.state = InstanceState::ShuttingDown;
-            self.ended_by = Some(cause);
-        }
-    }
-
-    pub fn finish_terminating(&mut self) {
-        (self.state, self.is_in_hook) = (InstanceState::Terminated, false);
-        self.terminated = Some(Timestamp::now());
     }
 }
 
@@ -177,8 +185,13 @@ impl Cloud {
             joined: None,
             has_been_ready: false,
             kubelet_killed: false,
+            health: Health::default(),
+            spot_notice: None,
             ended_by: None,
-            is_in_hook: false,
+            actions: BTreeMap::new(),
+            has_met_hooks: false,
+            reclaimed: None,
+            unwitnessed: Vec::new(),
         })
     }
 
@@ -186,7 +199,7 @@ impl Cloud {
     fn refusal(&self, breakage: &Breakage, instance: &Instance) -> Option<AwsError> {
         let (kind, zone) = (&instance.hardware.name, &instance.subnet.zone);
         let running = || self.instances.values().filter(|it| it.is_up() && it.hardware.name == *kind).count();
-        let is_spot = instance.launch.market == super::Market::Spot;
+        let is_spot = instance.launch.market == Market::Spot;
         match breakage {
             Breakage::NoCapacity { instance_type } if kind.starts_with(instance_type) => {
                 Some(no_capacity(kind, zone, is_spot))

@@ -4,6 +4,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use super::access::api::{self as access, GROUPS, PRINCIPAL, TOKEN};
+use super::authorities::api as authorities;
 use super::parameters::{CLUSTER, PAGING, named_cluster};
 use super::spec::{EFFECTS, parse_taints};
 use super::{NodeGroup, NodeGroupStatus, Scaling, not_found};
@@ -33,10 +34,12 @@ pub const ACTIONS: &[Action] = &[
         &[CLUSTER, "fargateProfileName", "podExecutionRoleArn", "selectors", "clientRequestToken"],
         create_fargate_profile,
     ),
+    action("DescribeCertificateAuthority", &[CLUSTER, authorities::ID], authorities::describe),
     action("DescribeCluster", &[CLUSTER], describe_cluster),
     action("DescribeFargateProfile", &[CLUSTER, "fargateProfileName"], describe_fargate_profile),
     action("DescribeNodegroup", &[CLUSTER, GROUP], describe_node_group),
     action("DescribeUpdate", &[CLUSTER, GROUP, "updateId"], describe_update),
+    action("ListCertificateAuthorities", &[CLUSTER, "maxResults", "nextToken"], authorities::list),
     action("ListClusters", &["maxResults", "nextToken"], list_clusters),
     action("ListFargateProfiles", &[CLUSTER, "maxResults", "nextToken"], list_fargate_profiles),
     action("ListNodegroups", &[CLUSTER, "maxResults", "nextToken"], list_node_groups),
@@ -53,6 +56,10 @@ pub fn route(method: &str, path: &str) -> (String, Vec<(String, String)>) {
     let (action, labels) = match (method, &segments[..]) {
         ("GET", ["clusters"]) => ("ListClusters", vec![]),
         ("GET", ["clusters", _]) => ("DescribeCluster", vec![CLUSTER]),
+        ("GET", ["clusters", _, "certificate-authorities"]) => ("ListCertificateAuthorities", vec![CLUSTER]),
+        ("GET", ["clusters", _, "certificate-authorities", _]) => {
+            ("DescribeCertificateAuthority", vec![CLUSTER, authorities::ID])
+        }
         ("GET", ["clusters", _, "node-groups"]) => ("ListNodegroups", vec![CLUSTER]),
         ("GET", ["clusters", _, "node-groups", _]) => ("DescribeNodegroup", vec![CLUSTER, GROUP]),
         ("POST", ["clusters", _, "node-groups", _, "update-config"]) => ("UpdateNodegroupConfig", vec![CLUSTER, GROUP]),
@@ -117,6 +124,7 @@ fn list_fargate_profiles(cloud: &mut Cloud, request: &Request) -> Result<Value> 
 fn describe_cluster(cloud: &mut Cloud, request: &Request) -> Result<Value> {
     let cluster = named_cluster(cloud, request)?;
     let access = cluster.endpoint_access.lock().clone();
+    let signer = json!({"id": cluster.authorities.lock().signer_id(), "activatedBy": "EKS"});
     let (range, family) = if cluster.is_ipv6 { ("serviceIpv6Cidr", "ipv6") } else { ("serviceIpv4Cidr", "ipv4") };
     Ok(json!({"cluster": {
         "roleArn": cluster.role_arn,
@@ -126,7 +134,7 @@ fn describe_cluster(cloud: &mut Cloud, request: &Request) -> Result<Value> {
         "status": if cloud.is_updating(cluster) { "UPDATING" } else { "ACTIVE" },
         "version": *cluster.version.lock(),
         "endpoint": cluster.endpoint,
-        "certificateAuthority": {"data": cluster.certificate_authority},
+        "certificateAuthority": {"data": cluster.certificate_authority(), "active": signer},
         "accessConfig": {"authenticationMode": cluster.auth_mode()},
         "kubernetesNetworkConfig": {range: cluster.service_cidr(), "ipFamily": family},
         "resourcesVpcConfig": {

@@ -9,7 +9,7 @@ use crate::aws::{AwsError, Cloud, Result};
 
 impl NodeGroupSpec {
     /// It lacks only the instance profile.
-    pub(super) fn launch(&self, cloud: &Cloud, cluster: &Cluster, name: &str) -> Result<Launch> {
+    pub(super) fn launch(&self, cloud: &Cloud, cluster: &Cluster, name: &str, authority: &str) -> Result<Launch> {
         let template = self.template.as_ref().map(|choice| cloud.template_launch(&cluster.scope, choice));
         let mut launch = template.transpose()?.unwrap_or_default();
         self.check_template(&launch)?;
@@ -29,7 +29,7 @@ impl NodeGroupSpec {
             let image = self.image(cloud, cluster)?;
             launch.volumes.extend(self.disk_gib.map(|gib| Volume::sized(image.family.data_device(), gib)));
             let registration = self.registration(name, &image, &launch);
-            launch.eks_user_data = Some(user_data_of_eks(image.family, cluster, &registration));
+            launch.eks_user_data = Some(user_data_of_eks(image.family, cluster, authority, &registration));
             launch.image_id = Some(image.id);
         }
         for id in &self.subnets {

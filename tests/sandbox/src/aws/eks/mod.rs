@@ -2,6 +2,7 @@
 
 pub mod access;
 mod api;
+mod authorities;
 mod fargate;
 mod health;
 mod launch;
@@ -18,6 +19,8 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 pub use self::api::{ACTIONS, route};
+use self::authorities::Authorities;
+pub use self::authorities::RotationStep;
 pub use self::fargate::FargateProfile;
 pub use self::health::HealthIssue;
 pub use self::node_group::{NodeGroup, NodeGroupStatus};
@@ -35,8 +38,7 @@ pub struct Cluster {
     pub name: String,
     pub scope: Scope,
     pub endpoint: String,
-    /// In base64.
-    pub certificate_authority: String,
+    pub authorities: Mutex<Authorities>,
     /// What EKS reports and holds node groups to. The API server itself stays as it is.
     pub version: Mutex<String>,
     pub network: Network,
@@ -67,6 +69,17 @@ impl Cluster {
         self.scope.arn("eks", &format!("cluster/{}", self.name))
     }
 
+    /// The bundle of its certificate authorities now, in base64.
+    pub fn certificate_authority(&self) -> String {
+        self.authorities.lock().bundle()
+    }
+
+    /// Whether one of the certificate authorities with these ids has signed the API server's certificate.
+    pub fn is_trusted_by(&self, ids: &[String]) -> bool {
+        let authorities = self.authorities.lock();
+        ids.iter().any(|id| id == authorities.signer_id())
+    }
+
     pub fn service_cidr(&self) -> &'static str {
         if self.is_ipv6 { SERVICE_IPV6_CIDR } else { SERVICE_CIDR }
     }
@@ -92,7 +105,7 @@ impl Cloud {
         &mut self,
         options: &ClusterOptions,
         endpoint: String,
-        authority: String,
+        authority_pem: String,
     ) -> Result<Arc<Cluster>> {
         let (name, scope) = (options.name.clone(), Scope::new(&options.account, &options.region));
         self.iam.ensure_creator(&scope)?;
@@ -116,7 +129,7 @@ impl Cloud {
             name,
             scope,
             endpoint,
-            certificate_authority: authority,
+            authorities: Mutex::new(Authorities::new(authority_pem)),
             version: Mutex::new(crate::KUBERNETES_VERSION.into()),
             security_group: group.id.clone(),
             role_arn: self.iam.add_role(role)?,
@@ -148,7 +161,7 @@ impl Cloud {
         let groups: Vec<_> = self.node_groups.extract_if(.., |group| group.spec.cluster == name).collect();
         for group in groups {
             if let Some(scaling_group) = group.scaling_group_mut(self) {
-                scaling_group.begin_deletion(Cause::other());
+                scaling_group.force_deletion(Cause::other());
             }
             group.delete_profile(self);
         }

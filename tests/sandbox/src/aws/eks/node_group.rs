@@ -3,13 +3,14 @@
 use std::time::Instant;
 
 use jiff::Timestamp;
+use serde_json::json;
 
 use super::access::AccessEntry;
 use super::health::HealthIssue;
 use super::user_data::check_mergeable;
 use super::{NodeGroupSpec, Scaling, in_use, not_found};
 use crate::Breakage;
-use crate::aws::autoscaling::{Hook, ScalingGroup, Size};
+use crate::aws::autoscaling::{EKS_HOOK, Hook, ScalingGroup, Size};
 use crate::aws::ec2::{Family, Launch};
 use crate::aws::error::require;
 use crate::aws::{AwsError, Cause, Cloud, Result, Scope, Tags, arn, new_uuid};
@@ -55,6 +56,8 @@ pub struct NodeGroup {
     /// Whether its role has lost its access to the cluster.
     pub is_locked_out: bool,
     family: Option<Family>,
+    /// The cluster's bundle when the group was created, which EKS gives all its nodes.
+    authority: String,
     /// Each update's id and request token.
     pub(super) updates: Vec<(String, Option<String>)>,
     /// As EKS last set it. The live desired size is the Auto Scaling group's.
@@ -140,7 +143,10 @@ impl NodeGroup {
                 }
             }
             (NodeGroupStatus::Deleting, Some(cause)) => match self.scaling_group_mut(cloud) {
-                Some(group) => group.begin_deletion(cause),
+                Some(group) => {
+                    group.hooks.remove(EKS_HOOK);
+                    group.begin_deletion(cause);
+                }
                 None if self.is_mapped => self.scaling_group = None,
                 None => {
                     self.delete_profile(cloud);
@@ -188,6 +194,9 @@ impl NodeGroup {
             (format!("kubernetes.io/cluster/{cluster}"), "owned".into()),
         ]);
         (group.mix, group.hooks) = (self.spec.mix(), [Hook::of_eks()].into());
+        if self.spec.capacity_type == "SPOT" {
+            group.options = json!({"CapacityRebalance": true});
+        }
         cloud.add_scaling_group(group);
         self.scaling_group = Some(name);
     }
@@ -222,7 +231,9 @@ impl Cloud {
         let service = scope.ec2_principal();
         require!(role.is_some_and(|role| role.trusts_service(&service)), "The nodeRole does not trust {service}");
         spec.check_version(cluster)?;
-        let (size, mut launch, id) = (spec.scaling.initial()?, spec.launch(self, cluster, name)?, new_uuid());
+        let authority = cluster.certificate_authority();
+        let (size, mut launch, id) =
+            (spec.scaling.initial()?, spec.launch(self, cluster, name, &authority)?, new_uuid());
         launch.profile = Some(self.iam.create_profile_of(&format!("eks-{id}"), &spec.role_arn)?);
         let family = launch.image_id.as_ref().and_then(|id| self.images.find(scope, id)).map(|image| image.family);
         let is_official = launch.eks_user_data.is_some();
@@ -241,6 +252,7 @@ impl Cloud {
             is_mapped: false,
             is_locked_out: false,
             family: family.filter(|_| is_official),
+            authority,
             updates: Vec::new(),
             size,
             lingering: None,
@@ -278,7 +290,7 @@ impl Cloud {
         if spec.version != group.spec.version {
             spec.check_version(self.cluster(scope, &spec.cluster)?)?;
         }
-        let launch = resolved.launch(self, self.cluster(scope, &spec.cluster)?, name)?;
+        let launch = resolved.launch(self, self.cluster(scope, &spec.cluster)?, name, &group.authority)?;
         let launch = Launch { profile: group.launch.profile.clone(), ..launch };
         let shape = |launch: &Launch| (launch.source.as_ref().map(|it| it.id.clone()), launch.eks_user_data.is_some());
         require!(

@@ -15,7 +15,7 @@ impl Cloud {
             since,
             is_operators: Owner::of(tags).is_some(),
         };
-        let instances = self.instances.values().filter(|it| it.is_up() && belongs(&it.scope, &it.tags));
+        let instances = self.instances.values().filter(|it| it.is_powered() && belongs(&it.scope, &it.tags));
         let instances = instances.filter_map(|it| {
             Some(role_use(it.role_arn.as_ref()?, format!("instance {}", it.id), it.launched, &it.tags))
         });

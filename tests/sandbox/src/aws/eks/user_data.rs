@@ -34,13 +34,13 @@ impl Registration {
     }
 }
 
-/// What EKS merges with a managed group's own user data.
-pub fn user_data_of_eks(family: Family, cluster: &Cluster, registration: &Registration) -> String {
+/// What EKS merges with a managed group's own user data. `authority` is the bundle that nodes will trust.
+pub fn user_data_of_eks(family: Family, cluster: &Cluster, authority: &str, registration: &Registration) -> String {
     match family {
-        Family::AmazonLinux2023 => node_config(cluster, &registration.flags(), registration.max_pods),
-        Family::AmazonLinux2 | Family::Ubuntu => shell_script(cluster, registration),
-        Family::Bottlerocket => bottlerocket_settings(cluster, registration),
-        Family::Windows => powershell_script(cluster, registration),
+        Family::AmazonLinux2023 => node_config(cluster, authority, &registration.flags(), registration.max_pods),
+        Family::AmazonLinux2 | Family::Ubuntu => shell_script(cluster, authority, registration),
+        Family::Bottlerocket => bottlerocket_settings(cluster, authority, registration),
+        Family::Windows => powershell_script(cluster, authority, registration),
     }
 }
 
@@ -70,11 +70,11 @@ fn check_mergeable_toml(user_data: &str) -> Result<()> {
 }
 
 /// A complete `NodeConfig`, as EKS writes for a managed group.
-pub fn node_config(cluster: &Cluster, kubelet_flags: &[String], max_pods: Option<u64>) -> String {
+pub fn node_config(cluster: &Cluster, authority: &str, kubelet_flags: &[String], max_pods: Option<u64>) -> String {
     let details = json!({
         "name": cluster.name,
         "apiServerEndpoint": cluster.endpoint,
-        "certificateAuthority": cluster.certificate_authority,
+        "certificateAuthority": authority,
         "cidr": cluster.service_cidr(),
     });
     let config = max_pods.map_or(json!({}), |pods| json!({"maxPods": pods}));
@@ -82,11 +82,11 @@ pub fn node_config(cluster: &Cluster, kubelet_flags: &[String], max_pods: Option
     json!({"apiVersion": NODE_CONFIG_VERSION, "kind": "NodeConfig", "spec": spec}).to_string()
 }
 
-fn shell_script(cluster: &Cluster, registration: &Registration) -> String {
-    let Cluster { name, endpoint, certificate_authority, .. } = cluster;
+fn shell_script(cluster: &Cluster, authority: &str, registration: &Registration) -> String {
+    let Cluster { name, endpoint, .. } = cluster;
     let range = cluster.is_ipv6.then(|| format!(" --ip-family ipv6 --service-ipv6-cidr {}", cluster.service_cidr()));
     format!(
-        "set -ex\n{BOOTSTRAP_SCRIPT} {name} --kubelet-extra-args '{}' --b64-cluster-ca {certificate_authority} \
+        "set -ex\n{BOOTSTRAP_SCRIPT} {name} --kubelet-extra-args '{}' --b64-cluster-ca {authority} \
          --apiserver-endpoint {endpoint} --dns-cluster-ip {} --use-max-pods false{}\n",
         registration.command_line(),
         cluster.dns_address(),
@@ -95,7 +95,7 @@ fn shell_script(cluster: &Cluster, registration: &Registration) -> String {
 }
 
 /// Settings with which a node joins.
-fn bottlerocket_settings(cluster: &Cluster, registration: &Registration) -> String {
+fn bottlerocket_settings(cluster: &Cluster, authority: &str, registration: &Registration) -> String {
     let mut taints = Map::new();
     for taint in &registration.taints {
         if let Value::Array(effects) = taints.entry(&taint.key).or_insert(json!([])) {
@@ -105,7 +105,7 @@ fn bottlerocket_settings(cluster: &Cluster, registration: &Registration) -> Stri
     let mut kubernetes = json!({
         "cluster-name": cluster.name,
         "api-server": cluster.endpoint,
-        "cluster-certificate": cluster.certificate_authority,
+        "cluster-certificate": authority,
         "cluster-dns-ip": cluster.dns_address(),
         "node-labels": registration.labels,
         "node-taints": taints,
@@ -116,11 +116,11 @@ fn bottlerocket_settings(cluster: &Cluster, registration: &Registration) -> Stri
     toml::to_string(&json!({"settings": {"kubernetes": kubernetes}})).unwrap_or_default()
 }
 
-fn powershell_script(cluster: &Cluster, registration: &Registration) -> String {
-    let Cluster { name, endpoint, certificate_authority, .. } = cluster;
+fn powershell_script(cluster: &Cluster, authority: &str, registration: &Registration) -> String {
+    let Cluster { name, endpoint, .. } = cluster;
     format!(
         "& '{WINDOWS_SCRIPT}' -EKSClusterName '{name}' -APIServerEndpoint '{endpoint}' -Base64ClusterCA \
-         '{certificate_authority}' -DNSClusterIP '{}' -ServiceCIDR '{}' -KubeletExtraArgs '{}'",
+         '{authority}' -DNSClusterIP '{}' -ServiceCIDR '{}' -KubeletExtraArgs '{}'",
         cluster.dns_address(),
         cluster.service_cidr(),
         registration.flags().join(" "),

@@ -83,14 +83,14 @@ impl Host<'_> {
 
         let mut range = option("--service-ipv6-cidr");
         let mut is_ipv6 = option("--ip-family") == Some("ipv6") || range.is_some();
-        let (endpoint, authority) = if let Some(given) = option("--apiserver-endpoint").zip(option("--b64-cluster-ca"))
-        {
-            given
-        } else {
-            let cluster = self.describe_cluster(name)?;
-            (range, is_ipv6) = (cluster.is_ipv6.then_some(cluster.service_cidr()), is_ipv6 || cluster.is_ipv6);
-            (cluster.endpoint.as_str(), cluster.certificate_authority.as_str())
-        };
+        let (endpoint, authority) =
+            if let Some((endpoint, authority)) = option("--apiserver-endpoint").zip(option("--b64-cluster-ca")) {
+                (endpoint, authority.to_owned())
+            } else {
+                let cluster = self.describe_cluster(name)?;
+                (range, is_ipv6) = (cluster.is_ipv6.then_some(cluster.service_cidr()), is_ipv6 || cluster.is_ipv6);
+                (cluster.endpoint.as_str(), cluster.certificate_authority())
+            };
         let dns = match (option("--dns-cluster-ip"), range.and_then(|range| range.split('/').next())) {
             (Some(given), _) => given.to_owned(),
             (None, Some(network)) => format!("{network}a"),
@@ -108,7 +108,7 @@ impl Host<'_> {
         let bootstrap = Bootstrap {
             cluster_name: (*name).into(),
             endpoint: endpoint.into(),
-            certificate_authority: authority.into(),
+            certificate_authority: authority,
             service_cidr: range.map(Into::into),
             is_ipv6,
             kubelet_flags: self.extra_arguments(option("--kubelet-extra-args").unwrap_or_default()),

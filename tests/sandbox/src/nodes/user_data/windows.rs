@@ -50,16 +50,17 @@ fn bootstrap(host: &Host, arguments: &[String]) -> Result<Bootstrap> {
     }
     let value = |name: &str| given.get(name).map(|value| value.as_str()).filter(|value| !value.is_empty());
     let name = value("-eksclustername").context("EKSClusterName is mandatory")?;
-    let (endpoint, authority) = if let Some(given) = value("-apiserverendpoint").zip(value("-base64clusterca")) {
-        given
-    } else {
-        let cluster = host.describe_cluster(name)?;
-        (cluster.endpoint.as_str(), cluster.certificate_authority.as_str())
-    };
+    let (endpoint, authority) =
+        if let Some((endpoint, authority)) = value("-apiserverendpoint").zip(value("-base64clusterca")) {
+            (endpoint, authority.to_owned())
+        } else {
+            let cluster = host.describe_cluster(name)?;
+            (cluster.endpoint.as_str(), cluster.certificate_authority())
+        };
     Ok(Bootstrap {
         cluster_name: name.into(),
         endpoint: endpoint.into(),
-        certificate_authority: authority.into(),
+        certificate_authority: authority,
         service_cidr: value("-servicecidr").map(Into::into),
         is_ipv6: false,
         kubelet_flags: value("-kubeletextraargs").unwrap_or_default().split_whitespace().map(Into::into).collect(),

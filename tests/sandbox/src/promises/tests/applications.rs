@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::{P5, P8, P9, Story, owner};
 use crate::KubernetesWrite;
+use crate::aws::ec2::TerminationStage::{self, Decision, Release, Whole};
 use crate::kubernetes::objects::node_of;
 use crate::kubernetes::{Change, History, Kind};
-use crate::records::Ending;
+use crate::records::{Ending, Resize};
 
 const EXCLUDED: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 
@@ -147,13 +148,54 @@ impl Story {
         self.begins_to_evict(pod).change(Kind::Pod, pod, &json!({}), true)
     }
 
-    fn terminates(mut self, node: &str) -> Self {
+    fn deletes(mut self, pod: &str) -> Self {
+        let write = KubernetesWrite {
+            time: self.now(),
+            cluster: Some("dev".into()),
+            verb: "delete".into(),
+            resource: "pods".into(),
+            namespace: Some("default".into()),
+            name: pod.into(),
+            code: 200,
+            ..KubernetesWrite::default()
+        };
+        self.records.writes.push(write);
+        self.change(Kind::Pod, pod, &json!({}), true)
+    }
+
+    /// The node gets a Spot notice, or someone else puts it in a hook.
+    fn reclaim(mut self, node: &str) -> Self {
+        self = self.wait(1);
+        self.records.reclaimed.insert(node.into(), self.now());
+        self
+    }
+
+    fn resizes(mut self, from: usize, to: usize) -> Self {
+        self = self.wait(1);
+        self.records.resizes.push(Resize { owner: owner(), time: self.now(), from, to });
+        self
+    }
+
+    fn terminates(self, node: &str) -> Self {
+        self.reaches(Whole, node).change(Kind::Node, node, &json!({}), true)
+    }
+
+    fn reaches(mut self, stage: TerminationStage, node: &str) -> Self {
         let pods =
             self.history().current(Kind::Pod).filter(|pod| node_of(pod) == node).map(|pod| Value::clone(pod)).collect();
         let (revision, time) = (self.revision, self.now());
-        let ending = Ending { cluster: "dev".into(), node: node.into(), owner: Some(owner()), revision, time, pods };
+        let ending = Ending {
+            cluster: "dev".into(),
+            node: node.into(),
+            owner: Some(owner()),
+            stage,
+            asked: time,
+            revision,
+            time,
+            pods,
+        };
         self.records.endings.push(ending);
-        self.change(Kind::Node, node, &json!({}), true)
+        self
     }
 }
 
@@ -334,4 +376,47 @@ fn a_group_that_has_lost_nodes_is_not_available() {
     watched(lost().edit(&json!({"spec": {"suspend": true}}))).breaks(&[]);
     // An autoscaler's nodes are on their way.
     watched(lost().node("a").edit(&json!({"status": {"size": 5}}))).breaks(&[]);
+}
+
+#[test]
+fn under_the_operators_hook_a_node_must_be_drained_when_that_is_completed() {
+    let hooked = || Story::of_web(&json!({}), &["a"]).reaches(Decision, "a");
+    hooked().breaks(&[]);
+    hooked().reaches(Release, "a").breaks(&[P5]);
+    hooked().evicts("web-0").reaches(Release, "a").breaks(&[]);
+    hooked().deletes("web-0").breaks(&[P5]);
+    // The group has lost the node whether or not the hook is ever completed.
+    Story::of_a_roll(&json!({})).reaches(Decision, "a").breaks(&[P5]);
+}
+
+#[test]
+fn a_reclaimed_node_need_only_be_empty() {
+    let service = json!({"spec": {"type": "LoadBalancer"}});
+    let running = || {
+        let story = Story::of_a_roll(&json!({})).put(Kind::Service, "web", &service);
+        story.scale(3).pod("web-0", "a").pod("web-1", "a").pod("web-2", "b").wait(10)
+    };
+    let reclaimed = || running().reclaim("a").reaches(Decision, "a").cordon("a");
+    let emptied = || reclaimed().evicts("web-0").replica("web-3", &unschedulable()).deletes("web-1");
+    emptied().reaches(Release, "a").breaks(&[]);
+    emptied().terminates("a").breaks(&[]);
+    reclaimed().evicts("web-0").reaches(Release, "a").breaks(&[P5]);
+    running().reclaim("a").terminates("a").breaks(&[P5]);
+    reclaimed().put(Kind::Pod, "web-0", &json!({"metadata": {"ownerReferences": []}})).evicts("web-0").breaks(&[]);
+    // It excuses nothing that came before, and nothing on another node.
+    running().deletes("web-0").reclaim("a").breaks(&[P5]);
+    reclaimed().deletes("web-2").breaks(&[P5]);
+    Story::of_a_roll(&json!({})).reclaim("a").terminates("a").terminates("b").breaks(&[P5]);
+}
+
+#[test]
+fn a_surge_within_one_revision_is_neither_the_groups_size_nor_drift() {
+    let surged = || {
+        let story = Story::new().resource("NodeGroup", json!({"spec": {"maxSize": 3}})).node("a").node("b").node("c");
+        story.scale(1).pod("web-0", "b").edit(&ready()).resizes(3, 4)
+    };
+    surged().node("new").edit(&ready()).cordon("a").terminates("a").breaks(&[]);
+    surged().cordon("a").edit(&ready()).terminates("a").breaks(&[P5]);
+    surged().node("new").cordon("b").evicts("web-0").replica("web-1", &unschedulable()).terminates("b").breaks(&[P9]);
+    surged().node("new").terminates("a").resizes(4, 3).edit(&ready()).terminates("c").breaks(&[P5]);
 }

@@ -54,6 +54,7 @@ fn one(instance: &Instance) -> Value {
         "stateReason": reason,
         "instanceType": instance.hardware.name,
         "instanceLifecycle": (instance.launch.market == Market::Spot).then_some("spot"),
+        "spotInstanceRequestId": instance.spot_request_id(),
         "imageId": instance.image.id,
         "keyName": instance.launch.key_name,
         "launchTime": iso(instance.launched),
@@ -81,6 +82,6 @@ pub fn get_console_output(cloud: &mut Cloud, request: &Request) -> Result<Value>
     Ok(json!({"instanceId": id, "timestamp": iso(Timestamp::now()), "output": output}))
 }
 
-fn not_found(id: &str) -> AwsError {
+pub(super) fn not_found(id: &str) -> AwsError {
     AwsError::new(400, "InvalidInstanceID.NotFound", format!("The instance ID '{id}' does not exist"))
 }

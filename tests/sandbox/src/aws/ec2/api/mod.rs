@@ -3,6 +3,8 @@
 mod catalogue;
 mod instances;
 mod networks;
+mod spot;
+mod status;
 
 use serde_json::{Value, json};
 
@@ -17,6 +19,7 @@ const TOKEN: &str = "NextToken";
 
 pub const ACTIONS: &[Action] = &[
     action("DescribeImages", &["ImageId", FILTER, LIMIT, TOKEN], catalogue::describe_images),
+    action("DescribeInstanceStatus", &["InstanceId", "IncludeAllInstances", FILTER, LIMIT, TOKEN], status::describe),
     action("DescribeInstanceTypeOfferings", &["LocationType", FILTER, LIMIT, TOKEN], catalogue::describe_offerings),
     action("DescribeInstanceTypes", &["InstanceType", FILTER, LIMIT, TOKEN], catalogue::describe_instance_types),
     action("DescribeInstances", &["InstanceId", FILTER, LIMIT, TOKEN], instances::describe),
@@ -29,6 +32,7 @@ pub const ACTIONS: &[Action] = &[
     action("DescribeNatGateways", &["NatGatewayId", FILTER, LIMIT, TOKEN], networks::describe_nat_gateways),
     action("DescribeRouteTables", &["RouteTableId", FILTER, LIMIT, TOKEN], networks::describe_route_tables),
     action("DescribeSecurityGroups", &["GroupId", FILTER, LIMIT, TOKEN], networks::describe_security_groups),
+    action("DescribeSpotInstanceRequests", &["SpotInstanceRequestId", FILTER, LIMIT, TOKEN], spot::describe),
     action("DescribeSubnets", &["SubnetId", FILTER, LIMIT, TOKEN], networks::describe_subnets),
     action("DescribeVpcEndpoints", &[FILTER, LIMIT, TOKEN], networks::describe_endpoints),
     action("DescribeVpcs", &["VpcId", FILTER, LIMIT, TOKEN], networks::describe_vpcs),
