@@ -18,6 +18,8 @@ pub const CONFIRM_PRINCIPAL: &str = "eks.drover.dev/confirm-principal";
 pub const ROLLOUT_PAUSED: &str = "eks.drover.dev/rollout-paused";
 /// On a NodeGroup: a new value replaces every node.
 pub const RESTARTED_AT: &str = "eks.drover.dev/restarted-at";
+/// On a NodeGroup: the ids of instances to replace, separated by commas. An id is never used again, as a Node's name is.
+pub const REPLACE: &str = "eks.drover.dev/replace-instances";
 /// On aws-auth: stops Drover's writes, for a person fixing it by hand.
 pub const PAUSED: &str = "eks.drover.dev/paused";
 /// On aws-auth and the ledger: a resource version that Drover has ended, so that no write of its own made from it can land late.
@@ -45,6 +47,8 @@ pub const OWNED_KEYS: &str = "eks.drover.dev/owned-keys";
 pub const TAINTS_GIVEN: &str = "eks.drover.dev/taints-given";
 /// Node annotation: when Drover began to drain it.
 pub const DRAINING_SINCE: &str = "eks.drover.dev/draining-since";
+/// Node annotation: when AWS ends its instance, drained or not.
+pub const ENDS_AT: &str = "eks.drover.dev/ends-at";
 /// Node annotation: it was cordoned before Drover began to drain it, and stays so if the drain is called off.
 pub const WAS_CORDONED: &str = "eks.drover.dev/was-cordoned";
 /// Node annotation: Drover set [`NO_LOAD_BALANCERS`], and removes it if the drain is called off.

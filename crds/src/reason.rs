@@ -159,6 +159,15 @@ reasons! {
     RolloutQueued,
     /// Replacing nodes waits for one of the cluster's `maintenanceWindows`.
     WaitingForWindow,
+    /// Single nodes are being replaced, or soon will be. `status.replacement` says which, and why.
+    ReplacingNodes,
+    /// An event: a node has been terminated, for the cause that the message gives.
+    NodeReplaced,
+    /// AWS is ending an instance, and Drover drains it in the time that is left.
+    NodeInterrupted,
+    /// Nodes are due to be replaced, and new ones are unlikely to help. Fix the cause that the message gives, or run
+    /// `drover node replace`.
+    RepairStopped,
     /// Someone deleted the stack or its group, or changed its bounds, and Drover is putting that right.
     Drifted,
     /// A stack is being created.

@@ -6,7 +6,7 @@ groups:
       - alert: DroverResourceStalled
         expr: |-
           max by (workload_cluster, kind, resource_namespace, name, reason) (
-            drover_resource_condition{job="drover", type="Stalled", reason!~"NodesNotJoining|NodesNotReady|InsufficientCapacity|QuotaExceeded|KmsKeyUnusable|LaunchRefused|SubnetFull|SubnetHasNoRoute|RoleNotAuthorised|RoleLacksPolicy|ControlPlaneUnreachable|BootstrapFailed"}
+            drover_resource_condition{job="drover", type="Stalled", reason!~"RepairStopped|NodesNotJoining|NodesNotReady|InsufficientCapacity|QuotaExceeded|KmsKeyUnusable|LaunchRefused|SubnetFull|SubnetHasNoRoute|RoleNotAuthorised|RoleLacksPolicy|ControlPlaneUnreachable|BootstrapFailed"}
           ) == 1
         for: 15m
         labels: {severity: warning}
@@ -38,6 +38,15 @@ groups:
         annotations:
           summary: "{{ $labels.resource_namespace }}/{{ $labels.name }} of cluster {{ $labels.workload_cluster }} lacks usable nodes."
           description: The NodeGroup's Available condition gives the cause, and drover diagnose lists what was checked.
+
+      # Nodes are due to be replaced, so they have been unhealthy for a while already.
+      - alert: DroverRepairStopped
+        expr: max by (workload_cluster, resource_namespace, name) (drover_nodegroup_repair_stopped{job="drover"}) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Bad nodes of {{ $labels.resource_namespace }}/{{ $labels.name }} in cluster {{ $labels.workload_cluster }} are not being replaced."
+          description: The NodeGroup's status.replacement.stopped gives the cause and the remedy.
 
       - alert: DroverAwsAuthBroken
         expr: max by (workload_cluster) (drover_resource_condition{job="drover", type="AwsAuthIntact"}) == 0

@@ -57,6 +57,25 @@ tests:
               summary: platform/lost of cluster dev lacks usable nodes.
               description: The NodeGroup's Available condition gives the cause, and drover diagnose lists what was checked.
 
+  - name: a repair that stays stopped alerts, once
+    interval: 1m
+    input_series:
+      - series: drover_nodegroup_repair_stopped{job="drover", workload_cluster="dev", resource_namespace="platform", name="storm"}
+        values: 1x30
+      - series: drover_resource_condition{job="drover", workload_cluster="dev", kind="NodeGroup", resource_namespace="platform", name="storm", type="Stalled", reason="RepairStopped"}
+        values: 1x30
+      - series: drover_nodegroup_repair_stopped{job="drover", workload_cluster="dev", resource_namespace="platform", name="passing"}
+        values: 1x3 0x27
+    alert_rule_test:
+      - {alertname: DroverResourceStalled, eval_time: 20m}
+      - alertname: DroverRepairStopped
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, workload_cluster: dev, resource_namespace: platform, name: storm}
+            exp_annotations:
+              summary: Bad nodes of platform/storm in cluster dev are not being replaced.
+              description: The NodeGroup's status.replacement.stopped gives the cause and the remedy.
+
   - name: a broken aws-auth alerts, and so do repeated repairs but not a single one
     interval: 1m
     input_series:

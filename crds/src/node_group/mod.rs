@@ -20,7 +20,7 @@ pub use self::options::*;
 pub use self::purchase::*;
 pub use self::status::*;
 pub use self::volume::*;
-use crate::{DeletionPolicy, Drain, OnDrainTimeout, Rollout, rules};
+use crate::{DeletionPolicy, Drain, Duration, OnDrainTimeout, Repair, Rollout, rules};
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -152,6 +152,13 @@ pub struct NodeGroupSpec {
     /// How nodes are drained before they are terminated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain: Option<Drain>,
+    /// Replaces a node that stays NotReady, has a bad condition, or whose Node was deleted. Off if absent; `repair: {}`
+    /// takes the defaults.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repair: Option<Repair>,
+    /// Replaces each node in the last tenth of this age, in maintenance windows. Off if absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_node_age: Option<Duration>,
     /// `Delete`, the default, drains the nodes and deletes the stacks with the resource; `Orphan` leaves them running.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion_policy: Option<DeletionPolicy>,
@@ -298,6 +305,12 @@ impl NodeGroupSpec {
     pub fn reschedule_timeout(&self) -> SignedDuration {
         let timeout = self.drain.as_ref().and_then(|drain| drain.reschedule_timeout);
         timeout.map_or(SignedDuration::from_mins(5), |timeout| timeout.0)
+    }
+
+    /// Also how far apart repairs are after a storm, so it has a value even if `repair` is off.
+    pub fn repair_after(&self) -> SignedDuration {
+        let after = self.repair.as_ref().and_then(|repair| repair.after);
+        after.map_or(SignedDuration::from_mins(10), |after| after.0)
     }
 
     pub fn allows_stranding(&self) -> bool {

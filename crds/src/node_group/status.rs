@@ -2,7 +2,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{DrainStatus, GroupType, NodeType, Progress, RolloutStatus};
+use crate::{DrainStatus, GroupType, NodeType, Progress, ReplacementStatus, RolloutStatus};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -29,6 +29,9 @@ pub struct NodeGroupStatus {
     /// Present while nodes are being replaced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutStatus>,
+    /// Single nodes that are due to be replaced: for repair, for age, on request, or ahead of AWS.
+    #[serde(default, skip_serializing_if = "ReplacementStatus::is_empty")]
+    pub replacement: ReplacementStatus,
     /// Drover's own memory: every role that this group needs authorised. Absent means not yet known, and releases
     /// nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -82,6 +85,10 @@ pub struct RevisionStatus {
     #[serde(default)]
     #[schemars(with = "i32")]
     pub ready_nodes: u32,
+    /// For a self-managed revision, the lifecycle hook that holds an instance while it is drained. Drover's is
+    /// `drover-drain`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub termination_hook: Option<String>,
     /// Its instances, those whose state is not `Ready` first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = RevisionStatus::MAX_NODES))]

@@ -21,19 +21,20 @@ macro_rules! actions {
 
 actions! {
     "autoscaling":
-        CreateOrUpdateTags, DeleteTags, DescribeAutoScalingGroups, DescribeLifecycleHooks, DescribeScalingActivities,
-        ResumeProcesses, SuspendProcesses, TerminateInstanceInAutoScalingGroup, UpdateAutoScalingGroup;
+        CompleteLifecycleAction, CreateOrUpdateTags, DeleteLifecycleHook, DeleteTags, DescribeAutoScalingGroups,
+        DescribeLifecycleHooks, DescribeScalingActivities, PutLifecycleHook, ResumeProcesses, SuspendProcesses,
+        TerminateInstanceInAutoScalingGroup, UpdateAutoScalingGroup;
     "cloudformation":
         CreateStack, DeleteStack, DescribeAccountLimits, DescribeStackEvents, DescribeStackResources, DescribeStacks,
         GetTemplate, ListImports, UpdateStack, UpdateTerminationProtection;
     "ec2":
-        DescribeImages, DescribeInstanceTypeOfferings, DescribeInstanceTypes, DescribeInstances,
+        DescribeImages, DescribeInstanceStatus, DescribeInstanceTypeOfferings, DescribeInstanceTypes, DescribeInstances,
         DescribeLaunchTemplateVersions, DescribeNatGateways, DescribeRouteTables, DescribeSecurityGroups,
-        DescribeSubnets, DescribeVpcEndpoints, DescribeVpcs, GetConsoleOutput;
+        DescribeSpotInstanceRequests, DescribeSubnets, DescribeVpcEndpoints, DescribeVpcs, GetConsoleOutput;
     "eks":
-        AssociateAccessPolicy, CreateAccessEntry, DeleteAccessEntry, DescribeAccessEntry, DescribeCluster,
-        DescribeNodegroup, DisassociateAccessPolicy, ListAccessEntries, ListAssociatedAccessPolicies, ListNodegroups,
-        UpdateAccessEntry, UpdateNodegroupConfig;
+        AssociateAccessPolicy, CreateAccessEntry, DeleteAccessEntry, DescribeAccessEntry, DescribeCertificateAuthority,
+        DescribeCluster, DescribeNodegroup, DisassociateAccessPolicy, ListAccessEntries, ListAssociatedAccessPolicies,
+        ListCertificateAuthorities, ListNodegroups, UpdateAccessEntry, UpdateNodegroupConfig;
     "iam": GetInstanceProfile, GetRole, GetUser, ListAttachedRolePolicies, ListRolePolicies, SimulatePrincipalPolicy;
     "servicequotas": GetAWSDefaultServiceQuota, GetServiceQuota;
     "ssm": GetParameter;

@@ -13,11 +13,16 @@ use jiff::Timestamp;
 
 use crate::action::Action;
 use crate::convert::{count, signed};
+use crate::error::OrAbsent;
 use crate::sdk::Sdk;
 
 /// Only the latest matter, so one page is all that is read.
 const ACTIVITIES: i32 = 20;
 const TERMINATING: &str = "autoscaling:EC2_INSTANCE_TERMINATING";
+/// The other result would skip the group's other hooks.
+const CONTINUE: &str = "CONTINUE";
+/// Auto Scaling has no other code for a hook, a group or a waiting instance that is not there.
+const NOT_THERE: &str = "ValidationError";
 
 #[async_trait]
 impl AutoScaling for Sdk {
@@ -93,10 +98,30 @@ impl AutoScaling for Sdk {
         self.caller.call(Action::DeleteTags, || request.clone().send()).await.map(drop)
     }
 
-    async fn terminate_instance(&self, instance_id: &str) -> Result<()> {
+    async fn terminate_instance(&self, instance_id: &str, lowers_size: bool) -> Result<()> {
         let request = self.autoscaling.terminate_instance_in_auto_scaling_group().instance_id(instance_id);
-        let request = request.should_decrement_desired_capacity(true);
+        let request = request.should_decrement_desired_capacity(lowers_size);
         self.caller.call(Action::TerminateInstanceInAutoScalingGroup, || request.clone().send()).await.map(drop)
+    }
+
+    async fn put_hook(&self, name: &str) -> Result<()> {
+        let request = self.autoscaling.put_lifecycle_hook().auto_scaling_group_name(name);
+        let request = request.lifecycle_hook_name(Hook::OF_DROVER).lifecycle_transition(TERMINATING);
+        let request = request.set_heartbeat_timeout(Hook::TIMEOUT.as_secs().try_into().ok()).default_result(CONTINUE);
+        self.caller.call(Action::PutLifecycleHook, || request.clone().send()).await.map(drop)
+    }
+
+    async fn delete_hook(&self, name: &str) -> Result<()> {
+        let request = self.autoscaling.delete_lifecycle_hook().auto_scaling_group_name(name);
+        let request = request.lifecycle_hook_name(Hook::OF_DROVER);
+        self.caller.call(Action::DeleteLifecycleHook, || request.clone().send()).await.absent_on(NOT_THERE).map(drop)
+    }
+
+    async fn complete_hook(&self, name: &str, hook: &str, instance_id: &str) -> Result<()> {
+        let request = self.autoscaling.complete_lifecycle_action().auto_scaling_group_name(name);
+        let request = request.lifecycle_hook_name(hook).instance_id(instance_id).lifecycle_action_result(CONTINUE);
+        let completed = self.caller.call(Action::CompleteLifecycleAction, || request.clone().send()).await;
+        completed.absent_on(NOT_THERE).map(drop)
     }
 }
 
@@ -111,6 +136,7 @@ fn to_scaling_group(group: types::AutoScalingGroup) -> AutoScalingGroup {
             id: instance.instance_id.unwrap_or_default(),
             zone: instance.availability_zone.unwrap_or_default(),
             is_leaving: state != "InService" && !state.starts_with("Pending"),
+            is_in_hook: state == "Terminating:Wait",
         }
     });
     let mut instances: Vec<_> = instances.collect();

@@ -128,6 +128,7 @@ fn to_stack(stack: types::Stack) -> Stack {
         id: stack.stack_id.unwrap_or_default(),
         name: stack.stack_name.unwrap_or_default(),
         status: Status(stack.stack_status.map(|status| status.to_string()).unwrap_or_default()),
+        created: stack.creation_time.and_then(timestamp).unwrap_or_default(),
         updated: stack.last_updated_time.and_then(timestamp),
         tags: tags.filter_map(|tag| tag.key.zip(tag.value)).collect(),
         outputs: outputs.filter_map(|output| output.output_key.zip(output.output_value)).collect(),

@@ -35,6 +35,16 @@ metrics! {
         "Writes to aws-auth that put back what someone else had removed or overridden.",
         &["workload_cluster"]
     );
+    REPLACEMENTS: IntCounterVec = register_int_counter_vec!(
+        "drover_node_replacements_total",
+        "Single nodes that Drover has replaced.",
+        &["workload_cluster", "cause"]
+    );
+    INTERRUPTIONS: IntCounterVec = register_int_counter_vec!(
+        "drover_node_interruptions_total",
+        "Nodes that Drover has begun to drain because AWS is ending them.",
+        &["workload_cluster", "cause"]
+    );
     ACCESS_ENTRY_REPAIRS: IntCounterVec = register_int_counter_vec!(
         "drover_access_entry_repairs_total",
         "Access entries that were put back as their grants have them.",

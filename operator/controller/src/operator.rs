@@ -1,4 +1,4 @@
-//! The three controllers, run while this replica leads.
+//! The controllers, run while this replica leads.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use crate::aws::Connector;
 use crate::cluster::{ClusterController, Dialer};
 use crate::connection::{ConnectionStates, Holder};
-use crate::group::GroupController;
+use crate::group::{GroupController, InterruptionController};
 use crate::leader::Election;
 use crate::lease_guard::LeaseGuard;
 use crate::management::{self, Management, Stores};
@@ -86,13 +86,17 @@ impl Operator {
         let dialer = Dialer::new(connector.clone(), holder, stores.clone(), settings.clone(), supervisor.clone());
 
         let clusters = Arc::new(ClusterController::new(management.clone(), states.clone(), settings.clone(), dialer));
-        let groups = Arc::new(GroupController::new(management.clone(), states.clone(), settings.clone()));
+        let urgent = stores.groups.subscribe();
+        let groups =
+            Arc::new(GroupController::new(management.clone(), states.clone(), settings.clone(), urgent.clone()));
+        let interruptions = Arc::new(InterruptionController::new(management.clone(), states.clone(), settings.clone()));
         let mappings = Arc::new(MappingController { management, states });
         let _releaser = supervisor.spawn("the release of deleted clusters", clusters.clone().release_missing());
         tokio::join!(
-            management::run(clusters, &stores.clusters, settings, shutdown),
-            management::run(groups, &stores.groups, settings, shutdown),
-            management::run(mappings, &stores.mappings, settings, shutdown),
+            management::run(clusters, &stores.clusters, stores.clusters.subscribe(), settings, shutdown),
+            management::run(groups, &stores.groups, stores.groups.subscribe(), settings, shutdown),
+            management::run(interruptions, &stores.groups, urgent, settings, shutdown),
+            management::run(mappings, &stores.mappings, stores.mappings.subscribe(), settings, shutdown),
         );
     }
 }

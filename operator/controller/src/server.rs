@@ -75,6 +75,7 @@ impl ResourceGauges {
         };
         let wanted = gauge("drover_nodegroup_size", "Nodes that AWS is asked for.", &[])?;
         let ready = gauge("drover_nodegroup_ready_nodes", "Nodes that are Ready.", &[])?;
+        let stopped = gauge("drover_nodegroup_repair_stopped", "1 while nodes are due and none is replaced.", &[])?;
 
         stores.clusters.all().iter().for_each(|cluster| gauges.add(&**cluster, &cluster.name_any()));
         stores.mappings.all().iter().for_each(|mapping| gauges.add(&**mapping, &mapping.spec.cluster));
@@ -83,6 +84,7 @@ impl ResourceGauges {
             let labels = [&group.spec.cluster, &group.namespace().unwrap_or_default(), &group.name_any()];
             wanted.with_label_values(&labels).set(group.status().size.into());
             ready.with_label_values(&labels).set(group.status().ready_nodes.into());
+            stopped.with_label_values(&labels).set(group.status().replacement.stopped.is_some().into());
         }
         Ok(registry)
     }

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use drover_crds::{Reason, WorkloadCluster};
 
+use crate::authority::Authority;
 use crate::report::Report;
 
 /// What EKS says of an active cluster.
@@ -15,6 +16,8 @@ pub struct Cluster {
     pub endpoint: String,
     /// Base64, as EKS gives it and as nodes take it.
     pub certificate_authority: String,
+    /// `None` if there is only one, or if EKS would not say.
+    pub newest_authority: Option<Authority>,
     pub service_cidr: String,
     pub vpc_id: String,
     pub subnet_ids: Vec<String>,

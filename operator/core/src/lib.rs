@@ -5,10 +5,11 @@
 //! - [`workload`] is what they know of Nodes and pods.
 //! - [`stack`] names and renders CloudFormation stacks.
 //! - [`iam`] reads trust policies and denials.
-//! - [`gate`] says whether a resource may be worked on at all, and [`report`] turns an outcome into conditions.
+//! - [`precheck`] says whether a resource may be worked on at all, and [`report`] turns an outcome into conditions.
 
 pub mod access;
 pub mod adopt;
+pub mod authority;
 pub mod autoscaler;
 pub mod backoff;
 pub mod cluster;

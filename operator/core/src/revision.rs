@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use drover_crds::GroupType;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::saturating::count;
 use crate::stack::Stack;
@@ -40,12 +40,14 @@ pub struct AutoScalingGroup {
     pub tags: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Instance {
     pub id: String,
     pub zone: String,
     /// It no longer counts towards the size.
     pub is_leaving: bool,
+    /// It is leaving, and runs on until its group's termination hooks are completed.
+    pub is_in_hook: bool,
 }
 
 /// A lifecycle hook of an Auto Scaling group.
@@ -56,8 +58,12 @@ pub struct Hook {
 }
 
 impl Hook {
+    pub const OF_DROVER: &str = "drover-drain";
+    /// How long Drover's holds an instance, and so how late a termination is if Drover is not there.
+    pub const TIMEOUT: SignedDuration = SignedDuration::from_mins(15);
+    pub const TERMINATION_OF_EKS: &str = "Terminate-LC-Hook";
     /// EKS gives a managed group both.
-    pub const OF_EKS: [&str; 2] = ["Launch-LC-Hook", "Terminate-LC-Hook"];
+    pub const OF_EKS: [&str; 2] = ["Launch-LC-Hook", Self::TERMINATION_OF_EKS];
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -112,6 +118,10 @@ impl Revision {
 
     fn lingers(&self, issue: &str) -> bool {
         is_launch_issue(issue) && self.scaling_group.as_ref().is_some_and(|live| count(live.active()) >= live.desired)
+    }
+
+    pub fn is_self_managed(&self) -> bool {
+        self.deployed.record.type_ == GroupType::SelfManaged
     }
 
     pub fn is_adopted(&self) -> bool {

@@ -16,6 +16,7 @@ mod input;
 mod layout;
 mod leave;
 mod management;
+mod node;
 mod output;
 mod overview;
 mod plan;
@@ -54,6 +55,8 @@ pub enum Command {
     Status(status::Arguments),
     /// Pause, resume or restart the replacing of a group's nodes.
     Rollout(rollout::Arguments),
+    /// Replace a single node.
+    Node(node::Arguments),
     /// Check, cause by cause, why a group's nodes are missing.
     Diagnose(diagnose::Arguments),
     /// Check manifests by the API server's rules, without a cluster.
@@ -113,6 +116,7 @@ impl Command {
             Self::Bootstrap(arguments) => bootstrap::run(arguments).await,
             Self::Status(arguments) => status::run(arguments).await,
             Self::Rollout(arguments) => rollout::run(arguments).await,
+            Self::Node(arguments) => node::run(arguments).await,
         }
         .map(|()| Exit::Success)
     }

@@ -175,3 +175,11 @@
 - - taints
   - up to 63 characters
   - {type: Managed, taints: [{key: aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa.example.com/team, effect: NoSchedule}]}
+
+# Repair and age
+- [repair.after, at least 30s, {repair: {after: 5s}}]
+- [repair.maxUnhealthy, a percentage such as, {repair: {maxUnhealthy: 120%}}]
+- [repair, nodeRepairConfig.enabled, {type: Managed, repair: {}, nodeRepairConfig: {enabled: true}}]
+- [maxNodeAge, longer than replacing a node, {maxNodeAge: 45m}]
+- [maxNodeAge, longer than replacing a node, {maxNodeAge: 2h, drain: {timeout: 2h}}]
+- [maxNodeAge, "hours, minutes and seconds", {maxNodeAge: 30d}]

@@ -8,7 +8,7 @@ use fastrand::Rng;
 
 use crate::history::{
     ADOPTER, Actor, Cast, Fate, Flaw, GROUPS, GroupSpec, History, MAPPINGS, MappingSpec, Mode, Name, Outsider, Rights,
-    Scene, Service, Staleness, Step, Tampering, Until, Who,
+    Scene, Service, Staleness, Step, Storm, Tampering, Trouble, Until, Who,
 };
 
 /// The longest that a call is in flight, in seconds: the operator's own timeout.
@@ -28,6 +28,9 @@ enum Theme {
 pub fn history(seed: u64) -> History {
     let (dice, theme) = (Rng::with_seed(seed), Theme::Anything);
     let mut author = Author { dice, theme, steps: Vec::new(), applied: BTreeMap::new(), outsiders: Vec::new() };
+    if seed % 5 == 4 {
+        return author.troubled_nodes();
+    }
     author.theme = author.pick(&[Theme::Group, Theme::Group, Theme::Role, Theme::Role, Theme::Person, Theme::Anything]);
     let cast = match author.theme {
         Theme::Group => author.pick(&[
@@ -157,6 +160,56 @@ impl Author {
             self.write(Self::run);
             self.episode(true);
         }
+    }
+
+    /// One group's nodes fail, age and are taken away, among rolls and the autoscaler.
+    fn troubled_nodes(mut self) -> History {
+        self.theme = Theme::Group;
+        let cast =
+            self.pick(&[Cast::Repairing, Cast::Repairing, Cast::Serving, Cast::Zonal, Cast::Autoscaled, Cast::Nobody]);
+        let scene = Scene { mode: self.pick(&[Mode::ConfigMap, Mode::Mixed, Mode::Api]), cast };
+        cast.opening().into_iter().for_each(|step| self.remember(step));
+        let name = self.group_name();
+        if cast == Cast::Nobody || (cast != Cast::Repairing && self.dice.bool()) {
+            let (managed, size) = (self.dice.u8(..3) == 0, self.dice.u32(1..=3));
+            let spec = if cast == Cast::Nobody {
+                GroupSpec { managed, size, ..GroupSpec::PLAIN }
+            } else {
+                self.last_spec(name)
+            };
+            let step = Step::Group(name, GroupSpec { repairs: true, ..spec });
+            self.remember(step);
+            self.steps.extend([step, Step::Run(Until::Rest, 0)]);
+        }
+        if self.dice.u8(..3) == 0 {
+            self.write(Self::stale_answers);
+        }
+        for _ in 0..self.dice.u8(1..=4) {
+            let step = match self.dice.u8(..20) {
+                0..=8 => Step::Trouble(name, self.dice.u8(..3), self.pick(&Trouble::ALL)),
+                9..=10 => Step::Reclaim(name),
+                11 => Step::Interrupt(name),
+                12..=13 => {
+                    Step::Storm(name, self.pick(&[Storm::CutNetwork, Storm::FalseAlarm]), self.pick(&[1, 3, 12]))
+                }
+                14 => Step::Tamper(self.pick(&[Tampering::PutEntry(Who::Nodes), Tampering::Unmap(Who::Nodes)])),
+                15 => Step::NewAuthority,
+                16 => self.pick(&[Step::ScaleUp(name), Step::ScaleDown(name), Step::Autoscale(name, 2)]),
+                17 => Step::Group(name, GroupSpec { disk: 30, ..self.last_spec(name) }),
+                _ => self.user(),
+            };
+            self.remember(step);
+            self.steps.push(step);
+            if self.dice.u8(..4) > 0 {
+                self.write(Self::run);
+            }
+            if self.dice.u8(..4) == 0 {
+                self.write(Self::fault);
+                self.write(Self::moment);
+            }
+        }
+        self.steps.push(Step::Run(Until::Rest, self.dice.u16(..)));
+        History { scene, steps: self.steps }
     }
 
     fn stale_answers(&mut self) -> Step {

@@ -50,6 +50,8 @@ pub enum Cast {
     Zonal,
     /// A group of eksctl's, which nobody has adopted yet.
     Adoptable,
+    /// A group of three with `repair`, and a web application.
+    Repairing,
 }
 
 /// A resource's name.
@@ -104,6 +106,8 @@ pub struct GroupSpec {
     pub flaw: Option<Flaw>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopts: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub repairs: bool,
 }
 
 /// What is wrong with the nodes that a spec gives.
@@ -113,6 +117,28 @@ pub enum Flaw {
     /// Their start-up taint is never cleared.
     KeepsTaint,
     CrashesPods,
+}
+
+/// What can befall a node that has been working.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Trouble {
+    DeadKubelet,
+    /// node-problem-detector gives it a bad condition.
+    Marked,
+    DeletedNode,
+    FailedCheck,
+    ScheduledEvent,
+    Old,
+    /// The user runs `drover node replace`.
+    Requested,
+}
+
+/// What befalls every node of a group, new ones too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Storm {
+    CutNetwork,
+    /// A detector marks each node soon after it has joined.
+    FalseAlarm,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -185,12 +211,20 @@ pub enum Step {
     BlockEvictions(u8),
     /// cluster-autoscaler sets the size of a group at rest.
     Autoscale(Name, u32),
-    /// In a roll it adds a node, removes one, or removes an instance that never joined.
+    /// While nodes are being replaced it adds a node, removes one, or removes an instance that never joined.
     ScaleUp(Name),
     ScaleDown(Name),
     Reap(Name),
-    /// EC2 takes back one of the group's instances.
+    /// Auto Scaling ends one of the group's instances.
     Interrupt(Name),
+    /// EC2 takes one back, with a Spot notice.
+    Reclaim(Name),
+    /// The number says which of the group's working nodes.
+    Trouble(Name, u8, Trouble),
+    /// For some minutes.
+    Storm(Name, Storm, u8),
+    /// The cluster gets a second certificate authority, which is activated in a month.
+    NewAuthority,
 
     /// eksctl makes a group that can be adopted.
     Eksctl,
@@ -295,15 +329,51 @@ impl FromStr for History {
     }
 }
 
+impl Step {
+    pub fn hinders_the_operator(self) -> bool {
+        matches!(
+            self,
+            Self::Suspend(..)
+                | Self::Spoil(_)
+                | Self::Throttle(..)
+                | Self::Hold(..)
+                | Self::HoldWriter(_)
+                | Self::Crash(_)
+                | Self::Partition(_)
+                | Self::Restore(_)
+        )
+    }
+}
+
 impl GroupSpec {
-    pub const PLAIN: Self =
-        Self { managed: false, role: Some(Who::Nodes), disk: 20, size: 1, label: 0, flaw: None, adopts: false };
+    pub const PLAIN: Self = Self {
+        managed: false,
+        role: Some(Who::Nodes),
+        disk: 20,
+        size: 1,
+        label: 0,
+        flaw: None,
+        adopts: false,
+        repairs: false,
+    };
     /// Just what eksctl's group has.
     pub const ADOPTING: Self = Self { managed: true, size: 2, adopts: true, ..Self::PLAIN };
 }
 
 impl Flaw {
     pub const ALL: [Self; 3] = [Self::NeverJoins, Self::KeepsTaint, Self::CrashesPods];
+}
+
+impl Trouble {
+    pub const ALL: [Self; 7] = [
+        Self::DeadKubelet,
+        Self::Marked,
+        Self::DeletedNode,
+        Self::FailedCheck,
+        Self::ScheduledEvent,
+        Self::Old,
+        Self::Requested,
+    ];
 }
 
 impl App {
@@ -325,7 +395,7 @@ impl Rights {
 }
 
 impl Cast {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Nobody,
         Self::People,
         Self::Administrators,
@@ -339,6 +409,7 @@ impl Cast {
         Self::Serving,
         Self::Zonal,
         Self::Adoptable,
+        Self::Repairing,
     ];
 
     pub fn opening(self) -> Vec<Step> {
@@ -376,6 +447,11 @@ impl Cast {
                     .concat()
             }
             Self::Adoptable => vec![Step::Eksctl],
+            Self::Repairing => vec![
+                Step::Group('a', GroupSpec { size: 3, repairs: true, ..plain }),
+                Step::Run(Until::Rest, 0),
+                Step::Deploy(App::Web),
+            ],
         }
     }
 }

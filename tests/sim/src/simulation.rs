@@ -78,7 +78,9 @@ impl Player {
         for step in steps {
             self.take(*step).await;
         }
-        self.stage.with(|state| state.faults.staleness = None);
+        // The last answer may have been a stale one.
+        self.stage
+            .with(|State { world, faults, .. }| faults.staleness.take().map(|_| world.stay_awake_until(world.now)));
         self.run(Until::Rest, 0).await;
         // EKS has no watch, and an edit of an entry goes unnoticed for up to a day.
         if steps.iter().any(|step| matches!(step, Step::Tamper(Tampering::PutEntry(_) | Tampering::DeleteEntry(_)))) {
@@ -99,6 +101,7 @@ impl Player {
     async fn take(&mut self, step: Step) {
         let now = self.stage.with(|state| {
             state.world.tell(|| format!("== {step:?}"));
+            state.record.was_hindered |= step.hinders_the_operator();
             state.world.now
         });
         let after = |seconds: u8| now + SignedDuration::from_secs(seconds.into());

@@ -876,6 +876,16 @@ spec:
                 minimum: 86400.0
                 nullable: true
                 type: integer
+              maxNodeAge:
+                description: >-
+                  Replaces each node in the last tenth of this age, in maintenance windows. Off
+                  if absent.
+                maxLength: 20
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be hours, minutes and seconds, such as 90s, 15m or 1h30m
+                  rule: self != '' && self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$')
               maxPodsPerNode:
                 description: >-
                   The most pods on a node. By default, or if 0, the image goes by the instance's
@@ -1080,6 +1090,36 @@ spec:
                 x-kubernetes-validations:
                 - message: must be Latest, or a release such as 1.34.2-20260108
                   rule: self.matches('^(Latest|[0-9]{1,2}[.][0-9]{1,3}[.][0-9]{1,3}-[0-9a-f]{8})?$')
+              repair:
+                description: |-
+                  Replaces a node that stays NotReady, has a bad condition, or whose Node was deleted. Off if absent; `repair: {}`
+                  takes the defaults.
+                nullable: true
+                properties:
+                  after:
+                    description: >-
+                      How long a node may be unhealthy before it is replaced. At least `30s`.
+                      Defaults to `10m`.
+                    maxLength: 20
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be hours, minutes and seconds, such as 90s, 15m or 1h30m
+                      rule: self != '' && self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$')
+                  maxUnhealthy:
+                    description: |-
+                      With more unhealthy nodes than this, none is replaced. A percentage is rounded down, and one node is always
+                      allowed. Defaults to `20%`.
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number of nodes up to 10000, or a percentage such as 25%
+                      rule: "type(self) == int ? self >= 0 && self <= 10000 : self.matches('^(100|[1-9]?[0-9])%$')"
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .after
+                  message: must be at least 30s, or a kubelet's restart would cost its node
+                  rule: "!has(self.after) || duration(self.after) >= duration('30s')"
               rollout:
                 description: How nodes are replaced, after an edit that needs new ones.
                 nullable: true
@@ -1708,6 +1748,16 @@ spec:
             - fieldPath: .ssh
               message: cannot go with launchTemplate; set it in the template instead
               rule: "!has(self.ssh) || !(has(self.launchTemplate) && (has(self.ssh.allow) && self.ssh.allow || has(self.ssh.publicKey) || has(self.ssh.publicKeyName)))"
+            - fieldPath: .maxNodeAge
+              message: >-
+                must be longer than replacing a node may take, which is rollout.joinTimeout
+                plus drain.timeout, by default 45m; give an age such as 720h
+              rule: "!has(self.maxNodeAge) || duration(self.maxNodeAge) > (has(self.rollout) && has(self.rollout.joinTimeout) ? duration(self.rollout.joinTimeout) : duration('15m')) + (has(self.drain) && has(self.drain.timeout) ? duration(self.drain.timeout) : duration('30m'))"
+            - fieldPath: .repair
+              message: >-
+                cannot go with nodeRepairConfig.enabled, by which EKS would replace the same
+                nodes; remove one
+              rule: "!has(self.repair) || !(has(self.nodeRepairConfig) && has(self.nodeRepairConfig.enabled) && self.nodeRepairConfig.enabled)"
           status:
             default:
               observedGeneration: -1
@@ -2055,6 +2105,86 @@ spec:
                 maximum: 2147483647
                 minimum: 0
                 type: integer
+              replacement:
+                description: "Single nodes that are due to be replaced: for repair, for age, on request, or ahead of AWS."
+                properties:
+                  nextRepairAt:
+                    description: >-
+                      After repair has stopped, it goes on one node at a time. This is when the next
+                      may go.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  nodes:
+                    description: The nodes that are due to be replaced, those that go next first.
+                    items:
+                      properties:
+                        cause:
+                          description: Why it is due.
+                          enum:
+                          - Requested
+                          - NotReady
+                          - NodeDeleted
+                          - StatusCheck
+                          - Condition
+                          - ScheduledEvent
+                          - Age
+                          type: string
+                        instanceID:
+                          description: The instance's id.
+                          type: string
+                        message:
+                          description: The same, in words.
+                          type: string
+                        name:
+                          description: The Node's name, or the instance's id if it has none.
+                          type: string
+                      required:
+                      - cause
+                      - instanceID
+                      - message
+                      - name
+                      type: object
+                    maxItems: 20
+                    type: array
+                  repairedAt:
+                    description: "Drover's own memory: when a repair last began. The nodes of the next hour are on probation."
+                    format: date-time
+                    nullable: true
+                    type: string
+                  since:
+                    description: "Drover's own memory: a node that has registered since then is a successor."
+                    format: date-time
+                    nullable: true
+                    type: string
+                  size:
+                    description: "While nodes are being replaced: the group's size without its surge."
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                  stopped:
+                    description: Why none of them is being replaced, if that needs a person.
+                    nullable: true
+                    type: string
+                  surge:
+                    description: "Drover's own memory: the most that it has added to `size`, for successors."
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  withoutNodeSince:
+                    additionalProperties:
+                      description: >-
+                        Time is a wrapper around time.Time which supports correct marshaling to YAML
+                        and JSON.  Wrappers are provided for many of the factory methods that the time
+                        package offers.
+                      format: date-time
+                      type: string
+                    description: "Drover's own memory: since when each instance has had no Node."
+                    type: object
+                type: object
               revisions:
                 description: The stacks that hold the nodes, oldest first.
                 items:
@@ -2111,6 +2241,12 @@ spec:
                       type: string
                     stackStatus:
                       description: The stack's status in CloudFormation.
+                      type: string
+                    terminationHook:
+                      description: |-
+                        For a self-managed revision, the lifecycle hook that holds an instance while it is drained. Drover's is
+                        `drover-drain`.
+                      nullable: true
                       type: string
                     version:
                       description: The nodes' Kubernetes version.

@@ -10,7 +10,7 @@ const CUSTOM_AMI: &str = "has(self.ami) && self.ami.startsWith('ami-')";
 
 pub fn node_group() -> Vec<Rule> {
     let of_instances = [purchase(), instance(), network(), volume(), root_volume(), images(), boot()];
-    [sizes(), by_type(), role(), of_instances.concat(), launch_template()].concat()
+    [sizes(), by_type(), role(), of_instances.concat(), launch_template(), replacing()].concat()
 }
 
 fn family_is(prefix: &str) -> String {
@@ -58,6 +58,28 @@ fn by_type() -> Vec<Rule> {
     let managed = ["updateConfig", "nodeRepairConfig", "launchTemplate"];
     rules.extend(managed.map(|field| only_if(field, MANAGED, "is for type Managed; remove it")));
     rules
+}
+
+fn replacing() -> Vec<Rule> {
+    let or_default = |part: &str, field: &str, default: &str| {
+        format!(
+            "(has(self.{part}) && has(self.{part}.{field}) ? duration(self.{part}.{field}) : duration('{default}'))"
+        )
+    };
+    let (join, drain) = (or_default("rollout", "joinTimeout", "15m"), or_default("drain", "timeout", "30m"));
+    vec![
+        only_if(
+            "maxNodeAge",
+            &format!("duration(self.maxNodeAge) > {join} + {drain}"),
+            "must be longer than replacing a node may take, which is rollout.joinTimeout plus drain.timeout, by default \
+             45m; give an age such as 720h",
+        ),
+        refused_if(
+            "repair",
+            &format!("has(self.nodeRepairConfig) && {}", is_true("nodeRepairConfig.enabled")),
+            "cannot go with nodeRepairConfig.enabled, by which EKS would replace the same nodes; remove one",
+        ),
+    ]
 }
 
 fn role() -> Vec<Rule> {

@@ -128,6 +128,14 @@ pub fn update_config() -> [Rule; 1] {
     )]
 }
 
+pub fn repair() -> [Rule; 1] {
+    [only_if(
+        "after",
+        "duration(self.after) >= duration('30s')",
+        "must be at least 30s, or a kubelet's restart would cost its node",
+    )]
+}
+
 pub fn node_repair_config() -> Vec<Rule> {
     let limits = ["maxUnhealthyNodeThreshold", "maxParallelNodesRepaired"];
     let pairs = limits.map(|limit| [format!("{limit}Count"), format!("{limit}Percentage")]);

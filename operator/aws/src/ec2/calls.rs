@@ -5,11 +5,13 @@ use async_trait::async_trait;
 use aws_sdk_ec2::types::{self, Filter, InstanceType, LocationType};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_controller::aws::{Ec2, ImageDescription, InstanceDescription, InstanceFilter, Result, SubnetDescription};
+use drover_core::group::Notice;
 use drover_core::group::diagnosis::SecurityGroup;
 use drover_core::group::resolve::{Hardware, LaunchTemplate, Offerings, Wanted};
 
 use super::machines::{to_hardware, to_image, to_instance, to_launch_template};
 use super::network::{to_security_group, to_subnet};
+use super::notices;
 use crate::action::Action;
 use crate::error::{OrAbsent, incomplete};
 use crate::sdk::Sdk;
@@ -34,6 +36,31 @@ impl Ec2 for Sdk {
             },
         );
         pages.await
+    }
+
+    async fn describe_spot_notices(&self) -> Result<BTreeMap<String, Notice>> {
+        let request = self.ec2.describe_spot_instance_requests().filters(filter("status-code", &notices::INTERRUPTED));
+        let pages = self.caller.pages(
+            Action::DescribeSpotInstanceRequests,
+            |token| request.clone().max_results(1000).set_next_token(token).send(),
+            |page| {
+                let requests = page.spot_instance_requests.into_iter().flatten();
+                (requests.filter_map(notices::of_spot_request).collect(), page.next_token)
+            },
+        );
+        Ok(pages.await?.into_iter().collect())
+    }
+
+    /// Filters are joined by "and", so asking for all takes fewer calls than asking for each kind of trouble.
+    async fn describe_status_notices(&self) -> Result<BTreeMap<String, Notice>> {
+        let pages = self.caller.pages(
+            Action::DescribeInstanceStatus,
+            |token| self.ec2.describe_instance_status().max_results(1000).set_next_token(token).send(),
+            |page| {
+                (page.instance_statuses.into_iter().flatten().filter_map(notices::of_status).collect(), page.next_token)
+            },
+        );
+        Ok(pages.await?.into_iter().collect())
     }
 
     async fn describe_instance_types(&self, wanted: &Wanted) -> Result<Option<Vec<Hardware>>> {

@@ -1,3 +1,4 @@
 mod calls;
 mod machines;
 mod network;
+mod notices;

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 
 use aws_sdk_eks::types::{
-    self, AssociatedAccessPolicy, ClusterStatus, Nodegroup, NodegroupStatus, TaintEffect as EksEffect,
+    self, AssociatedAccessPolicy, CertificateAuthorityDistributionStatus as Distribution,
+    CertificateAuthoritySigningStatus as Signing, ClusterStatus, Nodegroup, NodegroupStatus, TaintEffect as EksEffect,
 };
 use drover_controller::aws::{ClusterDescription, EntryDescription};
 use drover_core::access::Identity;
 use drover_core::access::entries::EntryType;
 use drover_core::adopt::Live;
+use drover_core::authority::Authority;
 use drover_core::cluster::Cluster;
 use drover_core::group::ManagedGroup;
 use drover_core::group::diagnosis::Endpoint;
@@ -46,11 +48,23 @@ fn to_cluster(cluster: types::Cluster) -> Option<Cluster> {
         version: cluster.version?,
         endpoint: cluster.endpoint?,
         certificate_authority: cluster.certificate_authority?.data?,
+        newest_authority: None,
         service_cidr: network.service_ipv6_cidr.or(network.service_ipv4_cidr)?,
         vpc_id: vpc.vpc_id?,
         subnet_ids,
         security_group_id: vpc.cluster_security_group_id?,
         authentication_mode: mode.map_or_else(|| "CONFIG_MAP".into(), |mode| mode.to_string()),
+    })
+}
+
+pub fn to_authority(summary: types::CertificateAuthoritySummary) -> Option<Authority> {
+    let distribution = summary.distribution_status.filter(|status| *status != Distribution::Deleting)?;
+    Some(Authority {
+        id: summary.id?,
+        created: timestamp(summary.created_at?)?,
+        is_distributed: distribution == Distribution::Complete,
+        is_signing: matches!(summary.signing_status, Some(Signing::InUse | Signing::Activating)),
+        activates_at: None,
     })
 }
 

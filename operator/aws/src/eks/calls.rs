@@ -5,11 +5,13 @@ use aws_sdk_eks::types::{AccessScope, AccessScopeType, NodegroupScalingConfig};
 use drover_controller::aws::{ClusterDescription, Eks, EntryDescription, Result, Sizes};
 use drover_core::access::entries::{EntryWrite, Policies};
 use drover_core::adopt::Live;
+use drover_core::authority::Authority;
 use drover_core::group::ManagedGroup;
+use jiff::Timestamp;
 
-use super::answers::{to_description, to_entry, to_live, to_managed_group, to_policy};
+use super::answers::{to_authority, to_description, to_entry, to_live, to_managed_group, to_policy};
 use crate::action::Action;
-use crate::convert::signed;
+use crate::convert::{signed, timestamp};
 use crate::error::{OrAbsent, incomplete};
 use crate::sdk::Sdk;
 
@@ -22,6 +24,24 @@ impl Eks for Sdk {
         let described = self.caller.call(ACTION, || self.eks.describe_cluster().name(name).send()).await;
         let Some(described) = described.absent_on(NOT_FOUND)? else { return Ok(None) };
         described.cluster.and_then(to_description).ok_or_else(|| incomplete(ACTION)).map(Some)
+    }
+
+    async fn list_authorities(&self, cluster: &str) -> Result<Vec<Authority>> {
+        let pages = self.caller.pages(
+            Action::ListCertificateAuthorities,
+            |token| self.eks.list_certificate_authorities().cluster_name(cluster).set_next_token(token).send(),
+            |page| {
+                (page.certificate_authorities.into_iter().flatten().filter_map(to_authority).collect(), page.next_token)
+            },
+        );
+        pages.await
+    }
+
+    async fn describe_activation(&self, cluster: &str, id: &str) -> Result<Option<Timestamp>> {
+        let send =
+            || self.eks.describe_certificate_authority().cluster_name(cluster).certificate_authority_id(id).send();
+        let described = self.caller.call(Action::DescribeCertificateAuthority, send).await?.certificate_authority;
+        Ok(described.and_then(|it| timestamp(it.scheduled_events?.first_auto_activation?)))
     }
 
     async fn list_managed_groups(&self, cluster: &str) -> Result<Vec<String>> {

@@ -4,18 +4,21 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use drover_core::access::usage::RoleUsage;
+use drover_core::authority::{Authority, sorted_bundle};
 use drover_core::cluster::Cluster;
-use drover_core::group::AutoScalingGroup;
 use drover_core::group::resolve::{Hardware, Neighbours, Offerings, Subnet};
-use drover_core::stack::Stack;
+use drover_core::group::{AutoScalingGroup, Hook};
+use drover_core::stack::{NAME_PREFIX, Stack};
 use futures::future::join_all;
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::descriptions::{ClusterDescription, PrincipalDescription};
-use super::error::Result;
+use super::error::{ErrorKind, Result};
 use super::port::{Aws, Connector, Target};
 use crate::batch::{Batcher, Batchers};
 use crate::lease_guard::LeaseGuard;
@@ -26,6 +29,8 @@ const STACKS_IN_A_PAGE: usize = 100;
 const FEW_NAMES: usize = 4;
 /// What `DescribeAutoScalingGroups` takes.
 const NAMES_IN_A_CALL: usize = 50;
+/// For so long, that Drover may complete one hook shows that it may complete others.
+const TRIAL_LASTS: Duration = Duration::from_mins(1);
 
 type Stacks = BTreeMap<String, Result<Option<Stack>>>;
 
@@ -34,6 +39,7 @@ pub struct Account {
     aws: Arc<dyn Aws>,
     stacks: Batcher<Arc<Stacks>>,
     stacks_in_region: AtomicUsize,
+    hook_tried_at: Mutex<Option<Instant>>,
     scaling_groups: Batcher<Result<Arc<Vec<AutoScalingGroup>>>>,
     subnets: Batchers<Result<Vec<Subnet>>>,
     parameters: Batchers<Result<Option<String>>>,
@@ -69,6 +75,7 @@ impl Account {
             aws: connector.connect(target, guard).await?,
             stacks: Batcher::default(),
             stacks_in_region: AtomicUsize::default(),
+            hook_tried_at: Mutex::default(),
             scaling_groups: Batcher::default(),
             subnets: Batchers::default(),
             parameters: Batchers::default(),
@@ -88,10 +95,40 @@ impl Account {
 
     pub async fn cluster(&self, name: &str) -> Result<ClusterState> {
         Ok(match self.describe_cluster(name).await? {
-            Some(ClusterDescription { cluster: Some(cluster), .. }) => ClusterState::Active(Box::new(cluster)),
+            Some(ClusterDescription { cluster: Some(cluster), .. }) => {
+                ClusterState::Active(Box::new(self.with_authority(cluster).await?))
+            }
             Some(ClusterDescription { status, .. }) => ClusterState::Inactive { status },
             None => ClusterState::NotFound,
         })
+    }
+
+    /// Only a cluster with several certificate authorities costs more calls. If they fail, it still has to be reached.
+    async fn with_authority(&self, cluster: Cluster) -> Result<Cluster> {
+        let Some(certificate_authority) = sorted_bundle(&cluster.certificate_authority) else { return Ok(cluster) };
+        let newest_authority = match self.newest_authority(&cluster.name).await {
+            Err(error) if error.kind == ErrorKind::Throttled => return Err(error),
+            newest => newest.inspect_err(|error| tracing::warn!(%error, "cannot read the certificate authorities")),
+        };
+        Ok(Cluster { certificate_authority, newest_authority: newest_authority.ok().flatten(), ..cluster })
+    }
+
+    async fn newest_authority(&self, cluster: &str) -> Result<Option<Authority>> {
+        let Some(newest) = self.list_authorities(cluster).await?.into_iter().max_by_key(|it| it.created) else {
+            return Ok(None);
+        };
+        Ok(Some(Authority { activates_at: self.describe_activation(cluster, &newest.id).await?, ..newest }))
+    }
+
+    /// Adds the hook only if Drover may also complete it, which a request for no instance shows.
+    pub(crate) async fn add_hook(&self, group: &str) -> Result<()> {
+        // The policy has one statement for all the groups that Drover names.
+        let is_own = group.starts_with(NAME_PREFIX);
+        if !(is_own && self.hook_tried_at.lock().is_some_and(|time| time.elapsed() < TRIAL_LASTS)) {
+            self.complete_hook(group, Hook::OF_DROVER, "i-00000000000000000").await?;
+            *self.hook_tried_at.lock() = is_own.then(Instant::now);
+        }
+        self.put_hook(group).await
     }
 
     /// The stacks with these names. Pages can shift under a listing, so where one lacks a stack that `may_exist`, that

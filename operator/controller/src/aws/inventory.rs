@@ -1,12 +1,13 @@
 //! What was last seen of each group in AWS, by a resync or by a direct read. It lets an idle group cost no calls.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_core::group::{AutoScalingGroup, GroupStacks, ManagedGroup, Revision, StaleReadFilter};
+use drover_core::group::{AutoScalingGroup, GroupStacks, Hooks, ManagedGroup, Revision, StaleReadFilter};
 use drover_core::stack::template::Deployed;
 use drover_core::stack::{GroupId, Stack};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -31,6 +32,8 @@ struct Entry {
     /// The id and template of the revision that this process made last, which saves asking for it.
     created: Option<(String, Arc<Deployed>)>,
     health_due: Option<Instant>,
+    /// By the name of the Auto Scaling group.
+    hooks: BTreeMap<String, Hooks>,
 }
 
 /// A managed group whose health has not been read for long, and what it was then.
@@ -61,6 +64,36 @@ impl Inventory {
     pub fn cached(&self, id: &GroupId) -> Option<GroupStacks> {
         let is_due = |entry: &Entry| entry.filter.reread_at().is_some_and(|due| due <= Instant::now().into_std());
         self.entries.lock().get(id).filter(|entry| !entry.is_stale && !is_due(entry))?.filter.stacks().cloned()
+    }
+
+    /// The last answer, whether or not it is believed.
+    pub fn latest(&self, id: &GroupId) -> Option<GroupStacks> {
+        self.entries.lock().get(id)?.filter.answers().next_back().cloned()
+    }
+
+    pub fn hooks(&self, id: &GroupId) -> BTreeMap<String, Hooks> {
+        self.entries.lock().get(id).map(|entry| entry.hooks.clone()).unwrap_or_default()
+    }
+
+    pub fn note_hooks(&self, id: &GroupId, scaling_group: &str, hooks: Hooks) {
+        let mut entries = self.entries.lock();
+        let Some(entry) = entries.get_mut(id) else { return };
+        let known = entry.revisions().flat_map(|revision| &revision.scaling_group);
+        let known: Vec<_> = known.map(|live| live.name.clone()).collect();
+        entry.hooks.retain(|name, _| known.contains(name));
+        entry.hooks.insert(scaling_group.into(), hooks);
+    }
+
+    /// The ids of the instances of those self-managed revisions.
+    pub fn instances_where(&self, matches: impl Fn(&Revision) -> bool) -> BTreeSet<String> {
+        let entries = self.entries.lock();
+        let revisions = entries.values().flat_map(Entry::revisions).filter(|it| it.is_self_managed() && matches(it));
+        revisions.flat_map(Revision::instances).map(|instance| instance.id.clone()).collect()
+    }
+
+    pub fn groups_where(&self, matches: impl Fn(&[Revision]) -> bool) -> Vec<GroupId> {
+        let is_meant = |entry: &Entry| entry.filter.answers().any(|answer| matches(&answer.revisions));
+        self.entries.lock().iter().filter(|(_, entry)| is_meant(entry)).map(|(id, _)| id.clone()).collect()
     }
 
     /// Asks or tells the group's filter of stale reads.
@@ -134,6 +167,7 @@ impl Inventory {
         self.with_entry(id, |entry| {
             if entry.nudge.replace(nudge.into()).is_none_or(|last| last != nudge) {
                 entry.filter.unsettle(Instant::now().into_std());
+                entry.hooks.values_mut().for_each(|hooks| hooks.read_at = Timestamp::MIN);
             }
         });
     }
@@ -225,6 +259,7 @@ impl Entry {
             nudge: None,
             created: None,
             health_due: None,
+            hooks: BTreeMap::new(),
         }
     }
 

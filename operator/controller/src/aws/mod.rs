@@ -10,6 +10,7 @@ mod eksctl;
 mod error;
 mod inventory;
 mod lookups;
+mod notices;
 mod poller;
 mod port;
 mod principals;

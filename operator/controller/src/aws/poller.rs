@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::account::Account;
 use super::error::{Error, ErrorKind, Result};
 use super::inventory::{HealthCheck, Inventory};
+use super::notices::NoticeBoard;
 use crate::backoff::Backoff;
 use crate::settings::Settings;
 use crate::supervisor::{Supervisor, Task};
@@ -24,8 +25,9 @@ const REST_FOR_A_PAGE: Duration = Duration::from_millis(400);
 pub struct Poller {
     pub account: Arc<Account>,
     pub inventory: Arc<Inventory>,
+    pub notices: Arc<NoticeBoard>,
     progress: Arc<Progress>,
-    _task: Task,
+    _tasks: [Task; 2],
 }
 
 /// What the poller's task and its users tell each other. A *resync* is one listing of the stacks and their groups.
@@ -45,11 +47,16 @@ impl Poller {
         supervisor: &Supervisor,
         account: Arc<Account>,
         settings: &Settings,
-        wake: impl Fn(&GroupId) + Send + Sync + 'static,
+        wake: impl Fn(&GroupId) + Clone + Send + Sync + 'static,
     ) -> Self {
         let (inventory, progress) = (Arc::new(Inventory::new(settings.read_lag)), Arc::<Progress>::default());
+        let notices = Arc::<NoticeBoard>::default();
+        let watching =
+            notices.clone().watch(account.clone(), inventory.clone(), settings.resync_interval, wake.clone());
         let polling = poll(account.clone(), inventory.clone(), progress.clone(), settings.clone(), wake);
-        Self { account, inventory, progress, _task: supervisor.spawn("the poller of AWS", polling) }
+        let tasks =
+            [supervisor.spawn("the poller of AWS", polling), supervisor.spawn("the watch of notices", watching)];
+        Self { account, inventory, notices, progress, _tasks: tasks }
     }
 
     /// Something has just been set going, so the next resyncs come soon.

@@ -10,12 +10,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use drover_core::access::entries::{EntryWrite, Policies};
 use drover_core::adopt::Live;
+use drover_core::authority::Authority;
 use drover_core::cluster::Cluster;
 use drover_core::group::diagnosis::{Launch, SecurityGroup};
 use drover_core::group::resolve::{Hardware, LaunchTemplate, Offerings, Profile, Wanted};
-use drover_core::group::{AutoScalingGroup, Hook, ManagedGroup};
+use drover_core::group::{AutoScalingGroup, Hook, ManagedGroup, Notice};
 use drover_core::stack::{Event, Stack};
 use drover_crds::AssumeRole;
+use jiff::Timestamp;
 use tower::BoxError;
 
 use super::descriptions::{
@@ -126,13 +128,22 @@ pub trait AutoScaling {
     async fn tag_scaling_group(&self, group: &str, tags: &BTreeMap<String, String>) -> Result<()>;
     /// At most 25.
     async fn untag_scaling_group(&self, group: &str, keys: &[String]) -> Result<()>;
-    /// Lowers the group's size with it.
-    async fn terminate_instance(&self, instance_id: &str) -> Result<()>;
+    async fn terminate_instance(&self, instance_id: &str, lowers_size: bool) -> Result<()>;
+    /// Drover's own, on termination.
+    async fn put_hook(&self, group: &str) -> Result<()>;
+    /// It succeeds if the hook is not there.
+    async fn delete_hook(&self, group: &str) -> Result<()>;
+    /// It succeeds if the instance is not in the hook.
+    async fn complete_hook(&self, group: &str, hook: &str, instance_id: &str) -> Result<()>;
 }
 
 #[async_trait]
 pub trait Eks {
     async fn describe_cluster(&self, name: &str) -> Result<Option<ClusterDescription>>;
+    /// Those that are not being deleted, without their dates of activation.
+    async fn list_authorities(&self, cluster: &str) -> Result<Vec<Authority>>;
+    /// The earliest that EKS activates the authority by itself.
+    async fn describe_activation(&self, cluster: &str, id: &str) -> Result<Option<Timestamp>>;
     /// A cluster that is gone has none.
     async fn list_managed_groups(&self, cluster: &str) -> Result<Vec<String>>;
     async fn describe_managed_group(&self, cluster: &str, name: &str) -> Result<Option<(ManagedGroup, Live)>>;
@@ -157,6 +168,10 @@ pub enum InstanceFilter<'a> {
 pub trait Ec2 {
     /// Those that match and are not yet terminated.
     async fn describe_instances(&self, filter: InstanceFilter<'_>) -> Result<Vec<InstanceDescription>>;
+    /// Those of the region's Spot instances that EC2 is taking back, or has lately, by id.
+    async fn describe_spot_notices(&self) -> Result<BTreeMap<String, Notice>>;
+    /// Those of the region's running instances that fail a status check or have an event ahead, by id.
+    async fn describe_status_notices(&self) -> Result<BTreeMap<String, Notice>>;
     /// `None` if EC2 does not know one of the names.
     async fn describe_instance_types(&self, wanted: &Wanted) -> Result<Option<Vec<Hardware>>>;
     async fn describe_offerings(&self, instance_types: &[&str]) -> Result<Offerings>;

@@ -1,4 +1,4 @@
-use drover_core::group::{Action, Facts, NodePatch, Scaler, retry};
+use drover_core::group::{Action, Facts, Hooks, NodePatch, Scaler, retry};
 use drover_core::report::Report;
 use drover_core::workload::Pod;
 use drover_crds::{NodeGroupStatus, Reason, WorkloadCluster};
@@ -14,34 +14,44 @@ use crate::workload::{events, is_rbac_denial, nodes};
 
 const TAGS_IN_A_CALL: usize = 25;
 
-/// Returns a report if an admission policy refused a patch. Like a node that keeps changing, that holds up no other.
+#[derive(Default)]
+pub struct Patched {
+    /// The names of the nodes that were changed.
+    pub nodes: Vec<String>,
+    /// An admission policy has refused a patch. Like a node that keeps changing, that holds up no other.
+    pub refusal: Option<Report>,
+}
+
 pub async fn patch_nodes(
     api: Option<&ClusterClient>,
     facts: &Facts,
     patches: &[NodePatch],
-) -> Result<Option<Report>, ReconcileError> {
-    let Some(api) = api else { return Ok(None) };
-    let mut refusal = None;
+) -> Result<Patched, ReconcileError> {
+    let mut outcome = Patched::default();
+    let Some(api) = api else { return Ok(outcome) };
     for patch in patches {
         let Some(seen) = facts.nodes.iter().find(|node| node.name == patch.name) else { continue };
-        match (nodes::patch(&api.client, seen, patch).await, &patch.event) {
-            (Ok(true), Some(event)) => {
-                events::on_node(&api.client, &patch.name, event.reason, &event.message).await;
+        match nodes::patch(&api.client, seen, patch).await {
+            Ok(true) => {
+                outcome.nodes.push(patch.name.clone());
+                if let Some(event) = &patch.event {
+                    events::on_node(&api.client, &patch.name, event.reason, &event.message).await;
+                }
             }
-            (Ok(_), _) => {}
-            (Err(error), _) if status_code(&error) == Some(409) => {}
-            (Err(error), _) if matches!(status_code(&error), Some(400 | 403 | 422)) && !is_rbac_denial(&error) => {
+            Ok(false) => {}
+            Err(error) if status_code(&error) == Some(409) => {}
+            Err(error) if matches!(status_code(&error), Some(400 | 403 | 422)) && !is_rbac_denial(&error) => {
                 let message = format!(
                     "the cluster refuses a change to node {} ({}); change that policy, or the spec's labels or taints",
                     patch.name,
                     describe(&error)
                 );
-                refusal.get_or_insert(Report::stalled(Reason::UpdatingNodes, message));
+                outcome.refusal.get_or_insert(Report::stalled(Reason::UpdatingNodes, message));
             }
-            (Err(error), _) => return Err(api.error(&error)),
+            Err(error) => return Err(api.error(&error)),
         }
     }
-    Ok(refusal)
+    Ok(outcome)
 }
 
 /// Returns the pods that were refused, each with the reason.
@@ -102,10 +112,12 @@ pub async fn change_aws(
             poller.inventory.with_filter(&facts.id, |filter| filter.expect(action, now));
             action.note_accepted(facts, status);
             match (action, new_stack) {
-                (Action::CreateStack { template, .. }, Some(id)) => {
+                (Action::CreateStack { name, template, .. }, Some(id)) => {
                     poller.inventory.note_created(&facts.id, id, template);
+                    // A self-managed revision's Auto Scaling group has its name, and begins without hooks.
+                    poller.inventory.note_hooks(&facts.id, name, Hooks { read_at: facts.now, ..Hooks::default() });
                 }
-                (Action::Terminate { instance_id }, _) => {
+                (Action::Terminate { instance_id } | Action::Replace { instance_id }, _) => {
                     announce_termination(location.api(), facts, instance_id).await;
                 }
                 _ => {}
@@ -153,7 +165,8 @@ async fn send(aws: &Account, cluster: &str, action: &Action, operation: Operatio
                 aws.tag_scaling_group(scaling_group, &tags.iter().cloned().collect()).await?;
             }
         }
-        Action::Terminate { instance_id } => aws.terminate_instance(instance_id).await?,
+        Action::Terminate { instance_id } => aws.terminate_instance(instance_id, true).await?,
+        Action::Replace { instance_id } => aws.terminate_instance(instance_id, false).await?,
         Action::Evict { .. } | Action::Pause | Action::RemoveFinalizer => {}
     }
     Ok(None)

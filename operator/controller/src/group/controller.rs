@@ -5,6 +5,7 @@ use drover_core::group::{Action, Decision, Facts, departure};
 use drover_core::precheck::AsDependent;
 use drover_core::report::{Report, State};
 use drover_crds::{NodeGroup, NodeGroupStatus, Reason, keys};
+use kube::runtime::events::EventType;
 use tokio::time::Instant;
 
 use super::act;
@@ -13,10 +14,10 @@ use super::failures::FailureTracker;
 use super::observe::{Location, Observation, Observer};
 use super::slots::Slots;
 use crate::connection::ConnectionStates;
-use crate::dependent;
 use crate::error::ReconcileError;
-use crate::management::{Kind, Management, Outcome, Reconciler, Subject};
+use crate::management::{Kind, Management, Outcome, Reconciler, Subject, WorkQueue};
 use crate::settings::Settings;
+use crate::{dependent, metrics};
 
 /// In case a wake-up was lost.
 const RESYNC: Duration = Duration::from_hours(1);
@@ -34,6 +35,8 @@ pub struct GroupController {
     cache: FactCache,
     slots: Slots,
     failures: FailureTracker,
+    /// That of the interruptions' controller, which goes by what this one reads.
+    interruptions: Arc<WorkQueue>,
 }
 
 impl Reconciler for GroupController {
@@ -77,9 +80,14 @@ impl Reconciler for GroupController {
 }
 
 impl GroupController {
-    pub fn new(management: Arc<Management>, states: Arc<ConnectionStates>, settings: Arc<Settings>) -> Self {
+    pub fn new(
+        management: Arc<Management>,
+        states: Arc<ConnectionStates>,
+        settings: Arc<Settings>,
+        interruptions: Arc<WorkQueue>,
+    ) -> Self {
         let (cache, slots, failures) = Default::default();
-        Self { management, states, settings, cache, slots, failures }
+        Self { management, states, settings, cache, slots, failures, interruptions }
     }
 
     /// An error that AWS gives again and again will not pass by itself.
@@ -100,13 +108,15 @@ impl GroupController {
     async fn step(&self, subject: &mut Subject<'_, NodeGroup>, location: &Location) -> Outcome {
         let Self { management, settings, cache, slots, .. } = self;
         let observer = Observer { location, stores: &management.stores, settings, cache, slots };
-        let (facts, decision) = match observer.decide(subject).await? {
+        let observation = observer.decide(subject).await;
+        self.interruptions.add((location.id.namespace.clone(), location.id.name.clone()), Instant::now());
+        let (facts, decision) = match observation? {
             Observation::Decided(facts, decision) => (facts, *decision),
             Observation::InDoubt(until) => return Ok(Some(until - Instant::now())),
         };
-        let awaits_aws = decision.awaits_aws();
+        let awaits_aws = decision.awaits_aws(&facts);
         let Decision { mut status, node_patches, action, mut report, recheck_at } = decision;
-        let refused_patch = act::patch_nodes(location.api(), &facts, &node_patches).await?;
+        let refused_patch = act::patch_nodes(location.api(), &facts, &node_patches).await?.refusal;
 
         let mut wait = recheck_at.map_or(RESYNC, |time| settings.clock.until(time));
         wait = wait.min(location.until_reread().unwrap_or(RESYNC));
@@ -175,6 +185,12 @@ impl GroupController {
         }
         if outcome.is_err() {
             subject.store(status).await?;
+        } else if let Some(due) =
+            status.replacement.nodes.iter().find(|it| Some(&*it.instance_id) == action.terminated())
+        {
+            metrics::REPLACEMENTS.with_label_values(&[&facts.group.spec.cluster, &format!("{:?}", due.cause)]).inc();
+            let message = format!("node {} has been replaced, because {}", due.name, due.message);
+            self.management.announce(&*facts.group, EventType::Normal, Reason::NodeReplaced, &message).await;
         }
         outcome
     }

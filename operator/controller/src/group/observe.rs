@@ -45,6 +45,51 @@ impl Location {
         self.connection.as_ref().map(|connection| &connection.api)
     }
 
+    /// The stacks, and all that the caches have.
+    pub fn facts(&self, subject: &Subject<NodeGroup>, stacks: GroupStacks, settings: &Settings) -> Facts {
+        let (Self { id, eks, connection, state }, GroupStacks { role_stacks, revisions }) = (self, stacks);
+        let (group, now) = (subject.object.clone(), settings.clock.now());
+        let resource = subject.management.stores.cluster(&group.spec.cluster);
+        let instances: BTreeSet<_> =
+            revisions.iter().flat_map(Revision::instances).map(|instance| instance.id.as_str()).collect();
+        let cluster = connection.as_ref().map(|connection| connection.api.cluster.clone());
+        Facts {
+            is_teardown: resource.as_ref().is_some_and(|resource| precheck::confirms_deletion(&resource.metadata)),
+            windows: resource.map(|resource| resource.spec.maintenance_windows.clone()).unwrap_or_default(),
+            watched_since: now - eks.ours_since.lock().elapsed(),
+            first_retry: settings.first_retry.try_into().unwrap_or_default(),
+            settle_time: settings.settle_time.try_into().unwrap_or_default(),
+            resync_interval: settings.resync_interval.try_into().unwrap_or_default(),
+            is_nudged: subject.is_nudged(),
+            nodes: connection.as_ref().map(|connection| connection.nodes.of_group(id, &instances)).unwrap_or_default(),
+            claim_result: state.claim_result(group.dependent()),
+            notices: eks.poller.notices.of(&revisions),
+            hooks: Some(eks.poller.inventory.hooks(id)),
+            role_stacks,
+            revisions,
+            ..Facts::new(group, id.clone(), cluster, now)
+        }
+    }
+
+    /// Takes in a request to reconcile, once.
+    pub fn note_nudge(&self, subject: &Subject<NodeGroup>) {
+        if let Some(nudge) = nudge(&*subject.object).filter(|_| subject.is_nudged()) {
+            self.eks.poller.inventory.note_nudge(&self.id, nudge);
+        }
+    }
+
+    /// Fetches what a decision needs from AWS or from the cluster.
+    pub async fn fetch(&self, need: Need, stores: &Stores, facts: &mut Facts) -> Result<(), ReconcileError> {
+        let cluster = facts.group.spec.cluster.clone();
+        let reader = FactReader {
+            account: self.eks.account(),
+            api: self.api(),
+            nodes: &|| self.connection.as_ref().map(|connection| connection.nodes.all()).unwrap_or_default(),
+            groups: &|| stores.groups.matching(|group| group.spec.cluster == cluster),
+        };
+        reader.fetch(need, facts).await
+    }
+
     /// Tells the poller whether this group is waiting for AWS.
     pub fn await_changes(&self, is_waiting: bool) {
         if self.eks.poller.inventory.set_awaited(&self.id, is_waiting) {
@@ -84,11 +129,7 @@ impl Observer<'_> {
         let Location { id, eks, .. } = self.location;
         let inventory = &eks.poller.inventory;
         eks.inventory_loaded().await?;
-        if subject.is_nudged()
-            && let Some(nudge) = nudge(&*subject.object)
-        {
-            inventory.note_nudge(id, nudge);
-        }
+        self.location.note_nudge(subject);
 
         if !subject.is_nudged()
             && let Some(stacks) = inventory.cached(id)
@@ -131,26 +172,8 @@ impl Observer<'_> {
         })
     }
 
-    fn facts(&self, subject: &Subject<NodeGroup>, GroupStacks { role_stacks, revisions }: GroupStacks) -> Facts {
-        let Location { id, eks, connection, state } = self.location;
-        let (group, now) = (subject.object.clone(), self.settings.clock.now());
-        let resource = self.stores.cluster(&group.spec.cluster);
-        let instances: BTreeSet<_> =
-            revisions.iter().flat_map(Revision::instances).map(|instance| instance.id.as_str()).collect();
-        let cluster = connection.as_ref().map(|connection| connection.api.cluster.clone());
-        Facts {
-            is_teardown: resource.as_ref().is_some_and(|resource| precheck::confirms_deletion(&resource.metadata)),
-            windows: resource.map(|resource| resource.spec.maintenance_windows.clone()).unwrap_or_default(),
-            watched_since: now - eks.ours_since.lock().elapsed(),
-            first_retry: self.settings.first_retry.try_into().unwrap_or_default(),
-            settle_time: self.settings.settle_time.try_into().unwrap_or_default(),
-            is_nudged: subject.is_nudged(),
-            nodes: connection.as_ref().map(|connection| connection.nodes.of_group(id, &instances)).unwrap_or_default(),
-            claim_result: state.claim_result(group.dependent()),
-            role_stacks,
-            revisions,
-            ..Facts::new(group, id.clone(), cluster, now)
-        }
+    fn facts(&self, subject: &Subject<NodeGroup>, stacks: GroupStacks) -> Facts {
+        self.location.facts(subject, stacks, self.settings)
     }
 
     /// Fetches what the decision asks for until it is made, or until it asks for what `may_fetch` refuses.
@@ -174,14 +197,7 @@ impl Observer<'_> {
         if need == Need::RollSlot {
             facts.rolling_ahead = Some(self.slots.take(self.stores, &facts.group));
         } else if !self.cache.supply(&need, facts) {
-            let (Location { eks, connection, .. }, cluster) = (self.location, facts.group.spec.cluster.clone());
-            let reader = FactReader {
-                account: eks.account(),
-                api: self.location.api(),
-                nodes: &|| connection.as_ref().map(|connection| connection.nodes.all()).unwrap_or_default(),
-                groups: &|| self.stores.groups.matching(|group| group.spec.cluster == cluster),
-            };
-            reader.fetch(need.clone(), facts).await?;
+            self.location.fetch(need.clone(), self.stores, facts).await?;
             self.cache.remember(need, facts);
         }
         Ok(())

@@ -17,13 +17,13 @@ use crate::kubernetes::{self, describe};
 pub struct Cache<K> {
     objects: RwLock<BTreeMap<ObjectKey, Arc<K>>>,
     loaded: SetOnce<()>,
-    /// On a standby it only fills up, by one place for each object.
-    pub(super) queue: WorkQueue,
+    /// One for each reconciler of the kind. A standby has none.
+    queues: RwLock<Vec<Arc<WorkQueue>>>,
 }
 
 impl<K> Default for Cache<K> {
     fn default() -> Self {
-        Self { objects: RwLock::default(), loaded: SetOnce::new(), queue: WorkQueue::default() }
+        Self { objects: RwLock::default(), loaded: SetOnce::new(), queues: RwLock::default() }
     }
 }
 
@@ -44,14 +44,26 @@ impl<K: Kind> Cache<K> {
     pub fn wake(&self, namespace: &str, name: &str) {
         let key = (namespace.into(), name.into());
         if self.objects.read().contains_key(&key) {
-            self.queue.add(key, Instant::now());
+            self.enqueue(&key);
         }
     }
 
     pub fn wake_where(&self, matches: impl Fn(&K) -> bool) {
         for object in self.matching(matches) {
-            self.queue.add(key_of(&*object), Instant::now());
+            self.enqueue(&key_of(&*object));
         }
+    }
+
+    /// A queue that begins with every object, and gets each that changes or is woken.
+    pub fn subscribe(&self) -> Arc<WorkQueue> {
+        let queue = Arc::<WorkQueue>::default();
+        self.queues.write().push(queue.clone());
+        self.objects.read().keys().for_each(|key| queue.add(key.clone(), Instant::now()));
+        queue
+    }
+
+    fn enqueue(&self, key: &ObjectKey) {
+        self.queues.read().iter().for_each(|queue| queue.add(key.clone(), Instant::now()));
     }
 
     pub(super) async fn loaded(&self) {
@@ -77,7 +89,7 @@ impl<K: Kind> Cache<K> {
             Ok(Event::Apply(object)) => {
                 let (key, new) = (key_of(&object), trimmed(object));
                 let old = self.objects.write().insert(key.clone(), new.clone());
-                self.queue.add(key, Instant::now());
+                self.enqueue(&key);
                 changed(old.as_deref(), Some(&new));
             }
             Ok(Event::Delete(object)) => {

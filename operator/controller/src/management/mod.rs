@@ -11,6 +11,7 @@ mod writer;
 
 pub use self::kind::{Kind, nudge, trim};
 pub use self::parents::Parents;
+pub use self::queue::WorkQueue;
 pub use self::runner::{Outcome, Reconciler, run};
 pub use self::stores::Stores;
 pub use self::subject::Subject;

@@ -13,6 +13,7 @@ use tracing::Instrument;
 
 use super::cache::Cache;
 use super::kind::{Kind, nudge};
+use super::queue::WorkQueue;
 use crate::backoff::Backoff;
 use crate::error::ReconcileError;
 use crate::metrics;
@@ -23,6 +24,11 @@ pub type Outcome = Result<Option<Duration>, ReconcileError>;
 
 pub trait Reconciler: Send + Sync + 'static {
     type Kind: Kind;
+
+    /// The label of its metrics.
+    fn name() -> String {
+        Self::Kind::kind(&()).to_lowercase()
+    }
 
     /// How many objects are reconciled at once. By default all, so that one slow cluster or account holds up no other.
     const CONCURRENCY: usize = usize::MAX;
@@ -36,12 +42,13 @@ pub trait Reconciler: Send + Sync + 'static {
 pub async fn run<R: Reconciler>(
     reconciler: Arc<R>,
     cache: &Cache<R::Kind>,
+    queue: Arc<WorkQueue>,
     settings: &Settings,
     shutdown: &CancellationToken,
 ) {
     let runner = Arc::new(Runner {
         reconciler,
-        name: R::Kind::kind(&()).to_lowercase(),
+        name: R::name(),
         longest_wait: if R::HOLDS_OFF_AFTER_FAILURE { settings.first_retry } else { settings.grace },
         failing: Mutex::default(),
     });
@@ -54,16 +61,16 @@ pub async fn run<R: Reconciler>(
             Some(ended) = running.join_next() => {
                 let (key, wait) = ended.unwrap_or_else(|bug| std::panic::resume_unwind(bug.into_panic()));
                 if let Some(wait) = wait {
-                    cache.queue.add(Clone::clone(&key), Instant::now() + wait);
+                    queue.add(Clone::clone(&key), Instant::now() + wait);
                 }
-                cache.queue.finish(key);
+                queue.finish(key);
             }
-            key = cache.queue.next(), if running.len() < R::CONCURRENCY => match cache.get(&key.0, &key.1) {
+            key = queue.next(), if running.len() < R::CONCURRENCY => match cache.get(&key.0, &key.1) {
                 Some(object) => {
                     let runner = runner.clone();
                     running.spawn(async move { (key, runner.reconcile(object).await) });
                 }
-                None => cache.queue.finish(key),
+                None => queue.finish(key),
             },
         }
     }

@@ -23,12 +23,7 @@ pub enum Eviction {
 }
 
 pub async fn evict(client: &Client, pod: &Pod) -> kube::Result<Eviction> {
-    // A StatefulSet's next pod has the same name, and may be on another node.
-    let preconditions = Some(Preconditions { uid: Some(pod.uid.clone()), resource_version: None });
-    let params = EvictParams {
-        delete_options: Some(DeleteParams { preconditions, ..DeleteParams::default() }),
-        ..EvictParams::default()
-    };
+    let params = EvictParams { delete_options: Some(only(pod)), ..EvictParams::default() };
     match Api::<k8s::Pod>::namespaced(client.clone(), &pod.namespace).evict(&pod.name, &params).await {
         Ok(_) => Ok(Eviction::Made),
         Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => Ok(Eviction::Needless),
@@ -39,4 +34,17 @@ pub async fn evict(client: &Client, pod: &Pod) -> kube::Result<Eviction> {
         }
         Err(error) => Err(error),
     }
+}
+
+/// Past any PodDisruptionBudget, with the pod's own grace period.
+pub async fn delete(client: &Client, pod: &Pod) -> kube::Result<()> {
+    match Api::<k8s::Pod>::namespaced(client.clone(), &pod.namespace).delete(&pod.name, &only(pod)).await {
+        Err(error) if !matches!(kubernetes::status_code(&error), Some(404 | 409)) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// A StatefulSet's next pod has the same name, and may be on another node.
+fn only(pod: &Pod) -> DeleteParams {
+    DeleteParams::default().preconditions(Preconditions { uid: Some(pod.uid.clone()), resource_version: None })
 }

@@ -24,9 +24,11 @@ impl Candidate {
     /// What no field can say.
     pub(super) fn lost_additions(&self, spec: &NodeGroupSpec) -> Vec<String> {
         let mut losses: Vec<_> = match &self.hooks {
-            Some(hooks) => (hooks.iter().filter(|hook| !Hook::OF_EKS.contains(&hook.name.as_str())))
-                .map(|hook| format!("lifecycle hook {}", hook.name))
-                .collect(),
+            Some(hooks) => (hooks
+                .iter()
+                .filter(|hook| !Hook::OF_EKS.contains(&hook.name.as_str()) && hook.name != Hook::OF_DROVER))
+            .map(|hook| format!("lifecycle hook {}", hook.name))
+            .collect(),
             None => {
                 vec!["lifecycle hooks that it may have, which take autoscaling:DescribeLifecycleHooks to see".into()]
             }

@@ -64,12 +64,24 @@ pub enum Action {
     Terminate {
         instance_id: String,
     },
+    /// Terminates one drained instance and keeps its place, which Auto Scaling fills in the emptiest zone.
+    Replace {
+        instance_id: String,
+    },
     /// Puts `rollout-paused` on the resource. No status may be stored first: it would pass for a resume.
     Pause,
     RemoveFinalizer,
 }
 
 impl Action {
+    /// The instance that it ends.
+    pub fn terminated(&self) -> Option<&str> {
+        match self {
+            Self::Terminate { instance_id } | Self::Replace { instance_id } => Some(instance_id),
+            _ => None,
+        }
+    }
+
     pub(super) fn changes_aws(&self) -> bool {
         !matches!(self, Self::Evict { .. })
     }
@@ -92,6 +104,7 @@ impl fmt::Display for Action {
             Self::TagScalingGroup { scaling_group, .. } => write!(f, "tag {scaling_group}"),
             Self::Evict { pods, .. } => write!(f, "evict {}", some_of(pods)),
             Self::Terminate { instance_id } => write!(f, "terminate {instance_id}"),
+            Self::Replace { instance_id } => write!(f, "replace {instance_id}"),
             Self::Pause => f.write_str("pause"),
             Self::RemoveFinalizer => f.write_str("remove the finalizer"),
         }

@@ -22,7 +22,7 @@ pub(super) struct Availability {
 
 impl Availability {
     pub fn of(facts: &Facts, status: &NodeGroupStatus, successors: &Successors) -> Self {
-        let rolling_to = status.rollout.as_ref().map(|rollout| rollout.target_size);
+        let rolling_to = status.rollout.as_ref().map(|rollout| rollout.target_size).or(status.replacement.size);
         let scaling_groups = || facts.revisions.iter().flat_map(|revision| &revision.scaling_group);
         let instances = || scaling_groups().flat_map(AutoScalingGroup::active);
         let lacking: Vec<_> = instances().filter_map(|instance| what_lacks(facts, instance, successors)).collect();

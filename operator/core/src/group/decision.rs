@@ -4,8 +4,10 @@ use drover_crds::condition::{AVAILABLE, READY};
 use drover_crds::{NodeGroupStatus, Reason};
 use jiff::Timestamp;
 
+use super::departure::SHOWS_WITHIN;
 use super::{Action, Facts, NodePatch, Revision};
 use crate::report::{Report, State};
+use crate::saturating::later;
 
 #[derive(Clone, Debug)]
 pub struct Decision {
@@ -20,9 +22,13 @@ pub struct Decision {
 
 impl Decision {
     /// Whether it waits for something in AWS, and not for a person, a clock or another group.
-    pub fn awaits_aws(&self) -> bool {
-        self.report.state == State::Reconciling
-            && ![Reason::RolloutPaused, Reason::RolloutQueued, Reason::WaitingForWindow].contains(&self.report.reason)
+    pub fn awaits_aws(&self, facts: &Facts) -> bool {
+        let is_waiting = self.report.state == State::Reconciling
+            && ![Reason::RolloutPaused, Reason::RolloutQueued, Reason::WaitingForWindow].contains(&self.report.reason);
+        // An instance that Drover or an autoscaler terminates comes to wait in a hook.
+        is_waiting
+            || self.status.drain.terminated.values().any(|at| facts.now < later(at.0, SHOWS_WITHIN))
+            || facts.nodes.iter().any(|node| node.is_being_scaled_down())
     }
 
     /// Whether it must be made again on a direct read first. Only reports, evictions and Node patches that change no
@@ -41,6 +47,7 @@ impl Decision {
             || (&new.claims, &new.pending_stack, &new.failure) != (&old.claims, &old.pending_stack, &old.failure)
             || new.unanswered_call != old.unanswered_call
             || sizes(new) != sizes(&old)
+            || (new.replacement.size, new.replacement.surge) != (old.replacement.size, old.replacement.surge)
             || new.drain.terminated.keys().any(|id| facts.is_in_service(id))
             || (was_ready && !self.report.is_ready())
             || (is_available(&old) && !is_available(new))

@@ -45,7 +45,8 @@ pub fn apply(facts: &mut Facts, action: &Action, physical_ids: &BTreeMap<String,
             it.tags.retain(|key, _| !remove.contains(key));
             it.tags.extend(set.clone());
         }),
-        Action::Terminate { instance_id } => terminate(facts, instance_id),
+        Action::Terminate { instance_id } => terminate(facts, instance_id, 1),
+        Action::Replace { instance_id } => terminate(facts, instance_id, 0),
         Action::Pause => {
             let annotations = Arc::make_mut(&mut facts.group).metadata.annotations.get_or_insert_default();
             annotations.insert(keys::ROLLOUT_PAUSED.into(), "true".into());
@@ -80,11 +81,11 @@ pub fn to_adopt(facts: &Facts) -> Option<Revision> {
     facts.adoption().ok()??.ok()
 }
 
-fn terminate(facts: &mut Facts, instance_id: &str) {
+fn terminate(facts: &mut Facts, instance_id: &str, places: u32) {
     for scaling_group in scaling_groups(facts) {
         if let Some(instance) = scaling_group.instances.iter_mut().find(|instance| instance.id == instance_id) {
             instance.is_leaving = true;
-            scaling_group.desired = scaling_group.desired.saturating_sub(1);
+            scaling_group.desired = scaling_group.desired.saturating_sub(places);
         }
     }
 }
@@ -94,6 +95,7 @@ fn create(facts: &mut Facts, name: &str, template: &str, tags: &BTreeMap<String,
         id: format!("id/{name}"),
         name: name.into(),
         status: Status("CREATE_COMPLETE".into()),
+        created: facts.now,
         updated: None,
         tags: tags.clone(),
         outputs: literal_outputs(template),

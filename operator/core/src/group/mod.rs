@@ -7,8 +7,8 @@
 //! 1. [`resolve`] and `evidence`: what AWS says of a spec, and of nodes that are missing.
 //! 2. `facts`: what is known, and what follows from that alone, such as the target.
 //! 3. `action`, `node_patch`, `step` and `decision`: what can be decided.
-//! 4. [`departure`], [`diagnosis`], `trial` and `availability`: one concern each.
-//! 5. `rules`: the order in which they apply.
+//! 4. [`departure`], [`diagnosis`], `triage`, `trial` and `availability`: one concern each.
+//! 5. [`interruption`], which answers AWS's notices by itself, and `rules`: the order in which the rest applies.
 //! 6. [`effect`]: what a decision would do, for `drover plan` and for tests.
 
 mod action;
@@ -20,6 +20,7 @@ pub mod diagnosis;
 pub mod effect;
 mod evidence;
 mod facts;
+pub mod interruption;
 mod node_patch;
 pub mod resolve;
 mod revision_status;
@@ -27,12 +28,14 @@ mod rules;
 mod stacks;
 mod stale_reads;
 mod step;
+mod triage;
 mod trial;
 pub mod window;
 
 pub use self::action::{Action, Scaler};
 pub use self::decision::Decision;
 pub use self::departure::failed_commands::failed_new_command;
+pub use self::facts::notices::{Hooks, Notice, Notices, Refusal};
 pub use self::facts::spec::with_metadata_default;
 pub use self::facts::{Facts, Need};
 pub use self::node_patch::{NodeEvent, NodePatch};
@@ -42,4 +45,4 @@ pub use self::stacks::GroupStacks;
 pub use self::stale_reads::StaleReadFilter;
 pub use crate::iam::role::RoleRights;
 pub use crate::revision::{AutoScalingGroup, Hook, Instance, ManagedGroup, Revision};
-pub use crate::workload::{Node, NodeHealth};
+pub use crate::workload::{Node, NodeFault, NodeHealth};

@@ -20,6 +20,7 @@ pub(super) fn describe(facts: &Facts, revision: &Revision) -> RevisionStatus {
         release_version: image.release_version.clone(),
         size: scaling_group.as_ref().map_or(0, |scaling_group| scaling_group.desired),
         ready_nodes: count(joined.filter(|node| node.health == NodeHealth::Ready)),
+        termination_hook: facts.termination_hook(revision).map(String::from),
         nodes,
     }
 }

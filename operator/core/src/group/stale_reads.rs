@@ -209,9 +209,9 @@ fn after(stacks: &GroupStacks, action: &Action) -> Option<GroupStacks> {
         Action::ResumeProcesses { scaling_group, processes } => {
             group_where(revisions, |it| it.name == *scaling_group)?.suspended.retain(|it| !processes.contains(it));
         }
-        Action::Terminate { instance_id } => {
+        Action::Terminate { instance_id } | Action::Replace { instance_id } => {
             let live = group_where(revisions, |it| it.instances.iter().any(|it| it.id == *instance_id))?;
-            live.desired = live.desired.saturating_sub(1);
+            live.desired = live.desired.saturating_sub(matches!(action, Action::Terminate { .. }).into());
             live.instances.iter_mut().find(|it| it.id == *instance_id)?.is_leaving = true;
         }
         Action::TagScalingGroup { scaling_group, set, remove } => {

@@ -36,6 +36,7 @@ pub struct Stack {
     pub id: String,
     pub name: String,
     pub status: Status,
+    pub created: Timestamp,
     pub updated: Option<Timestamp>,
     pub tags: BTreeMap<String, String>,
     /// Empty until it has been created.

@@ -11,6 +11,7 @@ use crate::text::{digest, short_hash};
 const VERSION: &str = "version";
 const RELEASE: &str = "releaseVersion";
 const RESTART: &str = "restartedAt";
+const AUTHORITY: &str = "certificateAuthority";
 
 /// The fields that are stored as they are. The rest, which may be long or hold users' commands, are stored as digests.
 const READABLE: [&str; 10] = [
@@ -26,7 +27,7 @@ const READABLE: [&str; 10] = [
     RELEASE,
 ];
 /// Besides the group's options. Of `iam`, only what names the role needs new nodes.
-const NOT_OF_NODES: [&str; 13] = [
+const NOT_OF_NODES: [&str; 15] = [
     "cluster",
     "name",
     "minSize",
@@ -38,6 +39,8 @@ const NOT_OF_NODES: [&str; 13] = [
     "adopt",
     "rollout",
     "drain",
+    "repair",
+    "maxNodeAge",
     "deletionPolicy",
     "suspend",
 ];
@@ -82,6 +85,16 @@ impl Shape {
         self
     }
 
+    /// While a cluster has several certificate authorities, the newest names the revisions that trust it.
+    pub fn with_authority(mut self, id: &str) -> Self {
+        self.0.insert(AUTHORITY.into(), id.into());
+        self
+    }
+
+    pub fn has_authority(&self, id: &str) -> bool {
+        self.0.get(AUTHORITY).is_some_and(|stored| stored == id)
+    }
+
     pub fn has_restart(&self, token: &str) -> bool {
         self.0.get(RESTART).is_some_and(|stored| *stored == short_hash(token))
     }
@@ -119,7 +132,7 @@ impl Shape {
     /// The fields that differ, but for pins, which are to be compared with what the nodes run.
     pub fn differences(&self, other: &Self) -> Vec<String> {
         let fields: BTreeSet<_> = self.0.keys().chain(other.0.keys()).map(String::as_str).collect();
-        let fields = fields.into_iter().filter(|field| ![VERSION, RELEASE, RESTART].contains(field));
+        let fields = fields.into_iter().filter(|field| ![VERSION, RELEASE, RESTART, AUTHORITY].contains(field));
         fields.filter(|field| self.0.get(*field) != other.0.get(*field)).map(|field| format!("spec.{field}")).collect()
     }
 }

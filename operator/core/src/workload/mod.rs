@@ -17,7 +17,7 @@ use std::sync::Arc;
 use drover_crds::NodeGroup;
 
 pub use self::budget::DisruptionBudget;
-pub use self::node::{Node, NodeHealth, is_startup_taint, is_zone_label, taint_text};
+pub use self::node::{Node, NodeFault, NodeHealth, is_startup_taint, is_zone_label, taint_text};
 pub use self::owner::Owner;
 pub use self::owner_ref::{OwnerKind, OwnerRef};
 pub use self::placement::{Misfit, Placement, Volume};

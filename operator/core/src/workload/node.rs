@@ -9,6 +9,20 @@ use super::Resources;
 /// The taints with which cluster-autoscaler and Karpenter mark a node that they are removing.
 const REMOVAL_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"];
 
+/// The conditions of EKS's monitoring agent, which are bad when `False`.
+const BAD_WHEN_FALSE: [&str; 5] =
+    ["AcceleratedHardwareReady", "ContainerRuntimeReady", "KernelReady", "NetworkingReady", "StorageReady"];
+/// Those of node-problem-detector, which are bad when `True`.
+const BAD_WHEN_TRUE: [&str; 7] = [
+    "CorruptDockerOverlay2",
+    "FrequentContainerdRestart",
+    "FrequentDockerRestart",
+    "FrequentKubeletRestart",
+    "FrequentUnregisterNetDevice",
+    "KernelDeadlock",
+    "ReadonlyFilesystem",
+];
+
 /// The little of a Node that matters here; thousands are kept in memory.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
@@ -16,6 +30,8 @@ pub struct Node {
     pub instance_id: String,
     pub registered: Option<Timestamp>,
     pub health: NodeHealth,
+    /// That it is not Ready, or else its oldest bad condition.
+    pub fault: Option<NodeFault>,
     pub is_cordoned: bool,
     /// `None` until its kubelet has said.
     pub allocatable: Option<Resources>,
@@ -26,6 +42,12 @@ pub struct Node {
     pub taints: Vec<k8s::Taint>,
     /// Only those that Drover sets or obeys.
     pub annotations: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NodeFault {
+    pub condition: &'static str,
+    pub since: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,7 +62,7 @@ pub enum NodeHealth {
 
 impl From<k8s::Node> for Node {
     fn from(node: k8s::Node) -> Self {
-        let health = NodeHealth::of(&node);
+        let (health, fault) = (NodeHealth::of(&node), NodeFault::of(&node));
         let spec = node.spec.unwrap_or_default();
         let mut annotations = node.metadata.annotations.unwrap_or_default();
         annotations.retain(|key, _| {
@@ -54,6 +76,7 @@ impl From<k8s::Node> for Node {
             instance_id: spec.provider_id.as_deref().and_then(|id| id.rsplit('/').next()).unwrap_or_default().into(),
             registered: node.metadata.creation_timestamp.map(|time| time.0),
             health,
+            fault,
             is_cordoned: spec.unschedulable.unwrap_or(false),
             allocatable: status.allocatable.as_ref().map(Resources::from),
             attached_volumes: attached.len(),
@@ -95,6 +118,10 @@ impl Node {
 
     pub fn draining_since(&self) -> Option<Timestamp> {
         self.time(keys::DRAINING_SINCE)
+    }
+
+    pub fn ends_at(&self) -> Option<Timestamp> {
+        self.time(keys::ENDS_AT)
     }
 
     pub fn usable_since(&self) -> Option<Timestamp> {
@@ -139,6 +166,25 @@ impl Node {
 
     fn time(&self, annotation: &str) -> Option<Timestamp> {
         self.annotations.get(annotation)?.parse().ok()
+    }
+}
+
+impl NodeFault {
+    fn of(node: &k8s::Node) -> Option<Self> {
+        let registered = node.metadata.creation_timestamp.as_ref();
+        let faults = node.status.as_ref()?.conditions.iter().flatten().filter_map(|condition| {
+            let bad: &[&str] = match (condition.type_.as_str(), condition.status.as_str()) {
+                ("Ready", "True") => &[],
+                ("Ready", _) => &["Ready"],
+                (_, "False") => &BAD_WHEN_FALSE,
+                (_, "True") => &BAD_WHEN_TRUE,
+                _ => &[],
+            };
+            // A node's clock can be wrong by years.
+            let since = condition.last_transition_time.as_ref().max(registered)?.0;
+            Some(Self { condition: bad.iter().find(|name| **name == condition.type_)?, since })
+        });
+        faults.min_by_key(|fault| (fault.condition != "Ready", fault.since))
     }
 }
 

@@ -32,6 +32,8 @@ pub struct Pod {
     pub created: Timestamp,
     /// When its grace period ends, if it is terminating.
     pub gone_by: Option<Timestamp>,
+    /// How long it may take to stop.
+    pub grace: SignedDuration,
     pub finalizers: Vec<String>,
     /// It asks not to be evicted before this.
     pub undisturbed_until: Option<Timestamp>,
@@ -88,6 +90,7 @@ impl From<k8s::Pod> for Pod {
             owner: owner.map(|(kind, name)| OwnerRef { kind, namespace: namespace.clone(), name }),
             created,
             gone_by: metadata.deletion_timestamp.map(|time| time.0),
+            grace: SignedDuration::from_secs(spec.termination_grace_period_seconds.unwrap_or(30)),
             finalizers: metadata.finalizers.unwrap_or_default(),
             undisturbed_until: annotations
                 .get(keys::DO_NOT_DISRUPT)

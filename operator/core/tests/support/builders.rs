@@ -89,6 +89,7 @@ pub fn cluster() -> Cluster {
         version: "1.34".into(),
         endpoint: "https://dev.eks.example.com".into(),
         certificate_authority: "Q0VSVElGSUNBVEU=".into(),
+        newest_authority: None,
         service_cidr: "10.100.0.0/16".into(),
         vpc_id: "vpc-1".into(),
         subnet_ids: vec!["subnet-private-a".into(), "subnet-private-b".into(), "subnet-public".into()],

@@ -123,12 +123,13 @@ pub fn candidate(template: &Value) -> Candidate {
         ("SG", "sg-0own"),
     ]);
     resources.retain(|id, _| template["Resources"][id].is_object());
-    let instance = |number| Instance { id: format!("i-old-{number}"), zone: "0".into(), is_leaving: false };
+    let instance = |number| Instance { id: format!("i-old-{number}"), zone: "0".into(), ..Instance::default() };
     Candidate {
         stack: Stack {
             id: format!("id/{STACK}"),
             name: STACK.into(),
             status: Status("CREATE_COMPLETE".into()),
+            created: jiff::Timestamp::UNIX_EPOCH,
             updated: None,
             tags: strings([("alpha.eksctl.io/cluster-name", "dev"), (GROUP_LABEL, "old"), ("cost-centre", "7")]),
             outputs: BTreeMap::new(),

@@ -20,7 +20,8 @@ pub fn objects() -> [Value; 4] {
     let leases = "coordination.k8s.io";
     let to_drain = json!([
         {"apiGroups": [""], "resources": ["nodes"], "verbs": ["get", "list", "watch", "patch"]},
-        {"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]},
+        // A pod is deleted only when AWS is about to end its node.
+        {"apiGroups": [""], "resources": ["pods"], "verbs": ["list", "delete"]},
         {"apiGroups": [""], "resources": ["pods/eviction"], "verbs": ["create"]},
         // To see whether pods have somewhere to go, and that they arrive.
         {"apiGroups": [""], "resources": ["persistentvolumeclaims", "persistentvolumes"], "verbs": ["get"]},

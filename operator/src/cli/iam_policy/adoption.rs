@@ -2,7 +2,7 @@
 //! eksctl's stacks is gone. None of it makes a role, or gives one more rights.
 
 use super::document::{Statement, allow};
-use super::operator::ROLLING;
+use super::operator::{HOOKING, ROLLING};
 use super::reach::Reach;
 
 /// A stack's tags reach what it holds, whatever that is named.
@@ -25,7 +25,7 @@ pub fn statements(reach: &Reach) -> Vec<Statement> {
         "cloudformation:UpdateTerminationProtection",
     ];
     let rolling = [&ROLLING[..], &["ec2:GetConsoleOutput"]].concat();
-    let resizing = [&rolling[..], &["eks:UpdateNodegroupConfig"]].concat();
+    let resizing = [&rolling[..], &HOOKING, &["eks:UpdateNodegroupConfig"]].concat();
     let contents = [
         "autoscaling:DescribeLoadBalancer*",
         "autoscaling:DetachLoadBalancer*",

@@ -7,7 +7,8 @@ use super::document::{Statement, allow};
 use super::reach::{Reach, pass_roles};
 
 /// What a roll does to an Auto Scaling group, of a managed group too: a degraded one cannot be resized through EKS.
-pub const ROLLING: [&str; 6] = [
+pub const ROLLING: [&str; 7] = [
+    "autoscaling:CompleteLifecycleAction",
     "autoscaling:CreateOrUpdateTags",
     "autoscaling:DeleteTags",
     "autoscaling:ResumeProcesses",
@@ -15,6 +16,9 @@ pub const ROLLING: [&str; 6] = [
     "autoscaling:TerminateInstanceInAutoScalingGroup",
     "autoscaling:UpdateAutoScalingGroup",
 ];
+
+/// For a self-managed group only. EKS has its own hook.
+pub const HOOKING: [&str; 2] = ["autoscaling:DeleteLifecycleHook", "autoscaling:PutLifecycleHook"];
 
 /// Others' stacks, groups and instances are read too: a role stays mapped while any of them uses it.
 pub fn reads(reach: &Reach) -> Vec<Statement> {
@@ -26,6 +30,7 @@ pub fn reads(reach: &Reach) -> Vec<Statement> {
         "cloudformation:ListImports",
         "cloudformation:ListStacks",
         "ec2:DescribeImages",
+        "ec2:DescribeInstanceStatus",
         "ec2:DescribeInstanceTypeOfferings",
         "ec2:DescribeInstanceTypes",
         "ec2:DescribeInstances",
@@ -33,14 +38,17 @@ pub fn reads(reach: &Reach) -> Vec<Statement> {
         "ec2:DescribeNatGateways",
         "ec2:DescribeRouteTables",
         "ec2:DescribeSecurityGroups",
+        "ec2:DescribeSpotInstanceRequests",
         "ec2:DescribeSubnets",
         "ec2:DescribeVpcEndpoints",
         "ec2:DescribeVpcs",
         "eks:DescribeAccessEntry",
+        "eks:DescribeCertificateAuthority",
         "eks:DescribeCluster",
         "eks:DescribeNodegroup",
         "eks:ListAccessEntries",
         "eks:ListAssociatedAccessPolicies",
+        "eks:ListCertificateAuthorities",
         "eks:ListNodegroups",
         "iam:GetInstanceProfile",
         "iam:GetRole",
@@ -71,7 +79,7 @@ pub fn reads_and_writes(reach: &Reach) -> Vec<Statement> {
         "cloudformation:TagResource",
         "cloudformation:UpdateStack",
     ];
-    let resizing = [&ROLLING[..], &["eks:UpdateNodegroupConfig"]].concat();
+    let resizing = [&ROLLING[..], &HOOKING, &["eks:UpdateNodegroupConfig"]].concat();
     let own = [
         // EKS names a managed group's Auto Scaling group after the group, and tags it with the group's name.
         consoles(reach, &[NAME_PREFIX, &format!("eks-{NAME_PREFIX}")]),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use drover_core::group::{Action, AutoScalingGroup, Facts, Instance, Node, NodeHealth, Revision, effect};
 use drover_core::stack::{Phase, Stack, Status};
-use drover_crds::DrainStatus;
+use drover_crds::{DrainStatus, keys};
 
 /// Ends whatever CloudFormation, EKS and Auto Scaling are in the middle of, and forgets any back-off.
 pub fn settle(facts: &mut Facts) {
@@ -45,8 +45,8 @@ fn finish(stack: &mut Stack, is_nearly_made: bool) -> bool {
 
 pub fn carry_out(facts: &mut Facts, action: &Action, physical_ids: &BTreeMap<String, String>) {
     effect::apply(facts, action, physical_ids);
-    if let Action::Terminate { instance_id } = action {
-        effect::shut_down(facts, &[instance_id.clone()].into());
+    if let Some(instance_id) = action.terminated() {
+        effect::shut_down(facts, &[instance_id.into()].into());
     }
     launch(facts);
 }
@@ -77,7 +77,7 @@ pub fn launch(facts: &mut Facts) {
     effect::launch(facts, |_, scaling_group| {
         let id = format!("{}/{}", scaling_group.name, scaling_group.instances.len());
         launched.push(node_on(&id));
-        Instance { id, zone: String::new(), is_leaving: false }
+        Instance { id, ..Instance::default() }
     });
     facts.nodes.extend(launched);
 }
@@ -91,6 +91,16 @@ pub fn heal(facts: &mut Facts) -> bool {
     let has_changed = healed > 0 || !joined.is_empty();
     facts.nodes.extend(joined);
     has_changed
+}
+
+/// Makes a node as good as a new one, and takes back any request to replace it.
+pub fn renew(facts: &mut Facts, instance_id: &str) {
+    for node in facts.nodes.iter_mut().filter(|node| node.instance_id == instance_id).map(Arc::make_mut) {
+        (node.registered, node.fault, node.health) = (None, None, NodeHealth::Ready);
+    }
+    let group = Arc::make_mut(&mut facts.group);
+    group.metadata.annotations.get_or_insert_default().remove(keys::REPLACE);
+    group.status.iter_mut().for_each(|status| status.replacement.nodes.clear());
 }
 
 fn node_on(instance: &str) -> Arc<Node> {

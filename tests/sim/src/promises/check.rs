@@ -16,6 +16,9 @@ pub enum Check {
     TerminatesUndrainedNode,
     TakesTooManyNodes,
     SurgesTooFar,
+    DeletesPodEarly,
+    IgnoresNotice,
+    LeavesInHook,
     CreatesSecondStack,
     ReplacesGoodNodes,
     ResetsSize,
@@ -31,6 +34,7 @@ pub enum Check {
     Panic,
     LosesCapacity,
     StrandsPods,
+    EndsNodesInStorm,
     DestroysUnasked,
     LocksOut,
     RestoresRevoked,
@@ -48,7 +52,12 @@ impl Check {
             Self::RemovesOthersEntry | Self::RevokesUnasked | Self::LosesBrokenText => 2,
             Self::DisplacesIncumbent | Self::ChangesGuardedPrincipal => 3,
             Self::ActsOnCaches | Self::DropsRoleWithoutAnswer => 4,
-            Self::TerminatesUndrainedNode | Self::TakesTooManyNodes | Self::SurgesTooFar => 5,
+            Self::TerminatesUndrainedNode
+            | Self::TakesTooManyNodes
+            | Self::SurgesTooFar
+            | Self::DeletesPodEarly
+            | Self::IgnoresNotice
+            | Self::LeavesInHook => 5,
             Self::CreatesSecondStack
             | Self::ReplacesGoodNodes
             | Self::ResetsSize
@@ -57,7 +66,7 @@ impl Check {
             | Self::WritesWithoutLease => 6,
             Self::NeverSettles | Self::WritesWhenSettled | Self::WritesWhileHeld => 7,
             Self::StallsWithoutCause | Self::ReadyButNotAsAsked | Self::HidesOutage | Self::Panic => 8,
-            Self::LosesCapacity | Self::StrandsPods => 9,
+            Self::LosesCapacity | Self::StrandsPods | Self::EndsNodesInStorm => 9,
             Self::DestroysUnasked
             | Self::LocksOut
             | Self::RestoresRevoked

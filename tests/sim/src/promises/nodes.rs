@@ -1,6 +1,6 @@
 //! What must hold of each change to a stack, a size or a Node.
 
-use drover_core::group::AutoScalingGroup;
+use drover_core::group::{AutoScalingGroup, NodeHealth};
 use drover_core::stack::Phase;
 use jiff::SignedDuration;
 
@@ -20,7 +20,14 @@ impl Judge<'_> {
         if !self.access.admits_nodes(&role, View::InEffect) && !is_excused {
             self.fail(Check::LaunchesUnauthorised, format!("{name} on {role}"));
         }
-        if cloud.revisions_of(*group).filter(|(_, other)| other.recipe == nodes.recipe).count() > 1 {
+        if cloud
+            .revisions_of(*group)
+            .filter(|(_, other)| {
+                other.recipe == nodes.recipe && other.trusts_new_authority == nodes.trusts_new_authority
+            })
+            .count()
+            > 1
+        {
             self.fail(Check::CreatesSecondStack, name);
         }
         if cloud.revisions_of(*group).count() > 1 {
@@ -44,16 +51,21 @@ impl Judge<'_> {
 
     /// `machine` is as it was.
     pub(super) fn judge_termination(&mut self, id: &str, machine: &Machine, grounds: &Grounds) {
-        self.judge_suspension(machine.group, grounds);
-        // If AWS has taken the drained instance since Drover looked, the lower size costs another.
-        let is_crossed = self.record.interrupted.get(&machine.group).is_some_and(|time| *time >= grounds.began);
-        if machine.busy_since.is_some_and(|since| since < grounds.began) && !is_crossed {
-            self.fail(Check::TerminatesUndrainedNode, id);
+        self.judge_drained(id, machine, grounds);
+        if machine.is_interrupted {
+            return;
         }
+        self.judge_suspension(machine.group, grounds);
+        self.judge_repair(id, machine);
         let stack = &self.world.cloud.stacks[&machine.stack];
         let left = stack.scaling_group().into_iter().flat_map(AutoScalingGroup::active).count();
         let is_good = machine.flaw.is_none();
-        if is_good && left < self.least_size(machine.group) && self.is_wanted(stack, grounds) {
+        let is_due = !machine.troubles.is_empty() || machine.node.iter().all(|node| node.fault.is_some());
+        if is_good
+            && !(is_due && self.record.troubled.contains(&machine.group))
+            && left < self.least_size(machine.group)
+            && self.is_wanted(stack, grounds)
+        {
             self.fail(Check::ReplacesGoodNodes, format!("{id} is terminated"));
         }
         if is_good && machine.working_node().is_some() && machine.busy_since.is_none() {
@@ -61,8 +73,51 @@ impl Judge<'_> {
         }
     }
 
+    /// A dead node's pods cannot be stopped.
+    pub(super) fn judge_drained(&mut self, id: &str, machine: &Machine, grounds: &Grounds) {
+        let is_lost = machine.is_interrupted && machine.node.iter().all(|node| !node.is_ready());
+        if machine.busy_since.is_some_and(|since| since < grounds.began) && !is_lost {
+            self.fail(Check::TerminatesUndrainedNode, id);
+        }
+    }
+
+    /// A storm, or a lost grant, costs at most one node that is sound in itself.
+    fn judge_repair(&mut self, id: &str, machine: &Machine) {
+        let status = self.resources.get(&machine.group).and_then(|object| object.group()?.status.as_ref());
+        let mut due = status.iter().filter(|status| status.rollout.is_none()).flat_map(|it| &it.replacement.nodes);
+        let is_repair = due.any(|node| node.instance_id == id && node.cause.is_fault());
+        let has_served = machine.node.iter().any(|node| node.health != NodeHealth::Starting);
+        if is_repair && has_served && machine.troubles.is_empty() && !self.record.repaired_in_vain.insert(machine.group)
+        {
+            self.fail(Check::EndsNodesInStorm, id);
+        }
+    }
+
+    pub(super) fn judge_notice(&mut self, id: &str, machine: &Machine) {
+        let is_ready = machine.node.iter().any(|node| node.is_ready()) && !self.storms.contains_key(&machine.group);
+        if machine.busy_since.is_some() && is_ready && self.is_looked_after(machine.group) && !self.record.was_hindered
+        {
+            self.fail(Check::IgnoresNotice, id);
+        }
+    }
+
+    /// No fault in a history lasts as long as a hook.
+    pub(super) fn judge_expiry(&mut self, id: &str, machine: &Machine) {
+        let is_eks = self.cloud.stacks[&machine.stack].nodes.iter().all(|nodes| nodes.managed.is_some());
+        if self.is_looked_after(machine.group) && !(is_eks && (machine.is_interrupted || self.has_orphaned)) {
+            self.fail(Check::LeavesInHook, id);
+        }
+    }
+
+    fn is_looked_after(&self, group: Name) -> bool {
+        self.resources.contains_key(&group) && !self.record.abandoned.contains(&group)
+    }
+
     pub(super) fn judge_cordon(&mut self, id: &str, grounds: &Grounds) {
         let machine = &self.world.machines[id];
+        if self.is_ending(id) && self.record.watch_lagged.is_some() {
+            return;
+        }
         self.judge_suspension(machine.group, grounds);
         if machine.flaw.is_none() && machine.working_node().is_some() {
             self.judge_capacity(machine.group, false, grounds);
@@ -82,10 +137,14 @@ impl Judge<'_> {
         let staying = self.cloud.revisions_of(group).filter(|(stack, _)| stack.phase() != Phase::Deleting);
         let total: u32 = staying.filter_map(|(stack, _)| stack.scaling_group()).map(|live| live.desired).sum();
         let size = *self.record.intents[&group].sizes.last().unwrap();
-        // It may take a node in each other zone to reach a volume's.
+        // It may take a node in each other zone to reach a volume's, or two where the old node counts in its zone.
         let has_volume = group == App::GROUP && self.apps.contains(&App::Database);
-        let for_zones = if has_volume { ZONES.len() - 1 } else { 0 };
-        if total as usize > (size + surge_and_unavailable(group).0) as usize + for_zones {
+        let each = if self.record.troubled.contains(&group) { 2 } else { 1 };
+        let for_zones = if has_volume { each * (ZONES.len() - 1) } else { 0 };
+        // The old revision gets back the room of nodes that have been cordoned for crashing pods.
+        let own = self.machines.values().filter(|machine| machine.group == group && !machine.is_leaving);
+        let rejected = own.flat_map(|machine| &machine.node).filter(|node| node.is_rejected()).count();
+        if total as usize > (size + surge_and_unavailable(group).0) as usize + for_zones.max(rejected) {
             self.fail(Check::SurgesTooFar, format!("{group} has {total} for {size}"));
         }
     }
@@ -98,6 +157,7 @@ impl Judge<'_> {
     fn is_wanted(&self, stack: &CloudStack, grounds: &Grounds) -> bool {
         let intent = &self.record.intents[&stack.group];
         let recipe = stack.nodes.as_ref().map(|nodes| nodes.recipe.clone());
-        intent.is_in_git && intent.since < grounds.began && recipe == intent.group().map(Recipe::of_spec)
+        let is_cut_off = self.cloud.new_authority.is_some() && stack.nodes.iter().any(|it| !it.trusts_new_authority);
+        !is_cut_off && intent.is_in_git && intent.since < grounds.began && recipe == intent.group().map(Recipe::of_spec)
     }
 }

@@ -31,6 +31,7 @@ impl Judge<'_> {
         let (since, edited, was_ready) = (self.now, self.now, old.is_served);
         let mut intent = Intent { step, is_in_git: true, since, edited, was_ready, is_served: false, ..old.clone() };
         self.record.confirmed.remove(&name);
+        self.record.repaired_in_vain.remove(&name);
         self.record.are_pods_excused |=
             name == App::GROUP && intent.size() < old.size() && self.apps.contains(&App::Database) && !old.is_served;
         if let Some(size) = intent.size() {
@@ -110,6 +111,13 @@ impl Judge<'_> {
             self.world.cloud.revisions_of(name).filter_map(|(stack, _)| stack.scaling_group()).collect();
         let (total, is_rolling) = (revisions.iter().map(|live| live.desired).sum::<u32>(), revisions.len() > 1);
         let intent = self.record.intents.get_mut(&name).unwrap();
+        // The successor of a single node cannot be told from a node of the autoscaler's either.
+        if self.record.troubled.contains(&name) {
+            let most = intent.sizes.last().map_or(0, |size| size + surge_and_unavailable(name).0).max(total).min(4);
+            let least = intent.sizes.last().copied().unwrap_or(most);
+            intent.sizes.extend(least..=most);
+            intent.final_sizes.extend(least..=most);
+        }
         intent.has_had_good_nodes &= intent.is_served;
         self.record.are_pods_excused |= name == App::GROUP && !intent.is_served;
         if !std::mem::take(&mut intent.is_served) {
@@ -164,6 +172,7 @@ impl Judge<'_> {
 
     pub(super) fn note_disturbed(&mut self, group: Name) {
         let Some(intent) = self.record.intents.get_mut(&group) else { return };
+        self.record.troubled.extend(intent.group().filter(|spec| spec.repairs).map(|_| group));
         intent.since = self.world.now;
         // The scheduler may put a lost node's pods where they crash.
         let may_crash = intent.group().is_some_and(|spec| spec.flaw == Some(Flaw::CrashesPods));

@@ -19,8 +19,12 @@ pub struct Record {
     pub own_rows: Vec<Row>,
     /// When each resource was last suspended.
     pub suspended: BTreeMap<Name, Timestamp>,
-    /// When AWS last took an instance of each group that Drover had cordoned.
-    pub interrupted: BTreeMap<Name, Timestamp>,
+    /// The groups of which a single node may have been replaced.
+    pub troubled: BTreeSet<Name>,
+    /// The groups that have had a sound node repaired since their last edit.
+    pub repaired_in_vain: BTreeSet<Name>,
+    /// The operator has been held up or cut off, so it may have missed a deadline.
+    pub was_hindered: bool,
     /// The resources whose deletion has been confirmed.
     pub confirmed: BTreeSet<Name>,
     /// Until when the watch of Drover's resources was last held back.

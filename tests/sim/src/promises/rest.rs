@@ -8,8 +8,8 @@ use drover_crds::condition::{AVAILABLE, READY, STALLED};
 use super::access::fulfils;
 use super::check::Check;
 use super::judge::Judge;
-use crate::history::{App, Flaw, GroupSpec, MappingSpec, Mode, Name, Rights, Step, Who};
-use crate::world::{LABEL, Object, Recipe, View, surge_and_unavailable};
+use crate::history::{App, Flaw, GroupSpec, MappingSpec, Mode, Name, Rights, Step, Trouble, Who};
+use crate::world::{LABEL, Machine, Object, Recipe, View, surge_and_unavailable};
 
 /// Why a claim may be refused for good.
 const REFUSALS: [Reason; 8] = [
@@ -90,12 +90,24 @@ impl Judge<'_> {
         let is_among = |reasons: &[Reason]| reasons.iter().any(|it| it.as_str() == reason);
         let intent = &self.record.intents[&name];
         let has_flaw = intent.group().is_some_and(|spec| spec.flaw.is_some());
+        let repairs = intent.group().is_some_and(|spec| spec.repairs);
+        let is_unhealthy = |it: &&Machine| it.troubles.iter().any(|trouble| *trouble <= Trouble::FailedCheck);
+        let unhealthy = self.machines.values().filter(|it| it.group == name).filter(is_unhealthy).count();
         // A spec that differs from eksctl's group, or a stack that is not there to be adopted.
         let is_unadopted = self.cloud.revisions_of(name).next().is_none() && intent.group().is_some_and(|it| it.adopts);
         (is_among(&REFUSALS) && self.is_contested(intent.step))
             || (is_among(&FLAWS) && has_flaw)
+            || (is_among(&FLAWS) && !repairs && unhealthy > 0)
+            || (is_among(&[Reason::RepairStopped]) && (unhealthy > 1 || has_flaw || self.has_lost_a_successor(name)))
             || (is_among(&[Reason::PodsCannotMove]) && name == App::GROUP && self.record.are_pods_excused)
             || (is_among(&[Reason::AdoptionMismatch, Reason::AdoptionRefused]) && is_unadopted && !self.may_adopt(name))
+    }
+
+    /// Whether a node is in trouble after a repair, which it may be the successor of.
+    fn has_lost_a_successor(&self, name: Name) -> bool {
+        let status = self.resources[&name].group().and_then(|group| group.status.as_ref());
+        status.is_some_and(|it| it.replacement.repaired_at.is_some())
+            && self.machines.values().any(|it| it.group == name && !it.troubles.is_empty())
     }
 
     fn may_adopt(&self, name: Name) -> bool {
@@ -214,7 +226,18 @@ impl Judge<'_> {
             .count();
         // A first node's agent may be installed only once the group is Ready, so that is for `Available` to say.
         let awaits_agent = spec.flaw == Some(Flaw::KeepsTaint) && !self.resources[&name].is(AVAILABLE);
+        let is_due = |trouble: &Trouble| match trouble {
+            Trouble::DeadKubelet | Trouble::DeletedNode | Trouble::Marked => spec.repairs,
+            Trouble::FailedCheck | Trouble::ScheduledEvent => !spec.managed,
+            Trouble::Old => true,
+            // The annotation is not in Git.
+            Trouble::Requested => !self.has_orphaned,
+        };
+        let overdue = self.machines.iter().find(|(_, it)| it.group == name && it.troubles.iter().any(is_due));
+        ensure(overdue.is_none(), Check::ReadyButNotAsAsked, || format!("{overdue:?} is not replaced"))?;
         let is_as_asked = nodes.recipe == Recipe::of_spec(spec)
+            && nodes.has_hook != spec.managed
+            && nodes.trusts_new_authority == self.cloud.new_authority.is_some()
             && matches!(stack.phase(), Phase::Settled | Phase::UpdateUndone)
             && (good == live.desired as usize || awaits_agent)
             && (live.min, live.max) == (1, 4)

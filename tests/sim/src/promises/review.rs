@@ -2,6 +2,7 @@ use jiff::SignedDuration;
 
 use super::check::Check;
 use super::judge::Judge;
+use crate::api_server::Verb;
 use crate::history::Name;
 use crate::world::{AwsWrite, Effect, Grounds, Server, Write};
 
@@ -18,7 +19,10 @@ impl Judge<'_> {
             Effect::Autoscaled(name, size) => self.note_autoscaled(name, size),
             Effect::AutoscaledInRoll(name, change) => self.note_autoscaled_in_roll(name, change),
             Effect::NodeLost(name) => self.note_disturbed(name),
-            Effect::DrainedNodeLost(name) => _ = self.record.interrupted.insert(name, self.world.now),
+            Effect::Troubled(name) => _ = self.record.troubled.insert(name),
+            Effect::HookExpired(id, machine) => self.judge_expiry(&id, &machine),
+            Effect::Reclaimed(id, machine) => self.judge_notice(&id, &machine),
+            Effect::Released(id, machine) => self.judge_drained(&id, &machine, grounds),
             Effect::Tampered(before) => self.note_tampering(&before),
             Effect::ModeChanged => self.note_new_mode(),
             Effect::Sent(write) => self.judge_write(&write, grounds),
@@ -41,13 +45,31 @@ impl Judge<'_> {
             self.fail(Check::WritesWithoutLease, write);
         }
         let changes_a_group = match write {
-            Write::Aws(AwsWrite::Entry(_)) | Write::Kubernetes(Server::Management | Server::Rival, _) => false,
+            Write::Aws(
+                AwsWrite::Entry(_) | AwsWrite::PutHook(_) | AwsWrite::DeleteHook(_) | AwsWrite::CompleteHook(..),
+            )
+            | Write::Kubernetes(Server::Management | Server::Rival, _) => false,
+            // That an instance is ending is never taken back, so an old answer is proof of it.
+            Write::Aws(AwsWrite::Replace(id)) => !self.is_ending(id),
             Write::Aws(_) => true,
-            Write::Kubernetes(Server::Workload, request) => request.body["spec"]["unschedulable"].is_boolean(),
+            Write::Kubernetes(Server::Workload, request) => request.body["spec"]["unschedulable"]
+                .as_bool()
+                .is_some_and(|cordons| !(cordons && self.is_ending(&request.path.name))),
         };
+        if let Write::Kubernetes(Server::Workload, request) = write
+            && request.verb == Verb::Delete
+            && let Some((node, _)) = self.pods.get(&request.path.name).and_then(|pod| pod.node.as_ref())
+            && !self.is_ending(node)
+        {
+            self.fail(Check::DeletesPodEarly, write);
+        }
         if changes_a_group && !grounds.is_direct {
             self.fail(Check::ActsOnCaches, write);
         }
+    }
+
+    pub(super) fn is_ending(&self, id: &str) -> bool {
+        self.machines.get(id).is_none_or(|machine| machine.is_leaving || machine.is_interrupted)
     }
 
     /// For a change to a group's stacks or nodes.

@@ -12,18 +12,21 @@ use drover_controller::lease_guard::LeaseGuard;
 use drover_core::access::Key;
 use drover_core::access::entries::{AccessEntry, EntryWrite, Policies};
 use drover_core::adopt::Live;
+use drover_core::authority::Authority;
 use drover_core::cluster::Cluster;
 use drover_core::group::diagnosis::{Endpoint, Launch};
-use drover_core::group::{AutoScalingGroup, Hook, ManagedGroup};
+use drover_core::group::{AutoScalingGroup, Hook, ManagedGroup, Notice};
 use drover_core::stack::{Event, Phase, Stack, Status};
+use jiff::{SignedDuration, Timestamp};
 
 use super::journal::Journal;
 use super::process::{Failure, Process};
 use crate::history::{Actor, Mode, Outsider, Service};
 use crate::stage::State;
-use crate::world::{ACCOUNT, AwsWrite, Cloud, Write};
+use crate::world::{ACCOUNT, AwsWrite, Cloud, NEW_AUTHORITY, Write};
 
 pub const RELEASE: &str = "1.34.1-20260101";
+const TWO_CERTIFICATES: &str = "Qi0tLS0tRU5EIENFUlRJRklDQVRFLS0tLS1BLS0tLS1FTkQgQ0VSVElGSUNBVEUtLS0tLQ==";
 pub const SUBNETS: [&str; 2] = ["subnet-a", "subnet-b"];
 
 pub struct SimulatedAws {
@@ -51,6 +54,14 @@ impl SimulatedAws {
         read: impl FnOnce(&Cloud) -> T,
     ) -> Result<T> {
         self.call(action, actor, |state, _| read(&state.faults.view(state.world.now))).await
+    }
+
+    /// It is polled for all the time, so the history does not count it.
+    pub async fn notices(&self, action: &'static str, of_spot: bool) -> Result<BTreeMap<String, Notice>> {
+        let read = self.process.pass(Service::Aws, |state, _| state.faults.view(state.world.now).notices.clone());
+        let mut notices = read.await.map_err(|failure| error(action, failure))?;
+        notices.retain(|_, notice| matches!(notice, Notice::Spot { .. }) == of_spot);
+        Ok(notices)
     }
 
     async fn write(&self, action: &'static str, write: AwsWrite) -> Result<Option<String>> {
@@ -101,6 +112,7 @@ impl CloudFormation for SimulatedAws {
             id: "theirs".into(),
             name: "eksctl-dev-nodegroup-theirs".into(),
             status: Status("CREATE_COMPLETE".into()),
+            created: Timestamp::UNIX_EPOCH,
             updated: None,
             tags: [
                 ("alpha.eksctl.io/cluster-name".into(), "dev".into()),
@@ -203,8 +215,12 @@ impl AutoScaling for SimulatedAws {
         Ok(self.describe_scaling_groups(Some(&[name.into()])).await?.pop().map(|group| (group, Live::default())))
     }
 
-    async fn describe_hooks(&self, _: &str) -> Result<Vec<Hook>> {
-        self.read("autoscaling:DescribeLifecycleHooks", None, |_| Vec::new()).await
+    async fn describe_hooks(&self, group: &str) -> Result<Vec<Hook>> {
+        let hooks = |cloud: &Cloud| {
+            let hooked = cloud.node_groups().filter(|nodes| nodes.name == group && nodes.has_hook);
+            hooked.map(|_| Hook { name: "drover-drain".into(), is_for_termination: true }).collect()
+        };
+        self.read("autoscaling:DescribeLifecycleHooks", None, hooks).await
     }
 
     async fn describe_launches(&self, _: &str) -> Result<Vec<Launch>> {
@@ -231,8 +247,21 @@ impl AutoScaling for SimulatedAws {
         self.change("autoscaling:DeleteTags", AwsWrite::Untag(group.into(), keys.into())).await
     }
 
-    async fn terminate_instance(&self, id: &str) -> Result<()> {
-        self.change("autoscaling:TerminateInstanceInAutoScalingGroup", AwsWrite::Terminate(id.into())).await
+    async fn terminate_instance(&self, id: &str, lowers_size: bool) -> Result<()> {
+        let write = if lowers_size { AwsWrite::Terminate } else { AwsWrite::Replace };
+        self.change("autoscaling:TerminateInstanceInAutoScalingGroup", write(id.into())).await
+    }
+
+    async fn put_hook(&self, group: &str) -> Result<()> {
+        self.change("autoscaling:PutLifecycleHook", AwsWrite::PutHook(group.into())).await
+    }
+
+    async fn delete_hook(&self, group: &str) -> Result<()> {
+        self.change("autoscaling:DeleteLifecycleHook", AwsWrite::DeleteHook(group.into())).await
+    }
+
+    async fn complete_hook(&self, _: &str, hook: &str, id: &str) -> Result<()> {
+        self.change("autoscaling:CompleteLifecycleAction", AwsWrite::CompleteHook(hook.into(), id.into())).await
     }
 }
 
@@ -241,9 +270,10 @@ impl Eks for SimulatedAws {
     async fn describe_cluster(&self, name: &str) -> Result<Option<ClusterDescription>> {
         let mode = self.call("eks:DescribeCluster", None, |state, journal| {
             journal.mode = state.world.access.mode;
-            journal.mode
+            (journal.mode, state.world.cloud.new_authority.is_some())
         });
-        let authentication_mode = match mode.await? {
+        let (mode, has_two_authorities) = mode.await?;
+        let authentication_mode = match mode {
             Mode::ConfigMap => "CONFIG_MAP",
             Mode::Mixed => "API_AND_CONFIG_MAP",
             Mode::Api => "API",
@@ -253,7 +283,8 @@ impl Eks for SimulatedAws {
             arn: format!("arn:aws:eks:eu-west-1:{ACCOUNT}:cluster/{name}"),
             version: "1.34".into(),
             endpoint: "https://dev.eks.example.com".into(),
-            certificate_authority: "Q0VSVElGSUNBVEU=".into(),
+            certificate_authority: if has_two_authorities { TWO_CERTIFICATES } else { "Q0VSVElGSUNBVEU=" }.into(),
+            newest_authority: None,
             service_cidr: "10.100.0.0/16".into(),
             vpc_id: "vpc-1".into(),
             subnet_ids: SUBNETS.map(String::from).into(),
@@ -266,6 +297,23 @@ impl Eks for SimulatedAws {
             endpoint: Endpoint { public_cidrs: vec!["0.0.0.0/0".into()], ..Endpoint::default() },
             cluster: Some(cluster),
         }))
+    }
+
+    async fn list_authorities(&self, _: &str) -> Result<Vec<Authority>> {
+        let created = self.call("eks:ListCertificateAuthorities", None, |state, _| state.world.cloud.new_authority);
+        let (id, is_distributed, is_signing) = (NEW_AUTHORITY.into(), true, false);
+        Ok(Vec::from_iter(created.await?.map(|created| Authority {
+            id,
+            created,
+            is_distributed,
+            is_signing,
+            activates_at: None,
+        })))
+    }
+
+    async fn describe_activation(&self, _: &str, _: &str) -> Result<Option<Timestamp>> {
+        let created = self.call("eks:DescribeCertificateAuthority", None, |state, _| state.world.cloud.new_authority);
+        Ok(created.await?.map(|created| created + SignedDuration::from_hours(720)))
     }
 
     async fn list_managed_groups(&self, _: &str) -> Result<Vec<String>> {

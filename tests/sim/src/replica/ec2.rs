@@ -9,6 +9,7 @@ use drover_controller::aws::{
     SubnetDescription,
 };
 use drover_core::access::Arn;
+use drover_core::group::Notice;
 use drover_core::group::diagnosis::{self, Machine, Route, SecurityGroup};
 use drover_core::group::resolve::{self, Hardware, LaunchTemplate, Offerings, Profile, Wanted};
 use drover_core::stack::Architecture;
@@ -54,6 +55,14 @@ impl Ec2 for SimulatedAws {
             }
         });
         Ok(described.collect())
+    }
+
+    async fn describe_spot_notices(&self) -> Result<BTreeMap<String, Notice>> {
+        self.notices("ec2:DescribeSpotInstanceRequests", true).await
+    }
+
+    async fn describe_status_notices(&self) -> Result<BTreeMap<String, Notice>> {
+        self.notices("ec2:DescribeInstanceStatus", false).await
     }
 
     async fn describe_instance_types(&self, _: &Wanted) -> Result<Option<Vec<Hardware>>> {

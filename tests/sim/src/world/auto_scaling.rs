@@ -1,11 +1,15 @@
-//! Auto Scaling, EKS's managed groups over it, and those who resize them: cluster-autoscaler and Spot.
+//! Auto Scaling, EKS's managed groups over it, and those who resize them: cluster-autoscaler and AWS itself.
+
+use std::collections::BTreeSet;
 
 use drover_controller::aws::Sizes;
 use drover_core::group::{AutoScalingGroup, Instance};
 use drover_core::stack::Phase;
 use drover_crds::condition::READY;
 use drover_crds::keys;
+use serde_json::json;
 
+use super::cloud::NodeGroup;
 use super::events::{Effect, Event};
 use super::machines::{BootStage, Machine};
 use super::state::World;
@@ -41,7 +45,7 @@ impl World {
         (live.min, live.max, live.desired) = (min, max, desired.unwrap_or(old).clamp(min, max));
         let (has_grown, excess) = (live.desired > old, live.active().count().saturating_sub(live.desired as usize));
         for id in live.active().take(excess).map(|instance| instance.id.clone()).collect::<Vec<_>>() {
-            self.terminate(&id);
+            self.terminate(&id, false);
         }
         if has_grown && self.cause.is_some() {
             let stack = self.cloud.stacks.values().find(|it| it.scaling_group().is_some_and(|live| live.name == name));
@@ -52,31 +56,93 @@ impl World {
 
     /// An instance that is already terminating lowers the size again.
     pub(super) fn terminate_and_shrink(&mut self, id: &str) -> Result<(), &'static str> {
-        let Machine { scaling_group, is_leaving, .. } =
+        let Machine { scaling_group, is_leaving, is_interrupted, .. } =
             self.machines.get(id).ok_or("there is no such instance")?.clone();
-        let live = self.cloud_mut().scaling_group_mut(&scaling_group)?;
+        let nodes = self.cloud_mut().node_group_mut(&scaling_group).ok_or("there is no such group")?;
+        let (is_drained_anyway, live) =
+            (nodes.has_hook || nodes.managed.is_some(), nodes.scaling_group.as_ref().unwrap());
         if live.desired <= live.min {
             return Err("the size would be below the minimum");
         }
         let sizes = Sizes { min: live.min, max: live.max, desired: Some(live.desired - 1) };
         if !is_leaving {
-            self.terminate(id);
+            self.terminate(id, true);
         }
-        self.resize(&scaling_group, sizes)
+        // If it has crossed AWS's own termination, the next victim is AWS's too, and is judged as it leaves its hook.
+        let cause = self.cause.take_if(|_| is_leaving && is_interrupted && is_drained_anyway);
+        let resized = self.resize(&scaling_group, sizes);
+        self.cause = self.cause.or(cause);
+        resized
     }
 
-    fn terminate(&mut self, id: &str) {
-        let pods = self.pods.values().filter(|pod| pod.is_on(id));
-        let busy_since = pods.filter_map(|pod| Some(pod.node.as_ref()?.1)).min();
+    pub(super) fn terminate_and_keep(&mut self, id: &str) -> Result<(), &'static str> {
+        let Machine { is_leaving, is_interrupted, scaling_group, .. } =
+            self.machines.get(id).ok_or("there is no such instance")?.clone();
+        if !is_leaving {
+            let is_held = self.cloud.node_groups().any(|nodes| nodes.name == scaling_group && nodes.has_hook);
+            let cause = self.cause.take_if(|_| is_interrupted && is_held);
+            self.terminate(id, true);
+            self.cause = self.cause.or(cause);
+        }
+        Ok(())
+    }
+
+    /// EKS's hook holds an instance that is terminated by id. Otherwise EKS drains it, which takes no time here.
+    pub(super) fn terminate(&mut self, id: &str, is_by_id: bool) {
+        let before = self.as_it_is(id);
         let machine = self.machines.get_mut(id).unwrap();
-        let before = Machine { busy_since, ..machine.clone() };
         machine.is_leaving = true;
-        let instances = &mut self.cloud_mut().scaling_group_mut(&before.scaling_group).unwrap().instances;
-        instances.iter_mut().find(|instance| instance.id == id).unwrap().is_leaving = true;
+        machine.is_interrupted |= self.cause.is_none();
+        let nodes = self.cloud_mut().node_group_mut(&before.scaling_group).unwrap();
+        let hook = if nodes.managed.is_some() { is_by_id.then_some(1800) } else { nodes.has_hook.then_some(900) };
+        let instances = &mut nodes.scaling_group.as_mut().unwrap().instances;
+        let instance = instances.iter_mut().find(|instance| instance.id == id).unwrap();
+        (instance.is_leaving, instance.is_in_hook) = (true, hook.is_some());
+        match hook {
+            Some(seconds) => self.later(seconds, Event::HookExpires(id.into())),
+            None => self.later(20, Event::Terminated(id.into())),
+        }
         if self.cause.is_some() {
-            self.note(Effect::InstanceTerminated(id.into(), Box::new(before)));
+            self.note(Effect::InstanceTerminated(id.into(), before));
+        }
+    }
+
+    pub(super) fn set_hook(&mut self, name: &str, has_hook: bool) -> Result<(), &'static str> {
+        let nodes =
+            self.cloud_mut().node_group_mut(name).filter(|it| it.managed.is_none()).ok_or("there is no such group")?;
+        nodes.has_hook = has_hook;
+        let held = nodes.scaling_group.iter().flat_map(|live| &live.instances).filter(|it| it.is_in_hook && !has_hook);
+        for id in held.map(|instance| instance.id.clone()).collect::<Vec<_>>() {
+            self.shut_down(&id);
+        }
+        Ok(())
+    }
+
+    pub(super) fn complete_hook(&mut self, hook: &str, id: &str) {
+        let holds = |nodes: &&NodeGroup| {
+            nodes.scaling_group.iter().flat_map(|it| &it.instances).any(|it| it.id == id && it.is_in_hook)
+        };
+        let holder = self.cloud.node_groups().find(holds);
+        if holder.is_some_and(|it| hook == if it.managed.is_some() { "Terminate-LC-Hook" } else { "drover-drain" }) {
+            self.note(Effect::Released(id.into(), self.as_it_is(id)));
+            self.shut_down(id);
+        }
+    }
+
+    /// It leaves its hook.
+    pub(super) fn shut_down(&mut self, id: &str) {
+        self.agenda.retain(|(_, event)| !matches!(event, Event::HookExpires(other) if other == id));
+        let scaling_group = self.machines[id].scaling_group.clone();
+        if let Ok(live) = self.cloud_mut().scaling_group_mut(&scaling_group) {
+            live.instances.iter_mut().filter(|it| it.id == id).for_each(|instance| instance.is_in_hook = false);
         }
         self.later(20, Event::Terminated(id.into()));
+    }
+
+    pub(super) fn as_it_is(&self, id: &str) -> Box<Machine> {
+        let pods = self.pods.values().filter(|pod| pod.is_on(id));
+        let busy_since = pods.filter_map(|pod| Some(pod.node.as_ref()?.1)).min();
+        Box::new(Machine { busy_since, ..self.machines[id].clone() })
     }
 
     pub(super) fn launch_missing_instances(&mut self) {
@@ -98,7 +164,7 @@ impl World {
         let live = nodes.scaling_group.as_mut().unwrap();
         let zone = live.zones.iter().min_by_key(|zone| live.active().filter(|it| it.zone == **zone).count());
         let zone = zone.unwrap().clone();
-        live.instances.push(Instance { id: id.clone(), zone: zone.clone(), is_leaving: false });
+        live.instances.push(Instance { id: id.clone(), zone: zone.clone(), ..Instance::default() });
         let mut labels = nodes.labels.clone();
         labels.extend(stack.stack.owner().into_iter().flat_map(|(group, _)| group.labels()));
         let machine = Machine {
@@ -111,6 +177,8 @@ impl World {
             labels,
             stage: BootStage::Booting,
             is_leaving: false,
+            is_interrupted: false,
+            troubles: BTreeSet::new(),
             is_locked_out: false,
             node: None,
             busy_since: None,
@@ -152,6 +220,9 @@ impl World {
             && self.is_autoscalable_roll(group)
             && self.terminate_and_shrink(&id).is_ok()
         {
+            // It has drained the node first.
+            self.put_node(&id, &json!({"spec": {"unschedulable": true}}));
+            self.remove_pods_on(&id);
             self.note(Effect::AutoscaledInRoll(group, -1));
         }
     }
@@ -168,16 +239,15 @@ impl World {
 
     pub(super) fn interrupt(&mut self, group: Name) {
         if let Some(id) = self.instance_of(group, |_| true) {
-            if self.machines[&id].node.iter().any(|node| node.is_cordoned) {
-                self.note(Effect::DrainedNodeLost(group));
-            }
-            self.terminate(&id);
+            self.terminate(&id, false);
             self.note(Effect::NodeLost(group));
         }
     }
 
-    fn instance_of(&self, group: Name, matches: impl Fn(&Machine) -> bool) -> Option<String> {
-        let is_meant = |machine: &Machine| machine.group == group && !machine.is_leaving && matches(machine);
+    pub(super) fn instance_of(&self, group: Name, matches: impl Fn(&Machine) -> bool) -> Option<String> {
+        let is_meant = |machine: &Machine| {
+            machine.group == group && !machine.is_leaving && !machine.is_interrupted && matches(machine)
+        };
         self.machines.iter().find(|(_, machine)| is_meant(machine)).map(|(id, _)| id.clone())
     }
 
@@ -185,7 +255,8 @@ impl World {
         let status = self.resources.get(&group).and_then(|object| object.group()?.status.as_ref());
         let is_rolling =
             status.is_some_and(|status| status.rollout.is_some()) && self.cloud.revisions_of(group).count() > 1;
-        is_rolling && !self.has_write_in_flight()
+        let is_replacing = status.is_some_and(|status| status.replacement.size.is_some());
+        (is_rolling || is_replacing) && !self.has_write_in_flight()
     }
 
     /// No call to AWS has a precondition, so such a write would undo the autoscaler's.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use drover_core::access::entries::AccessEntry;
 use drover_core::access::{Arn, Key};
-use drover_core::group::{AutoScalingGroup, ManagedGroup};
+use drover_core::group::{AutoScalingGroup, ManagedGroup, Notice};
 use drover_core::stack::template::ROLE_ARN;
 use drover_core::stack::{Phase, Stack};
 use jiff::Timestamp;
@@ -14,6 +14,7 @@ use super::recipe::Recipe;
 use crate::history::{Name, Outsider, Who};
 
 pub const ACCOUNT: &str = "111122223333";
+pub const NEW_AUTHORITY: &str = "second";
 pub const ZONES: [&str; 2] = ["eu-west-1a", "eu-west-1b"];
 
 #[derive(Clone, Default)]
@@ -22,6 +23,10 @@ pub struct Cloud {
     pub stacks: BTreeMap<String, CloudStack>,
     pub entries: BTreeMap<Key, AccessEntry>,
     pub foreign: Vec<Foreign>,
+    /// By instance id.
+    pub notices: BTreeMap<String, Notice>,
+    /// When the cluster got a second certificate authority.
+    pub new_authority: Option<Timestamp>,
 }
 
 #[derive(Clone)]
@@ -47,6 +52,9 @@ pub struct NodeGroup {
     /// The minimum and maximum in the template.
     pub bounds: (u32, u32),
     pub initial_size: u32,
+    /// Drover's. A managed group always has EKS's.
+    pub has_hook: bool,
+    pub trusts_new_authority: bool,
     /// `None` until it is built, as is the next.
     pub scaling_group: Option<AutoScalingGroup>,
     pub managed: Option<ManagedGroup>,

@@ -9,7 +9,7 @@ use drover_core::stack::{Kind, Phase, Stack, Status};
 use drover_crds::keys;
 use serde_json::Value;
 
-use super::cloud::{ACCOUNT, CloudStack, NodeGroup, ZONES};
+use super::cloud::{ACCOUNT, CloudStack, NEW_AUTHORITY, NodeGroup, ZONES};
 use super::events::{Effect, Event};
 use super::recipe::Recipe;
 use super::state::World;
@@ -30,8 +30,15 @@ impl World {
         let serial = self.next_serial();
         let (id, group) = (format!("{name}/{serial}"), tags[keys::NODE_GROUP].parse().unwrap());
         let status = Status("CREATE_IN_PROGRESS".into());
-        let mut stack =
-            Stack { id: id.clone(), name: name.clone(), status, updated: None, tags, outputs: BTreeMap::new() };
+        let mut stack = Stack {
+            id: id.clone(),
+            name: name.clone(),
+            status,
+            created: self.now,
+            updated: None,
+            tags,
+            outputs: BTreeMap::new(),
+        };
         let fails = std::mem::take(&mut self.fails_next_stack);
         if fails {
             self.later(10, Event::Advances(id.clone(), "CREATE_IN_PROGRESS", "ROLLBACK_IN_PROGRESS"));
@@ -155,7 +162,11 @@ impl World {
     }
 
     pub(super) fn remove_stack(&mut self, id: &str) {
-        let name = self.cloud.stack(id).unwrap().stack.name.clone();
+        let stack = self.cloud.stack(id).unwrap();
+        if stack.scaling_group().is_some_and(|live| !live.instances.is_empty()) {
+            return self.later(10, Event::Deleted(id.into()));
+        }
+        let name = stack.stack.name.clone();
         let nodes = self.cloud_mut().stacks.remove(&name).unwrap().nodes;
         if let Some(nodes) = nodes.filter(|nodes| nodes.managed.is_some()) {
             self.eks_unmaps(&nodes.role.key());
@@ -170,6 +181,8 @@ fn node_group(name: &str, template: &str) -> NodeGroup {
     NodeGroup {
         name: name.into(),
         initial_size: record.settings.min_size,
+        has_hook: false,
+        trusts_new_authority: record.shape.has_authority(NEW_AUTHORITY),
         recipe,
         role: record.resolved.role,
         bounds: (record.settings.min_size, record.settings.max_size),

@@ -46,6 +46,10 @@ impl World {
             Step::ScaleDown(name) => self.scale_down(name),
             Step::Reap(name) => self.reap(name),
             Step::Interrupt(name) => self.interrupt(name),
+            Step::Reclaim(name) => self.reclaim(name),
+            Step::Trouble(name, which, trouble) => self.trouble(name, which, trouble),
+            Step::Storm(name, storm, minutes) => self.begin_storm(name, storm, minutes),
+            Step::NewAuthority => self.add_authority(),
             Step::Eksctl => self.create_eksctl_group(),
             Step::Start(outsider, who) => self.start_foreign(outsider, who),
             Step::End(outsider, who) => self.end_foreign(outsider, who),
@@ -104,6 +108,15 @@ impl World {
             Event::Ready(id) => self.set_health(&id, NodeHealth::Ready),
             Event::AgentStarted(id) => self.clear_startup_taint(&id),
             Event::Silent(id) => self.set_health(&id, NodeHealth::Lost),
+            Event::Marked(id) => {
+                self.mark(&id, self.machines.get(&id).is_some_and(|it| self.storms.contains_key(&it.group)));
+            }
+            Event::StormEnds(name) => self.end_storm(name),
+            Event::HookExpires(id) => {
+                self.note(Effect::HookExpired(id.clone(), self.as_it_is(&id)));
+                self.shut_down(&id);
+            }
+            Event::Reclaimed(id) => self.take_back(&id),
             Event::Terminated(id) => self.remove_instance(&id),
             Event::PodRuns(name) => self.run_pod(&name),
             Event::PodStopped(name) => self.remove_pod(&name),
@@ -177,6 +190,10 @@ impl World {
                 self.cloud_mut().scaling_group_mut(&name)?.tags.retain(|key, _| !keys.contains(key));
             }
             AwsWrite::Terminate(id) => self.terminate_and_shrink(&id)?,
+            AwsWrite::Replace(id) => self.terminate_and_keep(&id)?,
+            AwsWrite::PutHook(name) => self.set_hook(&name, true)?,
+            AwsWrite::DeleteHook(name) => self.set_hook(&name, false)?,
+            AwsWrite::CompleteHook(hook, id) => self.complete_hook(&hook, &id),
             AwsWrite::Entry(write) => self.write_entry(write)?,
         }
         Ok(None)

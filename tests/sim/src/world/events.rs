@@ -48,12 +48,16 @@ pub enum Event {
     /// Likewise, EKS.
     Resized(String, Sizes, Grounds),
 
-    /// This and the next four have an instance's id.
+    /// This and the next seven have an instance's id.
     Booted(String),
     Ready(String),
     AgentStarted(String),
     Silent(String),
+    Marked(String),
+    HookExpires(String),
+    Reclaimed(String),
     Terminated(String),
+    StormEnds(Name),
 
     /// This and the next have a pod's name.
     PodRuns(String),
@@ -77,8 +81,11 @@ pub enum Effect {
     AutoscaledInRoll(Name, i32),
     /// Someone else has taken away one of the group's nodes.
     NodeLost(Name),
-    /// The one that is lost was cordoned, so Drover may be about to terminate it.
-    DrainedNodeLost(Name),
+    /// One of its nodes may have to be replaced.
+    Troubled(Name),
+    /// This and the next have the machine as it was.
+    HookExpired(String, Box<Machine>),
+    Reclaimed(String, Box<Machine>),
     /// Someone else has changed who can sign in, which was this.
     Tampered(Box<Access>),
     ModeChanged,
@@ -92,6 +99,8 @@ pub enum Effect {
     StackDeleted(String),
     /// With the machine as it was.
     InstanceTerminated(String, Box<Machine>),
+    /// Likewise, as it leaves Drover's hook.
+    Released(String, Box<Machine>),
     Cordoned(String),
     Grown(Name),
 }

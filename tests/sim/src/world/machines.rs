@@ -1,11 +1,11 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use drover_core::access::Key;
 use drover_core::group::{Node, NodeHealth};
 use jiff::Timestamp;
 
-use crate::history::{App, Flaw, Name};
+use crate::history::{App, Flaw, Name, Trouble};
 
 /// An instance. Its Node is named by its id.
 #[derive(Clone, Debug)]
@@ -19,6 +19,9 @@ pub struct Machine {
     pub labels: BTreeMap<String, String>,
     pub stage: BootStage,
     pub is_leaving: bool,
+    /// Someone other than Drover has begun to end it.
+    pub is_interrupted: bool,
+    pub troubles: BTreeSet<Trouble>,
     /// Its kubelet's heartbeats are being refused.
     pub is_locked_out: bool,
     /// As the API server has it.
@@ -50,7 +53,7 @@ impl Machine {
         let is_working = |node: &&Arc<Node>| {
             node.health == NodeHealth::Ready && node.taints.iter().all(|taint| taint.effect == "PreferNoSchedule")
         };
-        self.node.as_ref().filter(|node| is_working(node) && !self.is_leaving)
+        self.node.as_ref().filter(|node| is_working(node) && !self.is_leaving && !self.is_interrupted)
     }
 
     pub fn takes_pods(&self) -> bool {

@@ -16,11 +16,12 @@ mod outsiders;
 mod recipe;
 mod resources;
 mod state;
+mod troubles;
 mod user;
 mod write;
 
 pub use self::access::{Access, ENTRY_DELAY, Row, View};
-pub use self::cloud::{ACCOUNT, Cloud, CloudStack, ZONES};
+pub use self::cloud::{ACCOUNT, Cloud, CloudStack, NEW_AUTHORITY, ZONES};
 pub use self::events::{Effect, Event, Grounds};
 pub use self::machines::Machine;
 pub use self::recipe::Recipe;

@@ -13,7 +13,7 @@ use super::events::{Effect, Event};
 use super::machines::BootStage;
 use super::state::World;
 use crate::api_server::Path;
-use crate::history::Flaw;
+use crate::history::{Flaw, Storm, Trouble};
 
 const STARTUP_TAINT: &str = "node.cilium.io/agent-not-ready";
 
@@ -32,7 +32,10 @@ impl World {
     pub(super) fn register_nodes(&mut self) {
         let (mut joining, mut events) = (Vec::new(), Vec::new());
         for (id, machine) in &mut self.machines {
-            let is_admitted = self.access.admits_nodes(&machine.role, View::InEffect);
+            let is_admitted = self.access.admits_nodes(&machine.role, View::InEffect)
+                && self.storms.get(&machine.group) != Some(&Storm::CutNetwork)
+                && !machine.troubles.contains(&Trouble::DeadKubelet)
+                && !machine.troubles.contains(&Trouble::DeletedNode);
             if machine.node.is_none() {
                 let can_join = machine.stage == BootStage::Booted && machine.flaw != Some(Flaw::NeverJoins);
                 joining.extend((can_join && is_admitted).then(|| id.clone()));
@@ -61,10 +64,13 @@ impl World {
                 "providerID": format!("aws:///{}/{id}", machine.zone),
                 "taints": [{"key": STARTUP_TAINT, "effect": "NoSchedule"}],
             },
-            "status": {"allocatable": {"cpu": "2", "memory": "8Gi"}, "conditions": self.ready_condition("False")},
+            "status": {"allocatable": {"cpu": "2", "memory": "8Gi"}, "conditions": [{"type": "Ready", "status": "False", "lastTransitionTime": stored(self.now)}]},
         });
         if machine.flaw != Some(Flaw::KeepsTaint) {
             self.later(12, Event::AgentStarted(id.clone()));
+        }
+        if self.storms.get(&self.machines[&id].group) == Some(&Storm::FalseAlarm) {
+            self.later(45, Event::Marked(id.clone()));
         }
         self.put_node(&id, &node);
         self.later(10, Event::Ready(id));
@@ -84,17 +90,33 @@ impl World {
             if is_lost {
                 self.note(Effect::NodeLost(machine.group));
             }
-            let conditions = self.ready_condition(if is_lost { "Unknown" } else { "True" });
-            self.put_node(id, &json!({"status": {"conditions": conditions}}));
+            self.set_condition(id, "Ready", if is_lost { "Unknown" } else { "True" });
         }
     }
 
+    pub(super) fn set_condition(&mut self, id: &str, type_: &str, status: &str) {
+        let mut conditions = self.workload.get(&path(id)).unwrap()["status"]["conditions"].as_array().unwrap().clone();
+        conditions.retain(|condition| condition["type"] != type_);
+        conditions.push(json!({"type": type_, "status": status, "lastTransitionTime": stored(self.now)}));
+        self.put_node(id, &json!({"status": {"conditions": conditions}}));
+    }
+
     pub(super) fn remove_instance(&mut self, id: &str) {
-        let machine = self.machines.remove(id).unwrap();
+        self.agenda
+            .retain(|(_, event)| !matches!(event, Event::HookExpires(other) | Event::Reclaimed(other) if other == id));
+        let Some(machine) = self.machines.remove(id) else { return };
         if let Ok(live) = self.cloud_mut().scaling_group_mut(&machine.scaling_group) {
             live.instances.retain(|instance| instance.id != id);
         }
+        self.remove_node(id);
+    }
+
+    pub(super) fn remove_node(&mut self, id: &str) {
         self.workload.remove(&path(id), self.now);
+        self.remove_pods_on(id);
+    }
+
+    pub(super) fn remove_pods_on(&mut self, id: &str) {
         for name in self.pods.iter().filter(|(_, pod)| pod.is_on(id)).map(|(name, _)| name.clone()).collect::<Vec<_>>()
         {
             self.remove_pod(&name);
@@ -105,17 +127,13 @@ impl World {
     pub(super) fn absorb_node(&mut self, id: &str) {
         let node = Arc::new(Node::from(k8s::Node::deserialize(&**self.workload.get(&path(id)).unwrap()).unwrap()));
         let before = self.machines.get_mut(id).unwrap().node.replace(node.clone());
-        if node.is_cordoned && before.is_some_and(|before| !before.is_cordoned) {
+        if node.is_cordoned && before.is_some_and(|before| !before.is_cordoned) && self.cause.is_some() {
             self.note(Effect::Cordoned(id.into()));
         }
     }
 
-    fn put_node(&mut self, id: &str, patch: &Value) {
+    pub(super) fn put_node(&mut self, id: &str, patch: &Value) {
         self.workload.put(path(id), patch, self.now);
         self.absorb_node(id);
-    }
-
-    fn ready_condition(&self, status: &str) -> Value {
-        json!([{"type": "Ready", "status": status, "lastTransitionTime": stored(self.now)}])
     }
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::recipe::Recipe;
 use crate::api_server::Path;
-use crate::history::{GROUPS, GroupSpec, MappingSpec, Name, Rights, Step, Who};
+use crate::history::{App, GROUPS, GroupSpec, MappingSpec, Name, Rights, Step, Who};
 
 pub const LABEL: &str = "tier";
 pub const EKSCTL_STACK: &str = "eksctl-dev-nodegroup-old";
@@ -52,6 +52,9 @@ fn group_spec(name: Name, spec: GroupSpec) -> Value {
         "desiredCapacity": spec.size,
         "labels": {LABEL: spec.label.to_string()},
         "rollout": {"maxSurge": surge, "maxUnavailable": unavailable, "joinTimeout": "2m"},
+        "spot": (name == App::GROUP).then_some(true),
+        "repair": spec.repairs.then(|| json!({"after": "1m"})),
+        "maxNodeAge": "720h",
         "drain": {"rescheduleTimeout": "1m"},
     })
 }

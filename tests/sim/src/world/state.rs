@@ -11,7 +11,7 @@ use super::machines::{Machine, Pod};
 use super::resources::Object;
 use super::write::Server;
 use crate::api_server::ApiServer;
-use crate::history::{App, Name, Step};
+use crate::history::{App, Name, Step, Storm};
 
 #[derive(Clone, Default)]
 pub struct World {
@@ -46,6 +46,7 @@ pub struct World {
 
     /// By instance id.
     pub machines: BTreeMap<String, Machine>,
+    pub storms: BTreeMap<Name, Storm>,
     pub apps: BTreeSet<App>,
     /// By name.
     pub pods: BTreeMap<String, Pod>,

@@ -27,8 +27,18 @@ type Tags = BTreeMap<String, String>;
 
 #[derive(Clone, Debug)]
 pub enum AwsWrite {
-    CreateStack { name: String, template: String, tags: Tags, token: String },
-    UpdateStack { id: String, template: String, tags: Option<Tags>, token: String },
+    CreateStack {
+        name: String,
+        template: String,
+        tags: Tags,
+        token: String,
+    },
+    UpdateStack {
+        id: String,
+        template: String,
+        tags: Option<Tags>,
+        token: String,
+    },
     LiftProtection(String),
     DeleteStack(String),
     ResizeManagedGroup(String, Sizes),
@@ -38,6 +48,12 @@ pub enum AwsWrite {
     Tag(String, Tags),
     Untag(String, Vec<String>),
     Terminate(String),
+    /// It keeps the size.
+    Replace(String),
+    PutHook(String),
+    DeleteHook(String),
+    /// With the hook's name and the instance's id.
+    CompleteHook(String, String),
     Entry(EntryWrite),
 }
 

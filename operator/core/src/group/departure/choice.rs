@@ -178,7 +178,15 @@ impl<'a> Departure<'a> {
         // The next launch is in the zone that has fewest.
         let in_zone = self.successors().iter().filter(|node| node.zone() == Some(candidate.zone()));
         let until_launch = if load.is_zonal && !has_room { 1 + in_zone.count() } else { 0 };
-        (candidate.is_usable(), holds_volumes_zone, load.is_held, proves_nothing, until_launch, weight)
+        (
+            candidate.is_usable(),
+            holds_volumes_zone,
+            load.is_held,
+            !candidate.is_due,
+            proves_nothing,
+            until_launch,
+            weight,
+        )
     }
 
     /// How many more nodes with zonal pods each zone's successors can take, at one each. It is empty once the

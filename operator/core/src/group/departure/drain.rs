@@ -19,6 +19,8 @@ use crate::workload::{DisruptionBudget, Node, OwnerRef, Pod, Read, Trouble};
 const TICK: SignedDuration = SignedDuration::from_secs(1);
 /// After a restart or a lost connection, pods get up to this long to be evicted before `Force` gives up on them.
 const LAST_CHANCE: SignedDuration = SignedDuration::from_mins(2);
+/// A pod is told to stop this long before its grace period would begin, since Drover only looks now and then.
+const HEAD_START: SignedDuration = SignedDuration::from_secs(10);
 
 /// One look at the nodes that are being drained.
 struct Drain<'d, 'a> {
@@ -99,7 +101,16 @@ impl<'a> Departure<'a> {
         Ok(true)
     }
 
+    /// Whether the pod has to be told to stop now, if it is to have done so when AWS ends its node.
+    fn is_overdue(&self, pod: &Pod, node: &Node) -> bool {
+        let stopped_at = later(self.after(HEAD_START), pod.grace);
+        self.care == Care::Deadline && node.ends_at().is_some_and(|ends_at| stopped_at >= ends_at)
+    }
+
     fn deadline(&self, node: &Node, memory: &DrainStatus) -> Timestamp {
+        if let Some(ends_at) = node.ends_at().filter(|_| self.care == Care::Deadline) {
+            return ends_at;
+        }
         let since = node.draining_since().unwrap_or(stored(self.facts.now).0);
         later(counted_from(since, memory), self.spec.drain_timeout())
     }
@@ -108,7 +119,7 @@ impl<'a> Departure<'a> {
 impl<'a> Drain<'_, 'a> {
     /// Returns whether nothing keeps the node any more.
     fn look_at(&mut self, candidate: &Candidate, node: &'a Node) -> Result<bool, Read> {
-        let Departure { facts, spec, exit, .. } = *self.departure;
+        let Departure { facts, spec, exit, care, .. } = *self.departure;
         if let Some(until) = self.deregistering_until(node)? {
             self.is_deregistering = true;
             self.waits.push((format!("waiting until {until} for load balancers to deregister {}", node.name), until));
@@ -116,7 +127,7 @@ impl<'a> Drain<'_, 'a> {
         }
         let deadline = self.departure.deadline(node, self.memory);
         let has_had_a_chance = facts.now >= later(facts.watched_since, spec.drain_timeout().min(LAST_CHANCE));
-        if spec.forces_drain() && facts.now >= deadline && has_had_a_chance {
+        if (spec.forces_drain() || care == Care::Deadline) && facts.now >= deadline && has_had_a_chance {
             return Ok(true);
         }
 
@@ -140,11 +151,11 @@ impl<'a> Drain<'_, 'a> {
     }
 
     fn deregistering_until(&self, node: &Node) -> Result<Option<Timestamp>, Read> {
-        let Departure { facts, spec, .. } = self.departure;
+        let Departure { facts, spec, care, .. } = self.departure;
         let delay = spec.load_balancer_delay();
         let until = later(node.draining_since().unwrap_or(facts.now), delay + TICK);
         let was_a_target = node.is_ready() && node.annotations.contains_key(keys::DEREGISTERED);
-        if !was_a_target || delay.is_zero() || facts.now >= until {
+        if !was_a_target || *care == Care::Deadline || delay.is_zero() || facts.now >= until {
             return Ok(None);
         }
         Ok(facts.workloads.has_node_ports.ok_or(Read::Services)?.then_some(until))
@@ -172,7 +183,7 @@ impl<'a> Drain<'_, 'a> {
         for pod in pods {
             let hold = match Hold::of_terminating(pod, facts.now) {
                 Some(hold) => Some(hold),
-                None if !node.is_ready() => Some(Hold::Eviction),
+                None if !node.is_ready() || self.departure.is_overdue(pod, node) => Some(Hold::Eviction),
                 None if pod.is_critical && has_ordinary_pods => Some(Hold::Critical),
                 None => self.evict_unless_held(pod, node)?,
             };
@@ -187,7 +198,11 @@ impl<'a> Drain<'_, 'a> {
     /// `None` if the pod is given up, and goes with the node.
     fn evict_unless_held(&mut self, pod: &'a Pod, node: &'a Node) -> Result<Option<Hold>, Read> {
         let Departure { facts, care, .. } = *self.departure;
-        let destination = self.departure.destinations()?.of(pod, node)?;
+        let destination = if care == Care::Deadline {
+            Destination::Unchecked
+        } else {
+            self.departure.destinations()?.of(pod, node)?
+        };
         if care == Care::Teardown {
             let is_refused = !DisruptionBudget::refusing(&facts.workloads.neighbourhood()?.budgets, pod).is_empty();
             if is_refused && matches!(destination, Destination::Nowhere(_) | Destination::Unchecked) {
@@ -282,6 +297,8 @@ impl<'a> Drain<'_, 'a> {
             outcome.held = Some(blocked_by(pod, node, None, now));
         }
         let evicted = self.remaining.iter().filter(|(hold, ..)| *hold == Hold::Eviction);
+        let overdue = evicted.clone().filter(|(_, node, pod)| departure.is_overdue(pod, node));
+        outcome.overdue = overdue.map(|(.., pod)| (*pod).clone()).collect();
         let pods: Vec<Pod> = evicted.map(|(.., pod)| (*pod).clone()).collect();
         let cause = format!("its node is being drained, because {} {}", departure.facts.resource(), departure.cause);
         let step =

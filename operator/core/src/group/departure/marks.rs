@@ -1,6 +1,6 @@
 //! What a departure puts on Nodes, and takes off again when it is called off.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use drover_crds::keys;
 use k8s_openapi::api::core::v1 as k8s;
@@ -14,6 +14,8 @@ use crate::workload::Node;
 pub struct Marks<'a> {
     /// What the group is doing, for events.
     pub cause: &'static str,
+    /// Why each node in particular has to go, by its instance's id.
+    pub reasons: BTreeMap<&'a str, String>,
     pub draining: BTreeSet<&'a str>,
     /// Whether those also leave their load balancers.
     pub deregisters: bool,
@@ -25,7 +27,7 @@ pub struct Marks<'a> {
 
 impl Marks<'_> {
     /// Whether the node has all that a drain begins with.
-    pub(super) fn has_sealed(&self, node: &Node) -> bool {
+    pub fn has_sealed(&self, node: &Node) -> bool {
         node.is_cordoned
             && node.draining_since().is_some()
             && (!self.deregisters || node.labels.contains_key(keys::NO_LOAD_BALANCERS))
@@ -59,7 +61,9 @@ impl Marks<'_> {
             patch.labels.insert(keys::NO_LOAD_BALANCERS.into(), Some("true".into()));
             patch.annotations.insert(keys::DEREGISTERED, Some("true".into()));
         }
-        let message = format!("Drover drains this node, because {} {}", facts.resource(), self.cause);
+        let reason =
+            self.reasons.get(node.instance_id.as_str()).map(|reason| format!(": {reason}")).unwrap_or_default();
+        let message = format!("Drover drains this node, because {} {}{reason}", facts.resource(), self.cause);
         patch.event = Some(NodeEvent { reason: "Draining", message });
     }
 
@@ -96,6 +100,7 @@ impl Marks<'_> {
 fn unseal(node: &Node, patch: &mut NodePatch) {
     patch.cordon = Some(node.annotations.contains_key(keys::WAS_CORDONED));
     patch.annotations.extend([keys::DRAINING_SINCE, keys::WAS_CORDONED, keys::DEREGISTERED].map(|key| (key, None)));
+    patch.annotations.extend(node.ends_at().map(|_| (keys::ENDS_AT, None)));
     if node.annotations.contains_key(keys::DEREGISTERED) {
         patch.labels.entry(keys::NO_LOAD_BALANCERS.into()).or_insert(None);
     }

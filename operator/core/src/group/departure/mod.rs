@@ -1,7 +1,7 @@
 //! The one way for a node to leave.
 //!
-//! A roll, a lower size, a deletion and a new `NoExecute` taint each describe a [`Departure`], and differ only in that
-//! description. The steps are the same:
+//! A roll, a repair, a lower size, a deletion, a new `NoExecute` taint and a notice from AWS each describe a
+//! [`Departure`], and differ only in that description. The steps are the same:
 //!
 //! | Step | Where |
 //! |---|---|
@@ -38,9 +38,10 @@ pub use self::forecast::Forecast;
 pub use self::hold::{Hold, explain_refusals};
 pub(super) use self::marks::Marks;
 pub(super) use self::successor::{Flaw, Successors};
-pub(super) use self::termination::await_terminations;
+pub(super) use self::termination::{SHOWS_WITHIN, await_interruptions, await_terminations};
 use super::step::Step;
 use super::{Facts, Instance};
+use crate::report::stored;
 use crate::saturating::later;
 use crate::workload::{Node, Pod, Read};
 
@@ -64,7 +65,7 @@ pub(super) struct Departure<'a> {
 }
 
 /// An instance that may leave.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Candidate<'a> {
     /// `None` if it cannot be terminated by id: it is already going, or its Auto Scaling group is gone.
     pub instance: Option<&'a Instance>,
@@ -72,6 +73,8 @@ pub(super) struct Candidate<'a> {
     pub nodes: Vec<&'a Node>,
     /// It has never served and nothing counts on it, so it takes none of the quota.
     pub is_expendable: bool,
+    /// It would have to be replaced even without the roll, so it goes before the rest.
+    pub is_due: bool,
     /// For [`Exit::Taint`].
     pub taints: Vec<k8s::Taint>,
 }
@@ -108,6 +111,8 @@ pub(super) enum Care {
     Order,
     /// The whole cluster is going, so a pod with nowhere to go holds nothing.
     Teardown,
+    /// AWS ends each node at its `ends-at`. Budgets hold for as long as a pod could still stop cleanly.
+    Deadline,
 }
 
 /// How long an emptied node is kept, so that its pods could come back to it.
@@ -118,7 +123,7 @@ pub(super) struct Keep {
     pub while_unready: bool,
 }
 
-/// The revision that takes over, in a roll.
+/// The revision that takes over: in a roll another, and otherwise the same.
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(super) struct Replacement<'a> {
     pub forecast: Forecast<'a>,
@@ -148,6 +153,8 @@ pub(super) struct Outcome<'a> {
     pub has_proved_replacement: bool,
     /// The pods that leave with nowhere to go, each with the cause.
     pub stranded: Vec<String>,
+    /// The pods whose time is up. They are deleted if their eviction is refused.
+    pub overdue: Vec<Pod>,
     pub held: Option<BlockedBy>,
     pub deadline: Option<Timestamp>,
 }
@@ -159,11 +166,11 @@ impl Keep {
 impl<'a> Candidate<'a> {
     pub fn on(facts: &'a Facts, instance: &'a Instance) -> Self {
         let nodes = facts.nodes_of(instance);
-        Self { instance: (!instance.is_leaving).then_some(instance), nodes, is_expendable: false, taints: Vec::new() }
+        Self { instance: (!instance.is_leaving).then_some(instance), nodes, ..Self::default() }
     }
 
     pub fn of_node(node: &'a Node) -> Self {
-        Self { instance: None, nodes: vec![node], is_expendable: false, taints: Vec::new() }
+        Self { nodes: vec![node], ..Self::default() }
     }
 
     pub fn is_usable(&self) -> bool {
@@ -174,7 +181,7 @@ impl<'a> Candidate<'a> {
         self.nodes.iter().any(|node| node.draining_since().is_some())
     }
 
-    fn is_dead(&self) -> bool {
+    pub fn is_dead(&self) -> bool {
         !self.nodes.iter().any(|node| node.is_ready())
     }
 
@@ -226,6 +233,16 @@ impl<'a> Departure<'a> {
         if leaving.is_empty() && memory.awaited.is_empty() {
             memory.resumed_at = None;
         }
+        Ok(outcome)
+    }
+
+    /// For [`Care::Deadline`]: there is nothing to choose or to await, and so nothing to remember.
+    pub fn evacuate(&self) -> Result<Outcome<'a>, Read> {
+        let nodes = self.candidates.iter().flat_map(|candidate| &candidate.nodes);
+        let evicting_since = nodes.filter_map(|node| Some((node.name.clone(), stored(node.draining_since()?))));
+        let mut memory = DrainStatus { evicting_since: evicting_since.collect(), ..DrainStatus::default() };
+        let (arrivals, mut outcome) = (Arrivals::observe(self, &mut memory)?, Outcome::default());
+        self.drain(&Vec::from_iter(&self.candidates), &arrivals, &mut memory, &mut outcome)?;
         Ok(outcome)
     }
 

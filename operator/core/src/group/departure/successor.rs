@@ -18,7 +18,7 @@ const VETTING: SignedDuration = SignedDuration::from_secs(10);
 /// How many times [`Facts::settle_time`] the agents of a node that has just joined may take to start.
 const AGENT_PATIENCE: i32 = 6;
 
-/// The Ready nodes of the revision that a roll moves to.
+/// The Ready nodes of the revision that a roll moves to, or those that have come to replace single nodes.
 #[derive(Default)]
 pub struct Successors<'a> {
     pub usable: Vec<&'a Node>,
@@ -43,10 +43,20 @@ impl<'a> Successors<'a> {
             instances.filter_map(|instance| facts.node_of(instance)).filter(|node| node.is_ready())
         };
         let old: Vec<_> = retiring.iter().copied().flat_map(ready_nodes).filter(|node| !node.is_rejected()).collect();
+        Self::among(facts, ready_nodes(target), &old, target, retiring)
+    }
 
+    /// Holds the `new` nodes, which are of `target`, to the `old` ones. All are Ready.
+    pub fn among(
+        facts: &'a Facts,
+        new: impl IntoIterator<Item = &'a Node>,
+        old: &[&Node],
+        target: &Revision,
+        retiring: &[&Revision],
+    ) -> Result<Self, Read> {
         let (mut successors, mut unvetted) = (Self::default(), Vec::new());
-        for node in ready_nodes(target) {
-            match flaw_of(facts, node, target, retiring, &old) {
+        for node in new {
+            match flaw_of(facts, node, target, retiring, old) {
                 Some(flaw) => _ = successors.flaws.insert(&node.name, flaw),
                 // An update of a DaemonSet later on is no reason to stop.
                 None if node.usable_since().is_none_or(|since| facts.now < later(since, VETTING)) => {
@@ -61,7 +71,7 @@ impl<'a> Successors<'a> {
             facts.workloads.require_pods(unvetted.iter().copied())?;
         }
         for node in unvetted {
-            match failing_daemon_set(facts, node, &old)? {
+            match failing_daemon_set(facts, node, old)? {
                 Some(owner) => _ = successors.flaws.insert(&node.name, Flaw::DaemonSet(owner.clone())),
                 None => successors.usable.push(node),
             }

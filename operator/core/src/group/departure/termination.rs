@@ -10,13 +10,14 @@ use crate::report::{Report, stored};
 use crate::saturating::later;
 
 /// An instance that is still in service after this long was never terminated.
-const SHOWS_WITHIN: SignedDuration = SignedDuration::from_mins(5);
+pub const SHOWS_WITHIN: SignedDuration = SignedDuration::from_mins(5);
 
 impl Action {
     /// Puts on record what AWS has accepted.
     pub fn note_accepted(&self, facts: &Facts, status: &mut NodeGroupStatus) {
-        if let Self::Terminate { instance_id } = self {
-            status.drain.terminated.insert(instance_id.clone(), stored(facts.now));
+        status.drain.terminated.extend(self.terminated().map(|id| (id.into(), stored(facts.now))));
+        if let Self::Terminate { .. } = self {
+            status.replacement.surge = status.replacement.surge.saturating_sub(1);
         }
     }
 }
@@ -32,4 +33,18 @@ pub fn await_terminations(facts: &Facts, memory: &mut DrainStatus) -> Rule {
     let report =
         Report::waiting(Reason::Draining, format!("waiting for Auto Scaling to show that {id} is terminating"));
     Err(Step::report(report).until(later(facts.now, SignedDuration::from_secs(1))).into())
+}
+
+/// EC2 is taking an instance back that still counts towards its group's size. Auto Scaling may let go of it at any
+/// moment, and a termination that crossed that would lower the size at another's cost.
+pub fn await_interruptions(facts: &Facts) -> Rule {
+    let instances = facts.revisions.iter().flat_map(|revision| revision.instances().map(move |it| (revision, it)));
+    let mut reclaimed = instances.filter(|(_, instance)| !instance.is_leaving).filter_map(|(revision, instance)| {
+        // A process that has just started has only the Node to go by.
+        let ends_at = facts.reclaimed_at(revision, instance).or_else(|| facts.node_of(instance)?.ends_at())?;
+        Some((instance, later(ends_at, SHOWS_WITHIN))).filter(|(_, until)| facts.now < *until)
+    });
+    let Some((instance, until)) = reclaimed.next() else { return Ok(()) };
+    let message = format!("EC2 is taking back the Spot instance {}, which is being drained", instance.id);
+    Err(Step::report(Report::waiting(Reason::NodeInterrupted, message)).until(until).into())
 }

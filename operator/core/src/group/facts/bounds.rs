@@ -55,7 +55,7 @@ impl Facts {
     fn size_without_surge(&self, latest: &Record) -> u32 {
         match self.group.status.as_ref().and_then(|status| status.rollout.as_ref()) {
             Some(rollout) => rollout.target_size,
-            None => self.total_size().min(latest.roll_size.unwrap_or(u32::MAX)),
+            None => (self.total_size() - self.surge_in_place()).min(latest.roll_size.unwrap_or(u32::MAX)),
         }
     }
 

@@ -4,6 +4,7 @@
 mod adoption;
 mod bounds;
 mod equivalence;
+pub(super) mod notices;
 pub(super) mod spec;
 mod takeover;
 mod target;
@@ -11,9 +12,10 @@ mod target;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use drover_crds::{MaintenanceWindow, NodeGroup};
+use drover_crds::{MaintenanceWindow, NodeGroup, keys};
 use jiff::{SignedDuration, Timestamp};
 
+use self::notices::{Hooks, Notices};
 use super::evidence::Evidence;
 use super::resolve::Lookups;
 use crate::access::usage::RoleUsage;
@@ -41,6 +43,8 @@ pub struct Facts {
     pub first_retry: SignedDuration,
     /// How long a request to AWS may take to land. No flag shortens it.
     pub settle_time: SignedDuration,
+    /// How long a change in AWS can go unnoticed.
+    pub resync_interval: SignedDuration,
     /// Someone has asked for a reconcile, so no back-off applies.
     pub is_nudged: bool,
     /// Also what is left of an adopted stack once its nodes have gone.
@@ -49,6 +53,9 @@ pub struct Facts {
     /// Those with the group's labels or on its instances.
     pub nodes: Vec<Arc<Node>>,
     pub claim_result: ClaimResult,
+    pub notices: Notices,
+    /// By the name of the Auto Scaling group. `None` in a preview, where nothing is to wait for them.
+    pub hooks: Option<BTreeMap<String, Hooks>>,
 
     pub lookups: Option<Lookups>,
     pub access: Option<GrantSnapshot>,
@@ -91,11 +98,14 @@ impl Facts {
             watched_since: now,
             first_retry: SignedDuration::ZERO,
             settle_time: SignedDuration::ZERO,
+            resync_interval: SignedDuration::ZERO,
             is_nudged: false,
             role_stacks: Vec::new(),
             revisions: Vec::new(),
             nodes: Vec::new(),
             claim_result: ClaimResult::default(),
+            notices: Notices::default(),
+            hooks: None,
             lookups: None,
             access: None,
             role_usage: None,
@@ -133,9 +143,15 @@ impl Facts {
         self.group.metadata.annotations.as_ref()?.get(key).map(String::as_str)
     }
 
+    pub fn is_paused(&self) -> bool {
+        self.annotation(keys::ROLLOUT_PAUSED).is_some()
+    }
+
     /// Whether its status shows a roll or a drain.
     pub fn was_moving_nodes(&self) -> bool {
-        self.group.status.as_ref().is_some_and(|status| status.rollout.is_some() || status.drain_deadline.is_some())
+        self.group.status.as_ref().is_some_and(|status| {
+            status.rollout.is_some() || status.drain_deadline.is_some() || status.replacement.size.is_some()
+        })
     }
 
     pub fn is_in_service(&self, instance_id: &str) -> bool {
@@ -197,6 +213,14 @@ impl Facts {
             .flat_map(|revision| &revision.scaling_group)
             .map(|scaling_group| scaling_group.desired)
             .sum()
+    }
+
+    /// How much of the size is Drover's own, for the successors of single nodes. The status has what it asked for, and a
+    /// request that was lost, or a termination that was not, shows as less.
+    pub(super) fn surge_in_place(&self) -> u32 {
+        let Some(memory) = self.group.status.as_ref().map(|status| &status.replacement) else { return 0 };
+        let size = memory.size.filter(|_| self.revisions.len() == 1);
+        size.map_or(0, |size| self.total_size().saturating_sub(size).min(memory.surge))
     }
 
     /// A revision whose size cannot be believed yet: EKS applies a new one late.

@@ -4,14 +4,17 @@ use drover_crds::keys;
 use jiff::SignedDuration;
 
 use super::takeover::policies_of;
+use crate::authority::Authority;
 use crate::cluster::Cluster;
 use crate::group::resolve::image_choice::{ImageChoice, choose_image};
-use crate::group::{Facts, NodeHealth, Revision};
+use crate::group::{Facts, Node, NodeHealth, Revision};
 use crate::report::Report;
 use crate::saturating::later;
 use crate::stack::Shape;
 
 const NOTICE_OF_EXPIRY: SignedDuration = SignedDuration::from_hours(30 * 24);
+/// A stack that was made this soon after a certificate authority may have been given the bundle without it.
+const DISTRIBUTION: SignedDuration = SignedDuration::from_hours(24);
 
 impl Facts {
     /// The spec's shape, with the token of a restart.
@@ -45,6 +48,7 @@ impl Facts {
             ("spec.version", spec.version.as_ref().is_some_and(|version| *version != image.kubernetes_version)),
             ("spec.releaseVersion", is_wrong_release),
             ("a restart", self.restart_token().is_some_and(|token| !record.shape.has_restart(token))),
+            ("a new certificate authority", self.untrusted_authority(revision).is_some_and(|it| it.is_due(self.now))),
         ];
         let mut differences = self.differing_fields(&revision.deployed);
         differences.extend(pins.into_iter().filter(|(_, differs)| *differs).map(|(pin, _)| pin.into()));
@@ -69,6 +73,17 @@ impl Facts {
     /// Whether AWS has withdrawn the revision's image, or soon will.
     pub fn is_image_expiring(&self, revision: &Revision) -> bool {
         revision.image_expires.is_some_and(|time| later(self.now, NOTICE_OF_EXPIRY) >= time)
+    }
+
+    /// The cluster's newest certificate authority, if the revision's nodes do not trust it.
+    pub fn untrusted_authority(&self, revision: &Revision) -> Option<&Authority> {
+        let authority = self.cluster.as_ref()?.newest_authority.as_ref()?;
+        // Once it signs, a node that lacked it would not be Ready.
+        let is_proven =
+            authority.is_signing && revision.instances().filter_map(|it| self.node_of(it)).any(Node::is_ready);
+        let is_newer = revision.stack.created
+            >= later(authority.created, if is_proven { SignedDuration::ZERO } else { DISTRIBUTION });
+        (!is_newer && !revision.deployed.record.shape.has_authority(&authority.id)).then_some(authority)
     }
 
     fn restart_token(&self) -> Option<&str> {

@@ -33,7 +33,7 @@ impl Planner<'_> {
             let (holds, generation) = (availability.is_ready(), facts.generation());
             availability.write_condition(AVAILABLE, holds, &mut status.progress, generation, facts.now);
         }
-        if status.rollout.is_none() {
+        if status.rollout.is_none() && status.replacement.size.is_none() {
             status.drain.zonal_nodes.clear();
         }
         if let Some(origin) = facts.origin() {

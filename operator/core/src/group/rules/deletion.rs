@@ -1,6 +1,6 @@
 //! The rules for a group that is being deleted, in order. The role goes last: kubelets need it to finish the drain.
 
-use drover_crds::Reason;
+use drover_crds::{Reason, ReplacementStatus};
 use jiff::SignedDuration;
 
 use super::adoption::{contents, kept_stack};
@@ -19,6 +19,7 @@ use crate::text::some_of;
 impl Planner<'_> {
     pub fn delete(&mut self) -> Rule<Step> {
         let facts = self.facts;
+        self.status.replacement = ReplacementStatus::default();
         self.await_pending_stack()?;
         self.await_adoption_under_way()?;
         self.claim_only(None);

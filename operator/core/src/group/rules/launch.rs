@@ -68,6 +68,10 @@ impl Planner<'_> {
         if self.spec.follows_releases() {
             shape = shape.with_release(&resolved.image.release_version);
         }
+        let authority = self.facts.cluster.as_ref().and_then(|cluster| cluster.newest_authority.as_ref());
+        if let Some(authority) = authority.filter(|it| it.is_distributed || it.is_signing) {
+            shape = shape.with_authority(&authority.id);
+        }
         // If someone has deleted every stack, only the spec still knows where the group began.
         let named = self.spec.adopted_stack().map(|name| Origin { stack_name: name.into(), labels: BTreeMap::new() });
         let record =

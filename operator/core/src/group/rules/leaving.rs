@@ -4,9 +4,9 @@ use drover_crds::{Finding, Reason, Severity};
 
 use super::planner::{PODS_STRANDED, Planner};
 use crate::group::budget::Budget;
-use crate::group::departure::{Candidate, Departure, Exit, Outcome, Quota};
+use crate::group::departure::{Candidate, Departure, Exit, Marks, Outcome, Quota};
 use crate::group::step::{Rule, Step};
-use crate::group::{Action, AutoScalingGroup};
+use crate::group::{Action, AutoScalingGroup, Instance};
 use crate::report::{Report, clip, stored};
 use crate::text::some_of;
 
@@ -14,7 +14,8 @@ impl<'a> Planner<'a> {
     /// Exactly this departure's nodes are drained: any other that was is put back in service.
     pub fn depart(&mut self, departure: &Departure<'a>) -> Rule<Outcome<'a>> {
         let mut outcome = departure.advance(&mut self.status.drain)?;
-        self.marks = Some(std::mem::take(&mut outcome.marks));
+        let reasons = self.triage.cleared.iter().map(|it| (it.instance.id.as_str(), it.message.clone())).collect();
+        self.marks = Some(Marks { reasons, ..std::mem::take(&mut outcome.marks) });
         self.status.drain_deadline = outcome.deadline.filter(|_| departure.exit == Exit::Terminate).map(stored);
         if let Some(rollout) = &mut self.status.rollout {
             rollout.blocked_by = outcome.held.take();
@@ -31,7 +32,17 @@ impl<'a> Planner<'a> {
     pub fn terminate_one(&mut self, outcome: &Outcome, report: Report) -> Rule {
         let Some(instance) = outcome.done.iter().find_map(|candidate| candidate.instance) else { return Ok(()) };
         self.account_for(0, 1);
+        self.note_replaced(instance);
         Err(Step::act(Action::Terminate { instance_id: instance.id.clone() }, report).into())
+    }
+
+    /// The instance is about to be terminated. After a storm, the next repair waits.
+    pub fn note_replaced(&mut self, instance: &Instance) {
+        let (next, memory) = (stored(self.after(self.spec.repair_after())), &mut self.status.replacement);
+        self.triage.note_progress(self.facts, instance, memory);
+        if self.triage.find(instance).is_some_and(|it| it.cause.is_fault()) && memory.next_repair_at.is_some() {
+            memory.next_repair_at = Some(next);
+        }
     }
 
     /// How many nodes with pods a deletion or a taint empties at once: as many as a roll would.

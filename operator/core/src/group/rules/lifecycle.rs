@@ -1,5 +1,6 @@
 //! The rules for a group that is meant to exist, in order.
 
+use drover_crds::condition::READY;
 use drover_crds::{GroupType, Reason};
 
 use super::planner::Planner;
@@ -7,7 +8,7 @@ use super::stack_wait::{await_settled, in_progress};
 use crate::cluster::Cluster;
 use crate::group::departure::Marks;
 use crate::group::step::{Rule, Step};
-use crate::group::{Action, AutoScalingGroup, Revision, diagnosis};
+use crate::group::{Action, AutoScalingGroup, Revision, diagnosis, interruption};
 use crate::report::Report;
 use crate::saturating::count;
 use crate::stack::{Phase, Record, Settings, Stack};
@@ -21,6 +22,7 @@ impl<'a> Planner<'a> {
         self.await_pending_stack()?;
         self.adopt()?;
         self.notice_deleted_stack()?;
+        self.triage();
         let is_retiring = |revision: &&Revision| self.target.is_none_or(|target| target.stack.id != revision.stack.id);
         let retiring: Vec<_> = self.facts.revisions.iter().filter(is_retiring).collect();
         match (self.target, retiring.as_slice()) {
@@ -56,6 +58,10 @@ impl<'a> Planner<'a> {
         self.update_policies(cluster)?;
         self.await_nodes(revision, live)?;
         self.delete_former_roles(revision)?;
+        // A group that has been Ready, as before an upgrade, gains the hook in passing.
+        if interruption::awaits_hook(self.facts, revision) && !self.status.progress.is_true(READY) {
+            return Err(Report::waiting(Reason::UpdatingStack, "adding the termination hook").into());
+        }
         Ok(Step::report(self.ready(live)))
     }
 
@@ -85,6 +91,10 @@ impl<'a> Planner<'a> {
     fn record_settings(&mut self, revision: &Revision, live: &AutoScalingGroup) -> Rule {
         // CloudFormation waits for every instance. If EC2 refuses one, the update fails and so does its rollback.
         if revision.deployed.record.type_ == GroupType::SelfManaged && count(live.active()) < live.desired {
+            return Ok(());
+        }
+        // The spec's maximum may not hold the surge.
+        if self.status.replacement.surge > 0 && live.desired > self.settings_for(revision).max_size {
             return Ok(());
         }
         if revision.refuses_updates() {

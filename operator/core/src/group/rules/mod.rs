@@ -25,13 +25,14 @@ mod roll_size;
 mod rollout;
 mod same_subnets;
 mod scaling_group;
+mod single_nodes;
 mod stack_wait;
 mod unanswered;
 mod warnings;
 
 pub use self::launch::role_to_be;
 use self::planner::Planner;
-use super::departure::await_terminations;
+use super::departure::{await_interruptions, await_terminations};
 use super::step::{Rule, Step};
 use super::{Decision, Facts, Need};
 use crate::precheck::AsDependent;
@@ -44,7 +45,7 @@ pub fn decide(facts: &Facts) -> Result<Decision, Need> {
     let mut planner = Planner::new(facts, &spec);
     let step = planner.follow_rules().or_else(|stop| stop.into_step(facts))?;
     let step = planner.look_into_old_nodes(step)?;
-    let step = step.when_idle(|| planner.record_pause());
+    let step = planner.with_single_nodes(step).when_idle(|| planner.record_pause());
     Ok(planner.conclude(step))
 }
 
@@ -52,6 +53,9 @@ impl Planner<'_> {
     fn follow_rules(&mut self) -> Rule<Step> {
         await_terminations(self.facts, &mut self.status.drain)?;
         let dependent = self.facts.group.dependent();
+        if !(dependent.is_deleted() && dependent.orphans) {
+            await_interruptions(self.facts)?;
+        }
         match (dependent.is_deleted(), dependent.orphans) {
             (false, _) => self.converge(),
             (true, false) => self.delete(),

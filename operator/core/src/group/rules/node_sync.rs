@@ -29,7 +29,8 @@ impl Planner<'_> {
             if let Some(marks) = &self.marks {
                 marks.put_on(self.facts, node, is_new, self.record_of(node).is_none(), &mut patch);
             }
-            self.annotate(node, is_new && !is_deleted && self.status.rollout.is_some(), &mut patch);
+            let is_successor = (is_new && self.status.rollout.is_some()) || self.is_newcomer(node);
+            self.annotate(node, is_successor && !is_deleted, &mut patch);
             NodePatch { name: node.name.clone(), ..patch }
         });
         patches

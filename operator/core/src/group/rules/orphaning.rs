@@ -1,5 +1,5 @@
 //! The rules for a group that is deleted with `deletionPolicy: Orphan`. Nobody will finish a drain or a roll for it, so
-//! it is left working: its nodes in service, its launches on, and its bounds the spec's.
+//! it is left working: its nodes in service, its launches on, its bounds the spec's, and Drover's hook gone.
 
 use std::cmp::Reverse;
 
@@ -8,9 +8,9 @@ use drover_crds::Reason;
 use super::planner::Planner;
 use super::resize::Sizes;
 use super::scaling_group::resume;
-use crate::group::Action;
 use crate::group::departure::{Marks, POLL};
 use crate::group::step::{Rule, Step};
+use crate::group::{Action, interruption};
 use crate::report::Report;
 use crate::stack::{Phase, Settings};
 
@@ -44,7 +44,8 @@ impl Planner<'_> {
             self.await_eks(revision, &report)?;
             resume(live, &["Launch"], report.clone())?;
         }
-        if !self.node_patches().is_empty() {
+        let has_hook = staying.iter().any(|(revision, _)| interruption::awaits_removal(self.facts, revision));
+        if has_hook || !self.node_patches().is_empty() {
             return Ok(Step::report(report).until(self.after(POLL)));
         }
         Ok(Step::act(Action::RemoveFinalizer, Report::waiting(Reason::DeletingStack, "everything is left running")))

@@ -1,7 +1,7 @@
 //! A pause is an annotation, which Git does not have. So it is copied to a stack's record, and from there back onto a
 //! resource that has been restored.
 
-use drover_crds::{GroupType, Reason, keys};
+use drover_crds::{GroupType, Reason};
 
 use super::planner::Planner;
 use crate::group::step::{Rule, Step};
@@ -12,10 +12,6 @@ use crate::saturating::count;
 use crate::stack::{Phase, Settings};
 
 impl Facts {
-    pub(super) fn is_paused(&self) -> bool {
-        self.annotation(keys::ROLLOUT_PAUSED).is_some()
-    }
-
     fn has_recorded_pause(&self) -> bool {
         self.revisions.iter().any(|revision| revision.deployed.record.paused)
     }

@@ -8,6 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 use crate::access::Arn;
 use crate::group::availability::Availability;
 use crate::group::departure::{Marks, Successors};
+use crate::group::step::Step;
+use crate::group::triage::Triage;
 use crate::group::{Facts, Revision};
 use crate::report::stored;
 use crate::saturating::later;
@@ -23,7 +25,10 @@ pub(super) struct Planner<'a> {
     pub marks: Option<Marks<'a>>,
     /// The nodes that may now get their new `NoExecute` taints.
     pub drained_for_taints: BTreeSet<&'a str>,
-    /// Empty outside a roll.
+    pub triage: Triage<'a>,
+    /// What the replacing of single nodes does or waits for, which holds up no other rule.
+    pub aside: Option<Step>,
+    /// Empty unless nodes are being replaced.
     pub successors: Successors<'a>,
     /// In a roll: the target has been asked for all the nodes that it may have now.
     pub is_surged: bool,
@@ -68,6 +73,8 @@ impl<'a> Planner<'a> {
             status,
             marks: None,
             drained_for_taints: BTreeSet::new(),
+            triage: Triage::default(),
+            aside: None,
             successors: Successors::default(),
             is_surged: false,
             has_examined: false,

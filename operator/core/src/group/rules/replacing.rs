@@ -25,6 +25,8 @@ pub(super) struct Roll<'r, 'a> {
     pub size: u32,
     pub budget: Budget,
     pub trial: Option<Trial<'a>>,
+    /// The instances of any revision that would have to be replaced even without the roll.
+    pub due: &'r [&'a Instance],
     /// It is paused, or outside its window.
     pub is_held: bool,
 }
@@ -39,7 +41,13 @@ impl<'a> Roll<'_, 'a> {
     }
 
     pub fn broken_nodes(&self) -> u32 {
-        count(self.old_instances().filter_map(|instance| self.facts.node_of(instance)).filter(|it| has_broken_down(it)))
+        let is_broken = |it: &&Instance| self.due.contains(it) || self.facts.node_of(it).is_some_and(has_broken_down);
+        count(self.old_instances().chain(self.due_new_instances()).filter(is_broken))
+    }
+
+    /// They leave as old ones do, within the same budget, and the revision grows back.
+    fn due_new_instances(&self) -> impl Iterator<Item = &'a Instance> {
+        self.new.active().filter(|instance| self.due.contains(instance))
     }
 
     /// The nodes of a stack that someone is deleting cannot be counted on.
@@ -52,9 +60,10 @@ impl<'a> Roll<'_, 'a> {
         let trial_of = |instance: &Instance| self.trial.filter(|trial| trial.live.instances.contains(instance));
         let is_spared =
             |it: &&Instance| trial_of(it).is_some_and(|trial| trial.spares_booting) && !self.facts.has_served(it);
-        let instances = self.old_instances().filter(|instance| !is_spared(instance)).collect();
+        let instances = self.old_instances().filter(|it| !is_spared(it)).chain(self.due_new_instances()).collect();
         let mut candidates = in_order_of_leaving(self.facts, instances, successors);
         for candidate in &mut candidates {
+            candidate.is_due = candidate.instance.is_some_and(|it| self.due.contains(&it));
             candidate.is_expendable =
                 candidate.instance.is_some_and(|it| !self.facts.has_served(it) && trial_of(it).is_none());
         }
@@ -88,11 +97,12 @@ fn has_broken_down(node: &Node) -> bool {
 impl<'a> Planner<'a> {
     pub fn serving_successors(&self) -> Vec<&'a Node> {
         let usable = self.successors.usable.iter().copied();
-        usable.filter(|node| node.draining_since().is_none() && self.is_synced(node)).collect()
+        let is_due = |node: &Node| self.triage.cleared.iter().any(|it| it.instance.id == node.instance_id);
+        usable.filter(|node| node.draining_since().is_none() && self.is_synced(node) && !is_due(node)).collect()
     }
 
     pub fn replace_nodes(&mut self, roll: &Roll<'_, 'a>) -> Rule {
-        let is_growing = count(self.serving_successors()) < roll.new.desired;
+        let is_growing = count(self.serving_successors()) + count(roll.due_new_instances()) < roll.new.desired;
         let departure = self.departure_of(roll, is_growing)?;
         let outcome = self.depart(&departure)?;
         if outcome.has_proved_replacement
@@ -142,7 +152,7 @@ impl<'a> Planner<'a> {
         }
         if roll.is_held {
             let is_broken = |it: &Candidate| it.nodes.first().is_some_and(|node| has_broken_down(node));
-            candidates.retain(|it| it.is_begun() || it.is_expendable || is_broken(it));
+            candidates.retain(|it| it.is_begun() || it.is_expendable || it.is_due || is_broken(it));
         }
 
         let comes_later = roll.budget.surge == 0;

@@ -4,9 +4,9 @@ use drover_crds::{GroupType, Reason};
 use jiff::SignedDuration;
 
 use super::planner::Planner;
-use crate::group::departure::{Care, Departure, Keep, Quota, Selection, in_order_of_leaving};
+use crate::group::departure::{Care, Departure, Quota, Selection, in_order_of_leaving};
 use crate::group::step::{Rule, Step};
-use crate::group::{Action, AutoScalingGroup, Revision, Scaler};
+use crate::group::{Action, AutoScalingGroup, Instance, Node, Revision, Scaler};
 use crate::report::{Report, State};
 use crate::saturating::count;
 use crate::stack::{Phase, Settings};
@@ -19,12 +19,13 @@ pub(super) struct Sizes {
 }
 
 impl<'a> Planner<'a> {
-    pub fn resize(&mut self, revision: &Revision, live: &'a AutoScalingGroup) -> Rule {
+    pub fn resize(&mut self, revision: &'a Revision, live: &'a AutoScalingGroup) -> Rule {
         let settings = self.settings_for(revision);
         let Settings { min_size: min, max_size: max, desired_capacity, .. } = settings;
         let after_roll = self.status.rollout.as_ref().map(|rollout| rollout.target_size);
         let asked = after_roll.or(desired_capacity.filter(|&desired| self.is_still_to_apply(desired, revision, live)));
-        let target = asked.unwrap_or(live.desired).clamp(min, max);
+        let size = live.desired - self.facts.surge_in_place();
+        let target = asked.unwrap_or(size).clamp(min, max);
 
         let recorded = &revision.deployed.record.settings;
         if desired_capacity != recorded.desired_capacity {
@@ -43,10 +44,15 @@ impl<'a> Planner<'a> {
             Report::waiting(Reason::Resizing, format!("resizing to {target}, within {min} to {max}"))
         };
 
-        // The size may drop by the places that no instance has filled. The maximum follows it down.
-        let desired = target.max(count(live.active()).min(live.desired));
-        self.set_sizes(revision, live, Sizes { min, max: max.max(desired), desired }, report.clone())?;
-        self.shed(live, live.desired - target, report.clone())?;
+        if self.is_replacing_single_nodes() && target == size && after_roll.is_none() {
+            self.replace_single_nodes(revision, live, Sizes { min, max, desired: size })?;
+        } else {
+            self.forget_surge();
+            // The size may drop by the places that no instance has filled. The maximum follows it down.
+            let desired = target.max(count(live.active()).min(live.desired));
+            self.set_sizes(revision, live, Sizes { min, max: max.max(desired), desired }, report.clone())?;
+            self.shed(live, live.desired - target, report.clone())?;
+        }
         if desired_capacity == recorded.desired_capacity && self.status.applying_capacity.is_some() {
             // EKS may be about to apply the size that was taken back.
             self.await_eks(revision, &report)?;
@@ -68,7 +74,8 @@ impl<'a> Planner<'a> {
     fn is_still_to_apply(&self, desired: u32, revision: &Revision, live: &AutoScalingGroup) -> bool {
         // A size is recorded only once it is reached, so one that is taken back before then looks like no change.
         let is_taken_back = self.status.applying_capacity.is_some_and(|begun| begun != desired);
-        let calls_off_shrink = self.status.drain_deadline.is_some() && desired > live.desired;
+        let is_shrinking = self.status.drain_deadline.is_some() && self.status.replacement.size.is_none();
+        let calls_off_shrink = is_shrinking && desired > live.desired;
         // An update that was refused or undone means that the size was set and only recording it is outstanding.
         let is_undone = revision.stack.status.phase() == Phase::UpdateUndone;
         let is_unrecorded = self.status.failure.as_ref().is_some_and(|failure| is_undone || failure.retry_at.is_some());
@@ -107,35 +114,54 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    /// A lower size is the user's order. The spare nodes of a roll are Drover's own doing, so their pods are looked after.
+    /// A lower size is the user's order.
     fn shed(&mut self, live: &'a AutoScalingGroup, surplus: u32, report: Report) -> Rule {
-        let mut departure = Departure::none(self.facts, self.spec);
-        if surplus == 0 {
+        let departure = if surplus == 0 {
             self.drain_for_taints()?;
+            Departure::none(self.facts, self.spec)
+        } else if self.status.rollout.as_ref().is_some_and(|rollout| rollout.has_spare_nodes) {
+            return self.shed_spare_nodes(live, surplus, report);
         } else {
-            let are_spare = self.status.rollout.as_ref().is_some_and(|rollout| rollout.has_spare_nodes);
-            let at_once = if are_spare { 1 } else { surplus };
-            departure = Departure {
-                cause: if are_spare { "has a node to spare after a roll" } else { "is shrinking" },
-                candidates: in_order_of_leaving(self.facts, live.active().collect(), &[]),
-                quota: Quota::Nodes { any: at_once, usable: at_once },
-                selection: Selection::Best,
-                care: if are_spare { Care::Arrival(Keep::UNTIL_SCHEDULED) } else { Care::Order },
-                staying: live.active().filter_map(|instance| self.facts.node_of(instance)).collect(),
-                ..departure
-            };
-        }
+            Departure {
+                cause: "is shrinking",
+                care: Care::Order,
+                ..self.shedding(live, live.active().collect(), surplus)
+            }
+        };
         let outcome = self.depart(&departure)?;
+        self.terminate_one(&outcome, report)?;
+        outcome.step.map_or(Ok(()), |step| Err(step.into()))
+    }
+
+    /// Spare nodes are Drover's own doing, so their pods are looked after, and no zone loses its last node for it.
+    pub fn shed_spare_nodes(&mut self, live: &'a AutoScalingGroup, surplus: u32, report: Report) -> Rule {
+        let is_usable = |instance: &Instance| self.facts.node_of(instance).is_some_and(Node::is_usable);
+        let is_needed = |instance: &Instance| {
+            is_usable(instance) && !live.active().any(|it| it != instance && it.zone == instance.zone && is_usable(it))
+        };
+        let has_choice = !live.active().all(is_needed);
+        let spare = live.active().filter(|instance| !(has_choice && is_needed(instance))).collect();
+        let outcome = self.depart(&Departure { cause: "has a node to spare", ..self.shedding(live, spare, 1) })?;
         self.terminate_one(&outcome, report)?;
         outcome.step.map_or(Ok(()), Err)?;
         let Some(pods) = outcome.blocked else { return Ok(()) };
         let message = format!(
-            "the roll has left {surplus} nodes to spare, and no other can take {pods}; raise the size, or set \
+            "replacing nodes has left {surplus} to spare, and no other can take {pods}; raise the size, or set \
              spec.drain.allowStranding"
         );
         Err(Step::report(Report::stalled(Reason::PodsCannotMove, message))
             .until(self.after(self.facts.first_retry))
             .into())
+    }
+
+    fn shedding(&self, live: &'a AutoScalingGroup, among: Vec<&'a Instance>, at_once: u32) -> Departure<'a> {
+        Departure {
+            candidates: in_order_of_leaving(self.facts, among, &[]),
+            quota: Quota::Nodes { any: at_once, usable: at_once },
+            selection: Selection::Best,
+            staying: live.active().filter_map(|instance| self.facts.node_of(instance)).collect(),
+            ..Departure::none(self.facts, self.spec)
+        }
     }
 }
 

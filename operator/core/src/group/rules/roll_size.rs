@@ -135,7 +135,7 @@ impl Planner<'_> {
         let record = last.map(|revision| &revision.deployed.record);
         let remembered = record.and_then(|record| record.roll_size).filter(|_| revisions.len() > 1);
         let desired_capacity = record.and_then(|record| record.settings.desired_capacity);
-        let target_size = remembered.map_or(total, |size| {
+        let target_size = remembered.map_or(total - self.facts.surge_in_place(), |size| {
             let budget = Budget::of(self.spec, size);
             // Fewer nodes than the user asked for may mean that the roll had yet to make them.
             let most = if desired_capacity == Some(size) { u32::MAX } else { total + budget.unavailable };

@@ -63,7 +63,8 @@ impl<'a> Planner<'a> {
 
         let hold = self.hold();
         let budget = Budget::of(self.spec, size);
-        let roll = Roll { facts: self.facts, target, new, retiring, size, budget, trial, is_held: hold.is_some() };
+        let due = &self.triage.cleared.iter().map(|it| it.instance).collect::<Vec<_>>();
+        let roll = Roll { facts: self.facts, target, new, retiring, size, budget, trial, due, is_held: hold.is_some() };
         for old in retiring {
             match trial.filter(|_| Trial::keeps(trial, old)) {
                 Some(trial) => self.stand_by(trial, &roll)?,
@@ -100,6 +101,10 @@ impl<'a> Planner<'a> {
         if self.facts.is_paused() {
             let message = "replacing nodes is paused; run `drover rollout resume`";
             return Some(Step::report(Report::waiting(Reason::RolloutPaused, message)));
+        }
+        let mut untrusted = self.facts.revisions.iter().filter_map(|revision| self.facts.untrusted_authority(revision));
+        if untrusted.any(|authority| authority.is_urgent(self.facts.now)) {
+            return None;
         }
         match window::next_opening(&self.facts.windows, self.facts.now) {
             Err(invalid) => Some(Step::report(invalid)),

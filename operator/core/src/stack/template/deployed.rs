@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_crds::{GroupType, Reason};
 use serde_json::{Value, json};
 
-use super::parts::{LAUNCH_DATA, group_id};
+use super::parts::{LAUNCH_DATA, group_id, launch_data};
 use super::{SshRules, managed_group, retagging, scaling_group, to_text};
 use crate::report::Report;
 use crate::stack::boot::{self, Registration};
@@ -19,6 +19,7 @@ pub struct Deployed {
     template: String,
     has_size: bool,
     on_demand_base: u32,
+    has_spot: bool,
     pub record: Record,
 }
 
@@ -44,9 +45,16 @@ impl Deployed {
             return Err("its template has been rewritten".into());
         }
         // eksctl writes its numbers as text.
-        let base = &group["Properties"]["MixedInstancesPolicy"]["InstancesDistribution"]["OnDemandBaseCapacity"];
-        let on_demand_base = base.to_string().trim_matches('"').parse().unwrap_or(0);
-        Ok(Self { template: text.into(), has_size: !scaling["DesiredSize"].is_null(), on_demand_base, record })
+        let shares = &group["Properties"]["MixedInstancesPolicy"]["InstancesDistribution"];
+        let share = |field: &str| shares[field].to_string().trim_matches('"').parse::<u32>().ok();
+        Ok(Self {
+            template: text.into(),
+            has_size: !scaling["DesiredSize"].is_null(),
+            on_demand_base: share("OnDemandBaseCapacity").unwrap_or(0),
+            has_spot: share("OnDemandPercentageAboveBaseCapacity").is_some_and(|percent| percent < 100)
+                || launch_data(&template)["InstanceMarketOptions"]["MarketType"] == "spot",
+            record,
+        })
     }
 
     /// An eksctl template with the record written into it.
@@ -71,6 +79,11 @@ impl Deployed {
 
     pub fn on_demand_base(&self) -> u32 {
         self.on_demand_base
+    }
+
+    /// Whether its own Auto Scaling group launches Spot instances.
+    pub fn has_spot(&self) -> bool {
+        self.has_spot
     }
 
     /// A managed revision's launch template is left alone: EKS would roll the nodes. So is eksctl's.

@@ -84,7 +84,7 @@ fn a_roll_waits_for_its_window_while_changes_in_place_go_on() {
     assert_eq!(world.run(), ["bound to 2-5", "update revision"]);
     let waiting = world.decide();
     assert_waiting(&waiting.report, Reason::WaitingForWindow, "opens at 2027-01-15T09:00:00Z");
-    assert!(!waiting.awaits_aws());
+    assert!(!waiting.awaits_aws(&world.facts));
     assert_eq!((waiting.recheck_at, waiting.status.rollout), (Some(at(3600)), None));
     world.wait(3600);
     assert_eq!(world.run()[0], "create revision");

@@ -55,7 +55,7 @@ fn group(stacks: &mut GroupStacks) -> &mut AutoScalingGroup {
 }
 
 fn launch(stacks: &mut GroupStacks) {
-    group(stacks).instances.push(Instance { id: "i-new".into(), zone: "a".into(), is_leaving: false });
+    group(stacks).instances.push(Instance { id: "i-new".into(), zone: "a".into(), ..Instance::default() });
 }
 
 fn terminated(stacks: &mut GroupStacks) {

@@ -12,13 +12,15 @@ use super::region::{Region, SYSTEMS, admit, cases};
 use crate::support::{group_id, merged, spec};
 
 /// The fields that no template shows.
-const NOT_IN_TEMPLATES: [&str; 16] = [
+const NOT_IN_TEMPLATES: [&str; 18] = [
     // They steer the reconciler, and are tested with it.
     "cluster",
     "adopt",
     "desiredCapacity",
     "rollout",
     "drain",
+    "repair",
+    "maxNodeAge",
     "deletionPolicy",
     "suspend",
     "asgSuspendProcesses",

@@ -85,6 +85,7 @@ fn a_stack_belongs_to_a_group_only_by_all_four_tags() {
         id: "id".into(),
         name: name(json!({})),
         status: Status("CREATE_COMPLETE".into()),
+        created: jiff::Timestamp::UNIX_EPOCH,
         updated: None,
         tags: group_id().tags(Kind::Revision),
         outputs: [].into(),

@@ -26,17 +26,18 @@ impl World {
     /// Launches what is missing, in the emptiest of [`Apps::zones`](super::Apps) or else in two zones by turns.
     /// Gives the nodes to be, with the record's labels and taints.
     pub fn launch(&mut self) -> Vec<Node> {
-        let mut nodes = Vec::new();
+        let (mut nodes, registered) = (Vec::new(), self.apps.dates_nodes.then_some(self.facts.now));
         effect::launch(&mut self.facts, |record, scaling_group| {
             self.launched += 1;
             let in_zone = |zone: &&String| scaling_group.active().filter(|it| it.zone == **zone).count();
             let zone =
                 scaling_group.zones.iter().min_by_key(in_zone).cloned().unwrap_or((self.launched % 2).to_string());
-            let instance = Instance { id: format!("i-{}", self.launched), zone: zone.clone(), is_leaving: false };
+            let instance = Instance { id: format!("i-{}", self.launched), zone: zone.clone(), ..Instance::default() };
             let mut node = node_on(&instance, &record.settings);
             node.labels.retain(|key, _| !key.contains("kubernetes.io/"));
             node.labels.extend(group_id().labels());
             node.labels.insert(ZONE.into(), zone);
+            node.registered = registered;
             nodes.push(node);
             instance
         });

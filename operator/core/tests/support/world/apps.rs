@@ -19,6 +19,7 @@ use crate::support::merged;
 const UNSCHEDULED: &str = "";
 
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct Apps {
     /// Where new revisions launch.
     pub zones: Vec<String>,
@@ -39,6 +40,8 @@ pub struct Apps {
     pub why_unschedulable: Option<&'static str>,
     /// Whether a pod that starts says when. Otherwise it has been Ready for long at once.
     pub keeps_time: bool,
+    /// Whether a node says when it registered.
+    pub dates_nodes: bool,
     /// The name of each pod that was evicted, in order.
     pub evicted: Vec<String>,
     made: usize,

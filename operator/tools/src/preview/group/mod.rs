@@ -15,7 +15,7 @@ use drover_core::report::{Report, State};
 use drover_core::stack::template::ROLE_ARN;
 use drover_core::unreadable;
 use drover_core::workload::Workloads;
-use drover_crds::{GroupType, Reason, keys};
+use drover_crds::{GroupType, Reason, ReplacementCause, keys};
 use k8s_openapi::api::core::v1 as k8s;
 
 pub use self::reads::Lack;
@@ -159,7 +159,7 @@ impl GroupDryRun {
         self.patch_nodes(&node_patches);
         self.facts.workloads = Workloads::default();
 
-        let has_moved = if self.lift_hold(&report) {
+        let has_moved = if self.lift_hold(&report) || self.replace_due_nodes() {
             true
         } else if report.state != State::Stalled && self.is_rolling() {
             self.finish_roll();
@@ -236,6 +236,23 @@ impl GroupDryRun {
         true
     }
 
+    /// Only age counts, since a repair is not what an edit leads to. Returns whether any node was due.
+    fn replace_due_nodes(&mut self) -> bool {
+        let due = self.facts.group.status.as_ref().map(|status| status.replacement.nodes.clone()).unwrap_or_default();
+        for node in &due {
+            if node.cause == ReplacementCause::Age {
+                self.has_rolled = true;
+                self.nodes.replaced += 1;
+                self.nodes.replaced_for.extend(["spec.maxNodeAge".to_owned()]);
+            }
+            cloud::renew(&mut self.facts, &node.instance_id);
+        }
+        if !due.is_empty() {
+            cloud::heal(&mut self.facts);
+        }
+        !due.is_empty()
+    }
+
     fn is_rolling(&self) -> bool {
         let has_begun = self.facts.group.status.as_ref().is_some_and(|status| status.rollout.is_some());
         has_begun && self.facts.revisions.len() > 1 && self.facts.target().is_some()
@@ -299,8 +316,9 @@ fn total(facts: &Facts) -> u32 {
     facts.revisions.iter().flat_map(|revision| &revision.scaling_group).map(|scaling_group| scaling_group.desired).sum()
 }
 
-/// Without a roll's surge.
+/// Without a surge.
 fn size(facts: &Facts) -> u32 {
-    let rollout = facts.group.status.as_ref().and_then(|status| status.rollout.as_ref());
-    rollout.map_or_else(|| total(facts), |rollout| rollout.target_size)
+    let status = facts.group.status.as_ref();
+    let recorded = status.and_then(|it| it.rollout.as_ref().map(|rollout| rollout.target_size).or(it.replacement.size));
+    recorded.unwrap_or_else(|| total(facts))
 }

@@ -45,6 +45,7 @@ impl Launcher {
             version: version.into(),
             endpoint: text(&found["endpoint"]),
             certificate_authority: text(&found["certificateAuthority"]["data"]),
+            newest_authority: None,
             service_cidr: text(&found["kubernetesNetworkConfig"][range]),
             vpc_id: text(&vpc["vpcId"]),
             subnet_ids: items(&vpc["subnetIds"]).map(text).collect(),

@@ -1,0 +1,85 @@
+//! What AWS has in store for a group's instances, and who drains them first.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use crate::group::{Facts, Hook, Instance, Revision};
+
+/// What EC2 says of an instance.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Notice {
+    Spot { ends_at: Timestamp },
+    FailedCheck { since: Timestamp },
+    Event { code: String, not_before: Option<Timestamp> },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Notices {
+    /// The most urgent of each instance, by its id.
+    pub by_instance: BTreeMap<String, Notice>,
+    /// Whether this process has read the instances' status yet.
+    pub has_status: bool,
+    /// The reads that IAM denies.
+    pub denied: BTreeSet<&'static str>,
+}
+
+/// An Auto Scaling group's termination hooks.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Hooks {
+    pub names: Vec<String>,
+    pub read_at: Timestamp,
+    /// The call about them that AWS has refused since.
+    pub refusal: Option<Refusal>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    /// As IAM names it.
+    pub action: &'static str,
+    /// The service's words. `None` if it was IAM that said no.
+    pub message: Option<String>,
+}
+
+impl Hooks {
+    pub fn has_own(&self) -> bool {
+        self.names.iter().any(|name| name == Hook::OF_DROVER)
+    }
+
+    pub fn foreign(&self) -> Option<&str> {
+        self.names.iter().map(String::as_str).find(|name| *name != Hook::OF_DROVER)
+    }
+}
+
+impl Facts {
+    /// As this process last read them.
+    pub fn hooks_of(&self, revision: &Revision) -> Option<&Hooks> {
+        self.hooks.as_ref()?.get(&revision.scaling_group.as_ref()?.name)
+    }
+
+    /// The hook that drains a self-managed revision, as read or else as the status has it.
+    pub fn termination_hook(&self, revision: &Revision) -> Option<&str> {
+        if let Some(hooks) = self.hooks_of(revision) {
+            return hooks.foreign().or(hooks.has_own().then_some(Hook::OF_DROVER));
+        }
+        let mut shown = self.group.status.iter().flat_map(|status| &status.revisions);
+        shown.find(|shown| shown.stack_name == revision.stack.name)?.termination_hook.as_deref()
+    }
+
+    /// Whether draining what AWS ends is left to Drover, and not to EKS or to someone else's hook.
+    pub fn is_watching(&self, revision: &Revision) -> bool {
+        revision.is_self_managed() && self.termination_hook(revision).is_none_or(|name| name == Hook::OF_DROVER)
+    }
+
+    pub fn notice_of(&self, revision: &Revision, instance: &Instance) -> Option<&Notice> {
+        self.notices.by_instance.get(&instance.id).filter(|_| self.is_watching(revision))
+    }
+
+    /// When EC2 takes a Spot instance back.
+    pub fn reclaimed_at(&self, revision: &Revision, instance: &Instance) -> Option<Timestamp> {
+        match self.notice_of(revision, instance) {
+            Some(Notice::Spot { ends_at }) => Some(*ends_at),
+            _ => None,
+        }
+    }
+}

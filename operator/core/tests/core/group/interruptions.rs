@@ -1,0 +1,174 @@
+//! What AWS ends is drained.
+
+use drover_core::group::interruption::{self, Response};
+use drover_core::group::{Action, Hooks, Instance, NodeHealth, Notice, Refusal};
+use drover_crds::{Reason, keys};
+use jiff::SignedDuration;
+use serde_json::{Value, json};
+
+use crate::support::world::{Did, World};
+
+/// Two nodes, whose group has these hooks. `web` is on the first.
+fn group(hooks: &[&str], patch: Value) -> World {
+    let mut world = World::ready(patch);
+    world.facts.resync_interval = SignedDuration::from_mins(4);
+    world.facts.notices.has_status = true;
+    world.deploy("web", &["node-1"], json!({"spec": {"terminationGracePeriodSeconds": 20}}));
+    set_hooks(&mut world, hooks, None);
+    world
+}
+
+fn set_hooks(world: &mut World, names: &[&str], denied: Option<&'static str>) {
+    let refusal = denied.map(|action| Refusal { action, message: None });
+    let hooks = Hooks { names: names.iter().map(ToString::to_string).collect(), read_at: world.facts.now, refusal };
+    world.facts.hooks = Some([(world.scaling_group().name.clone(), hooks)].into());
+}
+
+fn give_notice(world: &mut World) {
+    let ends_at = world.facts.now + SignedDuration::from_mins(2);
+    world.facts.notices.by_instance.insert("i-1".into(), Notice::Spot { ends_at });
+}
+
+fn put_in_hook(world: &mut World) {
+    let instance = &mut world.scaling_group().instances[0];
+    *instance = Instance { is_leaving: true, is_in_hook: true, ..instance.clone() };
+}
+
+/// Makes the patches and the evictions.
+fn respond(world: &mut World) -> Response {
+    let mut facts = world.facts.clone();
+    let response = loop {
+        match interruption::respond(&facts) {
+            Ok(response) => break response,
+            Err(read) => world.read(read, &mut facts.workloads),
+        }
+    };
+    response.node_patches.iter().for_each(|patch| patch.apply_to(world.node(&patch.name)));
+    world.carry_out(&Action::Evict { pods: response.evictions.clone(), cause: String::new() });
+    response
+}
+
+fn calls(world: &mut World) -> Vec<String> {
+    respond(world).calls.iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn a_spot_notice_starts_the_successor_and_the_drain_at_once() {
+    let mut world = group(&["drover-drain"], json!({}));
+    world.apps.has_node_ports = true;
+    give_notice(&mut world);
+    let decision = world.step();
+    assert_eq!((decision.did().as_str(), decision.report.reason), ("nothing", Reason::NodeInterrupted));
+    assert_eq!(calls(&mut world), ["replace i-1"]);
+    assert!(world.cordoned() == ["node-1"] && world.node("node-1").labels.contains_key(keys::NO_LOAD_BALANCERS));
+    put_in_hook(&mut world);
+    assert_eq!((calls(&mut world).len(), world.apps.evicted.len()), (0, 1));
+    assert_eq!(calls(&mut world), ["release i-1 from drover-drain"]);
+    world.run();
+    assert_eq!(world.cordoned(), ["node-1"]);
+}
+
+#[test]
+fn without_the_hook_the_instance_is_terminated_only_once_it_is_empty() {
+    let mut world = group(&[], json!({}));
+    set_hooks(&mut world, &[], Some("autoscaling:CompleteLifecycleAction"));
+    give_notice(&mut world);
+    assert_eq!(
+        [calls(&mut world), calls(&mut world), calls(&mut world)].map(|it| it.join("")),
+        ["", "", "replace i-1"]
+    );
+    world.step();
+    let finding = &world.status().progress.findings[0];
+    assert!(finding.code == "terminations-not-drained" && finding.message.contains("CompleteLifecycleAction"));
+}
+
+#[test]
+fn a_budget_holds_until_the_pod_has_just_time_to_stop() {
+    for (befall, notice) in [(give_notice as fn(&mut World), 120), (put_in_hook, 600)] {
+        let mut world = group(&["drover-drain"], json!({}));
+        world.protect("web");
+        befall(&mut world);
+        respond(&mut world);
+        world.wait(notice - 31);
+        let early = respond(&mut world);
+        world.wait(1);
+        assert_eq!((early.evictions.len(), early.overdue.len(), respond(&mut world).overdue.len()), (1, 0, 1));
+    }
+}
+
+#[test]
+fn what_needs_no_drain_leaves_its_hook_at_once() {
+    let mut dead = group(&["drover-drain"], json!({}));
+    dead.node("node-1").health = NodeHealth::Lost;
+    put_in_hook(&mut dead);
+    assert_eq!(calls(&mut dead), ["release i-1 from drover-drain"]);
+
+    for (type_, hook) in [("SelfManaged", "drover-drain"), ("Managed", "Terminate-LC-Hook")] {
+        let mut world = group(&["drover-drain"], json!({"type": type_}));
+        let (facts, action) = (world.facts.clone(), Action::Terminate { instance_id: "i-1".into() });
+        action.note_accepted(&facts, world.group().status.as_mut().unwrap());
+        put_in_hook(&mut world);
+        assert_eq!(calls(&mut world), [format!("release i-1 from {hook}")]);
+    }
+}
+
+#[test]
+fn what_eks_or_another_hook_drains_is_left_to_them() {
+    for (hooks, patch) in [(&[][..], json!({"type": "Managed"})), (&["theirs"], json!({}))] {
+        for befall in [give_notice, put_in_hook] {
+            let mut world = group(hooks, patch.clone());
+            befall(&mut world);
+            assert_eq!((calls(&mut world).len(), world.cordoned().len()), (0, 0), "{patch}");
+            world.step();
+            let codes: Vec<_> = world.status().progress.findings.iter().map(|it| it.code.as_str()).collect();
+            assert_eq!(codes.contains(&"drained-by-another-hook"), !hooks.is_empty());
+        }
+    }
+}
+
+#[test]
+fn the_hook_is_added_once_and_gives_way_to_another() {
+    for (hooks, denied, waited, expected) in [
+        (&[][..], None, 0, "add the hook"),
+        (&[], Some("autoscaling:PutLifecycleHook"), 0, ""),
+        (&["drover-drain"], None, 5 * 3600, ""),
+        (&["drover-drain"], None, 6 * 3600, "read the hooks"),
+        (&["drover-drain", "theirs"], None, 0, "remove the hook"),
+    ] {
+        let mut world = group(&[], json!({}));
+        set_hooks(&mut world, hooks, denied);
+        world.wait(waited);
+        assert_eq!(calls(&mut world).join(""), expected, "{hooks:?}");
+    }
+}
+
+#[test]
+fn a_restart_costs_no_call_for_a_group_that_has_its_hook() {
+    let mut world = group(&["drover-drain"], json!({}));
+    world.step();
+    world.facts.hooks.as_mut().unwrap().clear();
+    assert_eq!(calls(&mut world), [""; 0]);
+}
+
+#[test]
+fn an_orphan_loses_the_hook_before_its_finalizer() {
+    let mut world = group(&["drover-drain"], json!({"deletionPolicy": "Orphan"}));
+    world.delete();
+    assert_eq!((world.step().did(), calls(&mut world)), ("nothing".into(), vec!["remove the hook".into()]));
+    set_hooks(&mut world, &[], None);
+    assert_eq!((world.step().did(), calls(&mut world).len()), ("remove the finalizer".into(), 0));
+}
+
+#[test]
+fn a_new_group_is_ready_once_it_has_the_hook_or_cannot_have_it() {
+    for (hooks, denied) in
+        [(&["drover-drain"][..], None), (&["theirs"], None), (&[], Some("autoscaling:PutLifecycleHook"))]
+    {
+        let mut world = World::new(json!({}));
+        world.facts.hooks = Some([].into());
+        world.run();
+        assert_eq!(world.decide().report.message, "adding the termination hook");
+        set_hooks(&mut world, hooks, denied);
+        assert!(world.decide().report.is_ready());
+    }
+}
