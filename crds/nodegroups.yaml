@@ -2184,6 +2184,10 @@ spec:
                       type: string
                     description: "Drover's own memory: since when each instance has had no Node."
                     type: object
+                  zone:
+                    description: "Drover's own memory: the zone of a dead node with volumes, which needs a successor there."
+                    nullable: true
+                    type: string
                 type: object
               revisions:
                 description: The stacks that hold the nodes, oldest first.

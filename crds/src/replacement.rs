@@ -40,6 +40,9 @@ pub struct ReplacementStatus {
     /// Drover's own memory: a node that has registered since then is a successor.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<Time>,
+    /// Drover's own memory: the zone of a dead node with volumes, which needs a successor there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub zone: Option<String>,
     /// Drover's own memory: since when each instance has had no Node.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub without_node_since: BTreeMap<String, Time>,

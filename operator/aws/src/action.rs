@@ -22,8 +22,8 @@ macro_rules! actions {
 actions! {
     "autoscaling":
         CompleteLifecycleAction, CreateOrUpdateTags, DeleteLifecycleHook, DeleteTags, DescribeAutoScalingGroups,
-        DescribeLifecycleHooks, DescribeScalingActivities, PutLifecycleHook, ResumeProcesses, SuspendProcesses,
-        TerminateInstanceInAutoScalingGroup, UpdateAutoScalingGroup;
+        DescribeLifecycleHooks, DescribeScalingActivities, PutLifecycleHook, RecordLifecycleActionHeartbeat,
+        ResumeProcesses, SuspendProcesses, TerminateInstanceInAutoScalingGroup, UpdateAutoScalingGroup;
     "cloudformation":
         CreateStack, DeleteStack, DescribeAccountLimits, DescribeStackEvents, DescribeStackResources, DescribeStacks,
         GetTemplate, ListImports, UpdateStack, UpdateTerminationProtection;

@@ -117,6 +117,13 @@ impl AutoScaling for Sdk {
         self.caller.call(Action::DeleteLifecycleHook, || request.clone().send()).await.absent_on(NOT_THERE).map(drop)
     }
 
+    async fn record_heartbeat(&self, name: &str, instance_id: &str) -> Result<()> {
+        let request = self.autoscaling.record_lifecycle_action_heartbeat().auto_scaling_group_name(name);
+        let request = request.lifecycle_hook_name(Hook::OF_DROVER).instance_id(instance_id);
+        let recorded = self.caller.call(Action::RecordLifecycleActionHeartbeat, || request.clone().send()).await;
+        recorded.absent_on(NOT_THERE).map(drop)
+    }
+
     async fn complete_hook(&self, name: &str, hook: &str, instance_id: &str) -> Result<()> {
         let request = self.autoscaling.complete_lifecycle_action().auto_scaling_group_name(name);
         let request = request.lifecycle_hook_name(hook).instance_id(instance_id).lifecycle_action_result(CONTINUE);

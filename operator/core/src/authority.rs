@@ -9,7 +9,7 @@ use crate::saturating::later;
 const END_OF_CERTIFICATE: &str = "-----END CERTIFICATE-----";
 /// So long before an activation, nodes are replaced.
 const ROLLS_WITHIN: SignedDuration = SignedDuration::from_hours(90 * 24);
-/// So long before it, maintenance windows are ignored.
+/// So long before it, maintenance windows and turns are ignored.
 const URGENT_WITHIN: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// The newest authority of a cluster that has several.
@@ -20,7 +20,7 @@ pub struct Authority {
     /// The control plane trusts it, so new nodes may.
     pub is_distributed: bool,
     pub is_signing: bool,
-    /// The earliest that EKS makes it sign.
+    /// The earliest that EKS makes it sign, or since when it does.
     pub activates_at: Option<Timestamp>,
 }
 

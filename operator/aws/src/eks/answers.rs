@@ -64,7 +64,7 @@ pub fn to_authority(summary: types::CertificateAuthoritySummary) -> Option<Autho
         created: timestamp(summary.created_at?)?,
         is_distributed: distribution == Distribution::Complete,
         is_signing: matches!(summary.signing_status, Some(Signing::InUse | Signing::Activating)),
-        activates_at: None,
+        activates_at: summary.activated_at.and_then(timestamp),
     })
 }
 

@@ -117,6 +117,9 @@ impl Account {
         let Some(newest) = self.list_authorities(cluster).await?.into_iter().max_by_key(|it| it.created) else {
             return Ok(None);
         };
+        if newest.is_signing {
+            return Ok(Some(newest));
+        }
         Ok(Some(Authority { activates_at: self.describe_activation(cluster, &newest.id).await?, ..newest }))
     }
 

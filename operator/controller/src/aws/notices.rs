@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep};
 use super::account::Account;
 use super::error::{ErrorKind, Result};
 use super::inventory::Inventory;
+use crate::settings::Settings;
 
 /// A Spot notice is two minutes.
 const SPOT_INTERVAL: Duration = Duration::from_secs(5);
@@ -38,12 +39,12 @@ impl NoticeBoard {
         self.0.lock().of(revisions)
     }
 
-    /// `interval` is that of the instances' status, and of asking again for what IAM denies.
+    /// The instances' status is read with each resync's interval, and so is what IAM denies.
     pub(super) async fn watch(
         self: Arc<Self>,
         account: Arc<Account>,
         inventory: Arc<Inventory>,
-        interval: Duration,
+        Settings { resync_interval: interval, clock, .. }: Settings,
         wake: impl Fn(&GroupId),
     ) {
         let (mut spot_due, mut status_due) = (Instant::now(), Instant::now());
@@ -61,8 +62,14 @@ impl NoticeBoard {
             }
             // Not in the round in which a Spot notice comes, which it would delay.
             if new == old && Instant::now() >= status_due && !inventory.instances_where(|_| true).is_empty() {
-                new.status.get_or_insert_default().absorb(account.describe_status_notices().await);
-                status_due = Instant::now() + interval;
+                let outcome = account.describe_status_notices().await.map(|mut all| {
+                    all.retain(|_, notice| notice.is_lasting(clock.now()));
+                    all
+                });
+                let mut status = new.status.clone().unwrap_or_default();
+                let is_answered = status.absorb(outcome);
+                new.status = Some(status).filter(|_| is_answered || old.status.is_some());
+                status_due = Instant::now() + if is_answered { interval } else { interval / 8 };
             }
             if new != old {
                 *self.0.lock() = new.clone();
@@ -89,12 +96,16 @@ impl Board {
 }
 
 impl Answer {
-    /// After an error, the last answer stands.
-    fn absorb(&mut self, outcome: Result<BTreeMap<String, Notice>>) {
+    /// Returns whether there was an answer, if only a denial. Otherwise the last one stands.
+    fn absorb(&mut self, outcome: Result<BTreeMap<String, Notice>>) -> bool {
         match outcome {
             Ok(by_instance) => *self = Self { by_instance, denied: None },
             Err(error) if error.kind == ErrorKind::Denied => self.denied = Some(error.action),
-            Err(error) => tracing::warn!(%error, "cannot read EC2's notices"),
+            Err(error) => {
+                tracing::warn!(%error, "cannot read EC2's notices");
+                return false;
+            }
         }
+        true
     }
 }

@@ -51,8 +51,7 @@ impl Poller {
     ) -> Self {
         let (inventory, progress) = (Arc::new(Inventory::new(settings.read_lag)), Arc::<Progress>::default());
         let notices = Arc::<NoticeBoard>::default();
-        let watching =
-            notices.clone().watch(account.clone(), inventory.clone(), settings.resync_interval, wake.clone());
+        let watching = notices.clone().watch(account.clone(), inventory.clone(), settings.clone(), wake.clone());
         let polling = poll(account.clone(), inventory.clone(), progress.clone(), settings.clone(), wake);
         let tasks =
             [supervisor.spawn("the poller of AWS", polling), supervisor.spawn("the watch of notices", watching)];

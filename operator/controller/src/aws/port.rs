@@ -133,14 +133,15 @@ pub trait AutoScaling {
     async fn put_hook(&self, group: &str) -> Result<()>;
     /// It succeeds if the hook is not there.
     async fn delete_hook(&self, group: &str) -> Result<()>;
-    /// It succeeds if the instance is not in the hook.
+    /// For Drover's own hook. This and the next succeed if the instance is not in it.
+    async fn record_heartbeat(&self, group: &str, instance_id: &str) -> Result<()>;
     async fn complete_hook(&self, group: &str, hook: &str, instance_id: &str) -> Result<()>;
 }
 
 #[async_trait]
 pub trait Eks {
     async fn describe_cluster(&self, name: &str) -> Result<Option<ClusterDescription>>;
-    /// Those that are not being deleted, without their dates of activation.
+    /// Those that are not being deleted. Only one that signs has its date of activation.
     async fn list_authorities(&self, cluster: &str) -> Result<Vec<Authority>>;
     /// The earliest that EKS activates the authority by itself.
     async fn describe_activation(&self, cluster: &str, id: &str) -> Result<Option<Timestamp>>;

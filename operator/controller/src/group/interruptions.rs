@@ -7,6 +7,7 @@ use std::time::Duration;
 use drover_core::group::interruption::{self, Call, Response};
 use drover_core::group::{Facts, Hook, Hooks, Need, Refusal};
 use drover_core::precheck::{self, AsDependent, Precheck};
+use drover_core::workload::Pod;
 use drover_crds::{NodeGroup, Reason};
 use futures::future::join_all;
 use kube::runtime::events::EventType;
@@ -23,8 +24,7 @@ use crate::metrics;
 use crate::settings::Settings;
 use crate::workload::{events, pods};
 
-/// Between two looks at the pods.
-const CALLS_AT_ONCE: usize = 10;
+const EVICTIONS_AT_ONCE: usize = 8;
 /// For AWS, while pods are waiting too.
 const PATIENCE: Duration = Duration::from_secs(15);
 const AFTER_FAILURE: Duration = Duration::from_secs(5);
@@ -78,49 +78,45 @@ impl InterruptionController {
                 (Err(read), None) => location.fetch(Need::Workloads(read), &self.management.stores, &mut facts).await?,
             }
         };
-        // An instance is released even if another's pods cannot be reached.
-        let drained = self.drain(location.api(), &facts, &response).await;
         let wait = response.recheck_at.map(|time| self.settings.clock.until(time));
-
-        let next_try =
-            |call: &Call| self.not_before.lock().get(&(facts.group.spec.cluster.clone(), call.clone())).copied();
+        let cluster = &facts.group.spec.cluster;
+        let next_try = |call: &Call| self.not_before.lock().get(&(cluster.clone(), call.clone())).copied();
         let (due, resting): (Vec<_>, Vec<_>) =
             response.calls.iter().partition(|call| next_try(call).is_none_or(|time| time <= Instant::now()));
-        if due.is_empty() {
-            let rest = resting.into_iter().filter_map(next_try).map(|time| time - Instant::now());
-            return drained.map(|()| wait.into_iter().chain(rest).min());
-        }
-        if let Some(connection) = &location.connection {
+        if let Some(connection) = location.connection.as_ref().filter(|_| !due.is_empty()) {
             connection.holding.check()?;
         }
-        let calls = join_all(due.into_iter().take(CALLS_AT_ONCE).map(|call| self.make(location, &facts, call)));
-        _ = timeout(if wait.is_some() { PATIENCE } else { Duration::MAX }, calls).await;
-        drained.map(|()| Some(Duration::ZERO))
+
+        // Neither waits for the other: the successors are to start at the notice, and the pods to leave.
+        let calls = join_all(due.iter().map(|call| self.make(location, &facts, call)));
+        let calls = timeout(if wait.is_some() { PATIENCE } else { Duration::MAX }, calls);
+        if let (Err(ReconcileError::Failed(report)), _) = tokio::join!(self.drain(location, &facts, &response), calls) {
+            // No back-off follows, since the deadline does not move.
+            self.management.announce(&*facts.group, EventType::Warning, report.reason, &report.message).await;
+        }
+        let rests = resting.into_iter().filter_map(next_try).map(|time| time - Instant::now());
+        Ok(if due.is_empty() { wait.into_iter().chain(rests).min() } else { Some(Duration::ZERO) })
     }
 
-    async fn drain(
-        &self,
-        api: Option<&ClusterClient>,
-        facts: &Facts,
-        response: &Response,
-    ) -> Result<(), ReconcileError> {
-        let patched = act::patch_nodes(api, facts, &response.node_patches).await?;
+    /// What fails holds up nothing else.
+    async fn drain(&self, location: &Location, facts: &Facts, response: &Response) -> Result<(), ReconcileError> {
+        let Some(api) = location.api() else { return Ok(()) };
+        let patched = act::patch_nodes(Some(api), facts, &response.node_patches).await?;
         for interrupted in response.interrupted.iter().filter(|it| patched.nodes.contains(&it.node)) {
             let cause = if interrupted.is_spot { "Spot" } else { "AutoScaling" };
             metrics::INTERRUPTIONS.with_label_values(&[facts.group.spec.cluster.as_str(), cause]).inc();
-            self.management
-                .announce(&*facts.group, EventType::Normal, Reason::NodeInterrupted, &interrupted.message)
-                .await;
+            let message = &interrupted.message;
+            self.management.announce(&*facts.group, EventType::Normal, Reason::NodeInterrupted, message).await;
         }
-        let refusals = act::evict(api, &response.evictions, &response.cause).await?;
-        for (api, (pod, _)) in
-            refusals.iter().filter(|(pod, _)| response.overdue.contains(pod)).filter_map(|it| Some((api?, it)))
-        {
-            pods::delete(&api.client, pod).await.map_err(|error| api.error(&error))?;
-            tracing::info!(%pod, "deleted");
-            let message = format!("Drover deleted this pod, which could not be evicted in time: {}", response.cause);
-            events::on_pod(&api.client, pod, "Deleted", &message).await;
-        }
+        let shares = response.evictions.chunks(response.evictions.len().div_ceil(EVICTIONS_AT_ONCE).max(1));
+        let outcomes = join_all(shares.map(async |pods| {
+            let mut outcome = Ok(());
+            for pod in pods {
+                outcome = outcome.and(stop(api, pod, response).await);
+            }
+            outcome
+        }));
+        outcomes.await.into_iter().collect::<Result<(), _>>()?;
         patched.refusal.map_or(Ok(()), |refusal| Err(refusal.into()))
     }
 
@@ -129,7 +125,7 @@ impl InterruptionController {
         let known = call.scaling_group().and_then(|name| facts.hooks.as_ref()?.get(name));
         let mut hooks = known.cloned().unwrap_or_default();
         let outcome = send(&poller.account, call, &mut hooks, &self.settings).await;
-        let is_about_instance = matches!(call, Call::Replace { .. } | Call::Release { .. });
+        let is_about_instance = matches!(call, Call::Replace { .. } | Call::Heartbeat { .. } | Call::Release { .. });
         let is_refused = |error: &&aws::Error| matches!(error.kind, ErrorKind::Denied | ErrorKind::Refused);
         let refusal = outcome.as_ref().err().filter(is_refused);
         let rest = match (&outcome, refusal) {
@@ -159,6 +155,18 @@ impl InterruptionController {
     }
 }
 
+/// Evicts the pod, or deletes it if that is refused and its time is up.
+async fn stop(api: &ClusterClient, pod: &Pod, response: &Response) -> Result<(), ReconcileError> {
+    let refusals = act::evict(Some(api), std::slice::from_ref(pod), &response.cause).await?;
+    if !refusals.is_empty() && response.overdue.contains(pod) {
+        pods::delete(&api.client, pod).await.map_err(|error| api.error(&error))?;
+        tracing::info!(%pod, "deleted");
+        let message = format!("Drover deleted this pod, which could not be evicted in time: {}", response.cause);
+        events::on_pod(&api.client, pod, "Deleted", &message).await;
+    }
+    Ok(())
+}
+
 /// Keeps `hooks` up with what it does.
 async fn send(aws: &aws::Account, call: &Call, hooks: &mut Hooks, settings: &Settings) -> aws::Result<()> {
     if !matches!(call, Call::ReadHooks { .. }) {
@@ -171,6 +179,7 @@ async fn send(aws: &aws::Account, call: &Call, hooks: &mut Hooks, settings: &Set
             *hooks = Hooks { names, read_at: settings.clock.now(), refusal: None };
         }
         Call::Replace { instance_id } => aws.terminate_instance(instance_id, false).await?,
+        Call::Heartbeat { scaling_group, instance_id } => aws.record_heartbeat(scaling_group, instance_id).await?,
         Call::Release { scaling_group, hook, instance_id } => {
             aws.complete_hook(scaling_group, hook, instance_id).await?;
             hooks.refusal = None;

@@ -59,7 +59,6 @@ impl Location {
             watched_since: now - eks.ours_since.lock().elapsed(),
             first_retry: settings.first_retry.try_into().unwrap_or_default(),
             settle_time: settings.settle_time.try_into().unwrap_or_default(),
-            resync_interval: settings.resync_interval.try_into().unwrap_or_default(),
             is_nudged: subject.is_nudged(),
             nodes: connection.as_ref().map(|connection| connection.nodes.of_group(id, &instances)).unwrap_or_default(),
             claim_result: state.claim_result(group.dependent()),

@@ -18,7 +18,8 @@ pub const ROLLING: [&str; 7] = [
 ];
 
 /// For a self-managed group only. EKS has its own hook.
-pub const HOOKING: [&str; 2] = ["autoscaling:DeleteLifecycleHook", "autoscaling:PutLifecycleHook"];
+pub const HOOKING: [&str; 3] =
+    ["autoscaling:DeleteLifecycleHook", "autoscaling:PutLifecycleHook", "autoscaling:RecordLifecycleActionHeartbeat"];
 
 /// Others' stacks, groups and instances are read too: a role stays mapped while any of them uses it.
 pub fn reads(reach: &Reach) -> Vec<Statement> {

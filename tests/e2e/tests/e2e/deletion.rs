@@ -173,7 +173,10 @@ async fn what_is_orphaned_keeps_running_and_is_picked_up_again() {
     world.workload_cluster("dev").finds("claimant-missing").await;
     world.apply_group("workers", json!({})).await.ready_with(1).await;
     world.apply_mapping("team", json!({})).await.ready().await;
-    assert_eq!((world.aws_writes(), world.aws_auth().data().await), before);
+    let writes = world.calls().into_iter().filter(|call| call.by_operator && call.mutates).skip(before.0);
+    let writes: Vec<_> = writes.map(|call| call.action).filter(|action| action != "CompleteLifecycleAction").collect();
+    assert_eq!(writes, ["DeleteLifecycleHook", "PutLifecycleHook"]);
+    assert_eq!(world.aws_auth().data().await, before.1);
 
     tokio::join!(group.remove(), mapping.remove());
     assert!(world.stacks().iter().all(StackInfo::is_deleted));

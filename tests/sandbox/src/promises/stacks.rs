@@ -53,7 +53,8 @@ pub fn creates_a_second_stack(records: &Records) -> Vec<String> {
         let mut living = creations(records).filter(|first| call.siblings.iter().any(|it| it.id == first.stack.id));
         let is_for_new_image =
             |first: &StackCall| spec.0["releaseVersion"] == "Latest" && first.releases < call.releases;
-        let first = living.find(|first| spec_behind(records, first) == Some(spec) && !is_for_new_image(first))?;
+        let is_same = |first: &StackCall| !is_for_new_image(first) && first.authority == call.authority;
+        let first = living.find(|first| spec_behind(records, first) == Some(spec) && is_same(first))?;
         Some(format!("stack {} was created for the same spec as {}", call.stack.name, first.stack.name))
     };
     creations(records).filter_map(finding).collect()

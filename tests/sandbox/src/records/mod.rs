@@ -71,6 +71,8 @@ pub struct StackCall {
     pub supplied_roles: Vec<String>,
     /// How many images had been published by then.
     pub releases: i32,
+    /// When its cluster's newest certificate authority was made, if that has been distributed.
+    pub authority: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default)]

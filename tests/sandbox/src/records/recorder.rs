@@ -66,6 +66,8 @@ impl Recorder {
             .map(|other| StackState::of(cloud, other))
             .filter(|it| it.is_revision == state.is_revision)
             .collect();
+        let cluster = cloud.clusters.iter().find(|cluster| cluster.name == group.cluster);
+        let authority = cluster.and_then(|cluster| cluster.authorities.lock().newest_distributed());
         self.made_roles.lock().extend(stack.own_roles().cloned());
         self.stack_calls.lock().push(StackCall {
             is_deletion: action == "DeleteStack",
@@ -76,6 +78,7 @@ impl Recorder {
             siblings,
             supplied_roles: stack.supplied_roles(cloud),
             releases: cloud.images.later_releases(),
+            authority,
         });
     }
 }

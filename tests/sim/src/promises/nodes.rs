@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 
 use super::check::Check;
 use super::judge::Judge;
-use crate::history::{App, Name};
+use crate::history::{App, Name, Trouble};
 use crate::world::{CloudStack, ENTRY_DELAY, Grounds, Machine, Recipe, View, ZONES, surge_and_unavailable};
 
 impl Judge<'_> {
@@ -128,7 +128,13 @@ impl Judge<'_> {
         let nodes = self.machines.values().filter(|machine| machine.group == group).filter_map(Machine::working_node);
         let left = nodes.filter(|node| counts_cordoned || !node.is_cordoned).count();
         let (size, unavailable) = (self.least_size(group), surge_and_unavailable(group).1 as usize);
-        if left + unavailable < size && self.record.intents[&group].since < grounds.began {
+        // Trading a single node for another costs nothing, even if a third is dead.
+        let is_dead = |it: &&Machine| {
+            it.group == group && !it.is_leaving && (it.is_locked_out || it.troubles.contains(&Trouble::DeletedNode))
+        };
+        let is_trade = self.cloud.revisions_of(group).count() == 1 && self.record.troubled.contains(&group);
+        let dead = self.machines.values().filter(is_dead).filter(|_| is_trade).count();
+        if left + unavailable.max(dead) < size && self.record.intents[&group].since < grounds.began {
             self.fail(Check::TakesTooManyNodes, format!("{group} has {left} of {size}"));
         }
     }

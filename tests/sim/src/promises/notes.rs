@@ -7,8 +7,8 @@ use drover_crds::condition::READY;
 use super::access::surplus;
 use super::judge::Judge;
 use super::record::Intent;
-use crate::history::{App, Flaw, Name, Rights, Step, Who};
-use crate::world::{Access, Row, View, surge_and_unavailable};
+use crate::history::{App, Flaw, Name, Rights, Step, Trouble, Who};
+use crate::world::{Access, Machine, Row, View, surge_and_unavailable};
 
 impl Judge<'_> {
     pub(super) fn note_applied(&mut self, name: Name, step: Step) {
@@ -177,6 +177,14 @@ impl Judge<'_> {
         // The scheduler may put a lost node's pods where they crash.
         let may_crash = intent.group().is_some_and(|spec| spec.flaw == Some(Flaw::CrashesPods));
         self.record.are_pods_excused |= group == App::GROUP && (may_crash || self.apps.contains(&App::Database));
+    }
+
+    pub(super) fn note_troubled(&mut self, group: Name) {
+        self.record.troubled.insert(group);
+        let is_dead =
+            |it: &Machine| [Trouble::DeadKubelet, Trouble::DeletedNode].iter().any(|fatal| it.troubles.contains(fatal));
+        let mut own = self.world.machines.values().filter(|machine| machine.group == group && !machine.is_leaving);
+        self.record.are_pods_excused |= group == App::GROUP && own.all(is_dead);
     }
 
     pub(super) fn note_tampering(&mut self, before: &Access) {

@@ -19,7 +19,7 @@ impl Judge<'_> {
             Effect::Autoscaled(name, size) => self.note_autoscaled(name, size),
             Effect::AutoscaledInRoll(name, change) => self.note_autoscaled_in_roll(name, change),
             Effect::NodeLost(name) => self.note_disturbed(name),
-            Effect::Troubled(name) => _ = self.record.troubled.insert(name),
+            Effect::Troubled(name) => self.note_troubled(name),
             Effect::HookExpired(id, machine) => self.judge_expiry(&id, &machine),
             Effect::Reclaimed(id, machine) => self.judge_notice(&id, &machine),
             Effect::Released(id, machine) => self.judge_drained(&id, &machine, grounds),
@@ -46,7 +46,11 @@ impl Judge<'_> {
         }
         let changes_a_group = match write {
             Write::Aws(
-                AwsWrite::Entry(_) | AwsWrite::PutHook(_) | AwsWrite::DeleteHook(_) | AwsWrite::CompleteHook(..),
+                AwsWrite::Entry(_)
+                | AwsWrite::PutHook(_)
+                | AwsWrite::DeleteHook(_)
+                | AwsWrite::Heartbeat(_)
+                | AwsWrite::CompleteHook(..),
             )
             | Write::Kubernetes(Server::Management | Server::Rival, _) => false,
             // That an instance is ending is never taken back, so an old answer is proof of it.

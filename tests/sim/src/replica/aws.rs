@@ -260,6 +260,10 @@ impl AutoScaling for SimulatedAws {
         self.change("autoscaling:DeleteLifecycleHook", AwsWrite::DeleteHook(group.into())).await
     }
 
+    async fn record_heartbeat(&self, _: &str, id: &str) -> Result<()> {
+        self.change("autoscaling:RecordLifecycleActionHeartbeat", AwsWrite::Heartbeat(id.into())).await
+    }
+
     async fn complete_hook(&self, _: &str, hook: &str, id: &str) -> Result<()> {
         self.change("autoscaling:CompleteLifecycleAction", AwsWrite::CompleteHook(hook.into(), id.into())).await
     }

@@ -129,6 +129,13 @@ impl World {
         }
     }
 
+    pub(super) fn record_heartbeat(&mut self, id: String) {
+        let is_its = |(_, event): &mut (_, Event)| matches!(event, Event::HookExpires(other) if *other == id);
+        if self.agenda.extract_if(.., is_its).count() > 0 {
+            self.later(900, Event::HookExpires(id));
+        }
+    }
+
     /// It leaves its hook.
     pub(super) fn shut_down(&mut self, id: &str) {
         self.agenda.retain(|(_, event)| !matches!(event, Event::HookExpires(other) if other == id));

@@ -193,6 +193,7 @@ impl World {
             AwsWrite::Replace(id) => self.terminate_and_keep(&id)?,
             AwsWrite::PutHook(name) => self.set_hook(&name, true)?,
             AwsWrite::DeleteHook(name) => self.set_hook(&name, false)?,
+            AwsWrite::Heartbeat(id) => self.record_heartbeat(id),
             AwsWrite::CompleteHook(hook, id) => self.complete_hook(&hook, &id),
             AwsWrite::Entry(write) => self.write_entry(write)?,
         }

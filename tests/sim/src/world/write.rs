@@ -52,6 +52,7 @@ pub enum AwsWrite {
     Replace(String),
     PutHook(String),
     DeleteHook(String),
+    Heartbeat(String),
     /// With the hook's name and the instance's id.
     CompleteHook(String, String),
     Entry(EntryWrite),

@@ -21,6 +21,8 @@ const TICK: SignedDuration = SignedDuration::from_secs(1);
 const LAST_CHANCE: SignedDuration = SignedDuration::from_mins(2);
 /// A pod is told to stop this long before its grace period would begin, since Drover only looks now and then.
 const HEAD_START: SignedDuration = SignedDuration::from_secs(10);
+/// A longer grace period would leave its budget none of the time in a hook.
+const LONGEST_GRACE: SignedDuration = SignedDuration::from_mins(5);
 
 /// One look at the nodes that are being drained.
 struct Drain<'d, 'a> {
@@ -103,7 +105,7 @@ impl<'a> Departure<'a> {
 
     /// Whether the pod has to be told to stop now, if it is to have done so when AWS ends its node.
     fn is_overdue(&self, pod: &Pod, node: &Node) -> bool {
-        let stopped_at = later(self.after(HEAD_START), pod.grace);
+        let stopped_at = later(self.after(HEAD_START), pod.grace.min(LONGEST_GRACE));
         self.care == Care::Deadline && node.ends_at().is_some_and(|ends_at| stopped_at >= ends_at)
     }
 

@@ -12,7 +12,7 @@ mod target;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use drover_crds::{MaintenanceWindow, NodeGroup, keys};
+use drover_crds::{MaintenanceWindow, NodeGroup, NodeState, keys};
 use jiff::{SignedDuration, Timestamp};
 
 use self::notices::{Hooks, Notices};
@@ -24,6 +24,7 @@ use crate::adopt;
 use crate::cluster::Cluster;
 use crate::iam::role::RoleRights;
 use crate::revision::{Instance, Revision};
+use crate::saturating::count;
 use crate::stack::{Cause, GroupId, Phase, Stack, template};
 use crate::workload::{Node, NodeHealth, Read, Workloads};
 
@@ -43,8 +44,6 @@ pub struct Facts {
     pub first_retry: SignedDuration,
     /// How long a request to AWS may take to land. No flag shortens it.
     pub settle_time: SignedDuration,
-    /// How long a change in AWS can go unnoticed.
-    pub resync_interval: SignedDuration,
     /// Someone has asked for a reconcile, so no back-off applies.
     pub is_nudged: bool,
     /// Also what is left of an adopted stack once its nodes have gone.
@@ -98,7 +97,6 @@ impl Facts {
             watched_since: now,
             first_retry: SignedDuration::ZERO,
             settle_time: SignedDuration::ZERO,
-            resync_interval: SignedDuration::ZERO,
             is_nudged: false,
             role_stacks: Vec::new(),
             revisions: Vec::new(),
@@ -220,7 +218,17 @@ impl Facts {
     pub(super) fn surge_in_place(&self) -> u32 {
         let Some(memory) = self.group.status.as_ref().map(|status| &status.replacement) else { return 0 };
         let size = memory.size.filter(|_| self.revisions.len() == 1);
-        size.map_or(0, |size| self.total_size().saturating_sub(size).min(memory.surge))
+        size.map_or(0, |size| {
+            (self.total_size() + self.scaled_down()).saturating_sub(size).min(memory.surge).min(self.total_size())
+        })
+    }
+
+    /// How many nodes that the status has in service have gone since, together with their places. Drover drains first.
+    fn scaled_down(&self) -> u32 {
+        let Some(status) = &self.group.status else { return 0 };
+        let serving = status.revisions.iter().flat_map(|it| &it.nodes).filter(|node| node.state == NodeState::Ready);
+        let gone = serving.flat_map(|node| &node.instance_id).filter(|id| !self.is_in_service(id));
+        count(gone).min(status.size.saturating_sub(self.total_size()))
     }
 
     /// A revision whose size cannot be believed yet: EKS applies a new one late.

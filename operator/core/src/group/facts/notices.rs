@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::group::{Facts, Hook, Instance, Revision};
 
@@ -12,6 +12,13 @@ pub enum Notice {
     Spot { ends_at: Timestamp },
     FailedCheck { since: Timestamp },
     Event { code: String, not_before: Option<Timestamp> },
+}
+
+impl Notice {
+    /// Whether an answer of this time is reason to act. A status check that fails briefly is often a reboot.
+    pub fn is_lasting(&self, read_at: Timestamp) -> bool {
+        !matches!(self, Self::FailedCheck { since } if read_at.duration_since(*since) < SignedDuration::from_mins(2))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use super::takeover::policies_of;
 use crate::authority::Authority;
 use crate::cluster::Cluster;
 use crate::group::resolve::image_choice::{ImageChoice, choose_image};
-use crate::group::{Facts, Node, NodeHealth, Revision};
+use crate::group::{Facts, NodeHealth, Revision};
 use crate::report::Report;
 use crate::saturating::later;
 use crate::stack::Shape;
@@ -78,12 +78,19 @@ impl Facts {
     /// The cluster's newest certificate authority, if the revision's nodes do not trust it.
     pub fn untrusted_authority(&self, revision: &Revision) -> Option<&Authority> {
         let authority = self.cluster.as_ref()?.newest_authority.as_ref()?;
-        // Once it signs, a node that lacked it would not be Ready.
-        let is_proven =
-            authority.is_signing && revision.instances().filter_map(|it| self.node_of(it)).any(Node::is_ready);
-        let is_newer = revision.stack.created
-            >= later(authority.created, if is_proven { SignedDuration::ZERO } else { DISTRIBUTION });
-        (!is_newer && !revision.deployed.record.shape.has_authority(&authority.id)).then_some(authority)
+        // A node that lacked it could not have joined since it began to sign, or have stayed Ready for long.
+        let ready = || revision.instances().filter_map(|it| self.node_of(it)).filter(|node| node.is_ready());
+        let is_proven = authority.activates_at.filter(|_| authority.is_signing).is_some_and(|since| {
+            ready().any(|node| node.registered > Some(since) || self.now >= later(since, DISTRIBUTION))
+        });
+        let margin = if authority.is_signing && ready().next().is_some() { SignedDuration::ZERO } else { DISTRIBUTION };
+        let is_newer = revision.stack.created >= later(authority.created, margin);
+        (!is_proven && !is_newer && !revision.deployed.record.shape.has_authority(&authority.id)).then_some(authority)
+    }
+
+    /// Whether some nodes are about to be cut off, so that their roll waits for no window and no turn.
+    pub fn is_authority_urgent(&self) -> bool {
+        self.revisions.iter().filter_map(|it| self.untrusted_authority(it)).any(|it| it.is_urgent(self.now))
     }
 
     fn restart_token(&self) -> Option<&str> {

@@ -13,7 +13,7 @@ use jiff::{SignedDuration, Timestamp};
 
 pub(super) use self::hook::{awaits_hook, awaits_removal};
 use super::departure::{Candidate, Care, Departure, Marks, POLL};
-use super::{Action, Facts, Hook, Instance, NodePatch, Revision};
+use super::{Action, Facts, Instance, NodePatch, Revision};
 use crate::precheck::AsDependent;
 use crate::report::stored;
 use crate::saturating::later;
@@ -21,10 +21,10 @@ use crate::stack::Phase;
 use crate::workload::{Node, Pod, Read};
 
 const CAUSE: &str = "is losing an instance to AWS";
-/// Auto Scaling does not say since when an instance has been in a hook. Besides a resync, this much may have passed.
-const UNNOTICED: SignedDuration = SignedDuration::from_mins(1);
+/// How long a node has in the hook. Auto Scaling does not say since when it has been there, so the hook's time is begun again.
+const TIME_IN_HOOK: SignedDuration = SignedDuration::from_mins(10);
 
-/// All of it is to be done, in this order.
+/// All of it is to be done.
 #[derive(Clone, Debug, Default)]
 pub struct Response {
     /// The nodes whose end is news.
@@ -54,6 +54,11 @@ pub enum Call {
     },
     /// Terminates the instance and keeps its place, so that its successor starts.
     Replace {
+        instance_id: String,
+    },
+    /// Begins the time in Drover's hook again.
+    Heartbeat {
+        scaling_group: String,
         instance_id: String,
     },
     /// Completes a hook, so that the instance shuts down.
@@ -149,8 +154,7 @@ fn drain<'a>(facts: &'a Facts, endings: &[&Ending<'a>], response: &mut Response)
 impl<'a> Ending<'a> {
     fn of(facts: &Facts, revision: &'a Revision, instance: &'a Instance) -> Option<Self> {
         let is_held = instance.is_in_hook && facts.termination_hook(revision).is_some();
-        let time_left = (Hook::TIMEOUT - facts.resync_interval - UNNOTICED).max(UNNOTICED);
-        let released_at = is_held.then(|| stored(later(facts.now, time_left)).0);
+        let released_at = is_held.then(|| stored(later(facts.now, TIME_IN_HOOK)).0);
         let reclaimed_at =
             facts.reclaimed_at(revision, instance).filter(|_| instance.is_in_hook || !instance.is_leaving);
         let ends_at = reclaimed_at.into_iter().chain(released_at).min()?;
@@ -187,7 +191,10 @@ impl<'a> Ending<'a> {
 
     fn next_call(&self, facts: &Facts, is_drained: bool) -> Option<Call> {
         if self.instance.is_in_hook {
-            return hook::release(facts, self.revision, self.instance).filter(|_| is_drained);
+            let (scaling_group, instance_id) = (self.revision.group_name().into(), self.instance.id.clone());
+            let needs_time = !self.is_spot && facts.node_of(self.instance).is_some_and(|node| node.ends_at().is_some());
+            let released = hook::release(facts, self.revision, self.instance).filter(|_| is_drained);
+            return released.or(needs_time.then_some(Call::Heartbeat { scaling_group, instance_id }));
         }
         // Without the hook, that would cut the notice short.
         let is_harmless = is_drained || hook::is_surely_there(facts, self.revision);
@@ -201,6 +208,7 @@ impl Call {
         match self {
             Self::Replace { .. } => None,
             Self::ReadHooks { scaling_group }
+            | Self::Heartbeat { scaling_group, .. }
             | Self::Release { scaling_group, .. }
             | Self::AddHook { scaling_group }
             | Self::RemoveHook { scaling_group } => Some(scaling_group),
@@ -214,6 +222,7 @@ impl fmt::Display for Call {
             Self::ReadHooks { .. } => f.write_str("read the hooks"),
             Self::Replace { instance_id } => write!(f, "replace {instance_id}"),
             Self::Release { instance_id, hook, .. } => write!(f, "release {instance_id} from {hook}"),
+            Self::Heartbeat { instance_id, .. } => write!(f, "keep {instance_id} in the hook"),
             Self::AddHook { .. } => f.write_str("add the hook"),
             Self::RemoveHook { .. } => f.write_str("remove the hook"),
         }

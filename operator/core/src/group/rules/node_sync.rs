@@ -33,9 +33,11 @@ impl Planner<'_> {
             self.annotate(node, is_successor && !is_deleted, &mut patch);
             NodePatch { name: node.name.clone(), ..patch }
         });
+        let changes = |it: &NodePatch| it.changes_scheduling() || it.cordon.is_some() || !it.annotations.is_empty();
+        let mut patches: Vec<_> = patches.filter(changes).collect();
+        // One node is back in service before another is taken out.
+        patches.sort_by_key(|patch| patch.cordon != Some(false));
         patches
-            .filter(|patch| patch.changes_scheduling() || patch.cordon.is_some() || !patch.annotations.is_empty())
-            .collect()
     }
 
     pub fn is_synced(&self, node: &Node) -> bool {

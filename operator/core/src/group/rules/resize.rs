@@ -140,7 +140,9 @@ impl<'a> Planner<'a> {
             is_usable(instance) && !live.active().any(|it| it != instance && it.zone == instance.zone && is_usable(it))
         };
         let has_choice = !live.active().all(is_needed);
-        let spare = live.active().filter(|instance| !(has_choice && is_needed(instance))).collect();
+        let awaited = self.status.replacement.zone.as_ref().filter(|zone| live.active().any(|it| it.zone != **zone));
+        let is_kept = |instance: &Instance| is_needed(instance) && (has_choice || awaited == Some(&instance.zone));
+        let spare = live.active().filter(|instance| !is_kept(instance)).collect();
         let outcome = self.depart(&Departure { cause: "has a node to spare", ..self.shedding(live, spare, 1) })?;
         self.terminate_one(&outcome, report)?;
         outcome.step.map_or(Ok(()), Err)?;

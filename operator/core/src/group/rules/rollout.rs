@@ -30,7 +30,7 @@ impl<'a> Planner<'a> {
         if self.status.rollout.is_none() && self.facts.revisions.len() == 1 {
             self.hold().map_or(Ok(()), Err)?;
             let others = self.facts.rolling_ahead.as_ref().ok_or(Need::RollSlot)?;
-            if !others.is_empty() {
+            if !others.is_empty() && !self.facts.is_authority_urgent() {
                 let message =
                     format!("waiting for {} to finish, by the cluster's spec.maxConcurrentRollouts", some_of(others));
                 return Err(Step::report(Report::waiting(Reason::RolloutQueued, message))
@@ -102,8 +102,7 @@ impl<'a> Planner<'a> {
             let message = "replacing nodes is paused; run `drover rollout resume`";
             return Some(Step::report(Report::waiting(Reason::RolloutPaused, message)));
         }
-        let mut untrusted = self.facts.revisions.iter().filter_map(|revision| self.facts.untrusted_authority(revision));
-        if untrusted.any(|authority| authority.is_urgent(self.facts.now)) {
+        if self.facts.is_authority_urgent() {
             return None;
         }
         match window::next_opening(&self.facts.windows, self.facts.now) {

@@ -42,12 +42,22 @@ struct Group<'a> {
     unfilled: u32,
 }
 
+impl Group<'_> {
+    /// The old node counts in its zone, so each other zone may get two launches before that is the emptiest.
+    fn may_reach_further(&self) -> bool {
+        self.surge < self.budget.surge + 2 * count(&self.live.zones).saturating_sub(1)
+    }
+}
+
 impl<'a> Planner<'a> {
     pub fn triage(&mut self) {
         let (facts, role) = (self.facts, self.facts.base().map(|base| base.deployed.record.resolved.role.key()));
         let refusal = role.and_then(|role| self.claim_result(&role).err()).filter(|it| it.state == State::Stalled);
+        // In a roll, only the new revision gives successors.
+        let has_no_successor = self.status.rollout.as_ref().is_some_and(|rollout| rollout.new_nodes == 0);
+        let stuck_roll = Report::standing_stall(&self.status.progress, facts.generation()).filter(|_| has_no_successor);
         let diagnosed = self.found_cause().filter(|(reason, _)| SHARED_CAUSES.contains(reason));
-        let shared_cause = diagnosed.map(|(_, cause)| cause.to_owned()).or(refusal.map(|it| it.message));
+        let shared_cause = diagnosed.map(|(_, cause)| cause.to_owned()).or(refusal.or(stuck_roll).map(|it| it.message));
         self.triage = Triage::of(facts, self.spec, shared_cause.as_deref(), &mut self.status);
         if facts.revisions.len() != 1 {
             self.forget_surge();
@@ -60,7 +70,7 @@ impl<'a> Planner<'a> {
 
     pub fn forget_surge(&mut self) {
         let memory = &mut self.status.replacement;
-        (memory.size, memory.surge, memory.since) = (None, 0, None);
+        (memory.size, memory.surge, memory.since, memory.zone) = (None, 0, None, None);
     }
 
     /// Whether it has come since the replacing of single nodes began.
@@ -107,7 +117,11 @@ impl<'a> Planner<'a> {
         let Group { live, surge, budget, unfilled, .. } = *group;
         let gives_up_at = self.status.replacement.since.as_ref().map(|since| later(since.0, self.spec.join_timeout()));
         let awaits_successor = unfilled > 0 && gives_up_at.is_some_and(|time| self.facts.now < time);
-        let is_over = self.triage.cleared.is_empty() && self.triage.waiting.is_empty() && !awaits_successor;
+        let lacks_zone = self.status.replacement.zone.iter().any(|zone| live.active().all(|it| it.zone != *zone));
+        if lacks_zone && unfilled == 0 && group.may_reach_further() {
+            self.surge_by(group, surge + 1)?;
+        }
+        let is_over = self.triage.cleared.is_empty() && !self.triage.is_stopped && !awaits_successor;
 
         // One that is still shutting down holds its place: reserved capacity is not free until it has gone.
         let ending = count(live.instances.iter().filter(|it| self.status.drain.terminated.contains_key(&it.id)));
@@ -141,12 +155,28 @@ impl<'a> Planner<'a> {
                 .until(self.after(self.facts.first_retry))
                 .into());
         }
+        if unfilled == 0 && !self.triage.cleared.is_empty() && self.broken_nodes(live) > 0 && budget.surge == 0 {
+            let message = format!(
+                "{} has to wait, since another node is not usable; replace that one, or raise spec.rollout.maxSurge",
+                self.replacing().message
+            );
+            return Err(Report::stalled(Reason::NodesNotReady, message).into());
+        }
         // A successor that is overdue is for the diagnosis to explain.
         if awaits_successor || (unfilled == 0 && !self.triage.cleared.is_empty()) {
             let step = Step::report(self.replacing()).until(self.after(self.facts.first_retry));
             return Err(step.or_until(gives_up_at.filter(|_| awaits_successor)).into());
         }
         Ok(())
+    }
+
+    /// Those that have failed and are not being replaced.
+    fn broken_nodes(&self, live: &AutoScalingGroup) -> u32 {
+        let is_broken = |instance: &&Instance| {
+            let node = self.facts.node_of(instance);
+            self.facts.has_served(instance) && node.is_none_or(|node| node.is_broken() && !self.is_newcomer(node))
+        };
+        count(live.active().filter(|instance| self.triage.find(instance).is_none()).filter(is_broken))
     }
 
     /// The size falls only by places that no instance has filled.
@@ -176,18 +206,18 @@ impl<'a> Planner<'a> {
         let counts = |node: &&Node| if self.is_newcomer(node) { successors.contains(node) } else { !node.is_broken() };
         let staying: Vec<_> = others.filter(counts).collect();
         let usable = count(&staying) + count(candidates.iter().filter(|candidate| candidate.is_usable()));
-        let quota = Quota::Nodes {
-            any: (surge + budget.unavailable).saturating_sub(*unfilled),
-            usable: usable.saturating_sub(sizes.desired.saturating_sub(budget.unavailable)),
-        };
+        // Trading one node for another costs nothing, even if the group is short already.
+        let floor = sizes.desired.saturating_sub(budget.unavailable.max(self.broken_nodes(live)));
+        let begun = count(candidates.iter().filter(|candidate| candidate.is_begun()));
+        let any = (surge + budget.unavailable).saturating_sub(*unfilled).max(begun.min(surge + budget.unavailable));
+        let quota = Quota::Nodes { any, usable: usable.saturating_sub(floor) };
         let replacement = Replacement {
             forecast: Forecast { spec: self.spec, revision, model: successors.first().copied(), hardware: Vec::new() },
             successors,
             is_on_trial: false,
             comes_later: budget.surge == 0,
             is_growing: *unfilled > 0,
-            // The old node counts in its zone, so each other zone may get two before that is the emptiest.
-            may_reach_further: *surge < budget.surge + 2 * count(&live.zones).saturating_sub(1),
+            may_reach_further: group.may_reach_further(),
         };
         Departure {
             cause: "is replacing it",
@@ -212,7 +242,10 @@ impl<'a> Planner<'a> {
             return self.terminate_one(outcome, self.replacing());
         }
         self.note_replaced(instance);
-        self.status.replacement.since = Some(stored(self.facts.now));
+        let (memory, had_volumes) =
+            (&mut self.status.replacement, candidate.nodes.iter().any(|it| it.attached_volumes > 0));
+        memory.since = Some(stored(self.facts.now));
+        memory.zone = (empties_zone && had_volumes).then(|| instance.zone.clone());
         Err(Step::act(Action::Replace { instance_id: instance.id.clone() }, self.replacing()).into())
     }
 
@@ -233,8 +266,7 @@ impl<'a> Planner<'a> {
             Reason::WaitingForWindow,
         ];
         let mut step = step.or_until(self.triage.recheck_at);
-        let mut report =
-            self.triage.report.take().filter(|it| it.state == State::Stalled || self.status.rollout.is_none());
+        let mut report = self.triage.report.take().filter(|_| self.status.rollout.is_none());
         let is_vague = step.action.is_none() && (step.report.is_ready() || VAGUER.contains(&step.report.reason));
         if let Some(aside) = self.aside.take() {
             report = report.filter(|it| it.state == State::Stalled).or(Some(aside.report));

@@ -10,9 +10,6 @@ use crate::report::stored;
 use crate::saturating::later;
 use crate::text::short_hash;
 
-/// A status check that fails for less is often a reboot.
-const FAILED_CHECK: SignedDuration = SignedDuration::from_mins(2);
-
 #[derive(Clone, Debug)]
 pub struct Ailment<'a> {
     pub instance: &'a Instance,
@@ -117,7 +114,7 @@ impl<'a> Patient<'a, '_> {
             Notice::Spot { .. } => None,
             Notice::FailedCheck { since } => {
                 let message = format!("its instance has failed EC2's status checks since {since}");
-                Some(self.with(ReplacementCause::StatusCheck, message, *since, FAILED_CHECK))
+                Some(self.with(ReplacementCause::StatusCheck, message, *since, SignedDuration::ZERO))
             }
             Notice::Event { code, not_before } => {
                 let when = not_before.map(|time| format!(" from {time}")).unwrap_or_default();

@@ -19,6 +19,8 @@ pub(super) struct Triage<'a> {
     pub cleared: Vec<Ailment<'a>>,
     /// Those that are due and held.
     pub waiting: Vec<Ailment<'a>>,
+    /// A brake holds them, or the slow start after one, and not only a window or a pause.
+    pub is_stopped: bool,
     /// What to say of the nodes that wait, or that are about to be due.
     pub report: Option<Report>,
     pub recheck_at: Option<Timestamp>,
@@ -46,19 +48,20 @@ impl<'a> Triage<'a> {
 
         let (mut due, early): (Vec<_>, Vec<_>) = ailments.into_iter().partition(|it| facts.now >= it.due_at);
         // A successor that never joined makes room first.
-        due.sort_by_key(|it| (facts.has_served(it.instance), it.cause, !it.is_begun(facts), it.due_at));
+        due.sort_by_key(|it| (facts.has_served(it.instance), it.cause, it.draining_since(facts).is_none(), it.due_at));
         let mut triage = Self { recheck_at: early.iter().map(|it| it.due_at).min(), ..Self::default() };
         for ailment in due {
             if triage.find(ailment.instance).is_none()
                 && !triage.waiting.iter().any(|it| it.instance == ailment.instance)
             {
-                let may_go = triage.may_go(facts, &ailment, brake.is_some(), memory);
+                let may_go = triage.may_go(facts, spec, &ailment, brake.is_some(), memory);
                 if may_go { &mut triage.cleared } else { &mut triage.waiting }.push(ailment);
             }
         }
 
-        let is_stopped = triage.waiting.iter().any(|it| it.cause != ReplacementCause::Age);
-        memory.stopped = brake.filter(|_| is_stopped).map(|why| clip(&why));
+        triage.is_stopped = triage.waiting.iter().any(|it| brake.is_some() || it.cause.is_fault());
+        let needs_person = triage.waiting.iter().any(|it| it.cause != ReplacementCause::Age);
+        memory.stopped = brake.filter(|_| needs_person).map(|why| clip(&why));
         let listed = triage.cleared.iter().chain(&triage.waiting).take(ReplacementStatus::MAX_NODES);
         memory.nodes = listed.map(|it| it.describe(facts)).collect();
         triage.report = triage.explain(facts, &early, memory);
@@ -78,8 +81,14 @@ impl<'a> Triage<'a> {
     }
 
     /// Those before it have been sorted already.
-    fn may_go(&mut self, facts: &Facts, ailment: &Ailment, is_braked: bool, memory: &ReplacementStatus) -> bool {
-        let is_begun = ailment.is_begun(facts);
+    fn may_go(
+        &mut self,
+        facts: &Facts,
+        spec: &NodeGroupSpec,
+        ailment: &Ailment,
+        is_braked: bool,
+        memory: &ReplacementStatus,
+    ) -> bool {
         match ailment.cause {
             // That is the way on when repair has stopped.
             ReplacementCause::Requested
@@ -88,13 +97,16 @@ impl<'a> Triage<'a> {
                 true
             }
             _ if is_braked => false,
-            ReplacementCause::Requested => is_begun || !facts.is_paused(),
+            ReplacementCause::Requested => ailment.draining_since(facts).is_some() || !facts.is_paused(),
             ReplacementCause::ScheduledEvent => true,
             ReplacementCause::Age => {
                 let opening = window::next_opening(&facts.windows, facts.now);
                 self.look_again_at(opening.as_ref().ok().copied().flatten());
                 let is_most_urgent = self.cleared.iter().all(|it| it.cause == ReplacementCause::Age);
-                is_most_urgent && (is_begun || (opening == Ok(None) && !facts.is_paused()))
+                // A drain that has begun gives way only once it has timed out.
+                let times_out = ailment.draining_since(facts).map(|since| later(since, spec.drain_timeout()));
+                times_out.is_some_and(|time| is_most_urgent || facts.now < time)
+                    || (is_most_urgent && opening == Ok(None) && !facts.is_paused())
             }
             _ => memory.next_repair_at.as_ref().is_none_or(|next| {
                 self.look_again_at(Some(next.0).filter(|time| facts.now < *time));
@@ -131,8 +143,8 @@ impl Ailment<'_> {
         format!("node {} ({})", self.name(facts), self.message)
     }
 
-    fn is_begun(&self, facts: &Facts) -> bool {
-        facts.node_of(self.instance).is_some_and(|node| node.draining_since().is_some())
+    fn draining_since(&self, facts: &Facts) -> Option<Timestamp> {
+        facts.node_of(self.instance)?.draining_since()
     }
 
     fn name<'f>(&'f self, facts: &'f Facts) -> &'f str {

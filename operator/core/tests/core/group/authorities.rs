@@ -55,13 +55,14 @@ fn nodes_are_replaced_once_it_is_distributed_and_within_90_days() {
 }
 
 #[test]
-fn windows_hold_until_the_last_seven_days() {
+fn windows_and_other_rolls_hold_until_the_last_seven_days() {
     for (days, is_held) in [(8, true), (7, false)] {
         let mut world = with_authority(true, Some(days));
         let start = (world.facts.now + SignedDuration::from_hours(6)).strftime("%H:%M").to_string();
         world.facts.windows = vec![serde_json::from_value(json!({"start": start, "duration": "1h"})).unwrap()];
+        world.rolling_ahead = vec!["another".into()];
         world.run();
-        assert_eq!(world.decide().report.reason == Reason::WaitingForWindow, is_held);
+        assert_eq!(world.decide().report.reason, if is_held { Reason::WaitingForWindow } else { Reason::NodesReady });
     }
 }
 
@@ -76,4 +77,13 @@ fn an_authority_that_cannot_be_read_is_only_warned_of_and_its_end_replaces_nothi
     let cluster = Arc::make_mut(world.facts.cluster.as_mut().unwrap());
     (cluster.certificate_authority, cluster.newest_authority) = (bundle(&["second"]), None);
     assert!(world.run().is_empty() && warning(&world).is_empty());
+}
+
+#[test]
+fn nodes_that_have_stayed_ready_under_it_evidently_trust_it() {
+    for (days, rolls) in [(0, true), (-2, false)] {
+        let mut world = with_authority(true, Some(days));
+        Arc::make_mut(world.facts.cluster.as_mut().unwrap()).newest_authority.as_mut().unwrap().is_signing = true;
+        assert_eq!(!world.run().is_empty(), rolls);
+    }
 }

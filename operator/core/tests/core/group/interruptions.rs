@@ -11,7 +11,6 @@ use crate::support::world::{Did, World};
 /// Two nodes, whose group has these hooks. `web` is on the first.
 fn group(hooks: &[&str], patch: Value) -> World {
     let mut world = World::ready(patch);
-    world.facts.resync_interval = SignedDuration::from_mins(4);
     world.facts.notices.has_status = true;
     world.deploy("web", &["node-1"], json!({"spec": {"terminationGracePeriodSeconds": 20}}));
     set_hooks(&mut world, hooks, None);
@@ -171,4 +170,24 @@ fn a_new_group_is_ready_once_it_has_the_hook_or_cannot_have_it() {
         set_hooks(&mut world, hooks, denied);
         assert!(world.decide().report.is_ready());
     }
+}
+
+#[test]
+fn a_long_grace_period_leaves_a_budget_half_of_the_hook_whose_time_begins_again() {
+    let mut world = group(&["drover-drain"], json!({}));
+    world.deploy("slow", &["node-1"], json!({"spec": {"terminationGracePeriodSeconds": 3600}}));
+    world.protect("slow");
+    put_in_hook(&mut world);
+    respond(&mut world);
+    assert_eq!(calls(&mut world), ["keep i-1 in the hook"]);
+    world.wait(289);
+    let early = respond(&mut world).overdue.len();
+    world.wait(1);
+    assert_eq!((early, respond(&mut world).overdue.len()), (0, 1));
+}
+
+#[test]
+fn a_status_check_counts_once_it_is_seen_to_have_failed_for_two_minutes() {
+    let notice = Notice::FailedCheck { since: crate::support::at(0) };
+    assert_eq!([119, 120].map(|seconds| notice.is_lasting(crate::support::at(seconds))), [false, true]);
 }

@@ -62,7 +62,7 @@ fn each_cause_gets_a_successor_first_and_leaves_the_group_as_it_was() {
         (ReplacementCause::NotReady, 600, |world| fail(world, "node-1", "Ready")),
         (ReplacementCause::Condition, 600, |world| fail(world, "node-1", "KernelDeadlock")),
         (ReplacementCause::NodeDeleted, 600, |world| world.facts.nodes.retain(|node| node.name != "node-1")),
-        (ReplacementCause::StatusCheck, 120, |world| notice(world, Notice::FailedCheck { since: world.facts.now })),
+        (ReplacementCause::StatusCheck, 0, |world| notice(world, Notice::FailedCheck { since: world.facts.now })),
         (ReplacementCause::ScheduledEvent, 0, |world| {
             notice(world, Notice::Event { code: "x".into(), not_before: None });
         }),
@@ -149,13 +149,16 @@ fn the_autoscalers_size_outlives_a_replacement_and_a_lost_request() {
 
 #[test]
 fn a_dead_node_that_was_the_last_of_its_zone_gets_a_successor_there() {
-    let mut world = in_zones(&["a", "b", "c"], 3, json!({}));
-    world.deploy_with_volume("db", "node-3");
-    fail(&mut world, "node-3", "Ready");
-    world.wait(600);
-    settle(&mut world);
-    let zones: BTreeSet<_> = world.scaling_group().instances.iter().map(|it| it.zone.clone()).collect();
-    assert_eq!((zones.len(), world.sizes(), world.running("db").len()), (3, [3, 3, 3], 1));
+    for size in [1, 3] {
+        let mut world = in_zones(&["a", "b", "c"], size, json!({}));
+        world.scaling_group().zones = ["b", "c", "a"].map(String::from).into();
+        world.node("node-1").attached_volumes = 1;
+        fail(&mut world, "node-1", "Ready");
+        world.wait(600);
+        settle(&mut world);
+        let zones: BTreeSet<_> = world.scaling_group().instances.iter().map(|it| it.zone.clone()).collect();
+        assert_eq!((zones.len(), zones.contains("a"), world.sizes()), (size as usize, true, [size; 3]));
+    }
 }
 
 #[test]
@@ -298,4 +301,52 @@ fn a_new_node_that_dies_in_a_paused_roll_is_replaced_within_the_rolls_budget() {
     assert!(settle(&mut world).contains(&"terminate i-4".into()));
     assert_eq!(world.facts.nodes.iter().filter(|node| node.is_ready()).count(), 3);
     assert_eq!(world.scaling_group().desired, 2);
+}
+
+#[test]
+fn a_dead_node_that_stays_holds_no_other_replacement_unless_there_is_no_surge() {
+    for (rollout, goes) in [(json!({}), true), (json!({"maxSurge": 0, "maxUnavailable": 1}), false)] {
+        let mut world = group(4, json!({"repair": null, "rollout": rollout}));
+        fail(&mut world, "node-2", "Ready");
+        world.annotate(keys::REPLACE, Some("i-1"));
+        settle(&mut world);
+        assert_eq!((world.node_names().contains(&"node-1"), world.sizes()), (!goes, [4; 3]));
+        assert_eq!(world.decide().report.message.contains("another node is not usable"), !goes);
+    }
+}
+
+#[test]
+fn a_node_that_the_autoscaler_removes_meanwhile_is_not_made_up_for() {
+    let mut world = group(1, json!({"desiredCapacity": 4, "maxSize": 9}));
+    world.deploy("web", &["node-1"], json!({}));
+    world.protect("web");
+    world.annotate(keys::REPLACE, Some("i-1"));
+    world.run_to("evict");
+    world.remove_instance("i-2");
+    world.scaling_group().desired -= 1;
+    world.apps.budgets.clear();
+    assert_eq!(settle(&mut world), ["evict apps/web-0", "terminate i-1"]);
+    assert_eq!(world.sizes(), [1, 3, 9]);
+}
+
+#[test]
+fn a_pause_before_the_drain_gives_the_surge_back() {
+    let mut world = group(2, json!({"maxNodeAge": "1h"}));
+    world.deploy("web", &["node-1", "node-2"], json!({}));
+    world.run_to("resize");
+    world.annotate(keys::ROLLOUT_PAUSED, Some("true"));
+    settle(&mut world);
+    assert_eq!((world.sizes(), world.apps.evicted.len()), ([2; 3], 0));
+}
+
+#[test]
+fn a_roll_that_gives_no_successor_is_a_stop() {
+    let mut world = group(3, json!({}));
+    world.edit(json!({"volumeSize": 100}));
+    world.run_to("create");
+    world.facts.revisions[1].stack.status = drover_core::stack::Status("ROLLBACK_COMPLETE".into());
+    fail(&mut world, "node-1", "Ready");
+    world.wait(600);
+    assert_eq!([world.step().report.reason, world.step().report.reason], [Reason::CreateFailed; 2]);
+    assert!(stop_of(&world).contains("new nodes would fail too"), "{}", stop_of(&world));
 }

@@ -69,7 +69,7 @@ async fn bootstrap_previews_refuses_with_the_remedy_loses_no_race_and_can_be_rep
         ("delete configmaps/aws-auth", "no"),
         ("get configmaps/coredns", "no"),
         ("get secrets", "no"),
-        ("delete pods", "no"),
+        ("create pods", "no"),
         ("delete nodes", "no"),
     ] {
         let question = format!("auth can-i {request} --namespace kube-system --as drover --as-group drover:operators");

@@ -98,6 +98,11 @@ impl Authorities {
         self.all().filter(is_there).map(|authority| authority.id.clone()).collect()
     }
 
+    /// When it was made.
+    pub fn newest_distributed(&self) -> Option<Timestamp> {
+        self.all().filter(|authority| authority.is_distributed).map(|authority| authority.created).max()
+    }
+
     pub fn next_step(&self) -> RotationStep {
         match &self.other {
             None => RotationStep::Append,
