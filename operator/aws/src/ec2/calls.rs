@@ -51,16 +51,28 @@ impl Ec2 for Sdk {
         Ok(pages.await?.into_iter().collect())
     }
 
-    /// Filters are joined by "and", so asking for all takes fewer calls than asking for each kind of trouble.
+    /// Filters are joined by "and", so each kind of trouble takes a call, however many instances are sound.
     async fn describe_status_notices(&self) -> Result<BTreeMap<String, Notice>> {
-        let pages = self.caller.pages(
-            Action::DescribeInstanceStatus,
-            |token| self.ec2.describe_instance_status().max_results(1000).set_next_token(token).send(),
-            |page| {
-                (page.instance_statuses.into_iter().flatten().filter_map(notices::of_status).collect(), page.next_token)
-            },
-        );
-        Ok(pages.await?.into_iter().collect())
+        let mut all = BTreeMap::new();
+        for trouble in [
+            filter("event.code", &notices::EVENTS),
+            filter("instance-status.status", &["impaired"]),
+            filter("system-status.status", &["impaired"]),
+        ] {
+            let request = self.ec2.describe_instance_status().filters(trouble).max_results(1000);
+            let pages = self.caller.pages(
+                Action::DescribeInstanceStatus,
+                |token| request.clone().set_next_token(token).send(),
+                |page| {
+                    (
+                        page.instance_statuses.into_iter().flatten().filter_map(notices::of_status).collect(),
+                        page.next_token,
+                    )
+                },
+            );
+            all.extend(pages.await?);
+        }
+        Ok(all)
     }
 
     async fn describe_instance_types(&self, wanted: &Wanted) -> Result<Option<Vec<Hardware>>> {

@@ -9,6 +9,8 @@ use crate::convert::timestamp;
 /// When EC2 takes capacity back, a request has its final status at once, though the instance runs on.
 pub const INTERRUPTED: [&str; 4] =
     ["instance-terminated-no-capacity", "instance-terminated-by-price", "marked-for-termination", "marked-for-stop"];
+pub const EVENTS: [&str; 5] =
+    ["instance-reboot", "instance-retirement", "instance-stop", "system-maintenance", "system-reboot"];
 const SPOT_NOTICE: SignedDuration = SignedDuration::from_mins(2);
 /// How the description of an event that is over begins.
 const OVER: [&str; 2] = ["[Completed]", "[Canceled]"];

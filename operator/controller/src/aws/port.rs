@@ -171,7 +171,8 @@ pub trait Ec2 {
     async fn describe_instances(&self, filter: InstanceFilter<'_>) -> Result<Vec<InstanceDescription>>;
     /// Those of the region's Spot instances that EC2 is taking back, or has lately, by id.
     async fn describe_spot_notices(&self) -> Result<BTreeMap<String, Notice>>;
-    /// Those of the region's running instances that fail a status check or have an event ahead, by id.
+    /// Those of the region's running instances that fail a status check or have an event ahead, by id. It
+    /// takes three calls.
     async fn describe_status_notices(&self) -> Result<BTreeMap<String, Notice>>;
     /// `None` if EC2 does not know one of the names.
     async fn describe_instance_types(&self, wanted: &Wanted) -> Result<Option<Vec<Hardware>>>;

@@ -23,6 +23,7 @@ use crate::{dependent, metrics};
 const RESYNC: Duration = Duration::from_hours(1);
 /// Lets a write show in the next read.
 const AFTER_ACTING: Duration = Duration::from_millis(200);
+const AWAITING_STATUS: Duration = Duration::from_secs(2);
 /// How many times the grace period a group stays Ready while it cannot be looked at.
 const PATIENCE: u32 = 10;
 /// EKS accepts an update before it tries it, so one that fails shows only by being needed again.
@@ -111,6 +112,7 @@ impl GroupController {
         let observation = observer.decide(subject).await;
         self.interruptions.add((location.id.namespace.clone(), location.id.name.clone()), Instant::now());
         let (facts, decision) = match observation? {
+            Observation::Decided(facts, _) if facts.awaits_instance_status() => return Ok(Some(AWAITING_STATUS)),
             Observation::Decided(facts, decision) => (facts, *decision),
             Observation::InDoubt(until) => return Ok(Some(until - Instant::now())),
         };

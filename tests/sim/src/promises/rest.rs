@@ -61,7 +61,10 @@ impl Judge<'_> {
         }
         // The last pod that a PodDisruptionBudget keeps stays, when someone else has cost it the other.
         if object.reason() == Reason::DrainTimedOut.as_str() {
-            let is_kept = name == App::GROUP && self.apps.contains(&App::Web) && self.record.are_pods_excused;
+            let is_deleted_with_dead_node =
+                object.dependent().is_deleted() && self.machines.values().any(|it| it.is_locked_out);
+            let is_excused = self.record.are_pods_excused || is_deleted_with_dead_node;
+            let is_kept = name == App::GROUP && self.apps.contains(&App::Web) && is_excused;
             return ensure(is_kept, Check::StallsWithoutCause, describe);
         }
         let is_queued = object.reason() == Reason::RolloutQueued.as_str()

@@ -26,7 +26,7 @@ pub fn readiness(case: &Case) -> Outcome {
     if let Some((instance, name)) = case.missing.deleted.first() {
         let message = format!(
             "node {name} has been deleted, and a kubelet registers only when it starts; restart the kubelet, or \
-             terminate instance {} to have it replaced",
+             run `drover node replace {}`",
             instance.id
         );
         return Outcome::Failed(Reason::NodesNotReady, message);
@@ -40,7 +40,7 @@ pub fn readiness(case: &Case) -> Outcome {
         let hint = format!("; the VPC CNI needs {CNI_POLICY}, on the nodes' role or on one of its own");
         format!("see why the network plugin's pod does not run there{}", if lacks_policy { hint.as_str() } else { "" })
     } else if node.health == NodeHealth::Lost {
-        format!("look at instance {}, or terminate it to have it replaced", node.instance_id)
+        format!("look at instance {}, or run `drover node replace {}`", node.instance_id, node.name)
     } else {
         format!("see `kubectl describe node {}`", node.name)
     };

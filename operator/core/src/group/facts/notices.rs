@@ -59,6 +59,15 @@ impl Hooks {
 }
 
 impl Facts {
+    /// Whether a process that has just started is to decide nothing yet. Without the instances' status, it would take
+    /// nodes that were due for recovered.
+    pub fn awaits_instance_status(&self) -> bool {
+        let had_due_nodes = self.group.status.as_ref().is_some_and(|status| !status.replacement.nodes.is_empty());
+        let is_polled = self.revisions.iter().any(|it| it.is_self_managed() && it.instances().next().is_some());
+        let is_overdue = self.now.duration_since(self.watched_since) > SignedDuration::from_mins(2);
+        had_due_nodes && is_polled && !self.notices.has_status && !is_overdue
+    }
+
     /// As this process last read them.
     pub fn hooks_of(&self, revision: &Revision) -> Option<&Hooks> {
         self.hooks.as_ref()?.get(&revision.scaling_group.as_ref()?.name)

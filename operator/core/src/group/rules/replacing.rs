@@ -97,12 +97,17 @@ fn has_broken_down(node: &Node) -> bool {
 impl<'a> Planner<'a> {
     pub fn serving_successors(&self) -> Vec<&'a Node> {
         let usable = self.successors.usable.iter().copied();
-        let is_due = |node: &Node| self.triage.cleared.iter().any(|it| it.instance.id == node.instance_id);
-        usable.filter(|node| node.draining_since().is_none() && self.is_synced(node) && !is_due(node)).collect()
+        usable.filter(|node| node.draining_since().is_none() && self.is_synced(node)).collect()
+    }
+
+    fn staying_successors(&self, roll: &Roll) -> Vec<&'a Node> {
+        let mut successors = self.serving_successors();
+        successors.retain(|node| roll.due.iter().all(|instance| instance.id != node.instance_id));
+        successors
     }
 
     pub fn replace_nodes(&mut self, roll: &Roll<'_, 'a>) -> Rule {
-        let is_growing = count(self.serving_successors()) + count(roll.due_new_instances()) < roll.new.desired;
+        let is_growing = count(self.staying_successors(roll)) + count(roll.due_new_instances()) < roll.new.desired;
         let departure = self.departure_of(roll, is_growing)?;
         let outcome = self.depart(&departure)?;
         if outcome.has_proved_replacement
@@ -137,7 +142,7 @@ impl<'a> Planner<'a> {
     }
 
     fn departure_of(&self, roll: &Roll<'_, 'a>, is_growing: bool) -> Rule<Departure<'a>> {
-        let (facts, successors) = (self.facts, self.serving_successors());
+        let (facts, successors) = (self.facts, self.staying_successors(roll));
         let mut candidates = roll.candidates(&successors);
         let mut quota = roll.quota(&candidates, count(&successors));
 

@@ -53,8 +53,10 @@ impl<'a> Planner<'a> {
     pub fn triage(&mut self) {
         let (facts, role) = (self.facts, self.facts.base().map(|base| base.deployed.record.resolved.role.key()));
         let refusal = role.and_then(|role| self.claim_result(&role).err()).filter(|it| it.state == State::Stalled);
-        // In a roll, only the new revision gives successors.
-        let has_no_successor = self.status.rollout.as_ref().is_some_and(|rollout| rollout.new_nodes == 0);
+        // In a roll, only the new revision gives successors. If it has lost a node, that repair may be what it lacks.
+        let is_lost = |instance: &Instance| facts.has_served(instance) && facts.why_not_ready(instance).is_some();
+        let has_no_successor = self.status.rollout.as_ref().is_some_and(|rollout| rollout.new_nodes == 0)
+            && !self.target.into_iter().flat_map(Revision::instances).any(is_lost);
         let stuck_roll = Report::standing_stall(&self.status.progress, facts.generation()).filter(|_| has_no_successor);
         let diagnosed = self.found_cause().filter(|(reason, _)| SHARED_CAUSES.contains(reason));
         let shared_cause = diagnosed.map(|(_, cause)| cause.to_owned()).or(refusal.or(stuck_roll).map(|it| it.message));

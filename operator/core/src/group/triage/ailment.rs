@@ -42,7 +42,7 @@ pub fn of_all<'a>(facts: &'a Facts, spec: &NodeGroupSpec, memory: &mut Replaceme
                 all.extend(patient.fault(known.0));
                 without_node.extend(patient.node.is_none().then(|| (instance.id.clone(), known)));
             }
-            all.extend(patient.notice(revision, memory));
+            all.extend(patient.notice(revision));
             all.extend(patient.age().filter(|_| !is_replaced_anyway));
             if requested(facts).any(|id| id == instance.id) {
                 let is_unhealthy = all[first..].iter().any(|it| it.is_unhealthy);
@@ -102,14 +102,7 @@ impl<'a> Patient<'a, '_> {
         Ailment { is_unhealthy: self.facts.now >= ailment.due_at, ..ailment }
     }
 
-    fn notice(&self, revision: &Revision, memory: &ReplacementStatus) -> Option<Ailment<'a>> {
-        const CAUSES: [ReplacementCause; 2] = [ReplacementCause::StatusCheck, ReplacementCause::ScheduledEvent];
-        // After a restart, what the status says stands until EC2 has been asked.
-        if !self.facts.notices.has_status {
-            let known =
-                memory.nodes.iter().find(|it| it.instance_id == self.instance.id && CAUSES.contains(&it.cause))?;
-            return Some(self.with(known.cause, known.message.clone(), Timestamp::MIN, SignedDuration::ZERO));
-        }
+    fn notice(&self, revision: &Revision) -> Option<Ailment<'a>> {
         match self.facts.notice_of(revision, self.instance)? {
             Notice::Spot { .. } => None,
             Notice::FailedCheck { since } => {

@@ -204,3 +204,14 @@ proptest! {
         prop_assert_eq!((&preview.resources[0].waits[..], &preview.resources[0].blocked_by), (&[][..], &None));
     }
 }
+
+#[test]
+fn a_limit_on_age_counts_the_nodes_that_it_makes_due() {
+    let mut world = World::ready(sized(json!({})));
+    for (node, hours) in [("node-1", 100), ("node-2", 100), ("node-3", 1)] {
+        world.node(node).registered = Some(at(-3600 * hours));
+    }
+    let preview = preview_of_edit(&world, json!({"maxNodeAge": "24h"}));
+    let changes = nodes(&preview);
+    assert_eq!((changes.replaced, changes.after, texts(&changes.replaced_for)), (2, 3, vec!["spec.maxNodeAge"]));
+}

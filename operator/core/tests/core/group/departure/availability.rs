@@ -90,7 +90,11 @@ fn a_deleted_node_is_named_at_once() {
     world.facts.nodes.remove(0);
     assert_waiting(&world.step().report, Reason::WaitingForNodes, "node node-1 has been deleted");
     world.wait(60);
-    assert_stalled(&world.step().report, Reason::NodesNotReady, "restart the kubelet, or terminate instance i-1");
+    assert_stalled(
+        &world.step().report,
+        Reason::NodesNotReady,
+        "restart the kubelet, or run `drover node replace i-1`",
+    );
 }
 
 #[test]
