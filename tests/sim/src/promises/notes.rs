@@ -26,6 +26,7 @@ impl Judge<'_> {
             has_size_taken_back: false,
             unrecorded_sizes: BTreeSet::new(),
             autoscaled: None,
+            autoscaled_in_roll: None,
         };
         let old = self.record.intents.remove(&name).unwrap_or_else(|| new.clone());
         let (since, edited, was_ready) = (self.now, self.now, old.is_served);
@@ -48,6 +49,11 @@ impl Judge<'_> {
                 intent.final_sizes.insert(size);
             }
             intent.sizes.insert(size);
+            // Drover cannot tell which of the two came first.
+            if let Some((_, change)) = old.autoscaled_in_roll.filter(|it| self.now.duration_since(it.0).as_secs() <= 15)
+            {
+                intent.allow_change(change);
+            }
         }
         self.record.intents.insert(name, intent);
 
@@ -164,9 +170,8 @@ impl Judge<'_> {
     /// A request of Drover's that crosses the autoscaler's can undo it.
     pub(super) fn note_autoscaled_in_roll(&mut self, group: Name, change: i32) {
         let intent = self.record.intents.get_mut(&group).unwrap();
-        for sizes in [&mut intent.sizes, &mut intent.final_sizes] {
-            sizes.extend(sizes.clone().into_iter().map(|size| size.saturating_add_signed(change).clamp(1, 4)));
-        }
+        intent.allow_change(change);
+        intent.autoscaled_in_roll = Some((self.world.now, change));
         self.note_disturbed(group);
     }
 

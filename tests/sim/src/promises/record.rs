@@ -59,6 +59,8 @@ pub struct Intent {
     pub unrecorded_sizes: BTreeSet<u32>,
     /// The autoscaler's size, and the `desiredCapacity` that it overrode.
     pub autoscaled: Option<(u32, u32)>,
+    /// The autoscaler's last change in a roll.
+    pub autoscaled_in_roll: Option<(Timestamp, i32)>,
 }
 
 #[derive(Clone, Default)]
@@ -99,6 +101,12 @@ impl Intent {
 
     pub fn group(&self) -> Option<GroupSpec> {
         if let Step::Group(_, spec) = self.step { Some(spec) } else { None }
+    }
+
+    pub fn allow_change(&mut self, change: i32) {
+        for sizes in [&mut self.sizes, &mut self.final_sizes] {
+            sizes.extend(sizes.clone().into_iter().map(|size| size.saturating_add_signed(change).clamp(1, 4)));
+        }
     }
 
     pub fn size(&self) -> Option<u32> {

@@ -100,7 +100,7 @@ impl Judge<'_> {
         let is_unadopted = self.cloud.revisions_of(name).next().is_none() && intent.group().is_some_and(|it| it.adopts);
         (is_among(&REFUSALS) && self.is_contested(intent.step))
             || (is_among(&FLAWS) && has_flaw)
-            || (is_among(&FLAWS) && !repairs && unhealthy > 0)
+            || (is_among(&FLAWS) && unhealthy > usize::from(repairs))
             || (is_among(&[Reason::RepairStopped]) && (unhealthy > 1 || has_flaw || self.has_lost_a_successor(name)))
             || (is_among(&[Reason::PodsCannotMove]) && name == App::GROUP && self.record.are_pods_excused)
             || (is_among(&[Reason::AdoptionMismatch, Reason::AdoptionRefused]) && is_unadopted && !self.may_adopt(name))

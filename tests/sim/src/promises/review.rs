@@ -38,7 +38,8 @@ impl Judge<'_> {
 
     /// What can be said of a write whether or not it succeeds.
     fn judge_write(&mut self, write: &Write, grounds: &Grounds) {
-        if self.record.is_settled && !write.is_eviction() {
+        let is_deleting = self.resources.values().any(|object| object.dependent().is_deleted());
+        if self.record.is_settled && !write.is_eviction() && !(is_deleting && write.is_fence()) {
             self.fail(Check::WritesWhenSettled, write);
         }
         if !grounds.holds_leases {

@@ -5,6 +5,7 @@ use std::fmt;
 
 use drover_controller::aws::Sizes;
 use drover_core::access::entries::EntryWrite;
+use drover_crds::keys;
 
 use crate::api_server::Request;
 use crate::history::Service;
@@ -72,6 +73,12 @@ impl Write {
     /// One that is refused changes nothing, and is rightly asked for again and again.
     pub fn is_eviction(&self) -> bool {
         matches!(self, Self::Kubernetes(_, request) if request.subresource == "eviction")
+    }
+
+    /// It changes no data, and makes a former process's late write fail.
+    pub fn is_fence(&self) -> bool {
+        let Self::Kubernetes(Server::Workload, request) = self else { return false };
+        request.body.get("data").is_none() && request.body["metadata"]["annotations"].get(keys::FENCED).is_some()
     }
 
     pub fn service(&self) -> Service {

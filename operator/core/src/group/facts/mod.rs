@@ -226,9 +226,13 @@ impl Facts {
     /// How many nodes that the status has in service have gone since, together with their places. Drover drains first.
     fn scaled_down(&self) -> u32 {
         let Some(status) = &self.group.status else { return 0 };
-        let serving = status.revisions.iter().flat_map(|it| &it.nodes).filter(|node| node.state == NodeState::Ready);
-        let gone = serving.flat_map(|node| &node.instance_id).filter(|id| !self.is_in_service(id));
-        count(gone).min(status.size.saturating_sub(self.total_size()))
+        let listed = status.revisions.iter().flat_map(|it| &it.nodes).filter(|node| node.state != NodeState::Leaving);
+        let gone = listed.filter(|node| !self.is_in_service(node.instance_id.as_ref().unwrap_or(&node.name)));
+        let (serving, others): (Vec<_>, Vec<_>) = gone.partition(|node| node.state == NodeState::Ready);
+        // Drover may have given up the others' places, and those of successors that are no longer needed.
+        let ready: u32 = status.revisions.iter().map(|it| it.ready_nodes).sum();
+        let unneeded = if status.replacement.nodes.is_empty() { status.size.saturating_sub(ready) } else { 0 };
+        count(serving).min(status.size.saturating_sub(self.total_size() + count(others).max(unneeded)))
     }
 
     /// A revision whose size cannot be believed yet: EKS applies a new one late.
