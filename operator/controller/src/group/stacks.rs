@@ -42,7 +42,15 @@ pub async fn read_stacks(
             Some((_, Kind::Role)) => stacks.role_stacks.push(stack),
             Some((_, Kind::Revision)) => {
                 let deployed = inventory.deployed(id, &stack);
-                stacks.revisions.push(read_revision(account, id, stack, deployed, is_nudged).await?);
+                let is_emptied =
+                    inventory.latest(id).is_some_and(|known| known.role_stacks.iter().any(|it| it.id == stack.id));
+                match read_revision(account, id, stack, deployed, is_nudged).await {
+                    // An old answer has its former tags, and the template is the new one.
+                    Err(ReconcileError::Failed(report)) if is_emptied && report.reason == Reason::StackConflict => {
+                        return Err(ReconcileError::Stale);
+                    }
+                    revision => stacks.revisions.push(revision?),
+                }
             }
             None if next.contains(&stack.name) && !is_deleted => {
                 return Err(conflict(&stack.name, "it lacks this group's tags"));

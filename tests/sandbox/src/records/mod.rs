@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 pub use self::recorder::Recorder;
-pub use self::resizes::{Resize, desired_sizes, owner_by_stack};
+pub use self::resizes::{desired_sizes, owner_by_stack};
 use crate::aws::Owner;
 use crate::aws::arn::key;
 use crate::aws::ec2::TerminationStage;
@@ -217,4 +217,13 @@ pub fn title(object: &Value) -> String {
         Some(namespace) => format!("{kind} {namespace}/{name}"),
         None => format!("{kind} {name}"),
     }
+}
+
+/// A call by the operator that changed the desired size of one of a NodeGroup's Auto Scaling groups.
+#[derive(Clone, Debug)]
+pub struct Resize {
+    pub owner: Owner,
+    pub time: Timestamp,
+    pub from: usize,
+    pub to: usize,
 }

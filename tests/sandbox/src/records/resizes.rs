@@ -2,17 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::{Recorder, Records};
+use super::{Recorder, Records, Resize};
 use crate::aws::{Cloud, Owner};
-
-/// A call by the operator that changed the desired size of one of a NodeGroup's Auto Scaling groups.
-#[derive(Clone, Debug)]
-pub struct Resize {
-    pub owner: Owner,
-    pub time: Timestamp,
-    pub from: usize,
-    pub to: usize,
-}
 
 /// One instance that the operator has added to a desired size.
 #[derive(Clone, Copy)]

@@ -80,7 +80,8 @@ impl Planner<'_> {
         let marks = self.marks.take();
         self.stop_growth()?;
         self.marks = marks;
-        if outcome.done.len() == departure.candidates.len() && outcome.step.is_none() {
+        let needs_emptying = self.has_adopted_instances_to_release();
+        if outcome.done.len() == departure.candidates.len() && outcome.step.is_none() && !needs_emptying {
             return Ok(());
         }
         let report = Report::waiting(Reason::Draining, "terminating a drained node");
@@ -88,7 +89,7 @@ impl Planner<'_> {
             departure.candidates.iter().flat_map(|it| &it.nodes).all(|node| marks.draining.contains(node.name.as_str()))
         });
         // An emptied node can be what keeps a pod from being scheduled, or from moving on.
-        let is_in_the_way = !is_last_batch || !self.status.drain.awaited.is_empty();
+        let is_in_the_way = !is_last_batch || !self.status.drain.awaited.is_empty() || needs_emptying;
         if let Some(instance) = outcome.done.iter().find_map(|it| it.instance).filter(|_| is_in_the_way) {
             let own = facts.revisions.iter().filter_map(|revision| Some((revision, revision.scaling_group.as_ref()?)));
             for (revision, live) in own.filter(|(_, live)| live.instances.contains(instance)) {
@@ -98,6 +99,15 @@ impl Planner<'_> {
             self.terminate_one(&outcome, report.clone())?;
         }
         Err(outcome.step.unwrap_or_else(|| Step::report(report).until(self.after(POLL))).into())
+    }
+
+    /// An adopted stack is no revision once its update begins, so nobody would release its instances from the hook.
+    fn has_adopted_instances_to_release(&self) -> bool {
+        let adopted = self.facts.revisions.iter().filter(|it| it.is_adopted() && it.is_self_managed());
+        adopted.flat_map(Revision::instances).any(|instance| {
+            let is_ending = instance.is_in_hook || self.status.drain.terminated.contains_key(&instance.id);
+            is_ending || (!instance.is_leaving && self.facts.node_of(instance).is_some())
+        })
     }
 
     /// Meanwhile the group goes on working, for however long that is.

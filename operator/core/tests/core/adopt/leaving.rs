@@ -167,6 +167,18 @@ fn what_a_sibling_uses_stays_and_is_named_until_the_sibling_goes() {
 }
 
 #[test]
+fn a_deleted_group_loses_its_instances_before_the_update_after_which_nobody_would_release_them() {
+    let mut world = World::adopted(self_managed(json!({})), json!({}));
+    world.annotate(keys::CONFIRM_DELETE, Some(STACK));
+    world.delete();
+    world.run_to("terminate");
+    world.scaling_group().instances.iter_mut().filter(|it| it.is_leaving).for_each(|it| it.is_in_hook = true);
+    assert!(of_stacks(world.run()).is_empty() && world.scaling_group().active().next().is_none());
+    world.scaling_group().instances.clear();
+    assert_eq!(of_stacks(world.run())[0], "empty revision");
+}
+
+#[test]
 fn a_deleted_group_keeps_its_claim_until_the_stack_has_lost_its_instances() {
     let mut world = World::adopted(self_managed(json!({})), json!({}));
     world.annotate(keys::CONFIRM_DELETE, Some(STACK));
