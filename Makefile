@@ -20,7 +20,7 @@ QUICK_FLAGS := --locked --tests -p drover-core -p drover-controller -p drover-si
 
 .PHONY: demo test quick soak bench lint generate build tools claim-target
 
-## Shows the main job on a local EKS. With STAY=1 it stays up for your own kubectl.
+## Shows the main job on a local EKS. With FLEET=1 it patches three clusters. With STAY=1 it stays up for your own kubectl.
 demo: build tools
 	scripts/demo.sh $(if $(STAY),--stay)
 
@@ -35,7 +35,7 @@ quick: claim-target
 
 ## Searches far longer for a broken promise than `make test` can.
 soak: build tools
-	DROVER_HISTORIES=10000 cargo test $(CARGO_FLAGS) --test simulation
+	DROVER_HISTORIES=10000 DROVER_TRIALS=1000 DROVER_SWEEP=all cargo test $(CARGO_FLAGS) --test simulation -- --nocapture
 	DROVER_FUZZ_CASES=100000 cargo test $(CARGO_FLAGS) --release --test fuzz
 	DROVER_SWEEP=all cargo test $(CARGO_FLAGS) --test e2e -- --nocapture crash_sweep
 
@@ -49,7 +49,7 @@ lint: tools claim-target
 	cargo clippy $(CARGO_FLAGS) --all-targets -- --deny warnings
 	cargo deny --locked check licenses bans
 	helm lint --strict --quiet charts/drover --set image.repository=drover
-	shellcheck .ci/run scripts/*.sh
+	shellcheck .ci/run scripts/*.sh scripts/demo/*.sh
 	ruff check --no-cache --line-length 120 scripts
 	ruff format --no-cache --line-length 120 --check scripts
 	mypy --strict --cache-dir $(DROVER_CACHE)/mypy scripts

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Shows the main job on a local EKS. With --stay, it then stays up until interrupted. Run it with `make demo`.
+# Shows the main job on a local EKS, or with FLEET set, patching three clusters. With --stay, it then stays up until
+# interrupted. Run it with `make demo`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -18,19 +19,19 @@ trap stop EXIT
 
 say() { printf '\n== %s\n' "$1"; }
 show() { printf '$ %s\n' "$*" && "$@"; }
-dev() { kubectl --kubeconfig "$dir/dev.kubeconfig" "$@"; }
+in_cluster() { kubectl --kubeconfig "$dir/$1.kubeconfig" "${@:2}"; }
+dev() { in_cluster dev "$@"; }
 show_dev() { printf '$ kubectl %s   # in dev\n' "$*" && dev "$@"; }
-show_roles() { show_dev get configmap aws-auth -n kube-system -o 'jsonpath={.data.mapRoles}'; }
-use_release() {
-  local patch="{\"spec\": {\"releaseVersion\": \"$1\"}}"
-  echo "\$ kubectl patch nodegroup workers -n platform --type merge -p '$patch'"
-  kubectl patch nodegroup workers -n platform --type merge -p "$patch"
-}
+await() { kubectl wait nodegroup "$1" -n platform --for "jsonpath=$2" --timeout 8m >/dev/null; }
+await_reason() { await "$1" "{.status.conditions[?(@.type==\"Ready\")].reason}=$2"; }
+
+others=()
+[[ -z ${FLEET:-} ]] || others=(staging prod)
 
 say "Starting a local EKS: real Kubernetes API servers, simulated AWS"
 # Each has a process group of its own, so that Ctrl-C reaches only this script, which stops them in order.
 set -m
-drover-sandbox up "$dir" >"$dir/sandbox.log" 2>&1 &
+drover-sandbox up "$dir" "${others[@]/#/--cluster=}" >"$dir/sandbox.log" 2>&1 &
 sandbox=$!
 set +m
 until [[ -f $dir/env ]]; do
@@ -43,54 +44,26 @@ source "$dir/env"
 say "Starting the operator, with the printed IAM policy, the chart's RBAC and bootstrap's RBAC"
 drover crds | kubectl apply --server-side -f -
 kubectl wait crd --all --for condition=Established >/dev/null
-role=$(drover iam-policy --cluster dev --node-role-arn arn:aws:iam::111122223333:role/nodes |
+role=$(drover iam-policy --cluster dev "${others[@]/#/--cluster=}" --node-role-arn arn:aws:iam::111122223333:role/nodes |
   drover-sandbox create-role "$dir" eks-drover)
-show drover bootstrap --cluster dev --region "$AWS_REGION" --role-arn "$role"
+for cluster in dev "${others[@]}"; do
+  show drover bootstrap --cluster "$cluster" --region "$AWS_REGION" --role-arn "$role"
+done
 scripts/chart-kubeconfig.sh default "$dir/service-account.kubeconfig"
 set -m
 (
   # shellcheck source=/dev/null
   source "$dir/eks-drover.env"
-  KUBECONFIG=$dir/service-account.kubeconfig exec drover run --metrics-address 127.0.0.1:0
+  KUBECONFIG=$dir/service-account.kubeconfig exec drover run --metrics-address 127.0.0.1:0 --sweep-interval 10s
 ) 2>"$dir/operator.log" &
 operator=$!
 set +m
 
-say "Two node groups that share a role"
-show kubectl apply -f examples/
-kubectl wait drover --all -n platform --for condition=Ready --timeout 3m >/dev/null
-show kubectl get nodegroups -n platform
-show_dev get nodes
-show_roles
-
-say "Deleting one of them"
-show kubectl delete nodegroup batch -n platform --timeout 3m
-
-say "The other keeps its role: a new node can still join"
-show kubectl scale nodegroup workers -n platform --replicas 3
-kubectl wait nodegroup workers -n platform --for 'jsonpath={.status.readyNodes}=3' --timeout 3m >/dev/null
-kubectl wait nodegroup workers -n platform --for condition=Ready --timeout 3m >/dev/null
-show kubectl get nodegroups -n platform
-show_dev get nodes
-show_roles
-
-say "An application, and a new node image on which its pods crash"
-show_dev create deployment shop --image shop --replicas 3
-dev wait deployment shop --for 'jsonpath={.status.readyReplicas}=3' --timeout 3m >/dev/null
-good=$(kubectl get nodegroup workers -n platform -o 'jsonpath={.status.revisions[0].releaseVersion}')
-bad=$(drover-sandbox publish-image "$dir" --flaw crash-pods)
-use_release "$bad"
-
-say "Drover tries one node's pods on it, puts them back, and refuses to finish the roll"
-kubectl wait nodegroup workers -n platform --for condition=Stalled --timeout 3m >/dev/null
-dev wait deployment shop --for 'jsonpath={.status.readyReplicas}=3' --timeout 3m >/dev/null
-show drover status workers -n platform
-show_dev get deployment shop
-
-say "Reverting the edit removes the new node"
-use_release "$good"
-kubectl wait nodegroup workers -n platform --for condition=Ready --timeout 3m >/dev/null
-show kubectl get nodegroups -n platform
+if [[ -n ${FLEET:-} ]]; then
+  source scripts/demo/fleet.sh
+else
+  source scripts/demo/one-cluster.sh
+fi
 
 if [[ ${1:-} == --stay ]]; then
   say "Staying up until Ctrl-C. In another terminal:"

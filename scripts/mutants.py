@@ -78,6 +78,19 @@ def catches(executable: str, name: str, promise: str) -> bool:
     return False
 
 
+def fails(executable: str, name: str, mutant: dict[str, Any]) -> bool:
+    """For a mutant that only a test of its own meets."""
+    environment = {**os.environ, "DROVER_MUTANT": name}
+    run = subprocess.run([executable, mutant["test"]], env=environment, capture_output=True, text=True, check=False)
+    caught = re.search(r"check: (\w+)", run.stdout)
+    print(f"{mutant['promise']:3} {name:36} {caught[1] if caught else 'NOT CAUGHT'}", flush=True)
+    return caught is not None
+
+
+def is_caught(executable: str, name: str, mutant: dict[str, Any]) -> bool:
+    return fails(executable, name, mutant) if "test" in mutant else catches(executable, name, mutant["promise"])
+
+
 def main() -> None:
     everything: Mutants = tomllib.loads((ROOT / "tests/mutants/mutants.toml").read_text())
     with tempfile.TemporaryDirectory() as folder:
@@ -86,7 +99,7 @@ def main() -> None:
         mutate(copy / "operator", everything)
         executable = build(copy)
     chosen = sys.argv[1:] or list(everything)
-    missed = [name for name in chosen if not catches(executable, name, everything[name]["promise"])]
+    missed = [name for name in chosen if not is_caught(executable, name, everything[name])]
     if missed:
         sys.exit(f"not caught by a check of their promise: {', '.join(missed)}")
 

@@ -43,6 +43,10 @@ pub struct DrainStatus {
     /// Present while no pod is evicted, because earlier ones did not arrive.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<ArrivalFailure>,
+    /// Drover's own memory: how strongly each owner's pods have failed on the revision on trial and recovered off it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, i32>")]
+    pub strikes: BTreeMap<String, u32>,
     /// Drover's own memory: when the eviction of each node's pods began. A pod that gets there later has come back, and
     /// goes with the node.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -101,7 +105,17 @@ pub struct ArrivalFailure {
     /// How many nodes could take pods. Pods that found no room are tried again once there are more.
     #[schemars(with = "i32")]
     pub usable_nodes: u32,
-    /// The revision on trial is to blame, so its nodes are cordoned and the pods are sent back.
+    /// The pod found no node, where otherwise it failed on one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_room: bool,
+    /// The revision on trial may be to blame, so its nodes are cordoned and the pods are sent back.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rejects_revision: bool,
+    /// Drover's own memory: what each owner adds to `strikes` if its pods now recover.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, i32>")]
+    pub strikes: BTreeMap<String, u32>,
+    /// That has happened too often for chance.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_regression: bool,
 }

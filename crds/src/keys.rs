@@ -16,6 +16,12 @@ pub const ORPHAN: &str = "eks.drover.dev/orphan";
 pub const CONFIRM_PRINCIPAL: &str = "eks.drover.dev/confirm-principal";
 /// On a NodeGroup: no further node is replaced while it is there. Not a field, so that a GitOps self-heal leaves it.
 pub const ROLLOUT_PAUSED: &str = "eks.drover.dev/rollout-paused";
+/// On a NodeGroup, set to its `status.dueRoll.id`: that roll waits for no window, freeze, turn or promotion.
+pub const ROLLOUT_NOW: &str = "eks.drover.dev/rollout-now";
+/// Likewise: that roll's canary is approved.
+pub const ROLLOUT_APPROVED: &str = "eks.drover.dev/rollout-approved";
+/// Likewise: that roll is to be rolled back.
+pub const ROLLOUT_ABORTED: &str = "eks.drover.dev/rollout-aborted";
 /// On a NodeGroup: a new value replaces every node.
 pub const RESTARTED_AT: &str = "eks.drover.dev/restarted-at";
 /// On a NodeGroup: the ids of instances to replace, separated by commas. An id is never used again, as a Node's name is.

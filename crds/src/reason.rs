@@ -153,12 +153,26 @@ reasons! {
     VersionRequired,
     /// Nodes are being replaced. `status.rollout` has the progress.
     RollingOut,
-    /// Replacing nodes is paused. Run `drover rollout resume`.
+    /// Replacing nodes is paused. Run `drover rollout resume`, or unset `rollout.paused`.
     RolloutPaused,
-    /// Other groups are replacing their nodes. Wait, or raise the cluster's `maxConcurrentRollouts`.
+    /// Other groups go first, by `rollout.after` or the cluster's `maxConcurrentRollouts`. Wait, or run `drover rollout now`.
     RolloutQueued,
-    /// Replacing nodes waits for one of the cluster's `maintenanceWindows`.
+    /// Replacing nodes waits for one of the `maintenanceWindows`. Wait, or run `drover rollout now`.
     WaitingForWindow,
+    /// Replacing nodes waits for one of the cluster's `freezes` to end. Wait, or run `drover rollout now`.
+    Frozen,
+    /// The edit needs a release that has yet to serve in the clusters that this one follows. Wait, or run
+    /// `drover rollout now`.
+    WaitingForPromotion,
+    /// The release is in the cluster's `releases.blocked`, or has failed in another group. Pin another.
+    ReleaseBlocked,
+    /// Pods run on the canary's nodes, and are watched for `rollout.canary.soak`.
+    Soaking,
+    /// The canary has soaked. Run `drover rollout approve`, or `drover rollout abort`.
+    AwaitingApproval,
+    /// The new nodes did not work, or the roll was aborted, and the group is back on its old ones. Edit the spec, wait
+    /// for a newer release, or run `drover rollout restart`.
+    RolledBack,
     /// Single nodes are being replaced, or soon will be. `status.replacement` says which, and why.
     ReplacingNodes,
     /// An event: a node has been terminated, for the cause that the message gives.

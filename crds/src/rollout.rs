@@ -1,5 +1,7 @@
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
+use jiff::SignedDuration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
@@ -18,9 +20,54 @@ pub struct Rollout {
     /// down, but to 1 if there is no surge. Defaults to 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_unavailable: Option<Amount>,
-    /// How long nodes may be missing before the group stalls. Defaults to `15m`.
+    /// How long nodes may be missing before the group stalls, or its roll is rolled back. Defaults to `15m`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub join_timeout: Option<Duration>,
+    /// Replaces some nodes first, and watches pods on them before the rest follow. Off if absent; `canary: {}` takes
+    /// the defaults.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub canary: Option<Canary>,
+    /// What to do when new nodes do not join, or pods fail on them and not on old ones. `Rollback`, the default, goes
+    /// back to the old nodes; `Pause` stalls and keeps the new ones for you to look at.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_regression: Option<OnRegression>,
+    /// NodeGroups of this namespace and cluster that must be Ready before this one begins a roll.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<rules::GroupRef>", length(max = 16))]
+    pub after: Vec<String>,
+    /// As `drover rollout pause`, but kept in Git.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paused: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = rules::canary()))]
+pub struct Canary {
+    /// How many nodes go first. A percentage is rounded up. Defaults to 1. More follow until pods run on one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<Amount>,
+    /// How long their pods are watched. Defaults to `15m`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub soak: Option<Duration>,
+    /// The rest also wait for `drover rollout approve`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub approve: bool,
+}
+
+impl Canary {
+    pub fn nodes_of(&self, size: u32) -> u32 {
+        self.nodes.as_ref().map_or(1, |nodes| nodes.hundredths_of(size).div_ceil(100)).max(1).min(size)
+    }
+
+    pub fn soak(&self) -> SignedDuration {
+        self.soak.map_or(SignedDuration::from_mins(15), |soak| soak.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OnRegression {
+    Rollback,
+    Pause,
 }
 
 /// A number of nodes, or a percentage of the group such as `25%`.
@@ -55,35 +102,6 @@ impl JsonSchema for Amount {
             }],
         })
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct MaintenanceWindow {
-    /// The days on which it opens. Defaults to every day.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = 7))]
-    pub days: Vec<Day>,
-    /// When it opens, such as `22:00`.
-    #[schemars(with = "rules::TimeOfDay")]
-    pub start: String,
-    /// How long it stays open, up to a week.
-    pub duration: Duration,
-    /// An IANA time zone, such as `Europe/London`. Defaults to `UTC`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 64))]
-    pub time_zone: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Day {
-    Monday,
-    Tuesday,
-    Wednesday,
-    Thursday,
-    Friday,
-    Saturday,
-    Sunday,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -122,9 +140,46 @@ pub struct RolloutStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>")]
     pub desired_capacity: Option<u32>,
+    /// Drover's own memory: since when the revision on trial has had instances, and none that is a usable node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unjoined_since: Option<Time>,
+    /// How far `spec.rollout.canary` has got.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub canary: Option<CanaryStatus>,
+    /// It is stalled or waits for long, so it does not count towards `maxConcurrentRollouts`, and queues to go on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub gave_up_turn: bool,
     /// The first pod that may not be evicted, or whose eviction is being refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blocked_by: Option<BlockedBy>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CanaryStatus {
+    /// The revision that it tries.
+    pub stack_name: String,
+    #[serde(flatten)]
+    pub progress: CanaryProgress,
+    /// Drover's own memory: the ReplicaSets and StatefulSets that have had a Ready pod on it during the soak.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    #[schemars(with = "Vec<String>")]
+    pub watched: BTreeSet<String>,
+}
+
+// A revision's record holds this too.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CanaryProgress {
+    /// Since when pods have run on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub soaking_since: Option<Time>,
+    /// Someone has run `drover rollout approve`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub approved: bool,
+    /// The rest of the nodes may follow.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub passed: bool,
 }
 
 #[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]

@@ -2,7 +2,7 @@ use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{MaintenanceWindow, Progress, rules};
+use crate::{Freeze, MaintenanceWindow, Progress, ReleasePolicy, rules};
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -51,6 +51,13 @@ pub struct WorkloadClusterSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub maintenance_windows: Vec<MaintenanceWindow>,
+    /// When no roll may go on, whatever the windows. Repairs, rollbacks and a certificate authority's deadline go ahead.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub freezes: Vec<Freeze>,
+    /// Which releases a group with `releaseVersion: Latest` may take. By default, each as soon as AWS recommends it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub releases: Option<ReleasePolicy>,
     /// How many groups may replace their nodes at once. Defaults to 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>", range(min = 1, max = 1000))]
@@ -102,6 +109,11 @@ impl WorkloadCluster {
 
     pub fn allows(&self, namespace: &str) -> bool {
         self.spec.allowed_namespaces.iter().any(|allowed| allowed == namespace)
+    }
+
+    /// The names of the WorkloadClusters whose releases it follows.
+    pub fn followed(&self) -> &[String] {
+        self.spec.releases.as_ref().map_or(&[], |releases| &releases.follow)
     }
 
     pub fn recorded_arn(&self) -> Option<&str> {

@@ -6,7 +6,7 @@ groups:
       - alert: DroverResourceStalled
         expr: |-
           max by (workload_cluster, kind, resource_namespace, name, reason) (
-            drover_resource_condition{job="drover", type="Stalled", reason!~"RepairStopped|NodesNotJoining|NodesNotReady|InsufficientCapacity|QuotaExceeded|KmsKeyUnusable|LaunchRefused|SubnetFull|SubnetHasNoRoute|RoleNotAuthorised|RoleLacksPolicy|ControlPlaneUnreachable|BootstrapFailed"}
+            drover_resource_condition{job="drover", type="Stalled", reason!~"RolledBack|RepairStopped|NodesNotJoining|NodesNotReady|InsufficientCapacity|QuotaExceeded|KmsKeyUnusable|LaunchRefused|SubnetFull|SubnetHasNoRoute|RoleNotAuthorised|RoleLacksPolicy|ControlPlaneUnreachable|BootstrapFailed"}
           ) == 1
         for: 15m
         labels: {severity: warning}
@@ -47,6 +47,23 @@ groups:
         annotations:
           summary: "Bad nodes of {{ $labels.resource_namespace }}/{{ $labels.name }} in cluster {{ $labels.workload_cluster }} are not being replaced."
           description: The NodeGroup's status.replacement.stopped gives the cause and the remedy.
+
+      - alert: DroverRolledBack
+        expr: max by (workload_cluster, resource_namespace, name) (drover_nodegroup_rolled_back{job="drover"}) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.resource_namespace }}/{{ $labels.name }} of cluster {{ $labels.workload_cluster }} has been rolled back."
+          description: It runs on its old nodes. drover rollout history gives the evidence.
+
+      - alert: DroverNodesOutdated
+        expr: |-
+          time() - max by (workload_cluster, resource_namespace, name) (
+            drover_nodegroup_outdated_since_timestamp_seconds{job="drover"} != 0
+          ) > 30 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "AWS has had a newer release for {{ $labels.resource_namespace }}/{{ $labels.name }} of cluster {{ $labels.workload_cluster }} for 30 days."
+          description: drover status --outdated says what is on offer, and what it waits for.
 
       - alert: DroverAwsAuthBroken
         expr: max by (workload_cluster) (drover_resource_condition{job="drover", type="AwsAuthIntact"}) == 0

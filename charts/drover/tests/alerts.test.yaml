@@ -213,3 +213,35 @@ tests:
               summary: No replica of Drover leads.
               description: Nodes keep running, but nothing repairs aws-auth. Look at Drover's pods and their logs.
       - {alertname: DroverNoLeader, eval_time: 50m, exp_alerts: *no-leader}
+
+  - name: a rollback alerts at once, and only once
+    interval: 1m
+    input_series:
+      - {series: 'drover_nodegroup_rolled_back{job="drover", workload_cluster="dev", resource_namespace="platform", name="a"}', values: 0x4 1x30}
+      - {series: 'drover_resource_condition{job="drover", kind="NodeGroup", name="a", type="Stalled", reason="RolledBack"}', values: 1x35}
+    alert_rule_test:
+      - {alertname: DroverRolledBack, eval_time: 3m}
+      - {alertname: DroverResourceStalled, eval_time: 30m}
+      - alertname: DroverRolledBack
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, workload_cluster: dev, resource_namespace: platform, name: a}
+            exp_annotations:
+              summary: platform/a of cluster dev has been rolled back.
+              description: It runs on its old nodes. drover rollout history gives the evidence.
+
+  - name: nodes alert once they have been outdated for 30 days, and current ones never do
+    interval: 1m
+    input_series:
+      # The test's clock starts at 0, so this is 30 days before its tenth minute.
+      - {series: 'drover_nodegroup_outdated_since_timestamp_seconds{job="drover", workload_cluster="dev", resource_namespace="platform", name="a"}', values: '-2591400+0x20'}
+      - {series: 'drover_nodegroup_outdated_since_timestamp_seconds{job="drover", workload_cluster="dev", resource_namespace="platform", name="b"}', values: 0x20}
+    alert_rule_test:
+      - {alertname: DroverNodesOutdated, eval_time: 9m}
+      - alertname: DroverNodesOutdated
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, workload_cluster: dev, resource_namespace: platform, name: a}
+            exp_annotations:
+              summary: AWS has had a newer release for platform/a of cluster dev for 30 days.
+              description: drover status --outdated says what is on offer, and what it waits for.

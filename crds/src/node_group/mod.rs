@@ -20,7 +20,9 @@ pub use self::options::*;
 pub use self::purchase::*;
 pub use self::status::*;
 pub use self::volume::*;
-use crate::{DeletionPolicy, Drain, Duration, OnDrainTimeout, Repair, Rollout, rules};
+use crate::{
+    Canary, DeletionPolicy, Drain, Duration, MaintenanceWindow, OnDrainTimeout, OnRegression, Repair, Rollout, rules,
+};
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -74,7 +76,7 @@ pub struct NodeGroupSpec {
     #[schemars(with = "Option<rules::Version>")]
     pub version: Option<String>,
     /// The image's release, such as `1.34.2-20260108` or Bottlerocket's `1.52.0-b7ac6e1a`, or
-    /// `Latest` to replace nodes whenever AWS publishes one.
+    /// `Latest` to replace nodes whenever AWS publishes one that the cluster's `releases` allows.
     /// Defaults to the latest when the group is made or its version changes, and then stays.
     #[serde(default, deserialize_with = "unless_empty", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<rules::ReleaseVersion>")]
@@ -149,6 +151,10 @@ pub struct NodeGroupSpec {
     /// How nodes are replaced, after an edit that needs new ones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<Rollout>,
+    /// When nodes may be replaced, in place of the cluster's windows. An empty list means always.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 32))]
+    pub maintenance_windows: Option<Vec<MaintenanceWindow>>,
     /// How nodes are drained before they are terminated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain: Option<Drain>,
@@ -290,6 +296,22 @@ impl NodeGroupSpec {
     pub fn join_timeout(&self) -> SignedDuration {
         let timeout = self.rollout.as_ref().and_then(|rollout| rollout.join_timeout);
         timeout.map_or(SignedDuration::from_mins(15), |timeout| timeout.0)
+    }
+
+    pub fn canary(&self) -> Option<&Canary> {
+        self.rollout.as_ref()?.canary.as_ref()
+    }
+
+    pub fn rolls_back(&self) -> bool {
+        self.rollout.as_ref().and_then(|rollout| rollout.on_regression) != Some(OnRegression::Pause)
+    }
+
+    pub fn rolls_after(&self) -> &[String] {
+        self.rollout.as_ref().map_or(&[], |rollout| &rollout.after)
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.rollout.as_ref().is_some_and(|rollout| rollout.paused)
     }
 
     pub fn drain_timeout(&self) -> SignedDuration {

@@ -2,7 +2,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{DrainStatus, GroupType, NodeType, Progress, ReplacementStatus, RolloutStatus};
+use crate::{
+    DrainStatus, DueRoll, GroupType, NodeType, Progress, ReleaseStatus, ReplacementStatus, RollRecord, RolloutStatus,
+    Verdict,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -26,6 +29,18 @@ pub struct NodeGroupStatus {
     /// The release that AWS now recommends for the nodes' version and architecture.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub available_release: Option<String>,
+    /// Which releases have served, are on offer, and have failed.
+    #[serde(default, skip_serializing_if = "ReleaseStatus::is_empty")]
+    pub releases: ReleaseStatus,
+    /// The roll that is under way or waiting.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub due_roll: Option<DueRoll>,
+    /// Present from a rollback until the spec, the release on offer or a restart asks for another try.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
+    /// The last 10 rolls, oldest first. `drover rollout history` prints them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<RollRecord>,
     /// Present while nodes are being replaced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutStatus>,
@@ -64,6 +79,17 @@ pub struct NodeGroupStatus {
     /// What Drover remembers while nodes leave.
     #[serde(default, skip_serializing_if = "DrainStatus::is_empty")]
     pub drain: DrainStatus,
+}
+
+impl NodeGroupStatus {
+    /// How many nodes run an older release than AWS recommends.
+    pub fn outdated_nodes(&self) -> u32 {
+        let Some(newest) = self.releases.offered.last() else { return 0 };
+        let is_outdated = |it: &&RevisionStatus| {
+            it.version == newest.release.version && it.release_version != newest.release.release_version
+        };
+        self.revisions.iter().filter(is_outdated).map(|revision| revision.size).sum()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -10,6 +10,8 @@ pub use self::node_group::*;
 
 const DNS_LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 
+const MOMENT: &str = "[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(Z|[-+][0-9]{2}:[0-9]{2})";
+
 fn rule(expression: &str, message: &str) -> Rule {
     Rule::new(expression).message(message)
 }
@@ -51,6 +53,14 @@ string_schemas! {
         matching(&format!("{DNS_LABEL}([.]{DNS_LABEL})*"), "must be the metadata.name of a WorkloadCluster"),
         rule("self == oldSelf", "cannot change; make another resource for the other cluster"),
     ];
+    ClusterName: 253, [
+        matching(&format!("{DNS_LABEL}([.]{DNS_LABEL})*"), "must be the metadata.name of a WorkloadCluster"),
+    ];
+    ReleaseName: 32, [matching(
+        "([0-9]{1,2}[.][0-9]{1,3}[.][0-9]{1,3}-[0-9a-f]{8}|ami-[0-9a-f]{8,17})",
+        "must be a release such as 1.34.2-20260108, or for Windows and Ubuntu an image's id",
+    )];
+    Moment: 32, [matching(MOMENT, "must be a date and time with its offset, such as 2027-11-25T00:00:00Z")];
     TimeOfDay: 16, [matching("([01][0-9]|2[0-3]):[0-5][0-9]", "must be a time of day in quotes, such as \"22:00\"")];
 }
 
@@ -88,4 +98,18 @@ pub fn workload_cluster_name() -> [Rule; 2] {
             "metadata.name cannot be an EKS cluster's name; set spec.name",
         ),
     ]
+}
+
+pub fn freeze() -> [Rule; 1] {
+    let is_malformed = format!("!self.from.matches('^{MOMENT}$') || !self.until.matches('^{MOMENT}$')");
+    [rule(&format!("{is_malformed} || timestamp(self.until) > timestamp(self.from)"), "must be later than from")
+        .field_path(".until")]
+}
+
+pub fn releases() -> [Rule; 1] {
+    [rule(
+        "!has(self.soak) || has(self.follow) && self.follow.size() > 0",
+        "is the time served in other clusters; name them in follow, or use minAge",
+    )
+    .field_path(".soak")]
 }

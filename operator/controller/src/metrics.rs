@@ -40,6 +40,8 @@ metrics! {
         "Single nodes that Drover has replaced.",
         &["workload_cluster", "cause"]
     );
+    ROLLBACKS: IntCounterVec =
+        register_int_counter_vec!("drover_rollbacks_total", "Rolls that were rolled back or aborted.", &["workload_cluster"]);
     INTERRUPTIONS: IntCounterVec = register_int_counter_vec!(
         "drover_node_interruptions_total",
         "Nodes that Drover has begun to drain because AWS is ending them.",

@@ -6,6 +6,8 @@ use axum::Router;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::get;
+use drover_crds::Reason;
+use drover_crds::condition::STALLED;
 use kube::ResourceExt;
 use prometheus::{IntGaugeVec, Opts, Registry, TextEncoder};
 use tokio::net::TcpListener;
@@ -76,15 +78,30 @@ impl ResourceGauges {
         let wanted = gauge("drover_nodegroup_size", "Nodes that AWS is asked for.", &[])?;
         let ready = gauge("drover_nodegroup_ready_nodes", "Nodes that are Ready.", &[])?;
         let stopped = gauge("drover_nodegroup_repair_stopped", "1 while nodes are due and none is replaced.", &[])?;
+        let rolled_back = gauge("drover_nodegroup_rolled_back", "1 while the spec's nodes are given up on.", &[])?;
+        let outdated = gauge("drover_nodegroup_outdated_nodes", "Nodes for which AWS has a newer release.", &[])?;
+        let outdated_since = gauge(
+            "drover_nodegroup_outdated_since_timestamp_seconds",
+            "When AWS first had a newer release than the nodes run, or 0.",
+            &[],
+        )?;
 
         stores.clusters.all().iter().for_each(|cluster| gauges.add(&**cluster, &cluster.name_any()));
         stores.mappings.all().iter().for_each(|mapping| gauges.add(&**mapping, &mapping.spec.cluster));
         for group in stores.groups.all() {
             gauges.add(&*group, &group.spec.cluster);
             let labels = [&group.spec.cluster, &group.namespace().unwrap_or_default(), &group.name_any()];
-            wanted.with_label_values(&labels).set(group.status().size.into());
-            ready.with_label_values(&labels).set(group.status().ready_nodes.into());
-            stopped.with_label_values(&labels).set(group.status().replacement.stopped.is_some().into());
+            let status = group.status();
+            wanted.with_label_values(&labels).set(status.size.into());
+            ready.with_label_values(&labels).set(status.ready_nodes.into());
+            stopped.with_label_values(&labels).set(status.replacement.stopped.is_some().into());
+            let is_rolled_back =
+                status.progress.condition(STALLED).is_some_and(|it| it.reason == Reason::RolledBack.as_str());
+            rolled_back.with_label_values(&labels).set(is_rolled_back.into());
+            outdated.with_label_values(&labels).set(status.outdated_nodes().into());
+            outdated_since
+                .with_label_values(&labels)
+                .set(status.releases.outdated_since().map_or(0, |it| it.0.as_second()));
         }
         Ok(registry)
     }

@@ -2,7 +2,7 @@
 //!
 //! - [`access`] folds a cluster's claims and its live aws-auth into one write.
 //! - [`group`] finds a node group's next step, and [`mapping`] an IdentityMapping's.
-//! - [`workload`] is what they know of Nodes and pods.
+//! - [`workload`] is what they know of Nodes and pods, and [`fleet`] of other groups and clusters.
 //! - [`stack`] names and renders CloudFormation stacks.
 //! - [`iam`] reads trust policies and denials.
 //! - [`precheck`] says whether a resource may be worked on at all, and [`report`] turns an outcome into conditions.
@@ -15,6 +15,7 @@ pub mod backoff;
 pub mod cluster;
 mod dependent;
 mod ec2;
+pub mod fleet;
 pub mod group;
 pub mod iam;
 pub mod json_in_yaml;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use drover_crds::GroupType;
+use drover_crds::{GroupType, Release};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::saturating::count;
@@ -118,6 +118,13 @@ impl Revision {
 
     fn lingers(&self, issue: &str) -> bool {
         is_launch_issue(issue) && self.scaling_group.as_ref().is_some_and(|live| count(live.active()) >= live.desired)
+    }
+
+    /// The release that AWS recommends, if that is later than its own.
+    pub fn recommended(&self) -> Option<Release> {
+        let record = &self.deployed.record;
+        let latest = self.available_release.as_ref().filter(|latest| record.resolved.image.is_older_than(latest))?;
+        Some(Release { release_version: latest.clone(), ..record.release() })
     }
 
     pub fn is_self_managed(&self) -> bool {

@@ -3,9 +3,12 @@
 mod observe;
 mod text;
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, ensure};
-use clap::Args;
-use drover_crds::WorkloadCluster;
+use clap::{Args, ValueEnum};
+use drover_core::fleet::Fleet;
+use drover_crds::{NodeGroup, WorkloadCluster};
 use drover_tools::eksctl::Resources;
 use drover_tools::preview::{Preview, Scope, Verb};
 use jiff::Timestamp;
@@ -13,7 +16,7 @@ use serde_json::json;
 
 use super::layout::Style;
 use super::output::{self, counted};
-use super::output::{Exit, Format, print};
+use super::output::{Exit, print};
 use super::{input, management};
 
 #[derive(Args)]
@@ -26,18 +29,29 @@ pub struct Arguments {
     /// Exit with 3 if anything would change or stall.
     #[arg(long)]
     exit_code: bool,
-    /// The output's format.
+    /// The output's format. `markdown` is for a comment on a pull request.
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
     #[command(flatten)]
     management: management::Flags,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Markdown,
+}
+
 pub async fn run(Arguments { files, prune, exit_code, output, management }: Arguments) -> Result<Exit> {
     let management = management.connect().await?;
     let manifests = files.manifests(management.namespace())?;
     let (clusters, groups, mappings) =
-        tokio::try_join!(management.all::<WorkloadCluster>(), management.all(), management.all())?;
+        tokio::try_join!(management.all::<WorkloadCluster>(), management.all::<NodeGroup>(), management.all())?;
+    let live = Fleet {
+        clusters: clusters.iter().cloned().map(Arc::new).collect(),
+        groups: groups.iter().cloned().map(Arc::new).collect(),
+    };
 
     let mut preview = Preview::default();
     for mut scope in Scope::all(&manifests, Resources { clusters: clusters.clone(), groups, mappings }) {
@@ -48,7 +62,7 @@ pub async fn run(Arguments { files, prune, exit_code, output, management }: Argu
             Some(cluster) => {
                 let failed =
                     format!("cannot plan for WorkloadCluster {}", cluster.metadata.name.as_deref().unwrap_or_default());
-                Box::pin(observe::preview(scope, cluster, &clusters)).await.context(failed)?
+                Box::pin(observe::preview(scope, cluster, &clusters, &live)).await.context(failed)?
             }
             None => scope.into_preview(),
         });
@@ -56,6 +70,7 @@ pub async fn run(Arguments { files, prune, exit_code, output, management }: Argu
 
     match output {
         Format::Text => print(&text::render(&preview, Style::of_stdout()))?,
+        Format::Markdown => print(&text::markdown(&preview))?,
         Format::Json => output::print_json(&json!({
             "hasChanges": preview.has_changes(),
             "resources": preview.resources,

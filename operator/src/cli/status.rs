@@ -24,6 +24,9 @@ pub struct Arguments {
     /// List the groups of every namespace.
     #[arg(short = 'A', long, conflicts_with = "name")]
     all_namespaces: bool,
+    /// List only the groups for whose nodes AWS has a newer release.
+    #[arg(long, conflicts_with_all = ["name", "watch"])]
+    outdated: bool,
     /// Show changes as they happen. With a name, exit once the group is Ready.
     #[arg(short, long)]
     watch: bool,
@@ -35,7 +38,7 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { name, all_namespaces, watch, output, management } = arguments;
+    let Arguments { name, all_namespaces, outdated, watch, output, management } = arguments;
     let management = management.connect().await?;
     let api = if all_namespaces { management.groups_everywhere() } else { management.groups() };
 
@@ -44,12 +47,18 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         Some(name) => kubernetes::get(&api, name).await.map(|group| vec![Summary::of(&group)]),
         None => kubernetes::list(&api, ListParams::default(), |group| Some(Summary::of(&group))).await,
     };
-    let groups = groups.map_err(|error| management.explain(&error))?;
+    let mut groups = groups.map_err(|error| management.explain(&error))?;
     if groups.is_empty() && output == Format::Text {
         if all_namespaces {
             eprintln!("There are no node groups.");
         } else {
             eprintln!("There are no node groups in namespace {}; -A shows every namespace.", management.namespace());
+        }
+    }
+    if outdated && !groups.is_empty() {
+        groups.retain(|group| group.outdated_since.is_some());
+        if groups.is_empty() && output == Format::Text {
+            eprintln!("Every group runs the release that AWS recommends, or an image of its own.");
         }
     }
     if watch {

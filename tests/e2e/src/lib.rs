@@ -5,6 +5,7 @@ mod aws_auth;
 mod capacity;
 pub mod hostile;
 mod manifests;
+pub mod manual;
 mod operator;
 mod pods;
 mod resource;

@@ -252,6 +252,10 @@ impl World {
         Pods(self.dev().client())
     }
 
+    pub fn pods_in(&self, cluster: &str) -> Pods {
+        Pods(self.cluster(cluster).client())
+    }
+
     pub async fn nodes_of(&self, group: &str) -> Vec<Node> {
         let params = ListParams::default().labels(&format!("eks.drover.dev/nodegroup={group}"));
         Api::all(self.dev().client()).list(&params).await.unwrap().items

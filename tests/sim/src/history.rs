@@ -108,6 +108,23 @@ pub struct GroupSpec {
     pub adopts: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub repairs: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub canary: Option<Canary>,
+}
+
+/// Of one node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Canary {
+    Soaks,
+    NeedsApproval,
+}
+
+/// How an application's owner breaks it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Breakage {
+    /// Running pods go on, as when a Secret has been deleted.
+    NewPodsFail,
+    AllPodsFail,
 }
 
 /// What is wrong with the nodes that a spec gives.
@@ -147,6 +164,8 @@ pub enum App {
     Web,
     /// One replica, with a volume.
     Database,
+    /// A name's number, and how many replicas it has. It has no PodDisruptionBudget.
+    Service(u8, u8),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -184,6 +203,12 @@ pub enum Step {
     Suspend(Name, u8),
     ShutWindow(u8),
     Deploy(App),
+    /// For some minutes, or with 0 for good.
+    Break(App, Breakage, u8),
+    /// From now on, so many pods in a hundred crash for no cause. The other number seeds which.
+    Flaky(u8, u16),
+    /// `drover rollout approve`.
+    Approve(Name),
     Backend(AccessBackend),
     NextMode,
 
@@ -239,6 +264,7 @@ pub enum Until {
     Turns(u8),
     /// Just before the operator's nth write to this service.
     Write(Service, u8),
+    Seconds(u16),
     Rest,
 }
 
@@ -355,6 +381,7 @@ impl GroupSpec {
         flaw: None,
         adopts: false,
         repairs: false,
+        canary: None,
     };
     /// Just what eksctl's group has.
     pub const ADOPTING: Self = Self { managed: true, size: 2, adopts: true, ..Self::PLAIN };

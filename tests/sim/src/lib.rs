@@ -1,6 +1,7 @@
 //! The real controllers, in a world that does its worst, on a paused clock.
 //!
-//! - [`history`] is what can happen, and [`generate`] makes a history from a seed.
+//! - [`history`] is what can happen, and [`generate`] makes a history from a seed. [`trials`] makes those that
+//!   count false and missed rollbacks.
 //! - `world` is AWS, both clusters, the user and every other writer. The clusters are [`api_server`]s.
 //! - `promises` judges what happens in the world.
 //! - `replica` runs an operator, and puts `faults` and delays between it and the world.
@@ -15,6 +16,7 @@ mod replica;
 pub mod shrink;
 pub mod simulation;
 mod stage;
+pub mod trials;
 mod world;
 
 pub use promises::{Check, Violation};

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::time::timeout;
 
 use crate::faults::Faults;
-use crate::history::{Actor, History, Scene, Step, Tampering, Until};
+use crate::history::{Actor, App, History, Scene, Step, Tampering, Until};
 use crate::promises::{Check, Record, Violation};
 use crate::replica::OperatorPod;
 use crate::stage::{Stage, State};
@@ -21,24 +21,47 @@ const MOST_CALLS: usize = 40_000;
 const RESTORE_SECONDS: i64 = 120;
 const DAY_SECONDS: i64 = 86_400;
 
+/// How a history ends for the group that has the applications.
+#[derive(Clone, Debug)]
+pub struct Ending {
+    pub violation: Option<Violation>,
+    /// That of `Ready`.
+    pub reason: String,
+    pub was_rolled_back: bool,
+    /// An application is broken by its owner.
+    pub has_broken_app: bool,
+}
+
 /// The first promise that the history breaks.
 pub fn play(history: &History) -> Option<Violation> {
-    play_from(staged(history.scene), history).0
+    play_from(staged(history.scene), history).record.violation
 }
 
 /// Also gives every step, write and event, one to a line.
 pub fn narrate(history: &History) -> (Option<Violation>, String) {
     let mut state = staged(history.scene);
     state.world.story = Some(String::new());
-    play_from(state, history)
+    let State { world, record, .. } = play_from(state, history);
+    (record.violation, world.story.unwrap_or_default())
 }
 
-fn play_from(state: State, history: &History) -> (Option<Violation>, String) {
-    let state = Player::perform(state, async |player| {
+/// It leaves out the new process of a day later.
+pub fn ending(history: &History) -> Ending {
+    let script = async |player: &mut Player| player.settle_after(&history.steps).await;
+    let State { world, record, .. } = Player::perform(staged(history.scene), script);
+    Ending {
+        violation: record.violation,
+        reason: world.resources.get(&App::GROUP).map(Object::reason).unwrap_or_default().into(),
+        was_rolled_back: record.rolled_back.contains(&App::GROUP),
+        has_broken_app: !world.broken_apps.is_empty(),
+    }
+}
+
+fn play_from(state: State, history: &History) -> State {
+    Player::perform(state, async |player| {
         player.settle_after(&history.steps).await;
         player.stay_settled().await;
-    });
-    (state.record.violation, state.world.story.unwrap_or_default())
+    })
 }
 
 /// Each scene is played once, and copied for every history that begins in it.
@@ -170,7 +193,10 @@ impl Player {
             state.faults.dice = (order != 0).then(|| Rng::with_seed(order.into()));
             state.faults.awaited = Some(until);
         });
-        self.pass_time(rests_at, false).await;
+        match until {
+            Until::Seconds(seconds) => self.pass_time(|world| world.after(seconds.into()), true).await,
+            _ => self.pass_time(rests_at, false).await,
+        }
     }
 
     /// Lets the operator and the world go on until the deadline, until what is awaited has come, or until a promise is

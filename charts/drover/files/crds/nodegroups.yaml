@@ -867,6 +867,52 @@ spec:
                 x-kubernetes-validations:
                 - message: is not supported; name the Local Zone's subnets in spec.subnets
                   rule: "false"
+              maintenanceWindows:
+                description: >-
+                  When nodes may be replaced, in place of the cluster's windows. An empty list
+                  means always.
+                items:
+                  properties:
+                    days:
+                      description: The days on which it opens. Defaults to every day.
+                      items:
+                        enum:
+                        - Monday
+                        - Tuesday
+                        - Wednesday
+                        - Thursday
+                        - Friday
+                        - Saturday
+                        - Sunday
+                        type: string
+                      maxItems: 7
+                      type: array
+                    duration:
+                      description: How long it stays open, up to a week.
+                      maxLength: 20
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be hours, minutes and seconds, such as 90s, 15m or 1h30m
+                        rule: self != '' && self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$')
+                    start:
+                      description: When it opens, such as `22:00`.
+                      maxLength: 16
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a time of day in quotes, such as "22:00"
+                        rule: self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]$')
+                    timeZone:
+                      description: An IANA time zone, such as `Europe/London`. Defaults to `UTC`.
+                      maxLength: 64
+                      nullable: true
+                      type: string
+                  required:
+                  - duration
+                  - start
+                  type: object
+                maxItems: 32
+                nullable: true
+                type: array
               maxInstanceLifetime:
                 description: >-
                   Seconds after which Auto Scaling replaces an instance, without draining it.
@@ -1082,7 +1128,7 @@ spec:
               releaseVersion:
                 description: |-
                   The image's release, such as `1.34.2-20260108` or Bottlerocket's `1.52.0-b7ac6e1a`, or
-                  `Latest` to replace nodes whenever AWS publishes one.
+                  `Latest` to replace nodes whenever AWS publishes one that the cluster's `releases` allows.
                   Defaults to the latest when the group is made or its version changes, and then stays.
                 maxLength: 32
                 nullable: true
@@ -1124,8 +1170,54 @@ spec:
                 description: How nodes are replaced, after an edit that needs new ones.
                 nullable: true
                 properties:
+                  after:
+                    description: >-
+                      NodeGroups of this namespace and cluster that must be Ready before this one
+                      begins a roll.
+                    items:
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be the name of a NodeGroup in this namespace
+                        rule: >-
+                          self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                    maxItems: 16
+                    type: array
+                  canary:
+                    description: |-
+                      Replaces some nodes first, and watches pods on them before the rest follow. Off if absent; `canary: {}` takes
+                      the defaults.
+                    nullable: true
+                    properties:
+                      approve:
+                        description: The rest also wait for `drover rollout approve`.
+                        type: boolean
+                      nodes:
+                        description: >-
+                          How many nodes go first. A percentage is rounded up. Defaults to 1. More follow
+                          until pods run on one.
+                        nullable: true
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a number of nodes up to 10000, or a percentage such as 25%
+                          rule: "type(self) == int ? self >= 0 && self <= 10000 : self.matches('^(100|[1-9]?[0-9])%$')"
+                      soak:
+                        description: How long their pods are watched. Defaults to `15m`.
+                        maxLength: 20
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be hours, minutes and seconds, such as 90s, 15m or 1h30m
+                          rule: self != '' && self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$')
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .nodes
+                      message: must be 1 or more; remove canary to have none
+                      rule: "!has(self.nodes) || !(self.nodes == 0 || self.nodes == '0%')"
                   joinTimeout:
-                    description: How long nodes may be missing before the group stalls. Defaults to `15m`.
+                    description: >-
+                      How long nodes may be missing before the group stalls, or its roll is rolled
+                      back. Defaults to `15m`.
                     maxLength: 20
                     nullable: true
                     type: string
@@ -1150,6 +1242,19 @@ spec:
                     x-kubernetes-validations:
                     - message: must be a number of nodes up to 10000, or a percentage such as 25%
                       rule: "type(self) == int ? self >= 0 && self <= 10000 : self.matches('^(100|[1-9]?[0-9])%$')"
+                  onRegression:
+                    description: |-
+                      What to do when new nodes do not join, or pods fail on them and not on old ones. `Rollback`, the default, goes
+                      back to the old nodes; `Pause` stalls and keeps the new ones for you to look at.
+                    enum:
+                    - Rollback
+                    - Pause
+                    - null
+                    nullable: true
+                    type: string
+                  paused:
+                    description: As `drover rollout pause`, but kept in Git.
+                    type: boolean
                 type: object
                 x-kubernetes-validations:
                 - message: >-
@@ -1962,6 +2067,12 @@ spec:
                         description: The generation of the spec. Another one is tried afresh.
                         format: int64
                         type: integer
+                      isRegression:
+                        description: That has happened too often for chance.
+                        type: boolean
+                      lacksRoom:
+                        description: The pod found no node, where otherwise it failed on one.
+                        type: boolean
                       message:
                         description: Which pod did not arrive, and why.
                         type: string
@@ -1970,13 +2081,21 @@ spec:
                         type: string
                       rejectsRevision:
                         description: >-
-                          The revision on trial is to blame, so its nodes are cordoned and the pods are
-                          sent back.
+                          The revision on trial may be to blame, so its nodes are cordoned and the pods
+                          are sent back.
                         type: boolean
                       stackName:
                         description: The stack that the spec asked for. Another one is tried afresh.
                         nullable: true
                         type: string
+                      strikes:
+                        additionalProperties:
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        description: "Drover's own memory: what each owner adds to `strikes` if its pods now recover."
+                        type: object
                       usableNodes:
                         description: >-
                           How many nodes could take pods. Pods that found no room are tried again once
@@ -1996,6 +2115,14 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  strikes:
+                    additionalProperties:
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                    description: "Drover's own memory: how strongly each owner's pods have failed on the revision on trial and recovered off it."
+                    type: object
                   terminated:
                     additionalProperties:
                       description: >-
@@ -2020,6 +2147,25 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              dueRoll:
+                description: The roll that is under way or waiting.
+                nullable: true
+                properties:
+                  id:
+                    description: "What `drover rollout now`, `approve` and `abort` name it by: its revision, and its number in the history."
+                    type: string
+                  releaseVersion:
+                    description: The release that it moves to.
+                    type: string
+                  since:
+                    description: Since when it has been due.
+                    format: date-time
+                    type: string
+                required:
+                - id
+                - releaseVersion
+                - since
+                type: object
               failure:
                 description: The stack operation that last failed.
                 nullable: true
@@ -2070,6 +2216,60 @@ spec:
                   - severity
                   type: object
                 type: array
+              history:
+                description: The last 10 rolls, oldest first. `drover rollout history` prints them.
+                items:
+                  properties:
+                    cause:
+                      description: What needed new nodes, such as `spec.releaseVersion`.
+                      type: string
+                    endedAt:
+                      description: When it came to its outcome.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    evidence:
+                      description: Why it was rolled back.
+                      nullable: true
+                      type: string
+                    fromRelease:
+                      description: The release of the old nodes.
+                      type: string
+                    number:
+                      description: One more than the last.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                    outcome:
+                      description: "`Superseded` means that the spec came to ask for something else."
+                      enum:
+                      - InProgress
+                      - Completed
+                      - RolledBack
+                      - Aborted
+                      - Superseded
+                      type: string
+                    stackName:
+                      description: The revision that it moves to.
+                      type: string
+                    startedAt:
+                      description: When it began.
+                      format: date-time
+                      type: string
+                    toRelease:
+                      description: That of the new ones.
+                      type: string
+                  required:
+                  - cause
+                  - fromRelease
+                  - number
+                  - outcome
+                  - stackName
+                  - startedAt
+                  - toRelease
+                  type: object
+                type: array
               lastHandledReconcileAt:
                 description: >-
                   The value of the annotation `eks.drover.dev/reconcile-requested-at` that was
@@ -2105,6 +2305,97 @@ spec:
                 maximum: 2147483647
                 minimum: 0
                 type: integer
+              releases:
+                description: Which releases have served, are on offer, and have failed.
+                properties:
+                  failed:
+                    description: >-
+                      The last releases that were a regression, or were aborted, in a roll that
+                      changed nothing else.
+                    items:
+                      properties:
+                        amiFamily:
+                          description: The operating system.
+                          type: string
+                        releaseVersion:
+                          description: The release, or the image's id where releases have no names.
+                          type: string
+                        version:
+                          description: The Kubernetes version.
+                          type: string
+                      required:
+                      - amiFamily
+                      - releaseVersion
+                      - version
+                      type: object
+                    type: array
+                  offered:
+                    description: >-
+                      The releases that AWS has recommended since, each with the time at which Drover
+                      first saw it.
+                    items:
+                      properties:
+                        amiFamily:
+                          description: The operating system.
+                          type: string
+                        releaseVersion:
+                          description: The release, or the image's id where releases have no names.
+                          type: string
+                        since:
+                          description: When it began.
+                          format: date-time
+                          type: string
+                        until:
+                          description: When it ended.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        version:
+                          description: The Kubernetes version.
+                          type: string
+                      required:
+                      - amiFamily
+                      - releaseVersion
+                      - since
+                      - version
+                      type: object
+                    type: array
+                  served:
+                    description: >-
+                      The last releases that all the nodes have run, oldest first. Clusters that
+                      follow this one go by these.
+                    items:
+                      properties:
+                        amiFamily:
+                          description: The operating system.
+                          type: string
+                        releaseVersion:
+                          description: The release, or the image's id where releases have no names.
+                          type: string
+                        since:
+                          description: When it began.
+                          format: date-time
+                          type: string
+                        until:
+                          description: When it ended.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        version:
+                          description: The Kubernetes version.
+                          type: string
+                      required:
+                      - amiFamily
+                      - releaseVersion
+                      - since
+                      - version
+                      type: object
+                    type: array
+                  waiting:
+                    description: Why `Latest` does not take `availableRelease`.
+                    nullable: true
+                    type: string
+                type: object
               replacement:
                 description: "Single nodes that are due to be replaced: for repair, for age, on request, or ahead of AWS."
                 properties:
@@ -2326,6 +2617,32 @@ spec:
                     - pod
                     - since
                     type: object
+                  canary:
+                    description: How far `spec.rollout.canary` has got.
+                    nullable: true
+                    properties:
+                      approved:
+                        description: Someone has run `drover rollout approve`.
+                        type: boolean
+                      passed:
+                        description: The rest of the nodes may follow.
+                        type: boolean
+                      soakingSince:
+                        description: Since when pods have run on it.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      stackName:
+                        description: The revision that it tries.
+                        type: string
+                      watched:
+                        description: "Drover's own memory: the ReplicaSets and StatefulSets that have had a Ready pod on it during the soak."
+                        items:
+                          type: string
+                        type: array
+                    required:
+                    - stackName
+                    type: object
                   desiredCapacity:
                     description: "Drover's own memory: the `desiredCapacity` that `targetSize` has taken in."
                     format: int32
@@ -2338,6 +2655,11 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  gaveUpTurn:
+                    description: >-
+                      It is stalled or waits for long, so it does not count towards
+                      `maxConcurrentRollouts`, and queues to go on.
+                    type: boolean
                   hasSpareNodes:
                     description: "Drover's own memory: nodes were added beyond `maxSurge` to reach a zone. The spare ones leave at the end."
                     type: boolean
@@ -2373,6 +2695,11 @@ spec:
                     maximum: 2147483647
                     minimum: 0
                     type: integer
+                  unjoinedSince:
+                    description: "Drover's own memory: since when the revision on trial has had instances, and none that is a usable node."
+                    format: date-time
+                    nullable: true
+                    type: string
                 required:
                 - accountedSize
                 - newNodes
@@ -2405,6 +2732,57 @@ spec:
                     type: string
                 required:
                 - request
+                type: object
+              verdict:
+                description: >-
+                  Present from a rollback until the spec, the release on offer or a restart asks
+                  for another try.
+                nullable: true
+                properties:
+                  at:
+                    description: When that was decided.
+                    format: date-time
+                    type: string
+                  evidence:
+                    description: What went wrong.
+                    type: string
+                  failedRelease:
+                    description: The release, if that was all that had changed.
+                    nullable: true
+                    properties:
+                      amiFamily:
+                        description: The operating system.
+                        type: string
+                      releaseVersion:
+                        description: The release, or the image's id where releases have no names.
+                        type: string
+                      version:
+                        description: The Kubernetes version.
+                        type: string
+                    required:
+                    - amiFamily
+                    - releaseVersion
+                    - version
+                    type: object
+                  latest:
+                    description: "Drover's own memory: likewise, the release that `Latest` stood for."
+                    nullable: true
+                    type: string
+                  restart:
+                    description: "Drover's own memory: likewise, of the last `drover rollout restart`."
+                    nullable: true
+                    type: string
+                  spec:
+                    description: "Drover's own memory: a digest of the spec that was tried. Another is tried afresh."
+                    type: string
+                  survivor:
+                    description: The revision that the group stays on.
+                    type: string
+                required:
+                - at
+                - evidence
+                - spec
+                - survivor
                 type: object
             type: object
         required:

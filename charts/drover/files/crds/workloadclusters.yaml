@@ -116,6 +116,43 @@ spec:
                   rule: "!self.matches('^arn:[^:]*:sts:')"
                 - message: must look like arn:aws:iam::111122223333:role/NAME
                   rule: self.matches('^arn:aws[a-z-]*:iam::[0-9]{12}:role(/[A-Za-z0-9_+=,.@-]+)+$')
+              freezes:
+                description: >-
+                  When no roll may go on, whatever the windows. Repairs, rollbacks and a
+                  certificate authority's deadline go ahead.
+                items:
+                  properties:
+                    from:
+                      description: When it begins, such as `2027-11-25T00:00:00Z`.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a date and time with its offset, such as 2027-11-25T00:00:00Z
+                        rule: >-
+                          self.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(Z|[-+][0-9]{2}:[0-9]{2})$')
+                    reason:
+                      description: Shown in the status of each group that waits.
+                      maxLength: 200
+                      nullable: true
+                      type: string
+                    until:
+                      description: When it ends.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a date and time with its offset, such as 2027-11-25T00:00:00Z
+                        rule: >-
+                          self.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(Z|[-+][0-9]{2}:[0-9]{2})$')
+                  required:
+                  - from
+                  - until
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .until
+                    message: must be later than from
+                    rule: "!self.from.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(Z|[-+][0-9]{2}:[0-9]{2})$') || !self.until.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(Z|[-+][0-9]{2}:[0-9]{2})$') || timestamp(self.until) > timestamp(self.from)"
+                maxItems: 32
+                type: array
               maintenanceWindows:
                 description: >-
                   When nodes may be replaced. Defaults to always. When a window closes, the nodes
@@ -206,6 +243,57 @@ spec:
                   rule: self.matches('^[a-z]{2,4}(-[a-z]+)+-[0-9]+$')
                 - message: cannot change; make another WorkloadCluster
                   rule: self == oldSelf
+              releases:
+                description: "Which releases a group with `releaseVersion: Latest` may take. By default, each as soon as AWS recommends it."
+                nullable: true
+                properties:
+                  blocked:
+                    description: Releases that are never taken, such as `1.34.2-20260108`.
+                    items:
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          must be a release such as 1.34.2-20260108, or for Windows and Ubuntu an image's
+                          id
+                        rule: >-
+                          self.matches('^([0-9]{1,2}[.][0-9]{1,3}[.][0-9]{1,3}-[0-9a-f]{8}|ami-[0-9a-f]{8,17})$')
+                    maxItems: 100
+                    type: array
+                  follow:
+                    description: |-
+                      WorkloadClusters in each of which a release must have served first, on the same family and Kubernetes version.
+                      One rollback there blocks it.
+                    items:
+                      maxLength: 253
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be the metadata.name of a WorkloadCluster
+                        rule: >-
+                          self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                    maxItems: 16
+                    type: array
+                  minAge:
+                    description: How long a release must have been on offer, from when Drover first saw it.
+                    maxLength: 20
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be hours, minutes and seconds, such as 90s, 15m or 1h30m
+                      rule: self != '' && self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$')
+                  soak:
+                    description: For how long it must have served there. Defaults to `24h`.
+                    maxLength: 20
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be hours, minutes and seconds, such as 90s, 15m or 1h30m
+                      rule: self != '' && self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$')
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .soak
+                  message: is the time served in other clusters; name them in follow, or use minAge
+                  rule: "!has(self.soak) || has(self.follow) && self.follow.size() > 0"
               suspend:
                 description: >-
                   Suspends every resource that names this cluster. Grants already made are still

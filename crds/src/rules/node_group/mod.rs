@@ -19,6 +19,10 @@ string_schemas! {
         "(Latest|[0-9]{1,2}[.][0-9]{1,3}[.][0-9]{1,3}-[0-9a-f]{8})?",
         "must be Latest, or a release such as 1.34.2-20260108",
     )];
+    GroupRef: 63, [matching(
+        &format!("{DNS_LABEL}([.]{DNS_LABEL})*"),
+        "must be the name of a NodeGroup in this namespace",
+    )];
     LabelValue: 63, [matching(
         &format!("({LABEL_NAME})?"),
         "must be empty, or letters, digits, '-', '_' and '.' that begin and end with a letter or digit",
@@ -82,6 +86,14 @@ pub fn rollout() -> [Rule; 1] {
          has(self.maxUnavailable) && !(self.maxUnavailable == 0 || self.maxUnavailable == '0%')",
         "with a maxSurge of 0 no node could ever be replaced; set maxUnavailable to 1 or more",
     )]
+}
+
+pub fn canary() -> [Rule; 1] {
+    [rule(
+        "!has(self.nodes) || !(self.nodes == 0 || self.nodes == '0%')",
+        "must be 1 or more; remove canary to have none",
+    )
+    .field_path(".nodes")]
 }
 
 pub fn tag_keys() -> [Rule; 2] {

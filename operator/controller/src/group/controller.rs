@@ -54,9 +54,8 @@ impl Reconciler for GroupController {
             return Ok(None);
         };
         let outcome = Box::pin(self.step(&mut subject, &location)).await;
-        if subject.object.status.as_ref().is_none_or(|status| status.rollout.is_none()) {
-            self.slots.give_back(&group);
-        }
+        self.slots.give_back_if_unused(&subject.object);
+        self.announce_rollback(&group, &subject.object).await;
         match &outcome {
             Ok(None) => self.failures.clear(&group),
             // `Orphan` is also the way out when Drover can do nothing for a group.
@@ -89,6 +88,16 @@ impl GroupController {
     ) -> Self {
         let (cache, slots, failures) = Default::default();
         Self { management, states, settings, cache, slots, failures, interruptions }
+    }
+
+    async fn announce_rollback(&self, before: &NodeGroup, after: &NodeGroup) {
+        let last = |group: &NodeGroup| group.status.as_ref().and_then(|status| status.history.last().cloned());
+        let ended = last(after).filter(|roll| Some(roll) != last(before).as_ref());
+        if let Some(evidence) = ended.and_then(|roll| roll.evidence) {
+            metrics::ROLLBACKS.with_label_values(&[&after.spec.cluster]).inc();
+            let message = format!("rolling back, because {evidence}");
+            self.management.announce(after, EventType::Warning, Reason::RolledBack, &message).await;
+        }
     }
 
     /// An error that AWS gives again and again will not pass by itself.

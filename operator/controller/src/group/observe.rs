@@ -56,6 +56,7 @@ impl Location {
         Facts {
             is_teardown: resource.as_ref().is_some_and(|resource| precheck::confirms_deletion(&resource.metadata)),
             windows: resource.map(|resource| resource.spec.maintenance_windows.clone()).unwrap_or_default(),
+            fleet: subject.management.stores.fleet_of(&group),
             watched_since: now - eks.ours_since.lock().elapsed(),
             first_retry: settings.first_retry.try_into().unwrap_or_default(),
             settle_time: settings.settle_time.try_into().unwrap_or_default(),

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use drover_core::fleet::name_of;
 use drover_crds::NodeGroup;
+use drover_crds::condition::AVAILABLE;
 use kube::ResourceExt;
 use parking_lot::Mutex;
 
@@ -19,23 +21,29 @@ impl Slots {
         let limit =
             stores.cluster(&group.spec.cluster).and_then(|cluster| cluster.spec.max_concurrent_rollouts).unwrap_or(1);
         let rolling = stores.groups.matching(|other| {
-            let is_rolling =
-                taken.contains(&other.uid()) || other.status.as_ref().is_some_and(|status| status.rollout.is_some());
-            is_rolling && other.spec.cluster == group.spec.cluster && other.uid() != group.uid()
+            (taken.contains(&other.uid()) || has_turn(other))
+                && other.spec.cluster == group.spec.cluster
+                && other.uid() != group.uid()
         });
         if rolling.len() < limit as usize {
             taken.insert(group.uid());
             return Vec::new();
         }
-        let mut names: Vec<_> = rolling
-            .iter()
-            .map(|other| format!("{}/{}", other.namespace().unwrap_or_default(), other.name_any()))
-            .collect();
+        let mut names: Vec<_> = rolling.iter().map(|other| name_of(other)).collect();
         names.sort();
         names
     }
 
-    pub fn give_back(&self, group: &NodeGroup) {
-        self.0.lock().remove(&group.uid());
+    /// After each reconcile.
+    pub fn give_back_if_unused(&self, group: &NodeGroup) {
+        if !has_turn(group) {
+            self.0.lock().remove(&group.uid());
+        }
     }
+}
+
+/// One that has given its turn up counts again while it lacks nodes.
+fn has_turn(group: &NodeGroup) -> bool {
+    let Some(status) = &group.status else { return false };
+    status.rollout.as_ref().is_some_and(|rollout| !rollout.gave_up_turn || !status.progress.is_true(AVAILABLE))
 }

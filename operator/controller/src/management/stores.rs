@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use drover_core::fleet::{Fleet, release_under_way};
 use drover_core::precheck::AsDependent;
 use drover_crds::condition::STALLED;
 use drover_crds::{IdentityMapping, NodeGroup, WorkloadCluster};
@@ -36,6 +37,7 @@ impl Stores {
         let on_change = |old: Option<&WorkloadCluster>, new: Option<&WorkloadCluster>| {
             if let Some(cluster) = changed(old, new, |cluster| intent(&cluster.metadata)) {
                 self.wake_dependents_of(&cluster.name_any());
+                self.groups.wake_where(|group| group.spec.follows_releases());
                 if self.cluster(&cluster.name_any()).is_none() {
                     self.cluster_gone.notify_one();
                 }
@@ -53,6 +55,9 @@ impl Stores {
         let on_change = |old: Option<&NodeGroup>, new: Option<&NodeGroup>| {
             if let Some(group) = changed(old, new, request) {
                 self.wake_cluster(&group.spec.cluster);
+            }
+            if let Some(group) = changed(old, new, record_of_releases) {
+                self.wake_followers_of(group);
             }
         };
         self.groups.follow(client, on_change).await;
@@ -77,6 +82,23 @@ impl Stores {
 
     pub fn cluster(&self, name: &str) -> Option<Arc<WorkloadCluster>> {
         self.clusters.get("", name)
+    }
+
+    pub fn fleet_of(&self, group: &NodeGroup) -> Fleet {
+        let cluster = self.cluster(&group.spec.cluster);
+        let groups = self.groups.matching(|other| Fleet::bears_on(other, group, cluster.as_deref()));
+        Fleet { clusters: self.clusters.all(), groups }
+    }
+
+    /// The groups that may be waiting for what this one makes of a release.
+    fn wake_followers_of(&self, leader: &NodeGroup) {
+        let clusters = self.clusters.matching(|cluster| cluster.followed().contains(&leader.spec.cluster));
+        let clusters: Vec<_> = clusters.iter().map(|it| it.name_any()).chain([leader.spec.cluster.clone()]).collect();
+        self.groups.wake_where(|group| {
+            let is_waiting =
+                group.spec.follows_releases() || group.status.as_ref().is_some_and(|it| it.due_roll.is_some());
+            is_waiting && clusters.contains(&group.spec.cluster)
+        });
     }
 
     pub fn wake_cluster(&self, name: &str) {
@@ -105,6 +127,12 @@ impl Stores {
 /// The part of an object's metadata that others' reconcilers act on. A write to its status is not in it.
 fn intent(metadata: &ObjectMeta) -> ObjectMeta {
     ObjectMeta { resource_version: None, ..metadata.clone() }
+}
+
+/// What other groups go by when they consider a release.
+fn record_of_releases(group: &NodeGroup) -> impl PartialEq + use<> {
+    let releases = group.status.as_ref().map(|status| (status.releases.served.clone(), status.releases.failed.clone()));
+    (releases, release_under_way(group).map(String::from))
 }
 
 /// The object, if it has come, gone or changed in what `view` shows.

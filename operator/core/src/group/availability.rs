@@ -53,6 +53,11 @@ impl Availability {
         self.usable >= self.needed
     }
 
+    /// Whether it has even the nodes that a roll may take away.
+    pub fn is_whole(&self) -> bool {
+        self.usable >= self.size
+    }
+
     /// `cause` is what a diagnosis has found.
     pub fn report(&self, cause: Option<(Reason, &str)>) -> Report {
         let tally = format!("{} of {} nodes are usable", self.usable.min(self.size), self.size);

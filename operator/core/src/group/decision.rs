@@ -23,8 +23,16 @@ pub struct Decision {
 impl Decision {
     /// Whether it waits for something in AWS, and not for a person, a clock or another group.
     pub fn awaits_aws(&self, facts: &Facts) -> bool {
-        let is_waiting = self.report.state == State::Reconciling
-            && ![Reason::RolloutPaused, Reason::RolloutQueued, Reason::WaitingForWindow].contains(&self.report.reason);
+        const NOT_FOR_AWS: [Reason; 7] = [
+            Reason::AwaitingApproval,
+            Reason::Frozen,
+            Reason::RolloutPaused,
+            Reason::RolloutQueued,
+            Reason::Soaking,
+            Reason::WaitingForPromotion,
+            Reason::WaitingForWindow,
+        ];
+        let is_waiting = self.report.state == State::Reconciling && !NOT_FOR_AWS.contains(&self.report.reason);
         // An instance that Drover or an autoscaler terminates comes to wait in a hook.
         is_waiting
             || self.status.drain.terminated.values().any(|at| facts.now < later(at.0, SHOWS_WITHIN))
@@ -46,6 +54,7 @@ impl Decision {
             || self.node_patches.iter().any(|patch| patch.cordon.is_some())
             || (&new.claims, &new.pending_stack, &new.failure) != (&old.claims, &old.pending_stack, &old.failure)
             || new.unanswered_call != old.unanswered_call
+            || (&new.verdict, &new.releases.failed) != (&old.verdict, &old.releases.failed)
             || sizes(new) != sizes(&old)
             || (new.replacement.size, new.replacement.surge) != (old.replacement.size, old.replacement.surge)
             || new.drain.terminated.keys().any(|id| facts.is_in_service(id))

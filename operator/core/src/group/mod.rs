@@ -7,7 +7,7 @@
 //! 1. [`resolve`] and `evidence`: what AWS says of a spec, and of nodes that are missing.
 //! 2. `facts`: what is known, and what follows from that alone, such as the target.
 //! 3. `action`, `node_patch`, `step` and `decision`: what can be decided.
-//! 4. [`departure`], [`diagnosis`], `triage`, `trial` and `availability`: one concern each.
+//! 4. [`departure`], [`diagnosis`], `triage`, `trial`, [`window`] and `availability`: one concern each.
 //! 5. [`interruption`], which answers AWS's notices by itself, and `rules`: the order in which the rest applies.
 //! 6. [`effect`]: what a decision would do, for `drover plan` and for tests.
 

@@ -1,4 +1,4 @@
-//! A new revision is on trial until pods have arrived on it. Until then the one that is known to work stays whole: it
+//! A new revision is on trial until pods have arrived on it, or its canary has passed. Until then the one that is known to work stays whole: it
 //! replaces the instances that it loses, and takes the autoscaler's growth.
 
 use drover_crds::RolloutStatus;
@@ -27,9 +27,15 @@ pub(super) struct Trial<'a> {
 
 /// The stack that a roll begins with trust in: the one with the most nodes that work, if any do.
 pub(super) fn first_proven(facts: &Facts) -> Option<String> {
-    let base = facts.base()?;
+    let is_canary = |revision: &Revision| revision.deployed.record.canary.as_ref().is_some_and(|it| !it.passed);
+    let base = facts.base().filter(|base| !is_canary(base)).or(facts.revisions.first())?;
     let has_ready_node = base.instances().filter_map(|instance| facts.node_of(instance)).any(Node::is_ready);
     (has_ready_node || facts.revisions.len() > 1).then(|| base.stack.name.clone())
+}
+
+/// Whether the target is what the roll began with, or what a verdict has chosen.
+pub(super) fn is_way_back(facts: &Facts, target: &Revision) -> bool {
+    facts.revisions.first().is_some_and(|oldest| oldest.stack.id == target.stack.id) || facts.verdict().is_some()
 }
 
 impl<'a> Trial<'a> {
@@ -51,14 +57,14 @@ impl<'a> Trial<'a> {
 
     fn if_needed(facts: &'a Facts, target: &Revision, usable: u32, rollout: &mut RolloutStatus) -> Option<Self> {
         let proven = rollout.proven_stack.as_ref().filter(|name| **name != target.stack.name)?;
-        // A rollback goes to what the roll began with.
-        if facts.revisions.first().is_some_and(|oldest| oldest.stack.id == target.stack.id) {
+        if is_way_back(facts, target) {
             return None;
         }
         let fallback = facts.revisions.iter().find(|revision| revision.stack.name == *proven)?;
         let live = fallback.scaling_group.as_ref()?;
         let is_sound = matches!(fallback.stack.status.phase(), Phase::Settled | Phase::Updating | Phase::UpdateUndone);
-        let is_needless = live.desired == 0 && usable >= rollout.target_size;
+        let has_canary = rollout.canary.as_ref().is_some_and(|canary| !canary.progress.passed);
+        let is_needless = live.desired == 0 && usable >= rollout.target_size && !has_canary;
 
         let is_unlaunched = count(live.active()) < live.desired;
         let is_short = is_unlaunched || live.active().any(|instance| !facts.has_served(instance));

@@ -1,7 +1,8 @@
 //! The images that are published for EKS: what each is called, and where SSM keeps it.
 
-use drover_crds::{AmiFamily, System};
+use drover_crds::{AmiFamily, Release, System};
 use jiff::SignedDuration;
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 /// The image of a revision.
@@ -74,17 +75,33 @@ impl Image {
         (is_windows && !self.id.is_empty()).then_some(SignedDuration::from_hours(120 * 24))
     }
 
+    pub fn release_of(&self, ami_family: AmiFamily) -> Release {
+        Release { ami_family, version: self.kubernetes_version.clone(), release_version: self.release_version.clone() }
+    }
+
     /// Whether `release` came later. Releases without names can only be told apart.
     pub fn is_older_than(&self, release: &str) -> bool {
-        let numbers = |release: &str| -> Vec<u32> {
-            release.split(['.', '-']).take(3).filter_map(|part| part.parse().ok()).collect()
-        };
-        match (self.flavour().map(|flavour| flavour.family.system()), self.named_release()) {
-            (Some(System::Bottlerocket), Some(own)) => numbers(release) > numbers(own),
-            (_, Some(own)) if release.contains('.') => date_of(release) > date_of(own),
+        let family = self.flavour().map(|flavour| flavour.family).unwrap_or_default();
+        match (rank(family, release), rank(family, &self.release_version)) {
+            (Some(theirs), Some(own)) => theirs > own,
             _ => release != self.release_version && release != self.id,
         }
     }
+}
+
+/// Sorts the releases of one family and version by age. `None` for one that has no name.
+pub fn rank(family: AmiFamily, release: &str) -> Option<Vec<u32>> {
+    let numbers = match family.system() {
+        System::Bottlerocket => release.split('-').next()?,
+        _ => date_of(release),
+    };
+    release.contains('.').then(|| numbers.split('.').filter_map(|part| part.parse().ok()).collect())
+}
+
+/// When AWS built it, if its name says.
+pub fn build_date(release: &Release) -> Option<Date> {
+    let is_dated = matches!(release.ami_family.system(), System::AmazonLinux2 | System::AmazonLinux2023);
+    Date::strptime("%Y%m%d", date_of(&release.release_version)).ok().filter(|_| is_dated)
 }
 
 impl Architecture {

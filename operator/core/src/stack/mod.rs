@@ -21,7 +21,7 @@ use jiff::Timestamp;
 
 pub use boot::{check_boot, failure_label, passes_on_eksctls_labels};
 pub use events::{Cause, Event};
-pub use image::{Accelerator, Architecture, Flavour, Image, Parameters};
+pub use image::{Accelerator, Architecture, Flavour, Image, Parameters, build_date, rank};
 pub use name::{GroupId, Kind};
 pub use record::{Adopted, Bounds, Origin, Record, Resolved, Settings};
 pub use shape::Shape;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_crds::{AmiFamily, GroupOptions, GroupType, NodeGroupSpec, Taint};
+use drover_crds::{AmiFamily, CanaryProgress, GroupOptions, GroupType, NodeGroupSpec, Release, Taint, Verdict};
 use serde::{Deserialize, Serialize};
 
 use super::{Image, Shape, Tags};
@@ -27,6 +27,12 @@ pub struct Record {
     /// The group's rolls are paused, in case the resource is lost.
     #[serde(default, skip_serializing_if = "is_default")]
     pub paused: bool,
+    /// Likewise, the rollback that this revision has survived.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
+    /// Likewise, how far it has got as a canary.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub canary: Option<CanaryProgress>,
     pub resolved: Resolved,
     pub settings: Settings,
     /// Label keys that it once had. A node that was booting just then still joins with them.
@@ -155,6 +161,8 @@ impl Record {
             sequence: 0,
             roll_size: None,
             paused: false,
+            verdict: None,
+            canary: None,
             resolved,
             former_labels: BTreeSet::new(),
             former_taints: BTreeSet::new(),
@@ -175,6 +183,10 @@ impl Record {
 
     pub fn family(&self) -> AmiFamily {
         self.shape.family()
+    }
+
+    pub fn release(&self) -> Release {
+        self.resolved.image.release_of(self.family())
     }
 
     /// Whether there is nothing in these settings to apply. What version 1 did not store is no reason for an update.

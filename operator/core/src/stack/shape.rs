@@ -27,7 +27,7 @@ const READABLE: [&str; 10] = [
     RELEASE,
 ];
 /// Besides the group's options. Of `iam`, only what names the role needs new nodes.
-const NOT_OF_NODES: [&str; 15] = [
+const NOT_OF_NODES: [&str; 16] = [
     "cluster",
     "name",
     "minSize",
@@ -41,6 +41,7 @@ const NOT_OF_NODES: [&str; 15] = [
     "drain",
     "repair",
     "maxNodeAge",
+    "maintenanceWindows",
     "deletionPolicy",
     "suspend",
 ];

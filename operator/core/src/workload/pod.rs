@@ -137,6 +137,11 @@ impl Pod {
         !self.is_finished && self.gone_by.is_none()
     }
 
+    /// For one that is not Ready.
+    pub fn unready_since(&self) -> Timestamp {
+        self.ready_changed.max(self.created)
+    }
+
     /// Whether the scheduler says that its topology spread is what keeps it Pending, on some nodes at least.
     pub fn is_held_by_spread(&self) -> bool {
         matches!(&self.trouble, Some(Trouble::Unschedulable(why)) if why.contains("topology spread"))

@@ -12,6 +12,7 @@ use drover_controller::workload::config_maps::{AWS_AUTH, LEDGER};
 use drover_controller::workload::is_rbac_denial;
 use drover_controller::workload::reads::Reader;
 use drover_core::access::{Ledger, salvage};
+use drover_core::fleet::Fleet;
 use drover_core::group::{self, Facts, GroupStacks, Node};
 use drover_core::stack::GroupId;
 use drover_core::workload::{Pod, Read, Workloads};
@@ -24,12 +25,17 @@ use kube::ResourceExt;
 
 use crate::cli::connect;
 
-pub async fn preview(mut scope: Scope, resource: WorkloadCluster, live: &[WorkloadCluster]) -> Result<Preview> {
+pub async fn preview(
+    mut scope: Scope,
+    resource: WorkloadCluster,
+    live: &[WorkloadCluster],
+    fleet: &Fleet,
+) -> Result<Preview> {
     let api = connect::read_only(&resource).await?;
     if let Err(duplicate) = cluster::check_sole(&resource, &api.cluster.arn, live) {
         return Ok(scope.into_stalled_preview(&duplicate));
     }
-    let (groups, access) = (groups(&api, &mut scope, &resource).await?, access(&api).await?);
+    let (groups, access) = (groups(&api, &mut scope, &resource, fleet).await?, access(&api).await?);
     let mut dry_run = DryRun::new(scope, resource, (*api.cluster).clone(), groups, access, Timestamp::now());
     while let Err(need) = dry_run.run() {
         Box::pin(fetch(&api, need, &mut dry_run)).await?;
@@ -37,7 +43,12 @@ pub async fn preview(mut scope: Scope, resource: WorkloadCluster, live: &[Worklo
     Ok(dry_run.into_preview())
 }
 
-async fn groups(api: &ClusterClient, scope: &mut Scope, resource: &WorkloadCluster) -> Result<Vec<Facts>> {
+async fn groups(
+    api: &ClusterClient,
+    scope: &mut Scope,
+    resource: &WorkloadCluster,
+    fleet: &Fleet,
+) -> Result<Vec<Facts>> {
     let groups: Vec<NodeGroup> = scope.open_groups().cloned().collect();
     if groups.is_empty() {
         return Ok(Vec::new());
@@ -53,6 +64,7 @@ async fn groups(api: &ClusterClient, scope: &mut Scope, resource: &WorkloadClust
         match read_stacks(&api.account, &inventory, &id, &group, false).await {
             Ok(GroupStacks { role_stacks, revisions }) => all.push(Facts {
                 windows: resource.spec.maintenance_windows.clone(),
+                fleet: fleet.around(&group, resource),
                 is_teardown: precheck::confirms_deletion(&resource.metadata),
                 role_stacks,
                 revisions,

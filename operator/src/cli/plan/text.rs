@@ -10,10 +10,21 @@ use crate::cli::layout::{Cell, Colour, Style, table};
 use crate::cli::output::counted;
 
 pub fn render(preview: &Preview, style: Style) -> String {
+    changes(preview, style) + &summary(preview) + "\n"
+}
+
+/// In a code block, where users' text stays text: each line begins with words of Drover's, so none can close it.
+pub fn markdown(preview: &Preview) -> String {
+    let changes = changes(preview, Style::Plain);
+    let block = if changes.is_empty() { String::new() } else { format!("\n```diff\n{}\n```\n", changes.trim_end()) };
+    format!("### Drover plan\n\n{}\n{block}", summary(preview))
+}
+
+fn changes(preview: &Preview, style: Style) -> String {
     let resources = preview.resources.iter().filter(|change| change.has_news()).map(resource);
     let blocks = resources.chain(preview.access.iter().map(access));
     let lines = blocks.flat_map(|block| block.into_iter().chain([Cell::from("")]));
-    lines.chain([Cell::from(summary(preview))]).map(|line| table(&[vec![line]], style)).collect()
+    lines.map(|line| table(&[vec![line]], style)).collect()
 }
 
 fn resource(change: &Change) -> Vec<Cell> {

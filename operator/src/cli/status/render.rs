@@ -9,15 +9,19 @@ const BAR_WIDTH: u64 = 30;
 /// More could outgrow the screen, and what has scrolled off cannot be redrawn.
 const MAX_BARS: usize = 10;
 
-/// A row for each group, and then what is wrong with those that are stalled or not Available.
+/// A row for each group, and then what is wrong with those that are stalled or not Available, and what a release waits for.
 pub fn list(groups: &[Summary], with_namespaces: bool, style: Style) -> String {
     if groups.is_empty() {
         return String::new();
     }
-    let mut rows = vec![header("NAMESPACE NAME CLUSTER TYPE READY AVAILABLE RELEASE ROLLOUT STATE REASON")];
+    let mut rows =
+        vec![header("NAMESPACE NAME CLUSTER TYPE READY AVAILABLE VERSION RELEASE AGE OFFERED ROLLOUT STATE REASON")];
     rows.extend(groups.iter().map(|group| {
-        let mut releases: Vec<_> = group.revisions.iter().map(|revision| revision.release_version.as_str()).collect();
-        releases.dedup();
+        let listed = |field: fn(&RevisionStatus) -> &str| {
+            let mut values: Vec<_> = group.revisions.iter().map(field).collect();
+            values.dedup();
+            or_dash(&values.join(","))
+        };
         let progress = group.rollout.as_ref().map(|rollout| format!("{}/{}", rollout.new_nodes, rollout.target_size));
         let rollout: Vec<_> = progress.into_iter().chain(group.paused.then(|| "paused".into())).collect();
         vec![
@@ -27,7 +31,10 @@ pub fn list(groups: &[Summary], with_namespaces: bool, style: Style) -> String {
             format!("{:?}", group.type_).into(),
             format!("{}/{}", group.ready_nodes, group.size).into(),
             group.available.as_ref().map_or_else(|| "-".into(), |it| Cell::coloured(&it.status, colour_of_status(it))),
-            or_dash(&releases.join(",")),
+            listed(|revision| &revision.version),
+            listed(|revision| &revision.release_version),
+            or_dash(&group.release_age_days.map(|days| format!("{days}d")).unwrap_or_default()),
+            or_dash(group.available_release.as_deref().filter(|_| group.outdated_since.is_some()).unwrap_or_default()),
             or_dash(&rollout.join(" ")),
             state(group.state),
             or_dash(group.reason.as_deref().unwrap_or_default()),
@@ -48,6 +55,7 @@ fn problems(group: &Summary) -> Vec<Vec<Cell>> {
     if group.state == State::Stalled && !repeats_outage(group) {
         rows.push(row(&group.message));
     }
+    rows.extend(group.release_waits.iter().map(|why| vec![Cell::coloured(group.id(), Colour::Yellow), why.into()]));
     rows
 }
 
@@ -67,9 +75,10 @@ pub fn details(group: &Summary, style: Style) -> String {
         ("Nodes:", Some(format!("{} of {} are Ready", group.ready_nodes, group.size).into())),
         ("Available:", group.available.as_ref().map(|available| availability(available, &group.message))),
         ("Rollout:", rollout.map(Cell::from)),
-        ("Paused:", group.paused.then(|| "until `drover rollout resume`".into())),
+        ("Paused:", group.paused.then(|| "by `drover rollout pause` or spec.rollout.paused".into())),
         ("Blocked by:", group.rollout.as_ref().and_then(|rollout| rollout.blocked_by.as_ref()).map(blocker)),
         ("New release:", group.available_release.as_ref().filter(|release| !is_run(release)).map(Cell::from)),
+        ("Promotion:", group.release_waits.as_ref().map(Cell::from)),
     ];
     let findings = group.findings.iter().map(|it| ("Finding:", Some(format!("{}: {}", it.code, it.message).into())));
     let facts = facts.into_iter().chain(findings).filter_map(|(label, value)| Some(vec![label.into(), value?]));

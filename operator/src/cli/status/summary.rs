@@ -1,8 +1,10 @@
 //! What is shown of a group. It is also the JSON output, so scripts rely on its fields.
 
+use drover_core::stack::build_date;
 use drover_crds::condition::{AVAILABLE, READY, RECONCILING, STALLED};
-use drover_crds::{Finding, GroupType, NodeGroup, RevisionStatus, RolloutStatus, keys};
+use drover_crds::{Finding, GroupType, NodeGroup, NodeGroupStatus, RevisionStatus, RolloutStatus, keys};
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 use serde::Serialize;
@@ -24,6 +26,12 @@ pub struct Summary {
     pub size: u32,
     pub ready_nodes: u32,
     pub available_release: Option<String>,
+    /// Of the oldest nodes' release: since AWS built it or, where its name has no date, since it has served here.
+    pub release_age_days: Option<i64>,
+    /// Since when AWS has had a newer release.
+    pub outdated_since: Option<Timestamp>,
+    /// Why `Latest` does not take it.
+    pub release_waits: Option<String>,
     pub rollout: Option<RolloutStatus>,
     pub revisions: Vec<RevisionStatus>,
     pub findings: Vec<Finding>,
@@ -89,9 +97,13 @@ impl Summary {
             reason: ready.map(|ready| ready.reason.clone()),
             message: ready.map_or(unseen, |ready| &ready.message).into(),
             available: progress.condition(AVAILABLE).map(Availability::of),
-            paused: group.annotations().contains_key(keys::ROLLOUT_PAUSED),
+            paused: group.annotations().contains_key(keys::ROLLOUT_PAUSED) || group.spec.is_paused(),
             size: status.size,
             ready_nodes: status.ready_nodes,
+            release_age_days: released_at(&status)
+                .map(|time| Timestamp::now().duration_since(time).as_hours().max(0) / 24),
+            outdated_since: status.releases.outdated_since().map(|time| time.0),
+            release_waits: status.releases.waiting,
             available_release: status.available_release,
             rollout: status.rollout,
             revisions: status.revisions,
@@ -112,4 +124,10 @@ impl Summary {
     pub fn id(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
     }
+}
+
+fn released_at(status: &NodeGroupStatus) -> Option<Timestamp> {
+    let served = status.releases.served.iter().find(|period| period.until.is_none())?;
+    let built = build_date(&served.release).and_then(|date| TimeZone::UTC.to_timestamp(date.into()).ok());
+    Some(built.unwrap_or(served.since.0))
 }

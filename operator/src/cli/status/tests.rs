@@ -83,9 +83,9 @@ fn the_list_has_a_row_for_each_group_and_the_cause_of_a_stall() {
     assert_eq!(
         render::list(&groups, false, Plain),
         "\
-NAME     CLUSTER  TYPE     READY  AVAILABLE  RELEASE            ROLLOUT     STATE        REASON
-batch    dev      Managed  0/0    -          -                  -           Stalled      CreateFailed
-workers  dev      Managed  3/3    True       1.34.2-1,1.34.2-2  1/2 paused  Reconciling  Draining
+NAME     CLUSTER  TYPE     READY  AVAILABLE  VERSION  RELEASE            AGE  OFFERED  ROLLOUT     STATE        REASON
+batch    dev      Managed  0/0    -          -        -                  -    -        -           Stalled      CreateFailed
+workers  dev      Managed  3/3    True       1.34     1.34.2-1,1.34.2-2  -    -        1/2 paused  Reconciling  Draining
 
 platform/batch  no capacity [2J
 "
@@ -100,10 +100,10 @@ fn the_list_gives_the_cause_of_each_outage_once_whatever_the_group_waits_for() {
     assert_eq!(
         render::list(&groups.each_ref().map(Summary::of), false, Plain),
         "\
-NAME  CLUSTER  TYPE     READY  AVAILABLE  RELEASE  ROLLOUT  STATE        REASON
-a     dev      Managed  0/2    False      -        -        Reconciling  RolloutQueued
-b     dev      Managed  0/2    False      -        -        Stalled      SubnetFull
-c     dev      Managed  0/2    False      -        -        Stalled      DrainTimedOut
+NAME  CLUSTER  TYPE     READY  AVAILABLE  VERSION  RELEASE  AGE  OFFERED  ROLLOUT  STATE        REASON
+a     dev      Managed  0/2    False      -        -        -    -        -        Reconciling  RolloutQueued
+b     dev      Managed  0/2    False      -        -        -    -        -        Stalled      SubnetFull
+c     dev      Managed  0/2    False      -        -        -    -        -        Stalled      DrainTimedOut
 
 platform/a  not Available (SubnetFull): no free address
 platform/b  not Available (SubnetFull): no free address
@@ -111,6 +111,19 @@ platform/c  not Available (SubnetFull): no free address
 platform/c  a pod stays
 "
     );
+}
+
+#[test]
+fn the_list_gives_a_releases_age_and_what_the_next_one_waits_for() {
+    let built = (Timestamp::now() - jiff::SignedDuration::from_hours(40 * 24)).strftime("1.34.2-%Y%m%d").to_string();
+    let period = |release: &str| json!([{"amiFamily": "AmazonLinux2023", "version": "1.34", "releaseVersion": release, "since": Timestamp::UNIX_EPOCH}]);
+    let releases =
+        json!({"served": period(&built), "offered": period("1.34.2-3"), "waiting": "release 1.34.2-3 soaks"});
+    let status =
+        json!({"availableRelease": "1.34.2-3", "releases": releases, "revisions": [revision("a", &built, 0, &[])]});
+    let list = render::list(&[Summary::of(&group("workers", &queued(), &status))], false, Plain);
+    assert!(list.contains(&format!("{built}  40d  1.34.2-3")), "{list}");
+    assert!(list.ends_with("\nplatform/workers  release 1.34.2-3 soaks\n"), "{list}");
 }
 
 #[test]

@@ -28,7 +28,7 @@ pub struct Change {
     pub fields: Vec<FieldChange>,
     /// Of a NodeGroup that the operator would work on.
     pub nodes: Option<NodeChanges>,
-    /// What it would wait for. Past a maintenance window or a pause the preview goes on; past anything else it cannot.
+    /// What it would wait for. Past what only delays a roll the preview goes on; past anything else it cannot.
     pub waits: Vec<Remark>,
     /// Why the API server would refuse it, or the operator would stall.
     #[serde(rename = "obstacle")]

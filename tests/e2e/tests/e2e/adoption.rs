@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::fs;
 
+use drover_e2e::manual::{follow, steps_of};
 use drover_e2e::{
-    ADMIN_ROLE, LowWater, NODE_ROLE, OPERATOR_ROLE, World, drover, entry, merged, node_entry, printed_policy,
-    repository, role, run, until,
+    ADMIN_ROLE, LowWater, NODE_ROLE, OPERATOR_ROLE, World, entry, merged, node_entry, printed_policy, role, until,
 };
 use drover_sandbox::{
     ACCOUNT, AuthMode, Boot, EksctlGroup, Fault, InstanceInfo, Operation, Options, REGION, StackFault, StackInfo,
@@ -52,7 +52,7 @@ async fn the_walk_through_moves_a_cluster_without_restarting_a_node_or_changing_
     let principals = [ADMIN_ROLE, NODE_ROLE, &role("reader"), &user, &shared_role].map(String::from);
     let access = async || futures::future::join_all(principals.iter().map(|arn| aws_auth.identity(arn))).await;
     let (instances, access_before) = (running(&world), access().await);
-    let [policy, import, apply, edit] = steps();
+    let [policy, import, apply, edit] = steps_of("moving-from-eksctl");
 
     follow(&world, &policy).await;
     world.allow("--for-adoption");
@@ -61,7 +61,7 @@ async fn the_walk_through_moves_a_cluster_without_restarting_a_node_or_changing_
     world.bootstrap("dev", OPERATOR_ROLE).await;
     world.start_operator();
     let (calls, writes) = (world.calls().len(), aws_auth.history().await.len());
-    let notes = follow(&world, &import).await;
+    let notes = follow(&world, &import).await.stderr;
     assert!(notes.contains(&format!("{with_path:?} stays in aws-auth as it is")), "{notes}");
     assert!(world.calls()[calls..].iter().all(|call| !call.mutates) && aws_auth.history().await.len() == writes);
 
@@ -272,25 +272,4 @@ fn stack(world: &World, group: &str) -> StackInfo {
 
 fn running(world: &World) -> BTreeSet<String> {
     world.instances().into_iter().filter(|it| it.state == "running").map(|it| it.id).collect()
-}
-
-/// The walk-through's blocks of commands, but for the AWS CLI's.
-fn steps() -> [String; 4] {
-    let page = fs::read_to_string(repository("docs/moving-from-eksctl.md")).unwrap();
-    let blocks = page.split("```sh\n").skip(1).map(|rest| {
-        let lines = rest.lines().take_while(|line| *line != "```").filter(|line| !line.starts_with("aws "));
-        lines.collect::<Vec<_>>().join("\n")
-    });
-    blocks.collect::<Vec<_>>().try_into().unwrap()
-}
-
-/// Runs commands as an administrator of both clusters, and gives their standard error.
-async fn follow(world: &World, commands: &str) -> String {
-    let kubectl = drover_sandbox::find_program("kubectl").unwrap();
-    let folders = [drover(), kubectl].map(|program| program.parent().unwrap().to_owned());
-    let mut bash = world.tool("bash");
-    bash.env("PATH", std::env::join_paths(folders).unwrap()).current_dir(world.dir()).args(["-ec", commands]);
-    let output = tokio::time::timeout(std::time::Duration::from_mins(3), run(&mut bash, "")).await.unwrap();
-    assert_eq!(output.code, Some(0), "{commands}\n{}{}", output.stdout, output.stderr);
-    output.stderr
 }

@@ -1,4 +1,4 @@
-//! Argo CD's own evaluation of the scripts in contrib/argocd.
+//! Argo CD's own evaluation of the scripts in contrib/argocd, and the manual's expressions for Flux.
 
 use std::fs;
 use std::path::Path;
@@ -77,6 +77,28 @@ async fn the_patch_holds_the_scripts_and_they_pass_their_upstream_tests() {
         for test in tests.as_array().unwrap() {
             let (status, message) = health(&folder.join(test["inputPath"].as_str().unwrap())).await;
             assert_eq!(json!({"status": status, "message": message}), test["healthStatus"]);
+        }
+    }
+}
+
+/// Flux checks the generation itself.
+#[test]
+fn the_manuals_expressions_for_flux_agree_with_argo_cd() {
+    let page = fs::read_to_string(repository("docs/gitops.md")).unwrap();
+    let block = page.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
+    let expressions = serde_saphyr::from_str::<Value>(block).unwrap()["spec"]["healthCheckExprs"][0].take();
+    let folder = repository("contrib/argocd/resource_customizations/eks.drover.dev/NodeGroup");
+    for test in read_yaml(&folder.join("health_test.yaml"))["tests"].as_array().unwrap() {
+        let group = read_yaml(&folder.join(test["inputPath"].as_str().unwrap()));
+        let holds = |name: &str| {
+            let mut context = cel::Context::default();
+            context.add_variable("status", &group["status"]).unwrap();
+            cel::Program::compile(expressions[name].as_str().unwrap()).unwrap().execute(&context).unwrap()
+                == true.into()
+        };
+        if group["status"]["observedGeneration"] == group["metadata"]["generation"] {
+            assert_eq!(holds("current"), test["healthStatus"]["status"] == "Healthy", "{test}");
+            assert_eq!(holds("failed"), group["status"].to_string().contains("Stalled"), "{test}");
         }
     }
 }

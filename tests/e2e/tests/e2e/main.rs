@@ -28,6 +28,7 @@ mod interruptions;
 mod leaving;
 mod lockouts;
 mod outside_tools;
+mod patching;
 mod plan;
 mod real_account;
 mod repair;

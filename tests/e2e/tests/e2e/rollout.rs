@@ -116,7 +116,7 @@ async fn nodes_that_do_not_join_stall_the_roll_and_reverting_or_editing_again_go
 
     world.set_boot_delay(Duration::from_hours(1));
     let originals = world.node_names("workers").await;
-    group.edit(json!({"instanceType": "c6i.large", "rollout": {"joinTimeout": "1s"}})).await;
+    group.edit(json!({"instanceType": "c6i.large", "rollout": {"joinTimeout": "1s", "onRegression": "Pause"}})).await;
     group.stalls("NodesNotJoining", "revert the spec").await;
     group.edit(json!({"instanceType": "m6i.large", "rollout": null})).await;
     group.ready_with(3).await;

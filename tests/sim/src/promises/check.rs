@@ -35,6 +35,8 @@ pub enum Check {
     LosesCapacity,
     StrandsPods,
     EndsNodesInStorm,
+    OutrunsCanary,
+    RetriesVerdict,
     DestroysUnasked,
     LocksOut,
     RestoresRevoked,
@@ -66,7 +68,11 @@ impl Check {
             | Self::WritesWithoutLease => 6,
             Self::NeverSettles | Self::WritesWhenSettled | Self::WritesWhileHeld => 7,
             Self::StallsWithoutCause | Self::ReadyButNotAsAsked | Self::HidesOutage | Self::Panic => 8,
-            Self::LosesCapacity | Self::StrandsPods | Self::EndsNodesInStorm => 9,
+            Self::LosesCapacity
+            | Self::StrandsPods
+            | Self::EndsNodesInStorm
+            | Self::OutrunsCanary
+            | Self::RetriesVerdict => 9,
             Self::DestroysUnasked
             | Self::LocksOut
             | Self::RestoresRevoked

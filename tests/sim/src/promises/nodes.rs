@@ -6,8 +6,10 @@ use jiff::SignedDuration;
 
 use super::check::Check;
 use super::judge::Judge;
-use crate::history::{App, Name, Trouble};
-use crate::world::{CloudStack, ENTRY_DELAY, Grounds, Machine, Recipe, View, ZONES, surge_and_unavailable};
+use crate::history::{App, Canary, Name, Trouble};
+use crate::world::{
+    CloudStack, ENTRY_DELAY, Grounds, Machine, Recipe, SOAK_SECONDS, View, ZONES, surge_and_unavailable,
+};
 
 impl Judge<'_> {
     pub(super) fn judge_launch(&mut self, name: &str, grounds: &Grounds) {
@@ -30,6 +32,10 @@ impl Judge<'_> {
         {
             self.fail(Check::CreatesSecondStack, name);
         }
+        if self.record.intents[group].given_up.as_ref() == Some(&nodes.recipe) && cloud.revisions_of(*group).count() > 1
+        {
+            self.fail(Check::RetriesVerdict, name);
+        }
         if cloud.revisions_of(*group).count() > 1 {
             self.judge_window(*group, grounds);
         }
@@ -45,7 +51,12 @@ impl Judge<'_> {
             self.fail(Check::DestroysUnasked, name);
         }
         if stack.scaling_group().is_some() && self.is_wanted(stack, grounds) {
-            self.fail(Check::ReplacesGoodNodes, format!("{name} is deleted"));
+            let recipe = stack.nodes.as_ref().map(|nodes| nodes.recipe.clone());
+            if recipe.as_ref().is_some_and(|recipe| recipe.flaw().is_some()) || self.record.do_apps_fail {
+                self.record.intents.get_mut(&stack.group).unwrap().given_up = recipe;
+            } else {
+                self.fail(Check::ReplacesGoodNodes, format!("{name} is deleted"));
+            }
         }
     }
 
@@ -59,7 +70,9 @@ impl Judge<'_> {
         self.judge_repair(id, machine);
         let stack = &self.world.cloud.stacks[&machine.stack];
         let left = stack.scaling_group().into_iter().flat_map(AutoScalingGroup::active).count();
-        let is_good = machine.flaw.is_none();
+        // A rollback that failing applications have brought about is counted, and not blamed.
+        let is_given_up = self.record.do_apps_fail && self.record.rolled_back.contains(&machine.group);
+        let is_good = machine.flaw.is_none() && !is_given_up;
         let is_due = !machine.troubles.is_empty() || machine.node.iter().all(|node| node.fault.is_some());
         if is_good
             && !(is_due && self.record.troubled.contains(&machine.group))
@@ -152,6 +165,25 @@ impl Judge<'_> {
         let rejected = own.flat_map(|machine| &machine.node).filter(|node| node.is_rejected()).count();
         if total as usize > (size + surge_and_unavailable(group).0) as usize + for_zones.max(rejected) {
             self.fail(Check::SurgesTooFar, format!("{group} has {total} for {size}"));
+        }
+    }
+
+    /// A second new node needs the soak and the approval, once pods run on the first.
+    pub(super) fn judge_canary(&mut self, group: Name) {
+        let intent = &self.record.intents[&group];
+        let Some((spec, canary)) = intent.group().and_then(|spec| Some((spec, spec.canary?))) else { return };
+        let revisions: Vec<_> = self.world.cloud.revisions_of(group).collect();
+        let Some((stack, _)) = revisions.iter().find(|(_, nodes)| nodes.recipe == Recipe::of_spec(spec)) else {
+            return;
+        };
+        let is_on_it = |node: &String| self.machines[node].stack == stack.stack.name;
+        let arrivals = self.pods.values().filter(|pod| pod.app.is_some()).filter_map(|pod| pod.node.as_ref());
+        let Some(first) = arrivals.filter(|(node, _)| is_on_it(node)).map(|(_, since)| *since).min() else { return };
+        let has_passed =
+            self.now.duration_since(first).as_secs() >= SOAK_SECONDS && (canary == Canary::Soaks || intent.is_approved);
+        let has_grown = revisions.len() > 1 && stack.scaling_group().is_some_and(|live| live.desired > 1);
+        if has_grown && !has_passed && !self.record.do_apps_fail && spec.flaw.is_none() {
+            self.fail(Check::OutrunsCanary, &stack.stack.name);
         }
     }
 

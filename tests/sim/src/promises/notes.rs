@@ -24,6 +24,8 @@ impl Judge<'_> {
             sizes,
             final_sizes,
             has_size_taken_back: false,
+            is_approved: false,
+            given_up: None,
             unrecorded_sizes: BTreeSet::new(),
             autoscaled: None,
             autoscaled_in_roll: None,
@@ -31,6 +33,9 @@ impl Judge<'_> {
         let old = self.record.intents.remove(&name).unwrap_or_else(|| new.clone());
         let (since, edited, was_ready) = (self.now, self.now, old.is_served);
         let mut intent = Intent { step, is_in_git: true, since, edited, was_ready, is_served: false, ..old.clone() };
+        if old.step != step {
+            intent.given_up = None;
+        }
         self.record.confirmed.remove(&name);
         self.record.repaired_in_vain.remove(&name);
         self.record.are_pods_excused |=
@@ -146,6 +151,9 @@ impl Judge<'_> {
 
     pub(super) fn note_updated(&mut self, name: Name) {
         let object = &self.world.resources[&name];
+        if object.group().and_then(|group| group.status.as_ref()).is_some_and(|status| status.verdict.is_some()) {
+            self.record.rolled_back.insert(name);
+        }
         if object.dependent().has_finalizer() && !object.dependent().is_deleted() {
             self.record.abandoned.remove(&name);
             let intent = self.record.intents.get_mut(&name).unwrap();

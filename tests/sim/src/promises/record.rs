@@ -7,9 +7,10 @@ use jiff::Timestamp;
 
 use super::check::Violation;
 use crate::history::{GroupSpec, MappingSpec, Name, Rights, Step};
-use crate::world::Row;
+use crate::world::{Recipe, Row};
 
 #[derive(Clone, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct Record {
     pub intents: BTreeMap<Name, Intent>,
     /// Resources that went without releasing anything, and have not been taken up again.
@@ -31,6 +32,10 @@ pub struct Record {
     pub watch_lagged: Option<Timestamp>,
     /// Someone else, or an order of the user's, may have left an application's pod with nowhere to go.
     pub are_pods_excused: bool,
+    /// Pods fail for causes of their own.
+    pub do_apps_fail: bool,
+    /// The groups that have been rolled back, at any time.
+    pub rolled_back: BTreeSet<Name>,
     pub violation: Option<Violation>,
     pub is_settled: bool,
 }
@@ -55,6 +60,9 @@ pub struct Intent {
     /// The sizes that it may end with.
     pub final_sizes: BTreeSet<u32>,
     pub has_size_taken_back: bool,
+    pub is_approved: bool,
+    /// The recipe whose stack Drover has deleted though it was asked for.
+    pub given_up: Option<Recipe>,
     /// Sizes that may have been set and not recorded when the status was lost.
     pub unrecorded_sizes: BTreeSet<u32>,
     /// The autoscaler's size, and the `desiredCapacity` that it overrode.

@@ -8,7 +8,7 @@ use drover_crds::condition::{AVAILABLE, READY, STALLED};
 use super::access::fulfils;
 use super::check::Check;
 use super::judge::Judge;
-use crate::history::{App, Flaw, GroupSpec, MappingSpec, Mode, Name, Rights, Step, Trouble, Who};
+use crate::history::{App, Canary, Flaw, GroupSpec, MappingSpec, Mode, Name, Rights, Step, Trouble, Who};
 use crate::world::{LABEL, Machine, Object, Recipe, View, surge_and_unavailable};
 
 /// Why a claim may be refused for good.
@@ -67,6 +67,11 @@ impl Judge<'_> {
             let is_kept = name == App::GROUP && self.apps.contains(&App::Web) && is_excused;
             return ensure(is_kept, Check::StallsWithoutCause, describe);
         }
+        let intent = &self.record.intents[&name];
+        if object.reason() == Reason::AwaitingApproval.as_str() {
+            let needs_approval = intent.group().is_some_and(|spec| spec.canary == Some(Canary::NeedsApproval));
+            return ensure(needs_approval && !intent.is_approved, Check::NeverSettles, describe);
+        }
         let is_queued = object.reason() == Reason::RolloutQueued.as_str()
             && self.resources.values().filter(|other| other.group().is_some() && other.is(STALLED)).count() > 1;
         ensure(!object.dependent().is_deleted() && (object.is_settled() || is_queued), Check::NeverSettles, describe)?;
@@ -80,6 +85,7 @@ impl Judge<'_> {
         match step {
             Step::Mapping(_, spec) if object.is(READY) => self.judge_mapping(spec),
             Step::Mapping(_, spec) if spec.who != Who::Guard => self.judge_refused_mapping(name, spec),
+            Step::Group(..) if object.reason() == Reason::RolledBack.as_str() => self.judge_rollback(name),
             Step::Group(_, spec) if object.is(READY) => self.judge_group(name, spec),
             _ => Ok(()),
         }
@@ -100,6 +106,7 @@ impl Judge<'_> {
         let is_unadopted = self.cloud.revisions_of(name).next().is_none() && intent.group().is_some_and(|it| it.adopts);
         (is_among(&REFUSALS) && self.is_contested(intent.step))
             || (is_among(&FLAWS) && has_flaw)
+            || (is_among(&[Reason::RolledBack]) && (has_flaw || self.record.do_apps_fail))
             || (is_among(&FLAWS) && unhealthy > usize::from(repairs))
             || (is_among(&[Reason::RepairStopped]) && (unhealthy > 1 || has_flaw || self.has_lost_a_successor(name)))
             || (is_among(&[Reason::PodsCannotMove]) && name == App::GROUP && self.record.are_pods_excused)
@@ -246,6 +253,21 @@ impl Judge<'_> {
             && (live.min, live.max) == (1, 4)
             && !live.suspended.contains("Launch");
         ensure(is_as_asked, Check::ReadyButNotAsAsked, || format!("{name} has {good} good nodes in {live:?}"))
+    }
+
+    /// The group is whole again, on one revision.
+    fn judge_rollback(&self, name: Name) -> Outcome {
+        let revisions: Vec<_> = self.cloud.revisions_of(name).collect();
+        ensure(revisions.len() == 1, Check::LeaksStack, || format!("{name} has {} revisions", revisions.len()))?;
+        let live = revisions[0].0.scaling_group().unwrap();
+        let sizes = &self.record.intents[&name].final_sizes;
+        ensure(sizes.contains(&live.desired), Check::ResetsSize, || {
+            format!("{name} has {}, not {sizes:?}", live.desired)
+        })?;
+        let serving = self.machines.values().filter(|machine| machine.group == name && machine.takes_pods()).count();
+        let is_whole =
+            serving == live.desired as usize && (live.min, live.max) == (1, 4) && !live.suspended.contains("Launch");
+        ensure(is_whole, Check::LosesCapacity, || format!("{name} has {serving} nodes that take pods in {live:?}"))
     }
 
     fn judge_leftovers(&self) -> Outcome {

@@ -25,6 +25,8 @@ impl Judge<'_> {
             Effect::Released(id, machine) => self.judge_drained(&id, &machine, grounds),
             Effect::Tampered(before) => self.note_tampering(&before),
             Effect::ModeChanged => self.note_new_mode(),
+            Effect::AppsFail => (self.record.do_apps_fail, self.record.are_pods_excused) = (true, true),
+            Effect::Approved(name) => self.record.intents.get_mut(&name).unwrap().is_approved = true,
             Effect::Sent(write) => self.judge_write(&write, grounds),
             Effect::ResourceWritten(name) => self.note_updated(name),
             Effect::AccessWritten(before) => self.judge_access(&before, grounds),
@@ -32,7 +34,10 @@ impl Judge<'_> {
             Effect::StackDeleted(name) => self.judge_deletion(&name, grounds),
             Effect::InstanceTerminated(id, machine) => self.judge_termination(&id, &machine, grounds),
             Effect::Cordoned(id) => self.judge_cordon(&id, grounds),
-            Effect::Grown(name) => self.judge_growth(name),
+            Effect::Grown(name) => {
+                self.judge_growth(name);
+                self.judge_canary(name);
+            }
         }
     }
 

@@ -7,32 +7,36 @@ use drover_crds::keys;
 use serde_json::{Value, json};
 
 use super::cloud::ZONES;
-use super::events::Event;
+use super::events::{Effect, Event};
 use super::machines::Pod;
 use super::state::World;
 use crate::api_server::Path;
-use crate::history::{App, Flaw};
+use crate::history::{App, Breakage, Flaw};
 
 const VOLUME_ZONE: &str = ZONES[1];
 /// A crashing pod's back-off is soon too long to matter.
 const MOST_RESTARTS: u32 = 5;
+/// A flaky pod never starts. After this long its owner deletes it.
+const FLAKE_SECONDS: i64 = 300;
 
 fn path(resource: &str, name: &str) -> Path {
     Path::new(resource, "apps", name)
 }
 
 /// Its name, its controller's kind and how many replicas that wants.
-fn controller_of(app: Option<App>) -> (&'static str, &'static str, usize) {
+fn controller_of(app: Option<App>) -> (String, &'static str, usize) {
     match app {
-        None => ("batch", "Job", 0),
-        Some(App::Web) => ("web", "ReplicaSet", 2),
-        Some(App::Database) => ("db", "StatefulSet", 1),
+        None => ("batch".into(), "Job", 0),
+        Some(App::Web) => ("web".into(), "ReplicaSet", 2),
+        Some(App::Database) => ("db".into(), "StatefulSet", 1),
+        Some(App::Service(number, replicas)) => (format!("service{number}"), "ReplicaSet", replicas.into()),
     }
 }
 
 impl World {
     pub(super) fn deploy(&mut self, app: App) {
         let (name, kind, replicas) = controller_of(Some(app));
+        let name = name.as_str();
         let spec = json!({"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": {}});
         self.workload.put(path(&format!("{}s", kind.to_lowercase()), name), &json!({"spec": spec}), self.now);
         if app == App::Database {
@@ -53,10 +57,7 @@ impl World {
         let idle = self.machines.iter().filter(|(id, machine)| machine.takes_pods() && is_idle(id));
         for node in idle.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
             let (name, now) = (format!("batch-{}", self.next_serial()), self.now);
-            self.put_pod(
-                name,
-                Pod { app: None, node: Some((node, now)), ready_since: Some(now), restarts: 0, is_stopping: false },
-            );
+            self.put_pod(name, Pod { app: None, node: Some((node, now)), ready_since: Some(now), ..Pod::default() });
         }
         for app in self.apps.clone() {
             self.replicate(app);
@@ -87,7 +88,11 @@ impl World {
         let counts = |pod: &&Pod| pod.app == Some(app) && (app == App::Database || !pod.is_stopping);
         for _ in self.pods.values().filter(counts).count()..replicas {
             let name = format!("{name}-{}", if app == App::Database { 0 } else { self.next_serial() });
-            self.put_pod(name, Pod { app: Some(app), node: None, ready_since: None, restarts: 0, is_stopping: false });
+            let is_flaky = self.flakiness.as_mut().is_some_and(|(percent, dice)| dice.u8(..100) < *percent);
+            if is_flaky {
+                self.later(FLAKE_SECONDS, Event::FlakeIsDeleted(name.clone()));
+            }
+            self.put_pod(name, Pod { app: Some(app), is_flaky, ..Pod::default() });
         }
     }
 
@@ -106,13 +111,42 @@ impl World {
     pub(super) fn run_pod(&mut self, name: &str) {
         let Some(mut pod) = self.pods.get(name).filter(|pod| !pod.is_stopping).cloned() else { return };
         let Some((node, _)) = &pod.node else { return };
-        if self.machines[node].flaw != Some(Flaw::CrashesPods) {
+        let is_broken = pod.is_flaky || pod.app.is_some_and(|app| self.broken_apps.contains(&app));
+        if self.machines[node].flaw != Some(Flaw::CrashesPods) && !is_broken {
             pod.ready_since.get_or_insert(self.now);
         } else if pod.restarts < MOST_RESTARTS {
             pod.restarts += 1;
             self.later(10, Event::PodRuns(name.into()));
         }
         self.put_pod(name.into(), pod);
+    }
+
+    pub(super) fn break_app(&mut self, app: App, breakage: Breakage, minutes: u8) {
+        self.broken_apps.insert(app);
+        self.note(Effect::AppsFail);
+        if minutes > 0 {
+            self.later(i64::from(minutes) * 60, Event::AppIsFixed(app));
+        }
+        for (name, pod) in self.pods_of(app).into_iter().filter(|_| breakage == Breakage::AllPodsFail) {
+            self.later(0, Event::PodRuns(name.clone()));
+            self.put_pod(name, Pod { ready_since: None, ..pod });
+        }
+    }
+
+    /// Each pod recovers when its back-off ends.
+    pub(super) fn fix_app(&mut self, app: App) {
+        self.broken_apps.remove(&app);
+        for (name, _) in self.pods_of(app) {
+            self.later(10, Event::PodRuns(name));
+        }
+    }
+
+    fn pods_of(&self, app: App) -> Vec<(String, Pod)> {
+        self.pods
+            .iter()
+            .filter(|(_, pod)| pod.app == Some(app))
+            .map(|(name, pod)| (name.clone(), pod.clone()))
+            .collect()
     }
 
     /// The API server has let an eviction through.
@@ -137,7 +171,7 @@ impl World {
 
     fn put_budget(&mut self, app: Option<App>, healthy: usize, allowed: usize) {
         let (name, ..) = controller_of(app);
-        let path = path("poddisruptionbudgets", name);
+        let path = path("poddisruptionbudgets", &name);
         let status = self.workload.get(&path).map(|budget| &budget["status"]);
         if status.is_none_or(|status| status["currentHealthy"] != healthy || status["disruptionsAllowed"] != allowed) {
             let budget = json!({
@@ -162,7 +196,7 @@ fn manifest(pod: &Pod) -> Value {
         "name": name,
         "ready": pod.ready_since.is_some(),
         "restartCount": pod.restarts,
-        "state": (pod.restarts > 0).then(|| json!({"waiting": {"reason": "CrashLoopBackOff"}})).unwrap_or(json!({})),
+        "state": (pod.restarts > 0 && pod.ready_since.is_none()).then(|| json!({"waiting": {"reason": "CrashLoopBackOff"}})).unwrap_or(json!({})),
     });
     let volume = json!({"name": name, "persistentVolumeClaim": {"claimName": name}});
     json!({

@@ -36,6 +36,12 @@ impl World {
             }
             Step::NextMode => self.advance_mode(),
             Step::Deploy(app) => self.deploy(app),
+            Step::Break(app, breakage, minutes) => self.break_app(app, breakage, minutes),
+            Step::Flaky(percent, seed) => {
+                self.flakiness = Some((percent, fastrand::Rng::with_seed(seed.into())));
+                self.note(Effect::AppsFail);
+            }
+            Step::Approve(name) => self.approve(name),
             Step::FailNextStack => self.fails_next_stack = true,
             Step::BlockEvictions(seconds) => {
                 self.evictions_blocked_until = self.after(seconds.into());
@@ -95,7 +101,6 @@ impl World {
                 self.window_shut = None;
                 self.apply_cluster(Server::Management);
             }
-            Event::BudgetsAllow => {}
             Event::AwsAuthIsMadeAgain => self.make_aws_auth_again(),
             Event::EntryTakesEffect(key, Some(entry)) => _ = self.access.entries_in_effect.insert(key, *entry),
             Event::EntryTakesEffect(key, None) => _ = self.access.entries_in_effect.remove(&key),
@@ -119,6 +124,11 @@ impl World {
             Event::Reclaimed(id) => self.take_back(&id),
             Event::Terminated(id) => self.remove_instance(&id),
             Event::PodRuns(name) => self.run_pod(&name),
+            Event::AppIsFixed(app) => self.fix_app(app),
+            Event::FlakeIsDeleted(name) if self.pods.get(&name).is_some_and(|pod| pod.is_flaky) => {
+                self.remove_pod(&name);
+            }
+            Event::FlakeIsDeleted(_) | Event::BudgetsAllow => {}
             Event::PodStopped(name) => self.remove_pod(&name),
         }
     }

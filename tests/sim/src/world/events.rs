@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::access::Access;
 use super::machines::Machine;
 use super::write::{AwsWrite, Write};
-use crate::history::{Mode, Name, Step};
+use crate::history::{App, Mode, Name, Step};
 
 /// What a write rests on, by the journal of its sender's calls. Nobody can heed what happened after the reads, so the
 /// checks need to know when those were.
@@ -59,8 +59,10 @@ pub enum Event {
     Terminated(String),
     StormEnds(Name),
 
-    /// This and the next have a pod's name.
+    AppIsFixed(App),
+    /// This and the next two have a pod's name.
     PodRuns(String),
+    FlakeIsDeleted(String),
     PodStopped(String),
 }
 
@@ -89,6 +91,9 @@ pub enum Effect {
     /// Someone else has changed who can sign in, which was this.
     Tampered(Box<Access>),
     ModeChanged,
+    /// Pods fail, and no node is the cause.
+    AppsFail,
+    Approved(Name),
 
     /// This and the rest are the operator's doing.
     Sent(Box<Write>),

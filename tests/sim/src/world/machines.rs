@@ -36,7 +36,7 @@ pub enum BootStage {
     Booted,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pod {
     /// `None` for a Job's.
     pub app: Option<App>,
@@ -44,6 +44,7 @@ pub struct Pod {
     pub node: Option<(String, Timestamp)>,
     pub ready_since: Option<Timestamp>,
     pub restarts: u32,
+    pub is_flaky: bool,
     pub is_stopping: bool,
 }
 

@@ -25,6 +25,6 @@ pub use self::cloud::{ACCOUNT, Cloud, CloudStack, NEW_AUTHORITY, ZONES};
 pub use self::events::{Effect, Event, Grounds};
 pub use self::machines::Machine;
 pub use self::recipe::Recipe;
-pub use self::resources::{LABEL, Object, surge_and_unavailable};
+pub use self::resources::{LABEL, Object, SOAK_SECONDS, surge_and_unavailable};
 pub use self::state::World;
 pub use self::write::{AwsWrite, Server, Write};

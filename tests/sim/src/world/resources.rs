@@ -11,9 +11,10 @@ use serde_json::{Value, json};
 
 use super::recipe::Recipe;
 use crate::api_server::Path;
-use crate::history::{App, GROUPS, GroupSpec, MappingSpec, Name, Rights, Step, Who};
+use crate::history::{App, Canary, GROUPS, GroupSpec, MappingSpec, Name, Rights, Step, Who};
 
 pub const LABEL: &str = "tier";
+pub const SOAK_SECONDS: i64 = 300;
 pub const EKSCTL_STACK: &str = "eksctl-dev-nodegroup-old";
 
 /// A group's `maxSurge` and `maxUnavailable`.
@@ -41,6 +42,8 @@ pub fn manifest(step: Step) -> Value {
 
 fn group_spec(name: Name, spec: GroupSpec) -> Value {
     let (surge, unavailable) = surge_and_unavailable(name);
+    let canary =
+        spec.canary.map(|it| json!({"soak": format!("{SOAK_SECONDS}s"), "approve": it == Canary::NeedsApproval}));
     json!({
         "cluster": "dev",
         "type": if spec.managed { "Managed" } else { "SelfManaged" },
@@ -51,7 +54,7 @@ fn group_spec(name: Name, spec: GroupSpec) -> Value {
         "maxSize": 4,
         "desiredCapacity": spec.size,
         "labels": {LABEL: spec.label.to_string()},
-        "rollout": {"maxSurge": surge, "maxUnavailable": unavailable, "joinTimeout": "2m"},
+        "rollout": {"maxSurge": surge, "maxUnavailable": unavailable, "joinTimeout": "2m", "canary": canary},
         "spot": (name == App::GROUP).then_some(true),
         "repair": spec.repairs.then(|| json!({"after": "1m"})),
         "maxNodeAge": "720h",

@@ -2,6 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
 
 use drover_crds::AccessBackend;
+use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 
 use super::access::Access;
@@ -48,6 +49,9 @@ pub struct World {
     pub machines: BTreeMap<String, Machine>,
     pub storms: BTreeMap<Name, Storm>,
     pub apps: BTreeSet<App>,
+    pub broken_apps: BTreeSet<App>,
+    /// How many pods in a hundred never start.
+    pub(super) flakiness: Option<(u8, Rng)>,
     /// By name.
     pub pods: BTreeMap<String, Pod>,
     pub(super) evictions_blocked_until: Timestamp,

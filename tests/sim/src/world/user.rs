@@ -94,6 +94,14 @@ impl World {
         }
     }
 
+    pub(super) fn approve(&mut self, name: Name) {
+        let status = self.resources.get(&name).and_then(|object| object.group()?.status.clone());
+        if let Some(roll) = status.and_then(|status| status.due_roll) {
+            self.edit(name, json!({"metadata": {"annotations": {keys::ROLLOUT_APPROVED: roll.id}}}));
+            self.note(Effect::Approved(name));
+        }
+    }
+
     pub(super) fn suspend(&mut self, name: Name, seconds: i64) {
         if self.resources.get(&name).is_some_and(|object| !object.dependent().suspended) {
             self.edit(name, json!({"spec": {"suspend": true}}));

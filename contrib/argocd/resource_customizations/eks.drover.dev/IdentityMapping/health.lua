@@ -20,9 +20,15 @@ end
 if ready.status == "True" then
   return {status = "Healthy", message = ready.message}
 end
+-- A roll that waits for its time holds up no sync.
+local scheduled = {WaitingForWindow = true, Frozen = true, WaitingForPromotion = true}
 -- These waits have no timeout, so they never become a stall. Any other may be that of a new group for its nodes.
 if available ~= nil and available.status == "False" then
-  local unbounded = {RolloutPaused = true, RolloutQueued = true, WaitingForWindow = true}
-  return {status = unbounded[ready.reason] and "Degraded" or "Progressing", message = available.message}
+  local unbounded = {RolloutPaused = true, RolloutQueued = true, Soaking = true, AwaitingApproval = true}
+  local is_unbounded = unbounded[ready.reason] or scheduled[ready.reason]
+  return {status = is_unbounded and "Degraded" or "Progressing", message = available.message}
+end
+if scheduled[ready.reason] and available ~= nil and available.status == "True" then
+  return {status = "Healthy", message = ready.message}
 end
 return {status = "Progressing", message = ready.message}

@@ -36,3 +36,23 @@ tests:
     status: Healthy
     message: 1 of 2 nodes are Ready
   inputPath: testdata/growing.yaml
+- healthStatus:
+    status: Healthy
+    message: the roll waits for its window
+  inputPath: testdata/window.yaml
+- healthStatus:
+    status: Healthy
+    message: the roll waits for a freeze to end
+  inputPath: testdata/frozen.yaml
+- healthStatus:
+    status: Healthy
+    message: the release soaks in staging
+  inputPath: testdata/promotion.yaml
+- healthStatus:
+    status: Progressing
+    message: the canary soaks
+  inputPath: testdata/soaking.yaml
+- healthStatus:
+    status: Degraded
+    message: 0 of 1 nodes are usable
+  inputPath: testdata/frozen_unavailable.yaml

@@ -35,6 +35,8 @@ pub(super) struct Arrival<'a> {
     is_steady: bool,
     /// Its pods that were made since the first eviction.
     pub newcomers: Vec<&'a Pod>,
+    /// Its others.
+    pub veterans: Vec<&'a Pod>,
     pub short_since: Option<Timestamp>,
 }
 
@@ -46,18 +48,30 @@ pub(super) fn expect(facts: &Facts, pod: &Pod, node: &Node, memory: &mut DrainSt
     match memory.awaited.iter_mut().find(|awaited| reference_of(awaited) == *reference) {
         _ if owner.is_pinned || pod.pinned_to().is_some() => give_up(pod, memory),
         Some(awaited) if !awaited.nodes.contains(&node.name) => awaited.nodes.push(node.name.clone()),
-        None if ready > 0 => memory.awaited.push(AwaitedOwner {
-            kind: format!("{:?}", reference.kind),
-            namespace: reference.namespace.clone(),
-            name: reference.name.clone(),
-            ready,
-            nodes: vec![node.name.clone()],
-            evicted_at: stored(facts.now),
-            short_since: None,
-        }),
+        None if ready > 0 => memory.awaited.push(record(reference, ready, vec![node.name.clone()], facts.now)),
         _ => {}
     }
     Ok(())
+}
+
+/// For a pod that was Ready on a new node and is failing there, which counts as if it had just been moved.
+pub fn expect_recovery(facts: &Facts, pod: &Pod, memory: &mut DrainStatus) -> Result<(), Read> {
+    let Some(reference) = pod.replicated_by() else { return Ok(()) };
+    if memory.awaited.iter().all(|awaited| reference_of(awaited) != *reference) {
+        let ready = count(facts.workloads.owner(reference)?.pods.iter().filter(|pod| pod.is_live() && pod.is_ready));
+        memory.awaited.push(record(reference, ready + 1, Vec::new(), pod.created));
+    }
+    Ok(())
+}
+
+fn record(
+    OwnerRef { kind, namespace, name }: &OwnerRef,
+    ready: u32,
+    nodes: Vec<String>,
+    at: Timestamp,
+) -> AwaitedOwner {
+    let (kind, namespace, name) = (format!("{kind:?}"), namespace.clone(), name.clone());
+    AwaitedOwner { kind, namespace, name, ready, nodes, evicted_at: stored(at), short_since: None }
 }
 
 /// For a pod that is known not to arrive.
@@ -108,6 +122,7 @@ impl<'a> Arrivals<'a> {
                 scheduled,
                 is_steady,
                 newcomers,
+                veterans: others,
                 short_since: short_since.as_ref().map(|it| it.0),
             });
             awaited.short_since = short_since;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use drover_crds::DrainStatus;
 
-use super::{Candidate, Departure, Destination, Exit, Hold, Outcome, Quota, Selection};
+use super::{Candidate, Departure, Destination, Exit, Hold, Outcome, Quota, Selection, strikes};
 use crate::group::{Facts, Instance};
 use crate::saturating::count;
 use crate::text::some_of;
@@ -16,7 +16,8 @@ use crate::workload::{DisruptionBudget, Node, Read};
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 struct Load {
     pods: usize,
-    has_replicas: bool,
+    /// It has a pod that a trial is waiting to see on a new node.
+    can_prove: bool,
     is_zonal: bool,
     /// One of them could not be evicted now, or would be stranded.
     is_held: bool,
@@ -173,7 +174,7 @@ impl<'a> Departure<'a> {
         let is_optional = self.selection == Selection::Best;
         let holds_volumes_zone = is_optional && load.is_zonal && is_last_of_zone();
         // A trial learns nothing from a node without such pods.
-        let proves_nothing = self.is_trial() && !load.has_replicas;
+        let proves_nothing = self.is_trial() && !load.can_prove;
         let weight = if is_optional && self.keep().is_some() { (load.is_zonal, load.pods) } else { (false, 0) };
         // The next launch is in the zone that has fewest.
         let in_zone = self.successors().iter().filter(|node| node.zone() == Some(candidate.zone()));
@@ -219,7 +220,7 @@ impl<'a> Departure<'a> {
             workloads.require_volumes(pods.iter().copied())?;
             for pod in pods {
                 load.pods += 1;
-                load.has_replicas |= pod.replicated_by().is_some();
+                load.can_prove |= strikes::can_prove(pod, memory);
                 load.is_zonal |= pod.is_live() && workloads.placement(pod)?.is_zonal();
                 load.is_held |= Hold::of_its_own(pod, node, self.facts.now).is_some()
                     || !DisruptionBudget::refusing(budgets, pod).is_empty();

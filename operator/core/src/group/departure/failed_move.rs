@@ -1,10 +1,12 @@
 //! When evicted pods do not arrive: stop, put back what can be put back, and say why.
 
+use std::collections::BTreeMap;
+
 use drover_crds::{ArrivalFailure, DrainStatus, Reason, keys};
 use jiff::{SignedDuration, Timestamp};
 
 use super::arrival::{Arrival, Arrivals};
-use super::{Candidate, Care, Departure, Outcome, POLL, counted_from};
+use super::{Candidate, Care, Departure, Outcome, POLL, counted_from, strikes};
 use crate::group::step::Step;
 use crate::group::{Action, AutoScalingGroup, Instance};
 use crate::report::{Report, clip};
@@ -19,6 +21,7 @@ struct FailedMove<'a> {
     message: String,
     /// The pod that has had its chance on its new node.
     hopeless: Option<&'a Pod>,
+    lacks_room: bool,
 }
 
 impl<'a> Departure<'a> {
@@ -41,31 +44,37 @@ impl<'a> Departure<'a> {
         is_room_coming: bool,
         memory: &mut DrainStatus,
     ) -> Result<Option<Outcome<'a>>, Read> {
-        let is_on_trial_node = |pod: &Pod| self.nodes_on_trial().any(|node| pod.node.as_ref() == Some(&node.name));
-        let blames_revision = |failed_move: &FailedMove| failed_move.hopeless.is_some_and(is_on_trial_node);
-        let failed_moves = arrivals.short().filter_map(|arrival| self.failed_move_of(arrival, is_room_coming, memory));
-        if let Some(failed_move) = failed_moves.min_by_key(|failed_move| !blames_revision(failed_move)) {
-            let failure = memory.failure.get_or_insert(ArrivalFailure {
-                message: String::new(),
-                owner: String::new(),
-                generation: self.facts.generation(),
-                stack_name: self.wanted_stack(),
-                usable_nodes: self.usable_nodes()?,
-                rejects_revision: false,
-            });
-            if !failure.rejects_revision {
-                failure.rejects_revision = blames_revision(&failed_move);
-                (failure.message, failure.owner) = (clip(&failed_move.message), failed_move.owner);
+        self.note_failure(arrivals, is_room_coming, memory)?;
+        let Some(mut failure) = memory.failure.take() else { return Ok(None) };
+        if failure.rejects_revision && !failure.is_regression {
+            let new: Vec<_> = self.nodes_on_trial().collect();
+            strikes::excuse_broken(arrivals, &new, &mut failure);
+            if arrivals.are_complete() {
+                let Some(owner) = strikes::score(arrivals, &new, &failure, memory) else {
+                    let message =
+                        format!("{}; it runs again, so Drover gives the new nodes another try", failure.message);
+                    let step = Step::report(Report::waiting(Reason::RollingOut, message)).until(self.after(POLL));
+                    return Ok(Some(Outcome { step: Some(step), ..Outcome::default() }));
+                };
+                let message =
+                    format!("{owner} keeps failing on new nodes and recovering on old ones: {}", failure.message);
+                (failure.message, failure.is_regression) = (clip(&message), true);
             }
         }
-        let Some(failure) = memory.failure.clone() else { return Ok(None) };
+        memory.failure = Some(failure.clone());
 
-        // Pods that run again only because they are back where they were would fail again.
+        // Pods that run again only because they are back where they were would fail again. One whose like work on
+        // the new nodes was flaky.
         let is_back = |arrival: &Arrival| {
             arrival.owner.to_string() == failure.owner
+                && (failure.lacks_room || strikes::ready_on(arrival, self.successors()) == 0)
                 && arrival.newcomers.iter().flat_map(|pod| &pod.node).any(|name| arrival.nodes.contains(name))
         };
-        let then = if failure.rejects_revision {
+        let then = if failure.is_regression {
+            "Drover has cordoned the new nodes; fix the cause and edit the spec"
+        } else if failure.rejects_revision && failure.strikes.is_empty() {
+            "it fails on old nodes too, so nothing more is evicted until it recovers; fix the application"
+        } else if failure.rejects_revision {
             "Drover has cordoned the new nodes, and sends the pods back to the old ones; fix the cause"
         } else if !arrivals.are_complete() {
             "nothing more is evicted until it recovers; fix the cause or add nodes"
@@ -90,6 +99,38 @@ impl<'a> Departure<'a> {
         let wait = if arrivals.are_complete() { self.facts.first_retry } else { POLL };
         let step = outcome.step.take().unwrap_or_else(|| Step::report(report.clone()).until(self.after(wait)));
         Ok(Some(Outcome { step: Some(step.reporting(report)), ..outcome }))
+    }
+
+    fn note_failure(
+        &self,
+        arrivals: &Arrivals<'a>,
+        is_room_coming: bool,
+        memory: &mut DrainStatus,
+    ) -> Result<(), Read> {
+        let new: Vec<_> = self.nodes_on_trial().collect();
+        let is_on_new = |pod: &&Pod| new.iter().any(|node| pod.node.as_ref() == Some(&node.name));
+        let accuser = |failed_move: &FailedMove<'a>| failed_move.hopeless.filter(is_on_new);
+        let failed_moves = arrivals.short().filter_map(|arrival| self.failed_move_of(arrival, is_room_coming, memory));
+        let Some(failed_move) = failed_moves.min_by_key(|it| accuser(it).is_none()) else { return Ok(()) };
+        let failure = memory.failure.get_or_insert(ArrivalFailure {
+            message: String::new(),
+            owner: String::new(),
+            generation: self.facts.generation(),
+            stack_name: self.wanted_stack(),
+            usable_nodes: self.usable_nodes()?,
+            lacks_room: false,
+            rejects_revision: false,
+            strikes: BTreeMap::new(),
+            is_regression: false,
+        });
+        if !failure.rejects_revision {
+            if let Some(pod) = accuser(&failed_move) {
+                (failure.rejects_revision, failure.strikes) = (true, strikes::at_stake(arrivals, pod, &new));
+            }
+            (failure.message, failure.owner) = (clip(&failed_move.message), failed_move.owner);
+            failure.lacks_room = failed_move.lacks_room;
+        }
+        Ok(())
     }
 
     /// Evicts the pods that fail on the rejected nodes. One that tolerates the cordon would only land there again, so
@@ -138,19 +179,20 @@ impl<'a> Departure<'a> {
             match &pod.trouble {
                 Some(Trouble::Crashing { reason, restarts }) => {
                     let node = pod.node.as_deref().unwrap_or_default();
-                    let is_hopeless = *restarts >= HOPELESS_RESTARTS || has_lasted(pod.created, patience);
+                    let is_hopeless = *restarts >= HOPELESS_RESTARTS || has_lasted(pod.unready_since(), patience);
                     let message = format!("pod {pod} of {owner} was moved to {node}, and crashes there ({reason})");
                     return Some(FailedMove {
                         owner: owner.to_string(),
                         message,
                         hopeless: is_hopeless.then_some(pod),
+                        lacks_room: false,
                     });
                 }
                 Some(Trouble::Unschedulable(why))
                     if arrival.scheduled < arrival.goal && has_lasted(pod.created, patience) && !is_room_coming =>
                 {
                     let message = format!("pod {pod} of {owner} has been unschedulable for {patience:#}: {why}");
-                    return Some(FailedMove { owner: owner.to_string(), message, hopeless: None });
+                    return Some(FailedMove { owner: owner.to_string(), message, hopeless: None, lacks_room: true });
                 }
                 _ => {}
             }
@@ -165,6 +207,7 @@ impl<'a> Departure<'a> {
                 owner: owner.to_string(),
                 message: format!("{owner} has {ready} of {goal} pods Ready after {timeout:#}{which}"),
                 hopeless,
+                lacks_room: hopeless.is_none(),
             }
         })
     }

@@ -10,7 +10,7 @@
 //! | Check that each pod has somewhere to go | `destination` |
 //! | Cordon, and leave the load balancers | `marks` |
 //! | Evict | `drain`, `hold` |
-//! | See the pods arrive, or put back what can be | `arrival`, `failed_move` |
+//! | See the pods arrive, or put back what can be | `arrival`, `failed_move`, `strikes` |
 //! | Terminate, once the volumes have detached | `drain`, `termination` |
 //!
 //! What has to be remembered is in `status.drain` and in the Nodes' annotations.
@@ -24,6 +24,7 @@ mod failed_move;
 mod forecast;
 mod hold;
 mod marks;
+pub(super) mod strikes;
 mod successor;
 mod termination;
 
@@ -32,6 +33,7 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1 as k8s;
 
 use self::arrival::Arrivals;
+pub(super) use self::arrival::expect_recovery;
 pub(super) use self::choice::in_order_of_leaving;
 pub use self::destination::{Destination, Destinations};
 pub use self::forecast::Forecast;
@@ -130,6 +132,8 @@ pub(super) struct Replacement<'a> {
     /// Its usable nodes.
     pub successors: Vec<&'a Node>,
     pub is_on_trial: bool,
+    /// It is on trial, and nothing is learnt unless the pods go there.
+    pub attracts_pods: bool,
     /// Old nodes go before their successors come, so pods are judged by what those will be like.
     pub comes_later: bool,
     /// Some of its nodes are on their way.
@@ -222,13 +226,16 @@ impl<'a> Departure<'a> {
         let mut outcome = Outcome { needs_zone, ..Outcome::default() };
         let leaving = self.choose(arrivals.are_complete(), memory, &mut outcome)?;
         let has_pods_to_move = self.drain(&leaving, &arrivals, memory, &mut outcome)?;
-        outcome.has_proved_replacement = !has_pods_to_move && arrivals.have_reached(self.successors());
+        let old: Vec<_> = self.candidates.iter().flat_map(|candidate| candidate.nodes.iter().copied()).collect();
+        outcome.has_proved_replacement = !has_pods_to_move
+            && arrivals.have_reached(self.successors())
+            && !strikes::has_open_suspect(self.facts, memory, self.successors(), &old)?;
         outcome.step = outcome.step.or_else(|| arrivals.awaiting());
         outcome.marks.cause = self.cause;
 
-        if self.selection == Selection::All && self.keep().is_some() && !self.is_trial() && outcome.blocked.is_none() {
-            let nodes = self.candidates.iter().flat_map(|candidate| &candidate.nodes);
-            outcome.marks.retiring.extend(nodes.map(|node| node.name.as_str()));
+        let steers_pods = self.replacement.as_ref().is_none_or(|it| !it.is_on_trial || it.attracts_pods);
+        if self.selection == Selection::All && self.keep().is_some() && steers_pods && outcome.blocked.is_none() {
+            outcome.marks.retiring.extend(old.iter().map(|node| node.name.as_str()));
         }
         if leaving.is_empty() && memory.awaited.is_empty() {
             memory.resumed_at = None;

@@ -5,14 +5,16 @@ mod adoption;
 mod bounds;
 mod equivalence;
 pub(super) mod notices;
+pub(super) mod promotion;
 pub(super) mod spec;
+mod steering;
 mod takeover;
 mod target;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use drover_crds::{MaintenanceWindow, NodeGroup, NodeState, keys};
+use drover_crds::{MaintenanceWindow, NodeGroup, NodeState};
 use jiff::{SignedDuration, Timestamp};
 
 use self::notices::{Hooks, Notices};
@@ -22,6 +24,7 @@ use crate::access::usage::RoleUsage;
 use crate::access::{Arn, ClaimResult, GrantSnapshot, Key};
 use crate::adopt;
 use crate::cluster::Cluster;
+use crate::fleet::Fleet;
 use crate::iam::role::RoleRights;
 use crate::revision::{Instance, Revision};
 use crate::saturating::count;
@@ -34,7 +37,9 @@ pub struct Facts {
     pub id: GroupId,
     /// `None` when EKS has said that it is gone.
     pub cluster: Option<Arc<Cluster>>,
+    /// The cluster's.
     pub windows: Vec<MaintenanceWindow>,
+    pub fleet: Fleet,
     /// Its WorkloadCluster has `confirm-delete`.
     pub is_teardown: bool,
     pub now: Timestamp,
@@ -92,6 +97,7 @@ impl Facts {
             id,
             cluster,
             windows: Vec::new(),
+            fleet: Fleet::default(),
             is_teardown: false,
             now,
             watched_since: now,
@@ -139,10 +145,6 @@ impl Facts {
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.group.metadata.annotations.as_ref()?.get(key).map(String::as_str)
-    }
-
-    pub fn is_paused(&self) -> bool {
-        self.annotation(keys::ROLLOUT_PAUSED).is_some()
     }
 
     /// Whether its status shows a roll or a drain.

@@ -1,6 +1,6 @@
 //! Which revision the spec asks for, and which one a new revision inherits from.
 
-use drover_crds::keys;
+use drover_crds::{Release, keys};
 use jiff::SignedDuration;
 
 use super::takeover::policies_of;
@@ -22,13 +22,34 @@ impl Facts {
         Shape::of(&self.spec_of_nodes()).with_restart(self.restart_token())
     }
 
-    /// The revision whose nodes are as the spec asks. If several are, one made with the spec's pins, so that
-    /// reverting an edit rolls back; otherwise the newest, so that losing the restart annotation does not.
+    /// The shape of a new revision with this release.
+    pub(in crate::group) fn shape_with(&self, release: &Release) -> Shape {
+        let mut shape = self.shape();
+        if self.group.spec.follows_releases() {
+            shape = shape.with_release(&release.release_version);
+        }
+        let authority = self.cluster.as_ref().and_then(|cluster| cluster.newest_authority.as_ref());
+        match authority.filter(|it| it.is_distributed || it.is_signing) {
+            Some(authority) => shape.with_authority(&authority.id),
+            None => shape,
+        }
+    }
+
+    pub(in crate::group) fn revision_name(&self, release: &Release) -> String {
+        self.id.revision_name(&self.shape_with(release))
+    }
+
+    /// The survivor of a rollback, or else the revision whose nodes are as the spec asks. If several are, one made with
+    /// the spec's pins, so that reverting an edit rolls back, and one whose release is not blocked. Otherwise the
+    /// newest, so that losing the restart annotation does not roll back.
     pub fn target(&self) -> Option<&Revision> {
+        if let Some((_, survivor)) = self.verdict() {
+            return Some(survivor);
+        }
         let fitting = self.revisions.iter().filter(|revision| self.differences(revision).is_empty());
         fitting.max_by_key(|revision| {
             let record = &revision.deployed.record;
-            (record.shape.has_pins_of(&self.group.spec), record.sequence)
+            (record.shape.has_pins_of(&self.group.spec), !self.is_blocked(&record.release()), record.sequence)
         })
     }
 
@@ -38,7 +59,7 @@ impl Facts {
         let (spec, record) = (&self.group.spec, &revision.deployed.record);
         let image = &record.resolved.image;
         let is_wrong_release = if spec.follows_releases() {
-            revision.available_release.as_ref().is_some_and(|latest| image.is_older_than(latest))
+            self.offer(revision).is_some()
         } else {
             spec.release_version.as_ref().is_some_and(|release| *release != image.release_version)
         };
@@ -66,7 +87,11 @@ impl Facts {
 
     pub fn image_choice(&self, cluster: &Cluster) -> Result<ImageChoice, Report> {
         let base = self.base();
-        let choice = choose_image(&self.group.spec, cluster, base.map(|base| &base.deployed.record.resolved.image))?;
+        let mut choice =
+            choose_image(&self.group.spec, cluster, base.map(|base| &base.deployed.record.resolved.image))?;
+        if self.group.spec.follows_releases() {
+            choice.release = self.release_to_take(&choice.kubernetes_version);
+        }
         Ok(ImageChoice { is_renewal: base.is_some_and(|base| self.is_image_expiring(base)), ..choice })
     }
 

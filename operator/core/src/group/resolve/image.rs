@@ -36,7 +36,7 @@ pub(super) fn choose(
     let inherited = base.map(|base| &base.resolved.image).filter(|image| {
         let is_usable = !image.id.is_empty() || spec.type_ == GroupType::Managed;
         let is_alike = flavour.is_some() && image.flavour() == flavour && image.kubernetes_version == *version;
-        let is_renewed = spec.follows_releases() || (choice.is_renewal && choice.release.is_none());
+        let is_renewed = choice.release.is_none() && (spec.follows_releases() || choice.is_renewal);
         is_usable && is_alike && is_chosen(image) && !is_renewed
     });
     let published = || {

@@ -71,6 +71,11 @@ pub fn choose_image(spec: &NodeGroupSpec, cluster: &Cluster, inherited: Option<&
     Ok(ImageChoice { kubernetes_version: version.into(), release: release.map(String::from), is_renewal: false })
 }
 
+/// Whether a new kubelet of this version could join the cluster.
+pub fn can_join(version: &str, cluster: &Cluster) -> bool {
+    minor(&cluster.version).checked_sub(minor(version)).is_some_and(|behind| behind <= MAX_SKEW)
+}
+
 fn minor(version: &str) -> u32 {
     version.split('.').nth(1).and_then(|minor| minor.parse().ok()).unwrap_or_default()
 }

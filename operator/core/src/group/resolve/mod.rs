@@ -61,7 +61,7 @@ pub struct Found {
     pub role: Option<Arn>,
     pub particulars: Particulars,
     profile: Option<Arn>,
-    image: Image,
+    pub image: Image,
     pub subnets: Vec<String>,
     has_gpus: bool,
     security_groups: Vec<String>,

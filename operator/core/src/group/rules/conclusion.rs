@@ -58,6 +58,11 @@ impl Planner<'_> {
         self.note_displaced_policies();
         self.note_exposure();
         self.note_warnings();
+        self.note_end_of_roll();
+        let is_at_rest = self.status.rollout.is_none() && availability.is_ready();
+        let recheck_at = [recheck_at, self.note_releases(is_at_rest), self.give_up_turn_if_idle(&report)];
+        let recheck_at = recheck_at.into_iter().flatten().min();
+        let report = self.rolled_back().filter(|_| report.is_ready()).unwrap_or(report);
         Decision { status: self.status, node_patches, action, report, recheck_at }
     }
 }

@@ -23,7 +23,19 @@ impl Planner<'_> {
     pub fn launch(&mut self, cluster: &Cluster) -> Rule<Step> {
         let found = self.look_up(cluster)?;
         self.keep_revision_in(&found.subnets)?;
-        let roll_size = self.facts.base().map(|_| self.begin_roll()).transpose()?;
+        let release = found.image.release_of(self.spec.family());
+        let name = self.facts.revision_name(&release);
+        let is_roll = self.facts.base().is_some();
+        if is_roll {
+            self.note_due(&name, &release);
+        }
+        self.await_release(&name, &release)?;
+        let roll_size = is_roll.then(|| self.begin_roll(&name)).transpose()?;
+        self.note_begun(&name, &release);
+        self.status.drain.strikes.clear();
+        if let Some(rollout) = &mut self.status.rollout {
+            rollout.unjoined_since = None;
+        }
         let (id, spec, particulars) = (&self.facts.id, self.spec, &found.particulars);
         let render = |record: &Record| template::Revision { cluster, id, spec, record, particulars }.render();
         let role = if let Some(supplied) = found.role.clone() {
@@ -40,7 +52,7 @@ impl Planner<'_> {
         self.await_grant(&role)?;
         let mut tags = self.facts.id.tags(Kind::Revision);
         tags.insert(keys::ROLE.into(), role.as_caller().to_string());
-        self.create(self.facts.id.revision_name(&record.shape), template, tags)
+        self.create(name, template, tags)
     }
 
     fn look_up(&mut self, cluster: &Cluster) -> Rule<Found> {
@@ -53,25 +65,22 @@ impl Planner<'_> {
             Err(refusal) => Err(refusal),
         };
         found.map_err(|refusal| {
-            // A stack that may yet appear needs its role.
-            if self.status.pending_stack.as_ref().is_none_or(|pending| facts.now >= settles_at(pending)) {
-                self.claim_only(None);
-                // A roll that cannot begin must hold neither its turn nor the changes that are made in place.
-                self.status.rollout.take_if(|_| facts.revisions.len() == 1);
-            }
+            self.give_up_launch();
             Step::report(refusal).until(self.after(facts.first_retry)).into()
         })
     }
 
+    /// A roll that cannot begin must hold neither its turn nor the changes that are made in place.
+    pub fn give_up_launch(&mut self) {
+        // A stack that may yet appear needs its role.
+        if self.status.pending_stack.as_ref().is_none_or(|pending| self.facts.now >= settles_at(pending)) {
+            self.claim_only(None);
+            self.status.rollout.take_if(|_| self.facts.revisions.len() == 1);
+        }
+    }
+
     fn record(&self, resolved: Resolved, roll_size: Option<u32>) -> Record {
-        let mut shape = self.facts.shape();
-        if self.spec.follows_releases() {
-            shape = shape.with_release(&resolved.image.release_version);
-        }
-        let authority = self.facts.cluster.as_ref().and_then(|cluster| cluster.newest_authority.as_ref());
-        if let Some(authority) = authority.filter(|it| it.is_distributed || it.is_signing) {
-            shape = shape.with_authority(&authority.id);
-        }
+        let shape = self.facts.shape_with(&resolved.image.release_of(self.spec.family()));
         // If someone has deleted every stack, only the spec still knows where the group began.
         let named = self.spec.adopted_stack().map(|name| Origin { stack_name: name.into(), labels: BTreeMap::new() });
         let record =

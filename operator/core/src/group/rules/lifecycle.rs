@@ -1,8 +1,9 @@
 //! The rules for a group that is meant to exist, in order.
 
 use drover_crds::condition::READY;
-use drover_crds::{GroupType, Reason};
+use drover_crds::{CanaryProgress, GroupType, Reason, Verdict};
 
+use super::pause::takes_update;
 use super::planner::Planner;
 use super::stack_wait::{await_settled, in_progress};
 use crate::cluster::Cluster;
@@ -22,6 +23,7 @@ impl<'a> Planner<'a> {
         self.await_pending_stack()?;
         self.adopt()?;
         self.notice_deleted_stack()?;
+        self.abort_if_ordered()?;
         self.triage();
         let is_retiring = |revision: &&Revision| self.target.is_none_or(|target| target.stack.id != revision.stack.id);
         let retiring: Vec<_> = self.facts.revisions.iter().filter(is_retiring).collect();
@@ -169,10 +171,21 @@ impl<'a> Planner<'a> {
         Err(Step::act(self.removal(stack, &report)?, report).into())
     }
 
+    /// What of the status the revision is to have on record, in case the resource is lost.
+    fn memory_for(&self, revision: &Revision) -> (Option<Verdict>, Option<CanaryProgress>) {
+        let name = &revision.stack.name;
+        let canary = self.status.rollout.as_ref().and_then(|rollout| rollout.canary.as_ref());
+        let canary = canary.filter(|canary| canary.stack_name == *name && self.facts.revisions.len() > 1);
+        (self.status.verdict.clone().filter(|verdict| verdict.survivor == *name), canary.map(|it| it.progress.clone()))
+    }
+
     /// The bounds in `settings` must hold the live size, so that CloudFormation terminates no node.
     pub fn update_template(&mut self, revision: &Revision, settings: Settings, roll_size: Option<u32>) -> Rule {
         let Revision { stack, deployed, .. } = revision;
-        if deployed.record.has_settings(&settings) && roll_size == deployed.record.roll_size && !deployed.has_size() {
+        let (verdict, canary) = self.memory_for(revision);
+        let remembers = (&verdict, &canary) == (&deployed.record.verdict, &deployed.record.canary);
+        let is_current = deployed.record.has_settings(&settings) && roll_size == deployed.record.roll_size;
+        if is_current && !deployed.has_size() && (remembers || !takes_update(revision)) {
             return Ok(());
         }
         if revision.refuses_updates() {
@@ -185,7 +198,7 @@ impl<'a> Planner<'a> {
             return Err(Step::report(report).until(self.after(self.facts.first_retry)).into());
         }
         self.make_room_for_tags(revision)?;
-        let record = Record { roll_size, ..deployed.record.with_settings(settings) };
+        let record = Record { roll_size, verdict, canary, ..deployed.record.with_settings(settings) };
         let template = deployed.patched(&self.facts.id, &record)?;
         let report = Report::waiting(Reason::UpdatingStack, format!("waiting for stack {} to be updated", stack.name));
         self.await_eks(revision, &report)?;

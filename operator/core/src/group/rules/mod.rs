@@ -5,10 +5,13 @@
 
 mod adoption;
 mod boot_taints;
+mod canary;
 mod conclusion;
 mod deletion;
 mod diagnosing;
 mod exposure;
+mod history;
+mod holds;
 mod launch;
 mod leaving;
 mod lifecycle;
@@ -17,11 +20,13 @@ mod orphaning;
 mod pause;
 mod planner;
 mod readiness;
+mod releases;
 mod replacing;
 mod resize;
 pub mod retry;
 mod role;
 mod roll_size;
+mod rollback;
 mod rollout;
 mod same_subnets;
 mod scaling_group;
@@ -29,6 +34,7 @@ mod single_nodes;
 mod stack_wait;
 mod unanswered;
 mod warnings;
+mod watching;
 
 pub use self::launch::role_to_be;
 use self::planner::Planner;
@@ -45,6 +51,7 @@ pub fn decide(facts: &Facts) -> Result<Decision, Need> {
     let mut planner = Planner::new(facts, &spec);
     let step = planner.follow_rules().or_else(|stop| stop.into_step(facts))?;
     let step = planner.look_into_old_nodes(step)?;
+    let step = planner.judge_trial(step);
     let step = planner.with_single_nodes(step).when_idle(|| planner.record_pause());
     Ok(planner.conclude(step))
 }

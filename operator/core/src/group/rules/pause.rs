@@ -21,8 +21,7 @@ impl Planner<'_> {
     /// Once its status has shown its stacks, a resource without the annotation has been resumed.
     pub fn inherit_pause(&self) -> Rule {
         let facts = self.facts;
-        let is_restored = facts.group.status.as_ref().is_none_or(|status| status.revisions.is_empty());
-        if is_restored && facts.has_recorded_pause() && !facts.is_paused() {
+        if facts.is_restored() && facts.has_recorded_pause() && !facts.has_pause_annotation() {
             let report = Report::waiting(Reason::RolloutPaused, "pausing the group, as its stack has on record");
             return Err(Step::act(Action::Pause, report).into());
         }
@@ -31,7 +30,7 @@ impl Planner<'_> {
 
     /// The update that puts a pause on one revision's record, or takes it off every one's.
     pub fn record_pause(&self) -> Option<Action> {
-        let (facts, paused) = (self.facts, self.facts.is_paused());
+        let (facts, paused) = (self.facts, self.facts.has_pause_annotation());
         if paused == facts.has_recorded_pause() || facts.group.dependent().is_deleted() || self.status.failure.is_some()
         {
             return None;
@@ -50,7 +49,7 @@ impl Planner<'_> {
 }
 
 /// CloudFormation waits for every instance of a self-managed group, and fails the update if EC2 refuses one.
-fn takes_update(revision: &Revision) -> bool {
+pub(super) fn takes_update(revision: &Revision) -> bool {
     let Revision { stack, deployed, scaling_group, managed, .. } = revision;
     let is_ready = match deployed.record.type_ {
         GroupType::SelfManaged => scaling_group.as_ref().is_some_and(|live| count(live.active()) >= live.desired),

@@ -10,6 +10,7 @@ use crate::group::availability::Availability;
 use crate::group::departure::{Marks, Successors};
 use crate::group::step::Step;
 use crate::group::triage::Triage;
+use crate::group::trial::Trial;
 use crate::group::{Facts, Revision};
 use crate::report::stored;
 use crate::saturating::later;
@@ -30,6 +31,8 @@ pub(super) struct Planner<'a> {
     pub aside: Option<Step>,
     /// Empty unless nodes are being replaced.
     pub successors: Successors<'a>,
+    /// `None` until a roll's rules have found one.
+    pub trial: Option<Trial<'a>>,
     /// In a roll: the target has been asked for all the nodes that it may have now.
     pub is_surged: bool,
     /// A rule has looked into missing nodes. A checklist is about one revision, so no other does.
@@ -49,7 +52,16 @@ impl<'a> Planner<'a> {
         if status.progress.observed_generation != facts.generation() {
             status.diagnosis.clear();
             stranded = None;
+            if status.rollout.is_none() {
+                status.due_roll = None;
+            }
         }
+        let target = facts.target();
+        // A release that has been waiting is due only from now.
+        if target.is_none() && status.releases.waiting.is_some() {
+            status.due_roll = None;
+        }
+        status.verdict = facts.verdict().map(|(verdict, _)| verdict.clone());
         let is_draining = facts.nodes.iter().any(|node| node.draining_since().is_some());
         if status.progress.is_suspended() && (is_draining || !status.drain.awaited.is_empty()) {
             status.drain.resumed_at = Some(stored(facts.now));
@@ -69,13 +81,14 @@ impl<'a> Planner<'a> {
         Self {
             facts,
             spec,
-            target: facts.target(),
+            target,
             status,
             marks: None,
             drained_for_taints: BTreeSet::new(),
             triage: Triage::default(),
             aside: None,
             successors: Successors::default(),
+            trial: None,
             is_surged: false,
             has_examined: false,
             stranded,

@@ -149,7 +149,11 @@ impl Planner<'_> {
     }
 
     fn way_back(&self) -> &'static str {
-        if self.status.rollout.is_some() { ", or revert the spec to roll back" } else { "" }
+        if self.status.rollout.is_some() && self.status.verdict.is_none() {
+            ", or revert the spec to roll back"
+        } else {
+            ""
+        }
     }
 
     pub fn ready(&self, live: &AutoScalingGroup) -> Report {
@@ -167,13 +171,16 @@ impl Planner<'_> {
     /// Once this spec has been Ready, nodes that an autoscaler is adding do not change that. Losing one does.
     fn stays_ready(&self, live: &AutoScalingGroup) -> bool {
         let mut nodes = live.active().filter_map(|instance| self.facts.node_of(instance));
-        self.status.progress.holds(READY, Some(self.facts.generation()))
+        let (progress, generation) = (&self.status.progress, self.facts.generation());
+        let was_rolled_back =
+            Report::standing_stall(progress, generation).is_some_and(|it| it.reason == Reason::RolledBack);
+        (progress.holds(READY, Some(generation)) || was_rolled_back)
             && self.status.rollout.is_none()
             && nodes.all(|node| node.health != NodeHealth::Lost)
             && ready_nodes(self.facts) >= self.status.ready_nodes.min(live.desired)
     }
 
-    fn what_lacks(&self, instance: &Instance) -> Option<String> {
+    pub fn what_lacks(&self, instance: &Instance) -> Option<String> {
         self.facts.why_not_ready(instance).or_else(|| {
             let name = &self.facts.node_of(instance)?.name;
             Some(format!("node {name} {}", self.successors.flaws.get(name.as_str())?))

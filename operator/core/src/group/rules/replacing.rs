@@ -25,6 +25,8 @@ pub(super) struct Roll<'r, 'a> {
     pub size: u32,
     pub budget: Budget,
     pub trial: Option<Trial<'a>>,
+    /// While a canary is being filled, the most nodes that the target may have.
+    pub canary: Option<u32>,
     /// The instances of any revision that would have to be replaced even without the roll.
     pub due: &'r [&'a Instance],
     /// It is paused, or outside its window.
@@ -112,6 +114,7 @@ impl<'a> Planner<'a> {
         let outcome = self.depart(&departure)?;
         if outcome.has_proved_replacement
             && let Some(rollout) = &mut self.status.rollout
+            && rollout.canary.as_ref().is_none_or(|canary| canary.progress.passed)
         {
             Trial::pass(roll.target, rollout);
         }
@@ -155,6 +158,10 @@ impl<'a> Planner<'a> {
                 candidates.iter().flat_map(|it| it.nodes.iter().copied()).filter(|node| node.is_usable()).collect();
             quota = quota.at_most(1);
         }
+        let is_retrial = !self.status.drain.strikes.is_empty();
+        if is_retrial {
+            quota = quota.at_most(1);
+        }
         if roll.is_held {
             let is_broken = |it: &Candidate| it.nodes.first().is_some_and(|node| has_broken_down(node));
             candidates.retain(|it| it.is_begun() || it.is_expendable || it.is_due || is_broken(it));
@@ -162,18 +169,22 @@ impl<'a> Planner<'a> {
 
         let comes_later = roll.budget.surge == 0;
         let model = successors.first().copied();
-        let can_look_up = facts.cluster.as_ref().is_some_and(|cluster| facts.image_choice(cluster).is_ok());
+        // After a rollback, the spec is not the target's.
+        let can_look_up = self.status.verdict.is_none()
+            && facts.cluster.as_ref().is_some_and(|cluster| facts.image_choice(cluster).is_ok());
         let hardware = if model.is_none() && comes_later && can_look_up && !candidates.is_empty() {
             facts.lookups.as_ref().ok_or(Need::Lookups)?.chosen_hardware(self.spec)
         } else {
             Vec::new()
         };
         let is_on_trial = roll.trial.is_some();
-        let keep = Keep { while_unscheduled: roll.budget.unavailable == 0, while_unready: is_on_trial && !comes_later };
+        let while_unready = is_on_trial && (!comes_later || is_retrial);
+        let keep = Keep { while_unscheduled: roll.budget.unavailable == 0, while_unready };
         let replacement = Replacement {
             forecast: Forecast { spec: self.spec, revision: roll.target, model, hardware },
             successors,
             is_on_trial,
+            attracts_pods: is_retrial || roll.canary.is_some(),
             comes_later,
             is_growing,
             may_reach_further: roll.may_reach_further(),

@@ -4,8 +4,8 @@
 //! another target, within the same surge.
 
 use drover_crds::Reason;
-use jiff::SignedDuration;
 
+use super::canary::Stage;
 use super::planner::Planner;
 use super::replacing::Roll;
 use super::resize::Sizes;
@@ -15,43 +15,38 @@ use crate::group::budget::Budget;
 use crate::group::departure::Successors;
 use crate::group::step::{Rule, Step, Stop};
 use crate::group::trial::Trial;
-use crate::group::{AutoScalingGroup, Need, Revision, window};
+use crate::group::{AutoScalingGroup, Revision};
 use crate::report::Report;
 use crate::saturating::count;
 use crate::stack::{Phase, Settings};
 use crate::text::some_of;
 
-/// Nothing announces that another group's roll has ended.
-const SLOT_POLL: SignedDuration = SignedDuration::from_secs(5);
-
 impl<'a> Planner<'a> {
-    /// Waits for the roll's turn, unless it has begun. Returns the group's size.
-    pub fn begin_roll(&mut self) -> Rule<u32> {
-        if self.status.rollout.is_none() && self.facts.revisions.len() == 1 {
-            self.hold().map_or(Ok(()), Err)?;
-            let others = self.facts.rolling_ahead.as_ref().ok_or(Need::RollSlot)?;
-            if !others.is_empty() && !self.facts.is_authority_urgent() {
-                let message =
-                    format!("waiting for {} to finish, by the cluster's spec.maxConcurrentRollouts", some_of(others));
-                return Err(Step::report(Report::waiting(Reason::RolloutQueued, message))
-                    .until(self.after(SLOT_POLL))
-                    .into());
-            }
-        }
-        self.roll_size()
-    }
-
     pub fn roll(&mut self, target: &'a Revision, retiring: &[&'a Revision]) -> Rule<Step> {
         let size = self.roll_size()?;
         self.successors = Successors::of(self.facts, target, retiring)?;
+        if self.status.verdict.is_none() {
+            let (name, release) = (&target.stack.name, target.deployed.record.release());
+            self.note_due(name, &release);
+            self.note_begun(name, &release);
+        }
+        self.take_up_canary(target);
         let trial = self.note_progress(target, retiring);
+        if trial.is_some() {
+            self.watch_new_nodes(target, retiring)?;
+        }
+        let (canary_nodes, canary_wait) = match self.follow_canary(target, retiring, size)? {
+            Stage::Over => (None, None),
+            Stage::Filling(nodes) => (Some(nodes), None),
+            Stage::Waiting(step) => (None, Some(step)),
+        };
         self.claim_only(None);
         self.clear_if_failed(&target.stack, Some(target))?;
         self.diagnose_unsettled(target)?;
         await_settled(&target.stack)?;
         let new = self.scaling_group_of(target)?;
         self.await_sizes()?;
-        let settings = Settings::of(self.spec);
+        let settings = self.settings_for(target);
         let settings = Settings { min_size: 0, max_size: settings.max_size.max(new.desired), ..settings };
         self.set_processes(target, new)?;
         // After a lost status, a recorded `desiredCapacity` passes for applied, so the size is recorded with it.
@@ -61,10 +56,17 @@ impl<'a> Planner<'a> {
         self.tag_for_autoscaler(target, new)?;
         self.await_authorisation(target, new)?;
 
-        let hold = self.hold();
-        let budget = Budget::of(self.spec, size);
-        let due = &self.triage.cleared.iter().map(|it| it.instance).collect::<Vec<_>>();
-        let roll = Roll { facts: self.facts, target, new, retiring, size, budget, trial, due, is_held: hold.is_some() };
+        let hold = self.hold(&target.stack.name, canary_wait)?;
+        let mut budget = Budget::of(self.spec, size);
+        let canary = canary_nodes.map(|nodes| nodes.max(new.desired));
+        if let Some(nodes) = canary {
+            // Pods can try a new node only if it is there first.
+            let early = if budget.surge > 0 { 0 } else { nodes.saturating_sub(count(self.serving_successors())) };
+            budget.unavailable = budget.unavailable.min(early);
+        }
+        let (due, is_held) = (&self.triage.cleared.iter().map(|it| it.instance).collect::<Vec<_>>(), hold.is_some());
+        let roll = Roll { facts: self.facts, target, new, retiring, size, budget, trial, canary, due, is_held };
+        self.trial = trial;
         for old in retiring {
             match trial.filter(|_| Trial::keeps(trial, old)) {
                 Some(trial) => self.stand_by(trial, &roll)?,
@@ -94,24 +96,6 @@ impl<'a> Planner<'a> {
         }
         let step = hold.unwrap_or_else(|| Step::report(self.awaiting_departures()));
         Ok(step.or_until(trial.and_then(|trial| trial.waits_until)))
-    }
-
-    /// Why no further node may be started on, if there is a reason.
-    fn hold(&self) -> Option<Step> {
-        if self.facts.is_paused() {
-            let message = "replacing nodes is paused; run `drover rollout resume`";
-            return Some(Step::report(Report::waiting(Reason::RolloutPaused, message)));
-        }
-        if self.facts.is_authority_urgent() {
-            return None;
-        }
-        match window::next_opening(&self.facts.windows, self.facts.now) {
-            Err(invalid) => Some(Step::report(invalid)),
-            Ok(opening) => opening.map(|opening| {
-                let message = format!("replacing nodes waits for the maintenance window that opens at {opening}");
-                Step::report(Report::waiting(Reason::WaitingForWindow, message)).until(opening)
-            }),
-        }
     }
 
     /// Keeps the revision that is known to work able to launch and to grow.
@@ -167,9 +151,12 @@ impl<'a> Planner<'a> {
         let Roll { target, new, size, budget, .. } = *roll;
         // While it is held, only nodes that were begun on or that are broken get successors.
         let is_stopped = roll.is_held || self.status.drain.failure.is_some();
-        let surge = if is_stopped { budget.surge.min(roll.broken_nodes()) } else { budget.surge };
-        let room_within =
-            |size: u32| (size + surge).saturating_sub(roll.places_taken()).min(size).max(new.desired + extra);
+        let for_broken = budget.surge.min(roll.broken_nodes());
+        let room = |size: u32, surge: u32| (size + surge).saturating_sub(roll.places_taken()).min(size);
+        let room_within = |size: u32| {
+            let most = if is_stopped { 0 } else { roll.canary.unwrap_or(u32::MAX) };
+            room(size, budget.surge).min(most).max(room(size, for_broken)).max(new.desired + extra)
+        };
         let desired = room_within(size);
         let max = if roll.trial.is_some() { desired } else { room_within(Settings::of(self.spec).max_size) };
         self.set_sizes(target, new, Sizes { min: 0, max, desired }, self.growing())
@@ -185,7 +172,12 @@ impl<'a> Planner<'a> {
         rollout.new_nodes = new_nodes;
         rollout.old_nodes =
             count(retiring.iter().flat_map(|old| &old.scaling_group).flat_map(AutoScalingGroup::active));
-        Trial::of(self.facts, target, new_nodes, rollout)
+        let trial = Trial::of(self.facts, target, new_nodes, rollout);
+        if trial.is_none() {
+            rollout.unjoined_since = None;
+            self.status.drain.strikes.clear();
+        }
+        trial
     }
 
     /// An instance that someone has put on standby never leaves by itself, so it is named.
@@ -206,6 +198,9 @@ impl<'a> Planner<'a> {
     }
 
     pub fn rolling(&self) -> Report {
+        if let Some(verdict) = &self.status.verdict {
+            return Report::waiting(Reason::RollingOut, format!("rolling back, because {}", verdict.evidence));
+        }
         let rollout = self.status.rollout.clone().unwrap_or_default();
         let causes =
             self.facts.revisions.iter().map(|revision| self.facts.differences(revision)).find(|all| !all.is_empty());

@@ -217,6 +217,7 @@ impl<'a> Planner<'a> {
             forecast: Forecast { spec: self.spec, revision, model: successors.first().copied(), hardware: Vec::new() },
             successors,
             is_on_trial: false,
+            attracts_pods: false,
             comes_later: budget.surge == 0,
             is_growing: *unfilled > 0,
             may_reach_further: group.may_reach_further(),
@@ -259,12 +260,14 @@ impl<'a> Planner<'a> {
 
     /// Joins what was kept aside to the step that the other rules came to.
     pub fn with_single_nodes(&mut self, step: Step) -> Step {
-        const VAGUER: [Reason; 6] = [
+        const VAGUER: [Reason; 8] = [
+            Reason::Frozen,
             Reason::NodesNotJoining,
             Reason::NodesNotReady,
             Reason::RolloutPaused,
             Reason::RolloutQueued,
             Reason::WaitingForNodes,
+            Reason::WaitingForPromotion,
             Reason::WaitingForWindow,
         ];
         let mut step = step.or_until(self.triage.recheck_at);

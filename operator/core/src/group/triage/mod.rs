@@ -100,13 +100,13 @@ impl<'a> Triage<'a> {
             ReplacementCause::Requested => ailment.draining_since(facts).is_some() || !facts.is_paused(),
             ReplacementCause::ScheduledEvent => true,
             ReplacementCause::Age => {
-                let opening = window::next_opening(&facts.windows, facts.now);
-                self.look_again_at(opening.as_ref().ok().copied().flatten());
+                let hold = window::hold(facts);
+                self.look_again_at(hold.as_ref().and_then(|hold| hold.recheck_at));
                 let is_most_urgent = self.cleared.iter().all(|it| it.cause == ReplacementCause::Age);
                 // A drain that has begun gives way only once it has timed out.
                 let times_out = ailment.draining_since(facts).map(|since| later(since, spec.drain_timeout()));
                 times_out.is_some_and(|time| is_most_urgent || facts.now < time)
-                    || (is_most_urgent && opening == Ok(None) && !facts.is_paused())
+                    || (is_most_urgent && hold.is_none() && !facts.is_paused())
             }
             _ => memory.next_repair_at.as_ref().is_none_or(|next| {
                 self.look_again_at(Some(next.0).filter(|time| facts.now < *time));

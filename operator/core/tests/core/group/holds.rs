@@ -1,12 +1,15 @@
 //! When a roll may go on: pauses, maintenance windows and turns.
 
+use std::sync::Arc;
+
 use drover_core::group::window::next_opening;
+use drover_core::report::Report;
 use drover_crds::{MaintenanceWindow, Reason, keys};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::support::world::{World, pod};
-use crate::support::{assert_stalled, assert_waiting, at};
+use crate::support::{assert_stalled, assert_waiting, at, node_group};
 
 fn windows(list: Value) -> Vec<MaintenanceWindow> {
     serde_json::from_value(list).unwrap()
@@ -166,12 +169,6 @@ fn a_roll_that_is_refused_before_it_has_a_stack_gives_its_turn_back() {
     assert_eq!(world.status().rollout, None);
 }
 
-/// As a restore from Git leaves it.
-fn restore(world: &mut World) {
-    world.group().status = None;
-    world.annotate(keys::ROLLOUT_PAUSED, None);
-}
-
 #[test]
 fn a_pause_outlives_a_restore_from_git_and_so_does_a_resume() {
     for type_ in ["SelfManaged", "Managed"] {
@@ -185,7 +182,7 @@ fn a_pause_outlives_a_restore_from_git_and_so_does_a_resume() {
             world.run();
             let nodes = world.facts.nodes.clone();
 
-            restore(&mut world);
+            world.restore();
             assert_eq!(world.run(), ["pause"]);
             assert_waiting(&world.decide().report, Reason::RolloutPaused, "drover rollout resume");
             assert_eq!(world.facts.nodes.len(), nodes.len());
@@ -193,7 +190,7 @@ fn a_pause_outlives_a_restore_from_git_and_so_does_a_resume() {
 
             world.annotate(keys::ROLLOUT_PAUSED, None);
             world.run();
-            restore(&mut world);
+            world.restore();
             assert!(world.run().is_empty() && world.decide().report.is_ready());
         }
     }
@@ -206,4 +203,125 @@ fn a_pause_is_recorded_in_no_stack_that_still_waits_for_an_instance() {
     while world.step().action.is_some() {}
     let paused: Vec<_> = world.facts.revisions.iter().map(|revision| revision.deployed.record.paused).collect();
     assert_eq!((paused, world.scaling_group().desired), (vec![true, false], 3));
+}
+
+fn freeze(world: &mut World) {
+    world.edit_cluster(json!({"freezes": [{"from": at(-60), "until": at(7200), "reason": "sale"}]}));
+}
+
+#[test]
+fn a_freeze_holds_a_roll_to_its_end_even_in_a_window_of_the_groups_own() {
+    let mut world = World::ready(json!({"maintenanceWindows": []}));
+    world.facts.windows = windows(json!([{"start": "23:00", "duration": "1h"}]));
+    freeze(&mut world);
+    world.edit(json!({"volumeSize": 100}));
+    assert!(world.run().is_empty());
+    let waiting = world.decide();
+    assert_waiting(&waiting.report, Reason::Frozen, "\"sale\"");
+    assert_eq!(waiting.recheck_at, Some(at(7200)));
+    world.wait(7200);
+    world.run();
+    assert!(world.decide().report.is_ready());
+}
+
+#[test]
+fn a_groups_own_windows_take_the_place_of_the_clusters_and_replace_no_node() {
+    let mut world = World::ready(json!({}));
+    world.edit(json!({"maintenanceWindows": [{"start": "10:00", "duration": "1h"}]}));
+    assert!(world.run().is_empty() && world.decide().report.is_ready());
+    world.edit(json!({"volumeSize": 100}));
+    assert_waiting(&world.decide().report, Reason::WaitingForWindow, "2027-01-15T10:00:00Z");
+}
+
+#[test]
+fn rollout_now_frees_one_roll_and_not_a_later_one_to_the_same_revision() {
+    let mut world = World::ready(json!({}));
+    world.edit(json!({"volumeSize": 100}));
+    freeze(&mut world);
+    world.rolling_ahead = vec!["platform/other".into()];
+    world.run();
+    world.order(keys::ROLLOUT_NOW);
+    world.run();
+    assert!(world.decide().report.is_ready());
+
+    world.edit(json!({"volumeSize": null}));
+    assert!(world.run().is_empty());
+    world.edit_cluster(json!({}));
+    world.rolling_ahead.clear();
+    world.run();
+    freeze(&mut world);
+    world.edit(json!({"volumeSize": 100}));
+    assert!(world.run().is_empty());
+    assert_waiting(&world.decide().report, Reason::Frozen, "");
+}
+
+#[test]
+fn rollout_now_is_spent_even_if_its_roll_never_begins() {
+    let mut world = World::ready(json!({}));
+    freeze(&mut world);
+    world.edit(json!({"volumeSize": 100, "rollout": {"paused": true}}));
+    world.run();
+    world.order(keys::ROLLOUT_NOW);
+    for edit in [json!({"volumeSize": null, "rollout": null}), json!({"volumeSize": 100})] {
+        world.edit(edit);
+        assert!(world.run().is_empty());
+    }
+    assert_waiting(&world.decide().report, Reason::Frozen, "");
+}
+
+#[test]
+fn a_pause_in_the_spec_leaves_no_annotation_behind_after_a_restore() {
+    let mut world = World::ready(json!({}));
+    world.edit(json!({"volumeSize": 100, "rollout": {"paused": true}}));
+    assert!(world.run().is_empty());
+    assert_waiting(&world.decide().report, Reason::RolloutPaused, "unset spec.rollout.paused");
+    world.restore();
+    world.edit(json!({"rollout": null}));
+    world.run();
+    assert!(world.decide().report.is_ready());
+}
+
+#[test]
+fn a_paused_roll_gives_up_its_turn_unless_it_is_short_and_then_queues_to_go_on() {
+    let mut world = World::surging(json!({}));
+    world.run_to("terminate");
+    world.annotate(keys::ROLLOUT_PAUSED, Some("true"));
+    for (is_short, has_given_up) in [(true, false), (false, true), (true, true), (false, true)] {
+        world.node("node-1").is_cordoned = is_short;
+        world.run();
+        assert_eq!(world.status().rollout.as_ref().unwrap().gave_up_turn, has_given_up);
+    }
+
+    world.rolling_ahead = vec!["platform/other".into()];
+    world.annotate(keys::ROLLOUT_PAUSED, None);
+    world.run();
+    assert_waiting(&world.decide().report, Reason::RolloutQueued, "platform/other");
+    world.rolling_ahead.clear();
+    world.run();
+    assert!(world.decide().report.is_ready());
+}
+
+#[test]
+fn a_roll_begins_after_those_that_it_names_are_ready() {
+    let system = |report: Report, after: &[&str]| {
+        let mut group = node_group(json!({"metadata": {"name": "system"}, "spec": {"rollout": {"after": after}}}));
+        report.write_to(&mut group.status.insert(<_>::default()).progress, 1, at(0));
+        vec![Arc::new(group)]
+    };
+    let (ready, rolling) = (Report::ready(Reason::NodesReady, ""), Report::waiting(Reason::RollingOut, ""));
+    let mut world = World::ready(json!({"rollout": {"after": ["system"]}}));
+    world.facts.fleet.groups = system(ready.clone(), &[]);
+    world.edit(json!({"volumeSize": 100}));
+    assert!(world.run().is_empty(), "the other's edit may be a moment behind");
+    world.wait(30);
+
+    world.facts.fleet.groups.clear();
+    assert_stalled(&world.decide().report, Reason::InvalidSpec, "no NodeGroup system");
+    world.facts.fleet.groups = system(rolling.clone(), &["workers"]);
+    assert_stalled(&world.decide().report, Reason::InvalidSpec, "workers after system after workers");
+    world.facts.fleet.groups = system(rolling, &[]);
+    assert_waiting(&world.decide().report, Reason::RolloutQueued, "waiting for system to be Ready");
+    world.facts.fleet.groups = system(ready, &[]);
+    world.run();
+    assert!(world.decide().report.is_ready());
 }

@@ -14,6 +14,7 @@ mod limits;
 mod network;
 mod nodes;
 mod options;
+mod promotion;
 mod readiness;
 mod rolling;
 mod single_nodes;

@@ -198,9 +198,10 @@ fn a_refused_eviction_is_shown_with_its_node_budget_and_time_until_the_pod_leave
 }
 
 #[test]
-fn nodes_that_never_join_stall_the_roll_and_a_revert_leaves_the_old_ones_as_they_were() {
+fn with_pause_nodes_that_never_join_stall_the_roll_and_a_revert_leaves_the_old_ones_as_they_were() {
     for type_ in ["SelfManaged", "Managed"] {
-        let mut world = World::surging(json!({"type": type_, "rollout": {"joinTimeout": "5m"}}));
+        let mut world =
+            World::surging(json!({"type": type_, "rollout": {"joinTimeout": "5m", "onRegression": "Pause"}}));
         let old = world.facts.nodes.clone();
         world.launch();
         assert!(world.step().recheck_at.is_some_and(|time| time <= at(300)));

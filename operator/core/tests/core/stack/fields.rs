@@ -12,7 +12,7 @@ use super::region::{Region, SYSTEMS, admit, cases};
 use crate::support::{group_id, merged, spec};
 
 /// The fields that no template shows.
-const NOT_IN_TEMPLATES: [&str; 18] = [
+const NOT_IN_TEMPLATES: [&str; 19] = [
     // They steer the reconciler, and are tested with it.
     "cluster",
     "adopt",
@@ -21,6 +21,7 @@ const NOT_IN_TEMPLATES: [&str; 18] = [
     "drain",
     "repair",
     "maxNodeAge",
+    "maintenanceWindows",
     "deletionPolicy",
     "suspend",
     "asgSuspendProcesses",

@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 
 pub use self::apps::{Apps, other_node};
 pub use self::reconciles::Did;
-use super::{at, cluster, group_id, iam, lookups, merged, node_group, spec};
+use super::{at, cluster, group_id, iam, lookups, merged, node_group, spec, workload_cluster};
 
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub const OWN_ROLE: &str = "role/made-by-drover";
@@ -155,6 +155,23 @@ impl World {
         let annotations = self.group().metadata.annotations.get_or_insert_default();
         annotations.remove(key);
         annotations.extend(value.map(|value| (key.into(), value.into())));
+    }
+
+    /// As a restore from Git leaves it.
+    pub fn restore(&mut self) {
+        let group = self.group();
+        (group.status, group.metadata.annotations, group.metadata.generation) = (None, None, Some(1));
+    }
+
+    pub fn edit_cluster(&mut self, spec: Value) {
+        self.facts.fleet.clusters.retain(|cluster| cluster.metadata.name.as_deref() != Some("dev"));
+        self.facts.fleet.clusters.push(Arc::new(workload_cluster(Value::from_iter([("spec", spec)]))));
+    }
+
+    /// As `drover rollout now`, `approve` or `abort` does.
+    pub fn order(&mut self, key: &str) {
+        let id = self.status().due_roll.as_ref().unwrap().id.clone();
+        self.annotate(key, Some(&id));
     }
 
     pub fn upgrade_control_plane(&mut self, version: &str) {

@@ -222,13 +222,21 @@ impl GroupDryRun {
         }
     }
 
-    /// A pause or a window delays a roll, and the roll is still what the edit leads to.
+    /// These delay a roll, and the roll is still what the edit leads to.
     fn lift_hold(&mut self, report: &Report) -> bool {
-        match report.reason {
-            Reason::WaitingForWindow => self.facts.windows.clear(),
-            Reason::RolloutPaused => {
-                let annotations = Arc::make_mut(&mut self.facts.group).metadata.annotations.get_or_insert_default();
+        let group = Arc::make_mut(&mut self.facts.group);
+        let due = group.status.as_ref().and_then(|status| status.due_roll.clone());
+        let annotations = group.metadata.annotations.get_or_insert_default();
+        match (report.reason, due) {
+            (Reason::RolloutPaused, _) if report.state != State::Stalled => {
                 annotations.remove(keys::ROLLOUT_PAUSED);
+                group.spec.rollout.iter_mut().for_each(|rollout| rollout.paused = false);
+            }
+            (
+                Reason::WaitingForWindow | Reason::Frozen | Reason::RolloutQueued | Reason::WaitingForPromotion,
+                Some(due),
+            ) => {
+                annotations.insert(keys::ROLLOUT_NOW.into(), due.id);
             }
             _ => return false,
         }
@@ -262,6 +270,7 @@ impl GroupDryRun {
     fn finish_roll(&mut self) {
         let Some(target) = self.facts.target().map(|target| target.stack.id.clone()) else { return };
         self.has_rolled = true;
+        self.note_canary();
         for old in self.facts.revisions.clone().into_iter().filter(|revision| revision.stack.id != target) {
             self.nodes.replaced_for.extend(self.facts.differences(&old));
             let known = self.before.revisions.iter().filter(|it| it.stack.id == old.stack.id);
@@ -278,6 +287,16 @@ impl GroupDryRun {
         }
         cloud::launch(&mut self.facts);
         self.account_for_size();
+    }
+
+    fn note_canary(&mut self) {
+        let rollout = self.facts.group.status.as_ref().and_then(|status| status.rollout.as_ref());
+        let pending = rollout.filter(|rollout| rollout.canary.as_ref().is_some_and(|it| !it.progress.passed));
+        let Some((rollout, canary)) = pending.zip(self.facts.group.spec.canary()) else { return };
+        let (size, approval) = (rollout.target_size, if canary.approve { ", and then needs approval" } else { "" });
+        let message =
+            format!("a canary of {} of {size} nodes soaks for {:#}{approval}", canary.nodes_of(size), canary.soak());
+        self.holds.push((&Report::waiting(Reason::Soaking, message)).into());
     }
 
     /// Outside a roll, the nodes that are being drained all go at once. Returns whether there were any.

@@ -122,7 +122,7 @@ async fn a_roll_to_nodes_on_which_nothing_works_stalls_with_the_cause_and_every_
     let Cluster { world, group, autoscaler, .. } = &cluster;
     let (old, good) = (world.live_instances_of("workers"), world.dev().recommended_release().unwrap());
     let is_untouched = || left_of(world, &old) == 3 && mix().iter().all(|app| evictions_of(world, &app.name) == 0);
-    group.edit(json!({"rollout": {"joinTimeout": "10s"}})).await;
+    group.edit(json!({"rollout": {"joinTimeout": "10s", "onRegression": "Pause"}})).await;
 
     world.publish_flawed_image(ImageFlaw::NoJoin);
     cluster.roll_to_the_newest_image().await;
@@ -148,7 +148,7 @@ async fn a_roll_to_nodes_on_which_nothing_works_stalls_with_the_cause_and_every_
     })
     .await;
     world.set_agent_delay(Duration::ZERO);
-    group.stalls("PodsCannotMove", "CrashLoopBackOff").await;
+    group.stalls("PodsCannotMove", "keeps failing on new nodes").await;
     group.announces("PodsCannotMove").await;
     assert_eq!(left_of(world, &old), 3);
     for app in mix().iter().filter(|app| app.replicas.is_some()) {

@@ -61,9 +61,8 @@ async fn pods_that_crash_on_a_new_image_go_back_even_with_a_volume_or_a_tolerati
 
     world.publish_flawed_image(ImageFlaw::CrashPods);
     group.edit(json!({"releaseVersion": "Latest"})).await;
-    group.stalls("PodsCannotMove", "CrashLoopBackOff").await;
+    group.stalls("RolledBack", "CrashLoopBackOff").await;
     world.pods().all_running(&apps).await;
-    group.stalls("PodsCannotMove", "CrashLoopBackOff").await;
     assert_eq!((left_of(&world, &old), web.lowest().await), (1, 1));
     world.finish().await;
 }

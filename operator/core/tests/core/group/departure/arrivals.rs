@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::{OLD, three_nodes};
 use crate::support::world::{Did, World};
-use crate::support::{assert_stalled, assert_waiting};
+use crate::support::{assert_stalled, assert_waiting, merged};
 
 /// A roll of three nodes, each with a pod of `web`. Only new nodes have room for more.
 fn rolling(spec: Value, pod: Value) -> World {
-    let mut world = three_nodes(spec);
+    let mut world = three_nodes(merged(json!({"rollout": {"onRegression": "Pause"}}), spec));
     world.deploy("web", &OLD, pod);
     world.apps.full.extend(OLD);
     world.roll();
@@ -42,7 +42,7 @@ fn a_roll_is_not_over_until_its_last_pods_run() {
 }
 
 #[test]
-fn pods_that_crash_on_trial_are_sent_back_and_stay_there_until_an_edit() {
+fn with_pause_pods_that_keep_crashing_on_trial_are_sent_back_and_stay_there_until_an_edit() {
     let mut world = rolling(json!({}), json!({}));
     world.apps.full.clear();
     world.apps.crashing.push("node-4");
@@ -55,7 +55,7 @@ fn pods_that_crash_on_trial_are_sent_back_and_stay_there_until_an_edit() {
         "was moved to node-4, and crashes there (CrashLoopBackOff)",
     );
     world.assert_untouched();
-    assert_eq!((world.running("web").len(), world.cordoned(), world.apps.evicted.len()), (3, vec!["node-4"], 2));
+    assert_eq!((world.running("web").len(), world.cordoned(), world.apps.evicted.len()), (3, vec!["node-4"], 6));
     assert!(world.status().progress.is_true("Available"));
 
     world.edit(json!({"volumeSize": null}));
@@ -186,10 +186,10 @@ fn a_pod_that_is_ready_for_a_moment_and_dies_has_not_arrived() {
 fn a_rejected_node_goes_if_a_failing_pod_tolerates_its_cordon() {
     let mut world = three_nodes(json!({}));
     world.deploy("anywhere", &["node-2"], json!({"spec": {"tolerations": [{"operator": "Exists"}]}}));
-    world.apps.crashing.push("node-4");
+    world.apps.crashing.extend(["node-4", "node-5", "node-6"]);
     world.roll();
     world.run_a_while();
-    assert_stalled(&world.report(), Reason::PodsCannotMove, "crashes there");
+    assert_stalled(&world.report(), Reason::RolledBack, "crashes there");
     assert_eq!((world.node_names(), world.running("anywhere").len()), (OLD.to_vec(), 1));
 }
 

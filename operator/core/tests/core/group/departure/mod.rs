@@ -2,9 +2,11 @@
 
 mod arrivals;
 mod availability;
+mod canary;
 mod deleting;
 mod destinations;
 mod evictions;
+mod rollbacks;
 mod shrinking;
 mod successors;
 mod taints;

@@ -23,7 +23,9 @@ fn agent_on<'a>(world: &'a mut World, node: &str) -> &'a mut Pod {
 #[test]
 fn a_taint_that_the_old_nodes_have_had_cleared_holds_the_roll_by_name() {
     for key in [CILIUM, "example.com/warming-up"] {
-        let mut world = three_nodes(json!({"taints": [{"key": key, "effect": "NoSchedule"}]}));
+        let mut world = three_nodes(
+            json!({"taints": [{"key": key, "effect": "NoSchedule"}], "rollout": {"onRegression": "Pause"}}),
+        );
         for name in OLD {
             world.node(name).taints.clear();
         }

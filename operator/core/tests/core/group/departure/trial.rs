@@ -10,7 +10,7 @@ use crate::support::{assert_stalled, assert_waiting};
 
 impl World {
     /// The new revision's instances never join; the old one's do.
-    fn run_with_bad_image(&mut self) {
+    pub(super) fn run_with_bad_image(&mut self) {
         for _ in 0..12 {
             self.step();
             let launched = self.launch();
@@ -42,7 +42,7 @@ fn shut_window(world: &mut World) {
 #[test]
 fn an_autoscaler_that_removes_instances_that_never_join_costs_no_node_and_the_roll_stalls() {
     for type_ in ["SelfManaged", "Managed"] {
-        let mut world = World::surging(json!({"type": type_}));
+        let mut world = World::surging(json!({"type": type_, "rollout": {"onRegression": "Pause"}}));
         for _ in 0..5 {
             world.run_with_bad_image();
             world.wait(200);

@@ -1,7 +1,9 @@
 //! Seeded histories of the real controllers.
 
-#[path = "../../../operator/core/tests/seeds/mod.rs"]
+#[path = "../../../../operator/core/tests/seeds/mod.rs"]
 mod seeds;
+
+mod rollbacks;
 
 use std::fs;
 

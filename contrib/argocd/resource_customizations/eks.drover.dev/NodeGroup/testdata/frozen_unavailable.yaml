@@ -1,0 +1,35 @@
+apiVersion: eks.drover.dev/v1alpha1
+kind: NodeGroup
+metadata:
+  name: workers
+  namespace: platform
+  generation: 1
+spec:
+  cluster: dev
+  instanceType: m6i.large
+  maxSize: 5
+  minSize: 1
+  type: SelfManaged
+status:
+  conditions:
+  - lastTransitionTime: '2026-12-25T10:39:29Z'
+    message: the roll waits for a freeze to end
+    observedGeneration: 1
+    reason: Frozen
+    status: 'False'
+    type: Ready
+  - lastTransitionTime: '2026-12-25T10:39:29Z'
+    message: the roll waits for a freeze to end
+    observedGeneration: 1
+    reason: Frozen
+    status: 'True'
+    type: Reconciling
+  - lastTransitionTime: '2026-12-25T10:39:29Z'
+    message: 0 of 1 nodes are usable
+    observedGeneration: 1
+    reason: NodesNotReady
+    status: 'False'
+    type: Available
+  observedGeneration: 1
+  readyNodes: 0
+  size: 1
