@@ -5,6 +5,7 @@
 mod common;
 mod drain;
 mod duration;
+mod family;
 mod history;
 mod identity_mapping;
 pub mod keys;
@@ -25,6 +26,7 @@ mod workload_cluster;
 pub use common::*;
 pub use drain::*;
 pub use duration::Duration;
+pub use family::*;
 pub use history::*;
 pub use identity_mapping::*;
 pub use node_group::*;

@@ -21,7 +21,8 @@ pub use self::purchase::*;
 pub use self::status::*;
 pub use self::volume::*;
 use crate::{
-    Canary, DeletionPolicy, Drain, Duration, MaintenanceWindow, OnDrainTimeout, OnRegression, Repair, Rollout, rules,
+    AmiFamily, Canary, DeletionPolicy, Drain, Duration, MaintenanceWindow, OnDrainTimeout, OnRegression, Repair,
+    Rollout, rules,
 };
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

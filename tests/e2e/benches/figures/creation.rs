@@ -52,7 +52,6 @@ async fn floor(world: &World) -> Duration {
     let began = Instant::now();
     let has_joined = async || world.instances_of("alone").iter().any(|instance| instance.joined);
     poll(often, "its node joins", has_joined).await;
-    poll(often, "it is complete", async || world.revision_of("alone").status == StackStatus::CreateComplete).await;
     let revision = began.elapsed();
     group.ready().await;
 

@@ -210,6 +210,7 @@ async fn every_field_is_applied_in_place_rolls_or_is_refused_and_ends_as_a_fresh
         (json!({"drain": {"timeout": "5m"}}), InPlace),
         (json!({"repair": {}, "maxNodeAge": "720h"}), InPlace),
         (json!({"repair": null}), InPlace),
+        (json!({"maintenanceWindows": []}), InPlace),
         (json!({"deletionPolicy": "Delete"}), InPlace),
         (json!({"suspend": false}), InPlace),
         (json!({"version": "1.34"}), InPlace),
