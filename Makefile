@@ -12,7 +12,7 @@ export AWS_SECRET_ACCESS_KEY := none
 unexport AWS_PROFILE AWS_SESSION_TOKEN
 
 # Each scenario has API servers of its own, which take a gigabyte and mostly wait.
-export RUST_TEST_THREADS ?= 4
+export RUST_TEST_THREADS ?= 6
 
 # Always the whole workspace: one package alone has other features, and would build the AWS SDK again.
 CARGO_FLAGS := --workspace --locked
@@ -35,7 +35,8 @@ quick: claim-target
 
 ## Searches far longer for a broken promise than `make test` can.
 soak: build tools
-	DROVER_HISTORIES=10000 DROVER_TRIALS=1000 DROVER_SWEEP=all cargo test $(CARGO_FLAGS) --test simulation -- --nocapture
+	DROVER_HISTORIES=10000 DROVER_TRIALS=1000 DROVER_EXPIRIES=2000 DROVER_SWEEP=all \
+		cargo test $(CARGO_FLAGS) --test simulation -- --nocapture
 	DROVER_FUZZ_CASES=100000 cargo test $(CARGO_FLAGS) --release --test fuzz
 	DROVER_SWEEP=all cargo test $(CARGO_FLAGS) --test e2e -- --nocapture crash_sweep
 

@@ -26,6 +26,14 @@ spec:
       name: ARN
       priority: 1
       type: string
+    - jsonPath: .spec.permissionSet
+      name: Permission set
+      priority: 1
+      type: string
+    - jsonPath: .spec.expiresAt
+      name: Expires
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
@@ -144,6 +152,19 @@ spec:
                 - null
                 nullable: true
                 type: string
+              expiresAt:
+                description: |-
+                  When the grant ends, such as `2027-01-05T18:00:00Z`, even if the mapping is suspended, held or gone by then.
+                  Until then it takes the place of a standing mapping of the same principal.
+                maxLength: 40
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a date and time with its offset, such as 2027-11-25T00:00:00Z
+                  rule: >-
+                    self.matches('^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]{1,9})?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$')
+                - message: is on a day that its month does not have; correct the date
+                  rule: "!self.matches('^(.{4}-(02-3|(04|06|09|11)-31)|..([02468][^048]|[13579][^26])-02-29)')"
               groups:
                 description: The Kubernetes groups.
                 items:
@@ -169,6 +190,18 @@ spec:
                 - null
                 nullable: true
                 type: string
+              permissionSet:
+                description: |-
+                  The name of an IAM Identity Center permission set, instead of `arn`. Drover finds its role in the cluster's
+                  account, and follows when that is made again with another suffix.
+                maxLength: 128
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be the permission set's name, such as Admin, not its role or its ARN
+                  rule: "!self.matches('^(arn:|AWSReservedSSO_)')"
+                - message: "must be a permission set's name: up to 32 letters, digits and _+=,.@-"
+                  rule: self.matches('^[A-Za-z0-9_+=,.@-]{1,32}$')
               suspend:
                 description: Keeps the grant as it is. Edits and deletion wait until it is resumed.
                 type: boolean
@@ -191,8 +224,16 @@ spec:
             - cluster
             type: object
             x-kubernetes-validations:
-            - message: give either arn or account
-              rule: has(self.arn) != has(self.account)
+            - message: give either arn or account, or permissionSet in their place
+              rule: "[has(self.arn), has(self.permissionSet), has(self.account)].exists_one(given, given)"
+            - fieldPath: .nodeType
+              message: >-
+                is for nodes, whose role has no permission set and must not expire; remove
+                permissionSet and expiresAt
+              rule: "!has(self.nodeType) || !(has(self.permissionSet) || has(self.expiresAt))"
+            - fieldPath: .permissionSet
+              message: grants nothing; give username, groups or accessPolicies
+              rule: "!has(self.permissionSet) || has(self.nodeType) || has(self.username) || has(self.groups) && self.groups.size() > 0 || has(self.accessPolicies) && self.accessPolicies.size() > 0"
             - fieldPath: .account
               message: >-
                 an account's callers sign in under their own ARNs; remove username, groups and

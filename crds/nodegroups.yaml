@@ -2480,6 +2480,13 @@ spec:
                     nullable: true
                     type: string
                 type: object
+              reservedNodes:
+                description: "In a tenant's namespace: how much of `maxNodes` this group has been given."
+                format: int32
+                maximum: 2147483647
+                minimum: 0
+                nullable: true
+                type: integer
               revisions:
                 description: The stacks that hold the nodes, oldest first.
                 items:

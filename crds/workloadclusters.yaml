@@ -56,7 +56,7 @@ spec:
                 type: string
               allowedNamespaces:
                 description: |-
-                  The namespaces whose resources may name this cluster. Whoever can create one there can become the cluster's
+                  The namespaces that are trusted with this cluster. Whoever can create a resource there can become the cluster's
                   administrator. Removing a namespace freezes its resources and deletes nothing.
                 items:
                   maxLength: 63
@@ -124,12 +124,14 @@ spec:
                   properties:
                     from:
                       description: When it begins, such as `2027-11-25T00:00:00Z`.
-                      maxLength: 32
+                      maxLength: 40
                       type: string
                       x-kubernetes-validations:
                       - message: must be a date and time with its offset, such as 2027-11-25T00:00:00Z
                         rule: >-
-                          self.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(Z|[-+][0-9]{2}:[0-9]{2})$')
+                          self.matches('^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]{1,9})?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$')
+                      - message: is on a day that its month does not have; correct the date
+                        rule: "!self.matches('^(.{4}-(02-3|(04|06|09|11)-31)|..([02468][^048]|[13579][^26])-02-29)')"
                     reason:
                       description: Shown in the status of each group that waits.
                       maxLength: 200
@@ -137,12 +139,14 @@ spec:
                       type: string
                     until:
                       description: When it ends.
-                      maxLength: 32
+                      maxLength: 40
                       type: string
                       x-kubernetes-validations:
                       - message: must be a date and time with its offset, such as 2027-11-25T00:00:00Z
                         rule: >-
-                          self.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(Z|[-+][0-9]{2}:[0-9]{2})$')
+                          self.matches('^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]{1,9})?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$')
+                      - message: is on a day that its month does not have; correct the date
+                        rule: "!self.matches('^(.{4}-(02-3|(04|06|09|11)-31)|..([02468][^048]|[13579][^26])-02-29)')"
                   required:
                   - from
                   - until
@@ -150,7 +154,7 @@ spec:
                   x-kubernetes-validations:
                   - fieldPath: .until
                     message: must be later than from
-                    rule: "!self.from.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(Z|[-+][0-9]{2}:[0-9]{2})$') || !self.until.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(Z|[-+][0-9]{2}:[0-9]{2})$') || timestamp(self.until) > timestamp(self.from)"
+                    rule: "!self.from.matches('^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]{1,9})?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$') || !self.until.matches('^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]{1,9})?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$') || timestamp(self.until) > timestamp(self.from)"
                 maxItems: 32
                 type: array
               maintenanceWindows:
@@ -299,10 +303,86 @@ spec:
                   Suspends every resource that names this cluster. Grants already made are still
                   restored.
                 type: boolean
+              tenants:
+                description: |-
+                  The namespaces that may use this cluster within limits. Tightening one revokes the people's grants that it no
+                  longer allows, and leaves nodes as they are. Removing one freezes its resources.
+                items:
+                  properties:
+                    groups:
+                      description: >-
+                        The Kubernetes groups that its mappings may give. Each may end in `*`, as in
+                        `shop:*`. Defaults to none.
+                      items:
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a group's name, or the start of one and then *, as in shop:*
+                          rule: self.matches('^([^*{}]+[*]?|[*])$')
+                      maxItems: 32
+                      type: array
+                    instanceTypes:
+                      description: >-
+                        The instance types that its groups may use. Each may hold `*`, as in `m7*`.
+                        Defaults to none.
+                      items:
+                        maxLength: 40
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be an instance type, or a pattern such as m7*
+                          rule: self.matches('^[-a-z0-9.*]+$')
+                      maxItems: 32
+                      type: array
+                    maxNodes:
+                      description: The most that its groups' `maxSize` may add up to. Defaults to 0.
+                      format: int32
+                      maximum: 100000.0
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    namespace:
+                      description: >-
+                        The namespace. For `shop`, usernames begin with `shop:`, and the keys of
+                        labels, tags and a taint with `shop/`.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a namespace's name; there are no wildcards
+                        rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                      - message: >-
+                          would be the prefix of its usernames, and Kubernetes or EKS has that one; use
+                          another namespace
+                        rule: "!(self in ['system', 'eks', 'aws', 'amazon', 'iam', 'arn'])"
+                    nodeRoles:
+                      description: >-
+                        The roles that its groups may name in `iam.instanceRoleARN`. Otherwise Drover
+                        makes each group's role.
+                      items:
+                        maxLength: 640
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must look like arn:aws:iam::111122223333:role/NAME; there are no wildcards
+                          rule: self.matches('^arn:aws[a-z-]*:iam::[0-9]{12}:role/[A-Za-z0-9_+=,.@/-]+$')
+                      maxItems: 16
+                      type: array
+                  required:
+                  - namespace
+                  type: object
+                maxItems: 128
+                type: array
+                x-kubernetes-list-map-keys:
+                - namespace
+                x-kubernetes-list-type: map
             required:
             - allowedNamespaces
             - region
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .tenants
+              message: >-
+                has a namespace that is in allowedNamespaces too, and so has no limits; remove
+                it from one of the two
+              rule: "!has(self.tenants) || self.tenants.all(tenant, !(tenant.__namespace__ in self.allowedNamespaces))"
           status:
             default:
               observedGeneration: -1
@@ -397,6 +477,13 @@ spec:
                 description: >-
                   The value of the annotation `eks.drover.dev/reconcile-requested-at` that was
                   last acted on.
+                nullable: true
+                type: string
+              nextExpiry:
+                description: >-
+                  The earliest `expiresAt` of the grants that have not ended. If it is in the
+                  past, one has outlived its time.
+                format: date-time
                 nullable: true
                 type: string
               observedGeneration:

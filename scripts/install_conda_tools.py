@@ -14,6 +14,7 @@ PACKAGES = [
     "kubernetes-client 1.34.*",
     "kubernetes-helm 4.2.*",
     "kubernetes-server 1.34.*",
+    "kustomize 5.8.*",
     "powershell 7.6.*",
     "shellcheck 0.11.*",
 ]

@@ -1,3 +1,4 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,9 @@ use crate::{DeletionPolicy, NodeType, Progress, rules};
     derive = "PartialEq",
     printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.cluster"),
     printcolumn(name = "Username", type_ = "string", json_path = ".spec.username"),
-    printcolumn(name = "ARN", type_ = "string", json_path = ".spec.arn", priority = 1)
+    printcolumn(name = "ARN", type_ = "string", json_path = ".spec.arn", priority = 1),
+    printcolumn(name = "Permission set", type_ = "string", json_path = ".spec.permissionSet", priority = 1),
+    printcolumn(name = "Expires", type_ = "string", json_path = ".spec.expiresAt", priority = 1)
 )]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = rules::identity_mapping()))]
@@ -29,6 +32,11 @@ pub struct IdentityMappingSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<rules::PrincipalArn>")]
     pub arn: Option<String>,
+    /// The name of an IAM Identity Center permission set, instead of `arn`. Drover finds its role in the cluster's
+    /// account, and follows when that is made again with another suffix.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::PermissionSetName>")]
+    pub permission_set: Option<String>,
     /// An AWS account, instead of `arn`. Its callers sign in under their own ARNs, with no groups.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<rules::AccountId>")]
@@ -49,6 +57,11 @@ pub struct IdentityMappingSpec {
     /// Maps the role of nodes that Drover does not make, such as Karpenter's. It may be shared with node groups.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_type: Option<NodeType>,
+    /// When the grant ends, such as `2027-01-05T18:00:00Z`, even if the mapping is suspended, held or gone by then.
+    /// Until then it takes the place of a standing mapping of the same principal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<rules::Moment>")]
+    pub expires_at: Option<Time>,
     /// Takes over a grant that someone else has made: the mapping may replace it, and deleting the mapping revokes it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,

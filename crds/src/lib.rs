@@ -20,6 +20,7 @@ mod rollout;
 mod rules;
 mod schedule;
 mod status;
+mod tenant;
 pub mod validation;
 mod workload_cluster;
 
@@ -36,4 +37,5 @@ pub use replacement::*;
 pub use rollout::*;
 pub use schedule::*;
 pub use status::*;
+pub use tenant::*;
 pub use workload_cluster::*;

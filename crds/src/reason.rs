@@ -34,6 +34,8 @@ reasons! {
     NodesReady,
     /// The mapping is in effect.
     Granted,
+    /// The mapping's `expiresAt` has passed, and its grant has ended. Delete it, or give it a later time.
+    Expired,
     /// `spec.suspend` is set on the resource or its cluster. Unset it to go on.
     Suspended,
     /// The spec cannot be carried out as written. Correct the field that the message names.
@@ -59,8 +61,11 @@ reasons! {
     DuplicateCluster,
     /// Another installation of Drover holds the cluster's lease. Remove the cluster from one of them.
     HeldByAnotherInstallation,
-    /// The namespace is not in the cluster's `allowedNamespaces`. Add it, or move the resource.
+    /// The namespace is in neither `allowedNamespaces` nor `tenants` of the cluster. Add it, or move the resource.
     NamespaceNotAllowed,
+    /// The resource asks for more than its namespace's entry in the cluster's `tenants` allows. Change the field that
+    /// the message names, or have the limit raised.
+    TenantLimit,
     /// Drover has no working AWS credentials. Check IRSA or Pod Identity, and the trust policy of `assumeRole`.
     CredentialsUnavailable,
     /// The cluster's API server does not answer. Give Drover a network route to its endpoint.
@@ -82,6 +87,15 @@ reasons! {
     WaitingForAccess,
     /// A grant is being given up, which for a node role means asking AWS what still uses it.
     ReleasingAccess,
+    /// Identity Center has no role for the permission set in the cluster's account. Assign the permission set there, or
+    /// correct its name.
+    WaitingForPermissionSet,
+    /// An event: Drover has given a principal access.
+    AccessGranted,
+    /// An event: a grant has another username, other groups or policies, or another end.
+    AccessChanged,
+    /// An event: a grant has ended.
+    AccessRevoked,
     /// An event: someone removed or overrode a grant, and Drover put it back. Find the other writer.
     AccessRestored,
     /// An event: a new entry in `status.findings`.

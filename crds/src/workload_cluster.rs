@@ -1,8 +1,9 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Freeze, MaintenanceWindow, Progress, ReleasePolicy, rules};
+use crate::{Freeze, MaintenanceWindow, Progress, ReleasePolicy, Tenant, rules};
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -19,6 +20,7 @@ use crate::{Freeze, MaintenanceWindow, Progress, ReleasePolicy, rules};
     printcolumn(name = "ARN", type_ = "string", json_path = ".status.arn", priority = 1)
 )]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = rules::workload_cluster()))]
 pub struct WorkloadClusterSpec {
     /// The cluster's name in EKS. Defaults to `metadata.name`. Immutable.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -27,10 +29,15 @@ pub struct WorkloadClusterSpec {
     /// The cluster's AWS region. Immutable.
     #[schemars(with = "rules::Region")]
     pub region: String,
-    /// The namespaces whose resources may name this cluster. Whoever can create one there can become the cluster's
+    /// The namespaces that are trusted with this cluster. Whoever can create a resource there can become the cluster's
     /// administrator. Removing a namespace freezes its resources and deletes nothing.
     #[schemars(with = "Vec<rules::NamespaceName>", length(max = 256))]
     pub allowed_namespaces: Vec<String>,
+    /// The namespaces that may use this cluster within limits. Tightening one revokes the people's grants that it no
+    /// longer allows, and leaves nodes as they are. Removing one freezes its resources.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 128), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["namespace"]))]
+    pub tenants: Vec<Tenant>,
     /// A role to assume for everything concerning this cluster, such as one in another account.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub assume_role: Option<AssumeRole>,
@@ -100,6 +107,9 @@ pub struct WorkloadClusterStatus {
     /// `CONFIG_MAP`, `API_AND_CONFIG_MAP` or `API`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub authentication_mode: Option<String>,
+    /// The earliest `expiresAt` of the grants that have not ended. If it is in the past, one has outlived its time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_expiry: Option<Time>,
 }
 
 impl WorkloadCluster {
@@ -108,7 +118,11 @@ impl WorkloadCluster {
     }
 
     pub fn allows(&self, namespace: &str) -> bool {
-        self.spec.allowed_namespaces.iter().any(|allowed| allowed == namespace)
+        self.spec.allowed_namespaces.iter().any(|allowed| allowed == namespace) || self.tenant(namespace).is_some()
+    }
+
+    pub fn tenant(&self, namespace: &str) -> Option<&Tenant> {
+        self.spec.tenants.iter().find(|tenant| tenant.namespace == namespace)
     }
 
     /// The names of the WorkloadClusters whose releases it follows.

@@ -93,6 +93,14 @@ groups:
           summary: "Someone whose resource is gone can still sign in to cluster {{ $labels.workload_cluster }}."
           description: "The WorkloadCluster's finding {{ $labels.code }} says who, and how to end that."
 
+      # The metric comes from the status, so it also shows while the cluster is out of reach.
+      - alert: DroverGrantOverdue
+        expr: time() - min by (workload_cluster) (drover_access_next_expiry_timestamp_seconds{job="drover"}) > 120
+        labels: {severity: critical}
+        annotations:
+          summary: "A grant in cluster {{ $labels.workload_cluster }} has outlived its expiresAt."
+          description: The WorkloadCluster's status says what holds Drover up, and drover access list says whose grant it is.
+
       # This is no stall, since it may pass by itself. Meanwhile nothing guards aws-auth.
       - alert: DroverClusterUnreachable
         expr: |-

@@ -129,6 +129,21 @@ tests:
               description: The WorkloadCluster's finding claimant-missing says who, and how to end that.
       - {alertname: DroverAccessRemains, eval_time: 3h5m}
 
+  - name: a grant that outlives its time alerts, and one that ends then does not
+    interval: 1m
+    input_series:
+      - {series: 'drover_access_next_expiry_timestamp_seconds{job="drover", workload_cluster="dev"}', values: 600x20}
+      - {series: 'drover_access_next_expiry_timestamp_seconds{job="drover", workload_cluster="prod"}', values: 600x10 stale}
+    alert_rule_test:
+      - {alertname: DroverGrantOverdue, eval_time: 11m}
+      - alertname: DroverGrantOverdue
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {severity: critical, workload_cluster: dev}
+            exp_annotations:
+              summary: A grant in cluster dev has outlived its expiresAt.
+              description: The WorkloadCluster's status says what holds Drover up, and drover access list says whose grant it is.
+
   - name: an unreachable cluster alerts once, not for each of its resources
     interval: 1m
     input_series:

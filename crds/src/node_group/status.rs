@@ -51,6 +51,10 @@ pub struct NodeGroupStatus {
     /// nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claims: Option<Vec<RoleClaim>>,
+    /// In a tenant's namespace: how much of `maxNodes` this group has been given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i32>")]
+    pub reserved_nodes: Option<u32>,
     /// Drover's own memory: a `desiredCapacity` that is being applied, until the stack has it on record.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>")]

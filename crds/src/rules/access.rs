@@ -2,7 +2,7 @@
 
 use kube::core::Rule;
 
-use super::{arn, matching, rule, string_schemas};
+use super::{DNS_LABEL, arn, matching, rule, string_schemas};
 
 string_schemas! {
     PrincipalArn: 640, arn("(role|user)", "arn:aws:iam::111122223333:role/NAME or ...:user/NAME");
@@ -14,6 +14,24 @@ string_schemas! {
         "must be an EKS access policy, not an IAM one, such as \
          arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy",
     )];
+    PermissionSetName: 128, [
+        rule("!self.matches('^(arn:|AWSReservedSSO_)')", "must be the permission set's name, such as Admin, not its role or its ARN"),
+        matching("[A-Za-z0-9_+=,.@-]{1,32}", "must be a permission set's name: up to 32 letters, digits and _+=,.@-"),
+    ];
+    TenantNamespace: 63, [
+        matching(DNS_LABEL, "must be a namespace's name; there are no wildcards"),
+        rule(
+            "!(self in ['system', 'eks', 'aws', 'amazon', 'iam', 'arn'])",
+            "would be the prefix of its usernames, and Kubernetes or EKS has that one; use another namespace",
+        ),
+    ];
+    // One rule each, since there are many: CEL's budget counts every item that the lists could hold.
+    TenantRoleArn: 640, [matching(
+        "arn:aws[a-z-]*:iam::[0-9]{12}:role/[A-Za-z0-9_+=,.@/-]+",
+        "must look like arn:aws:iam::111122223333:role/NAME; there are no wildcards",
+    )];
+    InstanceTypePattern: 40, [matching("[-a-z0-9.*]+", "must be an instance type, or a pattern such as m7*")];
+    GroupPattern: 253, [matching("([^*{}]+[*]?|[*])", "must be a group's name, or the start of one and then *, as in shop:*")];
     NamespacePattern: 63, [matching("[-a-z0-9*]+", "must be a namespace's name, or a pattern such as dev-*")];
 }
 
@@ -32,9 +50,21 @@ fn identity_text() -> [Rule; 2] {
     ]
 }
 
-pub fn identity_mapping() -> [Rule; 5] {
+pub fn identity_mapping() -> [Rule; 7] {
+    let grants_something = "has(self.nodeType) || has(self.username) || has(self.groups) && self.groups.size() > 0 \
+                            || has(self.accessPolicies) && self.accessPolicies.size() > 0";
     [
-        rule("has(self.arn) != has(self.account)", "give either arn or account"),
+        rule(
+            "[has(self.arn), has(self.permissionSet), has(self.account)].exists_one(given, given)",
+            "give either arn or account, or permissionSet in their place",
+        ),
+        rule(
+            "!has(self.nodeType) || !(has(self.permissionSet) || has(self.expiresAt))",
+            "is for nodes, whose role has no permission set and must not expire; remove permissionSet and expiresAt",
+        )
+        .field_path(".nodeType"),
+        rule(&format!("!has(self.permissionSet) || {grants_something}"), "grants nothing; give username, groups or accessPolicies")
+            .field_path(".permissionSet"),
         rule(
             "!has(self.account) || !(has(self.username) || has(self.groups) || has(self.nodeType))",
             "an account's callers sign in under their own ARNs; remove username, groups and nodeType",
@@ -52,8 +82,7 @@ pub fn identity_mapping() -> [Rule; 5] {
         )
         .field_path(".accessPolicies"),
         rule(
-            "!has(self.arn) || has(self.nodeType) || has(self.username) || has(self.groups) && self.groups.size() > 0 \
-             || has(self.accessPolicies) && self.accessPolicies.size() > 0",
+            &format!("!has(self.arn) || {grants_something}"),
             "grants nothing; give username, groups, accessPolicies or nodeType",
         )
         .field_path(".arn"),
@@ -66,4 +95,12 @@ pub fn access_scope() -> [Rule; 1] {
         "the type namespace needs at least one, and the type cluster takes none",
     )
     .field_path(".namespaces")]
+}
+
+pub fn workload_cluster() -> [Rule; 1] {
+    [rule(
+        "!has(self.tenants) || self.tenants.all(tenant, !(tenant.__namespace__ in self.allowedNamespaces))",
+        "has a namespace that is in allowedNamespaces too, and so has no limits; remove it from one of the two",
+    )
+    .field_path(".tenants")]
 }

@@ -10,7 +10,8 @@ pub use self::node_group::*;
 
 const DNS_LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 
-const MOMENT: &str = "[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(Z|[-+][0-9]{2}:[0-9]{2})";
+const MOMENT: &str = "[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]\
+                      ([.][0-9]{1,9})?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])";
 
 fn rule(expression: &str, message: &str) -> Rule {
     Rule::new(expression).message(message)
@@ -60,7 +61,13 @@ string_schemas! {
         "([0-9]{1,2}[.][0-9]{1,3}[.][0-9]{1,3}-[0-9a-f]{8}|ami-[0-9a-f]{8,17})",
         "must be a release such as 1.34.2-20260108, or for Windows and Ubuntu an image's id",
     )];
-    Moment: 32, [matching(MOMENT, "must be a date and time with its offset, such as 2027-11-25T00:00:00Z")];
+    Moment: 40, [
+        matching(MOMENT, "must be a date and time with its offset, such as 2027-11-25T00:00:00Z"),
+        rule(
+            "!self.matches('^(.{4}-(02-3|(04|06|09|11)-31)|..([02468][^048]|[13579][^26])-02-29)')",
+            "is on a day that its month does not have; correct the date",
+        ),
+    ];
     TimeOfDay: 16, [matching("([01][0-9]|2[0-3]):[0-5][0-9]", "must be a time of day in quotes, such as \"22:00\"")];
 }
 

@@ -35,7 +35,9 @@ actions! {
         AssociateAccessPolicy, CreateAccessEntry, DeleteAccessEntry, DescribeAccessEntry, DescribeCertificateAuthority,
         DescribeCluster, DescribeNodegroup, DisassociateAccessPolicy, ListAccessEntries, ListAssociatedAccessPolicies,
         ListCertificateAuthorities, ListNodegroups, UpdateAccessEntry, UpdateNodegroupConfig;
-    "iam": GetInstanceProfile, GetRole, GetUser, ListAttachedRolePolicies, ListRolePolicies, SimulatePrincipalPolicy;
+    "iam":
+        GetInstanceProfile, GetRole, GetUser, ListAttachedRolePolicies, ListRolePolicies, ListRoles,
+        SimulatePrincipalPolicy;
     "servicequotas": GetAWSDefaultServiceQuota, GetServiceQuota;
     "ssm": GetParameter;
     "sts": GetCallerIdentity;

@@ -1,9 +1,11 @@
 use async_trait::async_trait;
 use aws_sdk_iam::types::{InstanceProfile, Role, User};
 use drover_controller::aws::{Iam, PrincipalDescription, Result};
+use drover_core::access::Arn;
 use drover_core::group::resolve::Profile;
 use drover_core::iam::trusts_ec2;
 use drover_crds::keys;
+use jiff::Timestamp;
 
 use crate::action::Action;
 use crate::convert::timestamp;
@@ -11,6 +13,7 @@ use crate::error::{OrAbsent, incomplete};
 use crate::sdk::Sdk;
 
 const NOT_FOUND: &str = "NoSuchEntity";
+const MOST_ROLES_IN_A_PAGE: i32 = 1000;
 
 #[async_trait]
 impl Iam for Sdk {
@@ -31,6 +34,16 @@ impl Iam for Sdk {
         let send = || self.iam.get_instance_profile().instance_profile_name(name).send();
         let Some(found) = self.caller.call(ACTION, send).await.absent_on(NOT_FOUND)? else { return Ok(None) };
         found.instance_profile.as_ref().and_then(to_profile).ok_or_else(|| incomplete(ACTION)).map(Some)
+    }
+
+    async fn list_roles(&self, path: &str) -> Result<Vec<(Arn, Timestamp)>> {
+        let describe = |role: Role| Some((role.arn.parse().ok()?, timestamp(role.create_date)?));
+        let pages = self.caller.pages(
+            Action::ListRoles,
+            |marker| self.iam.list_roles().path_prefix(path).max_items(MOST_ROLES_IN_A_PAGE).set_marker(marker).send(),
+            |page| (page.roles.into_iter().map(describe).collect(), page.marker),
+        );
+        pages.await?.into_iter().collect::<Option<_>>().ok_or_else(|| incomplete(Action::ListRoles))
     }
 
     async fn list_attached_role_policies(&self, role: &str) -> Result<Option<Vec<String>>> {

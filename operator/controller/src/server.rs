@@ -85,8 +85,19 @@ impl ResourceGauges {
             "When AWS first had a newer release than the nodes run, or 0.",
             &[],
         )?;
+        let next_expiry = gauge(
+            "drover_access_next_expiry_timestamp_seconds",
+            "The earliest expiresAt of a cluster's grants that have not ended.",
+            &[],
+        )?;
 
-        stores.clusters.all().iter().for_each(|cluster| gauges.add(&**cluster, &cluster.name_any()));
+        for cluster in stores.clusters.all() {
+            let name = cluster.name_any();
+            gauges.add(&*cluster, &name);
+            if let Some(time) = cluster.status().next_expiry {
+                next_expiry.with_label_values(&[&name, "", &name]).set(time.0.as_second());
+            }
+        }
         stores.mappings.all().iter().for_each(|mapping| gauges.add(&**mapping, &mapping.spec.cluster));
         for group in stores.groups.all() {
             gauges.add(&*group, &group.spec.cluster);

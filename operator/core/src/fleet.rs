@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use drover_crds::{NodeGroup, ReleasePolicy, ReleaseStatus, RollOutcome, WorkloadCluster};
+use drover_crds::{NodeGroup, ReleasePolicy, ReleaseStatus, RollOutcome, Tenant, WorkloadCluster};
 use kube::ResourceExt;
+
+use crate::stack::GroupId;
 
 #[derive(Clone, Debug, Default)]
 pub struct Fleet {
@@ -15,22 +17,44 @@ pub struct Fleet {
 }
 
 impl Fleet {
-    /// Whether `other` can hold or release a roll of `group`, which is in `cluster`.
-    pub fn bears_on(other: &NodeGroup, group: &NodeGroup, cluster: Option<&WorkloadCluster>) -> bool {
-        if other.spec.cluster == group.spec.cluster {
+    /// Whether `other` can hold or release a roll of `group`. A tenant has no say outside its own namespace.
+    pub fn bears_on(&self, other: &NodeGroup, group: &NodeGroup) -> bool {
+        let is_related = if other.spec.cluster == group.spec.cluster {
             (&other.metadata.namespace, &other.metadata.name) != (&group.metadata.namespace, &group.metadata.name)
         } else {
-            group.spec.follows_releases() && cluster.is_some_and(|it| it.followed().contains(&other.spec.cluster))
-        }
+            let follows = |cluster: &WorkloadCluster| cluster.followed().contains(&other.spec.cluster);
+            group.spec.follows_releases() && self.cluster(&group.spec.cluster).is_some_and(follows)
+        };
+        is_related && (other.metadata.namespace == group.metadata.namespace || self.tenant_of(other).is_none())
     }
 
     /// The part that bears on the group, with its cluster as an edit would leave it.
     pub fn around(&self, group: &NodeGroup, cluster: &WorkloadCluster) -> Self {
         let others = self.clusters.iter().filter(|it| it.metadata.name != cluster.metadata.name).cloned();
-        Self {
-            clusters: others.chain([Arc::new(cluster.clone())]).collect(),
-            groups: self.groups.iter().filter(|other| Self::bears_on(other, group, Some(cluster))).cloned().collect(),
+        let fleet = Self { clusters: others.chain([Arc::new(cluster.clone())]).collect(), groups: Vec::new() };
+        Self { groups: self.groups.iter().filter(|other| fleet.bears_on(other, group)).cloned().collect(), ..fleet }
+    }
+
+    pub fn tenant_of(&self, group: &NodeGroup) -> Option<&Tenant> {
+        self.cluster(&group.spec.cluster)?.tenant(group.metadata.namespace.as_deref()?)
+    }
+
+    /// For a tenant's group: the names of those in its namespace that have stacks, and no share of `maxNodes` on record.
+    pub fn orphans_beside(
+        &self,
+        group: &NodeGroup,
+        id: &GroupId,
+        with_stacks: impl FnOnce() -> Vec<GroupId>,
+    ) -> Vec<String> {
+        if self.tenant_of(group).is_none() {
+            return Vec::new();
         }
+        let is_sibling =
+            |other: &GroupId| (&other.cluster, &other.namespace) == (&id.cluster, &id.namespace) && other != id;
+        let names = with_stacks().into_iter().filter(is_sibling).map(|other| other.name);
+        names
+            .filter(|name| self.sibling(group, name).and_then(|it| it.status.as_ref()?.reserved_nodes).is_none())
+            .collect()
     }
 
     pub fn cluster(&self, name: &str) -> Option<&WorkloadCluster> {

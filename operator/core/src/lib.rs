@@ -4,7 +4,8 @@
 //! - [`group`] finds a node group's next step, and [`mapping`] an IdentityMapping's.
 //! - [`workload`] is what they know of Nodes and pods, and [`fleet`] of other groups and clusters.
 //! - [`stack`] names and renders CloudFormation stacks.
-//! - [`iam`] reads trust policies and denials.
+//! - [`iam`] reads trust policies and denials, and finds the roles of permission sets.
+//! - [`tenant`] holds a namespace to its limits.
 //! - [`precheck`] says whether a resource may be worked on at all, and [`report`] turns an outcome into conditions.
 
 pub mod access;
@@ -25,6 +26,7 @@ pub mod report;
 mod revision;
 mod saturating;
 pub mod stack;
+pub mod tenant;
 pub mod text;
 pub mod unreadable;
 pub mod workload;

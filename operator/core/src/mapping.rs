@@ -34,18 +34,23 @@ pub fn decide(mapping: &IdentityMapping, claim_result: Option<&ClaimResult>) -> 
     if let Some(held) = current.and_then(|claim_result| claim_result.held.clone()) {
         return Step::Report(held);
     }
-    let principal = match Claim::for_mapping(&mapping.spec) {
-        Ok(claim) => claim.principal,
-        Err(invalid) => return Step::Report(invalid),
+    if let Some(report) = current.and_then(|claim_result| claim_result.report.clone()) {
+        return Step::Report(report);
+    }
+    if let Err(invalid) = Claim::check(&mapping.spec) {
+        return Step::Report(invalid);
+    }
+    let Some((claim_result, principal)) = current.and_then(|it| Some((it, it.principal.as_ref()?))) else {
+        return Step::Await;
     };
-    let Some(claim_result) = current else { return Step::Await };
+    let until = mapping.spec.expires_at.as_ref().map(|time| format!(" until {}", time.0)).unwrap_or_default();
     match claim_result.claims.get(&principal.key()) {
         // Not a stall: the role may be made after its mapping, and then works with no more ado.
         Some(Ok(())) if missing_principal(mapping, claim_result).is_some() => Step::Report(Report::ready(
             Reason::Granted,
             format!("{principal} is mapped, but IAM has no such role or user; create it, or correct spec.arn"),
         )),
-        Some(Ok(())) => Step::Report(Report::ready(Reason::Granted, format!("{principal} can sign in"))),
+        Some(Ok(())) => Step::Report(Report::ready(Reason::Granted, format!("{principal} can sign in{until}"))),
         Some(Err(why_not)) => Step::Report(why_not.clone()),
         None => Step::Await,
     }
@@ -63,8 +68,8 @@ pub fn findings(mapping: &IdentityMapping, claim_result: &ClaimResult) -> Vec<Fi
 
 /// Until IAM has been asked again, as after a restart, what the status says stands.
 fn missing_principal(mapping: &IdentityMapping, claim_result: &ClaimResult) -> Option<Finding> {
-    let Principal::Iam(arn) = Claim::for_mapping(&mapping.spec).ok()?.principal else { return None };
-    let finding = findings::of_missing_principal(&arn);
+    let Some(Principal::Iam(arn)) = &claim_result.principal else { return None };
+    let finding = findings::of_missing_principal(arn);
     let was_missing = mapping.status.as_ref().is_some_and(|status| status.progress.findings.contains(&finding));
     let is_granted = claim_result.claims.get(&arn.key()) == Some(&Ok(()));
     (is_granted && claim_result.principal_exists.map_or(was_missing, |exists| !exists)).then_some(finding)
@@ -85,22 +90,20 @@ mod tests {
         serde_json::from_value(json!({"metadata": metadata, "spec": spec})).unwrap()
     }
 
+    fn granted(generation: i64) -> ClaimResult {
+        let principal = Principal::try_from(ROLE.to_owned()).ok();
+        ClaimResult { generation, principal, claims: [(Key::of(ROLE), Ok(()))].into(), ..ClaimResult::default() }
+    }
+
     #[test]
     fn only_a_claim_result_on_this_very_spec_makes_it_ready() {
-        let granted =
-            |generation| ClaimResult { generation, claims: [(Key::of(ROLE), Ok(()))].into(), ..ClaimResult::default() };
         assert_eq!(decide(&mapping(None), Some(&granted(1))), Step::Await);
         assert!(matches!(decide(&mapping(None), Some(&granted(2))), Step::Report(report) if report.is_ready()));
     }
 
     #[test]
     fn it_says_that_iam_has_no_such_role_until_iam_says_otherwise() {
-        let claim_result = |principal_exists| ClaimResult {
-            generation: 2,
-            claims: [(Key::of(ROLE), Ok(()))].into(),
-            principal_exists,
-            ..ClaimResult::default()
-        };
+        let claim_result = |principal_exists| ClaimResult { principal_exists, ..granted(2) };
         let says_so = |mapping: &IdentityMapping, exists| matches!(decide(mapping, Some(&claim_result(exists))), Step::Report(it) if it.message.contains("IAM has no such"));
         let mut mapping = mapping(None);
         assert!(says_so(&mapping, Some(false)) && !says_so(&mapping, None));

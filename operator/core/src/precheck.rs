@@ -70,12 +70,8 @@ pub fn check(
     };
     // Whoever has lost the right to ask for access must still be able to lose the access.
     let only_revokes = dependent.kind == ClaimantKind::IdentityMapping && dependent.is_deleted();
-    if !cluster.allows(dependent.namespace()) && !only_revokes {
-        let message = format!(
-            "WorkloadCluster {name} does not allow namespace {}; add it to spec.allowedNamespaces there",
-            dependent.namespace()
-        );
-        return Precheck::Closed(Report::stalled(Reason::NamespaceNotAllowed, message));
+    if !only_revokes && let Err(report) = check_namespace(cluster, dependent.namespace()) {
+        return Precheck::Closed(report);
     }
     if cluster.spec.suspend {
         return suspended(dependent, &format!("spec.suspend of WorkloadCluster {name}"));
@@ -97,6 +93,17 @@ pub fn check(
         }
         None => Precheck::Open,
     }
+}
+
+pub(crate) fn check_namespace(cluster: &WorkloadCluster, namespace: &str) -> Result<(), Report> {
+    if cluster.allows(namespace) {
+        return Ok(());
+    }
+    let message = format!(
+        "WorkloadCluster {} does not allow namespace {namespace}; add it to spec.allowedNamespaces or spec.tenants there",
+        cluster.metadata.name.as_deref().unwrap_or_default()
+    );
+    Err(Report::stalled(Reason::NamespaceNotAllowed, message))
 }
 
 fn check_readable(dependent: ClusterDependent, cluster: Option<&WorkloadCluster>) -> Result<(), Report> {

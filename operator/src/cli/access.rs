@@ -1,19 +1,23 @@
 //! `drover access`: who can sign in to a cluster, and why. It only reads.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::{Args, Subcommand};
+use drover_controller::connection::ClusterClient;
 use drover_core::access::entries::policy_names;
 use drover_core::access::overview::Overview;
 use drover_core::access::{Arn, Health, Key};
 use drover_tools::access::{self, Access, Backend, Effect, Explanation, Loss, Row};
-use serde_json::json;
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use serde_json::{Value, json};
 
-use super::connect::Which;
+use super::connect::{Which, connect_to};
 use super::layout::{Cell, Colour, Style, table};
-use super::output::{Exit, Format, print};
-use super::output::{counted, print_json};
+use super::output::{Exit, Format, counted, print, print_json};
 use super::overview::{self, Scope};
-use drover_controller::connection::ClusterClient;
+
+const CLUSTERS_AT_ONCE: usize = 4;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -29,41 +33,108 @@ pub struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Show who has what, through which backend, claimed by whom, and shadowed by what.
-    List,
-    /// Say what one caller gets, or why it is refused. A refusal exits with 3.
+    List {
+        #[command(flatten)]
+        reach: Reach,
+    },
+    /// Say what one caller gets, or why it is refused. A refusal exits with 3; with --all-clusters, one by them all.
     Explain {
         /// A role, a user, or a session as `aws sts get-caller-identity` prints it.
         #[arg(value_parser = caller)]
         arn: String,
+        #[command(flatten)]
+        reach: Reach,
     },
     /// List everyone who would lose or change access in API mode. If there is anyone, it exits with 3.
     Preflight,
 }
 
+#[derive(Args)]
+struct Reach {
+    /// Ask every WorkloadCluster. If one cannot be read, the others are shown and it exits with 1.
+    #[arg(long)]
+    all_clusters: bool,
+}
+
+/// What one cluster has to say.
+struct Answer {
+    document: Value,
+    text: String,
+    is_clean: bool,
+}
+
 pub async fn run(Arguments { command, output, which }: Arguments) -> Result<Exit> {
-    let api = which.connect().await?;
-    let (mut document, text, is_clean) = match &command {
-        Command::List => {
-            let rows = access::rows(&read_whole(&api, Scope::Entries).await?);
-            (json!({"grants": rows}), list(&rows, &api), true)
+    if matches!(&command, Command::List { reach } | Command::Explain { reach, .. } if reach.all_clusters) {
+        return ask_all(&command, output, &which).await;
+    }
+    let answer = ask(&command, &which.connect().await?).await?;
+    answer.print(output)?;
+    Ok(answer.exit())
+}
+
+async fn ask(command: &Command, api: &ClusterClient) -> Result<Answer> {
+    let (mut document, text, is_clean) = match command {
+        Command::List { .. } => {
+            let rows = access::rows(&read_whole(api, Scope::Entries).await?);
+            (json!({"grants": rows}), list(&rows, api), true)
         }
-        Command::Explain { arn } => {
+        Command::Explain { arn, .. } => {
             let key = Arn::of_caller(arn).map_or_else(|| Key::of(arn), |arn| arn.key());
-            let explanation = access::explain(&read_whole(&api, Scope::Only(&key)).await?, arn);
+            let explanation = access::explain(&read_whole(api, Scope::Only(&key)).await?, arn);
             (json!(explanation), explain(&explanation), !explanation.access.is_empty())
         }
         Command::Preflight => {
-            let losses = access::preflight(&read_whole(&api, Scope::Everyone).await?);
-            (json!({"losses": losses}), preflight(&losses, &api), losses.is_empty())
+            let losses = access::preflight(&read_whole(api, Scope::Everyone).await?);
+            (json!({"losses": losses}), preflight(&losses, api), losses.is_empty())
         }
     };
     document["cluster"] = json!(api.cluster.arn);
     document["authenticationMode"] = json!(api.cluster.authentication_mode);
-    match output {
-        Format::Json => print_json(&document)?,
-        Format::Text => print(&text)?,
+    Ok(Answer { document, text, is_clean })
+}
+
+/// A cluster that cannot be read is a failure, so that it never passes for one in which a leaver has nothing.
+async fn ask_all(command: &Command, output: Format, which: &Which) -> Result<Exit> {
+    let clusters = which.all().await?;
+    let asking = clusters.iter().map(async |cluster| ask(command, &connect_to(cluster).await?).await);
+    let answers: Vec<_> = stream::iter(asking).buffered(CLUSTERS_AT_ONCE).collect().await;
+
+    let (mut documents, mut texts, mut unread, mut clean) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for (name, answer) in clusters.iter().map(ResourceExt::name_any).zip(answers) {
+        let Answer { mut document, text, is_clean } = answer.unwrap_or_else(|error| {
+            unread.push(name.clone());
+            let cause = format!("{error:#}").replace(char::is_control, " ");
+            Answer { document: json!({"error": cause}), text: format!("Cannot be read: {cause}\n"), is_clean: false }
+        });
+        document["workloadCluster"] = json!(name);
+        documents.push(document);
+        texts.push(format!("WorkloadCluster {name}\n{text}"));
+        clean.extend(is_clean.then_some(name));
     }
-    Ok(if is_clean { Exit::Success } else { Exit::Findings })
+    if matches!(command, Command::Explain { .. }) && unread.is_empty() {
+        texts.push(match clean.as_slice() {
+            [] => "It is refused by every cluster.\n".into(),
+            names => format!("It can sign in to {}.\n", names.join(", ")),
+        });
+    }
+    let answer =
+        Answer { document: json!({"clusters": documents}), text: texts.join("\n"), is_clean: !clean.is_empty() };
+    answer.print(output)?;
+    ensure!(unread.is_empty(), "the answer is incomplete, since it lacks {}", unread.join(", "));
+    Ok(answer.exit())
+}
+
+impl Answer {
+    fn print(&self, output: Format) -> Result<()> {
+        match output {
+            Format::Json => print_json(&self.document),
+            Format::Text => print(&self.text),
+        }
+    }
+
+    fn exit(&self) -> Exit {
+        if self.is_clean { Exit::Success } else { Exit::Findings }
+    }
 }
 
 /// The authenticator may read a section that Drover cannot, so any answer could leave people out.
@@ -81,7 +152,7 @@ fn list(rows: &[Row], api: &ClusterClient) -> String {
     let describe = |row: &Row| {
         let shadow = row.shadowed_by.as_ref().map_or_else(|| "-".into(), |by| Cell::coloured(by, Colour::Yellow));
         let Access { backend, username, .. } = &row.access;
-        let (rights, claimants) = (rights(&row.access), row.claimed_by.join(", "));
+        let (rights, claimants) = (rights(&row.access), claim(&row.claimed_by, row.expires_at));
         let texts = [row.principal.as_str(), backend_name(*backend), username, &rights, &claimants];
         texts.into_iter().map(or_dash).chain([shadow]).collect()
     };
@@ -94,7 +165,7 @@ fn list(rows: &[Row], api: &ClusterClient) -> String {
     headed(&headings, rows.iter().map(describe)) + note
 }
 
-fn explain(Explanation { principal, access, claimed_by, reasons }: &Explanation) -> String {
+fn explain(Explanation { principal, access, claimed_by, expires_at, reasons }: &Explanation) -> String {
     let outcome = match access.len() {
         0 => Cell::coloured("is refused", Colour::Red),
         1 => Cell::coloured("can sign in", Colour::Green),
@@ -107,7 +178,7 @@ fn explain(Explanation { principal, access, claimed_by, reasons }: &Explanation)
         add("Username", &access.username);
         add("Rights", &rights(access));
     }
-    add("Claimed by", &claimed_by.join(", "));
+    add("Claimed by", &claim(claimed_by, *expires_at));
     for (index, reason) in reasons.iter().enumerate() {
         add(if index == 0 { "Why" } else { "" }, reason);
     }
@@ -145,6 +216,15 @@ pub(super) fn headed(headings: &[&str], rows: impl Iterator<Item = Vec<Cell>>) -
 
 pub(super) fn or_dash(text: &str) -> Cell {
     if text.is_empty() { "-".into() } else { text.into() }
+}
+
+/// An expiry is the first claimant's. Another is the standing mapping that it lies over.
+fn claim(claimants: &[String], expires_at: Option<Timestamp>) -> String {
+    match (claimants, expires_at) {
+        ([only], Some(time)) => format!("{only} until {time}"),
+        ([first, standing], Some(time)) => format!("{first} until {time}, then {standing}"),
+        _ => claimants.join(", "),
+    }
 }
 
 fn rights(access: &Access) -> String {

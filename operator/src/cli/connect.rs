@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result, anyhow, bail};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use clap::Args;
 use drover_aws::SdkConnector;
 use drover_controller::aws::{self, Account, ClusterState, ErrorKind, Target};
@@ -43,15 +43,17 @@ impl Which {
         let resource = self.resource().await.map_err(|error| {
             anyhow!("{error:#}; or name the cluster in EKS with --cluster and --region, which needs no operator")
         })?;
-        let target = Target { region: resource.spec.region.clone(), assume_role: resource.spec.assume_role.clone() };
-        let api = connect(&resource.eks_name(), &target, LeaseGuard::default()).await?;
-        if cluster::check_account(&resource, api.account.id()).is_err() {
-            let (arn, account) = (resource.recorded_arn().unwrap_or_default(), api.account.id());
-            bail!(
-                "the cluster is {arn}, but your credentials are for account {account}; choose others with AWS_PROFILE"
-            );
-        }
-        Ok(api)
+        connect_to(&resource).await
+    }
+
+    pub async fn all(&self) -> Result<Vec<WorkloadCluster>> {
+        ensure!(
+            self.cluster.is_none() && self.region.is_none(),
+            "--all-clusters takes no --cluster or --region; remove them"
+        );
+        let all = self.management.connect().await?.all::<WorkloadCluster>().await?;
+        ensure!(!all.is_empty(), "there is no WorkloadCluster; check the context of the management cluster");
+        Ok(all)
     }
 
     async fn resource(&self) -> Result<WorkloadCluster> {
@@ -60,14 +62,22 @@ impl Which {
         let names = all.iter().map(ResourceExt::name_any).collect::<Vec<_>>().join(", ");
         let mut chosen = all.into_iter().filter(|it| self.cluster.as_ref().is_none_or(|name| *name == it.name_any()));
         match (chosen.next(), chosen.next()) {
-            (Some(only), None) => {
-                drover_core::unreadable::check("WorkloadCluster", &only.metadata).map_err(|it| anyhow!(it.message))?;
-                Ok(only)
-            }
+            (Some(only), None) => Ok(only),
             _ if names.is_empty() => bail!("there is no WorkloadCluster; create one"),
             _ => bail!("give --cluster one of the WorkloadClusters {names}"),
         }
     }
+}
+
+pub async fn connect_to(resource: &WorkloadCluster) -> Result<ClusterClient> {
+    drover_core::unreadable::check("WorkloadCluster", &resource.metadata).map_err(|it| anyhow!(it.message))?;
+    let target = Target { region: resource.spec.region.clone(), assume_role: resource.spec.assume_role.clone() };
+    let api = connect(&resource.eks_name(), &target, LeaseGuard::default()).await?;
+    if cluster::check_account(resource, api.account.id()).is_err() {
+        let (arn, account) = (resource.recorded_arn().unwrap_or_default(), api.account.id());
+        bail!("the cluster is {arn}, but your credentials are for account {account}; choose others with AWS_PROFILE");
+    }
+    Ok(api)
 }
 
 /// Nothing in AWS is written while the guard is closed.

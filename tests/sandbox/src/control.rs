@@ -28,6 +28,7 @@ pub enum Request {
     RotateCa { cluster: String },
     Interrupt { node: String },
     StopKubelet { node: String },
+    PermissionSet { name: String },
     Break(Cause),
     Fix,
 }
@@ -67,6 +68,7 @@ impl Request {
             Self::StopKubelet { node } => {
                 sandbox.kill_kubelet(&node).map(|()| format!("stopped the kubelet of {node}"))
             }
+            Self::PermissionSet { name } => sandbox.provision_permission_set(&name),
             Self::Break(cause) => broken.add(cause, sandbox).map(|()| "broken until `drover-sandbox fix`".into()),
             Self::Fix => broken.fix(sandbox).map(|()| "fixed".into()),
         }

@@ -69,6 +69,12 @@ enum Command {
         dir: PathBuf,
         node: String,
     },
+    /// Makes Identity Center's role for a permission set, or makes it again with a new suffix, and prints its ARN.
+    PermissionSet {
+        /// The folder that `up` was given.
+        dir: PathBuf,
+        name: String,
+    },
     /// Keeps new nodes from launching, joining or working, until `fix`.
     Break {
         /// The folder that `up` was given.
@@ -110,6 +116,7 @@ async fn main() -> Result<ExitCode> {
         Command::RotateCa { dir, cluster } => (dir, Request::RotateCa { cluster }),
         Command::Interrupt { dir, node } => (dir, Request::Interrupt { node }),
         Command::StopKubelet { dir, node } => (dir, Request::StopKubelet { node }),
+        Command::PermissionSet { dir, name } => (dir, Request::PermissionSet { name }),
         Command::Break { dir, cause } => (dir, Request::Break(cause)),
         Command::Fix { dir } => (dir, Request::Fix),
         Command::PublishImage { dir, flaw } => (dir, Request::PublishImage { flaw }),

@@ -48,6 +48,7 @@ pub async fn gather(world: &World) -> Result<Records> {
         resources,
         profile_roles,
         made_roles,
+        permission_sets: cloud.iam.permission_sets.clone(),
         stack_calls,
         removals,
         openings,

@@ -333,7 +333,7 @@ impl Author {
             1..=2 => Rights::Policy,
             _ => self.pick(&[Rights::Viewer, Rights::Editor, Rights::Admin, Rights::Stranger]),
         };
-        Step::Mapping(name, MappingSpec { who, rights, adopt: self.dice.u8(..4) == 0 })
+        Step::Mapping(name, MappingSpec { who, rights, adopt: self.dice.u8(..4) == 0, lasts: None })
     }
 
     fn outsider(&mut self) -> Step {

@@ -173,6 +173,9 @@ pub struct MappingSpec {
     pub who: Who,
     pub rights: Rights,
     pub adopt: bool,
+    /// For how many seconds from when it is first applied. With 0 or less, it has expired already.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lasts: Option<i16>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -445,16 +448,16 @@ impl Cast {
             Self::Nobody => Vec::new(),
             Self::People => vec![
                 Step::Tamper(Tampering::Map(Who::Ada)),
-                Step::Mapping('x', MappingSpec { who: Who::Team, rights: Rights::Viewer, adopt: false }),
+                Step::Mapping('x', MappingSpec { who: Who::Team, rights: Rights::Viewer, adopt: false, lasts: None }),
             ],
             Self::Administrators => {
-                let admin = |who| MappingSpec { who, rights: Rights::Admin, adopt: false };
+                let admin = |who| MappingSpec { who, rights: Rights::Admin, adopt: false, lasts: None };
                 vec![Step::Mapping('x', admin(Who::Team)), Step::Mapping('y', admin(Who::Ada))]
             }
             Self::Karpenter => {
                 vec![Step::Mapping(
                     'y',
-                    MappingSpec { who: Who::Nodes, rights: Rights::Nodes(NodeType::Linux), adopt: false },
+                    MappingSpec { who: Who::Nodes, rights: Rights::Nodes(NodeType::Linux), adopt: false, lasts: None },
                 )]
             }
             Self::Premapped => {

@@ -37,6 +37,12 @@ pub fn play(history: &History) -> Option<Violation> {
     play_from(staged(history.scene), history).record.violation
 }
 
+/// Also gives how long after its time an expired grant was revoked, if one was.
+pub fn play_to_expiry(history: &History) -> (Option<Violation>, Option<SignedDuration>) {
+    let record = play_from(staged(history.scene), history).record;
+    (record.violation, record.revoked_after)
+}
+
 /// Also gives every step, write and event, one to a line.
 pub fn narrate(history: &History) -> (Option<Violation>, String) {
     let mut state = staged(history.scene);

@@ -3,12 +3,14 @@
 
 mod act;
 mod audit;
+mod audit_trail;
 mod background;
 mod config_maps;
 mod contention;
 mod entries;
 mod pace;
 mod pass;
+mod permission_sets;
 mod principals;
 mod resources;
 mod role_usage;

@@ -9,11 +9,13 @@ use tokio::time::Instant;
 
 use super::act;
 use super::audit::{AuditInputs, BackgroundAudit};
+use super::audit_trail::AuditTrail;
 use super::background::BackgroundTask;
 use super::config_maps::ConfigMaps;
 use super::contention::Contention;
 use super::entries::AccessEntrySyncer;
 use super::pace::Pace;
+use super::permission_sets::PermissionSetReader;
 use super::principals::Principals;
 use super::resources::{Memory, Resources};
 use super::role_usage::RoleUsageReader;
@@ -35,6 +37,8 @@ pub struct AccessPass {
     syncer: AccessEntrySyncer,
     audit: BackgroundAudit,
     principals: Principals,
+    permission_sets: PermissionSetReader,
+    audit_trail: AuditTrail,
     pace: Pace,
     contention: Contention,
     /// The ledger as it was last written, to go on from if someone deletes it.
@@ -85,6 +89,7 @@ impl AccessPass {
     fn doubt_everything(&mut self) {
         self.syncer.doubt_everything();
         self.audit.doubt_everything();
+        self.permission_sets.doubt_everything();
     }
 
     pub async fn run(&mut self, scope: Scope<'_>) -> Result<Plan, ReconcileError> {
@@ -97,11 +102,12 @@ impl AccessPass {
         self.syncer.collect(settings);
         self.audit.collect(&mut self.principals, settings);
         self.principals.collect();
+        self.permission_sets.collect();
         let mut backoff = Backoff::after(1);
         // After a conflict on aws-auth it is known that the edit did not land, whatever the ledger now says was begun.
         let mut settled: Option<(Ledger, access::Data)> = None;
         for number in 0..ATTEMPTS {
-            let mut resources = Resources::cached(scope.management, scope.resource, &self.memory);
+            let mut resources = Resources::cached(scope, self.permission_sets.known.clone(), &self.memory);
             let mut attempt = self.read(scope, settled.take()).await?;
             if let Some(wait) = attempt.grace_left() {
                 connection.signals.rest(wait).await;
@@ -119,6 +125,8 @@ impl AccessPass {
             self.is_ledger_settled &= !matches!(written, Err(act::Failure::Other(_)));
             if written.is_ok() {
                 self.note_written(&attempt, &plan);
+            } else {
+                self.audit_trail.note_failure(&attempt.ledger);
             }
             match written {
                 Ok(()) if is_whole => {
@@ -160,6 +168,7 @@ impl AccessPass {
         if attempt.is_contested {
             return;
         }
+        self.audit_trail.note_success(attempt.scope, &attempt.ledger, &plan.ledger_after);
         self.contention.note_success(!plan.restored.is_empty(), Instant::now());
         if let Some(deletion) = &attempt.deletion {
             attempt.scope.connection.signals.absence.settle(deletion);
@@ -211,7 +220,7 @@ impl AccessPass {
         if whole.restored.is_empty() {
             return None;
         }
-        let freeze = |request: &Request| Request { intent: Intent::Frozen, ..request.clone() };
+        let freeze = |request: &Request| Request { intent: Intent::Frozen, expires_at: None, ..request.clone() };
         let requests: Vec<_> = resources.requests.iter().map(freeze).collect();
         let mut cluster = resources.cluster.clone();
         cluster.spec.suspend = true;
@@ -239,6 +248,7 @@ impl AccessPass {
             salvage: &live.salvage.data,
             operator: operator.as_ref(),
             protected: &protected,
+            tenants: &resource.spec.tenants,
             usage: &self.role_usage.answers,
             usage_error: self.role_usage.error.as_deref(),
             principals: &self.principals.known,
@@ -275,10 +285,13 @@ impl AccessPass {
 
         let people = |ledger: &Ledger| ledger.grants.values().filter(|grant| !grant.is_for_nodes()).count();
         self.pace.note(people(stored).abs_diff(people(ledger)), now);
-        let settling = plan.due.map(|due| now + settings.clock.until(due));
+        let timer = plan.due.into_iter().chain(plan.next_expiry).min();
+        // Each resync sets it again, so it keeps to the time of day however far off that is.
+        let timer = timer.map(|time| now + settings.clock.until(time).min(Duration::from_hours(24)));
+        let roles = self.permission_sets.advance(*scope);
         let at_once = (attempt.is_contested || !plan.is_last(stored)).then_some(now);
         let next =
-            [listing, audit, lookups, recheck, settling, at_once, self.doubts_again_at].into_iter().flatten().min();
+            [listing, audit, lookups, recheck, timer, roles, at_once, self.doubts_again_at].into_iter().flatten().min();
         self.alarm = next
             .map(|next| BackgroundTask::start(connection.waker.clone(), next.saturating_duration_since(now), async {}));
     }

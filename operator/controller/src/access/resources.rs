@@ -1,8 +1,10 @@
 //! What a cluster's resources ask for: from the caches, and then from storage as far as a plan rests on it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use drover_core::access::{Claimant, ClaimantKind, Intent, Ledger, Plan, Request, RequiredReads};
+use drover_core::access::{Claimant, ClaimantKind, Grant, Intent, Ledger, Plan, Request, RequiredReads};
+use drover_core::iam::permission_set::PermissionSets;
 use drover_core::precheck::AsDependent;
 use drover_core::unreadable;
 use drover_crds::{IdentityMapping, NodeGroup, WorkloadCluster};
@@ -12,9 +14,10 @@ use kube::core::NamespaceResourceScope;
 use kube::{Api, Client, ResourceExt};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::scope::Scope;
 use crate::error::ReconcileError;
 use crate::kubernetes;
-use crate::management::{Kind, Management, Parents, trim};
+use crate::management::{Kind, Parents, trim};
 
 /// More resources than this are cheaper to list than to read one by one.
 const FEW: usize = 16;
@@ -33,10 +36,19 @@ pub struct Memory {
 pub struct Resources {
     pub cluster: WorkloadCluster,
     pub requests: Vec<Request>,
-    client: Client,
+    storage: Storage,
     /// Who has been read from storage. `None` once everyone has.
     confirmed: Option<BTreeSet<Claimant>>,
     early: Option<EarlyRead>,
+}
+
+/// What it takes to read a cluster's requests past the caches.
+#[derive(Clone)]
+struct Storage {
+    client: Client,
+    /// The WorkloadCluster's.
+    name: String,
+    permission_sets: Arc<PermissionSets>,
 }
 
 struct EarlyRead {
@@ -46,21 +58,23 @@ struct EarlyRead {
 
 impl Resources {
     /// Also starts to read the mappings that have changed, which the plan will most likely rest on.
-    pub fn cached(management: &Management, cluster: &WorkloadCluster, memory: &Memory) -> Self {
+    pub fn cached(scope: Scope, permission_sets: Arc<PermissionSets>, memory: &Memory) -> Self {
+        let Scope { management, resource: cluster, .. } = scope;
         let (stores, name) = (&management.stores, cluster.name_any());
         let groups = stores.groups.matching(|group| group.spec.cluster == name);
         let mappings = stores.mappings.matching(|mapping| mapping.spec.cluster == name);
-        let mut requests: Vec<_> = mappings.iter().map(|it| Request::of_mapping(it, cluster, None)).collect();
+        let mut requests: Vec<_> =
+            mappings.iter().map(|it| Request::of_mapping(it, cluster, None, &permission_sets)).collect();
         let is_new = |it: &&Request| it.intent != Intent::Frozen && memory.requests.get(&it.claimant) != Some(it);
         let changed: BTreeSet<_> = requests.iter().filter(is_new).take(FEW + 1).map(|it| it.claimant.clone()).collect();
         requests.extend(groups.iter().map(|group| Request::of_group(group, cluster)));
 
-        let client = management.client.clone();
+        let storage = Storage { client: management.client.clone(), name, permission_sets };
         let early = (1..=FEW).contains(&changed.len()).then(|| {
-            let read = tokio::spawn(read_some(client.clone(), name, changed.clone()));
+            let read = tokio::spawn(read_some(storage.clone(), changed.clone()));
             EarlyRead { claimants: changed, read: AbortOnDropHandle::new(read) }
         });
-        Self { cluster: cluster.clone(), requests, client, confirmed: Some(BTreeSet::new()), early }
+        Self { cluster: cluster.clone(), requests, storage, confirmed: Some(BTreeSet::new()), early }
     }
 
     /// What is still to be read from storage before the plan may be written and reported.
@@ -88,7 +102,7 @@ impl Resources {
         let (claimants, (cluster, read)) = match self.early.take().filter(|early| early.claimants.is_superset(&doubted))
         {
             Some(early) => (early.claimants, early.read.await.map_err(|_| ReconcileError::Stale)??),
-            None => (doubted.clone(), read_some(self.client.clone(), self.cluster.name_any(), doubted).await?),
+            None => (doubted.clone(), read_some(self.storage.clone(), doubted).await?),
         };
         if cluster.spec != self.cluster.spec {
             return self.confirm_everything().await;
@@ -101,7 +115,7 @@ impl Resources {
     }
 
     async fn confirm_everything(&mut self) -> Result<bool, ReconcileError> {
-        let (cluster, requests) = read_all(&self.client, &self.cluster.name_any()).await?;
+        let (cluster, requests) = read_all(&self.storage).await?;
         (self.cluster, self.requests, self.confirmed) = (cluster, requests, None);
         Ok(true)
     }
@@ -113,32 +127,34 @@ impl Resources {
 }
 
 fn missing(plan: &Plan) -> impl Iterator<Item = &Claimant> {
-    let claimants = plan.ledger_after.grants.values().flat_map(|grant| &grant.claimants);
+    let claimants = plan.ledger_after.grants.values().flat_map(Grant::all_claimants);
     claimants.filter(|claimant| !plan.claim_results.contains_key(claimant))
 }
 
-async fn read_all(client: &Client, name: &str) -> Result<Read, ReconcileError> {
+async fn read_all(storage: &Storage) -> Result<Read, ReconcileError> {
+    let (client, name) = (&storage.client, storage.name.as_str());
     let clusters = Api::<WorkloadCluster>::all(client.clone());
     let groups = list(client, |group: &NodeGroup| group.spec.cluster == name);
     let mappings = list(client, |mapping: &IdentityMapping| mapping.spec.cluster == name);
     let (cluster, groups, mappings) = tokio::try_join!(kubernetes::get(&clusters, name), groups, mappings)?;
     unreadable::check("WorkloadCluster", &cluster.metadata)?;
-    let requests = requests(client, &cluster, &groups, &mappings).await;
+    let requests = requests(storage, &cluster, &groups, &mappings).await;
     Ok((cluster, requests))
 }
 
-async fn read_some(client: Client, name: String, claimants: BTreeSet<Claimant>) -> Result<Read, ReconcileError> {
+async fn read_some(storage: Storage, claimants: BTreeSet<Claimant>) -> Result<Read, ReconcileError> {
+    let (client, name) = (&storage.client, storage.name.as_str());
     let clusters = Api::<WorkloadCluster>::all(client.clone());
     let (groups, mappings): (Vec<_>, Vec<_>) = claimants.into_iter().partition(|it| it.kind == ClaimantKind::NodeGroup);
     let (cluster, mut groups, mut mappings) = tokio::try_join!(
-        kubernetes::get(&clusters, &name),
-        get::<NodeGroup>(&client, groups),
-        get::<IdentityMapping>(&client, mappings)
+        kubernetes::get(&clusters, name),
+        get::<NodeGroup>(client, groups),
+        get::<IdentityMapping>(client, mappings)
     )?;
     unreadable::check("WorkloadCluster", &cluster.metadata)?;
     groups.retain(|group| group.spec.cluster == name);
     mappings.retain(|mapping| mapping.spec.cluster == name);
-    let requests = requests(&client, &cluster, &groups, &mappings).await;
+    let requests = requests(&storage, &cluster, &groups, &mappings).await;
     Ok((cluster, requests))
 }
 
@@ -159,7 +175,7 @@ async fn get<K: Kind<Scope = NamespaceResourceScope>>(client: &Client, all: Vec<
 }
 
 async fn requests(
-    client: &Client,
+    Storage { client, permission_sets, .. }: &Storage,
     cluster: &WorkloadCluster,
     groups: &[NodeGroup],
     mappings: &[IdentityMapping],
@@ -167,14 +183,19 @@ async fn requests(
     let mut requests: Vec<_> = groups.iter().map(|group| Request::of_group(group, cluster)).collect();
     let mut parents = BTreeMap::new();
     for mapping in mappings {
-        let mut request = Request::of_mapping(mapping, cluster, None);
+        let mut request = Request::of_mapping(mapping, cluster, None, permission_sets);
         if request.intent == Intent::Leaving {
             let namespace = request.claimant.namespace.clone();
             if !parents.contains_key(&namespace) {
                 parents.insert(namespace.clone(), Parents::read::<IdentityMapping>(client, mapping.dependent()).await);
             }
             request = match &parents[&namespace] {
-                Ok(parents) => Request::of_mapping(mapping, cluster, parents.cascade(mapping.dependent()).as_ref()),
+                Ok(parents) => Request::of_mapping(
+                    mapping,
+                    cluster,
+                    parents.cascade(mapping.dependent()).as_ref(),
+                    permission_sets,
+                ),
                 // Unknown, so nothing is revoked. It must not hold up the others.
                 Err(_) => Request { intent: Intent::Frozen, ..request },
             };

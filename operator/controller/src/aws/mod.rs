@@ -11,6 +11,7 @@ mod error;
 mod inventory;
 mod lookups;
 mod notices;
+mod permission_sets;
 mod poller;
 mod port;
 mod principals;
@@ -24,6 +25,7 @@ pub use self::descriptions::{
 };
 pub use self::error::{Error, ErrorKind, Result, unless_denied};
 pub use self::inventory::Inventory;
+pub use self::permission_sets::{Listing, RoleListings};
 pub use self::poller::Poller;
 pub use self::port::{
     AutoScaling, Aws, CallerIdentity, CloudFormation, Connector, Ec2, Eks, Iam, InstanceFilter, Operation, Retagging,

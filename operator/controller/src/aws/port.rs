@@ -8,6 +8,7 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use drover_core::access::Arn;
 use drover_core::access::entries::{EntryWrite, Policies};
 use drover_core::adopt::Live;
 use drover_core::authority::Authority;
@@ -197,6 +198,8 @@ pub trait Iam {
     async fn get_role(&self, name: &str) -> Result<Option<PrincipalDescription>>;
     async fn get_user(&self, name: &str) -> Result<Option<PrincipalDescription>>;
     async fn get_instance_profile(&self, name: &str) -> Result<Option<Profile>>;
+    /// Those under a path, each with the time of its making.
+    async fn list_roles(&self, path: &str) -> Result<Vec<(Arn, Timestamp)>>;
     /// The ARNs of the role's managed policies.
     async fn list_attached_role_policies(&self, role: &str) -> Result<Option<Vec<String>>>;
     /// The names of its inline policies.

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drover_core::access::Plan;
-use drover_core::report::Report;
+use drover_core::report::{Report, stored};
 use drover_core::text::some_of;
 use drover_core::unreadable;
 use drover_crds::condition::AWS_AUTH_INTACT;
@@ -149,6 +149,7 @@ impl ClusterController {
     }
 
     fn describe_access(&self, status: &mut WorkloadClusterStatus, plan: &Plan, resource: &WorkloadCluster) {
+        status.next_expiry = plan.ledger_after.next_expiry().map(stored);
         let progress = &mut status.progress;
         progress.findings.clone_from(&plan.findings);
         let is_ignored = status.authentication_mode.as_deref() == Some("API");
@@ -165,7 +166,8 @@ impl ClusterController {
             let message = format!("deletion waits for {dependents} to be deleted or orphaned");
             return Some(Report::waiting(Reason::ClusterInUse, message));
         }
-        let suspended = Report::suspended("nothing but repairs to access happens until spec.suspend is unset");
+        let suspended =
+            Report::suspended("nothing but repairs to access and expiries happens until spec.suspend is unset");
         resource.spec.suspend.then_some(suspended)
     }
 }

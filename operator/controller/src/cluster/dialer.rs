@@ -9,7 +9,7 @@ use drover_crds::WorkloadCluster;
 use kube::ResourceExt;
 use parking_lot::Mutex;
 
-use crate::aws::{self, Account, Connector, Poller, Target};
+use crate::aws::{self, Account, Connector, Poller, RoleListings, Target};
 use crate::connection::{ClusterConnection, EksCluster, Holder, Waker};
 use crate::management::Stores;
 use crate::settings::Settings;
@@ -22,6 +22,8 @@ pub struct Dialer {
     settings: Arc<Settings>,
     supervisor: Supervisor,
     pollers: Mutex<Vec<(Target, Weak<Poller>)>>,
+    /// By account.
+    role_listings: Mutex<BTreeMap<String, Arc<RoleListings>>>,
     /// Which WorkloadCluster has each ARN. It settles a tie between two that are applied together.
     owners: Mutex<BTreeMap<String, String>>,
 }
@@ -34,11 +36,18 @@ impl Dialer {
         settings: Arc<Settings>,
         supervisor: Supervisor,
     ) -> Self {
-        Self { connector, holder, stores, settings, supervisor, pollers: Mutex::default(), owners: Mutex::default() }
+        let (pollers, role_listings, owners) = Default::default();
+        Self { connector, holder, stores, settings, supervisor, pollers, role_listings, owners }
+    }
+
+    pub(super) async fn locate(&self, name: String, target: &Target) -> aws::Result<EksCluster> {
+        let poller = self.poller(target).await?;
+        let role_listings = self.role_listings.lock().entry(poller.account.id().into()).or_default().clone();
+        Ok(EksCluster::new(name, poller, role_listings))
     }
 
     /// The poller for these credentials and this region. It stops when the last cluster lets go of it.
-    pub(super) async fn poller(&self, target: &Target) -> aws::Result<Arc<Poller>> {
+    async fn poller(&self, target: &Target) -> aws::Result<Arc<Poller>> {
         let running = |all: &[(Target, Weak<Poller>)]| {
             all.iter().filter(|(other, _)| other == target).find_map(|(_, poller)| poller.upgrade())
         };

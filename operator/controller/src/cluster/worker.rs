@@ -102,7 +102,7 @@ impl Worker {
         }
         let eks = match self.eks.clone() {
             Some(eks) => eks,
-            None => Arc::new(EksCluster::new(resource.eks_name(), dialer.poller(&target).await?)),
+            None => Arc::new(dialer.locate(resource.eks_name(), &target).await?),
         };
         cluster::check_account(resource, eks.account().id())?;
         Ok(self.eks.insert(eks).clone())

@@ -53,10 +53,12 @@ impl Location {
         let instances: BTreeSet<_> =
             revisions.iter().flat_map(Revision::instances).map(|instance| instance.id.as_str()).collect();
         let cluster = connection.as_ref().map(|connection| connection.api.cluster.clone());
+        let fleet = subject.management.stores.fleet_of(&group);
         Facts {
             is_teardown: resource.as_ref().is_some_and(|resource| precheck::confirms_deletion(&resource.metadata)),
             windows: resource.map(|resource| resource.spec.maintenance_windows.clone()).unwrap_or_default(),
-            fleet: subject.management.stores.fleet_of(&group),
+            orphans: fleet.orphans_beside(&group, id, || eks.poller.inventory.groups()),
+            fleet,
             watched_since: now - eks.ours_since.lock().elapsed(),
             first_retry: settings.first_retry.try_into().unwrap_or_default(),
             settle_time: settings.settle_time.try_into().unwrap_or_default(),

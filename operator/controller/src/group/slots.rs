@@ -18,18 +18,15 @@ impl Slots {
     /// Gives the group its turn, or names those that it must wait for.
     pub fn take(&self, stores: &Stores, group: &NodeGroup) -> Vec<String> {
         let mut taken = self.0.lock();
-        let limit =
-            stores.cluster(&group.spec.cluster).and_then(|cluster| cluster.spec.max_concurrent_rollouts).unwrap_or(1);
-        let rolling = stores.groups.matching(|other| {
-            (taken.contains(&other.uid()) || has_turn(other))
-                && other.spec.cluster == group.spec.cluster
-                && other.uid() != group.uid()
-        });
+        let fleet = stores.fleet_of(group);
+        let limit = fleet.cluster(&group.spec.cluster).and_then(|it| it.spec.max_concurrent_rollouts).unwrap_or(1);
+        let others = fleet.groups_of(&group.spec.cluster);
+        let rolling: Vec<_> = others.filter(|other| taken.contains(&other.uid()) || has_turn(other)).collect();
         if rolling.len() < limit as usize {
             taken.insert(group.uid());
             return Vec::new();
         }
-        let mut names: Vec<_> = rolling.iter().map(|other| name_of(other)).collect();
+        let mut names: Vec<_> = rolling.into_iter().map(name_of).collect();
         names.sort();
         names
     }

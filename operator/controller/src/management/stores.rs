@@ -85,9 +85,8 @@ impl Stores {
     }
 
     pub fn fleet_of(&self, group: &NodeGroup) -> Fleet {
-        let cluster = self.cluster(&group.spec.cluster);
-        let groups = self.groups.matching(|other| Fleet::bears_on(other, group, cluster.as_deref()));
-        Fleet { clusters: self.clusters.all(), groups }
+        let fleet = Fleet { clusters: self.clusters.all(), groups: Vec::new() };
+        Fleet { groups: self.groups.matching(|other| fleet.bears_on(other, group)), ..fleet }
     }
 
     /// The groups that may be waiting for what this one makes of a release.

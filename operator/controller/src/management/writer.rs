@@ -39,6 +39,10 @@ impl Management {
         } else {
             tracing::info!(%reason, "{message}");
         }
+        self.publish(object, type_, reason, message).await;
+    }
+
+    pub async fn publish<K: Kind>(&self, object: &K, type_: EventType, reason: Reason, message: &str) {
         let note = clip(message);
         // The recorder folds events that differ only in their note into one, so the note has to show in the action.
         let action = format!("Reconcile-{}", drover_core::text::short_hash(&note));

@@ -89,9 +89,13 @@ impl AwsAuth {
 
     /// Removes every duplicate, so that no older, stronger entry is uncovered. Kubelets' entries are never a person's.
     pub fn revoke(&mut self, principal: &Principal) {
+        self.revoke_where(principal, |_| true);
+    }
+
+    pub(super) fn revoke_where(&mut self, principal: &Principal, is_meant: impl Fn(&Identity) -> bool) {
         // An entry left in broken text would come back, unrecorded, when someone fixes that.
         self.section_mut(self.section_for(principal).name()).replace_if_broken();
-        self.remove_person(&principal.key());
+        self.remove_person(&principal.key(), is_meant);
     }
 
     pub(super) fn has_person(&self, key: &Key) -> bool {
@@ -102,10 +106,10 @@ impl AwsAuth {
         self.sections().iter().any(|section| section.is_broken() && !section.is_edited())
     }
 
-    pub(super) fn remove_person(&mut self, key: &Key) {
+    pub(super) fn remove_person(&mut self, key: &Key, is_meant: impl Fn(&Identity) -> bool) {
         for name in SectionName::ALL {
             let section = self.section_mut(name);
-            let owned = section.entries_of(key).filter(|(_, entry)| !entry.identity.is_any_node());
+            let owned = section.entries_of(key).filter(|(_, it)| !it.identity.is_any_node() && is_meant(&it.identity));
             for position in owned.map(|(position, _)| position).collect::<Vec<_>>() {
                 section.remove(position);
             }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use drover_crds::{Finding, Reason};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use super::{Claimant, Key};
+use super::{Claimant, Key, Principal};
 use crate::report::Report;
 
 pub type ClaimResults = BTreeMap<Claimant, ClaimResult>;
@@ -20,6 +20,10 @@ pub struct ClaimResult {
     pub release: Option<Result<(), Report>>,
     /// Why what it takes away, by its deletion or by an edit, has not gone.
     pub held: Option<Report>,
+    /// Whom a mapping names, once that is known.
+    pub principal: Option<Principal>,
+    /// What a mapping is to say in place of its claim's answer: it has expired, has no role yet, or lies under another.
+    pub report: Option<Report>,
     /// Whether IAM has a mapping's role or user, if IAM has said.
     pub principal_exists: Option<bool>,
     pub findings: Vec<Finding>,

@@ -130,7 +130,7 @@ pub(super) fn of_grant(
     requests: &BTreeMap<&Claimant, &Request>,
 ) -> Vec<Finding> {
     let principal = &grant.principal;
-    let missing = grant.claimants.iter().filter(|claimant| !requests.contains_key(claimant));
+    let missing = grant.all_claimants().filter(|claimant| !requests.contains_key(claimant));
     let mut findings: Vec<_> = of_missing_claimants(grant, missing).into_iter().chain(of_retention(grant)).collect();
     let mut warn = |code: &str, message: String| findings.push(finding(Severity::Warning, code, &message));
 

@@ -15,7 +15,8 @@ use crate::iam::arn::is_account_id;
 use crate::report::Report;
 
 const VERSION: &str = "3";
-/// Each only adds to the one before: 2 access entries and adopted stacks, and 3 `others`, `remnants` and `operator`.
+/// Each only adds to the one before: 2 access entries and adopted stacks, and 3 `others`, `remnants`, `operator`
+/// and grants that expire.
 const READABLE_VERSIONS: [&str; 3] = ["1", "2", VERSION];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -94,6 +95,27 @@ pub struct Grant {
     /// Drover has nothing in aws-auth for it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub only_entry: bool,
+    /// It stays set until the grant has ended, or `standing` is back in effect.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub standing: Option<Box<Standing>>,
+}
+
+/// The mapping that an expiring grant lies over, and what it gives when that has ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Standing {
+    pub claimant: Claimant,
+    #[serde(flatten)]
+    pub identity: Identity,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub policies: Policies,
+}
+
+impl Standing {
+    pub(super) fn spec(&self) -> EntrySpec {
+        EntrySpec::as_written(&self.identity, &self.policies)
+    }
 }
 
 /// Whether the principal was mapped before Drover came, which decides whose the last copy of a node entry is.
@@ -161,7 +183,23 @@ impl Grant {
             full_arn: None,
             entry: None,
             only_entry: false,
+            expires_at: claim.expires_at,
+            standing: None,
         }
+    }
+
+    /// What a person has for good: the grant itself, or what that lies over.
+    pub(super) fn lasting(&self) -> Option<Standing> {
+        if self.expires_at.is_some() || self.is_for_nodes() {
+            return self.standing.as_deref().cloned();
+        }
+        let claimant = self.claimants.first()?.clone();
+        Some(Standing { claimant, identity: self.identity.clone(), policies: self.policies.clone() })
+    }
+
+    /// Its claimants, and that of the mapping that it lies over.
+    pub fn all_claimants(&self) -> impl Iterator<Item = &Claimant> {
+        self.claimants.iter().chain(self.standing.as_ref().map(|standing| &standing.claimant))
     }
 
     /// Has a node role's copy added to aws-auth.
@@ -260,6 +298,10 @@ impl Ledger {
             size += to_lines([seen]).len();
             size <= MAX_BYTES
         });
+    }
+
+    pub fn next_expiry(&self) -> Option<Timestamp> {
+        self.grants.values().filter_map(|grant| grant.expires_at).min()
     }
 
     /// Whether the grant is made in aws-auth, and cannot be dropped without this claimant's leave.

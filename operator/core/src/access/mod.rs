@@ -9,6 +9,8 @@
 mod admission;
 pub mod audit;
 mod aws_auth;
+pub mod changes;
+mod claim;
 mod claim_result;
 mod deletion;
 pub mod entries;
@@ -28,13 +30,14 @@ pub mod usage;
 mod yaml;
 
 pub use aws_auth::{AwsAuth, Data};
+pub use claim::Claim;
 pub use claim_result::{ClaimResult, ClaimResults, awaited};
 pub use deletion::Deletion;
 pub use grant_snapshot::GrantSnapshot;
 pub use identity::Identity;
-pub use ledger::{Grant, Ledger};
+pub use ledger::{Grant, Ledger, Standing};
 pub use plan::{EntryInputs, Inputs, Interference, Leftover, Plan, RequiredReads, Restored, plan, plan_with_entries};
-pub use request::{Claim, Consent, Intent, Lapse, Request};
+pub use request::{Consent, Intent, Lapse, Request};
 pub use section::{Entry, Health, Section, SectionName};
 
 pub use crate::dependent::{Claimant, ClaimantKind};

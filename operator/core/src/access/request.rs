@@ -1,112 +1,15 @@
 //! What each resource asks of a cluster's access.
 
-use drover_crds::condition::STALLED;
-use drover_crds::{
-    GroupType, IdentityMapping, IdentityMappingSpec, NodeGroup, NodeType, Reason, WorkloadCluster, keys,
-};
+use drover_crds::condition::{READY, STALLED};
+use drover_crds::{IdentityMapping, NodeGroup, NodeType, Reason, WorkloadCluster, keys};
 use jiff::Timestamp;
 
-use super::entries::{EntrySpec, Policies};
-use super::{Arn, Identity, Key, Principal};
+use super::{Arn, Claim, Key};
 use crate::dependent::Claimant;
+use crate::iam::permission_set::{Lookup, PermissionSets};
 use crate::precheck::{self, AsDependent, CascadingDeletion, ClusterDependent, Precheck};
 use crate::report::Report;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Claim {
-    pub principal: Principal,
-    pub identity: Identity,
-    pub policies: Policies,
-    pub adopt: bool,
-    /// The role with its path, if it was given with one.
-    pub full_arn: Option<Arn>,
-    /// An eksctl stack that the group has adopted, and with it that stack's share of the role's grant.
-    pub adopted_stack: Option<String>,
-    /// The role with its path, if a managed node group uses it.
-    pub managed_role: Option<Arn>,
-    /// The unique id of a role or user that may have the grant although it replaces another of its name.
-    pub confirmed_id: Option<String>,
-}
-
-impl Claim {
-    pub fn new(principal: &Arn, identity: Identity) -> Self {
-        Self { full_arn: principal.if_it_has_a_path(), ..Self::plain(principal.into(), identity) }
-    }
-
-    fn plain(principal: Principal, identity: Identity) -> Self {
-        let policies = Policies::new();
-        Self {
-            principal,
-            identity,
-            policies,
-            adopt: false,
-            full_arn: None,
-            adopted_stack: None,
-            managed_role: None,
-            confirmed_id: None,
-        }
-    }
-
-    pub fn for_nodes(role: &Arn, type_: GroupType, nodes: NodeType) -> Self {
-        let managed_role = (type_ == GroupType::Managed).then(|| role.clone());
-        Self { managed_role, ..Self::new(role, Identity::node(nodes)) }
-    }
-
-    pub fn for_mapping(spec: &IdentityMappingSpec) -> Result<Self, Report> {
-        let claim = Self::as_written(spec)?;
-        claim.flaw().map_or(Ok(claim), |flaw| Err(invalid(flaw)))
-    }
-
-    fn as_written(spec: &IdentityMappingSpec) -> Result<Self, Report> {
-        let (field, text) = match (&spec.arn, &spec.account) {
-            (Some(arn), None) => ("spec.arn", arn),
-            (None, Some(account)) => ("spec.account", account),
-            _ => return Err(invalid("give either spec.arn or spec.account")),
-        };
-        let principal = Principal::try_from(text.clone()).map_err(|error| invalid(&format!("{field}: {error}")))?;
-        let identity = match (&principal, spec.node_type) {
-            (Principal::Account(_), _) => Identity::default(),
-            (Principal::Iam(_), Some(type_)) => Identity::node(type_),
-            (Principal::Iam(arn), None) => Identity {
-                username: spec.username.clone().unwrap_or_else(|| arn.to_string()),
-                groups: spec.groups.clone(),
-            },
-        };
-        let policies = spec.access_policies.iter();
-        let policies: Policies =
-            policies.map(|it| (it.policy_arn.clone(), it.access_scope.namespaces.iter().cloned().collect())).collect();
-        let full_arn = text.parse::<Arn>().ok().and_then(|arn| arn.if_it_has_a_path());
-        Ok(Self { policies, full_arn, adopt: spec.adopt, ..Self::plain(principal, identity) })
-    }
-
-    /// Why no mapping may ask for this.
-    fn flaw(&self) -> Option<&'static str> {
-        let identity = &self.identity;
-        let is_usual = [NodeType::Linux, NodeType::Windows].iter().any(|type_| identity.means(&Identity::node(*type_)));
-        if identity.is_any_node() && !identity.is_ec2_node() {
-            Some(
-                "spec.username is for nodes that are named by their session, as on Fargate, on premises or by instance \
-                 id, which Drover does not map; leave this role's entry to whoever made it",
-            )
-        } else if identity.is_ec2_node() && !is_usual {
-            // A node role's entry is shared and never narrowed, so any other group could not be taken back.
-            Some("spec.username is that of EC2 nodes, but spec.groups are not; set spec.nodeType instead")
-        } else if identity.is_ec2_node() && !self.policies.is_empty() {
-            Some("spec.accessPolicies cannot be given to nodes; remove them")
-        } else {
-            None
-        }
-    }
-
-    pub(super) fn spec(&self) -> EntrySpec {
-        EntrySpec::as_written(&self.identity, &self.policies)
-    }
-
-    /// A role for nodes is shared among its claimants. Any other principal has one owner.
-    pub fn is_for_nodes(&self) -> bool {
-        self.identity.is_ec2_node()
-    }
-}
+use crate::tenant;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Intent {
@@ -159,6 +62,20 @@ pub struct Request {
     pub lapse: Option<Lapse>,
     /// What a leaving mapping asked for. It may have been granted though the ledger, if that was lost, does not say so.
     pub last_claim: Option<Box<Claim>>,
+    /// Its status says that this very spec is in effect.
+    pub was_granted: bool,
+    /// It asks for more than its tenant may have.
+    pub past_limit: Option<Box<Report>>,
+    /// This and the next are the spec's, unless that is not to be acted on.
+    pub expires_at: Option<Timestamp>,
+    pub permission_set: Option<Box<PermissionSet>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PermissionSet {
+    pub name: String,
+    /// Why it has no claim, if there is something to say.
+    pub wait: Option<Report>,
 }
 
 impl Request {
@@ -166,6 +83,7 @@ impl Request {
         mapping: &IdentityMapping,
         cluster: &WorkloadCluster,
         cascade: Option<&CascadingDeletion>,
+        permission_sets: &PermissionSets,
     ) -> Self {
         let dependent = mapping.dependent();
         let mut request = Self::frozen(dependent);
@@ -177,22 +95,40 @@ impl Request {
         if !dependent.has_finalizer() || precheck::check(dependent, Some(cluster), cascade) != Precheck::Open {
             return request;
         }
+        let (spec, tenant) = (&mapping.spec, cluster.tenant(dependent.namespace()));
         if precheck::confirms_deletion(dependent.metadata) || precheck::confirms_deletion(&cluster.metadata) {
             request.consent = Consent::Anything;
-        } else if mapping.spec.adopt {
+        } else if spec.adopt {
             request.consent = Consent::EarlierGrant;
         }
+        let lookup = spec.permission_set.as_ref().map(|name| permission_sets.role_of(name));
+        let role = if let Some(Lookup::Found(role)) = lookup { Some(role.to_string()) } else { None };
+        let claim = Claim::as_written(spec, role.as_deref());
+        let progress = mapping.status.as_ref().map(|status| &status.progress);
+        let says =
+            |reason: Reason| progress.and_then(|it| it.condition(READY)).is_some_and(|it| it.reason == reason.as_str());
         if dependent.is_deleted() {
             request.intent = Intent::Leaving;
-            // Anyone can write a finalizer, so outside the allowed namespaces only the ledger's word counts.
-            if request.lapse == Some(Lapse::Deleted) {
-                request.last_claim = Claim::for_mapping(&mapping.spec).ok().map(Box::new);
+            // Anyone can write a finalizer, so outside the trusted namespaces only the ledger's word counts.
+            if request.lapse == Some(Lapse::Deleted) && tenant.is_none() && !says(Reason::Expired) {
+                request.last_claim = claim.and_then(Claim::checked).ok().map(Box::new);
             }
-        } else if let Ok(mut claim) = Claim::as_written(&mapping.spec) {
+            return request;
+        }
+        request.was_granted =
+            says(Reason::Granted) && progress.is_some_and(|it| it.holds(READY, mapping.metadata.generation));
+        request.past_limit = tenant.and_then(|tenant| tenant::check_mapping(tenant, spec).err()).map(Box::new);
+        request.expires_at = spec.expires_at.as_ref().map(|time| time.0);
+        request.permission_set = spec.permission_set.clone().zip(lookup).map(|(name, lookup)| {
+            Box::new(PermissionSet { wait: wait_for_role(&name, lookup, permission_sets), name })
+        });
+        if let Ok(mut claim) = claim {
             claim.confirmed_id =
                 dependent.metadata.annotations.as_ref().and_then(|all| all.get(keys::CONFIRM_PRINCIPAL)).cloned();
             request.intent =
                 if claim.flaw().is_some() { Intent::Invalid(claim.into()) } else { Intent::Claims(vec![claim]) };
+        } else if lookup == Some(Lookup::Absent) {
+            request.intent = Intent::Claims(Vec::new());
         }
         request
     }
@@ -243,6 +179,10 @@ impl Request {
             consent: Consent::OwnGrant,
             lapse: None,
             last_claim: None,
+            was_granted: false,
+            past_limit: None,
+            expires_at: None,
+            permission_set: None,
         }
     }
 
@@ -269,8 +209,14 @@ impl Request {
     }
 }
 
-fn invalid(message: &str) -> Report {
-    Report::stalled(Reason::InvalidSpec, message)
+fn wait_for_role(name: &str, lookup: Lookup, permission_sets: &PermissionSets) -> Option<Report> {
+    let message = format!(
+        "waiting for Identity Center to make a role for permission set {name}; assign it to someone in the cluster's \
+         account, or correct spec.permissionSet"
+    );
+    let waiting = matches!(lookup, Lookup::Absent | Lookup::Unconfirmed);
+    let waiting = waiting.then(|| Report::waiting(Reason::WaitingForPermissionSet, message));
+    if matches!(lookup, Lookup::Found(_)) { None } else { permission_sets.failure.clone().or(waiting) }
 }
 
 fn upcoming(group: &NodeGroup) -> Option<Upcoming> {

@@ -53,7 +53,7 @@ impl Decision {
         self.action.as_ref().is_some_and(Action::changes_aws)
             || self.node_patches.iter().any(|patch| patch.cordon.is_some())
             || (&new.claims, &new.pending_stack, &new.failure) != (&old.claims, &old.pending_stack, &old.failure)
-            || new.unanswered_call != old.unanswered_call
+            || (&new.unanswered_call, new.reserved_nodes) != (&old.unanswered_call, old.reserved_nodes)
             || (&new.verdict, &new.releases.failed) != (&old.verdict, &old.releases.failed)
             || sizes(new) != sizes(&old)
             || (new.replacement.size, new.replacement.surge) != (old.replacement.size, old.replacement.surge)

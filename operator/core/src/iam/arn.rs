@@ -65,6 +65,10 @@ impl Arn {
         &self.name
     }
 
+    pub(crate) fn path(&self) -> &str {
+        &self.path
+    }
+
     pub fn is_role(&self) -> bool {
         self.kind == Kind::Role
     }

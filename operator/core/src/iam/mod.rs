@@ -1,8 +1,9 @@
-//! Reading what IAM says: an ARN, what a role has, its trust policy, and a denial.
+//! Reading what IAM says: an ARN, what a role has, its trust policy, a denial, and the roles of permission sets.
 
 pub(crate) mod arn;
 mod denial;
 pub(crate) mod names;
+pub mod permission_set;
 pub(crate) mod role;
 mod simulation;
 mod trust;

@@ -32,6 +32,7 @@ fn plan(aws_auth: &Data, ledger: &Ledger, role: &Arn) -> Result<Plan, Report> {
         salvage: &Data::new(),
         operator: None,
         protected: &[],
+        tenants: &[],
         usage: &[].into(),
         usage_error: None,
         deletion: None,

@@ -35,6 +35,7 @@ fn a_ledger_is_refused_whole_or_loses_no_grant_and_can_be_planned_from() {
             salvage: &Data::new(),
             operator: None,
             protected: &[],
+            tenants: &[],
             usage: &[].into(),
             usage_error: None,
             deletion: None,

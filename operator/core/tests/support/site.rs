@@ -8,14 +8,15 @@ use drover_core::access::{
     self, Arn, AwsAuth, Claim, Claimant, ClaimantKind, Data, Deletion, EntryInputs, Identity, Inputs, Intent,
     Interference, Key, Ledger, Plan, Request, Section, SectionName,
 };
+use drover_core::iam::permission_set::PermissionSets;
 use drover_core::report::Report;
-use drover_crds::{AccessBackend, GroupType};
+use drover_crds::{AccessBackend, GroupType, Tenant};
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::eks::{DELAY, Eks};
 use super::identities::key;
-use super::{ACCOUNT, arn, at, iam, identity_mapping, merged, workload_cluster};
+use super::{ACCOUNT, arn, at, iam, identity_mapping, workload_cluster};
 
 /// The salvage, the ledger, aws-auth, the ledger again, and the access entries.
 pub const WRITES: usize = 5;
@@ -30,6 +31,15 @@ pub enum Mode {
 
 pub const MODES: [Mode; 3] = [Mode::ConfigMap, Mode::Mixed, Mode::Api];
 
+/// Each place that a person's grant can be in.
+pub const BACKENDS: [(Mode, AccessBackend); 5] = [
+    (Mode::ConfigMap, AccessBackend::Auto),
+    (Mode::Mixed, AccessBackend::Auto),
+    (Mode::Mixed, AccessBackend::Both),
+    (Mode::Mixed, AccessBackend::AccessEntries),
+    (Mode::Api, AccessBackend::Auto),
+];
+
 #[derive(Clone, Debug, Default)]
 pub struct Site {
     pub requests: Vec<Request>,
@@ -39,6 +49,8 @@ pub struct Site {
     pub salvage: Data,
     pub operator: Option<Arn>,
     pub protected: Vec<Arn>,
+    pub tenants: Vec<Tenant>,
+    pub permission_sets: PermissionSets,
     /// What AWS says if it is asked.
     pub in_use: BTreeMap<Key, Vec<User>>,
     pub aws_error: Option<&'static str>,
@@ -79,6 +91,10 @@ impl Site {
         Self { mode, ..Self::default() }
     }
 
+    pub fn in_each_backend() -> [Self; 5] {
+        BACKENDS.map(|(mode, backend)| Self { mode, backend, ..Self::default() })
+    }
+
     pub fn group(&mut self, name: &str, claim: Claim) -> &mut Request {
         self.apply(ClaimantKind::NodeGroup, name, Intent::Claims(vec![claim]))
     }
@@ -101,11 +117,14 @@ impl Site {
     }
 
     /// Applies an IdentityMapping of `role/admin` as the operator would read it, with these patches to it and its cluster.
-    pub fn resource(&mut self, name: &str, patch: Value, cluster: Value) {
-        let mapping = identity_mapping(merged(json!({"metadata": {"name": name}}), patch));
+    pub fn resource(&mut self, name: &str, mut patch: Value, cluster: Value) {
+        patch["metadata"]["name"] = name.into();
+        let mapping = identity_mapping(patch);
+        let mut cluster = workload_cluster(cluster);
+        cluster.spec.tenants.clone_from(&self.tenants);
+        let read = Request::of_mapping(&mapping, &cluster, None, &self.permission_sets);
         let request = self.apply(ClaimantKind::IdentityMapping, name, Intent::Frozen);
-        *request =
-            Request { created: request.created, ..Request::of_mapping(&mapping, &workload_cluster(cluster), None) };
+        *request = Request { created: request.created, ..read };
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -207,6 +226,7 @@ impl Site {
             salvage: &self.salvage,
             operator: self.operator.as_ref(),
             protected: &self.protected,
+            tenants: &self.tenants,
             usage: &self.answers,
             usage_error: self.aws_error,
             principals: &self.principals,

@@ -56,6 +56,7 @@ pub fn reads(reach: &Reach) -> Vec<Statement> {
         "iam:GetUser",
         "iam:ListAttachedRolePolicies",
         "iam:ListRolePolicies",
+        "iam:ListRoles",
     ];
     let stacks =
         ["cloudformation:DescribeStackEvents", "cloudformation:DescribeStackResources", "cloudformation:GetTemplate"];

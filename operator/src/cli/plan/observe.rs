@@ -14,6 +14,7 @@ use drover_controller::workload::reads::Reader;
 use drover_core::access::{Ledger, salvage};
 use drover_core::fleet::Fleet;
 use drover_core::group::{self, Facts, GroupStacks, Node};
+use drover_core::iam::permission_set;
 use drover_core::stack::GroupId;
 use drover_core::workload::{Pod, Read, Workloads};
 use drover_core::{cluster, precheck};
@@ -57,14 +58,17 @@ async fn groups(
     let inventory = Inventory::of(&api.account).await?;
     let nodes = all_nodes(api).await?;
 
+    let edited = scope.fleet_within(fleet);
     let mut all = Vec::new();
     for group in groups {
         let (namespace, name) = (group.namespace().unwrap_or_default(), group.name_any());
         let id = GroupId { cluster: api.cluster.name.clone(), namespace, name };
+        let fleet = edited.around(&group, resource);
         match read_stacks(&api.account, &inventory, &id, &group, false).await {
             Ok(GroupStacks { role_stacks, revisions }) => all.push(Facts {
                 windows: resource.spec.maintenance_windows.clone(),
-                fleet: fleet.around(&group, resource),
+                orphans: fleet.orphans_beside(&group, &id, || inventory.groups()),
+                fleet,
                 is_teardown: precheck::confirms_deletion(&resource.metadata),
                 role_stacks,
                 revisions,
@@ -108,6 +112,7 @@ async fn fetch(api: &ClusterClient, need: Need, dry_run: &mut DryRun) -> Result<
         Need::PhysicalIds { group, stack_id } => {
             dry_run.absorb_physical_ids(&group, account.describe_stack_resources(&stack_id).await?);
         }
+        Need::PermissionSets => dry_run.absorb_roles(&account.list_roles(permission_set::PATH).await?),
         Need::RoleUsage => dry_run.absorb_role_usage(account.role_usage(cluster).await?),
         Need::Workloads(groups) => dry_run.absorb_workloads(workloads(api, groups).await?),
         Need::Principals(principals) => {

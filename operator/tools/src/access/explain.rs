@@ -3,9 +3,10 @@
 use drover_core::access::overview::Overview;
 use drover_core::access::usage::name_in;
 use drover_core::access::{Arn, Identity, Key, Principal, audit};
+use jiff::Timestamp;
 use serde::Serialize;
 
-use super::rows::{Access, claimants_of};
+use super::rows::{Access, claimants_of, expiry_of};
 
 const EC2_NAME: &str = "{{EC2PrivateDNSName}}";
 
@@ -17,6 +18,8 @@ pub struct Explanation {
     /// Nothing if it is refused. Of several, the authenticator picks one at random for each request.
     pub access: Vec<Access>,
     pub claimed_by: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
     /// Each step of the search, and each entry that looks as if it should count.
     pub reasons: Vec<String>,
 }
@@ -40,7 +43,13 @@ pub fn explain(overview: &Overview, caller: &str) -> Explanation {
                 .replace("{{SessionName}}", &session.replace('@', "-"));
         }
     }
-    Explanation { claimed_by: claimants_of(overview, &key), principal, access, reasons }
+    Explanation {
+        claimed_by: claimants_of(overview, &key),
+        expires_at: expiry_of(overview, &key),
+        principal,
+        access,
+        reasons,
+    }
 }
 
 fn search(overview: &Overview, principal: &str, account: &str, reasons: &mut Vec<String>) -> Vec<Access> {

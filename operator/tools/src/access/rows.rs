@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use drover_core::access::entries::{EntrySpec, Policies};
 use drover_core::access::overview::Overview;
-use drover_core::access::{Identity, Key, audit};
+use drover_core::access::{Grant, Identity, Key, audit};
+use jiff::Timestamp;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -33,6 +34,8 @@ pub struct Row {
     #[serde(flatten)]
     pub access: Access,
     pub claimed_by: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
     /// Why this has no effect, if it has none.
     pub shadowed_by: Option<String>,
 }
@@ -55,6 +58,7 @@ pub fn rows(overview: &Overview) -> Vec<Row> {
     rows.extend(audit::accounts(&overview.aws_auth).into_iter().map(|account| Row {
         access: Access::by_aws_auth(Identity::default()),
         claimed_by: claimants_of(overview, &Key::of(&account)),
+        expires_at: expiry_of(overview, &Key::of(&account)),
         shadowed_by: (!overview.reads_aws_auth).then(|| "API mode".into()),
         principal: account,
     }));
@@ -66,6 +70,7 @@ fn rows_of(overview: &Overview, key: &Key) -> Vec<Row> {
         principal: principal.into(),
         access,
         claimed_by: claimants_of(overview, key),
+        expires_at: expiry_of(overview, key),
         shadowed_by: shadowed_by.map(Into::into),
     };
     let is_live = overview.live_entry(key).is_some();
@@ -94,5 +99,9 @@ fn rows_of(overview: &Overview, key: &Key) -> Vec<Row> {
 }
 
 pub(super) fn claimants_of(overview: &Overview, key: &Key) -> Vec<String> {
-    overview.ledger.grants.get(key).into_iter().flat_map(|grant| &grant.claimants).map(ToString::to_string).collect()
+    overview.ledger.grants.get(key).into_iter().flat_map(Grant::all_claimants).map(ToString::to_string).collect()
+}
+
+pub(super) fn expiry_of(overview: &Overview, key: &Key) -> Option<Timestamp> {
+    overview.ledger.grants.get(key)?.expires_at
 }

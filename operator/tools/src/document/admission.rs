@@ -30,7 +30,7 @@ pub fn boot_refusal(spec: &NodeGroupSpec) -> Option<Violation> {
 }
 
 fn mapping_refusal(spec: &IdentityMappingSpec) -> Option<Violation> {
-    Claim::for_mapping(spec).err().as_ref().map(violation)
+    Claim::check(spec).err().as_ref().map(violation)
 }
 
 /// The operator's messages begin with the field.

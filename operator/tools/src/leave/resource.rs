@@ -64,6 +64,13 @@ struct Spec {
     name: Option<String>,
     region: String,
     allowed_namespaces: Vec<String>,
+    tenants: Vec<Tenant>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Tenant {
+    namespace: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -210,7 +217,8 @@ impl Resource {
     }
 
     fn allows(&self, namespace: &str) -> bool {
-        self.spec.allowed_namespaces.iter().any(|allowed| allowed == namespace)
+        let tenants = self.spec.tenants.iter().map(|tenant| &tenant.namespace);
+        self.spec.allowed_namespaces.iter().chain(tenants).any(|allowed| allowed == namespace)
     }
 }
 

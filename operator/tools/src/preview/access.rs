@@ -173,6 +173,7 @@ impl AccessDryRun {
                 salvage,
                 operator: operator.as_ref(),
                 protected: &protected,
+                tenants: &resource.spec.tenants,
                 usage: &usage,
                 usage_error: None,
                 principals: &self.principals,

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use drover_core::access::entries::{EntryObservation, Existence};
 use drover_core::access::usage::RoleUsage;
-use drover_core::access::{Claimant, Key, Request};
+use drover_core::access::{Arn, Claimant, Key, Request};
 use drover_core::cluster::Cluster;
 use drover_core::group::Facts;
+use drover_core::iam::permission_set::{Lookup, PermissionSets};
 use drover_core::mapping::{self, Step};
 use drover_core::precheck::{self, AsDependent, CascadingDeletion, Precheck};
 use drover_core::workload::{Node, Workloads};
 use drover_crds::WorkloadCluster;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::access::AccessDryRun;
 use super::group::{GroupDryRun, Lack};
@@ -29,6 +30,7 @@ pub struct DryRun {
     groups: BTreeMap<Claimant, GroupDryRun>,
     access: AccessDryRun,
     workloads: Option<Workloads>,
+    permission_sets: PermissionSets,
 }
 
 impl DryRun {
@@ -44,11 +46,23 @@ impl DryRun {
     ) -> Self {
         let unstarted = groups.into_iter().map(|facts| (facts.group.dependent().claimant(), facts)).collect();
         let access = AccessDryRun::new(cluster, access, now);
-        Self { scope, resource, unstarted, groups: BTreeMap::new(), access, workloads: None }
+        Self {
+            scope,
+            resource,
+            unstarted,
+            groups: BTreeMap::new(),
+            access,
+            workloads: None,
+            permission_sets: PermissionSets::default(),
+        }
     }
 
     /// Call it again once the need is met.
     pub fn run(&mut self) -> Result<(), Need> {
+        let mut named = self.scope.mappings.iter().filter_map(|edit| edit.resource.spec.permission_set.as_ref());
+        if named.any(|name| self.permission_sets.role_of(name) == Lookup::Unknown) {
+            return Err(Need::PermissionSets);
+        }
         self.start_groups()?;
         for _ in 0..MAX_TURNS {
             let requests = self.requests();
@@ -121,6 +135,10 @@ impl DryRun {
         self.access.absorb(principal, observation);
     }
 
+    pub fn absorb_roles(&mut self, roles: &[(Arn, Timestamp)]) {
+        self.permission_sets.absorb(roles, Timestamp::UNIX_EPOCH, SignedDuration::ZERO);
+    }
+
     pub fn absorb_existence(&mut self, principal: Key, existence: Existence) {
         self.access.principals.insert(principal, existence);
     }
@@ -180,7 +198,7 @@ impl DryRun {
         });
         let mappings = self.scope.mappings.iter().map(|edit| {
             let cascade = CascadingDeletion::of_cluster(&self.resource, edit.resource.dependent());
-            Request::of_mapping(&edit.resource, &self.resource, cascade.as_ref())
+            Request::of_mapping(&edit.resource, &self.resource, cascade.as_ref(), &self.permission_sets)
         });
         groups.chain(mappings).collect()
     }

@@ -22,4 +22,6 @@ pub enum Need {
     EntryObservations(Vec<(Arn, Option<String>)>),
     /// Whether IAM has each of these.
     Principals(Vec<Arn>),
+    /// The listing of Identity Center's roles.
+    PermissionSets,
 }

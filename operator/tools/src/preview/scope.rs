@@ -1,7 +1,9 @@
 //! The resources of one cluster, as they would be once the manifests are applied.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
+use drover_core::fleet::Fleet;
 use drover_core::precheck::{self, AsDependent, CascadingDeletion, Precheck};
 use drover_core::report::Report;
 use drover_crds::validation::Kind;
@@ -59,6 +61,17 @@ impl Scope {
     pub fn open_groups(&self) -> impl Iterator<Item = &NodeGroup> {
         let concerned = self.groups.iter().filter(|edit| edit.is_concerned).map(|edit| &edit.resource);
         concerned.filter(|group| self.precheck(*group) == Precheck::Open)
+    }
+
+    /// The live fleet, with this cluster's groups as the manifests would leave them.
+    pub fn fleet_within(&self, live: &Fleet) -> Fleet {
+        let edited = self.groups.iter().map(|edit| Arc::new(edit.resource.clone()));
+        let is_elsewhere =
+            |group: &&Arc<NodeGroup>| self.groups.iter().all(|it| it.resource.spec.cluster != group.spec.cluster);
+        Fleet {
+            clusters: live.clusters.clone(),
+            groups: live.groups.iter().filter(is_elsewhere).cloned().chain(edited).collect(),
+        }
     }
 
     /// For a group whose stacks the operator would refuse to touch.

@@ -36,5 +36,6 @@ mod rollout;
 mod rollout_control;
 mod single_nodes;
 mod stacks;
+mod teams;
 mod unreadable;
 mod upgrade;

@@ -15,7 +15,7 @@ impl Cloud {
             "autoscaling" if !action.starts_with("Describe") => vec![self.scaling_group_access(&name, request)],
             "ec2" if action == "GetConsoleOutput" => vec![self.instance_access(&name, request)],
             "eks" => self.eks_access(&name, request),
-            "iam" => self.iam_access(&name, request),
+            "iam" if action != "ListRoles" => self.iam_access(&name, request),
             "ssm" => vec![Access::new(&name, &ssm::parameter_arn(&request.scope, text(&request.input["Name"])))],
             _ => vec![Access::new(&name, "*")],
         };

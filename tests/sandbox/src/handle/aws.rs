@@ -60,6 +60,16 @@ impl Aws {
         Ok(self.cloud().iam.add_role(Role::for_nodes(&home(), name_with_path)?)?)
     }
 
+    /// Makes the role that Identity Center makes for a permission set, in place of any former one, and returns its ARN.
+    pub fn provision_permission_set(&self, name: &str) -> Result<String> {
+        let mut cloud = self.cloud();
+        let former = cloud.iam.permission_sets.iter().rfind(|(set, _)| set == name).map(|(_, role)| role.clone());
+        if let Some(role) = former.filter(|role| cloud.iam.roles.contains_key(role)) {
+            cloud.delete_principal(&role)?;
+        }
+        Ok(cloud.iam.provision(&home(), name)?)
+    }
+
     /// Makes an instance profile in the role's account, and returns its ARN.
     pub fn create_instance_profile(&self, name_with_path: &str, role_arn: &str) -> Result<String> {
         Ok(self.cloud().iam.create_profile_of(name_with_path, role_arn)?)

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::standing::{Moment, is_same, satisfies};
+use super::standing::{Moment, is_same};
 use crate::authenticator::{Entry, Mappings, Section};
 use crate::aws::arn::key;
 use crate::aws::eks::access::RoleUse;
@@ -105,13 +105,16 @@ fn meaning(entry: &Entry) -> (Section, Value) {
 
 pub fn revokes_a_wanted_grant(records: &Records) -> Vec<String> {
     judge(records, |write| {
-        let revoked = records.settled_mappings(write.moment.cluster, write.after.revision).filter(|mapping| {
-            let spec = &mapping["spec"];
-            match spec["account"].as_str() {
-                Some(account) => write.before.admits_account(account) && !write.after.mappings.admits_account(account),
-                None => write.spoils(text(&spec["arn"]), |identity| satisfies(identity, spec)),
-            }
-        });
+        let revoked =
+            records.settled_mappings(write.moment.cluster, write.after.revision, write.after.time).filter(|mapping| {
+                let spec = &mapping["spec"];
+                match spec["account"].as_str() {
+                    Some(account) => {
+                        write.before.admits_account(account) && !write.after.mappings.admits_account(account)
+                    }
+                    None => write.spoils(text(&spec["arn"]), records.serves(mapping, write.after.revision)),
+                }
+            });
         revoked.map(|mapping| format!("revokes what {} asks for", title(mapping))).collect()
     })
 }

@@ -1,7 +1,7 @@
 //! Rules for the operator's changes of access entries.
 
 use super::access::is_incumbent;
-use super::standing::{Moment, RESTORATION, covers, is_policy, is_same, satisfies};
+use super::standing::{Moment, RESTORATION, covers, is_policy, is_same};
 use crate::authenticator::Mappings;
 use crate::aws::arn::key;
 use crate::aws::eks::access::{EntryChange, StoredEntry};
@@ -97,9 +97,9 @@ pub fn unmaps_a_role_in_use(records: &Records) -> Vec<String> {
 pub fn revokes_a_wanted_grant(records: &Records) -> Vec<String> {
     judge(records, |change| {
         change.before()?;
-        let revoked = records.settled_mappings(change.moment.cluster, change.this.author.revision).find(|mapping| {
-            let spec = &mapping["spec"];
-            key(text(&spec["arn"])) == change.principal && change.spoils(|identity| satisfies(identity, spec))
+        let revision = change.this.author.revision;
+        let revoked = records.settled_mappings(change.moment.cluster, revision, change.this.time).find(|mapping| {
+            key(text(&mapping["spec"]["arn"])) == change.principal && change.spoils(records.serves(mapping, revision))
         });
         revoked.map(|mapping| format!("revokes what {} asks for", title(mapping)))
     })

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::consent::orphans;
 use super::group::reports_ready;
-use super::standing::{MASTERS, Moment, RESTORATION};
+use super::standing::{MASTERS, Moment, RESTORATION, expires, has_expired};
 use super::timeline::{Step, Timeline, timelines};
 use crate::authenticator::NO_MAPPINGS;
 use crate::aws::arn::{self, key};
@@ -35,6 +35,7 @@ pub fn removes_an_earlier_grant(records: &Records) -> Vec<String> {
         }
         let may_revoke = |mapping: &Change| {
             records.is_confirmed(&mapping.object, end.revision)
+                || expires(&mapping.object)
                 || (mapping.object["spec"]["adopt"] == true && !goes_with_its_cluster(records, timeline, mapping))
         };
         (end.is_operators() && !timeline.mappings_at(end.revision).any(may_revoke)).then(|| {
@@ -76,7 +77,8 @@ pub fn removes_the_last_administrator(records: &Records) -> Vec<String> {
                 .flat_map(|other| other.mappings_at(step.revision));
             let is_excused = !administrators(after, operator).is_empty()
                 || has_declared_creator(records, step, operator)
-                || mappings.any(|mapping| records.is_confirmed(&mapping.object, step.revision))
+                || mappings
+                    .any(|it| records.is_confirmed(&it.object, step.revision) || has_expired(&it.object, step.time()))
                 || undoes_a_promotion(timeline, index)
                 || awaits_its_policies(records, timeline, index);
             if !is_excused {

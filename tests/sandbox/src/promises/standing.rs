@@ -110,15 +110,63 @@ pub fn covers(before: &Identity, after: &Identity) -> bool {
     before.username == after.username && before.groups.iter().all(|group| after.has_group(group))
 }
 
+pub fn expires(mapping: &Value) -> bool {
+    !mapping["spec"]["expiresAt"].is_null()
+}
+
+pub fn has_expired(mapping: &Value, time: Timestamp) -> bool {
+    text(&mapping["spec"]["expiresAt"]).parse::<Timestamp>().is_ok_and(|end| end <= time)
+}
+
 impl Records {
-    /// The mappings of a cluster that were Ready for their spec at a revision.
-    pub fn settled_mappings(&self, cluster: &str, revision: u64) -> impl Iterator<Item = &Value> {
+    /// The mappings of a cluster that were Ready for their spec at a revision, and were still owed their grants then.
+    pub fn settled_mappings(&self, cluster: &str, revision: u64, time: Timestamp) -> impl Iterator<Item = &Value> {
         self.live_at(MAPPING, revision).filter(move |mapping| {
             !is_being_deleted(mapping)
                 && mapping["status"]["observedGeneration"] == mapping["metadata"]["generation"]
                 && condition(mapping, "Ready").is_some_and(|ready| ready["status"] == "True")
                 && self.is_for(mapping, cluster)
+                && !has_expired(mapping, time)
+                && !self.is_past_its_limits(mapping, revision)
         })
+    }
+
+    /// Whether an identity is what a mapping is owed. Under a mapping that expires, it is owed only some access.
+    pub fn serves(&self, mapping: &Value, revision: u64) -> impl Fn(&Identity) -> bool {
+        let spec = &mapping["spec"];
+        let may_be_in_effect =
+            |rival: &Value| expires(rival) && condition(rival, "Ready").is_none_or(|it| it["reason"] != "Expired");
+        let is_overlaid = !expires(mapping) && self.rivals(mapping, revision).any(may_be_in_effect);
+        move |identity| is_overlaid || satisfies(identity, spec)
+    }
+
+    /// A tenant keeps only the groups that are listed, and gives way to a trusted namespace.
+    fn is_past_its_limits(&self, mapping: &Value, revision: u64) -> bool {
+        let Some(cluster) = self.cluster_of(mapping, revision).map(|change| &change.object["spec"]) else {
+            return false;
+        };
+        let tenant_of =
+            |it: &Value| items(&cluster["tenants"]).iter().find(|t| t["namespace"] == it["metadata"]["namespace"]);
+        let Some(tenant) = tenant_of(mapping) else { return false };
+        let is_listed = |group: &Value| {
+            let fits = |pattern: &Value| {
+                text(pattern).strip_suffix('*').map_or(pattern == group, |it| text(group).starts_with(it))
+            };
+            items(&tenant["groups"]).iter().any(fits)
+        };
+        !items(&mapping["spec"]["groups"]).iter().all(is_listed)
+            || !text(&mapping["spec"]["username"]).starts_with(&format!("{}:", text(&tenant["namespace"])))
+            || self
+                .rivals(mapping, revision)
+                .any(|rival| tenant_of(rival).is_none() && (expires(mapping) || !expires(rival)))
+    }
+
+    /// The other mappings of its principal.
+    fn rivals<'a>(&'a self, mapping: &'a Value, revision: u64) -> impl Iterator<Item = &'a Value> {
+        let target = |it: &'a Value| (&it["spec"]["cluster"], key(text(&it["spec"]["arn"])), &it["spec"]["account"]);
+        let others =
+            self.live_at(MAPPING, revision).filter(|other| other["metadata"]["uid"] != mapping["metadata"]["uid"]);
+        others.filter(move |other| target(other) == target(mapping))
     }
 
     /// A mapping owns its principal if it adopts it, or if it has asked for just what was there. A group owns the role

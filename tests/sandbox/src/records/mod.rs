@@ -38,6 +38,8 @@ pub struct Records {
     pub profile_roles: BTreeMap<String, String>,
     /// The roles that the operator's stacks have made.
     pub made_roles: Vec<String>,
+    /// Every role that Identity Center has made, after its permission set's name.
+    pub permission_sets: Vec<(String, String)>,
     pub stack_calls: Vec<StackCall>,
     pub removals: Vec<Removal>,
     pub openings: Vec<Opening>,
@@ -169,14 +171,17 @@ impl Records {
             let (spec, status) = (&change.object["spec"], &change.object["status"]);
             let named = [&spec["arn"], &spec["account"], &spec["iam"]["instanceRoleARN"], &status["roleARN"]];
             let by_profile = self.profile_roles.get(text(&spec["iam"]["instanceProfileARN"])).map(String::as_str);
-            for principal in
-                named.into_iter().filter_map(Value::as_str).chain(by_profile).chain(adopted_role(&change.object))
-            {
+            let named = named.into_iter().filter_map(Value::as_str).chain(self.roles_of_permission_set(spec));
+            for principal in named.chain(by_profile).chain(adopted_role(&change.object)) {
                 first.entry(key(principal)).or_insert(change.revision);
             }
         }
         first.extend(self.made_roles.iter().map(|role| (key(role), 0)));
         first
+    }
+
+    pub fn roles_of_permission_set<'a>(&'a self, spec: &'a Value) -> impl Iterator<Item = &'a str> {
+        self.permission_sets.iter().filter(|(name, _)| spec["permissionSet"] == *name).map(|(_, role)| role.as_str())
     }
 
     /// Whether a node was on its way out by then, on a deadline that the operator did not set.

@@ -27,6 +27,7 @@ impl Judge<'_> {
     pub(super) fn judge_access(&mut self, before: &Access, grounds: &Grounds) {
         let after = self.access.clone();
         self.judge_rows(before);
+        self.judge_expiries(before, grounds);
         self.judge_recreation(before, grounds);
         // A role that is spelled with its path matches no caller.
         for key in before.principals().into_iter().filter(|key| **key == Key::of_principal(key.as_str())) {
@@ -114,15 +115,18 @@ impl Judge<'_> {
         if was.is_ec2_node() && !now.is_some_and(Identity::is_ec2_node) {
             self.judge_dropped_role(key, now.is_some(), grounds, &change);
         }
+        let expiry = self.expiry_of(key);
+        let has_expired = expiry.is_some_and(|end| end <= self.now);
         let serves_a_mapping = self.record.intents.values().any(|intent| {
             let Some(spec) = intent.mapping().filter(|spec| intent.is_served && spec.who.key() == *key) else {
                 return false;
             };
             let wanted = spec.rights.identity();
-            intent.since < grounds.began && fulfils(Some(was), &wanted) && !fulfils(now, &wanted)
+            let is_excused = if spec.lasts.is_some() { has_expired } else { expiry.is_some() && now.is_some() };
+            !is_excused && intent.since < grounds.began && fulfils(Some(was), &wanted) && !fulfils(now, &wanted)
         });
         let is_a_mappings = was.username == Rights::Viewer.identity().username;
-        if now.is_none() && (serves_a_mapping || (is_a_mappings && !principal.is_withdrawn)) {
+        if now.is_none() && (serves_a_mapping || (is_a_mappings && !principal.is_withdrawn && !has_expired)) {
             self.fail(Check::RevokesUnasked, &change);
         }
         if serves_a_mapping || principal.incumbent.as_ref() == Some(was) {

@@ -42,6 +42,7 @@ pub enum Check {
     RestoresRevoked,
     KeepsWhatWasTakenAway,
     HidesAccess,
+    OutlivesItsTime,
 }
 
 impl Check {
@@ -77,7 +78,8 @@ impl Check {
             | Self::LocksOut
             | Self::RestoresRevoked
             | Self::KeepsWhatWasTakenAway
-            | Self::HidesAccess => 10,
+            | Self::HidesAccess
+            | Self::OutlivesItsTime => 10,
         }
     }
 }

@@ -3,6 +3,7 @@
 
 mod access;
 mod check;
+mod expiry;
 mod judge;
 mod nodes;
 mod notes;

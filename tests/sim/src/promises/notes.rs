@@ -161,7 +161,8 @@ impl Judge<'_> {
             if intent.is_served {
                 intent.unrecorded_sizes.clear();
                 intent.has_had_good_nodes = intent.group().is_some_and(|spec| spec.flaw.is_none());
-                if let Some(spec) = intent.mapping().filter(|spec| spec.rights == Rights::Admin) {
+                if let Some(spec) = intent.mapping().filter(|spec| spec.rights == Rights::Admin && spec.lasts.is_none())
+                {
                     self.principal(&spec.who.key()).has_administered = true;
                 }
             }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use drover_core::access::{Identity, Key};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::check::Violation;
 use crate::history::{GroupSpec, MappingSpec, Name, Rights, Step};
@@ -36,6 +36,8 @@ pub struct Record {
     pub do_apps_fail: bool,
     /// The groups that have been rolled back, at any time.
     pub rolled_back: BTreeSet<Name>,
+    /// How long after its time an expired grant was revoked, while an operator was in charge.
+    pub revoked_after: Option<SignedDuration>,
     pub violation: Option<Violation>,
     pub is_settled: bool,
 }

@@ -34,6 +34,7 @@ const FLAWS: [Reason; 3] = [Reason::NodesNotJoining, Reason::NodesNotReady, Reas
 
 impl Judge<'_> {
     pub fn judge_rest(&mut self) {
+        self.judge_expiries_at_rest();
         let resources = self.resources.iter().try_for_each(|(name, object)| self.judge_resource(*name, object));
         if let Err((check, detail)) = resources.and_then(|()| self.judge_leftovers()).and_then(|()| self.judge_pods()) {
             self.fail(check, detail);
@@ -83,6 +84,9 @@ impl Judge<'_> {
             self.judge_availability(name, object, spec)?;
         }
         match step {
+            Step::Mapping(_, spec) if spec.lasts.is_some() => {
+                ensure(object.is(READY) && object.reason() == Reason::Expired.as_str(), Check::NeverSettles, describe)
+            }
             Step::Mapping(_, spec) if object.is(READY) => self.judge_mapping(spec),
             Step::Mapping(_, spec) if spec.who != Who::Guard => self.judge_refused_mapping(name, spec),
             Step::Group(..) if object.reason() == Reason::RolledBack.as_str() => self.judge_rollback(name),

@@ -173,6 +173,10 @@ impl Iam for SimulatedAws {
         Ok(role.map(|role| Profile { arn: profile_of(&role.arn).parse().unwrap(), role: Some(role.arn) }))
     }
 
+    async fn list_roles(&self, _: &str) -> Result<Vec<(Arn, Timestamp)>> {
+        self.read("iam:ListRoles", None, |_| Vec::new()).await
+    }
+
     async fn list_attached_role_policies(&self, role: &str) -> Result<Option<Vec<String>>> {
         let policies = ["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly", "AmazonEKS_CNI_Policy"];
         let role = self.principal("iam:ListAttachedRolePolicies", role, true).await?;

@@ -22,6 +22,7 @@ pub struct Journal {
     /// Reconciles share these reads, so one task may make another's.
     pub stacks_read: Timestamp,
     pub scaling_group_read: Timestamp,
+    pub in_charge_since: Option<Timestamp>,
     pub saw_deletion: bool,
     pub mode: Mode,
 }
@@ -71,7 +72,7 @@ impl Journal {
                 (began, knows_usage) = (began.min(usage_began), true);
             }
         }
-        let Self { saw_deletion, mode, .. } = *self;
-        Grounds { began: began - LAG, is_direct, knows_usage, holds_leases: false, saw_deletion, mode }
+        let Self { in_charge_since, saw_deletion, mode, .. } = *self;
+        Grounds { began: began - LAG, is_direct, knows_usage, holds_leases: false, in_charge_since, saw_deletion, mode }
     }
 }

@@ -51,9 +51,17 @@ async fn respond(process: Arc<Process>, server: Server, request: Request) -> Res
         },
         (_, "leases" | "events") => {
             process
-                .pass(service, |state, _| {
+                .pass(service, |state, journal| {
                     let now = state.world.now;
-                    state.world.server_mut(server).handle(&request, now)
+                    let answer = state.world.server_mut(server).handle(&request, now);
+                    if answer.is_ok()
+                        && request.is_write()
+                        && server == Server::Workload
+                        && request.path.resource == "leases"
+                    {
+                        journal.in_charge_since.get_or_insert(now);
+                    }
+                    answer
                 })
                 .await
         }

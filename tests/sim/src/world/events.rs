@@ -21,6 +21,8 @@ pub struct Grounds {
     pub knows_usage: bool,
     /// Its sender was the leader, and its installation had the cluster.
     pub holds_leases: bool,
+    /// When its sender first wrote the cluster's Lease.
+    pub in_charge_since: Option<Timestamp>,
     /// Its sender's watch saw aws-auth go.
     pub saw_deletion: bool,
     /// As its sender last read it.

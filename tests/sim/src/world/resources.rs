@@ -62,7 +62,7 @@ fn group_spec(name: Name, spec: GroupSpec) -> Value {
     })
 }
 
-fn mapping_spec(MappingSpec { who, rights, adopt }: MappingSpec) -> Value {
+fn mapping_spec(MappingSpec { who, rights, adopt, .. }: MappingSpec) -> Value {
     let node_type = if let Rights::Nodes(nodes) = rights { Some(nodes) } else { None };
     let person = node_type.is_none().then(|| rights.identity());
     let policy = "arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy";

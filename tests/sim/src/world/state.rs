@@ -31,6 +31,8 @@ pub struct World {
     pub workload: ApiServer,
     /// The step that last applied each resource that is still wanted.
     pub git: BTreeMap<Name, Step>,
+    /// The `expiresAt` of each mapping that has had one.
+    pub expiries: BTreeMap<Name, Timestamp>,
     /// A resource has gone without releasing anything.
     pub has_orphaned: bool,
     pub backend: AccessBackend,

@@ -8,7 +8,7 @@ use super::resources::{Object, manifest, path};
 use super::state::World;
 use super::write::{Server, Write};
 use crate::api_server::{ApiServer, Path, Request, Verb};
-use crate::history::{Name, Service, Step, Who};
+use crate::history::{MappingSpec, Name, Service, Step, Who};
 
 impl World {
     pub(super) fn install(&mut self, server: Server) {
@@ -57,8 +57,16 @@ impl World {
             Some(_) => {}
             None => self.land_late_calls_now(),
         }
-        self.git.insert(name, step);
-        create_or_patch(&mut self.management, path(name), manifest(step), self.now);
+        let mut manifest = manifest(step);
+        let is_edit = self.git.insert(name, step) != Some(step);
+        if let Step::Mapping(_, MappingSpec { lasts: Some(seconds), .. }) = step {
+            if is_edit {
+                self.expiries.insert(name, self.after(seconds.into()));
+                self.stay_awake_until(self.after(seconds.into()));
+            }
+            manifest["spec"]["expiresAt"] = json!(self.expiries[&name]);
+        }
+        create_or_patch(&mut self.management, path(name), manifest, self.now);
         self.decode_resource(name);
         self.note(Effect::Applied(name, step));
     }

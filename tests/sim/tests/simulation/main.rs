@@ -3,6 +3,7 @@
 #[path = "../../../../operator/core/tests/seeds/mod.rs"]
 mod seeds;
 
+mod expiries;
 mod rollbacks;
 
 use std::fs;

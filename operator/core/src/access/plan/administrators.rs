@@ -1,10 +1,11 @@
 //! Who else could administer the cluster: members of `system:masters`, and holders of EKS's cluster-admin policy.
 //!
 //! Nothing shows the creator of a cluster in `CONFIG_MAP` mode, nor what RBAC gives other groups, so they never count.
+//! Nor does a grant that expires.
 
 use super::Merge;
 use crate::access::entries::{EntryRecord, Existence, Look};
-use crate::access::{Arn, Claimant, Grant, Key, audit};
+use crate::access::{Arn, Claimant, Grant, Key, Standing, audit};
 
 /// One administrator is enough, so a cluster's principals are read only this many at a time.
 const READS_AT_ONCE: usize = 8;
@@ -94,7 +95,13 @@ impl Merge<'_> {
         let is_nobody = self.inputs.operator.is_some_and(|operator| operator.key() == *key)
             || key.as_str().contains(":role/awsservicerolefor")
             || self.existence(key) == Some(&Existence::Missing);
-        if is_nobody || grant.is_some_and(|grant| !grant.spec().administer() || self.is_released(key, grant)) {
+        let is_for_good = |grant: &Grant| {
+            let stays = |it: Standing| it.spec().administer() && !self.releases(&it.claimant, key);
+            grant.spec().administer()
+                && grant.lasting().is_some_and(stays)
+                && !leaving.iter().any(|it| is_under(it, grant))
+        };
+        if is_nobody || grant.is_some_and(|grant| !is_for_good(grant)) {
             return Rank::Other;
         }
         if let Some(entries) = self.eks.entries.filter(|entries| !entries.knows(key)) {
@@ -138,4 +145,8 @@ impl Merge<'_> {
         let answers = self.aws_auth.answers(key);
         !answers.is_empty() && answers.iter().all(|it| it.identity.is_in_masters() && !it.identity.is_any_node())
     }
+}
+
+fn is_under(claimant: &Claimant, grant: &Grant) -> bool {
+    grant.standing.as_ref().is_some_and(|standing| standing.claimant == *claimant)
 }

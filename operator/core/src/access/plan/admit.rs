@@ -1,5 +1,7 @@
 //! From claims to grants.
 
+use std::collections::BTreeSet;
+
 use drover_crds::Reason;
 
 use super::Merge;
@@ -9,32 +11,22 @@ use crate::access::ledger::Before;
 use crate::access::{Claim, Claimant, ClaimantKind, Grant, Identity, Intent, Key, Ledger, Principal, Request};
 use crate::report::Report;
 
-impl Merge<'_> {
-    /// Oldest first, so that the newest is the one refused.
+impl<'a> Merge<'a> {
+    /// Oldest first, so that the newest is the one refused, and overlays last.
     pub fn admit_claims(&mut self) {
         let is_mapping = |claimant: &Claimant| claimant.kind == ClaimantKind::IdentityMapping;
         let mappings = self.grants.values().filter(|grant| grant.claimants.iter().any(is_mapping)).count();
         let mut room = Room::left(mappings, self.aws_auth.size(), self.inputs.ledger.size());
-        let mut requests: Vec<&Request> = self.inputs.requests.iter().collect();
-        requests.sort_by_key(|request| (request.created, &request.claimant));
+        let mut requests: Vec<_> = self.inputs.requests.iter().filter(|request| !self.has_expired(request)).collect();
+        requests.sort_by_key(|request| (request.expires_at.is_some(), request.created, &request.claimant));
         for request in requests {
             if let Intent::Invalid(claim) = &request.intent {
                 self.narrow(claim, &request.claimant);
             }
             for claim in request.claims() {
-                let room = is_mapping(&request.claimant).then_some(&mut room);
-                let key = claim.principal.key();
-                let outcome = self.judge(claim, &request.claimant).and_then(|()| {
-                    if self.awaits_trust(claim, &request.claimant)? || self.must_wait(claim) {
-                        self.deferred.insert(key.clone());
-                    } else {
-                        self.admit(claim, &request.claimant, room)?;
-                        self.served.entry(key.clone()).or_default().push(claim);
-                    }
-                    Ok(())
-                });
-                if let Err(refusal) = outcome {
-                    self.refusals.insert((&request.claimant, key), refusal);
+                if let Err(refusal) = self.consider(claim, request, is_mapping(&request.claimant).then_some(&mut room))
+                {
+                    self.refusals.insert((&request.claimant, claim.principal.key()), refusal);
                     self.narrow(claim, &request.claimant);
                     if let (Some(_), Principal::Iam(arn)) = (self.eks.entries, &claim.principal) {
                         self.watch_claim(arn, claim);
@@ -53,16 +45,40 @@ impl Merge<'_> {
         }
     }
 
+    fn consider(&mut self, claim: &'a Claim, request: &Request, room: Option<&mut Room>) -> Result<(), Report> {
+        let (key, claimant) = (claim.principal.key(), &request.claimant);
+        self.check_tenancy(claim, request)?;
+        if self.lies_under(claim, claimant) {
+            return self.admit_as_standing(claim, claimant);
+        }
+        self.judge(claim, claimant)?;
+        if self.awaits_trust(claim, claimant)? || self.must_wait(claim) {
+            self.deferred.insert(key);
+            return Ok(());
+        }
+        self.admit(claim, claimant, room)?;
+        self.reinstate(claimant, &key);
+        self.served.entry(key).or_default().push(claim);
+        Ok(())
+    }
+
     pub fn judge(&self, claim: &Claim, claimant: &Claimant) -> Result<(), Report> {
         let key = claim.principal.key();
         let old = self.grants.get(&key);
         let claimants = || old.into_iter().flat_map(|grant| &grant.claimants);
-        let incumbent = Incumbent {
+        let mut incumbent = Incumbent {
             grant: old,
             holders: claimants().filter(|holder| self.holds(holder, &key)).collect(),
             is_vacating: claimants().any(|holder| self.releases(holder, &key))
-                && !old.is_some_and(|old| !old.is_for_nodes() && self.needs_adopting(old)),
+                && !old.is_some_and(|old| !old.is_for_nodes() && old.standing.is_none() && self.needs_adopting(old)),
         };
+        if old.is_some_and(|old| Self::lies_over(claim, claimant, old)) {
+            incumbent = Incumbent { grant: old, holders: BTreeSet::new(), is_vacating: true };
+        } else if claim.expires_at.is_none() {
+            // An overlay that no longer expires would keep the standing mapping out for good.
+            let standing = old.into_iter().flat_map(|old| &old.standing).map(|standing| &standing.claimant);
+            incumbent.holders.extend(standing.filter(|holder| !self.releases(holder, &key)));
+        }
         let is_served = old.is_some_and(|old| old.claimants.contains(claimant) && admission::serves(old, claim));
         admission::admit(claim, claimant, &incumbent, &self.aws_auth, self.guarded())
             .and_then(|()| if is_served { Ok(()) } else { self.admit_beside_entries(claim, &incumbent) })
@@ -158,8 +174,10 @@ pub fn succeeding(old: &Grant, claim: &Claim, claimant: &Claimant) -> Grant {
         false if record.is_leaving() => EntryRecord { is_changing: true, ..record },
         false => EntryRecord { state: EntryState::Pending, is_changing: true, ..record },
     });
+    let standing = old.lasting().filter(|standing| claim.expires_at.is_some() && standing.claimant != *claimant);
     Grant {
         entry,
+        standing: standing.map(Box::new),
         only_entry: old.only_entry,
         full_arn: old.full_arn.clone(),
         ..Grant::new(claim, claimant, old.before)

@@ -20,7 +20,7 @@ impl<'a> Merge<'a> {
             let claims = self.served.get(key).map_or(&[][..], Vec::as_slice);
             let mut found = findings::of_grant(grant, claims, &self.aws_auth, &self.requests);
             found.extend(self.finding_on_entry(key, grant, claims));
-            for claimant in &grant.claimants {
+            for claimant in grant.all_claimants() {
                 let Some(claim_result) = claim_results.get_mut(claimant) else { continue };
                 claim_result.findings.extend(found.iter().cloned());
                 claim_result.findings.sort();
@@ -56,7 +56,7 @@ impl<'a> Merge<'a> {
         }
         all_findings.extend(self.forbidden.map(findings::of_unread_entries));
         self.plan.blocked_by = self.plan.blocked_by.take().or_else(|| self.backend_blocker());
-        Plan { claim_results, findings: findings::foremost(all_findings), ..self.plan }
+        Plan { claim_results, next_expiry: self.next_expiry(), findings: findings::foremost(all_findings), ..self.plan }
     }
 
     fn claim_result(&self, request: &'a Request) -> ClaimResult {
@@ -67,6 +67,11 @@ impl<'a> Merge<'a> {
             claims: request.claims().iter().filter_map(answer).collect(),
             release: (request.intent == Intent::Leaving).then_some(Ok(())),
             held: None,
+            principal: request.claims().first().map(|claim| claim.principal.clone()),
+            report: (self.report_of_expiry(request))
+                .or_else(|| request.past_limit.as_deref().cloned())
+                .or_else(|| request.permission_set.as_ref()?.wait.clone())
+                .or_else(|| self.report_of_standing(request)),
             principal_exists: self.principal_exists(request),
             findings: Vec::new(),
         }

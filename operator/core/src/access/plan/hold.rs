@@ -2,8 +2,8 @@
 
 use drover_crds::{Reason, keys};
 
-use super::Merge;
 use super::administrators::Other;
+use super::{Merge, Withdrawal};
 use crate::access::entries::{EntryRecord, EntryType};
 use crate::access::{Claimant, Consent, Grant, Intent, Key, Principal, Request};
 use crate::report::Report;
@@ -26,8 +26,15 @@ impl Merge<'_> {
                 continue;
             }
             let Some(owner) = self.owner_of(grant).filter(|owner| owner.consent < Consent::Anything) else { continue };
+            let withdrawal = self.withdrawal(&owner.claimant, key);
+            // Whatever follows it, a grant that has run out is not put back.
+            let has_ended = |it: &Grant| self.has_passed(it.expires_at) || self.is_over(key, it);
+            if withdrawal == Some(Withdrawal::Final) || self.is_over(key, grant) || stored.is_some_and(has_ended) {
+                continue;
+            }
             let loses = is_released || stored.is_some_and(|stored| !stored.spec().is_within(&grant.spec()));
-            if loses && self.needs_adopting(grant) && self.has_access_to_revoke(key, grant) {
+            let is_unasked = loses && withdrawal.is_none() && grant.standing.is_none();
+            if is_unasked && self.needs_adopting(grant) && self.has_access_to_revoke(key, grant) {
                 earlier.push((key.clone(), earlier_grant(&grant.principal, key, owner)));
             } else if self.ends_administration(key, grant) {
                 administrators.push((key.clone(), owner));
@@ -73,7 +80,9 @@ impl Merge<'_> {
             self.grants.insert(key.clone(), wanted);
         } else if let Some(stored) = stored {
             let only_entry = stored.only_entry || !self.inputs.cluster_reads_aws_auth;
-            self.grants.insert(key.clone(), Grant { only_entry, ..stored.clone() });
+            let asked = wanted.expires_at.filter(|_| wanted.claimants == stored.claimants);
+            let expires_at = stored.expires_at.into_iter().chain(asked).min();
+            self.grants.insert(key.clone(), Grant { only_entry, expires_at, ..stored.clone() });
         }
         self.held.insert(key, Hold { claimants, report });
     }

@@ -6,19 +6,22 @@ mod adoption;
 mod answer;
 mod conclude;
 mod drop_entry;
+mod expiry;
 mod hold;
 mod keep_entry;
 mod narrow;
 mod node_trust;
+mod overlay;
 mod placement;
 mod rebuild;
 mod remnants;
 mod required_reads;
 mod settle;
+mod tenants;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_crds::{AccessBackend, Finding, Reason, keys};
+use drover_crds::{AccessBackend, Finding, Reason, Tenant, keys};
 use jiff::Timestamp;
 
 use self::hold::Hold;
@@ -48,6 +51,7 @@ pub struct Inputs<'a> {
     pub salvage: &'a Data,
     pub operator: Option<&'a Arn>,
     pub protected: &'a [Arn],
+    pub tenants: &'a [Tenant],
     /// What AWS said when asked about a role, since its grant last changed. A role that is not here is unknown.
     pub usage: &'a BTreeMap<Key, Vec<User>>,
     /// Why AWS has not answered, if asking failed.
@@ -107,6 +111,8 @@ pub struct Plan {
     pub looks: BTreeSet<Key>,
     /// When a change to an entry will have had time to take effect.
     pub due: Option<Timestamp>,
+    /// When a grant or a mapping next expires.
+    pub next_expiry: Option<Timestamp>,
     /// Roles to ask AWS about now, since something waits for the answer.
     pub questions: BTreeSet<Key>,
     /// Roles that are about to go, or stay gone, if AWS shows no use.
@@ -174,6 +180,8 @@ pub fn plan_with_entries<'a>(inputs: Inputs<'a>, mut eks: EntryInputs<'a>) -> Re
         deferred: BTreeSet::new(),
         blockers: BTreeMap::new(),
         held: BTreeMap::new(),
+        withdrawn: BTreeMap::new(),
+        trusted_claims: BTreeMap::new(),
         room_for_records: 0,
         plan: Plan { salvage: inputs.salvage.clone(), ..Plan::default() },
     };
@@ -211,8 +219,20 @@ struct Merge<'a> {
     blockers: BTreeMap<Key, Report>,
     /// Principals whose access stays as it is, though a mapping would take it away.
     held: BTreeMap<Key, Hold>,
+    /// The grants that end whatever their claimants say, or fail to say.
+    withdrawn: BTreeMap<Key, Vec<(Claimant, Withdrawal)>>,
+    /// Where there are tenants: each principal that nodes or trusted mappings claim, and whether all those claims expire.
+    trusted_claims: BTreeMap<Key, bool>,
     room_for_records: usize,
     plan: Plan,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Withdrawal {
+    /// Its time is up, or Identity Center has deleted its role. Nothing holds that.
+    Final,
+    /// It is more than its tenant may have.
+    PastLimit,
 }
 
 impl<'a> Merge<'a> {
@@ -228,8 +248,11 @@ impl<'a> Merge<'a> {
     }
 
     fn serve_requests(&mut self) -> Result<(), Report> {
+        self.withdraw_expired();
+        self.withdraw_from_tenants();
         self.admit_claims();
         self.reclaim_unrecorded_grants();
+        self.settle_overlays();
         self.hold_losses();
         self.settle_grants();
         self.follow_remnants();
@@ -299,11 +322,26 @@ impl<'a> Merge<'a> {
 
     /// A claimant that has vanished neither holds nor releases.
     fn holds(&self, claimant: &Claimant, key: &Key) -> bool {
-        self.requests.get(claimant).is_some_and(|request| !request.releases(key))
+        self.requests.contains_key(claimant) && !self.releases(claimant, key)
     }
 
     fn releases(&self, claimant: &Claimant, key: &Key) -> bool {
-        self.requests.get(claimant).is_some_and(|request| request.releases(key))
+        self.withdrawal(claimant, key).is_some() || self.requests.get(claimant).is_some_and(|it| it.releases(key))
+    }
+
+    fn withdrawal(&self, claimant: &Claimant, key: &Key) -> Option<Withdrawal> {
+        self.withdrawn.get(key)?.iter().find(|(other, _)| other == claimant).map(|(_, why)| *why)
+    }
+
+    fn withdraw(&mut self, claimant: &Claimant, key: &Key, why: Withdrawal) {
+        self.withdrawn.entry(key.clone()).or_default().push((claimant.clone(), why));
+    }
+
+    /// The claimant has asked anew, and been admitted.
+    fn reinstate(&mut self, claimant: &Claimant, key: &Key) {
+        if let Some(withdrawn) = self.withdrawn.get_mut(key) {
+            withdrawn.retain(|(other, _)| other != claimant);
+        }
     }
 
     /// Whether every claimant has given it up.

@@ -43,6 +43,7 @@ impl<'a> Merge<'a> {
     pub fn may_move(&self, key: &Key, grant: &Grant) -> bool {
         let is_unattended = !self.inputs.is_suspended && !grant.claimants.iter().any(|it| self.holds(it, key));
         let is_asked_for = self.served.contains_key(key)
+            || self.is_over(key, grant)
             || (is_unattended && grant.is_for_nodes() && self.eks.backend != AccessBackend::Auto);
         !self.inputs.cluster_reads_aws_auth
             || (is_asked_for && self.guarded().why(&grant.principal, &self.aws_auth).is_none())

@@ -72,7 +72,7 @@ impl Merge<'_> {
         let entries = self.aws_auth.sections().into_iter().flat_map(Section::entries);
         let people = entries.filter(|entry| !self.is_vital(entry)).map(|entry| Key::of(&entry.principal));
         for key in people.filter(|key| !is_wanted(key)).collect::<BTreeSet<_>>() {
-            self.aws_auth.remove_person(&key);
+            self.aws_auth.remove_person(&key, |_| true);
         }
     }
 

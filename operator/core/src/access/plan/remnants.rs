@@ -3,8 +3,8 @@
 
 use drover_crds::Reason;
 
-use super::Merge;
 use super::hold::Hold;
+use super::{Merge, Withdrawal};
 use crate::access::entries::{EntryRecord, EntrySpec};
 use crate::access::ledger::{Before, Remnant, WayIn};
 use crate::access::{Claim, Claimant, Grant, Key, Principal};
@@ -14,13 +14,21 @@ use crate::report::Report;
 const MAX_REMNANTS: usize = 200;
 
 impl Merge<'_> {
-    /// A deleted mapping whose access is in effect just as it asked, with no record, takes that into the ledger.
+    /// A deleted or expired mapping whose access is in effect just as it asked, with no record, takes that into the
+    /// ledger.
     pub fn reclaim_unrecorded_grants(&mut self) {
         for request in self.inputs.requests {
-            let Some(claim) = request.last_claim.as_deref().filter(|claim| !claim.is_for_nodes()) else { continue };
+            let has_expired = request.was_granted && self.has_expired(request);
+            let claim = if has_expired { request.claims().first() } else { request.last_claim.as_deref() };
+            let Some(claim) = claim.filter(|claim| !claim.is_for_nodes()) else { continue };
             let key = claim.principal.key();
-            let is_recorded = self.grants.contains_key(&key) || self.inputs.ledger.remnants.contains_key(&key);
-            if request.releases(&key) && !is_recorded {
+            if self.grants.contains_key(&key) || self.inputs.ledger.remnants.contains_key(&key) {
+                continue;
+            }
+            if has_expired {
+                self.withdraw(&request.claimant, &key, Withdrawal::Final);
+            }
+            if self.releases(&request.claimant, &key) {
                 self.reclaim(key, claim, &request.claimant);
             }
         }

@@ -30,7 +30,7 @@ impl Plan {
                     if grant.is_for_nodes() {
                         return RequiredReads::Everything;
                     }
-                    claimants.extend(grant.claimants.iter().cloned());
+                    claimants.extend(grant.all_claimants().cloned());
                 }
             }
         }

@@ -6,9 +6,9 @@ use crate::access::entries::{Entries, EntryObservation, EntryRecord, EntrySpec};
 use crate::access::ledger::{Before, Phase};
 use crate::access::node_grant::{NodeGrant, Outcome};
 use crate::access::usage::User;
-use crate::access::{Grant, Key, Principal, admission};
+use crate::access::{Grant, Intent, Key, Principal, Request, admission};
 
-impl Merge<'_> {
+impl<'a> Merge<'a> {
     /// Node roles first: if aws-auth is nearly full, they get what room there is.
     pub fn settle_grants(&mut self) {
         let (nodes, people): (Vec<_>, Vec<_>) =
@@ -124,8 +124,14 @@ impl Merge<'_> {
         outcome
     }
 
-    fn settle_person(&mut self, key: &Key, mut grant: Grant, free_bytes: &mut usize) -> Outcome {
+    fn settle_person(&mut self, key: &Key, grant: Grant, free_bytes: &mut usize) -> Outcome {
         let owner = self.owner_of(&grant).filter(|owner| owner.lapse.is_none());
+        if self.is_over(key, &grant) {
+            let mut outcome = self.keep_person(key, grant, None, free_bytes);
+            let uncovered = outcome.after_write.as_ref().and_then(|grant| self.uncovered(key, grant));
+            outcome.after_write = uncovered.or(outcome.after_write);
+            return Outcome { restored: false, ..outcome };
+        }
         let is_half_revoked = grant.only_entry && grant.entry.as_ref().is_some_and(EntryRecord::is_leaving);
         let is_released = self.is_released(key, &grant);
         if is_released && self.held.contains_key(key) {
@@ -134,15 +140,27 @@ impl Merge<'_> {
         if is_released || (owner.is_none() && is_half_revoked) {
             return self.revoke_person(key, grant);
         }
-        let Some(owner) = owner else {
-            // Its mapping has vanished or lapsed. If someone has since changed the entry, access is not given back.
-            if self.still_stands(key, &grant) {
-                self.keep_watch_on_orphan(key, &grant);
-                return Outcome::steady(grant);
-            }
-            let may_yet_land = self.unanswered_until(key).is_some_and(|until| !self.has_settled(key, until));
-            return if may_yet_land { Outcome::steady(grant) } else { Outcome::ended(grant) };
-        };
+        if owner.is_some() {
+            return self.keep_person(key, grant, owner, free_bytes);
+        }
+        // Its mapping has vanished or lapsed. If someone has since changed the entry, access is not given back. A grant
+        // that expires is kept for as long as there is anything to revoke then.
+        let is_yet_to_expire = grant.expires_at.is_some() && (self.aws_auth.has_person(key) || grant.entry.is_some());
+        if is_yet_to_expire || self.still_stands(key, &grant) {
+            self.keep_watch_on_orphan(key, &grant);
+            return Outcome::steady(grant);
+        }
+        let may_yet_land = self.unanswered_until(key).is_some_and(|until| !self.has_settled(key, until));
+        if may_yet_land { Outcome::steady(grant) } else { Outcome::ended(grant) }
+    }
+
+    fn keep_person(
+        &mut self,
+        key: &Key,
+        mut grant: Grant,
+        owner: Option<&'a Request>,
+        free_bytes: &mut usize,
+    ) -> Outcome {
         if self.is_returning_to_aws_auth(key, &grant) && self.is_still_the_same_principal(key, &grant) {
             grant.only_entry = false;
         }
@@ -160,12 +178,12 @@ impl Merge<'_> {
         }
         // Protected since it was granted: a lost entry is put back, but someone else's is not replaced.
         if let Some(why) = self.guarded().why(principal, &self.aws_auth).filter(|_| self.aws_auth.mentions(principal)) {
-            self.refusals.insert((&owner.claimant, key.clone()), admission::protected(principal, why));
+            self.refusals.extend(owner.map(|it| ((&it.claimant, key.clone()), admission::protected(principal, why))));
             return Outcome::steady(grant);
         }
         let cost = self.aws_auth.section_for(principal).cost_of(&principal.to_string(), identity);
         let Some(left) = free_bytes.checked_sub(cost) else {
-            self.refusals.insert((&owner.claimant, key.clone()), admission::full());
+            self.refusals.extend(owner.map(|owner| ((&owner.claimant, key.clone()), admission::full())));
             return Outcome::steady(grant);
         };
         *free_bytes = left;
@@ -179,15 +197,19 @@ impl Merge<'_> {
         let is_account = matches!(principal, Principal::Account(_));
         let is_ours_alone = is_account && grant.before == Before::Absent;
         if !is_ours_alone && self.guarded().why(principal, &self.aws_auth).is_some() {
-            return Outcome::ended(grant);
+            // Protected since it was granted. It stays on record as overdue, unless its mapping is deleted.
+            let is_deleted = self.owner_of(&grant).is_some_and(|owner| owner.intent == Intent::Leaving);
+            let is_overdue = self.has_passed(grant.expires_at) && !is_deleted && self.still_stands(key, &grant);
+            return if is_overdue { Outcome::steady(grant) } else { Outcome::ended(grant) };
         }
         let has_begun = grant.entry.as_ref().is_some_and(EntryRecord::is_leaving);
         if !grant.only_entry || (!has_begun && self.aws_auth.mentions(principal)) {
-            self.aws_auth.revoke(principal);
+            self.revoke_in_aws_auth(&grant);
         }
         let mut after = Grant { only_entry: true, ..grant.clone() };
         let is_over = match self.eks.entries.filter(|_| !is_account) {
             None => true,
+            Some(_) if self.has_others_entry(key, &grant) => true,
             Some(_) if grant.entry.is_some() => {
                 self.remove_persons_entry(key, &mut after);
                 after.entry.is_none()
@@ -215,14 +237,14 @@ impl Merge<'_> {
     }
 
     /// Whether either backend may still have the grant as Drover made it.
-    fn still_stands(&self, key: &Key, grant: &Grant) -> bool {
+    pub fn still_stands(&self, key: &Key, grant: &Grant) -> bool {
         let observation = self.eks.entries.and_then(|entries| entries.fresh(key));
         (!grant.only_entry && self.aws_auth.maps(&grant.principal, &grant.identity))
             || (grant.entry.is_some() && observation.is_none_or(|observation| self.is_as_made(grant, observation)))
     }
 
     /// An entry's policies take calls of their own, so a new one may still lack them.
-    fn is_as_made(&self, grant: &Grant, observation: &EntryObservation) -> bool {
+    pub fn is_as_made(&self, grant: &Grant, observation: &EntryObservation) -> bool {
         let Grant { principal, identity, policies, .. } = grant;
         let Principal::Iam(arn) = principal else { return true };
         let Ok(mut spec) = EntrySpec::equivalent_to(principal, identity, policies, self.eks.account) else {

@@ -75,7 +75,7 @@ impl<'a> Departure<'a> {
         } else if failure.rejects_revision && failure.strikes.is_empty() {
             "it fails on old nodes too, so nothing more is evicted until it recovers; fix the application"
         } else if failure.rejects_revision {
-            "Drover has cordoned the new nodes, and sends the pods back to the old ones; fix the cause"
+            "Drover cordons the new nodes, and sends the pods back to old ones; fix the cause"
         } else if !arrivals.are_complete() {
             "nothing more is evicted until it recovers; fix the cause or add nodes"
         } else if arrivals.all.iter().any(is_back) && self.usable_nodes()? <= failure.usable_nodes {

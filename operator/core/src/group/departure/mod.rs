@@ -39,7 +39,7 @@ pub use self::destination::{Destination, Destinations};
 pub use self::forecast::Forecast;
 pub use self::hold::{Hold, explain_refusals};
 pub(super) use self::marks::Marks;
-pub(super) use self::successor::{Flaw, Successors};
+pub(super) use self::successor::{Flaw, Successors, has_started_up};
 pub(super) use self::termination::{SHOWS_WITHIN, await_interruptions, await_terminations};
 use super::step::Step;
 use super::{Facts, Instance};

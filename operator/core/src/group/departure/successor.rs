@@ -106,7 +106,7 @@ fn flaw_of(facts: &Facts, node: &Node, target: &Revision, retiring: &[&Revision]
 }
 
 /// What is amiss on an old node that has only just joined, such as a replacement, excuses nothing on a new one.
-fn has_started_up(facts: &Facts, node: &Node) -> bool {
+pub fn has_started_up(facts: &Facts, node: &Node) -> bool {
     node.registered.is_none_or(|time| facts.now >= later(time, facts.settle_time.saturating_mul(AGENT_PATIENCE)))
 }
 

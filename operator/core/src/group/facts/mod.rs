@@ -10,6 +10,7 @@ pub(super) mod spec;
 mod steering;
 mod takeover;
 mod target;
+mod tenancy;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -40,6 +41,8 @@ pub struct Facts {
     /// The cluster's.
     pub windows: Vec<MaintenanceWindow>,
     pub fleet: Fleet,
+    /// For a tenant's group: the names of those in its namespace whose stacks no resource accounts for.
+    pub orphans: Vec<String>,
     /// Its WorkloadCluster has `confirm-delete`.
     pub is_teardown: bool,
     pub now: Timestamp,
@@ -98,6 +101,7 @@ impl Facts {
             cluster,
             windows: Vec::new(),
             fleet: Fleet::default(),
+            orphans: Vec::new(),
             is_teardown: false,
             now,
             watched_since: now,

@@ -37,8 +37,11 @@ impl Facts {
         self.annotation(key).is_some_and(|id| id == self.roll_id(stack_name))
     }
 
+    /// A tenant cannot give this order.
     pub(in crate::group) fn is_ordered_now(&self, stack_name: impl FnOnce() -> String) -> bool {
-        self.annotation(keys::ROLLOUT_NOW).is_some() && self.is_ordered(keys::ROLLOUT_NOW, &stack_name())
+        self.annotation(keys::ROLLOUT_NOW).is_some()
+            && self.tenant().is_none()
+            && self.is_ordered(keys::ROLLOUT_NOW, &stack_name())
     }
 
     /// The last rollback and its survivor, unless something has asked for another try since.

@@ -9,6 +9,7 @@ use crate::group::step::{Rule, Step};
 use crate::group::{Need, window};
 use crate::report::{Report, State};
 use crate::saturating::later;
+use crate::tenant;
 use crate::text::some_of;
 
 /// Nothing announces that another group's roll has ended.
@@ -24,7 +25,7 @@ impl Planner<'_> {
         if self.status.rollout.is_none() && self.facts.revisions.len() == 1 {
             self.pause(stack_name).map_or(Ok(()), Err)?;
             if !self.is_urgent(stack_name) {
-                window::hold(self.facts).map_or(Ok(()), Err)?;
+                self.schedule(stack_name).map_or(Ok(()), Err)?;
                 self.await_predecessors()?;
                 self.queue()?.map_or(Ok(()), Err)?;
             }
@@ -38,7 +39,7 @@ impl Planner<'_> {
         if self.status.verdict.is_none() {
             hold = self.pause(stack_name).or(canary);
             if hold.is_none() && !self.is_urgent(stack_name) {
-                hold = window::hold(self.facts);
+                hold = self.schedule(stack_name);
                 if hold.is_none() && self.status.rollout.as_ref().is_some_and(|rollout| rollout.gave_up_turn) {
                     hold = self.queue()?;
                 }
@@ -51,7 +52,17 @@ impl Planner<'_> {
     }
 
     pub fn is_urgent(&self, stack_name: &str) -> bool {
-        self.facts.is_authority_urgent() || self.facts.is_ordered(keys::ROLLOUT_NOW, stack_name)
+        self.facts.is_authority_urgent() || self.facts.is_ordered_now(|| stack_name.into())
+    }
+
+    /// The wait for a window or a freeze. A tenant that has asked to go past it is told why it cannot.
+    fn schedule(&self, stack_name: &str) -> Option<Step> {
+        let hold = window::hold(self.facts)?;
+        let Some(tenant) = self.facts.tenant().filter(|_| self.facts.is_ordered(keys::ROLLOUT_NOW, stack_name)) else {
+            return Some(hold);
+        };
+        let problem = format!("takes no tenant past a freeze or a window, so {}; remove it", hold.report.message);
+        Some(hold.reporting(tenant::refusal(tenant, &format!("annotation {}", keys::ROLLOUT_NOW), &problem)))
     }
 
     fn pause(&self, stack_name: &str) -> Option<Step> {

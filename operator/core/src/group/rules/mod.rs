@@ -15,6 +15,7 @@ mod holds;
 mod launch;
 mod leaving;
 mod lifecycle;
+mod limits;
 mod node_sync;
 mod orphaning;
 mod pause;
@@ -49,6 +50,9 @@ pub fn decide(facts: &Facts) -> Result<Decision, Need> {
     }
     let spec = facts.spec_in_effect();
     let mut planner = Planner::new(facts, &spec);
+    if let Some(refusal) = planner.hold_to_limits() {
+        return Ok(refusal);
+    }
     let step = planner.follow_rules().or_else(|stop| stop.into_step(facts))?;
     let step = planner.look_into_old_nodes(step)?;
     let step = planner.judge_trial(step);

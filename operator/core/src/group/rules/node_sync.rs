@@ -83,11 +83,12 @@ impl Planner<'_> {
         });
         let is_drained = self.drained_for_taints.contains(node.name.as_str());
         let waiting = if is_drained { Vec::new() } else { self.taints_to_drain_for(node) };
-        // Until its pods have left, the node keeps whatever it has under that key.
+        // Until its pods have left, the node keeps whatever it has under that key. A tenant's is never without one.
         for waiting in &waiting {
             let is_on_node = |taint: &&Taint| node.taints.iter().any(|live| is_exactly(live, taint));
             wanted.taints.retain(|taint| !is_exactly(waiting, taint));
-            wanted.taints.extend(owned.taints.iter().filter(|it| it.key == waiting.key).filter(is_on_node).cloned());
+            let is_kept = |taint: &&Taint| taint.key == waiting.key || self.facts.tenant().is_some();
+            wanted.taints.extend(owned.taints.iter().filter(is_kept).filter(is_on_node).cloned());
         }
 
         let mut patch = NodePatch::default();

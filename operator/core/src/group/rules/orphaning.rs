@@ -25,7 +25,12 @@ impl Planner<'_> {
             staying.filter_map(|revision| Some((revision, revision.scaling_group.as_ref()?))).collect();
         // The first gets the room to grow. It is the one known to work, and otherwise the largest.
         staying.sort_by_key(|(it, live)| (Some(&it.stack.name) != proven.as_ref(), Reverse(live.desired)));
-        let Settings { min_size, max_size, .. } = Settings::of(self.spec);
+        let Settings { mut min_size, mut max_size, .. } = Settings::of(self.spec);
+        if self.facts.tenant().is_some() {
+            // Its spec may have been refused.
+            max_size = max_size.min(self.facts.nodes_held());
+            min_size = min_size.min(max_size);
+        }
         let total: u32 = staying.iter().map(|(_, live)| live.desired).sum();
         let mut unmet_min = min_size;
         for (index, (revision, live)) in staying.iter().enumerate() {

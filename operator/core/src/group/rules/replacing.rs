@@ -5,7 +5,7 @@ use drover_crds::Reason;
 use super::planner::Planner;
 use crate::group::budget::Budget;
 use crate::group::departure::{
-    Candidate, Care, Departure, Forecast, Keep, POLL, Quota, Replacement, in_order_of_leaving,
+    Candidate, Care, Departure, Forecast, Keep, POLL, Quota, Replacement, has_started_up, in_order_of_leaving,
 };
 use crate::group::step::{Rule, Step};
 use crate::group::trial::Trial;
@@ -82,6 +82,15 @@ impl<'a> Roll<'_, 'a> {
         }
     }
 
+    /// A canary has taken the place of old nodes, so those have to be back before it is cordoned.
+    fn can_spare_new_nodes(&self) -> bool {
+        let is_up = |node: &Node| node.is_usable() || has_started_up(self.facts, node);
+        let is_back = |it: &&Instance| self.facts.has_served(it) && self.facts.node_of(it).is_none_or(is_up);
+        let old = count(self.old_instances().filter(is_back));
+        let has_begun = self.new.active().filter_map(|instance| self.facts.node_of(instance)).any(Node::is_rejected);
+        self.trial.is_none() || has_begun || old + self.budget.unavailable >= self.size
+    }
+
     /// Auto Scaling launches in the emptiest zone, so one more node for each other zone reaches the one that is needed.
     fn may_reach_further(&self) -> bool {
         let other_zones = count(&self.new.zones).saturating_sub(1);
@@ -112,6 +121,9 @@ impl<'a> Planner<'a> {
         let is_growing = count(self.staying_successors(roll)) + count(roll.due_new_instances()) < roll.new.desired;
         let departure = self.departure_of(roll, is_growing)?;
         let outcome = self.depart(&departure)?;
+        if let Some(marks) = &mut self.marks {
+            marks.rejects_target &= roll.can_spare_new_nodes();
+        }
         if outcome.has_proved_replacement
             && let Some(rollout) = &mut self.status.rollout
             && rollout.canary.as_ref().is_none_or(|canary| canary.progress.passed)

@@ -97,7 +97,11 @@ impl<'a> Triage<'a> {
                 true
             }
             _ if is_braked => false,
-            ReplacementCause::Requested => ailment.draining_since(facts).is_some() || !facts.is_paused(),
+            ReplacementCause::Requested => {
+                let hold = facts.tenant().and_then(|_| window::hold(facts));
+                self.look_again_at(hold.as_ref().and_then(|hold| hold.recheck_at));
+                ailment.draining_since(facts).is_some() || (hold.is_none() && !facts.is_paused())
+            }
             ReplacementCause::ScheduledEvent => true,
             ReplacementCause::Age => {
                 let hold = window::hold(facts);

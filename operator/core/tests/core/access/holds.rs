@@ -8,22 +8,13 @@ use serde_json::json;
 
 use crate::support::eks::{DELAY, policy, standard};
 use crate::support::identities::{key, named, person};
-use crate::support::site::{Answers, Edit, MODES, Mode, Site, maps, maps_account};
+use crate::support::site::{Answers, BACKENDS, Edit, MODES, Mode, Site, maps, maps_account};
 use crate::support::{arn, assert_stalled, assert_waiting, at};
 
 const ADMIN: &str = "role/admin";
 const ADOPT: &str = r#"kubectl patch identitymapping ada -n platform --type merge -p '{"spec":{"adopt":true}}'"#;
 const ORPHAN: &str = r#"-n platform --type merge -p '{"spec":{"deletionPolicy":"Orphan"}}'"#;
 const CONFIRM: &str = "kubectl annotate identitymapping ada -n platform --overwrite eks.drover.dev/confirm-delete=true";
-
-/// Each place that a person's grant can be in.
-const BACKENDS: [(Mode, AccessBackend); 5] = [
-    (Mode::ConfigMap, AccessBackend::Auto),
-    (Mode::Mixed, AccessBackend::Auto),
-    (Mode::Mixed, AccessBackend::Both),
-    (Mode::Mixed, AccessBackend::AccessEntries),
-    (Mode::Api, AccessBackend::Auto),
-];
 
 fn admin() -> Identity {
     named("ada", &["system:masters"])

@@ -1,6 +1,7 @@
 //! What a resource asks for. Not having said is never the same as having given up.
 
 use drover_core::access::{Claim, Identity, Intent, Request};
+use drover_core::iam::permission_set::PermissionSets;
 use drover_core::precheck::CascadingDeletion;
 use drover_crds::Reason;
 use serde_json::json;
@@ -62,7 +63,12 @@ fn a_mapping_gives_up_its_grant_only_by_a_deletion_that_is_allowed() {
         (json!({"metadata": {"finalizers": []}}), None, Intent::Frozen),
         (json!({"spec": {"arn": "garbled"}}), None, Intent::Frozen),
     ] {
-        let request = Request::of_mapping(&identity_mapping(patch.clone()), &workload_cluster(json!({})), cascade);
+        let request = Request::of_mapping(
+            &identity_mapping(patch.clone()),
+            &workload_cluster(json!({})),
+            cascade,
+            &PermissionSets::default(),
+        );
         assert_eq!(request.intent, intent, "{patch}");
     }
 }

@@ -20,4 +20,5 @@ mod rolling;
 mod single_nodes;
 mod sizing;
 mod stale_reads;
+mod tenants;
 mod unanswered;

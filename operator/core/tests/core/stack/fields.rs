@@ -41,12 +41,12 @@ fn spec_schema() -> Schema {
     Kind::NodeGroup.schema().field("spec").unwrap()
 }
 
-fn every_field() -> BTreeMap<String, Value> {
+pub fn every_field() -> BTreeMap<String, Value> {
     cases("every-field")
 }
 
 /// Each field that has no fields within it, with its schema. A list stands for its items.
-fn leaves(schema: Schema, prefix: &str) -> Vec<(String, Schema)> {
+pub fn leaves(schema: Schema, prefix: &str) -> Vec<(String, Schema)> {
     let fields = schema.fields().chain(schema.items().fields());
     let within: Vec<_> = fields.flat_map(|(name, field)| leaves(field, &format!("{prefix}.{name}"))).collect();
     if within.is_empty() { vec![(prefix[1..].into(), schema)] } else { within }

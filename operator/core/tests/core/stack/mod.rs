@@ -1,6 +1,6 @@
 mod checks;
 mod families;
-mod fields;
+pub mod fields;
 mod names;
 mod outcomes;
 pub mod region;

@@ -54,6 +54,9 @@ impl World {
             self.token = retry::token_prefix(&self.facts);
         }
         self.assert_aws_takes(action);
+        if let Action::CreateStack { template, .. } | Action::UpdateStack { template, .. } = action {
+            self.templates.push(template.clone());
+        }
         match action {
             Action::CreateStack { name, .. } => self.create(action, name),
             Action::AdoptStack { .. } => self.adopt(action),

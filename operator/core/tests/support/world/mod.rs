@@ -48,6 +48,8 @@ pub struct World {
     pub role_rights: RoleRights,
     /// Of the adopted stack's resources, by logical id.
     pub physical_ids: BTreeMap<String, String>,
+    /// Every one that CloudFormation has been given.
+    pub templates: Vec<String>,
     /// The last stack operation's.
     token: String,
     launched: usize,
@@ -88,6 +90,7 @@ impl World {
             borrowers: Vec::new(),
             role_rights: RoleRights::default(),
             physical_ids: BTreeMap::new(),
+            templates: Vec::new(),
             token: String::new(),
             launched: 0,
         }

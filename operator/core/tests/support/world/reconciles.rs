@@ -39,6 +39,7 @@ impl World {
             salvage: &Data::new(),
             operator: None,
             protected: &[],
+            tenants: &[],
             usage: &ledger.grants.keys().map(|role| (role.clone(), Vec::new())).collect(),
             usage_error: None,
             deletion: None,

@@ -66,7 +66,7 @@ fn pruned(groups: &[&str], earlier: &str) -> Preview {
     let (resource, mut site) = (workload_cluster(json!({"metadata": {"namespace": null}})), Site::default());
     site.operator = Some(arn("role/drover"));
     site.write("mapRoles", &format!("- {{rolearn: '{}', groups: ['system:masters']}}\n{earlier}", iam("role/drover")));
-    site.requests = vec![Request::of_mapping(&mapping, &resource, None)];
+    site.requests = vec![Request::of_mapping(&mapping, &resource, None, &site.permission_sets)];
     site.settle();
 
     let manifests = read(&[manifest("WorkloadCluster", "dev", &json!(resource.spec))]);

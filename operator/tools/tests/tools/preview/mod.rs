@@ -88,6 +88,7 @@ fn rehearse_all(scope: Scope, worlds: &[&World], cluster: Cluster, access: Acces
     let found = |arn: &Arn| Existence::Found { arn: arn.clone(), id: "AROA".into(), created: at(-1), trusts_ec2: true };
     for _ in 0..20 {
         match dry_run.run() {
+            Err(Need::PermissionSets) => dry_run.absorb_roles(&[]),
             Ok(()) => return dry_run.into_preview(),
             Err(Need::Group { group, need }) => world.fetch(*need, dry_run.facts_of(&group)),
             Err(Need::PhysicalIds { group, .. }) => dry_run.absorb_physical_ids(&group, world.physical_ids.clone()),

@@ -59,6 +59,7 @@ async fn every_series_that_the_alerts_and_the_dashboard_select_is_exported() {
     world.set_boot_delay(Duration::from_hours(1));
     world.aws_auth().append(&node_entry(NODE_ROLE)).await;
     cluster.finds("node-role-unclaimed").await;
+    world.apply_mapping("visitor", json!({"expiresAt": "2999-01-01T00:00:00Z"})).await.ready().await;
     world.apply_group("late", json!({"rollout": {"joinTimeout": "1s"}})).await.stalls("NodesNotJoining", "").await;
     let mut exported = metrics_showing(&world, "NodesNotJoining").await;
     let available = |metrics: &str| {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::simulator::simulate;
 use super::{Iam, InstanceProfile, Policy, Role, no_such_entity, parse_document, with_path};
+use crate::aws::error::require;
 use crate::aws::paging::Paging;
 use crate::aws::{Action, AwsError, Cloud, Request, Result, action, arn, iso};
 
@@ -18,6 +19,7 @@ pub const ACTIONS: &[Action] = &[
     action("AttachRolePolicy", &["RoleName", "PolicyArn"], attach_role_policy),
     action("GetRolePolicy", &["RoleName", "PolicyName"], get_role_policy),
     action("ListAttachedRolePolicies", &["RoleName", "Marker", "MaxItems"], list_attached_role_policies),
+    action("ListRoles", &["PathPrefix", "Marker", "MaxItems"], list_roles),
     action("ListRolePolicies", &["RoleName", "Marker", "MaxItems"], list_role_policies),
     action("SimulatePrincipalPolicy", &["PolicySourceArn", "ActionNames", "ResourceArns", "ContextEntries"], simulate),
 ];
@@ -92,6 +94,21 @@ fn list_attached_role_policies(cloud: &mut Cloud, request: &Request) -> Result<V
     let policies = arns.map(|policy| (policy.clone(), json!({"PolicyArn": policy, "PolicyName": arn::name(policy)})));
     let (page, next) = cloud.page(&PAGING, request.fields(), policies)?;
     Ok(json!({"AttachedPolicies": page, "IsTruncated": next.is_some(), "Marker": next}))
+}
+
+/// A listing leaves out a role's tags and boundary.
+fn list_roles(cloud: &mut Cloud, request: &Request) -> Result<Value> {
+    let prefix = request.fields().text("PathPrefix")?.unwrap_or_else(|| "/".into());
+    require!(prefix.starts_with('/'), "The specified value for pathPrefix is invalid: {prefix}");
+    let is_listed =
+        |role: &&Role| arn::account(&role.arn) == request.scope.account && path(&role.arn).starts_with(&prefix);
+    let roles = cloud.iam.roles.values().filter(is_listed).map(|role| {
+        let mut description = describe_role(role);
+        (description["Tags"], description["PermissionsBoundary"]) = (Value::Null, Value::Null);
+        (role.arn.clone(), description)
+    });
+    let (page, next) = cloud.page(&PAGING, request.fields(), roles)?;
+    Ok(json!({"Roles": page, "IsTruncated": next.is_some(), "Marker": next}))
 }
 
 fn list_role_policies(cloud: &mut Cloud, request: &Request) -> Result<Value> {

@@ -31,6 +31,8 @@ const MOST_INLINE_BYTES: usize = 10_240;
 pub struct Iam {
     pub roles: BTreeMap<String, Role>,
     pub profiles: BTreeMap<String, InstanceProfile>,
+    /// Every role that Identity Center has made, oldest first, after its permission set's name.
+    pub permission_sets: Vec<(String, String)>,
     users: BTreeMap<String, User>,
     policies: BTreeMap<String, Policy>,
     keys: BTreeMap<String, credentials::Key>,
@@ -98,6 +100,19 @@ impl Iam {
         self.check_policies(&role)?;
         let arn = role.arn.clone();
         insert(&mut self.roles, "Role", arn, role)
+    }
+
+    /// Makes the role of a permission set, with a new suffix.
+    pub fn provision(&mut self, scope: &Scope, permission_set: &str) -> Result<String> {
+        require!(is_name(permission_set, 1..=32), "A permission set's name is 1 to 32 characters of [\\w+=,.@-]");
+        let name = format!(
+            "aws-reserved/sso.amazonaws.com/{}/AWSReservedSSO_{permission_set}_{:016x}",
+            scope.region,
+            fastrand::u64(..)
+        );
+        let arn = self.add_role(Role::new(scope, &name, Policy::trusting(&scope.arn("iam", "root"), None)?)?)?;
+        self.permission_sets.push((permission_set.into(), arn.clone()));
+        Ok(arn)
     }
 
     /// Gives a role new policies and tags, and keeps its identity.

@@ -117,6 +117,20 @@ fn pods_that_fail_only_during_the_soak_roll_the_group_back() {
 }
 
 #[test]
+fn a_canary_is_cordoned_only_once_the_old_node_that_it_replaced_is_back() {
+    let mut world = soaking(json!({"canary": {}}));
+    world.crash_pods_on("node-4");
+    while world.scaling_groups().next().unwrap().desired < 3 {
+        world.wait(60);
+        world.step();
+        assert!(world.cordoned().is_empty());
+    }
+    world.fill();
+    world.step();
+    assert_eq!(world.cordoned(), ["node-4"]);
+}
+
+#[test]
 fn a_restart_late_in_a_soak_is_no_strike() {
     let mut world = soaking(json!({"canary": {}}));
     world.wait(600);
