@@ -71,7 +71,10 @@ impl PermissionSetReader {
         if self.doubted_at.is_none() && due.is_some_and(|due| now < due) {
             return due;
         }
-        let (eks, settings, since) = (connection.eks.clone(), settings.clone(), self.doubted_at.or(due).unwrap_or(now));
+        // Any listing later than this cluster's last will do, so that an account's clusters fall into step.
+        let later = self.listed_at.map(|time| time + Duration::from_nanos(1));
+        let (eks, settings, since) =
+            (connection.eks.clone(), settings.clone(), self.doubted_at.or(later).unwrap_or(now));
         let list = async move { eks.role_listings.since(since, eks.account(), &settings).await };
         self.task = Some(BackgroundTask::start(connection.waker.clone(), Duration::ZERO, list));
         None

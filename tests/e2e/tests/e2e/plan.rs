@@ -118,6 +118,9 @@ async fn replace_past_a_budget(planner: &mut Planner<'_>) {
 
     planner.edit("workers", json!({"instanceType": "m6i.large", "maxSize": 4}));
     let (before, plan, text) = (planner.state().await, planner.plan("").await, planner.run("plan").await.success());
+    let (changes, summary) = text.trim_end().rsplit_once("\n\n").unwrap();
+    let comment = planner.run("plan -o markdown").await.success();
+    assert_eq!(comment, format!("### Drover plan\n\n{summary}\n\n```diff\n{changes}\n```\n"));
     planner.apply().await.success();
     let status = world.group("workers").when("is blocked", |it| it["rollout"]["blockedBy"].is_object()).await;
     let (blocked, stacks) = (&status["rollout"]["blockedBy"], &status["revisions"]);

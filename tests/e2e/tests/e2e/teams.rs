@@ -106,9 +106,10 @@ async fn a_permission_set_is_followed_in_every_cluster_and_a_grant_for_an_incide
 
     // Three clusters and four mappings share one listing in each sweep, which is 2 seconds here.
     let since = Timestamp::now();
-    let listings = || world.calls_of("ListRoles").into_iter().filter(|call| call.time > since).collect::<Vec<_>>();
-    until("IAM has been asked four times", async || listings().len() >= 4).await;
-    assert!(listings()[3].time.duration_since(listings()[0].time) > SignedDuration::from_secs(3));
+    let first_pages = || world.calls_of("ListRoles").into_iter().filter(|call| call.parameters["Marker"].is_null());
+    until("IAM has been asked six times", async || first_pages().filter(|call| call.time > since).count() >= 6).await;
+    let sweeps = Timestamp::now().duration_since(since).as_secs() / 2 + 1;
+    assert!(sweeps >= 4, "six listings in {sweeps} sweeps");
 
     let [raise, look] = steps_of("break-glass");
     let (incident, tomorrow) = (world.mapping("incident"), Timestamp::now() + SignedDuration::from_hours(24));
