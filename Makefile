@@ -40,10 +40,10 @@ soak: build tools
 	DROVER_FUZZ_CASES=100000 cargo test $(CARGO_FLAGS) --release --test fuzz
 	DROVER_SWEEP=all cargo test $(CARGO_FLAGS) --test e2e -- --nocapture crash_sweep
 
-## Measures the release build: all parts, or those in ONLY (latency, hostile, mappings, groups, spot, fleet).
+## Measures the release build: all parts, or those in ONLY (latency, hostile, mappings, groups, spot, roll, fleet, large-roll, large-fleet).
 bench: tools claim-target
 	cargo build $(CARGO_FLAGS) --release --bin drover
-	cargo bench $(CARGO_FLAGS) --bench figures -- $(ONLY)
+	cargo bench $(CARGO_FLAGS) --bench figures --bench scale -- $(ONLY)
 
 lint: tools claim-target
 	cargo fmt --all --check

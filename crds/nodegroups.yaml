@@ -2725,6 +2725,10 @@ spec:
                 maximum: 2147483647
                 minimum: 0
                 type: integer
+              templateSummary:
+                description: "Drover's own memory: what a group at rest needs of its stack's template, so that a new leader need not fetch it."
+                nullable: true
+                type: string
               unansweredCall:
                 description: "Drover's own memory: a request that AWS has not answered. It may still take effect, so it is waited out."
                 nullable: true

@@ -65,6 +65,9 @@ pub struct NodeGroupStatus {
     /// Drover's own memory: a request that AWS has not answered. It may still take effect, so it is waited out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unanswered_call: Option<UnansweredCall>,
+    /// Drover's own memory: what a group at rest needs of its stack's template, so that a new leader need not fetch it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub template_summary: Option<String>,
     /// The stack operation that last failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,

@@ -156,7 +156,7 @@ fn to_scaling_group(group: types::AutoScalingGroup) -> AutoScalingGroup {
         min: count(group.min_size),
         max: count(group.max_size),
         desired: count(group.desired_capacity),
-        instances,
+        instances: instances.into(),
         zones,
         tags: tags.filter(|(key, _)| !key.starts_with("aws:")).collect(),
         suspended: group.suspended_processes.into_iter().flatten().filter_map(|process| process.process_name).collect(),

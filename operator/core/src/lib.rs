@@ -13,6 +13,7 @@ pub mod adopt;
 pub mod authority;
 pub mod autoscaler;
 pub mod backoff;
+pub mod by_instance;
 pub mod cluster;
 mod dependent;
 mod ec2;

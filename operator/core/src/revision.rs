@@ -6,6 +6,7 @@ use std::sync::Arc;
 use drover_crds::{GroupType, Release};
 use jiff::{SignedDuration, Timestamp};
 
+use crate::by_instance::{ByInstance, OfInstance};
 use crate::saturating::count;
 use crate::stack::Stack;
 use crate::stack::template::Deployed;
@@ -32,7 +33,7 @@ pub struct AutoScalingGroup {
     pub min: u32,
     pub max: u32,
     pub desired: u32,
-    pub instances: Vec<Instance>,
+    pub instances: ByInstance<Instance>,
     /// Where it launches.
     pub zones: Vec<String>,
     pub suspended: BTreeSet<String>,
@@ -74,6 +75,12 @@ pub struct ManagedGroup {
     pub issues: Vec<String>,
 }
 
+impl OfInstance for Instance {
+    fn instance_id(&self) -> &str {
+        &self.id
+    }
+}
+
 impl AutoScalingGroup {
     pub fn active(&self) -> impl Iterator<Item = &Instance> {
         self.instances.iter().filter(|instance| !instance.is_leaving)
@@ -84,17 +91,6 @@ impl Revision {
     /// The name of its Auto Scaling group if it is self-managed, and otherwise of its managed group.
     pub fn group_name(&self) -> &str {
         self.deployed.record.adopted.as_ref().map_or(&self.stack.name, |adopted| &adopted.group_name)
-    }
-
-    /// Whether this is its Auto Scaling group. EKS chooses the name of a managed group's, and tags it.
-    pub fn runs_on(&self, cluster: &str, scaling_group: &AutoScalingGroup) -> bool {
-        let is_tagged = |key: &str, value: &str| scaling_group.tags.get(key).is_some_and(|found| found == value);
-        match self.deployed.record.type_ {
-            GroupType::SelfManaged => scaling_group.name == self.group_name(),
-            GroupType::Managed => {
-                is_tagged("eks:cluster-name", cluster) && is_tagged("eks:nodegroup-name", self.group_name())
-            }
-        }
     }
 
     /// The health issues that say something of the present.
@@ -133,6 +129,10 @@ impl Revision {
 
     pub fn is_adopted(&self) -> bool {
         self.deployed.record.adopted.is_some()
+    }
+
+    pub fn instance(&self, id: &str) -> Option<&Instance> {
+        self.scaling_group.as_ref()?.instances.on(id).next()
     }
 
     pub fn instances(&self) -> impl Iterator<Item = &Instance> {

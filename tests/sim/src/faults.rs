@@ -74,6 +74,10 @@ impl Faults {
         self.past.push_back((now, Arc::new(cloud.clone())));
     }
 
+    pub fn forget(&mut self) {
+        self.past.clear();
+    }
+
     /// AWS as a read sees it.
     pub fn view(&mut self, now: Timestamp) -> Arc<Cloud> {
         let lag = self.dice.as_mut().map_or(0.0, |dice| if dice.u8(..4) == 0 { dice.f64() } else { 0.0 });

@@ -6,14 +6,17 @@
 //! - `promises` judges what happens in the world.
 //! - `replica` runs an operator, and puts `faults` and delays between it and the world.
 //! - [`simulation`] plays a history, and [`shrink`] cuts a failing one down to a short trace.
+//! - [`scale`] measures large rolls and fleets, by the `meter`.
 
 pub mod api_server;
 pub mod expiries;
 mod faults;
 pub mod generate;
 pub mod history;
+mod meter;
 mod promises;
 mod replica;
+pub mod scale;
 pub mod shrink;
 pub mod simulation;
 mod stage;

@@ -8,11 +8,10 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
-use crate::faults::Faults;
 use crate::history::{Actor, App, History, Scene, Step, Tampering, Until};
-use crate::promises::{Check, Record, Violation};
+use crate::promises::{Check, Violation};
 use crate::replica::OperatorPod;
-use crate::stage::{Stage, State};
+use crate::stage::{Pace, Stage, State};
 use crate::world::{Object, Server, World};
 
 /// Many times what the longest history that settles takes.
@@ -74,7 +73,7 @@ fn play_from(state: State, history: &History) -> State {
 fn staged(scene: Scene) -> State {
     static STAGED: Mutex<BTreeMap<Scene, State>> = Mutex::new(BTreeMap::new());
     let stage = || {
-        let mut state = State { world: World::new(scene.mode), record: Record::default(), faults: Faults::default() };
+        let mut state = State::new(World::new(scene.mode), Pace::AtOnce);
         state.settle();
         Player::perform(state, async |player| player.settle_after(&scene.cast.opening()).await)
     };
@@ -156,7 +155,7 @@ impl Player {
                 self.start("first", RESTORE_SECONDS);
             }
             _ => self.stage.with(|state| {
-                let State { world, faults, record } = state;
+                let State { world, faults, record, .. } = state;
                 match step {
                     Step::Spoil(fate) => faults.next_fate = Some(fate),
                     Step::HoldWriter(seconds) => faults.next_write_takes = Some(seconds),

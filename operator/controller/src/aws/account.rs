@@ -25,8 +25,6 @@ use crate::lease_guard::LeaseGuard;
 
 /// As reported; CloudFormation documents only a size in bytes.
 const STACKS_IN_A_PAGE: usize = 100;
-/// A group on its own asks for no more, and is answered by name.
-const FEW_NAMES: usize = 4;
 /// What `DescribeAutoScalingGroups` takes.
 const NAMES_IN_A_CALL: usize = 50;
 /// For so long, that Drover may complete one hook shows that it may complete others.
@@ -166,7 +164,8 @@ impl Account {
         self.stacks_in_region.load(Ordering::Relaxed) / STACKS_IN_A_PAGE + 1
     }
 
-    pub(crate) async fn scaling_group(&self, name: &str) -> Result<Option<AutoScalingGroup>> {
+    /// Those with these names, among others.
+    pub(crate) async fn scaling_groups(&self, names: &[String]) -> Result<Arc<Vec<AutoScalingGroup>>> {
         let read = async |names: Vec<String>| {
             let mut found = Vec::new();
             for names in names.chunks(NAMES_IN_A_CALL) {
@@ -174,8 +173,7 @@ impl Account {
             }
             Ok(Arc::new(found))
         };
-        let found = self.scaling_groups.ask(&[name.into()], read).await?;
-        Ok(found.iter().find(|group| group.name == name).cloned())
+        self.scaling_groups.ask(names, read).await
     }
 
     pub(super) async fn subnets(&self, vpc_id: &str) -> Result<Vec<Subnet>> {
@@ -193,13 +191,15 @@ impl Account {
 
     /// By name or by listing them all, whichever takes fewer calls.
     async fn read_stacks(&self, names: Vec<String>) -> Arc<Stacks> {
-        if names.len() <= FEW_NAMES.max(self.stack_pages()) {
-            let answers = join_all(names.iter().map(|name| self.describe_stack(name))).await;
-            return Arc::new(names.into_iter().zip(answers).collect());
+        if names.len() > self.stack_pages() {
+            match self.list_stacks(|stack| names.binary_search(&stack.name).is_ok()).await {
+                Ok(stacks) => return Arc::new(stacks.into_iter().map(|it| (it.name.clone(), Ok(Some(it)))).collect()),
+                // A listing needs a right of its own, and a group's work can go on without.
+                Err(error) if error.kind == ErrorKind::Denied => {}
+                Err(error) => return Arc::new(names.into_iter().map(|name| (name, Err(error.clone()))).collect()),
+            }
         }
-        Arc::new(match self.list_stacks(|stack| names.binary_search(&stack.name).is_ok()).await {
-            Ok(stacks) => stacks.into_iter().map(|stack| (stack.name.clone(), Ok(Some(stack)))).collect(),
-            Err(error) => names.into_iter().map(|name| (name, Err(error.clone()))).collect(),
-        })
+        let answers = join_all(names.iter().map(|name| self.describe_stack(name))).await;
+        Arc::new(names.into_iter().zip(answers).collect())
     }
 }

@@ -1,6 +1,7 @@
 //! What was last seen of each group in AWS, by a resync or by a direct read. It lets an idle group cost no calls.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +14,8 @@ use tokio::time::Instant;
 
 use super::account::Account;
 use super::error::Result;
+use super::listing::{Listing, ScalingGroups};
+use crate::clock::Clock;
 
 /// No resync shows a managed group's health, so it is read again within this long, and whenever a node is missing.
 const HEALTH_LASTS: Duration = Duration::from_hours(6);
@@ -26,6 +29,8 @@ struct Entry {
     is_stale: bool,
     /// Stacks with the group's tags that a resync has seen and no direct read has.
     discovered: Vec<String>,
+    /// What the last resync showed, until the group is first read.
+    listing: Option<Box<Listing>>,
     is_awaited: bool,
     /// The last request to reconcile.
     nudge: Option<String>,
@@ -43,19 +48,29 @@ pub struct HealthCheck {
     pub last: ManagedGroup,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Awaited {
+    /// Or pods. AWS has done what it was asked, and the cluster tells the rest.
+    Nodes,
+    /// To be launched, or to end.
+    Instances,
+    Stacks,
+}
+
 pub struct Inventory {
     entries: Mutex<BTreeMap<GroupId, Entry>>,
     read_lag: Duration,
+    clock: Clock,
 }
 
 impl Inventory {
-    pub fn new(read_lag: Duration) -> Self {
-        Self { entries: Mutex::default(), read_lag }
+    pub fn new(read_lag: Duration, clock: Clock) -> Self {
+        Self { entries: Mutex::default(), read_lag, clock }
     }
 
     /// For a command, which lists the region's stacks once.
     pub async fn of(account: &Account) -> Result<Self> {
-        let inventory = Self::new(Duration::ZERO);
+        let inventory = Self::new(Duration::ZERO, Clock::System);
         inventory.absorb(account.list_stacks(|stack| stack.owner().is_some()).await?, Vec::new(), Instant::now());
         Ok(inventory)
     }
@@ -64,6 +79,10 @@ impl Inventory {
     pub fn cached(&self, id: &GroupId) -> Option<GroupStacks> {
         let is_due = |entry: &Entry| entry.filter.reread_at().is_some_and(|due| due <= Instant::now().into_std());
         self.entries.lock().get(id).filter(|entry| !entry.is_stale && !is_due(entry))?.filter.stacks().cloned()
+    }
+
+    pub fn take_listing(&self, id: &GroupId) -> Option<Box<Listing>> {
+        self.entries.lock().get_mut(id)?.listing.take()
     }
 
     /// The last answer, whether or not it is believed.
@@ -119,7 +138,7 @@ impl Inventory {
         let is_untouched = |stack_id: &String| *stack_id == stack.id && stack.updated.is_none();
         let created = entry.created.iter().filter(|(stack_id, _)| is_untouched(stack_id)).map(|(_, deployed)| deployed);
         let read = entry.revisions().filter(|read| read.stack == *stack || is_untouched(&read.stack.id));
-        read.map(|revision| &revision.deployed).chain(created).next().cloned()
+        read.map(|revision| &revision.deployed).chain(created).find(|it| !it.is_recalled()).cloned()
     }
 
     pub fn note_created(&self, id: &GroupId, stack_id: String, template: &str) {
@@ -135,7 +154,7 @@ impl Inventory {
         for (id, entry) in
             self.entries.lock().iter_mut().filter(|(_, entry)| entry.health_due.is_some_and(|due| due <= now))
         {
-            entry.health_due = Some(now + HEALTH_LASTS);
+            entry.health_due = Some(self.next_health_check(id));
             checks.extend(entry.filter.stacks().into_iter().flat_map(|known| &known.revisions).filter_map(
                 |revision| {
                     Some(HealthCheck {
@@ -149,16 +168,23 @@ impl Inventory {
         checks
     }
 
-    /// Stores a direct read of the stacks with these names.
+    /// Each group has its own times of day, so that a fleet is not checked at once and a restart puts off no check.
+    fn next_health_check(&self, id: &GroupId) -> Instant {
+        let own = BuildHasherDefault::<DefaultHasher>::default().hash_one(id) >> 1;
+        let since_last = (own + self.clock.now().as_second().unsigned_abs()) % HEALTH_LASTS.as_secs();
+        Instant::now() + Duration::from_secs(HEALTH_LASTS.as_secs() - since_last)
+    }
+
+    /// Stores a read of the stacks with these names.
     pub fn record(&self, id: &GroupId, names: &[String], answer: GroupStacks, began: Instant) {
         self.with_entry(id, |entry| {
             entry.discovered.retain(|name| !names.contains(name));
             entry.is_stale = !entry.discovered.is_empty();
             entry.created.take_if(|(stack_id, _)| answer.all().any(|stack| stack.id == *stack_id));
+            entry.filter.complete_from(&answer);
             entry.filter.absorb(answer, began.into_std(), Instant::now().into_std());
-            entry.read_at = Some(began);
-            // At random, so that a fleet that was read at once is not checked at once.
-            entry.health_due.get_or_insert_with(|| began + HEALTH_LASTS.mul_f64(fastrand::f64()));
+            (entry.read_at, entry.listing) = (Some(began), None);
+            entry.health_due.get_or_insert_with(|| self.next_health_check(id));
         });
     }
 
@@ -204,8 +230,15 @@ impl Inventory {
             .is_some_and(|entry| !std::mem::replace(&mut entry.is_awaited, is_awaited) && is_awaited)
     }
 
-    pub fn is_anything_awaited(&self) -> bool {
-        self.entries.lock().values().any(|entry| entry.is_awaited)
+    /// Whether a group's first answer awaits a second, which only a resync gives.
+    pub fn has_first_answers(&self) -> bool {
+        let is_first = |filter: &StaleReadFilter| filter.doubted_until().is_some() && filter.reread_at().is_none();
+        self.entries.lock().values().any(|entry| is_first(&entry.filter))
+    }
+
+    /// The most that any group waits for.
+    pub fn awaited(&self) -> Option<Awaited> {
+        self.entries.lock().values().filter(|entry| entry.is_awaited).map(Entry::awaited).max()
     }
 
     pub fn forget(&self, id: &GroupId) {
@@ -218,14 +251,9 @@ impl Inventory {
         self.entries.lock().iter().filter(|(_, entry)| has_stack(entry)).map(|(id, _)| id.clone()).collect()
     }
 
-    pub fn has_scaling_groups(&self) -> bool {
-        self.entries.lock().values().flat_map(Entry::revisions).next().is_some()
-    }
-
     /// Takes in a resync, and returns the groups that it shows to have changed.
     pub fn absorb(&self, stacks: Vec<Stack>, scaling_groups: Vec<AutoScalingGroup>, began: Instant) -> Vec<GroupId> {
-        let scaling_groups: BTreeMap<_, _> =
-            scaling_groups.into_iter().map(|scaling_group| (scaling_group.name.clone(), scaling_group)).collect();
+        let scaling_groups = ScalingGroups::new(scaling_groups);
         let mut by_group = BTreeMap::<GroupId, BTreeMap<String, Stack>>::new();
         for stack in stacks {
             if let Some((id, _)) = stack.owner() {
@@ -239,12 +267,25 @@ impl Inventory {
         let mut changed = Vec::new();
         entries.retain(|id, entry| {
             let listed = by_group.remove(id).unwrap_or_default();
-            if entry.absorb(&id.cluster, &listed, &scaling_groups, began) {
+            if entry.absorb(&id.cluster, Some(&listed), &scaling_groups, began) {
                 changed.push(id.clone());
             }
-            !listed.is_empty() || entry.read_at.is_some() || entry.is_stale
+            let is_kept = !listed.is_empty() || entry.read_at.is_some() || entry.is_stale;
+            if entry.read_at.is_none() {
+                entry.listing = Listing::of(&id.cluster, listed, &scaling_groups, began).map(Box::new);
+            }
+            is_kept
         });
         changed
+    }
+
+    /// Likewise, a listing of the Auto Scaling groups alone. It is no second answer about a stack.
+    pub fn absorb_scaling_groups(&self, scaling_groups: Vec<AutoScalingGroup>, began: Instant) -> Vec<GroupId> {
+        let (scaling_groups, mut entries) = (ScalingGroups::new(scaling_groups), self.entries.lock());
+        let believed = entries.iter_mut().filter(|(_, entry)| entry.filter.doubted_until().is_none());
+        let changed =
+            believed.filter_map(|(id, entry)| entry.absorb(&id.cluster, None, &scaling_groups, began).then_some(id));
+        changed.cloned().collect()
     }
 }
 
@@ -255,6 +296,7 @@ impl Entry {
             read_at: None,
             is_stale: false,
             discovered: Vec::new(),
+            listing: None,
             is_awaited: false,
             nudge: None,
             created: None,
@@ -272,16 +314,30 @@ impl Entry {
         self.filter.answers().flat_map(|answer| &answer.revisions)
     }
 
+    fn awaited(&self) -> Awaited {
+        let is_met = |live: &AutoScalingGroup| {
+            live.instances.len() == live.desired as usize && live.active().count() == live.instances.len()
+        };
+        let is_building = self.created.is_some() || self.stacks().any(|stack| stack.status.phase().is_in_progress());
+        if is_building || self.revisions().next().is_none() {
+            Awaited::Stacks
+        } else if self.is_stale || !self.revisions().flat_map(|revision| &revision.scaling_group).all(is_met) {
+            Awaited::Instances
+        } else {
+            Awaited::Nodes
+        }
+    }
+
     /// Returns whether the group has to be looked at.
     fn absorb(
         &mut self,
         cluster: &str,
-        stacks: &BTreeMap<String, Stack>,
-        scaling_groups: &BTreeMap<String, AutoScalingGroup>,
+        stacks: Option<&BTreeMap<String, Stack>>,
+        scaling_groups: &ScalingGroups,
         began: Instant,
     ) -> bool {
         let is_known = |name: &String| self.stacks().any(|it| it.name == *name) || self.discovered.contains(name);
-        let new: Vec<_> = stacks.keys().filter(|name| !is_known(name)).cloned().collect();
+        let new: Vec<_> = stacks.into_iter().flat_map(BTreeMap::keys).filter(|name| !is_known(name)).cloned().collect();
         let was_stale = self.is_stale;
         self.is_stale |= !new.is_empty();
         self.discovered.extend(new);
@@ -291,17 +347,17 @@ impl Entry {
         let is_managed = answer.revisions.iter().any(|revision| revision.managed.is_some());
         self.is_stale |= is_managed && self.is_awaited && began - read_at > HEALTH_LASTS_WHILE_AWAITED;
         // Pages can shift under a resync, so what it lacks is only in doubt, not gone.
-        self.is_stale |= answer.all().any(|stack| stacks.get(&stack.name) != Some(stack));
+        self.is_stale |= stacks.is_some_and(|listed| answer.all().any(|stack| listed.get(&stack.name) != Some(stack)));
         let mut has_changed = false;
         for revision in &mut answer.revisions {
             match &mut revision.scaling_group {
-                Some(known) => match scaling_groups.get(&known.name) {
+                Some(known) => match scaling_groups.named(&known.name) {
                     Some(listed) if listed != known => (*known, has_changed) = (listed.clone(), true),
                     Some(_) => {}
                     None => self.is_stale = true,
                 },
                 // A new stack's status does not change when its group comes.
-                None => self.is_stale |= scaling_groups.values().any(|listed| revision.runs_on(cluster, listed)),
+                None => self.is_stale |= scaling_groups.of(cluster, revision.group_name()).is_some(),
             }
         }
         if self.is_stale {

@@ -9,6 +9,7 @@ mod descriptions;
 mod eksctl;
 mod error;
 mod inventory;
+mod listing;
 mod lookups;
 mod notices;
 mod permission_sets;

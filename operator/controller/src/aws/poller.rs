@@ -2,24 +2,29 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use drover_core::report::Report;
-use drover_core::stack::GroupId;
+use drover_core::stack::{GroupId, Kind};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::account::Account;
 use super::error::{Error, ErrorKind, Result};
-use super::inventory::{HealthCheck, Inventory};
+use super::inventory::{Awaited, HealthCheck, Inventory};
 use super::notices::NoticeBoard;
 use crate::backoff::Backoff;
 use crate::settings::Settings;
 use crate::supervisor::{Supervisor, Task};
 
-/// The longest pause while something is awaited.
+/// The longest pause while AWS is at work for a group.
 const BUSY_INTERVAL: Duration = Duration::from_secs(5);
+/// While groups wait only for their clusters, an autoscaler may still resize them.
+const CALM_INTERVAL: Duration = Duration::from_secs(10);
+/// While only instances are awaited, the stacks are listed this seldom.
+const STACKS_LAST: Duration = Duration::from_secs(30);
 const REST_FOR_A_PAGE: Duration = Duration::from_millis(400);
 
 pub struct Poller {
@@ -34,6 +39,8 @@ pub struct Poller {
 #[derive(Default)]
 struct Progress {
     hurry: Notify,
+    /// Someone waits for the next resync.
+    is_wanted: AtomicBool,
     resync_ended: Notify,
     /// When the last resync that succeeded began.
     last_success: Mutex<Option<Instant>>,
@@ -49,7 +56,8 @@ impl Poller {
         settings: &Settings,
         wake: impl Fn(&GroupId) + Clone + Send + Sync + 'static,
     ) -> Self {
-        let (inventory, progress) = (Arc::new(Inventory::new(settings.read_lag)), Arc::<Progress>::default());
+        let (inventory, progress) =
+            (Arc::new(Inventory::new(settings.read_lag, settings.clock)), Arc::<Progress>::default());
         let notices = Arc::<NoticeBoard>::default();
         let watching = notices.clone().watch(account.clone(), inventory.clone(), settings.clone(), wake.clone());
         let polling = poll(account.clone(), inventory.clone(), progress.clone(), settings.clone(), wake);
@@ -83,6 +91,7 @@ impl Poller {
             {
                 return Err(error.clone());
             }
+            progress.is_wanted.store(true, Ordering::Relaxed);
             self.hurry();
             ended.await;
         }
@@ -109,11 +118,19 @@ async fn poll(
             }
         }
         let began = Instant::now();
-        let outcome = resync(&account, &inventory, began).await;
-        let is_busy = outcome.is_err() || inventory.is_anything_awaited();
+        let has_stacks = progress.last_success.lock().is_some_and(|time| began - time < STACKS_LAST.min(idle_interval));
+        let is_whole = progress.is_wanted.swap(false, Ordering::Relaxed)
+            || !has_stacks
+            || inventory.awaited() == Some(Awaited::Stacks)
+            || inventory.has_first_answers();
+        let outcome = if is_whole {
+            resync(&account, &inventory, began).await.inspect(|_| *progress.last_success.lock() = Some(began))
+        } else {
+            account.describe_scaling_groups(None).await.map(|listed| inventory.absorb_scaling_groups(listed, began))
+        };
+        let awaited = if outcome.is_err() { Some(Awaited::Stacks) } else { inventory.awaited() };
         match outcome {
             Ok(changed) => {
-                *progress.last_success.lock() = Some(began);
                 (failing_since, *progress.lasting_failure.lock()) = (None, None);
                 changed.iter().for_each(&wake);
             }
@@ -133,7 +150,11 @@ async fn poll(
         // behind them does not count.
         let own_time = REST_FOR_A_PAGE.saturating_mul(account.stack_pages().try_into().unwrap_or(u32::MAX));
         sleep(began.elapsed().min(own_time)).await;
-        let pause = if is_busy { pace.next_wait(busy_interval) } else { idle_interval };
+        let pause = match awaited {
+            Some(Awaited::Stacks | Awaited::Instances) => pace.next_wait(busy_interval),
+            Some(Awaited::Nodes) => CALM_INTERVAL.min(idle_interval),
+            None => idle_interval,
+        };
         if timeout(pause, progress.hurry.notified()).await.is_ok() {
             pace.reset();
             pace.wait(busy_interval).await;
@@ -144,8 +165,8 @@ async fn poll(
 /// Returns the groups that have changed.
 async fn resync(account: &Account, inventory: &Inventory, began: Instant) -> Result<Vec<GroupId>> {
     let stacks = account.list_stacks(|stack| stack.owner().is_some()).await?;
-    let scaling_groups =
-        if inventory.has_scaling_groups() { account.describe_scaling_groups(None).await? } else { Vec::new() };
+    let has_nodes = stacks.iter().any(|stack| matches!(stack.owner(), Some((_, Kind::Revision))));
+    let scaling_groups = if has_nodes { account.describe_scaling_groups(None).await? } else { Vec::new() };
     let mut changed = inventory.absorb(stacks, scaling_groups, began);
     for HealthCheck { id, name, last } in inventory.take_health_checks(began) {
         // An error too is for the group's own read to report.

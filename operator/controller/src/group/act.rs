@@ -1,18 +1,24 @@
-use drover_core::group::{Action, Facts, Hooks, NodePatch, Scaler, retry};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use drover_core::group::{Action, Facts, Hooks, Node, NodePatch, Scaler, retry};
 use drover_core::report::Report;
 use drover_core::workload::Pod;
 use drover_crds::{NodeGroupStatus, Reason, WorkloadCluster};
+use futures::future::join_all;
 use tokio::time::Instant;
 
 use super::observe::Location;
-use crate::aws::{self, Account, ErrorKind, Operation, Retagging, Sizes};
+use crate::aws::{self, ErrorKind, Operation, Retagging, Sizes};
 use crate::connection::ClusterClient;
 use crate::error::ReconcileError;
-use crate::kubernetes::{describe, status_code};
+use crate::kubernetes::{describe, several_at_once, status_code};
 use crate::workload::pods::{self, Eviction};
 use crate::workload::{events, is_rbac_denial, nodes};
 
 const TAGS_IN_A_CALL: usize = 25;
+/// After this long, the terminations that are left wait for another direct read.
+const DECISION_KEEPS: Duration = Duration::from_secs(8);
 
 #[derive(Default)]
 pub struct Patched {
@@ -29,29 +35,38 @@ pub async fn patch_nodes(
 ) -> Result<Patched, ReconcileError> {
     let mut outcome = Patched::default();
     let Some(api) = api else { return Ok(outcome) };
-    for patch in patches {
-        let Some(seen) = facts.nodes.iter().find(|node| node.name == patch.name) else { continue };
-        match nodes::patch(&api.client, seen, patch).await {
-            Ok(true) => {
-                outcome.nodes.push(patch.name.clone());
-                if let Some(event) = &patch.event {
-                    events::on_node(&api.client, &patch.name, event.reason, &event.message).await;
-                }
-            }
-            Ok(false) => {}
-            Err(error) if status_code(&error) == Some(409) => {}
-            Err(error) if matches!(status_code(&error), Some(400 | 403 | 422)) && !is_rbac_denial(&error) => {
-                let message = format!(
-                    "the cluster refuses a change to node {} ({}); change that policy, or the spec's labels or taints",
-                    patch.name,
-                    describe(&error)
-                );
-                outcome.refusal.get_or_insert(Report::stalled(Reason::UpdatingNodes, message));
-            }
-            Err(error) => return Err(api.error(&error)),
+    let nodes: BTreeMap<_, _> = facts.nodes.iter().map(|node| (&node.name, node)).collect();
+    // One node is back in service before another is taken out.
+    for patches in patches.chunk_by(|one, next| (one.cordon == Some(false)) == (next.cordon == Some(false))) {
+        let seen = patches.iter().filter_map(|patch| Some(patch_node(api, nodes.get(&patch.name)?, patch)));
+        for Patched { nodes, refusal } in several_at_once(seen.collect()).await? {
+            outcome.nodes.extend(nodes);
+            outcome.refusal = outcome.refusal.or(refusal);
         }
     }
     Ok(outcome)
+}
+
+async fn patch_node(api: &ClusterClient, seen: &Node, patch: &NodePatch) -> Result<Patched, ReconcileError> {
+    match nodes::patch(&api.client, seen, patch).await {
+        Ok(true) => {
+            if let Some(event) = &patch.event {
+                events::on_node(&api.client, &patch.name, event.reason, &event.message).await;
+            }
+            Ok(Patched { nodes: vec![patch.name.clone()], refusal: None })
+        }
+        Ok(false) => Ok(Patched::default()),
+        Err(error) if status_code(&error) == Some(409) => Ok(Patched::default()),
+        Err(error) if matches!(status_code(&error), Some(400 | 403 | 422)) && !is_rbac_denial(&error) => {
+            let message = format!(
+                "the cluster refuses a change to node {} ({}); change that policy, or the spec's labels or taints",
+                patch.name,
+                describe(&error)
+            );
+            Ok(Patched { nodes: Vec::new(), refusal: Some(Report::stalled(Reason::UpdatingNodes, message)) })
+        }
+        Err(error) => Err(api.error(&error)),
+    }
 }
 
 /// Returns the pods that were refused, each with the reason.
@@ -61,28 +76,32 @@ pub async fn evict(
     cause: &str,
 ) -> Result<Vec<(Pod, String)>, ReconcileError> {
     let Some(api) = api else { return Ok(Vec::new()) };
-    let mut refusals = Vec::new();
-    for pod in pods {
-        match pods::evict(&api.client, pod).await.map_err(|error| api.error(&error))? {
-            Eviction::Made => {
-                tracing::info!(%pod, "evicted");
-                events::on_pod(&api.client, pod, "Evicted", &format!("Drover evicted this pod: {cause}")).await;
-            }
-            Eviction::Needless => {}
-            Eviction::Refused(why) => refusals.push((pod.clone(), why)),
+    let refusals = several_at_once(pods.iter().map(|pod| evict_one(api, pod, cause)).collect()).await?;
+    Ok(pods.iter().zip(refusals).filter_map(|(pod, why)| Some((pod.clone(), why?))).collect())
+}
+
+/// Returns why, if it is refused.
+pub async fn evict_one(api: &ClusterClient, pod: &Pod, cause: &str) -> Result<Option<String>, ReconcileError> {
+    match pods::evict(&api.client, pod).await.map_err(|error| api.error(&error))? {
+        Eviction::Made => {
+            tracing::info!(%pod, "evicted");
+            events::on_pod(&api.client, pod, "Evicted", &format!("Drover evicted this pod: {cause}")).await;
+            Ok(None)
         }
+        Eviction::Needless => Ok(None),
+        Eviction::Refused(why) => Ok(Some(why)),
     }
-    Ok(refusals)
 }
 
 async fn announce_termination(api: Option<&ClusterClient>, facts: &Facts, instance_id: &str) {
     let Some(api) = api else { return };
-    for node in facts.nodes.iter().filter(|node| node.instance_id == instance_id) {
+    for node in facts.nodes.on(instance_id) {
         events::on_node(&api.client, &node.name, "Terminating", &format!("Drover has terminated {instance_id}")).await;
     }
 }
 
-/// Sends the action to AWS. If CloudFormation refuses it outright, notes that in `status` and returns the report.
+/// Sends the action to AWS, and notes in `status` what has been accepted. Returns a report if CloudFormation refuses it
+/// outright.
 pub async fn change_aws(
     location: &Location,
     cluster: &WorkloadCluster,
@@ -90,37 +109,39 @@ pub async fn change_aws(
     action: &Action,
     status: &mut NodeGroupStatus,
 ) -> Result<Option<Report>, ReconcileError> {
-    if let Some(connection) = &location.connection {
-        connection.holding.check()?;
-    }
+    location.check_lease()?;
     let poller = &location.eks.poller;
     let token = format!("{}{:x}", retry::token_prefix(facts), fastrand::u64(..));
     let operation = Operation { token: &token, service_role: cluster.spec.cloud_formation_role_arn.as_deref() };
 
     tracing::info!(%action, "changing AWS");
-    let outcome = send(&poller.account, &facts.id.cluster, action, operation).await;
+    let mut terminated = Vec::new();
+    let outcome = send(location, action, operation, &mut terminated).await;
+    action.note_sent(terminated.len() + usize::from(outcome.is_err()), facts, status);
+    let part = Action::Terminate { instance_ids: terminated };
+    let accepted = if part.terminated().is_empty() { outcome.is_ok().then_some(action) } else { Some(&part) };
     poller.inventory.invalidate(&facts.id);
     poller.hurry();
     let now = Instant::now().into_std();
+    if let Some(accepted) = accepted {
+        poller.inventory.with_filter(&facts.id, |filter| filter.expect(accepted, now));
+        accepted.note_accepted(facts, status);
+    }
     if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Unknown) {
         poller.inventory.with_filter(&facts.id, |filter| filter.unsettle(now));
     } else {
         status.unanswered_call = None;
     }
+    join_all(
+        accepted.into_iter().flat_map(Action::terminated).map(|id| announce_termination(location.api(), facts, id)),
+    )
+    .await;
     match outcome {
         Ok(new_stack) => {
-            poller.inventory.with_filter(&facts.id, |filter| filter.expect(action, now));
-            action.note_accepted(facts, status);
-            match (action, new_stack) {
-                (Action::CreateStack { name, template, .. }, Some(id)) => {
-                    poller.inventory.note_created(&facts.id, id, template);
-                    // A self-managed revision's Auto Scaling group has its name, and begins without hooks.
-                    poller.inventory.note_hooks(&facts.id, name, Hooks { read_at: facts.now, ..Hooks::default() });
-                }
-                (Action::Terminate { instance_id } | Action::Replace { instance_id }, _) => {
-                    announce_termination(location.api(), facts, instance_id).await;
-                }
-                _ => {}
+            if let (Action::CreateStack { name, template, .. }, Some(id)) = (action, new_stack) {
+                poller.inventory.note_created(&facts.id, id, template);
+                // A self-managed revision's Auto Scaling group has its name, and begins without hooks.
+                poller.inventory.note_hooks(&facts.id, name, Hooks { read_at: facts.now, ..Hooks::default() });
             }
             Ok(None)
         }
@@ -133,7 +154,13 @@ pub async fn change_aws(
 
 /// Returns the id of the stack, if it has made one. A name that is taken is no failure: an earlier request has landed,
 /// and the next read shows it.
-async fn send(aws: &Account, cluster: &str, action: &Action, operation: Operation<'_>) -> aws::Result<Option<String>> {
+async fn send(
+    location: &Location,
+    action: &Action,
+    operation: Operation<'_>,
+    terminated: &mut Vec<String>,
+) -> aws::Result<Option<String>> {
+    let (aws, cluster) = (location.eks.account(), &location.id.cluster);
     match action {
         Action::CreateStack { name, template, tags } => return aws.create_stack(name, template, tags, operation).await,
         Action::UpdateStack { id, template } => aws.update_stack(id, template, None, operation).await?,
@@ -165,7 +192,16 @@ async fn send(aws: &Account, cluster: &str, action: &Action, operation: Operatio
                 aws.tag_scaling_group(scaling_group, &tags.iter().cloned().collect()).await?;
             }
         }
-        Action::Terminate { instance_id } => aws.terminate_instance(instance_id, true).await?,
+        Action::Terminate { instance_ids } => {
+            let began = Instant::now();
+            for id in instance_ids {
+                aws.terminate_instance(id, true).await?;
+                terminated.push(id.clone());
+                if began.elapsed() > DECISION_KEEPS || location.check_lease().is_err() {
+                    break;
+                }
+            }
+        }
         Action::Replace { instance_id } => aws.terminate_instance(instance_id, false).await?,
         Action::Evict { .. } | Action::Pause | Action::RemoveFinalizer => {}
     }

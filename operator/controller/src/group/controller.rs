@@ -196,9 +196,9 @@ impl GroupController {
         }
         if outcome.is_err() {
             subject.store(status).await?;
-        } else if let Some(due) =
-            status.replacement.nodes.iter().find(|it| Some(&*it.instance_id) == action.terminated())
-        {
+        }
+        let is_ended = |id: &String| action.terminated().contains(id) && status.drain.terminated.contains_key(id);
+        for due in status.replacement.nodes.iter().filter(|due| is_ended(&due.instance_id)) {
             metrics::REPLACEMENTS.with_label_values(&[&facts.group.spec.cluster, &format!("{:?}", due.cause)]).inc();
             let message = format!("node {} has been replaced, because {}", due.name, due.message);
             self.management.announce(&*facts.group, EventType::Normal, Reason::NodeReplaced, &message).await;

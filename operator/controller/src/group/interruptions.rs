@@ -83,8 +83,8 @@ impl InterruptionController {
         let next_try = |call: &Call| self.not_before.lock().get(&(cluster.clone(), call.clone())).copied();
         let (due, resting): (Vec<_>, Vec<_>) =
             response.calls.iter().partition(|call| next_try(call).is_none_or(|time| time <= Instant::now()));
-        if let Some(connection) = location.connection.as_ref().filter(|_| !due.is_empty()) {
-            connection.holding.check()?;
+        if !due.is_empty() {
+            location.check_lease()?;
         }
 
         // Neither waits for the other: the successors are to start at the notice, and the pods to leave.
@@ -157,8 +157,8 @@ impl InterruptionController {
 
 /// Evicts the pod, or deletes it if that is refused and its time is up.
 async fn stop(api: &ClusterClient, pod: &Pod, response: &Response) -> Result<(), ReconcileError> {
-    let refusals = act::evict(Some(api), std::slice::from_ref(pod), &response.cause).await?;
-    if !refusals.is_empty() && response.overdue.contains(pod) {
+    let refusal = act::evict_one(api, pod, &response.cause).await?;
+    if refusal.is_some() && response.overdue.contains(pod) {
         pods::delete(&api.client, pod).await.map_err(|error| api.error(&error))?;
         tracing::info!(%pod, "deleted");
         let message = format!("Drover deleted this pod, which could not be evicted in time: {}", response.cause);

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use super::fact_cache::FactCache;
 use super::reader::FactReader;
 use super::slots::Slots;
-use super::stacks::read_stacks;
+use super::stacks::{read_stacks, recall_stacks};
 use crate::connection::{ClusterClient, ClusterConnection, ConnectionState, EksCluster};
 use crate::error::ReconcileError;
 use crate::management::{Stores, Subject, nudge};
@@ -45,6 +45,11 @@ impl Location {
         self.connection.as_ref().map(|connection| &connection.api)
     }
 
+    /// Fails unless this installation has the cluster, or that is gone.
+    pub fn check_lease(&self) -> Result<(), ReconcileError> {
+        Ok(self.connection.iter().try_for_each(|connection| connection.holding.check())?)
+    }
+
     /// The stacks, and all that the caches have.
     pub fn facts(&self, subject: &Subject<NodeGroup>, stacks: GroupStacks, settings: &Settings) -> Facts {
         let (Self { id, eks, connection, state }, GroupStacks { role_stacks, revisions }) = (self, stacks);
@@ -63,7 +68,10 @@ impl Location {
             first_retry: settings.first_retry.try_into().unwrap_or_default(),
             settle_time: settings.settle_time.try_into().unwrap_or_default(),
             is_nudged: subject.is_nudged(),
-            nodes: connection.as_ref().map(|connection| connection.nodes.of_group(id, &instances)).unwrap_or_default(),
+            nodes: connection
+                .as_ref()
+                .map(|connection| connection.nodes.of_group(id, &instances).into())
+                .unwrap_or_default(),
             claim_result: state.claim_result(group.dependent()),
             notices: eks.poller.notices.of(&revisions),
             hooks: Some(eks.poller.inventory.hooks(id)),
@@ -131,6 +139,7 @@ impl Observer<'_> {
         let Location { id, eks, .. } = self.location;
         let inventory = &eks.poller.inventory;
         eks.inventory_loaded().await?;
+        recall_stacks(eks.account(), inventory, id, &subject.object).await?;
         self.location.note_nudge(subject);
 
         if !subject.is_nudged()
@@ -142,6 +151,7 @@ impl Observer<'_> {
             };
             if let Some(decision) = self.complete(&mut facts, is_cheap).await?
                 && !decision.needs_direct_read(&facts)
+                && !decision.needs_template(&facts)
             {
                 return Ok(Observation::Decided(facts.into(), decision.into()));
             }
@@ -164,7 +174,7 @@ impl Observer<'_> {
         });
         let mut facts = self.facts(subject, filter.stacks().cloned().unwrap_or(answer));
         if let Some(api) = self.location.api() {
-            facts.nodes = nodes::read(&api.client, id, &facts.nodes).await.map_err(|error| api.error(&error))?;
+            facts.nodes = nodes::read(&api.client, id, &facts.nodes).await.map_err(|error| api.error(&error))?.into();
         }
         let decision = self.complete(&mut facts, |_| true).await?.ok_or(ReconcileError::Stale)?;
         let must_be_sure = subject.is_nudged() && filter.reread_at().is_some() || decision.needs_direct_read(&facts);

@@ -1,8 +1,8 @@
-//! A direct read of a group's stacks.
+//! Reading a group's stacks.
 
 use std::sync::Arc;
 
-use drover_core::group::{GroupStacks, Revision, with_metadata_default};
+use drover_core::group::{GroupStacks, Revision, recall, with_metadata_default};
 use drover_core::report::Report;
 use drover_core::stack::template::Deployed;
 use drover_core::stack::{GroupId, Kind, Shape, Stack};
@@ -58,11 +58,31 @@ pub async fn read_stacks(
             None => {}
         }
     }
+    read_scaling_groups(account, &mut stacks.revisions).await?;
     stacks.revisions.sort_by_key(|revision| revision.deployed.record.sequence);
     inventory.record(id, &names, stacks.clone(), began);
     Ok(stacks)
 }
 
+/// Spares a group at rest its first direct read, if its status has a summary of the stack that a resync has listed.
+pub async fn recall_stacks(
+    account: &Account,
+    inventory: &Inventory,
+    id: &GroupId,
+    group: &NodeGroup,
+) -> Result<(), ReconcileError> {
+    let Some(listing) = inventory.take_listing(id) else { return Ok(()) };
+    let Some(mut revision) = recall(group, listing.stack, listing.scaling_group) else { return Ok(()) };
+    let image = &revision.deployed.record.resolved.image;
+    (revision.available_release, revision.image_expires) =
+        (account.recommended_release(image, false).await?, account.image_expiry(image).await?);
+    let stacks = GroupStacks { role_stacks: listing.role_stacks, revisions: vec![revision] };
+    let names: Vec<_> = stacks.all().map(|stack| stack.name.clone()).collect();
+    inventory.record(id, &names, stacks, listing.began);
+    Ok(())
+}
+
+/// All but its Auto Scaling group.
 async fn read_revision(
     account: &Account,
     id: &GroupId,
@@ -80,18 +100,28 @@ async fn read_revision(
     let image_expires = account.image_expiry(&deployed.record.resolved.image).await?;
     let mut revision =
         Revision { stack, deployed, scaling_group: None, managed: None, available_release, image_expires };
-    let scaling_group = match revision.deployed.record.type_ {
-        GroupType::SelfManaged => Some(revision.group_name().to_owned()),
-        GroupType::Managed => {
-            revision.managed =
-                account.describe_managed_group(&id.cluster, revision.group_name()).await?.map(|(group, _)| group);
-            revision.managed.as_ref().and_then(|managed| managed.scaling_group.clone())
-        }
-    };
-    if let Some(name) = scaling_group {
-        revision.scaling_group = account.scaling_group(&name).await?;
+    if !revision.is_self_managed() {
+        revision.managed =
+            account.describe_managed_group(&id.cluster, revision.group_name()).await?.map(|(group, _)| group);
     }
     Ok(revision)
+}
+
+/// In one call, so that they are of one moment.
+async fn read_scaling_groups(account: &Account, revisions: &mut [Revision]) -> Result<(), ReconcileError> {
+    let name_of = |revision: &Revision| match revision.deployed.record.type_ {
+        GroupType::SelfManaged => Some(revision.group_name().to_owned()),
+        GroupType::Managed => revision.managed.as_ref()?.scaling_group.clone(),
+    };
+    let names: Vec<_> = revisions.iter().filter_map(name_of).collect();
+    if !names.is_empty() {
+        let found = account.scaling_groups(&names).await?;
+        for revision in revisions {
+            revision.scaling_group =
+                name_of(revision).and_then(|name| found.iter().find(|it| it.name == name).cloned());
+        }
+    }
+    Ok(())
 }
 
 /// While an eksctl stack is being adopted or emptied, its tags and its template may be of either side.

@@ -4,6 +4,7 @@ use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::{StreamExt, TryStreamExt, stream};
 use http::{Method, Request, Response};
 use kube::Client;
 use kube::api::{PatchParams, PostParams};
@@ -54,6 +55,11 @@ pub fn queued(client: Client) -> Client {
         }
     };
     Client::new(service_fn(send), namespace)
+}
+
+/// The answers in order, or the first error.
+pub async fn several_at_once<T, E>(requests: Vec<impl Future<Output = Result<T, E>>>) -> Result<Vec<T>, E> {
+    stream::iter(requests).buffered(IN_FLIGHT / 2).try_collect().await
 }
 
 /// Marks a request whose answer is read as it arrives, with timeouts of its own.

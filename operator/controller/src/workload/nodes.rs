@@ -73,10 +73,9 @@ pub async fn read(client: &Client, id: &GroupId, known: &[Arc<Node>]) -> kube::R
     let selector: Vec<_> = id.labels().iter().map(|(key, value)| format!("{key}={value}")).collect();
     let params = ListParams::default().labels(&selector.join(","));
     let mut nodes = kubernetes::list(&api, params, |node| Some(Arc::new(Node::from(node)))).await?;
-    for known in known {
-        if nodes.iter().all(|node| node.name != known.name) {
-            nodes.extend(kubernetes::get_opt(&api, &known.name).await?.map(|node| Arc::new(node.into())));
-        }
+    let listed: BTreeSet<_> = nodes.iter().map(|node| node.name.clone()).collect();
+    for known in known.iter().filter(|known| !listed.contains(&known.name)) {
+        nodes.extend(kubernetes::get_opt(&api, &known.name).await?.map(|node| Arc::new(node.into())));
     }
     Ok(nodes)
 }

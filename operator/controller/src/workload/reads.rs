@@ -6,7 +6,6 @@ use std::sync::Arc;
 use drover_core::unreadable;
 use drover_core::workload::{Neighbourhood, Node, Owner, OwnerKind, OwnerRef, Prospect, Read, Volume, Workloads};
 use drover_crds::NodeGroup;
-use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::apps::v1::{ReplicaSet, StatefulSet};
 use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolume, PersistentVolumeClaim, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
@@ -16,9 +15,7 @@ use kube::{Api, Client, ResourceExt};
 
 use super::names::{AUTOSCALER_CONFIG_MAP, NAMESPACE};
 use super::pods;
-use crate::kubernetes::{self, Decode, get_opt, status_code};
-
-const AT_ONCE: usize = 8;
+use crate::kubernetes::{self, Decode, get_opt, several_at_once, status_code};
 
 /// One workload cluster, with what the management cluster knows of it.
 pub struct Reader<'a> {
@@ -118,6 +115,5 @@ where
     F: Future<Output = kube::Result<V>>,
 {
     let reads: Vec<_> = keys.iter().cloned().map(read).collect();
-    let values: Vec<V> = stream::iter(reads).buffered(AT_ONCE).try_collect().await?;
-    Ok(keys.into_iter().zip(values).collect())
+    Ok(keys.into_iter().zip(several_at_once(reads).await?).collect())
 }

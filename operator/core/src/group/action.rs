@@ -60,9 +60,9 @@ pub enum Action {
         pods: Vec<Pod>,
         cause: String,
     },
-    /// Terminates one drained instance and lowers the size with it.
+    /// Terminates drained instances in turn, and lowers the size with each. It may stop after any.
     Terminate {
-        instance_id: String,
+        instance_ids: Vec<String>,
     },
     /// Terminates one drained instance and keeps its place, which Auto Scaling fills in the emptiest zone.
     Replace {
@@ -74,11 +74,12 @@ pub enum Action {
 }
 
 impl Action {
-    /// The instance that it ends.
-    pub fn terminated(&self) -> Option<&str> {
+    /// The instances that it ends.
+    pub fn terminated(&self) -> &[String] {
         match self {
-            Self::Terminate { instance_id } | Self::Replace { instance_id } => Some(instance_id),
-            _ => None,
+            Self::Terminate { instance_ids } => instance_ids,
+            Self::Replace { instance_id } => std::slice::from_ref(instance_id),
+            _ => &[],
         }
     }
 
@@ -103,7 +104,7 @@ impl fmt::Display for Action {
             Self::ResumeProcesses { processes, .. } => write!(f, "resume {}", processes.join(", ")),
             Self::TagScalingGroup { scaling_group, .. } => write!(f, "tag {scaling_group}"),
             Self::Evict { pods, .. } => write!(f, "evict {}", some_of(pods)),
-            Self::Terminate { instance_id } => write!(f, "terminate {instance_id}"),
+            Self::Terminate { instance_ids } => write!(f, "terminate {}", instance_ids.join(" ")),
             Self::Replace { instance_id } => write!(f, "replace {instance_id}"),
             Self::Pause => f.write_str("pause"),
             Self::RemoveFinalizer => f.write_str("remove the finalizer"),

@@ -45,7 +45,7 @@ pub fn apply(facts: &mut Facts, action: &Action, physical_ids: &BTreeMap<String,
             it.tags.retain(|key, _| !remove.contains(key));
             it.tags.extend(set.clone());
         }),
-        Action::Terminate { instance_id } => terminate(facts, instance_id, 1),
+        Action::Terminate { instance_ids } => instance_ids.iter().for_each(|id| terminate(facts, id, 1)),
         Action::Replace { instance_id } => terminate(facts, instance_id, 0),
         Action::Pause => {
             let annotations = Arc::make_mut(&mut facts.group).metadata.annotations.get_or_insert_default();

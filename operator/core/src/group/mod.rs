@@ -6,7 +6,7 @@
 //! Each of these builds only on those before it:
 //! 1. [`resolve`] and `evidence`: what AWS says of a spec, and of nodes that are missing.
 //! 2. `facts`: what is known, and what follows from that alone, such as the target.
-//! 3. `action`, `node_patch`, `step` and `decision`: what can be decided.
+//! 3. `action`, `node_patch`, `step`, `decision` and `recall`: what can be decided, and on what.
 //! 4. [`departure`], [`diagnosis`], `triage`, `trial`, [`window`] and `availability`: one concern each.
 //! 5. [`interruption`], which answers AWS's notices by itself, and `rules`: the order in which the rest applies.
 //! 6. [`effect`]: what a decision would do, for `drover plan` and for tests.
@@ -22,6 +22,7 @@ mod evidence;
 mod facts;
 pub mod interruption;
 mod node_patch;
+mod recall;
 pub mod resolve;
 mod revision_status;
 mod rules;
@@ -39,6 +40,7 @@ pub use self::facts::notices::{Hooks, Notice, Notices, Refusal};
 pub use self::facts::spec::with_metadata_default;
 pub use self::facts::{Facts, Need};
 pub use self::node_patch::{NodeEvent, NodePatch};
+pub use self::recall::recall;
 pub use self::resolve::image_choice::{ImageChoice, choose_image};
 pub use self::rules::{decide, retry, role_to_be};
 pub use self::stacks::GroupStacks;

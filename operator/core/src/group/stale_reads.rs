@@ -89,6 +89,21 @@ impl StaleReadFilter {
         }
     }
 
+    /// Puts the templates of a direct read in the place of those that were only recalled. If it is of other versions of
+    /// the stacks, nothing that came before is kept.
+    pub fn complete_from(&mut self, read: &GroupStacks) {
+        let beliefs = self.belief.iter_mut().map(|belief| &mut belief.stacks);
+        let answers = beliefs.chain(self.doubt.iter_mut().map(|doubt| &mut doubt.answer));
+        let mut recalled = answers.flat_map(|answer| &mut answer.revisions).filter(|it| it.deployed.is_recalled());
+        let is_complete = recalled.all(|revision| {
+            let same = read.revisions.iter().find(|it| it.stack == revision.stack);
+            same.map(|it| revision.deployed = it.deployed.clone()).is_some()
+        });
+        if !is_complete {
+            *self = Self::new(self.lag);
+        }
+    }
+
     /// A group that is new has nothing to be wrong about.
     pub fn believe_if_empty(&mut self) {
         if let Some(Doubt { answer, since, .. }) =
@@ -209,10 +224,12 @@ fn after(stacks: &GroupStacks, action: &Action) -> Option<GroupStacks> {
         Action::ResumeProcesses { scaling_group, processes } => {
             group_where(revisions, |it| it.name == *scaling_group)?.suspended.retain(|it| !processes.contains(it));
         }
-        Action::Terminate { instance_id } | Action::Replace { instance_id } => {
-            let live = group_where(revisions, |it| it.instances.iter().any(|it| it.id == *instance_id))?;
-            live.desired = live.desired.saturating_sub(matches!(action, Action::Terminate { .. }).into());
-            live.instances.iter_mut().find(|it| it.id == *instance_id)?.is_leaving = true;
+        Action::Terminate { .. } | Action::Replace { .. } => {
+            for id in action.terminated() {
+                let live = group_where(revisions, |it| it.instances.iter().any(|it| it.id == *id))?;
+                live.desired = live.desired.saturating_sub(matches!(action, Action::Terminate { .. }).into());
+                live.instances.iter_mut().find(|it| it.id == *id)?.is_leaving = true;
+            }
         }
         Action::TagScalingGroup { scaling_group, set, remove } => {
             let tags = &mut group_where(revisions, |it| it.name == *scaling_group)?.tags;
@@ -266,7 +283,7 @@ fn revision_follows(old: &Revision, new: &Revision) -> bool {
     let (was, is) = (old.stack.status.phase(), new.stack.status.phase());
     match (&old.scaling_group, &new.scaling_group) {
         (Some(old), Some(new)) => {
-            let stays = |old: &Instance| match new.instances.iter().find(|new| new.id == old.id) {
+            let stays = |old: &Instance| match new.instances.on(&old.id).next() {
                 Some(new) => new.is_leaving || !old.is_leaving,
                 None => old.is_leaving,
             };

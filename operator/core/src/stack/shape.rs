@@ -1,6 +1,7 @@
 //! What in a spec needs new nodes. Users' stack names are hashes of this, so a test pins it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use drover_crds::{AmiFamily, GroupOptions, NodeGroupSpec, SecurityGroups, Ssh};
 use serde::{Deserialize, Serialize};
@@ -57,8 +58,8 @@ pub struct Shape(BTreeMap<String, Value>);
 
 impl Shape {
     pub fn of(spec: &NodeGroupSpec) -> Self {
-        let defaults = fields(&NodeGroupSpec::default());
-        let set = fields(spec).into_iter().filter(|(name, value)| defaults.get(name) != Some(value));
+        static DEFAULTS: LazyLock<BTreeMap<String, Value>> = LazyLock::new(|| fields(&NodeGroupSpec::default()));
+        let set = fields(spec).into_iter().filter(|(name, value)| DEFAULTS.get(name) != Some(value));
         let stored = set.map(|(name, value)| {
             let value = if READABLE.contains(&name.as_str()) { value } else { digest(value).into() };
             (name, value)

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as k8s;
 
 use super::Resources;
+use crate::by_instance::OfInstance;
 
 /// The taints with which cluster-autoscaler and Karpenter mark a node that they are removing.
 const REMOVAL_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"];
@@ -85,6 +86,12 @@ impl From<k8s::Node> for Node {
             taints: spec.taints.unwrap_or_default(),
             annotations,
         }
+    }
+}
+
+impl OfInstance for Node {
+    fn instance_id(&self) -> &str {
+        &self.instance_id
     }
 }
 

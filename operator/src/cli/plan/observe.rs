@@ -72,7 +72,7 @@ async fn groups(
                 is_teardown: precheck::confirms_deletion(&resource.metadata),
                 role_stacks,
                 revisions,
-                nodes: nodes.clone(),
+                nodes: nodes.clone().into(),
                 ..Facts::new(Arc::new(group), id, Some(api.cluster.clone()), Timestamp::now())
             }),
             Err(ReconcileError::Failed(report)) if report.reason == Reason::StackConflict => {

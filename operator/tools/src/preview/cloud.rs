@@ -45,9 +45,7 @@ fn finish(stack: &mut Stack, is_nearly_made: bool) -> bool {
 
 pub fn carry_out(facts: &mut Facts, action: &Action, physical_ids: &BTreeMap<String, String>) {
     effect::apply(facts, action, physical_ids);
-    if let Some(instance_id) = action.terminated() {
-        effect::shut_down(facts, &[instance_id.into()].into());
-    }
+    effect::shut_down(facts, &action.terminated().iter().cloned().collect());
     launch(facts);
 }
 
@@ -65,9 +63,7 @@ pub fn retire(facts: &mut Facts, old: &Revision, physical_ids: &BTreeMap<String,
 
 /// Terminates instances, which lowers the size.
 pub fn terminate(facts: &mut Facts, instance_ids: &BTreeSet<String>) {
-    for id in instance_ids {
-        effect::apply(facts, &Action::Terminate { instance_id: id.clone() }, &BTreeMap::new());
-    }
+    effect::apply(facts, &Action::Terminate { instance_ids: instance_ids.iter().cloned().collect() }, &BTreeMap::new());
     effect::shut_down(facts, instance_ids);
 }
 

@@ -5,15 +5,10 @@ use std::time::{Duration, Instant};
 use drover_e2e::hostile::{far_future_taint, too_deep, too_large, too_many_labels};
 use drover_e2e::{NODE_ROLE, World, role};
 use drover_sandbox::{Options, Writer};
-use futures::{StreamExt, TryStreamExt};
-use k8s_openapi::api::core::v1::ConfigMap;
-use kube::Api;
-use kube::api::{Patch, PatchParams};
-use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::json;
-use tokio::sync::watch;
 
 use crate::measure::{all_ready, code_share, cpu_time, peak_mib, percentile, poll, start_as_released};
+use crate::roles::Roles;
 use crate::table::Work;
 
 const SAMPLES: usize = 300;
@@ -132,26 +127,10 @@ enum Doer {
     Drover,
 }
 
-/// From the answer to the write that removes the role.
 async fn repairs(roles: &mut Roles, doer: Doer) -> Vec<Duration> {
     let mut samples = Vec::new();
-    for sample in 0..SAMPLES {
-        let whole = roles.read().await;
-        // The mark tells this sample's repair from the last one's.
-        let mark = format!(":role/sample-{doer:?}-{sample}-");
-        let others = whole.split_inclusive("\n- ").filter(|entry| !entry.contains(":role/sample-"));
-        let others: String = others.filter(|entry| !entry.contains(NODE_ROLE)).collect();
-        let others = others.trim_start_matches("- ").trim_end_matches("- ");
-        let stripped = format!("- rolearn: arn:aws:iam::111122223333{mark}\n  username: sample\n- {others}");
-        roles.apply(&stripped).await;
-        let began = Instant::now();
-        if doer == Doer::Benchmark {
-            let read = roles.read().await;
-            let entry = "username: system:node:{{EC2PrivateDNSName}}\n  groups: [system:bootstrappers, system:nodes]";
-            roles.apply(&format!("{read}- rolearn: {NODE_ROLE}\n  {entry}\n")).await;
-        }
-        let restored = roles.until(|text| text.contains(&mark) && text.contains(NODE_ROLE)).await;
-        samples.push(restored.saturating_duration_since(began));
+    for _ in 0..SAMPLES {
+        samples.push(if doer == Doer::Drover { roles.time_repair().await } else { roles.time_bare_calls().await });
         tokio::time::sleep(BETWEEN_SAMPLES).await;
     }
     samples
@@ -191,49 +170,4 @@ async fn create_mappings(world: &World, count: usize) {
     for name in (0..count).map(team) {
         world.apply_mapping(&name, json!({})).await;
     }
-}
-
-/// aws-auth's mapRoles, and when a watch delivered its latest text.
-struct Roles {
-    api: Api<ConfigMap>,
-    latest: watch::Receiver<(String, Instant)>,
-}
-
-impl Roles {
-    async fn watch(world: &World) -> Self {
-        let api = world.aws_auth().api();
-        let (tell, mut latest) = watch::channel((String::new(), Instant::now()));
-        let only_this = watcher::Config::default().fields("metadata.name=aws-auth");
-        let mut versions = watcher(api.clone(), only_this).applied_objects().boxed();
-        tokio::spawn(async move {
-            while let Ok(Some(version)) = versions.try_next().await {
-                tell.send_replace((map_roles(version), Instant::now()));
-            }
-        });
-        latest.changed().await.unwrap();
-        Self { api, latest }
-    }
-
-    async fn read(&self) -> String {
-        map_roles(self.api.get("aws-auth").await.unwrap())
-    }
-
-    async fn apply(&self, text: &str) {
-        let map = json!({
-            "apiVersion": "v1",
-            "kind": "ConfigMap",
-            "metadata": {"name": "aws-auth"},
-            "data": {"mapRoles": text},
-        });
-        self.api.patch("aws-auth", &PatchParams::apply("benchmark").force(), &Patch::Apply(map)).await.unwrap();
-    }
-
-    async fn until(&mut self, holds: impl Fn(&str) -> bool) -> Instant {
-        let seen = tokio::time::timeout(Duration::from_mins(5), self.latest.wait_for(|(text, _)| holds(text)));
-        seen.await.expect("aws-auth never changed as expected").unwrap().1
-    }
-}
-
-fn map_roles(map: ConfigMap) -> String {
-    map.data.and_then(|mut data| data.remove("mapRoles")).unwrap_or_default()
 }

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use crate::measure::{all_ready, code_share, cpu_time, metric, peak_mib, poll, start_as_released};
+use crate::roles::Roles;
 use crate::table::Work;
 
 const CLUSTERS: [&str; 5] = ["dev", "test", "stage", "prod", "tools"];
@@ -33,10 +34,13 @@ pub async fn restart_and_idle() {
 
     let work = Work("500 groups, after a restart");
     work.count("Writes to AWS", whole.writes, 0);
+    let seconds = whole.since_lead.as_secs_f64();
+    work.at_most("Until every group is reconciled", seconds, 20.0, " s", "taking the lead");
     work.ratio("Time, to that for 50", whole.time, tenth.time, 12.0);
     let from = format!("{:.0} MiB against {:.0} MiB", whole.mib, tenth.mib);
     work.at_most("Peak memory, to that for 50", whole.mib / tenth.mib, 12.0, "×", &from);
     idle(&world).await;
+    take_over_work(&mut world).await;
     world.finish().await;
 }
 
@@ -63,6 +67,7 @@ async fn grow(world: &mut World, numbers: Range<usize>) {
 
 struct Restart {
     time: Duration,
+    since_lead: Duration,
     mib: f64,
     writes: usize,
 }
@@ -79,7 +84,46 @@ async fn restart(world: &mut World, groups_in_each: usize) -> Restart {
             && metric(operator, "controller_runtime_active_workers", &[groups]).await < 1.0
     })
     .await;
-    Restart { time: began.elapsed(), mib: peak_mib(operator), writes: world.aws_writes() - earlier }
+    let (time, ended) = (began.elapsed(), Timestamp::now());
+    let since_lead = ended.duration_since(lead_taken(world).await).unsigned_abs();
+    Restart { time, since_lead, mib: peak_mib(operator), writes: world.aws_writes() - earlier }
+}
+
+async fn lead_taken(world: &World) -> Timestamp {
+    world.operator().logged("leading").await["timestamp"].as_str().unwrap().parse().unwrap()
+}
+
+/// The leader dies as a roll's first new node boots, and then someone removes a node role.
+async fn take_over_work(world: &mut World) {
+    let (rolling, earlier) = (world.group("test-2"), world.instances_of("test-2").len());
+    rolling.edit(json!({"volumeSize": 100})).await;
+    let is_booting = async || {
+        world.instances_of("test-2").len() > earlier && rolling.get().await["status"]["unansweredCall"].is_null()
+    };
+    poll(SECOND / 20, "a new node boots", is_booting).await;
+    world.kill_operator().await;
+    poll(SECOND, "it has joined", async || world.instances_of("test-2").iter().all(|it| it.joined)).await;
+    tokio::time::sleep(QUIET).await;
+    let role = world.group("dev-0").get().await["status"]["roleARN"].as_str().unwrap().to_owned();
+    let mut roles = Roles::watch(world).await;
+    roles.apply(&roles.without(&[&role]).await).await;
+    roles.until(|text| !text.contains(&role)).await;
+
+    start_as_released(world).await;
+    let since_repair = roles.until(|text| text.contains(&role)).await.elapsed();
+    let (repaired, lead) = (Timestamp::now() - since_repair, lead_taken(world).await);
+    let terminated = next_call(world, lead, |call| call.action == "TerminateInstanceInAutoScalingGroup").await;
+    let work = Work("A new leader of 500 groups");
+    work.at_most(
+        "Until aws-auth is repaired",
+        repaired.duration_since(lead).as_secs_f64(),
+        2.0,
+        " s",
+        "taking the lead",
+    );
+    let seconds = terminated.duration_since(lead).as_secs_f64();
+    work.at_most("Until a roll under way has drained and terminated a node", seconds, 10.0, " s", "taking the lead");
+    all_ready(world, "NodeGroup", 2 * SECOND).await;
 }
 
 /// Measures from the end of one sweep to the end of the next, and then changes things at the worst moment.

@@ -6,17 +6,14 @@ mod access;
 mod creation;
 mod fleet;
 mod measure;
+mod roles;
+mod roll;
 mod spot;
 mod table;
 
 #[tokio::main]
 async fn main() {
-    let only: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let parts = ["latency", "hostile", "mappings", "groups", "spot", "fleet"];
-    assert!(only.iter().all(|part| parts.contains(&part.as_str())), "the parts are {}", parts.join(", "));
-    let is_wanted = |part: &str| only.is_empty() || only.iter().any(|wanted| wanted == part);
-
-    table::begin();
+    let is_wanted = table::begin();
     if is_wanted("latency") {
         access::latency().await;
     }
@@ -31,6 +28,9 @@ async fn main() {
     }
     if is_wanted("spot") {
         spot::notices().await;
+    }
+    if is_wanted("roll") {
+        roll::many_nodes().await;
     }
     if is_wanted("fleet") {
         fleet::restart_and_idle().await;

@@ -2,8 +2,15 @@
 
 use std::time::Duration;
 
-pub fn begin() {
+const PARTS: [&str; 9] =
+    ["latency", "hostile", "mappings", "groups", "spot", "roll", "fleet", "large-roll", "large-fleet"];
+
+/// Returns whether the command line asks for a part.
+pub fn begin() -> impl Fn(&str) -> bool {
+    let only: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    assert!(only.iter().all(|part| PARTS.contains(&part.as_str())), "the parts are {}", PARTS.join(", "));
     println!("| Work | Measure | Figure | Target | Met | From |\n|---|---|---|---|---|---|");
+    move |part| only.is_empty() || only.iter().any(|wanted| wanted == part)
 }
 
 /// The rows about one piece of work.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use drover_e2e::manual::{follow, steps_of};
 use drover_e2e::{NAMESPACE, NODE_ROLE, OPERATOR_ROLE, World, role, until};
 use drover_sandbox::{Fault, Options, REGION, Timings};
 use jiff::Timestamp;
@@ -104,6 +105,21 @@ async fn a_second_installation_names_the_first_and_takes_over_when_it_lapses() {
     shorten(world.dev().client(), "kube-system", "drover-installation").await;
     group.ready_with(2).await;
     assert_eq!(world.stacks().len(), 2);
+
+    // Its own next incarnation stands in for the installation that the cluster moves to.
+    world.apply_mapping("team", json!({})).await.ready().await;
+    let state = async || (world.aws_writes(), world.aws_auth().history().await.len(), world.instances().len());
+    let (before, [let_go, remove]) = (state().await, steps_of("splitting-a-fleet"));
+    follow(&world, &let_go).await;
+    group.waits("ClusterNotFound", "waiting for WorkloadCluster dev").await;
+    follow(&world, &remove).await;
+    world.apply_cluster(json!({})).await;
+    world.apply_group("workers", json!({"minSize": 2})).await.ready_with(2).await;
+    let mapping = world.apply_mapping("team", json!({})).await;
+    mapping.ready().await;
+    assert_eq!(state().await, before);
+    mapping.remove().await;
+    assert!(!world.aws_auth().roles().await.iter().any(|entry| format!("{entry:?}").contains(&role("team"))));
     world.finish().await;
 }
 

@@ -10,6 +10,8 @@ use super::{apply, eviction};
 /// Their status is written only as a subresource, and their generation counts changes to their spec.
 const CUSTOM: [&str; 3] = ["workloadclusters", "nodegroups", "identitymappings"];
 const WATCHED: [&str; 5] = ["workloadclusters", "nodegroups", "identitymappings", "nodes", "configmaps"];
+/// What pods are listed by.
+const INDEXED: [&str; 2] = ["/spec/nodeName", "/metadata/labels/app"];
 
 /// The object, or the HTTP status of a refusal with its message.
 pub type Answer = Result<Arc<Value>, (u16, String)>;
@@ -17,6 +19,8 @@ pub type Answer = Result<Arc<Value>, (u16, String)>;
 #[derive(Clone, Default)]
 pub struct ApiServer {
     objects: BTreeMap<Path, Arc<Value>>,
+    /// By a pointer of [`INDEXED`] and the text that is there.
+    pods: BTreeMap<(String, String), BTreeSet<Path>>,
     version: u64,
     /// A new resource's status is a default, which its first update stores even if that changes nothing else.
     unstored_defaults: BTreeSet<Path>,
@@ -53,6 +57,10 @@ impl ApiServer {
 
     pub fn get(&self, path: &Path) -> Option<&Arc<Value>> {
         self.objects.get(path)
+    }
+
+    pub fn all<'a>(&'a self, resource: &'a str) -> impl Iterator<Item = (&'a Path, &'a Arc<Value>)> {
+        self.objects.range(Path::new(resource, "", "")..).take_while(move |(path, _)| path.resource == resource)
     }
 
     pub fn handle(&mut self, request: &Request, now: Timestamp) -> Answer {
@@ -114,7 +122,12 @@ impl ApiServer {
     }
 
     fn list(&self, request: &Request) -> Value {
-        let items = self.objects.iter().filter(|(path, object)| request.selects(path, object));
+        let term = request.selector.iter().find(|(pointer, _)| INDEXED.contains(&pointer.as_str()));
+        let candidates: Vec<_> = match term.filter(|_| request.path.resource == "pods") {
+            Some(term) => self.pods.get(term).into_iter().flatten().map(|path| (path, &self.objects[path])).collect(),
+            None => self.all(&request.path.resource).collect(),
+        };
+        let items = candidates.into_iter().filter(|(path, object)| request.selects(path, object));
         let items: Vec<&Value> = items.map(|(_, object)| &**object).collect();
         json!({"metadata": {"resourceVersion": self.version.to_string()}, "items": items})
     }
@@ -200,8 +213,7 @@ impl ApiServer {
     }
 
     fn evict(&mut self, request: &Request, pod: Arc<Value>, now: Timestamp) -> Answer {
-        let budgets = self.objects.iter().filter(|(path, _)| path.resource == "poddisruptionbudgets");
-        let budgets = budgets.filter(|(path, _)| path.namespace == request.path.namespace);
+        let budgets = self.all("poddisruptionbudgets").filter(|(path, _)| path.namespace == request.path.namespace);
         if let Some((path, patch)) = eviction::admit(&pod, &request.body, budgets)? {
             self.put(path, &patch, now);
         }
@@ -223,13 +235,22 @@ impl ApiServer {
                 object: object.clone(),
             });
         }
-        if type_ == "DELETED" {
-            self.objects.remove(&path);
-        } else {
+        for term in self.objects.remove(&path).iter().flat_map(|old| terms(&path, old)) {
+            self.pods.entry(term).or_default().remove(&path);
+        }
+        if type_ != "DELETED" {
+            for term in terms(&path, &object) {
+                self.pods.entry(term).or_default().insert(path.clone());
+            }
             self.objects.insert(path, object.clone());
         }
         object
     }
+}
+
+fn terms(path: &Path, object: &Value) -> Vec<(String, String)> {
+    let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default().into();
+    INDEXED.into_iter().filter(|_| path.resource == "pods").map(|pointer| (pointer.into(), text(pointer))).collect()
 }
 
 /// Go leaves these out of metadata, and out of the built-in kinds.

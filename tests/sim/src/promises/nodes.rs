@@ -160,9 +160,13 @@ impl Judge<'_> {
         let has_volume = group == App::GROUP && self.apps.contains(&App::Database);
         let each = if self.record.troubled.contains(&group) { 2 } else { 1 };
         let for_zones = if has_volume { each * (ZONES.len() - 1) } else { 0 };
-        // The old revision gets back the room of nodes that have been cordoned for crashing pods.
+        // The old revision gets back the room of nodes on which pods crash, and then those are cordoned.
+        let status = self.resources.get(&group).and_then(|object| object.group()?.status.as_ref());
+        let rejecting = status.filter(|it| it.drain.failure.as_ref().is_some_and(|failure| failure.rejects_revision));
+        let newest = rejecting.and_then(|status| status.revisions.last()).map(|revision| &revision.stack_name);
         let own = self.machines.values().filter(|machine| machine.group == group && !machine.is_leaving);
-        let rejected = own.flat_map(|machine| &machine.node).filter(|node| node.is_rejected()).count();
+        let rejected =
+            own.filter(|it| it.node.iter().any(|node| node.is_rejected() || newest == Some(&it.stack))).count();
         if total as usize > (size + surge_and_unavailable(group).0) as usize + for_zones.max(rejected) {
             self.fail(Check::SurgesTooFar, format!("{group} has {total} for {size}"));
         }

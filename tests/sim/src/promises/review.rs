@@ -58,7 +58,7 @@ impl Judge<'_> {
                 | AwsWrite::Heartbeat(_)
                 | AwsWrite::CompleteHook(..),
             )
-            | Write::Kubernetes(Server::Management | Server::Rival, _) => false,
+            | Write::Kubernetes(Server::Management | Server::Rival | Server::Neighbour(_), _) => false,
             // That an instance is ending is never taken back, so an old answer is proof of it.
             Write::Aws(AwsWrite::Replace(id)) => !self.is_ending(id),
             Write::Aws(_) => true,

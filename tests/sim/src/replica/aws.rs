@@ -23,10 +23,11 @@ use super::journal::Journal;
 use super::process::{Failure, Process};
 use crate::history::{Actor, Mode, Outsider, Service};
 use crate::stage::State;
-use crate::world::{ACCOUNT, AwsWrite, Cloud, NEW_AUTHORITY, Write};
+use crate::world::{ACCOUNT, AwsWrite, Cloud, NEW_AUTHORITY, NodeGroup, Write};
 
 pub const RELEASE: &str = "1.34.1-20260101";
 const TWO_CERTIFICATES: &str = "Qi0tLS0tRU5EIENFUlRJRklDQVRFLS0tLS1BLS0tLS1FTkQgQ0VSVElGSUNBVEUtLS0tLQ==";
+const ITEMS_IN_A_PAGE: usize = 100;
 pub const SUBNETS: [&str; 2] = ["subnet-a", "subnet-b"];
 
 pub struct SimulatedAws {
@@ -42,8 +43,18 @@ impl SimulatedAws {
         actor: Option<Actor>,
         read: impl FnOnce(&mut State, &mut Journal) -> T,
     ) -> Result<T> {
+        self.charge(action, 1).await;
         let service = if actor == Some(Actor::EntrySyncer) { Service::Access } else { Service::Aws };
         self.process.read(service, actor, read).await.map_err(|failure| error(action, failure))
+    }
+
+    async fn charge(&self, action: &'static str, calls: usize) {
+        self.process.stage.meter.charge(action, calls).await;
+    }
+
+    /// For the pages after a listing's first.
+    async fn charge_pages(&self, action: &'static str, items: usize) {
+        self.charge(action, items.saturating_sub(1) / ITEMS_IN_A_PAGE).await;
     }
 
     /// A read, which may lag.
@@ -58,6 +69,7 @@ impl SimulatedAws {
 
     /// It is polled for all the time, so the history does not count it.
     pub async fn notices(&self, action: &'static str, of_spot: bool) -> Result<BTreeMap<String, Notice>> {
+        self.charge(action, if of_spot { 1 } else { 3 }).await;
         let read = self.process.pass(Service::Aws, |state, _| state.faults.view(state.world.now).notices.clone());
         let mut notices = read.await.map_err(|failure| error(action, failure))?;
         notices.retain(|_, notice| matches!(notice, Notice::Spot { .. }) == of_spot);
@@ -65,6 +77,7 @@ impl SimulatedAws {
     }
 
     async fn write(&self, action: &'static str, write: AwsWrite) -> Result<Option<String>> {
+        self.charge(action, 1).await;
         self.guard.check().map_err(|doubt| Error::new(action, ErrorKind::Unknown, doubt))?;
         let answer = self.process.write(Write::Aws(write)).await.map_err(|failure| error(action, failure))?;
         let id = answer.map_err(|(_, why)| Error::new(action, ErrorKind::Refused, why))?;
@@ -107,7 +120,9 @@ impl CloudFormation for SimulatedAws {
     }
 
     async fn describe_stacks(&self, keep: &(dyn for<'s> Fn(&'s Stack) -> bool + Sync)) -> Result<Vec<Stack>> {
-        let cloud = self.stacks(Some(Actor::Poller)).await?;
+        let is_direct = self.process.journal.lock().task(self.process.stage.clock.now()).group_read.is_some();
+        let cloud = self.stacks((!is_direct).then_some(Actor::Poller)).await?;
+        self.charge_pages("cloudformation:DescribeStacks", cloud.stacks.len()).await;
         let of_eksctl = cloud.foreign.iter().filter(|it| it.outsider == Outsider::Eksctl).map(|foreign| Stack {
             id: "theirs".into(),
             name: "eksctl-dev-nodegroup-theirs".into(),
@@ -193,8 +208,9 @@ impl CloudFormation for SimulatedAws {
 #[async_trait]
 impl AutoScaling for SimulatedAws {
     async fn describe_scaling_groups(&self, names: Option<&[String]>) -> Result<Vec<AutoScalingGroup>> {
+        const ACTION: &str = "autoscaling:DescribeAutoScalingGroups";
         let actor = names.is_none().then_some(Actor::Poller);
-        self.call("autoscaling:DescribeAutoScalingGroups", actor, |State { world, faults, .. }, journal| {
+        let groups = self.call(ACTION, actor, |State { world, faults, .. }, journal| {
             if names.is_some() {
                 journal.scaling_group_read = world.now;
             }
@@ -207,8 +223,10 @@ impl AutoScaling for SimulatedAws {
                 world.tell(|| format!("a stale answer about {names:?} ({staleness:?}): {:?}", outlines()));
             }
             groups
-        })
-        .await
+        });
+        let groups = groups.await?;
+        self.charge_pages(ACTION, groups.len()).await;
+        Ok(groups)
     }
 
     async fn describe_scaling_group(&self, name: &str) -> Result<Option<(AutoScalingGroup, Live)>> {
@@ -217,7 +235,7 @@ impl AutoScaling for SimulatedAws {
 
     async fn describe_hooks(&self, group: &str) -> Result<Vec<Hook>> {
         let hooks = |cloud: &Cloud| {
-            let hooked = cloud.node_groups().filter(|nodes| nodes.name == group && nodes.has_hook);
+            let hooked = cloud.node_group(group).into_iter().filter(|nodes| nodes.has_hook);
             hooked.map(|_| Hook { name: "drover-drain".into(), is_for_termination: true }).collect()
         };
         self.read("autoscaling:DescribeLifecycleHooks", None, hooks).await
@@ -320,16 +338,18 @@ impl Eks for SimulatedAws {
         Ok(created.await?.map(|created| created + SignedDuration::from_hours(720)))
     }
 
-    async fn list_managed_groups(&self, _: &str) -> Result<Vec<String>> {
-        self.read("eks:ListNodegroups", Some(Actor::RoleUsage), |cloud| {
-            managed_groups(cloud).map(|(name, ..)| name).collect()
-        })
-        .await
+    async fn list_managed_groups(&self, cluster: &str) -> Result<Vec<String>> {
+        let list = |cloud: &Cloud| {
+            let in_cluster = cloud.stacks.values().filter(|it| it.cluster() == cluster).flat_map(|it| &it.nodes);
+            managed_groups(cloud, in_cluster).map(|(name, ..)| name).collect()
+        };
+        self.read("eks:ListNodegroups", Some(Actor::RoleUsage), list).await
     }
 
     async fn describe_managed_group(&self, _: &str, name: &str) -> Result<Option<(ManagedGroup, Live)>> {
         let find = |cloud: &Cloud| {
-            managed_groups(cloud).find(|(other, ..)| other == name).map(|(_, group, live)| (group, live))
+            let mut groups = managed_groups(cloud, cloud.node_group(name).into_iter());
+            groups.find(|(other, ..)| other == name).map(|(_, group, live)| (group, live))
         };
         self.read("eks:DescribeNodegroup", None, find).await
     }
@@ -367,9 +387,12 @@ impl Eks for SimulatedAws {
     }
 }
 
-/// Each with its name.
-fn managed_groups(cloud: &Cloud) -> impl Iterator<Item = (String, ManagedGroup, Live)> {
-    let in_stacks = cloud.node_groups().filter_map(|nodes| {
+/// Those among these, and other people's, each with its name.
+fn managed_groups<'a>(
+    cloud: &Cloud,
+    groups: impl Iterator<Item = &'a NodeGroup>,
+) -> impl Iterator<Item = (String, ManagedGroup, Live)> {
+    let in_stacks = groups.filter_map(|nodes| {
         let live = Live {
             subnets: SUBNETS.map(String::from).into(),
             role: Some(nodes.role.clone()),

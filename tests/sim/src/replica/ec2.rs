@@ -17,7 +17,7 @@ use jiff::Timestamp;
 
 use super::aws::{RELEASE, SUBNETS, SimulatedAws};
 use crate::history::{Actor, Outsider};
-use crate::world::{ACCOUNT, Cloud, ZONES};
+use crate::world::{ACCOUNT, Cloud, CloudStack, ZONES};
 
 /// Each role has an instance profile of its own name.
 fn profile_of(role: &Arn) -> String {
@@ -25,13 +25,21 @@ fn profile_of(role: &Arn) -> String {
 }
 
 /// Each with its role.
-fn instances(cloud: &Cloud) -> Vec<(String, Arn, bool)> {
-    let in_stacks = cloud.node_groups().flat_map(|nodes| {
+fn instances(cloud: &Cloud, filter: InstanceFilter) -> Vec<(String, Arn, bool)> {
+    let matches = |id: &str| !matches!(filter, InstanceFilter::Ids(ids) if !ids.contains(&id));
+    let is_in_cluster = |stack: &&CloudStack| match filter {
+        InstanceFilter::Ids(_) => true,
+        InstanceFilter::TagKey(text) | InstanceFilter::Tag(_, text) => text.ends_with(stack.cluster()),
+    };
+    let in_stacks = cloud.stacks.values().filter(is_in_cluster).flat_map(|stack| &stack.nodes).flat_map(|nodes| {
         let instances = nodes.scaling_group.iter().flat_map(|group| &group.instances);
-        instances.map(|instance| (instance.id.clone(), nodes.role.clone(), instance.is_leaving))
+        instances
+            .filter(|it| matches(&it.id))
+            .map(|instance| (instance.id.clone(), nodes.role.clone(), instance.is_leaving))
     });
     let others = cloud.foreign.iter().filter(|it| it.outsider == Outsider::Instances);
-    in_stacks.chain(others.map(|it| (format!("i-theirs-{:?}", it.role), it.role.arn(), false))).collect()
+    let others = others.map(|it| (format!("i-theirs-{:?}", it.role), it.role.arn(), false));
+    in_stacks.chain(others.filter(|(id, ..)| matches(id))).collect()
 }
 
 #[async_trait]
@@ -42,10 +50,9 @@ impl Ec2 for SimulatedAws {
             if matches!(filter, InstanceFilter::Tag(..)) {
                 journal.note_usage_read(state.world.now);
             }
-            instances(&state.faults.view(state.world.now))
+            instances(&state.faults.view(state.world.now), filter)
         });
-        let matches = |id: &str| !matches!(filter, InstanceFilter::Ids(ids) if !ids.contains(&id));
-        let described = all.await?.into_iter().filter(|(id, ..)| matches(id)).map(|(id, role, is_shutting_down)| {
+        let described = all.await?.into_iter().map(|(id, role, is_shutting_down)| {
             let (subnet_id, security_groups) = (SUBNETS[0].into(), vec!["sg-cluster".into()]);
             InstanceDescription {
                 machine: Machine { id, subnet_id, security_groups, ..Machine::default() },
@@ -145,8 +152,7 @@ impl Ec2 for SimulatedAws {
 
 impl SimulatedAws {
     async fn principal(&self, action: &'static str, name: &str, is_role: bool) -> Result<Option<PrincipalDescription>> {
-        let found =
-            self.read(action, None, |cloud| cloud.principal(|arn| arn.name() == name && arn.is_role() == is_role));
+        let found = self.read(action, None, |cloud| cloud.principal_named(name, is_role));
         Ok(found.await?.map(|arn| PrincipalDescription {
             id: format!("ID-{name}"),
             created: Timestamp::UNIX_EPOCH,

@@ -81,6 +81,7 @@ async fn respond(process: Arc<Process>, server: Server, request: Request) -> Res
         Err(Failure::Throttled) => Err((503, "the server is overloaded".into())),
         Err(Failure::NoAnswer) => return Err("connection reset".into()),
     };
+    let _stopwatch = process.stage.meter.time_the_world();
     let (code, body) = match answer {
         Ok(object) => (200, serde_json::to_vec(&*object)?),
         Err((code, message)) => (code, serde_json::to_vec(&status(code, &message))?),
@@ -138,12 +139,13 @@ fn watch(process: Arc<Process>, server: Server, request: Request, version: u64) 
     lines.take_until(sleep(WATCH_LASTS))
 }
 
-async fn next_change(process: &Process, server: Server, request: &Request, version: u64) -> Change {
+async fn next_change(process: &Process, server: Server, request: &Request, mut version: u64) -> Change {
     loop {
-        let news = pin!(process.stage.changed.notified());
+        let news = pin!(process.stage.changed[&server].notified());
         let next = process.stage.with(|state| {
             let changes = &state.world.server(server).changes;
             let later = &changes[changes.partition_point(|change| change.version <= version)..];
+            version = later.last().map_or(version, |change| change.version);
             later.iter().find(|change| request.selects(&change.path, &change.object)).cloned()
         });
         match next {

@@ -19,7 +19,7 @@ use super::aws::SimulatedAws;
 use super::kubernetes;
 use super::process::Process;
 use crate::promises::Check;
-use crate::stage::Stage;
+use crate::stage::{Pace, Stage};
 use crate::world::{ACCOUNT, Server, World};
 
 /// Shorter than the default, so that a history comes to rest sooner.
@@ -83,12 +83,10 @@ async fn run(process: &Arc<Process>, end: Timestamp) {
         state.world.tell(|| format!("{identity} starts"));
         state.world.stay_awake_until(state.world.after(STARTED_WITHIN_SECONDS));
     });
-    let settings = Settings {
-        identity: (*identity).into(),
-        resync_interval: RESYNC_INTERVAL,
-        clock: stage.clock,
-        ..Settings::default()
-    };
+    let mut settings = Settings { identity: (*identity).into(), clock: stage.clock, ..Settings::default() };
+    if stage.with(|state| state.pace == Pace::AtOnce) {
+        settings.resync_interval = RESYNC_INTERVAL;
+    }
     let client = kubernetes::client(process.clone(), *management);
     let operator = Operator::new(client, Arc::new(SimulatedConnector(process.clone())), settings);
     let running = AbortOnDropHandle::new(tokio::spawn(operator.run(None, CancellationToken::new())));
@@ -131,7 +129,7 @@ impl Aws for SimulatedAws {
     }
 
     /// The operator can always sign in, as the cluster's creator can.
-    async fn sign_in(&self, _: &Cluster) -> Result<kube::Client, BoxError> {
-        Ok(kubernetes::client(self.process.clone(), Server::Workload))
+    async fn sign_in(&self, cluster: &Cluster) -> Result<kube::Client, BoxError> {
+        Ok(kubernetes::client(self.process.clone(), Server::of_cluster(&cluster.name)))
     }
 }

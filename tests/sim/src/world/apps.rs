@@ -2,6 +2,8 @@
 //!
 //! The cluster is full: a node that takes pods gets a Job's at once. Applications run on the group [`App::GROUP`].
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use drover_core::report::stored;
 use drover_crds::keys;
 use serde_json::{Value, json};
@@ -53,27 +55,20 @@ impl World {
     }
 
     pub(super) fn run_workloads(&mut self) {
-        let is_idle = |id: &String| !self.pods.values().any(|pod| pod.app.is_none() && pod.is_on(id));
-        let idle = self.machines.iter().filter(|(id, machine)| machine.takes_pods() && is_idle(id));
+        let jobs = self.pods.values().filter(|pod| pod.app.is_none());
+        let busy: BTreeSet<_> = jobs.filter_map(|pod| Some(&pod.node.as_ref()?.0)).collect();
+        let idle = self.machines.iter().filter(|(id, machine)| machine.takes_pods() && !busy.contains(id));
         for node in idle.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
             let (name, now) = (format!("batch-{}", self.next_serial()), self.now);
             self.put_pod(name, Pod { app: None, node: Some((node, now)), ready_since: Some(now), ..Pod::default() });
         }
+        // A StatefulSet's pod has one name, so its successor waits for it to be gone.
+        let counted = self.pods.values().filter(|pod| pod.app == Some(App::Database) || !pod.is_stopping);
+        let replicas = tally(counted.filter_map(|pod| pod.app));
         for app in self.apps.clone() {
-            self.replicate(app);
+            self.replicate(app, replicas.get(&app).copied().unwrap_or_default());
         }
-        for (name, pod) in self
-            .pods
-            .iter()
-            .filter(|(_, pod)| pod.node.is_none())
-            .map(|(name, pod)| (name.clone(), pod.clone()))
-            .collect::<Vec<_>>()
-        {
-            if let Some(node) = self.best_node(&pod) {
-                self.later(5, Event::PodRuns(name.clone()));
-                self.put_pod(name, Pod { node: Some((node, self.now)), ..pod });
-            }
-        }
+        self.schedule();
         let is_blocked = self.now < self.evictions_blocked_until;
         self.put_budget(None, 0, if is_blocked { 0 } else { 100 });
         if self.apps.contains(&App::Web) {
@@ -82,11 +77,9 @@ impl World {
         }
     }
 
-    /// A StatefulSet's pod has one name, so its successor waits for it to be gone.
-    fn replicate(&mut self, app: App) {
+    fn replicate(&mut self, app: App, existing: usize) {
         let (name, _, replicas) = controller_of(Some(app));
-        let counts = |pod: &&Pod| pod.app == Some(app) && (app == App::Database || !pod.is_stopping);
-        for _ in self.pods.values().filter(counts).count()..replicas {
+        for _ in existing..replicas {
             let name = format!("{name}-{}", if app == App::Database { 0 } else { self.next_serial() });
             let is_flaky = self.flakiness.as_mut().is_some_and(|(percent, dice)| dice.u8(..100) < *percent);
             if is_flaky {
@@ -96,16 +89,27 @@ impl World {
         }
     }
 
-    fn best_node(&self, pod: &Pod) -> Option<String> {
-        let fitting = self.machines.iter().filter(|(_, machine)| {
-            let is_in_zone = pod.app != Some(App::Database) || machine.zone == VOLUME_ZONE;
-            machine.group == App::GROUP && machine.takes_pods() && is_in_zone
-        });
-        let best = fitting.min_by_key(|(id, machine)| {
+    /// Each pod goes to the emptiest node, and to one with a taint only if there is no other.
+    fn schedule(&mut self) {
+        let pending = self.pods.iter().filter(|(_, pod)| pod.node.is_none());
+        let pending: Vec<_> = pending.map(|(name, pod)| (name.clone(), pod.clone())).collect();
+        if pending.is_empty() {
+            return;
+        }
+        let loads = tally(self.pods.values().filter_map(|pod| Some(&pod.node.as_ref()?.0)));
+        let open = self.machines.iter().filter(|(_, machine)| machine.group == App::GROUP && machine.takes_pods());
+        let ranked = open.map(|(id, machine)| {
             let is_avoided = machine.node.iter().any(|node| !node.taints.is_empty());
-            (is_avoided, self.pods.values().filter(|pod| pod.is_on(id)).count())
+            (is_avoided, loads.get(id).copied().unwrap_or_default(), id.clone(), machine.zone == VOLUME_ZONE)
         });
-        best.map(|(id, _)| id.clone())
+        let mut ranked: BTreeSet<_> = ranked.collect();
+        for (name, pod) in pending {
+            let best = ranked.iter().find(|(.., has_volume)| *has_volume || pod.app != Some(App::Database)).cloned();
+            let Some((is_avoided, load, node, has_volume)) = best.and_then(|best| ranked.take(&best)) else { continue };
+            ranked.insert((is_avoided, load + 1, node.clone(), has_volume));
+            self.later(5, Event::PodRuns(name.clone()));
+            self.put_pod(name, Pod { node: Some((node, self.now)), ..pod });
+        }
     }
 
     pub(super) fn run_pod(&mut self, name: &str) {
@@ -152,6 +156,7 @@ impl World {
     /// The API server has let an eviction through.
     pub(super) fn absorb_eviction(&mut self, name: &str) {
         let pod = self.pods.get_mut(name).unwrap();
+        self.evictions += usize::from(pod.app.is_some());
         if pod.node.is_none() {
             self.remove_pod(name);
         } else if !std::mem::replace(&mut pod.is_stopping, true) {
@@ -181,6 +186,12 @@ impl World {
             self.workload.put(path, &budget, self.now);
         }
     }
+}
+
+fn tally<T: Ord>(items: impl Iterator<Item = T>) -> BTreeMap<T, usize> {
+    let mut counts = BTreeMap::new();
+    items.for_each(|item| *counts.entry(item).or_default() += 1);
+    counts
 }
 
 fn manifest(pod: &Pod) -> Value {

@@ -9,10 +9,11 @@ use drover_crds::condition::READY;
 use drover_crds::keys;
 use serde_json::json;
 
-use super::cloud::NodeGroup;
+use super::cloud::{CloudStack, NodeGroup};
 use super::events::{Effect, Event};
 use super::machines::{BootStage, Machine};
 use super::state::World;
+use super::write::Server;
 use crate::history::Name;
 
 impl World {
@@ -48,7 +49,8 @@ impl World {
             self.terminate(&id, false);
         }
         if has_grown && self.cause.is_some() {
-            let stack = self.cloud.stacks.values().find(|it| it.scaling_group().is_some_and(|live| live.name == name));
+            let has_it = |it: &&CloudStack| it.scaling_group().is_some_and(|live| live.name == name);
+            let stack = self.cloud.stack(name).or_else(|| self.cloud.stacks.values().find(has_it));
             self.note(Effect::Grown(stack.unwrap().group));
         }
         Ok(())
@@ -156,10 +158,11 @@ impl World {
         let is_short = |live: &AutoScalingGroup| {
             live.active().count() < live.desired as usize && !live.suspended.contains("Launch")
         };
-        loop {
-            let mut stacks = self.cloud.stacks.iter();
-            let Some((name, _)) = stacks.find(|(_, stack)| stack.scaling_group().is_some_and(is_short)) else { return };
-            self.launch(name.clone());
+        let short = self.cloud.stacks.iter().filter(|(_, stack)| stack.scaling_group().is_some_and(is_short));
+        for name in short.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+            while self.cloud.stacks[&name].scaling_group().is_some_and(is_short) {
+                self.launch(name.clone());
+            }
         }
     }
 
@@ -167,13 +170,16 @@ impl World {
     fn launch(&mut self, stack_name: String) {
         let id = format!("i-{:03}", self.next_serial());
         let stack = self.cloud_mut().stack_mut(&stack_name).unwrap();
-        let nodes = stack.nodes.as_mut().unwrap();
+        let (server, nodes) = (Server::of_cluster(stack.cluster()), stack.nodes.as_mut().unwrap());
         let live = nodes.scaling_group.as_mut().unwrap();
         let zone = live.zones.iter().min_by_key(|zone| live.active().filter(|it| it.zone == **zone).count());
         let zone = zone.unwrap().clone();
         live.instances.push(Instance { id: id.clone(), zone: zone.clone(), ..Instance::default() });
         let mut labels = nodes.labels.clone();
         labels.extend(stack.stack.owner().into_iter().flat_map(|(group, _)| group.labels()));
+        if server != Server::Workload {
+            return self.join_neighbour(server, &id, &zone, labels);
+        }
         let machine = Machine {
             group: stack.group,
             stack: stack_name,

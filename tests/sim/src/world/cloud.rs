@@ -8,9 +8,11 @@ use drover_core::access::{Arn, Key};
 use drover_core::group::{AutoScalingGroup, ManagedGroup, Notice};
 use drover_core::stack::template::ROLE_ARN;
 use drover_core::stack::{Phase, Stack};
+use drover_crds::keys;
 use jiff::Timestamp;
 
 use super::recipe::Recipe;
+use super::resources::EKSCTL_STACK;
 use crate::history::{Name, Outsider, Who};
 
 pub const ACCOUNT: &str = "111122223333";
@@ -79,6 +81,10 @@ impl CloudStack {
         self.stack.status.phase()
     }
 
+    pub fn cluster(&self) -> &str {
+        self.stack.tags.get(keys::CLUSTER).map_or("dev", String::as_str)
+    }
+
     pub fn scaling_group(&self) -> Option<&AutoScalingGroup> {
         self.nodes.as_ref()?.scaling_group.as_ref()
     }
@@ -114,15 +120,24 @@ impl Cloud {
 
     /// By name or by id.
     pub fn stack(&self, key: &str) -> Option<&CloudStack> {
-        self.stacks.values().find(|it| it.stack.name == key || it.stack.id == key)
+        self.stacks.get(name_in(key)).filter(|it| it.stack.name == key || it.stack.id == key)
     }
 
     pub fn stack_mut(&mut self, key: &str) -> Option<&mut CloudStack> {
-        self.stacks.values_mut().find(|it| it.stack.name == key || it.stack.id == key)
+        self.stacks.get_mut(name_in(key)).filter(|it| it.stack.name == key || it.stack.id == key)
+    }
+
+    pub fn node_group(&self, name: &str) -> Option<&NodeGroup> {
+        self.stacks.get(self.stack_of(name))?.nodes.as_ref().filter(|group| group.name == name)
     }
 
     pub fn node_group_mut(&mut self, name: &str) -> Option<&mut NodeGroup> {
-        self.stacks.values_mut().flat_map(|stack| &mut stack.nodes).find(|group| group.name == name)
+        self.stacks.get_mut(self.stack_of(name))?.nodes.as_mut().filter(|group| group.name == name)
+    }
+
+    /// Only eksctl's group lacks its stack's name.
+    fn stack_of<'a>(&self, group: &'a str) -> &'a str {
+        if self.stacks.contains_key(group) { group } else { EKSCTL_STACK }
     }
 
     pub fn scaling_group_mut(&mut self, name: &str) -> Result<&mut AutoScalingGroup, &'static str> {
@@ -134,4 +149,15 @@ impl Cloud {
         let made = self.stacks.values().filter_map(CloudStack::role);
         Who::ALL.into_iter().map(Who::arn).chain(made).find(matches)
     }
+
+    pub fn principal_named(&self, name: &str, is_role: bool) -> Option<Arn> {
+        let may_make = |it: &&CloudStack| it.stack.outputs.get(ROLE_ARN).is_some_and(|arn| arn.ends_with(name));
+        let made = self.stacks.values().filter(may_make).filter_map(CloudStack::role);
+        Who::ALL.into_iter().map(Who::arn).chain(made).find(|arn| arn.name() == name && arn.is_role() == is_role)
+    }
+}
+
+/// A stack's id is its name and a serial number.
+fn name_in(key: &str) -> &str {
+    key.split_once('/').map_or(key, |(name, _)| name)
 }

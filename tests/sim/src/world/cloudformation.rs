@@ -13,7 +13,7 @@ use super::cloud::{ACCOUNT, CloudStack, NEW_AUTHORITY, NodeGroup, ZONES};
 use super::events::{Effect, Event};
 use super::recipe::Recipe;
 use super::state::World;
-use super::write::AwsWrite;
+use super::write::{AwsWrite, Server};
 
 impl World {
     /// Returns the id, unless the name is taken.
@@ -28,7 +28,7 @@ impl World {
             return None;
         }
         let serial = self.next_serial();
-        let (id, group) = (format!("{name}/{serial}"), tags[keys::NODE_GROUP].parse().unwrap());
+        let (id, group) = (format!("{name}/{serial}"), tags[keys::NODE_GROUP].chars().next().unwrap());
         let status = Status("CREATE_IN_PROGRESS".into());
         let mut stack = Stack {
             id: id.clone(),
@@ -61,7 +61,9 @@ impl World {
 
     pub(super) fn build(&mut self, id: &str) {
         let stack = self.cloud_mut().stack_mut(id).filter(|stack| stack.phase() == Phase::Creating);
-        let Some(nodes) = stack.and_then(|stack| stack.nodes.as_mut()) else { return };
+        let Some((cluster, Some(nodes))) = stack.map(|stack| (stack.cluster().to_owned(), &mut stack.nodes)) else {
+            return;
+        };
         let (name, (min, max), desired) = (nodes.name.clone(), nodes.bounds, nodes.initial_size);
         let zones = ZONES.map(String::from).into();
         let group = nodes.scaling_group.insert(AutoScalingGroup {
@@ -74,10 +76,13 @@ impl World {
         });
         if nodes.recipe.is_managed {
             group.tags =
-                [("eks:cluster-name".into(), "dev".into()), ("eks:nodegroup-name".into(), nodes.name.clone())].into();
+                [("eks:cluster-name".into(), cluster.clone()), ("eks:nodegroup-name".into(), nodes.name.clone())]
+                    .into();
             nodes.managed = Some(ManagedGroup { scaling_group: Some(nodes.name.clone()), ..ManagedGroup::default() });
             let role = nodes.role.key();
-            self.eks_maps_nodes(&role);
+            if Server::of_cluster(&cluster) == Server::Workload {
+                self.eks_maps_nodes(&role);
+            }
         }
     }
 

@@ -168,7 +168,10 @@ impl World {
         let answer = self.server_mut(server).handle(request, now)?;
         let name = &request.path.name;
         match (server, request.path.resource.as_str()) {
-            (Server::Management, "nodegroups" | "identitymappings") => self.absorb_resource(name.parse().unwrap()),
+            // A fleet's groups have longer names, and are not followed.
+            (Server::Management, "nodegroups" | "identitymappings") if name.len() == 1 => {
+                self.absorb_resource(name.parse().unwrap());
+            }
             (Server::Workload, "configmaps") => self.absorb_config_map(answer["metadata"]["name"].as_str().unwrap()),
             (Server::Workload, "nodes") => self.absorb_node(name),
             (Server::Workload, "pods") => self.absorb_eviction(name),

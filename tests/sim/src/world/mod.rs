@@ -10,6 +10,7 @@ mod cloudformation;
 mod course;
 mod eksctl;
 mod events;
+mod fleet;
 mod machines;
 mod nodes;
 mod outsiders;
@@ -21,7 +22,7 @@ mod user;
 mod write;
 
 pub use self::access::{Access, ENTRY_DELAY, Row, View};
-pub use self::cloud::{ACCOUNT, Cloud, CloudStack, NEW_AUTHORITY, ZONES};
+pub use self::cloud::{ACCOUNT, Cloud, CloudStack, NEW_AUTHORITY, NodeGroup, ZONES};
 pub use self::events::{Effect, Event, Grounds};
 pub use self::machines::Machine;
 pub use self::recipe::Recipe;

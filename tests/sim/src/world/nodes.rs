@@ -1,5 +1,6 @@
 //! Kubelets, and an agent that clears each node's start-up taint.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use drover_core::group::{Node, NodeHealth};
@@ -12,6 +13,7 @@ use super::access::View;
 use super::events::{Effect, Event};
 use super::machines::BootStage;
 use super::state::World;
+use super::write::Server;
 use crate::api_server::Path;
 use crate::history::{Flaw, Storm, Trouble};
 
@@ -54,18 +56,8 @@ impl World {
 
     fn register(&mut self, id: String) {
         let machine = &self.machines[&id];
-        let mut labels = machine.labels.clone();
-        labels.insert("topology.kubernetes.io/zone".into(), machine.zone.clone());
-        let node = json!({
-            "apiVersion": "v1",
-            "kind": "Node",
-            "metadata": {"labels": labels},
-            "spec": {
-                "providerID": format!("aws:///{}/{id}", machine.zone),
-                "taints": [{"key": STARTUP_TAINT, "effect": "NoSchedule"}],
-            },
-            "status": {"allocatable": {"cpu": "2", "memory": "8Gi"}, "conditions": [{"type": "Ready", "status": "False", "lastTransitionTime": stored(self.now)}]},
-        });
+        let mut node = self.new_node(&id, &machine.zone, machine.labels.clone(), "False");
+        node["spec"]["taints"] = json!([{"key": STARTUP_TAINT, "effect": "NoSchedule"}]);
         if machine.flaw != Some(Flaw::KeepsTaint) {
             self.later(12, Event::AgentStarted(id.clone()));
         }
@@ -74,6 +66,24 @@ impl World {
         }
         self.put_node(&id, &node);
         self.later(10, Event::Ready(id));
+    }
+
+    /// There a node is Ready at once and for ever, and runs no pods.
+    pub(super) fn join_neighbour(&mut self, server: Server, id: &str, zone: &str, labels: BTreeMap<String, String>) {
+        let (node, now) = (self.new_node(id, zone, labels, "True"), self.now);
+        self.server_mut(server).put(path(id), &node, now);
+    }
+
+    fn new_node(&self, id: &str, zone: &str, mut labels: BTreeMap<String, String>, ready: &str) -> Value {
+        labels.insert("topology.kubernetes.io/zone".into(), zone.into());
+        let condition = json!({"type": "Ready", "status": ready, "lastTransitionTime": stored(self.now)});
+        json!({
+            "apiVersion": "v1",
+            "kind": "Node",
+            "metadata": {"labels": labels},
+            "spec": {"providerID": format!("aws:///{zone}/{id}")},
+            "status": {"allocatable": {"cpu": "2", "memory": "8Gi"}, "conditions": [condition]},
+        })
     }
 
     pub(super) fn clear_startup_taint(&mut self, id: &str) {

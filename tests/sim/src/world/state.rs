@@ -29,6 +29,7 @@ pub struct World {
     pub management: ApiServer,
     pub rival: ApiServer,
     pub workload: ApiServer,
+    pub neighbours: Vec<ApiServer>,
     /// The step that last applied each resource that is still wanted.
     pub git: BTreeMap<Name, Step>,
     /// The `expiresAt` of each mapping that has had one.
@@ -56,6 +57,7 @@ pub struct World {
     pub(super) flakiness: Option<(u8, Rng)>,
     /// By name.
     pub pods: BTreeMap<String, Pod>,
+    pub evictions: usize,
     pub(super) evictions_blocked_until: Timestamp,
 }
 
@@ -67,6 +69,7 @@ impl World {
             Server::Management => &self.management,
             Server::Rival => &self.rival,
             Server::Workload => &self.workload,
+            Server::Neighbour(number) => &self.neighbours[number],
         }
     }
 
@@ -75,7 +78,13 @@ impl World {
             Server::Management => &mut self.management,
             Server::Rival => &mut self.rival,
             Server::Workload => &mut self.workload,
+            Server::Neighbour(number) => &mut self.neighbours[number],
         }
+    }
+
+    pub fn servers(&self) -> impl Iterator<Item = Server> + use<> {
+        let neighbours = (0..self.neighbours.len()).map(Server::Neighbour);
+        [Server::Management, Server::Rival, Server::Workload].into_iter().chain(neighbours)
     }
 
     pub(super) fn cloud_mut(&mut self) -> &mut Cloud {

@@ -159,7 +159,7 @@ impl World {
     }
 }
 
-fn create_or_patch(server: &mut ApiServer, path: Path, fields: Value, now: jiff::Timestamp) {
+pub(super) fn create_or_patch(server: &mut ApiServer, path: Path, fields: Value, now: jiff::Timestamp) {
     let request = if server.get(&path).is_some() {
         Request::new(Verb::MergePatch, path, fields)
     } else {

@@ -10,12 +10,14 @@ use drover_crds::keys;
 use crate::api_server::Request;
 use crate::history::Service;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Server {
     Management,
     /// The management cluster of a second installation.
     Rival,
     Workload,
+    /// A further workload cluster, by its number.
+    Neighbour(usize),
 }
 
 #[derive(Clone, Debug)]
@@ -60,11 +62,16 @@ pub enum AwsWrite {
 }
 
 impl Server {
+    /// That of the EKS cluster `dev`, or of `fleet0`, `fleet1` and so on.
+    pub fn of_cluster(name: &str) -> Self {
+        name.strip_prefix("fleet").map_or(Self::Workload, |number| Self::Neighbour(number.parse().unwrap()))
+    }
+
     pub fn service(self, request: &Request) -> Service {
         match (self, request.path.resource.as_str()) {
             (Self::Management | Self::Rival, _) => Service::Management,
-            (Self::Workload, "configmaps" | "leases") => Service::Access,
-            (Self::Workload, _) => Service::Nodes,
+            (_, "configmaps" | "leases") => Service::Access,
+            _ => Service::Nodes,
         }
     }
 }

@@ -5,6 +5,7 @@ mod seeds;
 
 mod expiries;
 mod rollbacks;
+mod scale;
 
 use std::fs;
 

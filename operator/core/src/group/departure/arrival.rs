@@ -1,5 +1,7 @@
 //! Seeing evicted pods arrive. Only ReplicaSets and StatefulSets say how many pods they want, so only they are awaited.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use drover_crds::{AwaitedOwner, DrainStatus, Reason};
 use jiff::{SignedDuration, Timestamp};
 
@@ -18,6 +20,8 @@ const SCHEDULER_RETRY: SignedDuration = SignedDuration::from_secs(15);
 
 pub(super) struct Arrivals<'a> {
     facts: &'a Facts,
+    /// By name, but for those whose instances are being terminated or have gone.
+    active_nodes: BTreeMap<&'a str, &'a Node>,
     pub all: Vec<Arrival<'a>>,
 }
 
@@ -84,10 +88,10 @@ fn reference_of(awaited: &AwaitedOwner) -> OwnerRef {
     OwnerRef { kind, namespace: awaited.namespace.clone(), name: awaited.name.clone() }
 }
 
-/// The node, unless its instance is being terminated or has gone.
-fn active_node<'a>(facts: &'a Facts, name: &str) -> Option<&'a Node> {
-    let node = facts.nodes.iter().find(|node| node.name == name)?;
-    facts.is_in_service(&node.instance_id).then_some(node)
+/// At most how many bytes of the status the wait for this owner's pod takes.
+pub(super) fn size_on_record(namespace: &str, owner: &str, nodes: &[impl AsRef<str>]) -> usize {
+    const FIELDS: usize = 150;
+    FIELDS + namespace.len() + owner.len() + nodes.iter().map(|node| node.as_ref().len() + 3).sum::<usize>()
 }
 
 impl<'a> Arrivals<'a> {
@@ -96,12 +100,15 @@ impl<'a> Arrivals<'a> {
         let references: Vec<_> = memory.awaited.iter().map(reference_of).collect();
         facts.workloads.require_owners(&references)?;
 
+        let active = facts.nodes.iter().filter(|node| !references.is_empty() && facts.is_in_service(&node.instance_id));
+        let active_nodes: BTreeMap<_, &Node> = active.map(|node| (node.name.as_str(), &**node)).collect();
         let mut all = Vec::new();
         for (awaited, reference) in memory.awaited.iter_mut().zip(references) {
             let owner = facts.workloads.owner(&reference)?;
             // A pod that came back to its node reads as Ready for a while after that was terminated.
-            let gone: Vec<_> = awaited.nodes.iter().filter(|name| active_node(facts, name).is_none()).collect();
-            let is_lost = |pod: &Pod| pod.node.as_ref().is_some_and(|name| gone.contains(&name));
+            let gone: BTreeSet<_> =
+                awaited.nodes.iter().filter(|name| !active_nodes.contains_key(name.as_str())).collect();
+            let is_lost = |pod: &Pod| pod.node.as_ref().is_some_and(|name| gone.contains(name));
             let live = || owner.pods.iter().filter(|pod| pod.is_live() && !is_lost(pod));
             let (newcomers, others): (Vec<_>, Vec<_>) =
                 live().partition(|pod| later(pod.created, CLOCK_SKEW) >= awaited.evicted_at.0);
@@ -127,7 +134,7 @@ impl<'a> Arrivals<'a> {
             });
             awaited.short_since = short_since;
         }
-        Ok(Self { facts, all })
+        Ok(Self { facts, active_nodes, all })
     }
 
     pub fn are_complete(&self) -> bool {
@@ -150,7 +157,8 @@ impl<'a> Arrivals<'a> {
         let Some(replacement) = departure.replacement.as_ref().filter(can_grow) else { return Ok(false) };
         let is_new =
             |node: &&Node| node.usable_since().is_none_or(|since| self.facts.now < later(since, SCHEDULER_RETRY));
-        let moved = self.short().filter(|it| it.nodes.iter().all(|name| active_node(self.facts, name).is_none()));
+        let moved =
+            self.short().filter(|it| it.nodes.iter().all(|name| !self.active_nodes.contains_key(name.as_str())));
         for pod in moved.flat_map(|arrival| &arrival.newcomers).filter(|pod| pod.node.is_none()) {
             let placement = self.facts.workloads.placement(pod)?;
             let may_yet_fit = |node: &&Node| is_new(node) && placement.misfit(node).is_none();
@@ -175,10 +183,11 @@ impl<'a> Arrivals<'a> {
 
     /// An owner is on record until it is whole and steady, and its nodes have gone or are back in service.
     pub fn forget_finished(&self, memory: &mut DrainStatus) {
-        let is_draining = |name: &String| active_node(self.facts, name).is_some_and(|it| it.draining_since().is_some());
+        let is_draining =
+            |name: &String| self.active_nodes.get(name.as_str()).is_some_and(|it| it.draining_since().is_some());
         let is_finished = |it: &&Arrival| it.short_since.is_none() && it.is_steady && !it.nodes.iter().any(is_draining);
-        let finished: Vec<_> = self.all.iter().filter(is_finished).map(|arrival| &arrival.owner).collect();
-        memory.awaited.retain(|awaited| !finished.contains(&&reference_of(awaited)));
+        let finished: BTreeSet<_> = self.all.iter().filter(is_finished).map(|arrival| &arrival.owner).collect();
+        memory.awaited.retain(|awaited| !finished.contains(&reference_of(awaited)));
     }
 
     pub fn awaiting(&self) -> Option<Step> {

@@ -5,17 +5,23 @@ use std::collections::BTreeMap;
 
 use drover_crds::DrainStatus;
 
+use super::arrival::size_on_record;
 use super::{Candidate, Departure, Destination, Exit, Hold, Outcome, Quota, Selection, strikes};
 use crate::group::{Facts, Instance};
 use crate::saturating::count;
 use crate::text::some_of;
 use crate::workload::{DisruptionBudget, Node, Read};
 
+/// A status may have a mebibyte, so a batch whose pods would take more of it than this is made smaller.
+const ROOM_ON_RECORD: usize = 700 << 10;
+
 /// What a node's pods mean for its leaving.
 #[derive(Default)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 struct Load {
     pods: usize,
+    /// How many bytes of the status the wait for them takes.
+    size_on_record: usize,
     /// It has a pod that a trial is waiting to see on a new node.
     can_prove: bool,
     is_zonal: bool,
@@ -74,6 +80,8 @@ impl<'a> Departure<'a> {
         outcome: &mut Outcome,
     ) -> Result<Vec<&Candidate<'a>>, Read> {
         let (mut quota, mut leaving) = (self.quota, Vec::new());
+        let mut on_record: usize =
+            memory.awaited.iter().map(|it| size_on_record(&it.namespace, &it.name, &it.nodes)).sum();
         let (first, fresh): (Vec<_>, Vec<_>) = self.candidates.iter().partition(|it| it.is_dead() || it.is_begun());
         for candidate in first {
             if !quota.admits(candidate, false) {
@@ -82,20 +90,21 @@ impl<'a> Departure<'a> {
             let load = if candidate.is_dead() { Load::default() } else { self.load_of(candidate, memory)? };
             if load.can_move() && quota.take(candidate, load.pods > 0) {
                 leaving.push(candidate);
+                on_record += load.size_on_record;
             }
             if self.selection == Selection::All && !load.stuck.is_empty() {
                 outcome.blocked = Some(some_of(load.stuck));
             }
         }
         if may_begin && outcome.blocked.is_none() && fresh.iter().any(|candidate| quota.admits(candidate, true)) {
-            let loads = self.role_usage(fresh, quota, memory)?;
-            self.begin(loads, quota, &mut leaving, memory, outcome);
+            let loads = self.loads_of(fresh, quota, memory)?;
+            self.begin(loads, quota, on_record, &mut leaving, memory, outcome);
         }
         Ok(leaving)
     }
 
     /// Where only some have to go, no more pods are read than it takes to find good ones.
-    fn role_usage<'c>(
+    fn loads_of<'c>(
         &self,
         fresh: Vec<&'c Candidate<'a>>,
         mut quota: Quota,
@@ -124,6 +133,7 @@ impl<'a> Departure<'a> {
         &self,
         mut loads: Vec<(&'c Candidate<'a>, Load)>,
         mut quota: Quota,
+        mut on_record: usize,
         leaving: &mut Vec<&'c Candidate<'a>>,
         memory: &mut DrainStatus,
         outcome: &mut Outcome,
@@ -144,6 +154,10 @@ impl<'a> Departure<'a> {
                 open.min_by_key(|(_, (candidate, load))| self.rank(candidate, load, has_room(candidate), leaving));
             let Some((index, _)) = best else { break };
             let (candidate, load) = loads.remove(index);
+            on_record += load.size_on_record;
+            if on_record > ROOM_ON_RECORD && !leaving.is_empty() {
+                break;
+            }
             quota.take(candidate, load.pods > 0);
             if load.is_zonal
                 && let Some(room) = room_in_zones.get_mut(candidate.zone())
@@ -220,6 +234,8 @@ impl<'a> Departure<'a> {
             workloads.require_volumes(pods.iter().copied())?;
             for pod in pods {
                 load.pods += 1;
+                let awaited = pod.replicated_by().filter(|_| self.keep().is_some());
+                load.size_on_record += awaited.map_or(0, |it| size_on_record(&it.namespace, &it.name, &[&node.name]));
                 load.can_prove |= strikes::can_prove(pod, memory);
                 load.is_zonal |= pod.is_live() && workloads.placement(pod)?.is_zonal();
                 load.is_held |= Hold::of_its_own(pod, node, self.facts.now).is_some()

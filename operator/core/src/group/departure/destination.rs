@@ -64,20 +64,32 @@ impl Destinations<'_> {
     }
 }
 
-impl Departure<'_> {
+/// The nodes that take pods: the group's own that stay, and the rest of the cluster's.
+pub struct OpenNodes<'a> {
+    own: Vec<&'a Node>,
+    pub others: Vec<&'a Node>,
+}
+
+impl<'a> Departure<'a> {
     pub(super) fn destinations(&self) -> Result<Destinations<'_>, Read> {
-        Ok(Destinations {
-            workloads: &self.facts.workloads,
-            own: self.staying.iter().copied().filter(|node| node.takes_pods()).collect(),
-            others: self.other_nodes()?.filter(|node| node.takes_pods()).collect(),
-            forecast: self.replacement.as_ref().map(|replacement| &replacement.forecast),
-        })
+        let OpenNodes { own, others } = self.open_nodes()?;
+        let forecast = self.replacement.as_ref().map(|replacement| &replacement.forecast);
+        Ok(Destinations { workloads: &self.facts.workloads, own: own.clone(), others: others.clone(), forecast })
     }
 
     /// The cluster's nodes outside this group.
-    pub(super) fn other_nodes(&self) -> Result<impl Iterator<Item = &Node>, Read> {
+    pub(super) fn other_nodes(&self) -> Result<impl Iterator<Item = &'a Node>, Read> {
         let own: BTreeSet<_> = self.facts.nodes.iter().map(|node| &node.name).collect();
         let all = self.facts.workloads.neighbourhood()?.nodes.iter().map(AsRef::as_ref);
         Ok(all.filter(move |node: &&Node| !own.contains(&node.name)))
+    }
+
+    pub(super) fn open_nodes(&self) -> Result<&OpenNodes<'a>, Read> {
+        if let Some(known) = self.open_nodes.get() {
+            return Ok(known);
+        }
+        let own = self.staying.iter().copied().filter(|node| node.takes_pods()).collect();
+        let others = self.other_nodes()?.filter(|node| node.takes_pods()).collect();
+        Ok(self.open_nodes.get_or_init(|| OpenNodes { own, others }))
     }
 }

@@ -253,12 +253,12 @@ impl<'a> Drain<'_, 'a> {
             _ => false,
         });
         let placement = facts.workloads.placement(pod)?;
-        let mut nodes = facts.nodes.iter().map(AsRef::as_ref).chain(self.departure.other_nodes()?);
+        let mut nodes = facts.nodes.iter().map(AsRef::as_ref).chain(departure.open_nodes()?.others.iter().copied());
         let has_somewhere = nodes.any(|node: &Node| node.takes_pods() && placement.misfit(node).is_none());
 
         let ready = self.ready.entry(reference).or_insert_with(|| {
             let has_moved = |pod: &Pod| departure.successors().iter().any(|node| pod.node.as_ref() == Some(&node.name));
-            count(live().filter(|pod| if has_moved(pod) { departure.has_arrived(pod) } else { pod.is_ready }))
+            count(live().filter(|pod| departure.has_arrived(pod) || (pod.is_ready && !has_moved(pod))))
         });
         if *ready <= 1 && has_somewhere && !is_waiting_in_vain {
             return Ok(Some(reference));

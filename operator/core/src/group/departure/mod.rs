@@ -28,6 +28,8 @@ pub(super) mod strikes;
 mod successor;
 mod termination;
 
+use std::cell::OnceCell;
+
 use drover_crds::{BlockedBy, DrainStatus, NodeGroupSpec};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1 as k8s;
@@ -35,6 +37,7 @@ use k8s_openapi::api::core::v1 as k8s;
 use self::arrival::Arrivals;
 pub(super) use self::arrival::expect_recovery;
 pub(super) use self::choice::in_order_of_leaving;
+use self::destination::OpenNodes;
 pub use self::destination::{Destination, Destinations};
 pub use self::forecast::Forecast;
 pub use self::hold::{Hold, explain_refusals};
@@ -64,6 +67,8 @@ pub(super) struct Departure<'a> {
     /// The group's own nodes that the pods may move to.
     pub staying: Vec<&'a Node>,
     pub replacement: Option<Replacement<'a>>,
+    /// Worked out when a pod first needs them.
+    pub open_nodes: OnceCell<OpenNodes<'a>>,
 }
 
 /// An instance that may leave.
@@ -163,6 +168,13 @@ pub(super) struct Outcome<'a> {
     pub deadline: Option<Timestamp>,
 }
 
+impl<'a> Outcome<'a> {
+    /// The instances that are to be terminated.
+    pub fn drained(&self) -> impl Iterator<Item = &'a Instance> {
+        self.done.iter().filter_map(|candidate| candidate.instance)
+    }
+}
+
 impl Keep {
     pub const UNTIL_SCHEDULED: Self = Self { while_unscheduled: true, while_unready: false };
 }
@@ -208,6 +220,7 @@ impl<'a> Departure<'a> {
             care: Care::Arrival(Keep::UNTIL_SCHEDULED),
             staying: Vec::new(),
             replacement: None,
+            open_nodes: OnceCell::new(),
         }
     }
 

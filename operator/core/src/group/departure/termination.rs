@@ -5,9 +5,9 @@ use drover_crds::{DrainStatus, NodeGroupStatus, Reason};
 use jiff::SignedDuration;
 
 use crate::group::step::{Rule, Step};
-use crate::group::{Action, Facts, Revision};
+use crate::group::{Action, Facts};
 use crate::report::{Report, stored};
-use crate::saturating::later;
+use crate::saturating::{count, later};
 
 /// An instance that is still in service after this long was never terminated.
 pub const SHOWS_WITHIN: SignedDuration = SignedDuration::from_mins(5);
@@ -15,15 +15,15 @@ pub const SHOWS_WITHIN: SignedDuration = SignedDuration::from_mins(5);
 impl Action {
     /// Puts on record what AWS has accepted.
     pub fn note_accepted(&self, facts: &Facts, status: &mut NodeGroupStatus) {
-        status.drain.terminated.extend(self.terminated().map(|id| (id.into(), stored(facts.now))));
-        if let Self::Terminate { .. } = self {
-            status.replacement.surge = status.replacement.surge.saturating_sub(1);
+        status.drain.terminated.extend(self.terminated().iter().map(|id| (id.clone(), stored(facts.now))));
+        if let Self::Terminate { instance_ids } = self {
+            status.replacement.surge = status.replacement.surge.saturating_sub(count(instance_ids));
         }
     }
 }
 
 pub fn await_terminations(facts: &Facts, memory: &mut DrainStatus) -> Rule {
-    let listed = |id: &str| facts.revisions.iter().flat_map(Revision::instances).find(|instance| instance.id == id);
+    let listed = |id: &str| facts.revisions.iter().find_map(|revision| revision.instance(id));
     memory
         .terminated
         .retain(|id, at| listed(id).is_some_and(|it| it.is_leaving || facts.now < later(at.0, SHOWS_WITHIN)));

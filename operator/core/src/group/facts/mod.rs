@@ -24,6 +24,7 @@ use super::resolve::Lookups;
 use crate::access::usage::RoleUsage;
 use crate::access::{Arn, ClaimResult, GrantSnapshot, Key};
 use crate::adopt;
+use crate::by_instance::ByInstance;
 use crate::cluster::Cluster;
 use crate::fleet::Fleet;
 use crate::iam::role::RoleRights;
@@ -58,7 +59,7 @@ pub struct Facts {
     pub role_stacks: Vec<Stack>,
     pub revisions: Vec<Revision>,
     /// Those with the group's labels or on its instances.
-    pub nodes: Vec<Arc<Node>>,
+    pub nodes: ByInstance<Arc<Node>>,
     pub claim_result: ClaimResult,
     pub notices: Notices,
     /// By the name of the Auto Scaling group. `None` in a preview, where nothing is to wait for them.
@@ -110,7 +111,7 @@ impl Facts {
             is_nudged: false,
             role_stacks: Vec::new(),
             revisions: Vec::new(),
-            nodes: Vec::new(),
+            nodes: ByInstance::default(),
             claim_result: ClaimResult::default(),
             notices: Notices::default(),
             hooks: None,
@@ -159,22 +160,17 @@ impl Facts {
     }
 
     pub fn is_in_service(&self, instance_id: &str) -> bool {
-        self.revisions.iter().flat_map(Revision::instances).any(|it| it.id == instance_id && !it.is_leaving)
+        self.revisions.iter().filter_map(|revision| revision.instance(instance_id)).any(|it| !it.is_leaving)
     }
 
     /// The healthiest of the instance's Nodes.
     pub fn node_of(&self, instance: &Instance) -> Option<&Node> {
-        self.nodes
-            .iter()
-            .filter(|node| node.instance_id == instance.id)
-            .max_by_key(|node| node.health)
-            .map(AsRef::as_ref)
+        self.nodes.on(&instance.id).max_by_key(|node| node.health).map(AsRef::as_ref)
     }
 
     /// The healthiest first. A kubelet that registers under a new name leaves its former Node behind.
     pub fn nodes_of(&self, instance: &Instance) -> Vec<&Node> {
-        let mut nodes: Vec<&Node> =
-            self.nodes.iter().filter(|it| it.instance_id == instance.id).map(AsRef::as_ref).collect();
+        let mut nodes: Vec<&Node> = self.nodes.on(&instance.id).map(AsRef::as_ref).collect();
         nodes.sort_by_key(|node| std::cmp::Reverse(node.health));
         nodes
     }

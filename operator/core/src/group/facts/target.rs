@@ -78,6 +78,9 @@ impl Facts {
 
     /// The revision that a new one inherits from: the one that serves most, not one that never worked.
     pub fn base(&self) -> Option<&Revision> {
+        if let [only] = &self.revisions[..] {
+            return Some(only);
+        }
         self.revisions.iter().max_by_key(|revision| {
             let nodes = revision.instances().filter_map(|instance| self.node_of(instance));
             let ready = nodes.filter(|node| node.health == NodeHealth::Ready).count();

@@ -7,6 +7,7 @@ use super::planner::{Planner, claim_of};
 use super::readiness::ready_nodes;
 use crate::group::Decision;
 use crate::group::departure::POLL;
+use crate::group::recall::summarise;
 use crate::group::revision_status::describe;
 use crate::group::step::Step;
 use crate::precheck::AsDependent;
@@ -48,6 +49,7 @@ impl Planner<'_> {
             status.size = facts.total_size();
         }
         status.ready_nodes = ready_nodes(facts);
+        status.template_summary = summarise(facts);
         if facts.claim_result.is_about(&facts.group.metadata) {
             status.progress.findings.clone_from(&facts.claim_result.findings);
         }

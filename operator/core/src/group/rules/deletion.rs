@@ -90,13 +90,13 @@ impl Planner<'_> {
         });
         // An emptied node can be what keeps a pod from being scheduled, or from moving on.
         let is_in_the_way = !is_last_batch || !self.status.drain.awaited.is_empty() || needs_emptying;
-        if let Some(instance) = outcome.done.iter().find_map(|it| it.instance).filter(|_| is_in_the_way) {
+        if let Some(instance) = outcome.drained().next().filter(|_| is_in_the_way) {
             let own = facts.revisions.iter().filter_map(|revision| Some((revision, revision.scaling_group.as_ref()?)));
             for (revision, live) in own.filter(|(_, live)| live.instances.contains(instance)) {
                 self.set_sizes(revision, live, Sizes { min: 0, max: live.max, desired: live.desired }, report.clone())?;
                 self.await_eks(revision, &report)?;
+                self.terminate(outcome.drained().filter(|it| revision.instance(&it.id).is_some()), report.clone())?;
             }
-            self.terminate_one(&outcome, report.clone())?;
         }
         Err(outcome.step.unwrap_or_else(|| Step::report(report).until(self.after(POLL))).into())
     }

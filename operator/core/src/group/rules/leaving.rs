@@ -10,6 +10,9 @@ use crate::group::{Action, AutoScalingGroup, Instance};
 use crate::report::{Report, clip, stored};
 use crate::text::some_of;
 
+/// So many rest on one direct read. Their ids have to fit into `status.unansweredCall`.
+const TERMINATIONS_AT_ONCE: usize = 40;
+
 impl<'a> Planner<'a> {
     /// Exactly this departure's nodes are drained: any other that was is put back in service.
     pub fn depart(&mut self, departure: &Departure<'a>) -> Rule<Outcome<'a>> {
@@ -29,11 +32,14 @@ impl<'a> Planner<'a> {
     }
 
     /// Each termination lowers the size with it.
-    pub fn terminate_one(&mut self, outcome: &Outcome, report: Report) -> Rule {
-        let Some(instance) = outcome.done.iter().find_map(|candidate| candidate.instance) else { return Ok(()) };
-        self.account_for(0, 1);
-        self.note_replaced(instance);
-        Err(Step::act(Action::Terminate { instance_id: instance.id.clone() }, report).into())
+    pub fn terminate<'i>(&mut self, drained: impl IntoIterator<Item = &'i Instance>, report: Report) -> Rule {
+        let mut instance_ids = Vec::new();
+        for instance in drained.into_iter().take(TERMINATIONS_AT_ONCE) {
+            self.account_for(0, 1);
+            self.note_replaced(instance);
+            instance_ids.push(instance.id.clone());
+        }
+        if instance_ids.is_empty() { Ok(()) } else { Err(Step::act(Action::Terminate { instance_ids }, report).into()) }
     }
 
     /// The instance is about to be terminated. After a storm, the next repair waits.

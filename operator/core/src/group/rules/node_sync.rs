@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::boot_taints;
 use super::planner::Planner;
-use crate::group::{Node, NodePatch, Revision};
+use crate::group::{Node, NodePatch};
 use crate::report::stored;
 use crate::stack::Record;
 
@@ -25,7 +25,7 @@ impl Planner<'_> {
         let patches = self.facts.nodes.iter().map(|node| {
             let record = self.record_of(node).filter(|_| !is_deleted);
             let mut patch = record.map(|record| self.sync(node, record)).unwrap_or_default();
-            let is_new = self.target.into_iter().flat_map(Revision::instances).any(|it| it.id == node.instance_id);
+            let is_new = self.target.is_some_and(|target| target.instance(&node.instance_id).is_some());
             if let Some(marks) = &self.marks {
                 marks.put_on(self.facts, node, is_new, self.record_of(node).is_none(), &mut patch);
             }
@@ -63,9 +63,8 @@ impl Planner<'_> {
     /// By instance, never by label: a kubelet may give itself a group's labels, and must not gain its protected ones.
     fn record_of(&self, node: &Node) -> Option<&Record> {
         let mut revisions = self.facts.revisions.iter();
-        let revision = revisions.find(|revision| {
-            revision.instances().any(|instance| instance.id == node.instance_id && !instance.is_leaving)
-        })?;
+        let revision = revisions
+            .find(|revision| revision.instance(&node.instance_id).is_some_and(|instance| !instance.is_leaving))?;
         Some(&revision.deployed.record)
     }
 

@@ -59,7 +59,7 @@ impl<'a> Roll<'_, 'a> {
     }
 
     fn candidates(&self, successors: &[&Node]) -> Vec<Candidate<'a>> {
-        let trial_of = |instance: &Instance| self.trial.filter(|trial| trial.live.instances.contains(instance));
+        let trial_of = |instance: &Instance| self.trial.filter(|trial| trial.fallback.instance(&instance.id).is_some());
         let is_spared =
             |it: &&Instance| trial_of(it).is_some_and(|trial| trial.spares_booting) && !self.facts.has_served(it);
         let instances = self.old_instances().filter(|it| !is_spared(it)).chain(self.due_new_instances()).collect();
@@ -131,7 +131,7 @@ impl<'a> Planner<'a> {
             Trial::pass(roll.target, rollout);
         }
         let stall = outcome.step.as_ref().and_then(Step::stall).cloned();
-        self.terminate_one(&outcome, stall.unwrap_or_else(|| self.rolling()))?;
+        self.terminate(outcome.drained(), stall.unwrap_or_else(|| self.rolling()))?;
         if outcome.needs_zone
             && !is_growing
             && let Some(rollout) = &mut self.status.rollout

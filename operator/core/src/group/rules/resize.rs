@@ -129,7 +129,7 @@ impl<'a> Planner<'a> {
             }
         };
         let outcome = self.depart(&departure)?;
-        self.terminate_one(&outcome, report)?;
+        self.terminate(outcome.drained(), report)?;
         outcome.step.map_or(Ok(()), |step| Err(step.into()))
     }
 
@@ -144,7 +144,7 @@ impl<'a> Planner<'a> {
         let is_kept = |instance: &Instance| is_needed(instance) && (has_choice || awaited == Some(&instance.zone));
         let spare = live.active().filter(|instance| !is_kept(instance)).collect();
         let outcome = self.depart(&Departure { cause: "has a node to spare", ..self.shedding(live, spare, 1) })?;
-        self.terminate_one(&outcome, report)?;
+        self.terminate(outcome.drained(), report)?;
         outcome.step.map_or(Ok(()), Err)?;
         let Some(pods) = outcome.blocked else { return Ok(()) };
         let message = format!(

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use drover_crds::{AccountedRevision, NodeState, Reason, RolloutStatus};
+use drover_crds::{AccountedRevision, NodeGroupStatus, NodeState, Reason, RolloutStatus};
 
 use super::planner::Planner;
 use crate::group::budget::Budget;
 use crate::group::step::Rule;
-use crate::group::{AutoScalingGroup, Facts, trial};
+use crate::group::{Action, AutoScalingGroup, Facts, trial};
 use crate::report::Report;
 use crate::saturating::count;
 use crate::stack::{Phase, Settings};
@@ -45,6 +45,26 @@ impl Facts {
         let instances =
             self.revisions.iter().flat_map(|revision| &revision.scaling_group).flat_map(AutoScalingGroup::active);
         count(instances.filter(|instance| starting.contains(&instance.id) && self.has_served(instance)))
+    }
+}
+
+impl Action {
+    /// Takes in that only the first `sent` of its terminations were sent, of which all but the last were accepted. So
+    /// only that one can pass for a change of the autoscaler's.
+    pub fn note_sent(&self, sent: usize, facts: &Facts, status: &mut NodeGroupStatus) {
+        let (Self::Terminate { instance_ids }, Some(rollout)) = (self, &mut status.rollout) else { return };
+        rollout.accounted_size += count(instance_ids.iter().skip(sent));
+        for id in instance_ids.iter().take(sent.saturating_sub(1)) {
+            status.size = status.size.saturating_sub(1);
+            for (revision, instance) in facts.revisions.iter().filter_map(|it| Some((it, it.instance(id)?))) {
+                for accounted in
+                    rollout.accounted_revisions.iter_mut().filter(|it| it.stack_name == revision.stack.name)
+                {
+                    accounted.size = accounted.size.saturating_sub(1);
+                    accounted.joined = accounted.joined.saturating_sub(facts.has_served(instance).into());
+                }
+            }
+        }
     }
 }
 

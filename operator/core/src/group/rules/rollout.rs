@@ -4,6 +4,7 @@
 //! another target, within the same surge.
 
 use drover_crds::Reason;
+use jiff::{SignedDuration, Timestamp};
 
 use super::canary::Stage;
 use super::planner::Planner;
@@ -17,9 +18,12 @@ use crate::group::step::{Rule, Step, Stop};
 use crate::group::trial::Trial;
 use crate::group::{AutoScalingGroup, Revision};
 use crate::report::Report;
-use crate::saturating::count;
+use crate::saturating::{count, later};
 use crate::stack::{Phase, Settings};
 use crate::text::some_of;
+
+/// How long a terminated instance may keep the others' places empty.
+const SHUTDOWN: SignedDuration = SignedDuration::from_mins(2);
 
 impl<'a> Planner<'a> {
     pub fn roll(&mut self, target: &'a Revision, retiring: &[&'a Revision]) -> Rule<Step> {
@@ -73,7 +77,10 @@ impl<'a> Planner<'a> {
                 None => self.retire(old)?,
             }
         }
-        self.grow(&roll, 0)?;
+        let gathers_until = self.gathers_places_until();
+        if gathers_until.is_none() {
+            self.grow(&roll, 0)?;
+        }
         self.is_surged = true;
         self.drain_for_taints()?;
         let departure = self.replace_nodes(&roll);
@@ -95,7 +102,14 @@ impl<'a> Planner<'a> {
             retiring.iter().try_for_each(|old| await_settled(&old.stack))?;
         }
         let step = hold.unwrap_or_else(|| Step::report(self.awaiting_departures()));
-        Ok(step.or_until(trial.and_then(|trial| trial.waits_until)))
+        Ok(step.or_until(trial.and_then(|trial| trial.waits_until)).or_until(gathers_until))
+    }
+
+    /// A batch's places come free one by one. While no capacity is missing they are filled together, so that the next
+    /// batch is one too.
+    fn gathers_places_until(&self) -> Option<Timestamp> {
+        let last = self.status.drain.terminated.values().map(|time| time.0).max()?;
+        Some(later(last, SHUTDOWN)).filter(|time| self.facts.now < *time && self.availability().is_whole())
     }
 
     /// Keeps the revision that is known to work able to launch and to grow.

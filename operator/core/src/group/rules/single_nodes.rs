@@ -242,7 +242,7 @@ impl<'a> Planner<'a> {
         let others: BTreeSet<_> = group.live.active().filter(|it| it.id != instance.id).map(|it| &it.zone).collect();
         let empties_zone = group.live.zones.contains(&instance.zone) && !others.contains(&instance.zone);
         if group.surge > 0 && !(empties_zone && candidate.is_dead() && self.facts.has_served(instance)) {
-            return self.terminate_one(outcome, self.replacing());
+            return self.terminate(outcome.drained().next(), self.replacing());
         }
         self.note_replaced(instance);
         let (memory, had_volumes) =

@@ -2,6 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use drover_crds::{GroupType, Reason};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::parts::{LAUNCH_DATA, group_id, launch_data};
@@ -13,10 +14,12 @@ use crate::stack::{GroupId, Record};
 /// Version 2 only adds fields to version 1, so both are read alike.
 const RECORD_VERSION: &str = "2";
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Deployed {
     /// As text, since a fleet's worth of parsed JSON is many times the size, and an update is rare.
-    template: String,
+    #[serde(skip)]
+    template: Option<String>,
     has_size: bool,
     on_demand_base: u32,
     has_spot: bool,
@@ -48,7 +51,7 @@ impl Deployed {
         let shares = &group["Properties"]["MixedInstancesPolicy"]["InstancesDistribution"];
         let share = |field: &str| shares[field].to_string().trim_matches('"').parse::<u32>().ok();
         Ok(Self {
-            template: text.into(),
+            template: Some(text.into()),
             has_size: !scaling["DesiredSize"].is_null(),
             on_demand_base: share("OnDemandBaseCapacity").unwrap_or(0),
             has_spot: share("OnDemandPercentageAboveBaseCapacity").is_some_and(|percent| percent < 100)
@@ -65,7 +68,12 @@ impl Deployed {
     }
 
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.template).expect("it was read as JSON")
+        self.template.as_ref().map_or(Value::Null, |text| serde_json::from_str(text).expect("it was read as JSON"))
+    }
+
+    /// Whether it comes from a summary, which has all but the template itself.
+    pub fn is_recalled(&self) -> bool {
+        self.template.is_none()
     }
 
     pub fn ssh_rules(&self) -> Option<SshRules> {

@@ -99,7 +99,7 @@ fn a_node_added_for_the_pods_that_the_roll_displaced_does_not_enlarge_the_group(
 fn an_old_node_that_the_autoscaler_removes_is_not_replaced() {
     let mut world = World::surging(json!({}));
     world.step();
-    world.carry_out(&Action::Terminate { instance_id: "i-1".into() });
+    world.carry_out(&Action::Terminate { instance_ids: vec!["i-1".into()] });
     assert_eq!(final_size(&mut world), 2);
 }
 
@@ -167,7 +167,31 @@ fn a_node_that_is_removed_just_as_another_of_its_revision_joins_lowers_the_size(
     assert_eq!(world.target_size(), 4);
 
     world.facts.nodes.push(joining.into());
-    world.carry_out(&Action::Terminate { instance_id: "i-1".into() });
+    world.carry_out(&Action::Terminate { instance_ids: vec!["i-1".into()] });
     world.step_in_vain();
     assert_eq!(world.target_size(), 3);
+}
+
+#[test]
+fn a_batch_of_terminations_hides_no_change_of_the_autoscalers() {
+    for (sent, change, expected) in [(1, 0, 8), (2, 0, 8), (4, 0, 8), (2, -2, 6), (4, -2, 6), (2, 1, 9)] {
+        let mut world =
+            World::surging_past_trial(json!({"desiredCapacity": 8, "maxSize": 12, "rollout": {"maxSurge": 4}}));
+        world.fill();
+        let action = (0..20).find_map(|_| world.step_in_vain().action).unwrap();
+        assert_eq!(action.terminated().len(), 4);
+        let facts = world.facts.clone();
+        action.note_sent(sent, &facts, world.group().status.as_mut().unwrap());
+        world.carry_out(&Action::Terminate { instance_ids: action.terminated()[..sent].into() });
+
+        let others = world.scaling_group_of(0).active().map(|it| it.id.clone());
+        let others: Vec<_> = others.filter(|id| !action.terminated().contains(id)).take(2).collect();
+        match change {
+            -2 => world.carry_out(&Action::Terminate { instance_ids: others }),
+            // As ever, one node can pass for the last termination's having been lost.
+            1 => world.scaling_group_of(1).desired += 2,
+            _ => {}
+        }
+        assert_eq!(final_size(&mut world), expected, "{sent} sent, and a change of {change}");
+    }
 }

@@ -1,6 +1,6 @@
 //! What was deleted or changed outside Drover is reported and fixed.
 
-use drover_core::group::{Action, AutoScalingGroup};
+use drover_core::group::Action;
 use drover_crds::Reason;
 use serde_json::json;
 
@@ -98,24 +98,4 @@ fn an_old_stack_whose_group_was_deleted_goes_once_its_nodes_have() {
     world.facts.nodes.drain(..3);
     assert_eq!(world.run()[0], "delete revision");
     assert_eq!(world.sizes(), [1, 3, 9]);
-}
-
-#[test]
-fn a_resync_knows_a_scaling_group_by_its_name_and_a_managed_groups_by_its_tags() {
-    let scaling_group = |name: &str, cluster: &str, group: &str| {
-        let tags = [("eks:cluster-name".into(), cluster.into()), ("eks:nodegroup-name".into(), group.into())];
-        AutoScalingGroup { name: name.into(), tags: tags.into(), ..AutoScalingGroup::default() }
-    };
-    for (type_, expected) in [("SelfManaged", [true, false, false, false]), ("Managed", [false, true, false, false])] {
-        let world = World::ready(json!({"type": type_}));
-        let revision = &world.facts.revisions[0];
-        let name = revision.group_name();
-        let swept = [
-            AutoScalingGroup { name: name.into(), ..AutoScalingGroup::default() },
-            scaling_group("eks-1", "dev", name),
-            scaling_group("eks-2", "prod", name),
-            scaling_group("eks-3", "dev", "other"),
-        ];
-        assert_eq!(swept.map(|scaling_group| revision.runs_on("dev", &scaling_group)), expected, "{type_}");
-    }
 }

@@ -104,7 +104,7 @@ fn what_needs_no_drain_leaves_its_hook_at_once() {
 
     for (type_, hook) in [("SelfManaged", "drover-drain"), ("Managed", "Terminate-LC-Hook")] {
         let mut world = group(&["drover-drain"], json!({"type": type_}));
-        let (facts, action) = (world.facts.clone(), Action::Terminate { instance_id: "i-1".into() });
+        let (facts, action) = (world.facts.clone(), Action::Terminate { instance_ids: vec!["i-1".into()] });
         action.note_accepted(&facts, world.group().status.as_mut().unwrap());
         put_in_hook(&mut world);
         assert_eq!(calls(&mut world), [format!("release i-1 from {hook}")]);

@@ -16,6 +16,7 @@ mod nodes;
 mod options;
 mod promotion;
 mod readiness;
+mod recall;
 mod rolling;
 mod single_nodes;
 mod sizing;

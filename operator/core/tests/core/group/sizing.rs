@@ -121,7 +121,7 @@ fn the_victims_are_those_that_serve_nothing_and_then_those_of_the_fullest_zone()
     world.facts.nodes.retain(|node| node.name != "node-5");
     world.node("node-3").health = NodeHealth::Lost;
     world.edit(json!({"desiredCapacity": 3}));
-    assert_eq!(world.run(), ["terminate i-3", "terminate i-5", "terminate i-2", "update revision"]);
+    assert_eq!(world.run(), ["terminate i-3 i-5 i-2", "update revision"]);
 }
 
 #[test]
@@ -154,7 +154,8 @@ fn a_shrink_that_is_called_off_half_way_grows_back() {
     let mut world = of_size(3);
     world.edit(json!({"desiredCapacity": 1}));
     world.step();
-    assert_eq!(world.step().did(), "terminate i-1");
+    assert_eq!(world.step_in_vain().did(), "terminate i-1 i-2");
+    world.carry_out(&Action::Terminate { instance_ids: vec!["i-1".into()] });
     world.edit(json!({"desiredCapacity": 3}));
     assert_eq!(world.run(), ["resize to 3 in 1-10"]);
     assert_eq!(world.cordoned(), ["node-1"]);

@@ -46,7 +46,7 @@ impl Reader {
 
     fn terminate(&mut self) {
         let instance_id = group(&mut self.truth).instances[0].id.clone();
-        self.filter.expect(&Action::Terminate { instance_id }, self.now);
+        self.filter.expect(&Action::Terminate { instance_ids: vec![instance_id] }, self.now);
     }
 }
 
@@ -114,7 +114,7 @@ fn a_termination_is_believed_only_whole_and_is_not_taken_back() {
 #[test]
 fn an_empty_group_is_believed_gone_at_once_only_if_its_stack_is_going_too() {
     fn empty(stacks: &mut GroupStacks) {
-        (group(stacks).desired, group(stacks).instances) = (0, Vec::new());
+        (group(stacks).desired, group(stacks).instances) = (0, Vec::new().into());
     }
     for (status, is_believed) in [("UPDATE_IN_PROGRESS", false), ("DELETE_IN_PROGRESS", true)] {
         let mut reader = Reader::new();

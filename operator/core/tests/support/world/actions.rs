@@ -83,9 +83,12 @@ impl World {
                 assert!((*min..=*max).contains(&desired), "EKS refuses bounds that exclude the size");
                 assert!(scaling_group.active().count() <= desired as usize, "AWS would terminate a node undrained");
             }
-            Action::Terminate { instance_id } => {
-                let scaling_group = self.named_group(instance_id);
-                assert!(scaling_group.desired > scaling_group.min, "AWS refuses to go below the minimum");
+            Action::Terminate { instance_ids } => {
+                for id in instance_ids {
+                    let live = self.named_group(id);
+                    let ended = live.instances.iter().filter(|instance| instance_ids.contains(&instance.id)).count();
+                    assert!(live.desired as usize >= live.min as usize + ended, "AWS refuses to go below the minimum");
+                }
             }
             Action::UpdateStack { id, template } | Action::AdoptStack { id, template, .. } => {
                 let is_role = self.facts.role_stacks.iter().any(|stack| stack.id == *id);

@@ -130,7 +130,7 @@ fn an_operation_under_way_is_taken_to_succeed() {
 fn a_request_that_aws_has_yet_to_answer_does_not_hide_a_roll() {
     let mut world = World::ready(sized(json!({})));
     let status = Arc::make_mut(&mut world.facts.group).status.as_mut().unwrap();
-    Action::Terminate { instance_id: "i-1".into() }.note_sending(status);
+    Action::Terminate { instance_ids: vec!["i-1".into()] }.note_sending(status);
     assert_eq!(nodes(&preview_of_edit(&world, json!({"volumeSize": 100}))).replaced, 3);
 }
 

@@ -78,10 +78,10 @@ fn rehearse(scope: Scope, world: &World, cluster: Cluster, access: AccessFacts) 
 /// Each group has the facts of the world of its name, and the first world answers for AWS.
 fn rehearse_all(scope: Scope, worlds: &[&World], cluster: Cluster, access: AccessFacts) -> Preview {
     let (resource, world) = (scope.cluster.clone().unwrap().resource, worlds[0]);
-    let nodes: Vec<_> = worlds.iter().flat_map(|world| world.facts.nodes.clone()).collect();
+    let nodes: Vec<_> = worlds.iter().flat_map(|world| world.facts.nodes.to_vec()).collect();
     let groups = scope.open_groups().map(|group| {
         let own = worlds.iter().find(|world| world.facts.group.metadata.name == group.metadata.name).unwrap();
-        Facts { group: Arc::new(group.clone()), nodes: nodes.clone(), ..own.facts.clone() }
+        Facts { group: Arc::new(group.clone()), nodes: nodes.clone().into(), ..own.facts.clone() }
     });
     let groups = groups.collect();
     let mut dry_run = DryRun::new(scope, resource, cluster, groups, access, at(0));

@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod availability;
+mod batches;
 mod canary;
 mod deleting;
 mod destinations;

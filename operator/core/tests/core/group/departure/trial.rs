@@ -25,7 +25,7 @@ impl World {
     /// As cluster-autoscaler does with an instance that has not registered.
     fn remove_surge(&mut self) {
         let instance_id = self.scaling_group_of(1).instances[0].id.clone();
-        self.carry_out(&Action::Terminate { instance_id: instance_id.clone() });
+        self.carry_out(&Action::Terminate { instance_ids: vec![instance_id.clone()] });
         self.remove_instance(&instance_id);
     }
 
