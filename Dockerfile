@@ -9,6 +9,8 @@ FROM ${BUILDER_IMAGE} AS build
 ARG TARGETARCH
 # `dev` builds several times faster.
 ARG PROFILE=release
+# What `drover --version` gives as its commit.
+ARG DROVER_COMMIT
 WORKDIR /source
 COPY . .
 # The caches keep the dependencies compiled, so a change to Drover does not build the AWS SDK again.
@@ -16,16 +18,9 @@ COPY . .
 RUN --mount=type=cache,id=drover-registry,target=${CARGO_HOME}/registry,sharing=locked \
     --mount=type=cache,id=drover-target-${TARGETARCH},target=/target,sharing=locked \
     cargo build --locked --workspace --bin drover --profile "$PROFILE" --target-dir /target \
-    && install -D --strip "/target/$(echo "$PROFILE" | sed 's/^dev$/debug/')/drover" /image/usr/local/bin/drover
+    && scripts/dist/image-root.sh "/target/$(echo "$PROFILE" | sed 's/^dev$/debug/')/drover" /image
 
-# All that the binary needs beside it: its shared libraries, and the authorities that vouch for AWS.
-# The package records let image scanners see which C library it is.
-RUN ldd /image/usr/local/bin/drover | grep --only-matching '/[^ ]*' \
-    | xargs cp --dereference --parents --target-directory /image /etc/ssl/certs/ca-certificates.crt /etc/os-release \
-    && mkdir -p /image/var/lib/dpkg \
-    && dpkg --status ca-certificates libc6 libgcc-s1 >/image/var/lib/dpkg/status \
-    && install -D --mode 644 LICENSE /image/usr/share/doc/drover/LICENSE
-
+# scripts/dist/build.sh gives the image of a release the same settings.
 FROM ${RUNTIME_IMAGE}
 LABEL org.opencontainers.image.title="Drover" \
       org.opencontainers.image.description="A Kubernetes operator for EKS node groups and cluster access" \

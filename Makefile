@@ -2,7 +2,7 @@
 DROVER_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/drover
 CARGO_TARGET_DIR ?= $(DROVER_CACHE)/target
 export DROVER_CACHE CARGO_TARGET_DIR
-export PATH := $(CARGO_TARGET_DIR)/debug:$(DROVER_CACHE)/tools/bin:$(PATH)
+export PATH := $(CARGO_TARGET_DIR)/debug:$(DROVER_CACHE)/tools/bin:$(DROVER_CACHE)/release-tools/bin:$(PATH)
 
 # Nothing here may reach a real account.
 export AWS_EC2_METADATA_DISABLED := true
@@ -18,7 +18,8 @@ export RUST_TEST_THREADS ?= 6
 CARGO_FLAGS := --workspace --locked
 QUICK_FLAGS := --locked --tests -p drover-core -p drover-controller -p drover-sim
 
-.PHONY: demo test quick soak bench lint generate build tools claim-target
+.PHONY: demo test quick soak bench lint advisories generate picture build tools claim-target
+.PHONY: dist dist-build dist-package dist-check publish release-tools
 
 ## Shows the main job on a local EKS. With FLEET=1 it patches three clusters. With STAY=1 it stays up for your own kubectl.
 demo: build tools
@@ -26,7 +27,7 @@ demo: build tools
 
 ## Runs every test, or those whose names contain ONLY.
 test: build tools
-	@scripts/install-debian-tools.sh $(DROVER_CACHE)
+	@scripts/install-debian-tools.sh $(DROVER_CACHE) promtool cloud-init
 	cargo test $(CARGO_FLAGS) --no-fail-fast -- $(ONLY)
 
 ## Runs the tests of the decisions, the controllers and the simulation, which need neither the AWS SDK nor the sandbox.
@@ -50,10 +51,39 @@ lint: tools claim-target
 	cargo clippy $(CARGO_FLAGS) --all-targets -- --deny warnings
 	cargo deny --locked check licenses bans
 	helm lint --strict --quiet charts/drover --set image.repository=drover
-	shellcheck .ci/run scripts/*.sh scripts/demo/*.sh
+	shellcheck .ci/run scripts/*.sh scripts/*/*.sh
+	actionlint .github/workflows/*.yaml
 	ruff check --no-cache --line-length 120 scripts
 	ruff format --no-cache --line-length 120 --check scripts
 	mypy --strict --cache-dir $(DROVER_CACHE)/mypy scripts
+
+## Checks the dependencies against RustSec's database, which it fetches.
+advisories: tools
+	cargo deny --locked check advisories
+
+## Writes a release for this machine's platform into dist/. It needs REGISTRY and REPOSITORY_URL.
+dist:
+	@scripts/dist/check-parameters.sh
+	rm -rf dist
+	$(MAKE) dist-build
+	$(MAKE) dist-package
+
+dist-build: claim-target
+	scripts/dist/build.sh
+
+dist-package: release-tools
+	scripts/dist/package.sh
+
+## Runs the tutorial, the chart and the image from dist/ alone.
+dist-check: release-tools
+	scripts/dist/check.sh
+
+publish: release-tools
+	scripts/dist/publish.sh
+
+## Draws the README's picture from a run of the demo.
+picture: build release-tools
+	scripts/picture.sh
 
 ## Rewrites the files that are made from the API types.
 generate: claim-target
@@ -64,6 +94,9 @@ build: claim-target
 
 tools:
 	@scripts/install-tools.sh $(DROVER_CACHE)
+
+release-tools: tools
+	@scripts/dist/install-tools.sh $(DROVER_CACHE)
 
 # Cargo goes by modification times, so what another checkout built could pass for fresh.
 claim-target:

@@ -1,5 +1,5 @@
 image:
-  # Required. No image is published: build the Dockerfile and push it to a registry of yours.
+  # A release's chart names its image. With the chart of a checkout, name the one that you have built and pushed.
   repository: ""
   # Defaults to the chart's appVersion.
   tag: ""
@@ -58,6 +58,8 @@ prometheusRule:
   alertLabels: {}
   # The names of alerts to leave out.
   disabled: []
+  # Where docs/runbooks.md is served, for each alert's runbook_url. A release's chart names its own.
+  runbookURL: ""
 
 # A ConfigMap for Grafana's dashboard sidecar.
 dashboard:

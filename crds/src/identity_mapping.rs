@@ -58,7 +58,7 @@ pub struct IdentityMappingSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_type: Option<NodeType>,
     /// When the grant ends, such as `2027-01-05T18:00:00Z`, even if the mapping is suspended, held or gone by then.
-    /// Until then it takes the place of a standing mapping of the same principal.
+    /// Until then it takes the place of a permanent mapping of the same principal.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<rules::Moment>")]
     pub expires_at: Option<Time>,

@@ -24,7 +24,7 @@ pub struct ReleasePolicy {
     /// How long a release must have been on offer, from when Drover first saw it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_age: Option<Duration>,
-    /// Releases that are never taken, such as `1.34.2-20260108`.
+    /// Releases that `releaseVersion: Latest` never takes, such as `1.34.2-20260108`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<rules::ReleaseName>", length(max = 100))]
     pub blocked: Vec<String>,

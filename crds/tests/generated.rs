@@ -21,8 +21,10 @@ fn assert_current(path: &str, expected: &str) {
 fn the_manifests_are_current() {
     for definition in manifest::definitions() {
         let plural = definition["spec"]["names"]["plural"].as_str().unwrap();
+        let text = format!("# Made from crds/src by `make generate`.\n{}", manifest::to_yaml(&definition));
+        // Helm reads only what is inside the chart.
         for folder in [".", "../charts/drover/files/crds"] {
-            assert_current(&format!("{folder}/{plural}.yaml"), &manifest::to_yaml(&definition));
+            assert_current(&format!("{folder}/{plural}.yaml"), &text);
         }
     }
 }

@@ -1,4 +1,5 @@
-# A Prometheus rule file. The chart makes a PrometheusRule of it, with its own Service's name as the job.
+# A Prometheus rule file. The chart makes a PrometheusRule of it, with its own Service's name as the job
+# and prometheusRule.runbookURL as the runbooks' address.
 # Other operators export controller_runtime_* and leader_election_* too, so every selector names the job.
 groups:
   - name: drover
@@ -13,6 +14,7 @@ groups:
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.name }} of cluster {{ $labels.workload_cluster }} is stalled: {{ $labels.reason }}."
           description: Its Ready condition gives the cause and the remedy.
+          runbook_url: docs/runbooks.md#droverresourcestalled
 
       # These reasons appear only once a cause is certain or joinTimeout has passed, so there is little more to wait for.
       - alert: DroverNodesNotJoining
@@ -25,6 +27,7 @@ groups:
         annotations:
           summary: "Nodes of {{ $labels.resource_namespace }}/{{ $labels.name }} are not joining cluster {{ $labels.workload_cluster }}."
           description: The NodeGroup's Ready condition gives the cause, and drover diagnose lists what was checked.
+          runbook_url: docs/runbooks.md#drovernodesnotjoining
 
       # A group that is being made is not Available either, so it gets time to start. The reason is left out, since a
       # new one would restart the wait.
@@ -38,6 +41,7 @@ groups:
         annotations:
           summary: "{{ $labels.resource_namespace }}/{{ $labels.name }} of cluster {{ $labels.workload_cluster }} lacks usable nodes."
           description: The NodeGroup's Available condition gives the cause, and drover diagnose lists what was checked.
+          runbook_url: docs/runbooks.md#drovernodegroupunavailable
 
       # Nodes are due to be replaced, so they have been unhealthy for a while already.
       - alert: DroverRepairStopped
@@ -47,6 +51,7 @@ groups:
         annotations:
           summary: "Bad nodes of {{ $labels.resource_namespace }}/{{ $labels.name }} in cluster {{ $labels.workload_cluster }} are not being replaced."
           description: The NodeGroup's status.replacement.stopped gives the cause and the remedy.
+          runbook_url: docs/runbooks.md#droverrepairstopped
 
       - alert: DroverRolledBack
         expr: max by (workload_cluster, resource_namespace, name) (drover_nodegroup_rolled_back{job="drover"}) == 1
@@ -54,6 +59,7 @@ groups:
         annotations:
           summary: "{{ $labels.resource_namespace }}/{{ $labels.name }} of cluster {{ $labels.workload_cluster }} has been rolled back."
           description: It runs on its old nodes. drover rollout history gives the evidence.
+          runbook_url: docs/runbooks.md#droverrolledback
 
       - alert: DroverNodesOutdated
         expr: |-
@@ -64,6 +70,7 @@ groups:
         annotations:
           summary: "AWS has had a newer release for {{ $labels.resource_namespace }}/{{ $labels.name }} of cluster {{ $labels.workload_cluster }} for 30 days."
           description: drover status --outdated says what is on offer, and what it waits for.
+          runbook_url: docs/runbooks.md#drovernodesoutdated
 
       - alert: DroverAwsAuthBroken
         expr: max by (workload_cluster) (drover_resource_condition{job="drover", type="AwsAuthIntact"}) == 0
@@ -72,6 +79,7 @@ groups:
         annotations:
           summary: "aws-auth in cluster {{ $labels.workload_cluster }} failed to parse, or was deleted."
           description: People may be locked out. The WorkloadCluster's AwsAuthIntact condition says how to fix it.
+          runbook_url: docs/runbooks.md#droverawsauthbroken
 
       # One repair is expected when EKS unmaps a shared role. Three mean another writer.
       - alert: DroverAwsAuthOverwritten
@@ -80,6 +88,7 @@ groups:
         annotations:
           summary: "Something keeps overwriting aws-auth in cluster {{ $labels.workload_cluster }}."
           description: Find it in the cluster's audit log. Terraform, Argo CD or Flux must not manage that ConfigMap.
+          runbook_url: docs/runbooks.md#droverawsauthoverwritten
 
       # It lasts as long as the access does. The wait lets a restore from Git apply its resources.
       - alert: DroverAccessRemains
@@ -92,6 +101,7 @@ groups:
         annotations:
           summary: "Someone whose resource is gone can still sign in to cluster {{ $labels.workload_cluster }}."
           description: "The WorkloadCluster's finding {{ $labels.code }} says who, and how to end that."
+          runbook_url: docs/runbooks.md#droveraccessremains
 
       # The metric comes from the status, so it also shows while the cluster is out of reach.
       - alert: DroverGrantOverdue
@@ -100,6 +110,7 @@ groups:
         annotations:
           summary: "A grant in cluster {{ $labels.workload_cluster }} has outlived its expiresAt."
           description: The WorkloadCluster's status says what holds Drover up, and drover access list says whose grant it is.
+          runbook_url: docs/runbooks.md#drovergrantoverdue
 
       # This is no stall, since it may pass by itself. Meanwhile nothing guards aws-auth.
       - alert: DroverClusterUnreachable
@@ -112,6 +123,7 @@ groups:
         annotations:
           summary: "Drover cannot reach cluster {{ $labels.workload_cluster }}."
           description: Check the route to its endpoint, its security groups and its endpoint access.
+          runbook_url: docs/runbooks.md#droverclusterunreachable
 
       - alert: DroverAwsThrottled
         expr: |-
@@ -122,6 +134,7 @@ groups:
         annotations:
           summary: "AWS is throttling {{ $value | humanizePercentage }} of Drover's calls to {{ $labels.service }}."
           description: Lower operator.awsRate, or find what else uses up the account's limit.
+          runbook_url: docs/runbooks.md#droverawsthrottled
 
       - alert: DroverReconcileErrors
         expr: |-
@@ -132,6 +145,7 @@ groups:
         annotations:
           summary: "Most reconciles of the {{ $labels.controller }} controller fail."
           description: The leader's log gives each cause.
+          runbook_url: docs/runbooks.md#droverreconcileerrors
 
       # Each WorkloadCluster is reconciled at least once a minute. A replica that has never finished one has no series.
       - alert: DroverNotReconciling
@@ -143,6 +157,7 @@ groups:
         annotations:
           summary: Drover has a leader, but it reconciles nothing.
           description: Save the leader's log and delete its pod.
+          runbook_url: docs/runbooks.md#drovernotreconciling
 
       - alert: DroverNoLeader
         expr: absent(leader_election_master_status{job="drover"} == 1)
@@ -151,3 +166,4 @@ groups:
         annotations:
           summary: No replica of Drover leads.
           description: Nodes keep running, but nothing repairs aws-auth. Look at Drover's pods and their logs.
+          runbook_url: docs/runbooks.md#drovernoleader

@@ -33,7 +33,7 @@ labels:
 
 {{- define "drover.image" -}}
 {{- $image := .Values.image -}}
-{{- required "set image.repository to where you have pushed the image; see docs/install.md" $image.repository -}}
+{{- required "set image.repository to where you have pushed the image; see docs/release-files.md" $image.repository -}}
 {{- if $image.digest }}@{{ $image.digest }}{{ else }}:{{ $image.tag | default .Chart.AppVersion }}{{ end -}}
 {{- end -}}
 

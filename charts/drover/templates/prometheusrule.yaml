@@ -5,6 +5,9 @@
 {{- $rules := list }}
 {{- $unknown := $values.disabled | default list }}
 {{- range $group.rules }}
+{{- if $values.runbookURL }}
+{{- $_ := set .annotations "runbook_url" (replace "docs/runbooks.md" $values.runbookURL .annotations.runbook_url) }}
+{{- end }}
 {{- if has .alert $unknown }}
 {{- $unknown = without $unknown .alert }}
 {{- else }}

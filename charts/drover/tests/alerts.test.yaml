@@ -22,6 +22,7 @@ tests:
             exp_annotations:
               summary: "NodeGroup failed of cluster dev is stalled: CreateFailed."
               description: Its Ready condition gives the cause and the remedy.
+              runbook_url: docs/runbooks.md#droverresourcestalled
       - alertname: DroverNodesNotJoining
         eval_time: 3m
         exp_alerts:
@@ -29,6 +30,7 @@ tests:
             exp_annotations:
               summary: Nodes of platform/short are not joining cluster dev.
               description: The NodeGroup's Ready condition gives the cause, and drover diagnose lists what was checked.
+              runbook_url: docs/runbooks.md#drovernodesnotjoining
 
   - name: lost nodes alert while a roll waits and the reason changes, and a group that starts in time does not
     interval: 1m
@@ -56,6 +58,7 @@ tests:
             exp_annotations:
               summary: platform/lost of cluster dev lacks usable nodes.
               description: The NodeGroup's Available condition gives the cause, and drover diagnose lists what was checked.
+              runbook_url: docs/runbooks.md#drovernodegroupunavailable
 
   - name: a repair that stays stopped alerts, once
     interval: 1m
@@ -75,6 +78,7 @@ tests:
             exp_annotations:
               summary: Bad nodes of platform/storm in cluster dev are not being replaced.
               description: The NodeGroup's status.replacement.stopped gives the cause and the remedy.
+              runbook_url: docs/runbooks.md#droverrepairstopped
 
   - name: a broken aws-auth alerts, and so do repeated repairs but not a single one
     interval: 1m
@@ -95,6 +99,7 @@ tests:
             exp_annotations:
               summary: aws-auth in cluster dev failed to parse, or was deleted.
               description: People may be locked out. The WorkloadCluster's AwsAuthIntact condition says how to fix it.
+              runbook_url: docs/runbooks.md#droverawsauthbroken
       - {alertname: DroverAwsAuthOverwritten, eval_time: 30m}
       - alertname: DroverAwsAuthOverwritten
         eval_time: 40m
@@ -103,6 +108,7 @@ tests:
             exp_annotations:
               summary: Something keeps overwriting aws-auth in cluster dev.
               description: Find it in the cluster's audit log. Terraform, Argo CD or Flux must not manage that ConfigMap.
+              runbook_url: docs/runbooks.md#droverawsauthoverwritten
       - {alertname: DroverAwsAuthOverwritten, eval_time: 2h}
 
   - name: access that outlives its resource alerts for as long as it lasts, and other findings do not
@@ -123,10 +129,12 @@ tests:
             exp_annotations:
               summary: Someone whose resource is gone can still sign in to cluster dev.
               description: The WorkloadCluster's finding access-remains says who, and how to end that.
+              runbook_url: docs/runbooks.md#droveraccessremains
           - exp_labels: {severity: warning, workload_cluster: prod, code: claimant-missing}
             exp_annotations:
               summary: Someone whose resource is gone can still sign in to cluster prod.
               description: The WorkloadCluster's finding claimant-missing says who, and how to end that.
+              runbook_url: docs/runbooks.md#droveraccessremains
       - {alertname: DroverAccessRemains, eval_time: 3h5m}
 
   - name: a grant that outlives its time alerts, and one that ends then does not
@@ -143,6 +151,7 @@ tests:
             exp_annotations:
               summary: A grant in cluster dev has outlived its expiresAt.
               description: The WorkloadCluster's status says what holds Drover up, and drover access list says whose grant it is.
+              runbook_url: docs/runbooks.md#drovergrantoverdue
 
   - name: an unreachable cluster alerts once, not for each of its resources
     interval: 1m
@@ -160,6 +169,7 @@ tests:
             exp_annotations:
               summary: Drover cannot reach cluster dev.
               description: Check the route to its endpoint, its security groups and its endpoint access.
+              runbook_url: docs/runbooks.md#droverclusterunreachable
 
   - name: heavy throttling alerts and light throttling does not
     interval: 1m
@@ -176,6 +186,7 @@ tests:
             exp_annotations:
               summary: AWS is throttling 50% of Drover's calls to cloudformation.
               description: Lower operator.awsRate, or find what else uses up the account's limit.
+              runbook_url: docs/runbooks.md#droverawsthrottled
 
   - name: failing reconciles alert, but not another operator's
     interval: 1m
@@ -194,6 +205,7 @@ tests:
             exp_annotations:
               summary: Most reconciles of the nodegroup controller fail.
               description: The leader's log gives each cause.
+              runbook_url: docs/runbooks.md#droverreconcileerrors
 
   - name: a leader that stops reconciling alerts, but only while there is a cluster
     interval: 1m
@@ -209,6 +221,7 @@ tests:
             exp_annotations:
               summary: Drover has a leader, but it reconciles nothing.
               description: Save the leader's log and delete its pod.
+              runbook_url: docs/runbooks.md#drovernotreconciling
       - {alertname: DroverNotReconciling, eval_time: 60m}
 
   - name: a change of leader is quiet, while only standbys or no pods at all alert
@@ -227,6 +240,7 @@ tests:
             exp_annotations:
               summary: No replica of Drover leads.
               description: Nodes keep running, but nothing repairs aws-auth. Look at Drover's pods and their logs.
+              runbook_url: docs/runbooks.md#drovernoleader
       - {alertname: DroverNoLeader, eval_time: 50m, exp_alerts: *no-leader}
 
   - name: a rollback alerts at once, and only once
@@ -244,6 +258,7 @@ tests:
             exp_annotations:
               summary: platform/a of cluster dev has been rolled back.
               description: It runs on its old nodes. drover rollout history gives the evidence.
+              runbook_url: docs/runbooks.md#droverrolledback
 
   - name: nodes alert once they have been outdated for 30 days, and current ones never do
     interval: 1m
@@ -260,3 +275,4 @@ tests:
             exp_annotations:
               summary: AWS has had a newer release for platform/a of cluster dev for 30 days.
               description: drover status --outdated says what is on offer, and what it waits for.
+              runbook_url: docs/runbooks.md#drovernodesoutdated

@@ -31,7 +31,8 @@ pub struct GroupOptions {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<rules::ScalingProcess>", length(max = 9))]
     pub asg_suspend_processes: Vec<String>,
-    /// Seconds after which Auto Scaling replaces an instance, without draining it. Self-managed only, changed in place.
+    /// Seconds after which Auto Scaling replaces an instance. Drover then has 10 minutes to drain it.
+    /// Self-managed only, changed in place.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>", range(min = 86_400, max = 31_536_000))]
     pub max_instance_lifetime: Option<u32>,

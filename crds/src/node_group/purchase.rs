@@ -58,7 +58,7 @@ pub struct InstancesDistribution {
     /// Defaults to AWS's `lowest-price`; `price-capacity-optimized` is interrupted less.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spot_allocation_strategy: Option<SpotAllocationStrategy>,
-    /// Lets Auto Scaling replace Spot instances that are at risk. It does not drain them.
+    /// Lets Auto Scaling replace Spot instances that are at risk. Drover then has 10 minutes to drain them.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub capacity_rebalance: bool,
 }

@@ -26,6 +26,8 @@ metrics! {
         register_int_gauge_vec!("controller_runtime_active_workers", "Reconciles under way.", &["controller"]);
     IS_LEADER: IntGaugeVec =
         register_int_gauge_vec!("leader_election_master_status", "1 on the replica that leads.", &["name"]);
+    BUILD_INFO: IntGaugeVec =
+        register_int_gauge_vec!("drover_build_info", "1, for the build that runs.", &["version", "commit"]);
     AWS_REQUESTS: IntCounterVec =
         register_int_counter_vec!("drover_aws_requests_total", "Requests to AWS.", &["service", "operation", "result"]);
     AWS_AUTH_WRITES: IntCounterVec =

@@ -37,7 +37,7 @@ use self::output::{Exit, print};
 
 /// A Kubernetes operator for EKS node groups and cluster access.
 #[derive(Parser)]
-#[command(name = "drover", version)]
+#[command(name = "drover", version = concat!(env!("CARGO_PKG_VERSION"), " (", env!("DROVER_COMMIT"), ")"))]
 pub enum Command {
     /// Run the operator.
     Run(run::Arguments),

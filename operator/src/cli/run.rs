@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use drover_aws::SdkConnector;
-use drover_controller::{Clock, Operator, Settings};
+use drover_controller::{Clock, Operator, Settings, metrics};
 use jiff::SignedDuration;
 use kube::Client;
 use tokio::net::TcpListener;
@@ -73,7 +73,9 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let config = arguments.management.config().await?;
     let settings = arguments.settings(&config.default_namespace);
     let client = Client::try_from(config).context("cannot use the management cluster's kubeconfig")?;
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), identity = settings.identity, "starting");
+    let (version, commit) = (env!("CARGO_PKG_VERSION"), env!("DROVER_COMMIT"));
+    tracing::info!(version, commit, identity = settings.identity, "starting");
+    metrics::BUILD_INFO.with_label_values(&[version, commit]).set(1);
     let address = arguments.metrics_address;
     let listener =
         TcpListener::bind(address).await.with_context(|| format!("cannot listen on --metrics-address {address}"))?;

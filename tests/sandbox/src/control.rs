@@ -22,7 +22,7 @@ const UNTIL_ACTIVATION: Duration = Duration::from_hours(60 * 24);
 #[derive(Deserialize, Serialize)]
 pub enum Request {
     PublishImage { flaw: Option<ImageFlaw> },
-    CreateRole { name: String, policy: Value },
+    CreateRole { name: String, policies: Vec<Value> },
     EksctlGroup { name: String, is_managed: bool },
     Upgrade { cluster: String },
     RotateCa { cluster: String },
@@ -46,11 +46,12 @@ impl Request {
                 };
                 sandbox.dev().recommended_release()
             }
-            Self::CreateRole { name, policy } => {
+            Self::CreateRole { name, policies } => {
+                let (inline, managed) = policies.split_first().context("give a policy on standard input")?;
                 ensure!(!name.contains('/'), "give the role's name without a path");
-                let arn = sandbox.create_role_with_policy(ACCOUNT, &name, &policy, "pods.eks.amazonaws.com", None)?;
+                let arn = sandbox.create_role_with_policy(ACCOUNT, &name, inline, "pods.eks.amazonaws.com", None)?;
                 // Only this holds the policy to IAM's limit of size.
-                sandbox.set_role_policies(&arn, &policy, &[])?;
+                sandbox.set_role_policies(&arn, inline, managed)?;
                 sandbox.write_env(&format!("{name}.env"), &sandbox.credentials_for(&arn)?)?;
                 Ok(arn)
             }

@@ -9,7 +9,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
 use drover_sandbox::{ACCOUNT, AuthMode, CLUSTER, ClusterOptions, ImageFlaw, Options, REGION, Sandbox, Violation};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{error, info, warn};
@@ -95,13 +96,15 @@ enum Command {
         #[arg(long, value_enum)]
         flaw: Option<ImageFlaw>,
     },
-    /// Makes a role for the operator with the policy on standard input, writes `NAME.env` with its credentials, and
-    /// prints its ARN.
+    /// Makes a role for the operator with the policies on standard input, writes `NAME.env` with its credentials,
+    /// and prints its ARN.
     CreateRole {
         /// The folder that `up` was given.
         dir: PathBuf,
         name: String,
     },
+    /// Prints a shell's completion script.
+    Completions { shell: Shell },
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -110,6 +113,10 @@ async fn main() -> Result<ExitCode> {
         Command::Up { dir, auth_mode, clusters, terraform } => {
             let extra_clusters = extra_clusters(&clusters, auth_mode)?;
             return up(dir, Options { auth_mode, terraform, extra_clusters, ..Options::default() }).await;
+        }
+        Command::Completions { shell } => {
+            clap_complete::generate(shell, &mut Command::command(), "drover-sandbox", &mut std::io::stdout());
+            return Ok(ExitCode::SUCCESS);
         }
         Command::EksctlGroup { dir, name, managed } => (dir, Request::EksctlGroup { name, is_managed: managed }),
         Command::Upgrade { dir, cluster } => (dir, Request::Upgrade { cluster }),
@@ -121,7 +128,8 @@ async fn main() -> Result<ExitCode> {
         Command::Fix { dir } => (dir, Request::Fix),
         Command::PublishImage { dir, flaw } => (dir, Request::PublishImage { flaw }),
         Command::CreateRole { dir, name } => {
-            (dir, Request::CreateRole { name, policy: serde_json::from_reader(std::io::stdin())? })
+            let policies = serde_json::Deserializer::from_reader(std::io::stdin().lock()).into_iter();
+            (dir, Request::CreateRole { name, policies: policies.collect::<Result<_, _>>()? })
         }
     };
     println!("{}", request.send(&dir).await?);

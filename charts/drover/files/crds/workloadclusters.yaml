@@ -1,3 +1,4 @@
+# Made from crds/src by `make generate`.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

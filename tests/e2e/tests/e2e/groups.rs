@@ -46,6 +46,10 @@ async fn a_group_becomes_ready_stays_quiet_and_leaves_nothing_behind() {
         metrics.contains(series) && metrics.contains("leader_election_master_status{name=\"drover\"} 1"),
         "{metrics}"
     );
+    let version = world.drover(&["--version"]).await.success();
+    let commit = version.strip_prefix(concat!("drover ", env!("CARGO_PKG_VERSION"), " (")).expect(&version);
+    let labels = format!(r#"commit="{}",version="{}""#, commit.trim_end_matches(")\n"), env!("CARGO_PKG_VERSION"));
+    assert!(metrics.contains(&format!("drover_build_info{{{labels}}} 1")), "{metrics}");
 
     // A new image is only offered, and a restart is no reason to write. The nudges themselves are echoed, once each.
     let all = [world.workload_cluster("dev"), own.clone(), managed.clone(), mapping];

@@ -27,6 +27,7 @@ mod install;
 mod interruptions;
 mod leaving;
 mod lockouts;
+mod manual;
 mod outside_tools;
 mod patching;
 mod plan;

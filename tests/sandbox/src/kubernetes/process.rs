@@ -24,7 +24,7 @@ pub fn find_program(name: &str) -> Result<PathBuf> {
         .chain(cache.map(|cache| cache.join("tools/bin")))
         .map(|folder| folder.join(name))
         .find(|program| program.is_file())
-        .with_context(|| format!("{name} is neither on PATH nor in Drover's cache; `make test` installs it"))
+        .with_context(|| format!("{name} is not on PATH; the tutorial says how to install it, and `make tools` does"))
 }
 
 pub struct Process {

@@ -37,7 +37,9 @@ async fn the_rendered_alerts_pass_their_tests_and_the_dashboards_queries_parse()
 
     // Prometheus names the job after the Service that the ServiceMonitor selects.
     let values = "fullnameOverride=herd,prometheusRule.disabled={DroverAwsThrottled},prometheusRule.alertLabels.team=a";
-    let renamed = render(&format!("{EVERYTHING},{values}")).await.success();
+    let page = "https://wiki.example/runbooks";
+    let renamed = render(&format!("{EVERYTHING},{values},prometheusRule.runbookURL={page}")).await.success();
+    let runbooks = fs::read_to_string(repository("docs/runbooks.md")).unwrap();
     let (service, monitor) = (&of_kind(&renamed, "Service")[0], &of_kind(&renamed, "ServiceMonitor")[0]["spec"]);
     assert_eq!(
         (&service["metadata"]["name"], &service["spec"]["ports"][0]["name"]),
@@ -48,6 +50,9 @@ async fn the_rendered_alerts_pass_their_tests_and_the_dashboards_queries_parse()
     assert_eq!(alerts(&renamed).len(), alerts(&rendered).len() - 1);
     for alert in alerts(&renamed) {
         assert!(alert["expr"].as_str().unwrap().contains(r#"job="herd""#) && alert["labels"]["team"] == "a", "{alert}");
+        let name = alert["alert"].as_str().unwrap();
+        assert_eq!(alert["annotations"]["runbook_url"], format!("{page}#{}", name.to_lowercase()));
+        assert!(runbooks.contains(&format!("\n## {name}\n")), "{name} has no runbook");
     }
 }
 
