@@ -26,7 +26,7 @@ until [[ -f eks/env ]]; do
   sleep 0.2
 done
 # shellcheck source=/dev/null
-source eks/env
+source eks/admin-env
 helm install drover "dist/drover-$version.tgz" --namespace drover-system --create-namespace
 kubectl wait crd --all --for condition=Established
 kubectl --kubeconfig eks/dev.kubeconfig apply -f dist/install.yaml

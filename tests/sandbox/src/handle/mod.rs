@@ -60,6 +60,7 @@ impl Sandbox {
         if sandbox.world.options.terraform {
             sandbox.dev().shape_as_terraform().await?;
         }
+        sandbox.write_admin_env()?;
         sandbox.write_env("env", &sandbox.creator)?;
         Ok(sandbox)
     }
@@ -150,10 +151,22 @@ impl Sandbox {
 
     /// Writes [`env_with`](Self::env_with) into the folder, for a shell to source.
     pub fn write_env(&self, file: &str, credentials: &Credentials) -> Result<()> {
+        self.write_exports(file, &self.env_with(credentials))
+    }
+
+    /// The environment of a person who administers every cluster of `dev`'s account, and is not judged as the operator.
+    fn write_admin_env(&self) -> Result<()> {
+        let mut variables = self.env_with(&self.credentials_of_person(&self.dev().creator_arn())?);
+        variables.retain(|(name, _)| name != "KUBECONFIG");
+        variables.push(("KUBECONFIG".into(), self.management_kubeconfig().to_string_lossy().into()));
+        self.write_exports("admin-env", &variables)
+    }
+
+    fn write_exports(&self, file: &str, variables: &[(String, String)]) -> Result<()> {
         let export = |(name, value): &(String, String)| format!("export {name}='{}'\n", value.replace('\'', r"'\''"));
         // Scripts wait for this file, so it must never be seen half written.
         let partial = self.dir().join("env.partial");
-        std::fs::write(&partial, self.env_with(credentials).iter().map(export).collect::<String>())?;
+        std::fs::write(&partial, variables.iter().map(export).collect::<String>())?;
         std::fs::rename(partial, self.dir().join(file)).context("writing env")
     }
 }
