@@ -4,5 +4,5 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 transcript=$(scripts/demo.sh)
-sed -n '/^== An application/,/^== Reverting/p' <<<"$transcript" | head -n -2 | sed 's/^== /# /' | fold --spaces --width 110 |
+sed -n '/^== An application/,/^== Reverting/p' <<<"$transcript" | head -n -2 | sed 's/^== /# /' | fold --spaces --width 118 |
   freeze --language console --window --font.family monospace --output docs/rollback.svg

@@ -53,7 +53,7 @@ pub const OWNED_KEYS: &str = "eks.drover.dev/owned-keys";
 pub const TAINTS_GIVEN: &str = "eks.drover.dev/taints-given";
 /// Node annotation: when Drover began to drain it.
 pub const DRAINING_SINCE: &str = "eks.drover.dev/draining-since";
-/// Node annotation: when AWS ends its instance, drained or not.
+/// Node annotation: when AWS terminates its instance, drained or not.
 pub const ENDS_AT: &str = "eks.drover.dev/ends-at";
 /// Node annotation: it was cordoned before Drover began to drain it, and stays so if the drain is called off.
 pub const WAS_CORDONED: &str = "eks.drover.dev/was-cordoned";

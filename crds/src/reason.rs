@@ -191,7 +191,7 @@ reasons! {
     ReplacingNodes,
     /// An event: a node has been terminated, for the cause that the message gives.
     NodeReplaced,
-    /// AWS is ending an instance, and Drover drains it in the time that is left.
+    /// AWS is terminating an instance, and Drover drains it in the time that is left.
     NodeInterrupted,
     /// Nodes are due to be replaced, and new ones are unlikely to help. Fix the cause that the message gives, or run
     /// `drover node replace`.

@@ -46,7 +46,7 @@ metrics! {
         register_int_counter_vec!("drover_rollbacks_total", "Rolls that were rolled back or aborted.", &["workload_cluster"]);
     INTERRUPTIONS: IntCounterVec = register_int_counter_vec!(
         "drover_node_interruptions_total",
-        "Nodes that Drover has begun to drain because AWS is ending them.",
+        "Nodes that Drover has begun to drain because AWS is terminating them.",
         &["workload_cluster", "cause"]
     );
     ACCESS_ENTRY_REPAIRS: IntCounterVec = register_int_counter_vec!(

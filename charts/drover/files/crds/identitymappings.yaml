@@ -156,7 +156,7 @@ spec:
               expiresAt:
                 description: |-
                   When the grant ends, such as `2027-01-05T18:00:00Z`, even if the mapping is suspended, held or gone by then.
-                  Until then it takes the place of a standing mapping of the same principal.
+                  Until then it takes the place of a permanent mapping of the same principal.
                 maxLength: 40
                 nullable: true
                 type: string

@@ -737,8 +737,8 @@ spec:
                 properties:
                   capacityRebalance:
                     description: >-
-                      Lets Auto Scaling replace Spot instances that are at risk. It does not drain
-                      them.
+                      Lets Auto Scaling replace Spot instances that are at risk. Drover then has 10
+                      minutes to drain them.
                     type: boolean
                   instanceTypes:
                     description: The instance types, the most wanted first.
@@ -915,8 +915,8 @@ spec:
                 nullable: true
                 type: array
               maxInstanceLifetime:
-                description: >-
-                  Seconds after which Auto Scaling replaces an instance, without draining it.
+                description: |-
+                  Seconds after which Auto Scaling replaces an instance. Drover then has 10 minutes to drain it.
                   Self-managed only, changed in place.
                 format: int32
                 maximum: 31536000.0

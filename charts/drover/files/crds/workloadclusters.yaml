@@ -253,7 +253,7 @@ spec:
                 nullable: true
                 properties:
                   blocked:
-                    description: Releases that are never taken, such as `1.34.2-20260108`.
+                    description: "Releases that `releaseVersion: Latest` never takes, such as `1.34.2-20260108`."
                     items:
                       maxLength: 32
                       type: string

@@ -1,4 +1,4 @@
-//! Draining what AWS ends. It has a queue of its own, so that nothing else that a group waits for can hold it up.
+//! Draining what AWS terminates. It has a queue of its own, so that nothing else that a group waits for can hold it up.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -44,7 +44,7 @@ impl DisruptionBudget {
                 return Vec::new();
             }
             [_] => "it allows no disruption now",
-            _ => "another budget covers the same pods, so none of them can be evicted",
+            _ => "another PodDisruptionBudget covers the same pods, so none of them can be evicted",
         };
         covering.into_iter().map(|budget| (budget, cause)).collect()
     }

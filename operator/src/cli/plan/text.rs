@@ -74,14 +74,14 @@ fn effects(nodes: &NodeChanges) -> Vec<String> {
     lines.extend(
         (!relabelled.is_empty()).then(|| format!("changes labels or taints on {}", counted(relabelled.len(), "node"))),
     );
-    lines.extend((!drained.is_empty()).then(|| format!("drains and ends {}", some_of(drained))));
+    lines.extend((!drained.is_empty()).then(|| format!("drains and terminates {}", some_of(drained))));
     lines
 }
 
 fn disruptions(nodes: &NodeChanges) -> impl Iterator<Item = String> {
     let budgets = nodes.blocking_budgets.iter();
-    let budgets =
-        budgets.map(|it| format!("budget {} blocks the drain of {}: {}", it.budget, some_of(&it.pods), it.cause));
+    let budgets = budgets
+        .map(|it| format!("PodDisruptionBudget {} blocks the drain of {}: {}", it.budget, some_of(&it.pods), it.cause));
     let evictions = nodes.evictions.iter();
     let evictions = evictions
         .map(|it| format!("taint {} evicts {}: {}", it.taint, counted(it.pods.len(), "pod"), some_of(&it.pods)));

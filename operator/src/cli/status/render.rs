@@ -166,7 +166,7 @@ fn colour_of_status(available: &Availability) -> Colour {
 }
 
 fn blocker(BlockedBy { node, pod, budget, since }: &BlockedBy) -> Cell {
-    let budget = budget.as_ref().map(|budget| format!(" (budget {budget})")).unwrap_or_default();
+    let budget = budget.as_ref().map(|budget| format!(" (PodDisruptionBudget {budget})")).unwrap_or_default();
     format!("pod {pod}{budget} on {node}, since {}", since.0).into()
 }
 

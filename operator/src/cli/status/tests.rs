@@ -173,7 +173,7 @@ Message:      waiting for pods
 Nodes:        3 of 3 are Ready
 Available:    True
 Rollout:      1 of 2 new nodes are Ready; 2 old left
-Blocked by:   pod shop/web-0 (budget web) on node-1, since 2026-01-08T10:00:00Z
+Blocked by:   pod shop/web-0 (PodDisruptionBudget web) on node-1, since 2026-01-08T10:00:00Z
 New release:  1.34.2-3
 
 REVISION       STATUS           RELEASE   READY

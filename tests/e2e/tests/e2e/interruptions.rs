@@ -1,4 +1,4 @@
-//! What AWS ends is drained, with no queue and no agent.
+//! What AWS terminates is drained, with no queue and no agent.
 
 use std::time::Duration;
 

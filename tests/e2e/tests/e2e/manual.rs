@@ -60,7 +60,7 @@ fn yaml_in<'a>(language: &str, code: &'a str) -> Vec<&'a str> {
 /// One of Drover's resources. A fragment, which has no `apiVersion`, is laid over the least that its kind needs.
 fn whole_manifest(document: Value) -> Option<Value> {
     let least = match document["kind"].as_str() {
-        Some("WorkloadCluster") => json!({"region": "eu-west-1"}),
+        Some("WorkloadCluster") => json!({"region": "eu-west-1", "allowedNamespaces": ["platform"]}),
         Some("NodeGroup") => json!({"cluster": "dev", "type": "SelfManaged"}),
         Some("IdentityMapping") => json!({"cluster": "dev"}),
         Some(_) => return None,

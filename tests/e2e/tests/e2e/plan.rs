@@ -135,8 +135,8 @@ async fn replace_past_a_budget(planner: &mut Planner<'_>) {
     creates stack {new}
     updates stack {old}
     replaces 1 node because of spec.instanceType
-    drains and ends {node}
-    budget default/web blocks the drain of {pod}: it allows no disruption now
+    drains and terminates {node}
+    PodDisruptionBudget default/web blocks the drain of {pod}: it allows no disruption now
 
 Resources: 1 to get new nodes, 3 unchanged. Access: unchanged.
 "

@@ -103,7 +103,7 @@ impl<'a> Departure<'a> {
         Ok(true)
     }
 
-    /// Whether the pod has to be told to stop now, if it is to have done so when AWS ends its node.
+    /// Whether the pod has to be told to stop now, if it is to have done so when AWS terminates its node.
     fn is_overdue(&self, pod: &Pod, node: &Node) -> bool {
         let stopped_at = later(self.after(HEAD_START), pod.grace.min(LONGEST_GRACE));
         self.care == Care::Deadline && node.ends_at().is_some_and(|ends_at| stopped_at >= ends_at)

@@ -118,7 +118,7 @@ pub(super) enum Care {
     Order,
     /// The whole cluster is going, so a pod with nowhere to go holds nothing.
     Teardown,
-    /// AWS ends each node at its `ends-at`. Budgets hold for as long as a pod could still stop cleanly.
+    /// AWS terminates each node at its `ends-at`. Budgets hold for as long as a pod could still stop cleanly.
     Deadline,
 }
 

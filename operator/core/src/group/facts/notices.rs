@@ -82,7 +82,7 @@ impl Facts {
         shown.find(|shown| shown.stack_name == revision.stack.name)?.termination_hook.as_deref()
     }
 
-    /// Whether draining what AWS ends is left to Drover, and not to EKS or to someone else's hook.
+    /// Whether draining what AWS terminates is left to Drover, and not to EKS or to someone else's hook.
     pub fn is_watching(&self, revision: &Revision) -> bool {
         revision.is_self_managed() && self.termination_hook(revision).is_none_or(|name| name == Hook::OF_DROVER)
     }

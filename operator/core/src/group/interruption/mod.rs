@@ -1,4 +1,4 @@
-//! What AWS ends is drained, as far as its notice allows.
+//! What AWS terminates is drained, as far as its notice allows.
 //!
 //! This is decided apart from the group's other rules, since it may wait for none of them. It may rest on caches, too: a
 //! Spot notice and a hook are never taken back, so an old answer that shows one is still true. It changes no size and
@@ -76,7 +76,7 @@ pub enum Call {
     },
 }
 
-/// An instance that AWS is ending, and that is Drover's to drain.
+/// An instance that AWS is terminating, and that is Drover's to drain.
 struct Ending<'a> {
     revision: &'a Revision,
     instance: &'a Instance,

@@ -40,8 +40,8 @@ impl Planner<'_> {
         let facts = self.facts;
         if let Some(hook) = facts.termination_hook(revision).filter(|name| *name != Hook::OF_DROVER) {
             let message = format!(
-                "the group has the termination hook {hook}, so Drover leaves Spot notices and all else that AWS ends \
-                 to its owner; delete that hook to have Drover drain them"
+                "the group has the termination hook {hook}, so Drover leaves Spot notices and all else that AWS \
+                 terminates to its owner; delete that hook to have Drover drain them"
             );
             return Some(Finding { severity: Severity::Info, code: FOREIGN_HOOK.into(), message });
         }
@@ -54,13 +54,14 @@ impl Planner<'_> {
         };
         let denied = facts.notices.denied.iter().filter(|_| revision.is_self_managed());
         if let Some(Refusal { action, message: Some(why) }) = &hooks.refusal {
-            let message = format!("{action} failed, so an instance that AWS ends may go undrained, or late: {why}");
+            let message =
+                format!("{action} failed, so an instance that AWS terminates may go undrained, or late: {why}");
             return Some(Finding { severity: Severity::Warning, code: NOT_DRAINED.into(), message: clip(&message) });
         }
         let denied = some_of(hooks.refusal.iter().map(|refusal| &refusal.action).chain(denied));
         let message = format!(
-            "IAM denies {denied}, so an instance that AWS ends may go undrained, or late; attach what `drover \
-             iam-policy` prints now, and ask for a reconcile"
+            "IAM denies {denied}, so an instance that AWS terminates may go undrained, or late; attach what \
+             `drover iam-policy` prints now, and ask for a reconcile"
         );
         (!denied.is_empty()).then(|| Finding { severity: Severity::Warning, code: NOT_DRAINED.into(), message })
     }

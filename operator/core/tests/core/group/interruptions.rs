@@ -1,4 +1,4 @@
-//! What AWS ends is drained.
+//! What AWS terminates is drained.
 
 use drover_core::group::interruption::{self, Response};
 use drover_core::group::{Action, Hooks, Instance, NodeHealth, Notice, Refusal};
