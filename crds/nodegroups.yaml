@@ -1166,7 +1166,7 @@ spec:
                 x-kubernetes-validations:
                 - fieldPath: .after
                   message: must be at least 30s, or a kubelet's restart would cost its node
-                  rule: "!has(self.after) || duration(self.after) >= duration('30s')"
+                  rule: "!has(self.after) || !(self.after != '' && self.after.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$')) || duration(self.after) >= duration('30s')"
               rollout:
                 description: How nodes are replaced, after an edit that needs new ones.
                 nullable: true
@@ -1858,7 +1858,7 @@ spec:
               message: >-
                 must be longer than replacing a node may take, which is rollout.joinTimeout
                 plus drain.timeout, by default 45m; give an age such as 720h
-              rule: "!has(self.maxNodeAge) || duration(self.maxNodeAge) > (has(self.rollout) && has(self.rollout.joinTimeout) ? duration(self.rollout.joinTimeout) : duration('15m')) + (has(self.drain) && has(self.drain.timeout) ? duration(self.drain.timeout) : duration('30m'))"
+              rule: "!has(self.maxNodeAge) || !(self.maxNodeAge != '' && self.maxNodeAge.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$')) || duration(self.maxNodeAge) > (has(self.rollout) && has(self.rollout.joinTimeout) && self.rollout.joinTimeout != '' && self.rollout.joinTimeout.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$') ? duration(self.rollout.joinTimeout) : duration('15m')) + (has(self.drain) && has(self.drain.timeout) && self.drain.timeout != '' && self.drain.timeout.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$') ? duration(self.drain.timeout) : duration('30m'))"
             - fieldPath: .repair
               message: >-
                 cannot go with nodeRepairConfig.enabled, by which EKS would replace the same

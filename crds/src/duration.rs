@@ -9,6 +9,13 @@ use serde::{Deserialize, Serialize, Serializer};
 #[serde(transparent)]
 pub struct Duration(pub SignedDuration);
 
+impl Duration {
+    /// CEL for whether a text is one. A rule that compares it asks first, or the API server adds a conversion error.
+    pub(crate) fn is_valid(text: &str) -> String {
+        format!("{text} != '' && {text}.matches('^([0-9]{{1,4}}h)?([0-9]{{1,5}}m)?([0-9]{{1,6}}s)?$')")
+    }
+}
+
 impl Serialize for Duration {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(&format!("{:#}", self.0).replace(' ', ""))
@@ -25,7 +32,7 @@ impl JsonSchema for Duration {
             "type": "string",
             "maxLength": 20,
             "x-kubernetes-validations": [{
-                "rule": "self != '' && self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$')",
+                "rule": Self::is_valid("self"),
                 "message": "must be hours, minutes and seconds, such as 90s, 15m or 1h30m",
             }],
         })

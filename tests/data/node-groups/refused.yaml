@@ -183,6 +183,8 @@
 - [maxNodeAge, longer than replacing a node, {maxNodeAge: 45m}]
 - [maxNodeAge, longer than replacing a node, {maxNodeAge: 2h, drain: {timeout: 2h}}]
 - [maxNodeAge, "hours, minutes and seconds", {maxNodeAge: 30d}]
+- [repair.after, "hours, minutes and seconds", {repair: {after: "10"}}]
+- [drain.timeout, "hours, minutes and seconds", {maxNodeAge: 720h, drain: {timeout: 1d}}]
 - [rollout.canary.nodes, must be 1 or more, {rollout: {canary: {nodes: 0%}}}]
 - ["rollout.after[0]", a NodeGroup in this namespace, {rollout: {after: [platform/system]}}]
 - ["maintenanceWindows[0].start", a time of day, {maintenanceWindows: [{start: 3am, duration: 1h}]}]

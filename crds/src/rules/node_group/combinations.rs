@@ -3,6 +3,7 @@
 use kube::core::Rule;
 
 use super::parts::{is_true, only_if, selects, volume};
+use crate::Duration;
 use crate::rules::rule;
 
 const MANAGED: &str = "self.type == 'Managed'";
@@ -62,15 +63,15 @@ fn by_type() -> Vec<Rule> {
 
 fn replacing() -> Vec<Rule> {
     let or_default = |part: &str, field: &str, default: &str| {
-        format!(
-            "(has(self.{part}) && has(self.{part}.{field}) ? duration(self.{part}.{field}) : duration('{default}'))"
-        )
+        let field = format!("self.{part}.{field}");
+        let is_valid = Duration::is_valid(&field);
+        format!("(has(self.{part}) && has({field}) && {is_valid} ? duration({field}) : duration('{default}'))")
     };
     let (join, drain) = (or_default("rollout", "joinTimeout", "15m"), or_default("drain", "timeout", "30m"));
     vec![
         only_if(
             "maxNodeAge",
-            &format!("duration(self.maxNodeAge) > {join} + {drain}"),
+            &format!("!({}) || duration(self.maxNodeAge) > {join} + {drain}", Duration::is_valid("self.maxNodeAge")),
             "must be longer than replacing a node may take, which is rollout.joinTimeout plus drain.timeout, by default \
              45m; give an age such as 720h",
         ),

@@ -2,6 +2,7 @@
 
 use kube::core::Rule;
 
+use crate::Duration;
 use crate::rules::rule;
 
 /// A rule that holds, unless the field is there and `allowed` is not so.
@@ -131,7 +132,7 @@ pub fn update_config() -> [Rule; 1] {
 pub fn repair() -> [Rule; 1] {
     [only_if(
         "after",
-        "duration(self.after) >= duration('30s')",
+        &format!("!({}) || duration(self.after) >= duration('30s')", Duration::is_valid("self.after")),
         "must be at least 30s, or a kubelet's restart would cost its node",
     )]
 }

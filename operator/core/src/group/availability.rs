@@ -43,6 +43,8 @@ impl Availability {
             size,
             missing: if is_built {
                 some_of(unlaunched.into_iter().chain(lacking))
+            } else if facts.group.spec.adopt.is_some() && status.adopted_stack.is_none() {
+                "the stack is not adopted yet, so its nodes are not counted".into()
             } else {
                 "it has no stack with nodes".into()
             },
@@ -65,6 +67,7 @@ impl Availability {
             _ if self.holds() => Report::ready(Reason::NodesReady, tally),
             Some((reason, cause)) => Report::waiting(reason, format!("{tally}: {cause}")),
             None if self.missing.is_empty() => Report::waiting(Reason::WaitingForNodes, tally),
+            None if self.size == 0 => Report::waiting(Reason::WaitingForNodes, self.missing.clone()),
             None => Report::waiting(Reason::WaitingForNodes, format!("{tally}: {}", self.missing)),
         }
     }

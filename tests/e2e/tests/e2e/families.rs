@@ -94,6 +94,7 @@ async fn the_examples_and_every_field_work_and_what_cannot_is_refused_at_apply()
             message.contains(format!("spec.{field}").trim_end_matches('.')) && message.contains(&words),
             "{spec}: {message}"
         );
+        assert!(!message.contains("evaluating rule"), "a rule failed to run on {spec}: {message}");
     }
     for (type_, block) in cases::<BTreeMap<String, Value>>("dry-run") {
         let head =

@@ -111,14 +111,20 @@ impl Planner<'_> {
         if !stack.is_eksctls() {
             return Ok(Action::DeleteStack { id });
         }
-        let can_stay = facts.cluster.is_some() && stack.status.phase() != Phase::DeleteFailed;
-        if let Some(revision) = facts.revisions.iter().find(|revision| can_stay && revision.stack.id == id) {
+        if let Some(revision) = self.revision_to_empty(stack) {
             await_settled(stack)?;
             self.await_eks(revision, report)?;
             let (template, tags) = (revision.template_without_nodes()?, revision.tags_without_nodes(&facts.id));
             return Ok(Action::EmptyStack { id, template, tags });
         }
         Ok(Action::UnprotectAndDeleteStack { id })
+    }
+
+    /// The stack's revision, if the stack is to lose its nodes and stay.
+    pub fn revision_to_empty(&self, stack: &Stack) -> Option<&Revision> {
+        let can_stay =
+            stack.is_eksctls() && self.facts.cluster.is_some() && stack.status.phase() != Phase::DeleteFailed;
+        self.facts.revisions.iter().find(|revision| can_stay && revision.stack.id == stack.id)
     }
 
     /// Whether the group's present nodes have something that an emptied stack holds, besides its role.

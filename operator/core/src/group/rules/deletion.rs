@@ -202,7 +202,14 @@ impl Planner<'_> {
 
     pub fn delete_stack(&mut self, stack: &Stack) -> Rule<Step> {
         await_deletable(stack)?;
-        let report = Report::waiting(Reason::DeletingStack, format!("waiting for stack {} to be deleted", stack.name));
+        let name = &stack.name;
+        let report = match self.revision_to_empty(stack) {
+            Some(_) => Report::waiting(
+                Reason::UpdatingStack,
+                format!("removing the node group from stack {name}, which stays"),
+            ),
+            None => Report::waiting(Reason::DeletingStack, format!("waiting for stack {name} to be deleted")),
+        };
         let action = self.removal(stack, &report)?;
         let failed =
             if matches!(action, Action::EmptyStack { .. }) { Phase::UpdateUndone } else { Phase::DeleteFailed };

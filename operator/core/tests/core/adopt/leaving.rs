@@ -57,6 +57,22 @@ fn the_emptied_stack_has_all_but_its_nodes_and_is_no_node_group_to_anyone() {
 }
 
 #[test]
+fn a_stack_that_stays_is_never_said_to_be_deleted() {
+    for candidate in [self_managed(json!({})), managed(json!({}))] {
+        let mut world = World::adopted(candidate, json!({}));
+        world.edit(json!({"volumeSize": 100}));
+        let reports = (0..80).map(|_| {
+            let report = world.step().report;
+            world.pass_time();
+            report
+        });
+        let reports: Vec<_> = reports.collect();
+        assert!(reports.iter().all(|report| report.reason != Reason::DeletingStack));
+        assert!(reports.iter().any(|report| report.message.ends_with(&format!("{STACK}, which stays"))));
+    }
+}
+
+#[test]
 fn an_emptied_stack_names_what_others_may_borrow() {
     let mut candidate = self_managed(json!({}));
     candidate.stack.outputs.insert("InstanceRoleARN".into(), iam(ROLE));

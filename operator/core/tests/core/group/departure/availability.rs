@@ -6,6 +6,7 @@ use drover_crds::{Reason, keys};
 use serde_json::json;
 
 use super::{OLD, taint, three_nodes};
+use crate::support::eksctl::self_managed;
 use crate::support::world::World;
 use crate::support::{assert_stalled, assert_waiting};
 
@@ -81,7 +82,15 @@ fn an_empty_group_is_available_and_one_without_a_stack_is_not() {
     assert_eq!(available(&World::ready(json!({"minSize": 0, "maxSize": 3}))).0, "True");
     let mut new = World::authorised(json!({}));
     new.step_in_vain();
-    assert_eq!(available(&new).0, "False");
+    assert_eq!(available(&new), ("False", "it has no stack with nodes"));
+}
+
+#[test]
+fn nodes_that_await_adoption_are_not_said_to_be_missing() {
+    let mut world = World::adopting(self_managed(json!({})), json!({}));
+    world.step();
+    world.step_in_vain();
+    assert_eq!(available(&world).1, "the stack is not adopted yet, so its nodes are not counted");
 }
 
 #[test]
