@@ -200,7 +200,7 @@ impl<'a> Planner<'a> {
         let leaving = self.facts.revisions.iter().flat_map(Revision::instances).filter(|instance| instance.is_leaving);
         let leaving = some_of(leaving.map(|instance| &instance.id));
         if !leaving.is_empty() {
-            report.message = format!("{}; waiting for {leaving} to end, or to leave standby", report.message);
+            report.message = format!("{}; waiting for {leaving} to terminate, or to leave standby", report.message);
         }
         report
     }
