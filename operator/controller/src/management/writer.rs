@@ -20,7 +20,9 @@ pub struct Management {
     pub(super) clock: Clock,
     /// Held to write to an unreadable resource, since the answer is the whole of it.
     pub(super) oversized_write: tokio::sync::Mutex<()>,
-    recorder: Recorder,
+    reporter: Reporter,
+    /// Folds a repeated event into one. It remembers each for six minutes, so only warnings go through it.
+    warnings: Recorder,
 }
 
 impl Management {
@@ -28,8 +30,15 @@ impl Management {
         // The guard comes after the queue, so that it is checked when a write is sent.
         let client = kubernetes::queued(kubernetes::guarded(client, leading));
         let reporter = Reporter { controller: "drover".into(), instance: Some(settings.identity.clone()) };
-        let recorder = Recorder::new(client.clone(), reporter);
-        Self { client, stores, clock: settings.clock, oversized_write: tokio::sync::Mutex::default(), recorder }
+        let warnings = Recorder::new(client.clone(), reporter.clone());
+        Self {
+            client,
+            stores,
+            clock: settings.clock,
+            oversized_write: tokio::sync::Mutex::default(),
+            reporter,
+            warnings,
+        }
     }
 
     /// Logs it and publishes an event. A lost event fails nothing.
@@ -47,7 +56,11 @@ impl Management {
         // The recorder folds events that differ only in their note into one, so the note has to show in the action.
         let action = format!("Reconcile-{}", drover_core::text::short_hash(&note));
         let event = Event { type_, reason: reason.to_string(), note: Some(note), action, secondary: None };
-        if let Err(error) = self.recorder.publish(&event, &object.object_ref(&())).await {
+        let recorder = match type_ {
+            EventType::Warning => self.warnings.clone(),
+            EventType::Normal => Recorder::new(self.client.clone(), self.reporter.clone()),
+        };
+        if let Err(error) = recorder.publish(&event, &object.object_ref(&())).await {
             tracing::debug!(error = describe(&error), "cannot publish the event");
         }
     }
