@@ -11,6 +11,8 @@ use crate::table::Work;
 
 const GROUPS: u32 = 100;
 const CALLS_PER_SECOND: u32 = 5;
+/// For each group: rebalancing is suspended, and it gets the autoscaler's tags, a hook and its size.
+const AUTO_SCALING_WRITES: u32 = 4;
 /// For each resource of a stack, and for a boot. AWS is slower, which leaves Drover more time for its calls.
 const STEP: Duration = Duration::from_secs(10);
 
@@ -38,8 +40,8 @@ pub async fn many_groups() {
     world.finish().await;
 }
 
-/// What an operator would take that made no call but `CreateStack` and learnt everything at once. Each group has a
-/// role's stack and then a revision's, whose times come from AWS's side of one group made alone.
+/// What an operator would take that made no call but its writes and learnt everything at once. Each group has a
+/// role's stack and then a revision's, whose times come from one group made alone.
 async fn floor(world: &World) -> Duration {
     let often = Duration::from_millis(20);
     let group = world.apply_group("alone", json!({})).await;
@@ -57,5 +59,8 @@ async fn floor(world: &World) -> Duration {
 
     // The first second's calls need not wait.
     let until_call = |number: u32| Duration::from_secs(1) * (number - CALLS_PER_SECOND) / CALLS_PER_SECOND;
-    (until_call(GROUPS) + role).max(until_call(2 * GROUPS)) + revision
+    let for_cloud_formation = (until_call(GROUPS) + role).max(until_call(2 * GROUPS)) + revision;
+    // The first Auto Scaling group comes a step after its launch template.
+    let for_auto_scaling = role + STEP + until_call(AUTO_SCALING_WRITES * GROUPS);
+    for_cloud_formation.max(for_auto_scaling)
 }
