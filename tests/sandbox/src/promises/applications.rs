@@ -95,12 +95,11 @@ pub fn evicts_the_last_ready_replica(records: &Records) -> Vec<String> {
 }
 
 pub fn drains_on_while_pods_are_stuck(records: &Records) -> Vec<String> {
-    let evictions = Eviction::all(records);
+    let evictions: Vec<_> = Eviction::all(records).into_iter().filter(Eviction::is_awaited).collect();
     let finding = |eviction: &Eviction| {
         let shortfall = eviction.shortfall()?;
-        let later = evictions
-            .iter()
-            .filter(|it| it.group.owner == eviction.group.owner && it.is_awaited() && shortfall.is_stuck(it.before()));
+        let later =
+            evictions.iter().filter(|it| it.group.owner == eviction.group.owner && shortfall.is_stuck(it.before()));
         let nodes: BTreeSet<_> = later.chain([eviction]).map(|it| name(it.node)).collect();
         let (group, application) = (&eviction.group.owner.name, shortfall.application.title);
         (nodes.len() > eviction.group.batch()).then(|| {
