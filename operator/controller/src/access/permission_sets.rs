@@ -42,11 +42,8 @@ impl PermissionSetReader {
     /// Starts a listing that is due, and returns when the next is.
     pub fn advance(&mut self, Scope { management, settings, resource, connection }: Scope) -> Option<Instant> {
         let cluster = resource.name_any();
-        let mappings = management.stores.mappings.matching(|it| {
-            it.spec.permission_set.is_some()
-                && it.spec.cluster == cluster
-                && resource.allows(it.dependent().namespace())
-        });
+        let mut mappings = management.stores.mappings.of_cluster(&cluster);
+        mappings.retain(|it| it.spec.permission_set.is_some() && resource.allows(it.dependent().namespace()));
         let named = mappings.iter().filter_map(|it| Some((it.spec.permission_set.clone()?, nudge(&**it).cloned())));
         let wanted: BTreeSet<_> = named.collect();
         if wanted.is_empty() {

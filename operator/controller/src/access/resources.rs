@@ -61,8 +61,7 @@ impl Resources {
     pub fn cached(scope: Scope, permission_sets: Arc<PermissionSets>, memory: &Memory) -> Self {
         let Scope { management, resource: cluster, .. } = scope;
         let (stores, name) = (&management.stores, cluster.name_any());
-        let groups = stores.groups.matching(|group| group.spec.cluster == name);
-        let mappings = stores.mappings.matching(|mapping| mapping.spec.cluster == name);
+        let (groups, mappings) = (stores.groups.of_cluster(&name), stores.mappings.of_cluster(&name));
         let mut requests: Vec<_> =
             mappings.iter().map(|it| Request::of_mapping(it, cluster, None, &permission_sets)).collect();
         let is_new = |it: &&Request| it.intent != Intent::Frozen && memory.requests.get(&it.claimant) != Some(it);

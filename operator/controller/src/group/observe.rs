@@ -95,7 +95,7 @@ impl Location {
             account: self.eks.account(),
             api: self.api(),
             nodes: &|| self.connection.as_ref().map(|connection| connection.nodes.all()).unwrap_or_default(),
-            groups: &|| stores.groups.matching(|group| group.spec.cluster == cluster),
+            groups: &|| stores.groups.of_cluster(&cluster),
         };
         reader.fetch(need, facts).await
     }

@@ -14,6 +14,8 @@ pub trait Kind: Resource<DynamicType = ()> + Clone + Debug + Decode + Send + Syn
     type Status: Clone + Default + PartialEq + Serialize + Send + Sync;
 
     fn api(&self, client: &Client) -> Api<Self>;
+    /// The name of its WorkloadCluster.
+    fn cluster(&self) -> &str;
     fn status(&self) -> Self::Status;
     fn progress(status: &mut Self::Status) -> &mut Progress;
 }
@@ -38,6 +40,10 @@ impl Kind for WorkloadCluster {
     fn api(&self, client: &Client) -> Api<Self> {
         Api::all(client.clone())
     }
+
+    fn cluster(&self) -> &str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
 }
 
 impl Kind for NodeGroup {
@@ -46,6 +52,10 @@ impl Kind for NodeGroup {
     fn api(&self, client: &Client) -> Api<Self> {
         Api::namespaced(client.clone(), &self.namespace().unwrap_or_default())
     }
+
+    fn cluster(&self) -> &str {
+        &self.spec.cluster
+    }
 }
 
 impl Kind for IdentityMapping {
@@ -53,6 +63,10 @@ impl Kind for IdentityMapping {
 
     fn api(&self, client: &Client) -> Api<Self> {
         Api::namespaced(client.clone(), &self.namespace().unwrap_or_default())
+    }
+
+    fn cluster(&self) -> &str {
+        &self.spec.cluster
     }
 }
 

@@ -1,5 +1,6 @@
 //! The management cluster's resources, cached, and whom a change to each of them wakes.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use drover_core::fleet::{Fleet, release_under_way};
@@ -86,7 +87,10 @@ impl Stores {
 
     pub fn fleet_of(&self, group: &NodeGroup) -> Fleet {
         let fleet = Fleet { clusters: self.clusters.all(), groups: Vec::new() };
-        Fleet { groups: self.groups.matching(|other| fleet.bears_on(other, group)), ..fleet }
+        let followed = fleet.cluster(&group.spec.cluster).map_or(&[][..], WorkloadCluster::followed);
+        let clusters: BTreeSet<_> = followed.iter().chain([&group.spec.cluster]).collect();
+        let groups = clusters.into_iter().flat_map(|cluster| self.groups.of_cluster(cluster));
+        Fleet { groups: groups.filter(|other| fleet.bears_on(other, group)).collect(), ..fleet }
     }
 
     /// The groups that may be waiting for what this one makes of a release.
