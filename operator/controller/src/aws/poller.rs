@@ -26,6 +26,9 @@ const CALM_INTERVAL: Duration = Duration::from_secs(10);
 /// While only instances are awaited, the stacks are listed this seldom.
 const STACKS_LAST: Duration = Duration::from_secs(30);
 const REST_FOR_A_PAGE: Duration = Duration::from_millis(400);
+/// The first resync begins once nobody more has asked for it for this long, or else after the longer time.
+const GATHERING: Duration = Duration::from_millis(250);
+const GATHERING_AT_MOST: Duration = Duration::from_secs(2);
 
 pub struct Poller {
     pub account: Arc<Account>,
@@ -108,6 +111,7 @@ async fn poll(
     let (idle_interval, mut failing_since) = (settings.resync_interval, None);
     let (mut pace, busy_interval) = (Backoff::default(), BUSY_INTERVAL.min(idle_interval));
     let mut releases_read = Instant::now();
+    _ = timeout(GATHERING_AT_MOST, gather(&progress)).await;
     loop {
         if releases_read.elapsed() >= idle_interval {
             releases_read = Instant::now();
@@ -160,6 +164,12 @@ async fn poll(
             pace.wait(busy_interval).await;
         }
     }
+}
+
+/// Each cluster needs a resync that began after it was connected. Those that connect together can share the first.
+async fn gather(progress: &Progress) {
+    progress.hurry.notified().await;
+    while timeout(GATHERING, progress.hurry.notified()).await.is_ok() {}
 }
 
 /// Returns the groups that have changed.
