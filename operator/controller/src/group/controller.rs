@@ -43,9 +43,11 @@ pub struct GroupController {
 impl Reconciler for GroupController {
     type Kind = NodeGroup;
 
+    /// After a start, every group waits for the first resync at once. What comes before and after that is boxed, so
+    /// that waiting takes little memory.
     async fn reconcile(&self, group: Arc<NodeGroup>) -> Outcome {
         let mut subject = Subject::new(&self.management, group.clone());
-        let state = dependent::precheck(&mut subject, &self.states).await?;
+        let state = Box::pin(dependent::precheck(&mut subject, &self.states)).await?;
         let Some(location) = state.and_then(|state| Location::of(&group, state)) else {
             self.failures.clear(&group);
             if let Some(location) = self.states.of(&group.spec.cluster).and_then(|state| Location::of(&group, state)) {
@@ -53,29 +55,8 @@ impl Reconciler for GroupController {
             }
             return Ok(None);
         };
-        let outcome = Box::pin(self.step(&mut subject, &location)).await;
-        self.slots.give_back_if_unused(&subject.object);
-        self.announce_rollback(&group, &subject.object).await;
-        match &outcome {
-            Ok(None) => self.failures.clear(&group),
-            // `Orphan` is also the way out when Drover can do nothing for a group.
-            Err(error) if !error.is_transient() && is_being_orphaned(&group) => {
-                location.forget();
-                return subject.set_finalizer(false).await.map(|()| None);
-            }
-            Err(error @ ReconcileError::Failed(report)) => {
-                // A passing error says nothing against a group that was working.
-                let is_brief = self.failures.note_failure(&group) < self.settings.grace * PATIENCE;
-                let report = self.stall_if_repeated(&group, report);
-                if !is_brief || !error.is_transient() {
-                    subject.report_blind(&report).await?;
-                } else if !subject.is_ready() {
-                    subject.report(&report).await?;
-                }
-            }
-            Ok(Some(_)) | Err(ReconcileError::Stale) => {}
-        }
-        outcome
+        let outcome = self.step(&mut subject, &location).await;
+        Box::pin(self.conclude(&group, &mut subject, &location, outcome)).await
     }
 }
 
@@ -88,6 +69,38 @@ impl GroupController {
     ) -> Self {
         let (cache, slots, failures) = Default::default();
         Self { management, states, settings, cache, slots, failures, interruptions }
+    }
+
+    /// Records and reports how a step has ended. `group` is as it was before.
+    async fn conclude(
+        &self,
+        group: &NodeGroup,
+        subject: &mut Subject<'_, NodeGroup>,
+        location: &Location,
+        outcome: Outcome,
+    ) -> Outcome {
+        self.slots.give_back_if_unused(&subject.object);
+        self.announce_rollback(group, &subject.object).await;
+        match &outcome {
+            Ok(None) => self.failures.clear(group),
+            // `Orphan` is also the way out when Drover can do nothing for a group.
+            Err(error) if !error.is_transient() && is_being_orphaned(group) => {
+                location.forget();
+                return subject.set_finalizer(false).await.map(|()| None);
+            }
+            Err(error @ ReconcileError::Failed(report)) => {
+                // A passing error says nothing against a group that was working.
+                let is_brief = self.failures.note_failure(group) < self.settings.grace * PATIENCE;
+                let report = self.stall_if_repeated(group, report);
+                if !is_brief || !error.is_transient() {
+                    subject.report_blind(&report).await?;
+                } else if !subject.is_ready() {
+                    subject.report(&report).await?;
+                }
+            }
+            Ok(Some(_)) | Err(ReconcileError::Stale) => {}
+        }
+        outcome
     }
 
     async fn announce_rollback(&self, before: &NodeGroup, after: &NodeGroup) {
@@ -120,13 +133,22 @@ impl GroupController {
         let observer = Observer { location, stores: &management.stores, settings, cache, slots };
         let observation = observer.decide(subject).await;
         self.interruptions.add((location.id.namespace.clone(), location.id.name.clone()), Instant::now());
-        let (facts, decision) = match observation? {
-            Observation::Decided(facts, _) if facts.awaits_instance_status() => return Ok(Some(AWAITING_STATUS)),
-            Observation::Decided(facts, decision) => (facts, *decision),
-            Observation::InDoubt(until) => return Ok(Some(until - Instant::now())),
-        };
-        let awaits_aws = decision.awaits_aws(&facts);
-        let Decision { mut status, node_patches, action, mut report, recheck_at } = decision;
+        match observation? {
+            Observation::Decided(facts, _) if facts.awaits_instance_status() => Ok(Some(AWAITING_STATUS)),
+            Observation::Decided(facts, decision) => Box::pin(self.carry_out(subject, location, facts, decision)).await,
+            Observation::InDoubt(until) => Ok(Some(until - Instant::now())),
+        }
+    }
+
+    async fn carry_out(
+        &self,
+        subject: &mut Subject<'_, NodeGroup>,
+        location: &Location,
+        facts: Box<Facts>,
+        decision: Box<Decision>,
+    ) -> Outcome {
+        let (settings, awaits_aws) = (&self.settings, decision.awaits_aws(&facts));
+        let Decision { mut status, node_patches, action, mut report, recheck_at } = *decision;
         let refused_patch = act::patch_nodes(location.api(), &facts, &node_patches).await?.refusal;
 
         let mut wait = recheck_at.map_or(RESYNC, |time| settings.clock.until(time));

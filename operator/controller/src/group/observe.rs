@@ -134,14 +134,18 @@ pub enum Observation {
 }
 
 impl Observer<'_> {
-    /// Decides from the caches if that leads to no more than a report, and otherwise from direct reads.
     pub async fn decide(&self, subject: &Subject<'_, NodeGroup>) -> Result<Observation, ReconcileError> {
         let Location { id, eks, .. } = self.location;
-        let inventory = &eks.poller.inventory;
         eks.inventory_loaded().await?;
-        recall_stacks(eks.account(), inventory, id, &subject.object).await?;
+        recall_stacks(eks.account(), &eks.poller.inventory, id, &subject.object).await?;
         self.location.note_nudge(subject);
+        Box::pin(self.read_and_decide(subject)).await
+    }
 
+    /// From the caches if that leads to no more than a report, and otherwise from direct reads.
+    async fn read_and_decide(&self, subject: &Subject<'_, NodeGroup>) -> Result<Observation, ReconcileError> {
+        let Location { id, eks, .. } = self.location;
+        let inventory = &eks.poller.inventory;
         if !subject.is_nudged()
             && let Some(stacks) = inventory.cached(id)
         {
