@@ -160,7 +160,8 @@ mod tests {
     #[test]
     fn the_index_follows_every_change() {
         let group = |name: &str, cluster: &str| {
-            let group = json!({"metadata": {"namespace": "nodes", "name": name}, "spec": {"cluster": cluster}});
+            let spec = json!({"cluster": cluster, "type": "Managed"});
+            let group = json!({"metadata": {"namespace": "nodes", "name": name}, "spec": spec});
             Arc::new(serde_json::from_value::<NodeGroup>(group).unwrap())
         };
         let names = |objects: &Objects<NodeGroup>| {

@@ -120,6 +120,10 @@ async fn forty_groups_converge_while_half_of_all_calls_are_throttled() {
     let throttling = world.inject(Fault::throttle().share(0.5));
     let names: Vec<_> = (0..40).map(|number| format!("group-{number}")).collect();
     let groups = join_all(names.iter().map(|name| world.apply_group_on(NODE_ROLE, name, json!({})))).await;
+    // Chance decides how long the unluckiest group takes, so no one wait is for all its steps.
+    for steps in 1..=2 * groups.len() {
+        until("one more stack or instance", async || world.stacks().len() + world.instances().len() >= steps).await;
+    }
     for group in &groups {
         group.ready_with(1).await;
     }
