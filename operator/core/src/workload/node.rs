@@ -157,6 +157,11 @@ impl Node {
         self.taints.iter().filter(|taint| taint.effect != "PreferNoSchedule" && taint.key != super::pod::CORDON_TAINT)
     }
 
+    /// Whether it has been uncordoned, and the cordon's taint still keeps pods off it.
+    pub fn is_reopening(&self) -> bool {
+        !self.is_cordoned && self.taints.iter().any(|taint| taint.key == super::pod::CORDON_TAINT)
+    }
+
     pub fn startup_taint(&self) -> Option<&k8s::Taint> {
         self.blocking_taints().find(|taint| is_startup_taint(&taint.key))
     }

@@ -69,6 +69,13 @@ impl<'a> Departure<'a> {
             outcome.step = Some(Step::report(Report::waiting(Reason::Draining, message)).until(self.after(POLL)));
             return Ok(true);
         }
+        // Until then the pods would go to other old nodes, and cost this one without trying the new.
+        let reopening = self.nodes_on_trial().find(|node| node.is_reopening());
+        if let Some(node) = reopening.filter(|_| !busy.is_empty() && self.keep().is_some()) {
+            let message = format!("waiting for Kubernetes to remove the taint of its cordon from {}", node.name);
+            outcome.step = Some(Step::report(Report::waiting(Reason::Draining, message)).until(self.after(POLL)));
+            return Ok(true);
+        }
         self.facts.workloads.require_pods(nodes())?;
 
         let mut drain = Drain {

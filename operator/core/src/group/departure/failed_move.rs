@@ -221,7 +221,7 @@ impl<'a> Departure<'a> {
         on_trial.flat_map(|replacement| &replacement.forecast.revision.scaling_group).flat_map(AutoScalingGroup::active)
     }
 
-    fn nodes_on_trial(&self) -> impl Iterator<Item = &'a Node> {
+    pub(super) fn nodes_on_trial(&self) -> impl Iterator<Item = &'a Node> {
         self.instances_on_trial().filter_map(|instance| self.facts.node_of(instance))
     }
 

@@ -3,9 +3,9 @@
 use drover_crds::{Reason, RollOutcome, keys};
 use serde_json::{Value, json};
 
-use super::{OLD, three_nodes};
+use super::{OLD, taint, three_nodes};
 use crate::support::world::World;
-use crate::support::{assert_stalled, at};
+use crate::support::{assert_stalled, assert_waiting, at};
 
 type Change = fn(&mut World);
 
@@ -121,6 +121,24 @@ fn a_pod_that_fails_once_on_a_new_node_is_no_regression() {
     });
     world.assert_rolled();
     assert_eq!(outcomes(&world), [RollOutcome::Completed]);
+}
+
+#[test]
+fn another_try_waits_until_the_new_node_has_lost_the_taint_of_its_cordon() {
+    let mut world = offered_a_release(json!({}));
+    world.apps.crashing.push("node-4");
+    let actions = world.run_checking(|world| {
+        if world.cordoned().contains(&"node-4") {
+            world.node("node-4").taints = vec![taint("node.kubernetes.io/unschedulable", "NoSchedule")];
+        }
+    });
+    let evictions = actions.iter().filter(|action| action.starts_with("evict")).count();
+    assert_eq!(evictions, 2, "the pod goes there and back: {actions:#?}");
+    assert_waiting(&world.report(), Reason::Draining, "the taint of its cordon from node-4");
+
+    world.node("node-4").taints.clear();
+    world.run_a_while();
+    assert_eq!((world.report().reason, world.node_names()), (Reason::RolledBack, OLD.to_vec()));
 }
 
 #[test]
