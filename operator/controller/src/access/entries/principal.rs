@@ -1,14 +1,14 @@
-//! One principal's calls. There is never more than one under way, so a look shows the effect of every write before it.
+//! One principal's calls. There is never more than one under way, and no look gives an answer older than the last write.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_core::access::entries::{Entries, EntryObservation, EntryWrite, Look};
+use drover_core::access::entries::{AccessEntry, Entries, EntryObservation, EntryWrite, Expectation, Look};
 use drover_core::access::{Key, Plan};
 use drover_core::report::Report;
 use drover_crds::Reason;
 use tokio::sync::{RwLock, Semaphore};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until};
 
 use crate::access::background::{Answer, BackgroundTask};
 use crate::aws::{self, ErrorKind};
@@ -54,6 +54,18 @@ impl Default for ConcurrencyLimits {
     }
 }
 
+impl ConcurrencyLimits {
+    /// A look has its turn for as long as it keeps what this gives.
+    async fn turn(&self, urgency: Urgency, is_for_nodes: bool) -> impl Send {
+        let limit = match urgency {
+            Urgency::Check => &self.checks,
+            _ if is_for_nodes => &self.nodes,
+            _ => &self.people,
+        };
+        (limit.acquire().await, if is_for_nodes { None } else { Some(self.right_of_way.read().await) })
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Dispatch<'a> {
     pub key: &'a Key,
@@ -77,6 +89,10 @@ pub struct PrincipalSync {
     last_writes: Vec<EntryWrite>,
     /// Until then, the last writes are not sent again.
     held_until: Option<Instant>,
+    /// The entry to which the writes under way were addressed.
+    before_writes: Option<Box<AccessEntry>>,
+    /// What the last writes should have left, and until when an answer may lack it.
+    expected: Option<(Arc<Expectation>, Instant)>,
 }
 
 impl Default for PrincipalSync {
@@ -88,13 +104,16 @@ impl Default for PrincipalSync {
             writes_failing_since: None,
             last_writes: Vec::new(),
             held_until: None,
+            before_writes: None,
+            expected: None,
         }
     }
 }
 
 impl PrincipalSync {
+    /// Whether a write is under way, or may not show yet.
     pub fn is_writing(&self) -> bool {
-        matches!(self.task, Some((Urgency::Write, _)))
+        matches!(self.task, Some((Urgency::Write, _))) || self.expected.is_some()
     }
 
     pub fn is_due(&self, every: Duration) -> bool {
@@ -108,13 +127,19 @@ impl PrincipalSync {
     }
 
     pub fn collect(&mut self, key: &Key, entries: &mut Entries, settings: &Settings) {
+        self.expected.take_if(|(_, until)| *until <= Instant::now());
         let Some(Answer { value, is_fresh }) = self.task.as_mut().and_then(|(_, task)| task.answer()) else {
             return;
         };
         let urgency = self.task.take().map(|(urgency, _)| urgency);
         let was_writing = urgency == Some(Urgency::Write);
         if was_writing {
-            self.looked_at = None;
+            let before = self.before_writes.take().map(|entry| *entry);
+            let expectation = match value {
+                Ok(_) => Expectation::of_success(before, &self.last_writes),
+                Err(_) => Expectation::of_failure(before),
+            };
+            (self.looked_at, self.expected) = (None, Some((expectation.into(), Instant::now() + settings.read_lag)));
         }
         match value {
             Ok(Some(observation)) => {
@@ -177,31 +202,43 @@ impl PrincipalSync {
                 return;
             }
             (self.last_writes, self.held_until) = (writes.clone(), None);
+            let observation = dispatch.entries.observations.get(dispatch.key);
+            self.before_writes = observation.and_then(|it| it.entry.clone()).map(Box::new);
             write(writes, dispatch)
         } else {
-            look(urgency, self.looks.next_wait(dispatch.settings.first_retry), dispatch)
+            look(urgency, self.looks.next_wait(dispatch.settings.first_retry), self.expected.clone(), dispatch)
         };
         self.task = Some((urgency, task));
     }
 }
 
-fn look(urgency: Urgency, delay: Duration, dispatch: Dispatch) -> BackgroundTask<Outcome> {
+fn look(
+    urgency: Urgency,
+    delay: Duration,
+    mut expected: Option<(Arc<Expectation>, Instant)>,
+    dispatch: Dispatch,
+) -> BackgroundTask<Outcome> {
     let Dispatch { key, entries, connection, .. } = dispatch;
     let (eks, limits, look) = (connection.eks.clone(), dispatch.limits.clone(), dispatch.look.clone());
     let listed = entries.spelling(key).map(String::from);
     let work = async move {
-        let limit = match urgency {
-            Urgency::Check => &limits.checks,
-            _ if look.is_for_nodes => &limits.nodes,
-            _ => &limits.people,
-        };
-        let _turn = limit.acquire().await;
-        let _way = if look.is_for_nodes { None } else { Some(limits.right_of_way.read().await) };
-        let observation = match &listed {
-            Some(listed) if !look.is_direct => Box::pin(eks.account().inspect_entry(&eks.name, listed, true)).await,
-            _ => Box::pin(eks.account().observe_entry(&eks.name, &look.arn, listed.as_deref())).await,
-        };
-        observation.map(Some)
+        loop {
+            let observation = {
+                let _turn = limits.turn(urgency, look.is_for_nodes).await;
+                match &listed {
+                    Some(listed) if !look.is_direct => {
+                        Box::pin(eks.account().inspect_entry(&eks.name, listed, true)).await?
+                    }
+                    _ => Box::pin(eks.account().observe_entry(&eks.name, &look.arn, listed.as_deref())).await?,
+                }
+            };
+            match expected.take() {
+                Some((expectation, until)) if !expectation.is_met_by(observation.entry.as_ref()) => {
+                    sleep_until(until).await;
+                }
+                _ => return Ok(Some(observation)),
+            }
+        }
     };
     let is_routine = urgency == Urgency::Check && !entries.failures.contains_key(key);
     let known = if is_routine { entries.observations.get(key).cloned() } else { None };

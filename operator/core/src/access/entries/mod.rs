@@ -1,5 +1,6 @@
 //! EKS access entries: what is known of them, what a grant needs of one, and the calls that get there.
 
+mod expectation;
 mod record;
 mod spec;
 mod write;
@@ -9,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use drover_crds::Reason;
 use jiff::Timestamp;
 
+pub use self::expectation::Expectation;
 pub use self::record::{EntryRecord, EntryState};
 pub use self::spec::{EntrySpec, EntryType, Policies, policy_names};
 pub use self::write::EntryWrite;

@@ -53,7 +53,11 @@ impl<'a> Merge<'a> {
         let is_fresh = entries.fresh.contains(key);
         match self.need(key, grant, &arn, &spec, observation) {
             Need::Nothing(entry) => self.see_into_effect(key, grant, entry, observation, is_fresh),
-            Need::Help(report) => self.hinder(key, grant, report),
+            Need::Help(report) => {
+                self.hinder(key, grant, report);
+                // The answer may be stale, and no listing shows that an entry was replaced.
+                self.plan.looks.extend(grant.is_for_nodes().then(|| key.clone()));
+            }
             Need::Principal => {
                 self.hinder(key, grant, not_found(&arn));
                 self.plan.looks.insert(key.clone());

@@ -15,5 +15,6 @@ mod reading;
 mod repair;
 mod requests;
 mod revoking;
+mod stale_looks;
 mod tenants;
 mod usage;
