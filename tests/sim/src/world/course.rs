@@ -112,6 +112,7 @@ impl World {
             Event::Booted(id) => self.boot(&id),
             Event::Ready(id) => self.set_health(&id, NodeHealth::Ready),
             Event::AgentStarted(id) => self.clear_startup_taint(&id),
+            Event::CordonNoticed(id) => self.match_cordon_taint(&id),
             Event::Silent(id) => self.set_health(&id, NodeHealth::Lost),
             Event::Marked(id) => {
                 self.mark(&id, self.machines.get(&id).is_some_and(|it| self.storms.contains_key(&it.group)));

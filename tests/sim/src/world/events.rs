@@ -50,10 +50,11 @@ pub enum Event {
     /// Likewise, EKS.
     Resized(String, Sizes, Grounds),
 
-    /// This and the next seven have an instance's id.
+    /// This and the next eight have an instance's id.
     Booted(String),
     Ready(String),
     AgentStarted(String),
+    CordonNoticed(String),
     Silent(String),
     Marked(String),
     HookExpires(String),

@@ -8,6 +8,8 @@ use jiff::Timestamp;
 use crate::history::{App, Flaw, Name, Trouble};
 
 /// An instance. Its Node is named by its id.
+pub const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
+
 #[derive(Clone, Debug)]
 pub struct Machine {
     pub group: Name,
@@ -52,13 +54,14 @@ impl Machine {
     /// Its Node, if that could run pods but for a cordon.
     pub fn working_node(&self) -> Option<&Arc<Node>> {
         let is_working = |node: &&Arc<Node>| {
-            node.health == NodeHealth::Ready && node.taints.iter().all(|taint| taint.effect == "PreferNoSchedule")
+            node.health == NodeHealth::Ready
+                && node.taints.iter().all(|taint| taint.effect == "PreferNoSchedule" || taint.key == CORDON_TAINT)
         };
         self.node.as_ref().filter(|node| is_working(node) && !self.is_leaving && !self.is_interrupted)
     }
 
     pub fn takes_pods(&self) -> bool {
-        self.working_node().is_some_and(|node| !node.is_cordoned)
+        self.working_node().is_some_and(|node| !node.is_cordoned && node.taints.iter().all(|it| it.key != CORDON_TAINT))
     }
 }
 

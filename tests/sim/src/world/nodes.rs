@@ -1,4 +1,4 @@
-//! Kubelets, and an agent that clears each node's start-up taint.
+//! Kubelets, an agent that clears each node's start-up taint, and the controller that taints cordoned nodes.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::access::View;
 use super::events::{Effect, Event};
-use super::machines::BootStage;
+use super::machines::{BootStage, CORDON_TAINT};
 use super::state::World;
 use super::write::Server;
 use crate::api_server::Path;
@@ -93,6 +93,14 @@ impl World {
         }
     }
 
+    pub(super) fn match_cordon_taint(&mut self, id: &str) {
+        if let Some(node) = self.machines.get(id).and_then(|machine| machine.node.as_ref()) {
+            let others = node.taints.iter().filter(|taint| taint.key != CORDON_TAINT).map(|taint| json!(taint));
+            let own = node.is_cordoned.then(|| json!({"key": CORDON_TAINT, "effect": "NoSchedule"}));
+            self.put_node(id, &json!({"spec": {"taints": Vec::from_iter(others.chain(own))}}));
+        }
+    }
+
     pub(super) fn set_health(&mut self, id: &str, health: NodeHealth) {
         let is_lost = health == NodeHealth::Lost;
         let Some(machine) = self.machines.get(id).filter(|machine| machine.is_locked_out == is_lost) else { return };
@@ -137,8 +145,11 @@ impl World {
     pub(super) fn absorb_node(&mut self, id: &str) {
         let node = Arc::new(Node::from(k8s::Node::deserialize(&**self.workload.get(&path(id)).unwrap()).unwrap()));
         let before = self.machines.get_mut(id).unwrap().node.replace(node.clone());
-        if node.is_cordoned && before.is_some_and(|before| !before.is_cordoned) && self.cause.is_some() {
-            self.note(Effect::Cordoned(id.into()));
+        if before.is_some_and(|before| before.is_cordoned != node.is_cordoned) {
+            self.later(1, Event::CordonNoticed(id.into()));
+            if node.is_cordoned && self.cause.is_some() {
+                self.note(Effect::Cordoned(id.into()));
+            }
         }
     }
 

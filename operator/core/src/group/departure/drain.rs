@@ -72,8 +72,7 @@ impl<'a> Departure<'a> {
         // Until then the pods would go to other old nodes, and cost this one without trying the new.
         let reopening = self.nodes_on_trial().find(|node| node.is_reopening());
         if let Some(node) = reopening.filter(|_| !busy.is_empty() && self.keep().is_some()) {
-            let message = format!("waiting for Kubernetes to remove the taint of its cordon from {}", node.name);
-            outcome.step = Some(Step::report(Report::waiting(Reason::Draining, message)).until(self.after(POLL)));
+            outcome.step = Some(Step::report(self.await_reopening(node, outcome.deadline)).until(self.after(POLL)));
             return Ok(true);
         }
         self.facts.workloads.require_pods(nodes())?;
@@ -99,6 +98,15 @@ impl<'a> Departure<'a> {
             }
         }
         Ok(drain.conclude(outcome))
+    }
+
+    fn await_reopening(&self, node: &Node, deadline: Option<Timestamp>) -> Report {
+        let wait = format!("waiting for Kubernetes to remove the taint of its cordon from {}", node.name);
+        let Some(deadline) = deadline.filter(|deadline| self.facts.now >= *deadline) else {
+            return Report::waiting(Reason::Draining, wait);
+        };
+        let remedy = format!("run `kubectl taint node {} node.kubernetes.io/unschedulable-`", node.name);
+        Report::stalled(Reason::DrainTimedOut, format!("the drain timed out at {deadline}, {wait}; {remedy}"))
     }
 
     fn is_empty(&self, candidate: &Candidate, memory: &DrainStatus) -> Result<bool, Read> {

@@ -135,6 +135,9 @@ fn another_try_waits_until_the_new_node_has_lost_the_taint_of_its_cordon() {
     let evictions = actions.iter().filter(|action| action.starts_with("evict")).count();
     assert_eq!(evictions, 2, "the pod goes there and back: {actions:#?}");
     assert_waiting(&world.report(), Reason::Draining, "the taint of its cordon from node-4");
+    world.wait(3600);
+    world.run_a_while();
+    assert_stalled(&world.report(), Reason::DrainTimedOut, "kubectl taint node node-4");
 
     world.node("node-4").taints.clear();
     world.run_a_while();
