@@ -338,11 +338,12 @@ impl Entry {
     ) -> bool {
         let is_known = |name: &String| self.stacks().any(|it| it.name == *name) || self.discovered.contains(name);
         let new: Vec<_> = stacks.into_iter().flat_map(BTreeMap::keys).filter(|name| !is_known(name)).cloned().collect();
-        let was_stale = self.is_stale;
+        // A read that is under way does not ask for the new ones, so it will leave the group stale.
+        let will_be_read = self.is_stale && new.is_empty();
         self.is_stale |= !new.is_empty();
         self.discovered.extend(new);
         let (read_at, last) = (self.read_at.filter(|read_at| *read_at < began), self.filter.answers().next_back());
-        let Some((read_at, mut answer)) = read_at.zip(last.cloned()) else { return self.is_stale && !was_stale };
+        let Some((read_at, mut answer)) = read_at.zip(last.cloned()) else { return self.is_stale && !will_be_read };
 
         let is_managed = answer.revisions.iter().any(|revision| revision.managed.is_some());
         self.is_stale |= is_managed && self.is_awaited && began - read_at > HEALTH_LASTS_WHILE_AWAITED;
@@ -361,10 +362,38 @@ impl Entry {
             }
         }
         if self.is_stale {
-            return !was_stale;
+            return !will_be_read;
         }
         let doubt = self.filter.reread_at();
         self.filter.absorb(answer, began.into_std(), Instant::now().into_std());
         has_changed || self.filter.reread_at() != doubt
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use drover_core::stack::{Kind, Status};
+
+    use super::*;
+
+    #[test]
+    fn a_stack_that_is_discovered_during_a_read_wakes_its_group_once() {
+        let id = GroupId { cluster: "dev".into(), namespace: "platform".into(), name: "a".into() };
+        let stack = Stack {
+            id: "role/1".into(),
+            name: "role".into(),
+            status: Status("CREATE_COMPLETE".into()),
+            created: Timestamp::UNIX_EPOCH,
+            updated: None,
+            tags: id.tags(Kind::Role),
+            outputs: BTreeMap::new(),
+        };
+        let inventory = Inventory::new(Duration::ZERO, Clock::System);
+        let resync = || inventory.absorb(vec![stack.clone()], Vec::new(), Instant::now());
+        inventory.invalidate(&id);
+        let (names, began) = (inventory.leads(&id), Instant::now());
+        assert_eq!(resync(), std::slice::from_ref(&id));
+        inventory.record(&id, &names, GroupStacks::default(), began);
+        assert!(inventory.cached(&id).is_none() && resync().is_empty());
     }
 }
