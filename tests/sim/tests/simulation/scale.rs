@@ -18,3 +18,10 @@ fn a_new_leader_reads_no_template_of_a_group_at_rest() {
     assert_eq!(fleet.start.calls.get("cloudformation:GetTemplate"), None, "{fleet:#?}");
     assert!(fleet.start.calls.contains_key("cloudformation:DescribeStacks"));
 }
+
+#[test]
+fn clusters_that_connect_together_share_the_first_resync() {
+    let (fleet, resyncs_in_an_hour) = (scale::fleet(4, Duration::ZERO, || 0), 15);
+    // Each cluster's groups fill one page.
+    assert_eq!(fleet.start.calls["autoscaling:DescribeAutoScalingGroups"], 4 * resyncs_in_an_hour, "{fleet:#?}");
+}
