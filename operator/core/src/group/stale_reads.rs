@@ -2,7 +2,8 @@
 //!
 //! So an answer is believed at once only if it *follows* from the last that was: it shows what Drover has since asked
 //! for, and otherwise only what cannot be undone, such as a launch or a stack's progress. Anything else has to be said
-//! twice, further apart than a read can lag.
+//! twice, further apart than a read can lag. An answer that may only have lagged behind the last change does not count
+//! as one of the two, or a single wrong one could second it.
 
 use std::time::{Duration, Instant};
 
@@ -42,6 +43,8 @@ struct Doubt {
     answer: GroupStacks,
     since: Instant,
     kind: DoubtKind,
+    /// It was given too soon after a change to count.
+    may_lag: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,20 +75,25 @@ impl StaleReadFilter {
     pub fn absorb(&mut self, answer: GroupStacks, began: Instant, now: Instant) {
         let Some(doubt) = self.doubt.take() else { return self.weigh(answer, began, now) };
         let is_expected = self.belief.as_ref().is_some_and(|belief| belief.expects(&answer));
-        if began >= doubt.since + self.lag {
-            if !is_expected && follows(&doubt.answer, &answer) {
-                self.belief = Some(Belief { stacks: answer, request: None, changed_at: doubt.since, read_at: began });
-            } else {
+        let is_late_enough = began >= doubt.since + self.lag;
+        let may_lag = self.may_lag(began) || (self.belief.is_none() && doubt.may_lag && !is_late_enough);
+        if is_late_enough {
+            if is_expected || !follows(&doubt.answer, &answer) {
                 self.weigh(answer, began, now);
                 self.doubt.iter_mut().for_each(|doubt| doubt.kind = DoubtKind::Contradicting);
+            } else if doubt.may_lag {
+                let since = self.belief.as_ref().map_or(doubt.since, |belief| belief.changed_at.max(doubt.since));
+                self.doubt = Some(Doubt { answer, since, kind: DoubtKind::Contradicting, may_lag });
+            } else {
+                self.belief = Some(Belief { stacks: answer, request: None, changed_at: doubt.since, read_at: began });
             }
         } else if matches!(doubt.kind, DoubtKind::Early(_)) && is_expected {
             self.weigh(answer, began, now);
         } else if follows(&doubt.answer, &answer) {
             let kind = if let DoubtKind::Early(_) = doubt.kind { DoubtKind::Early(now) } else { doubt.kind };
-            self.doubt = Some(Doubt { answer, kind, ..doubt });
+            self.doubt = Some(Doubt { answer, kind, may_lag, ..doubt });
         } else {
-            self.doubt = Some(Doubt { answer, since: now, kind: DoubtKind::Contradicting });
+            self.doubt = Some(Doubt { answer, since: now, kind: DoubtKind::Contradicting, may_lag });
         }
     }
 
@@ -123,7 +131,8 @@ impl StaleReadFilter {
     /// A request may or may not have taken effect, so neither answer would be a surprise.
     pub fn unsettle(&mut self, now: Instant) {
         if let Some(belief) = self.belief.take() {
-            self.doubt = Some(Doubt { answer: belief.stacks, since: now, kind: DoubtKind::Contradicting });
+            self.doubt =
+                Some(Doubt { answer: belief.stacks, since: now, kind: DoubtKind::Contradicting, may_lag: true });
         }
     }
 
@@ -176,7 +185,11 @@ impl StaleReadFilter {
             }
             Some(_) => DoubtKind::Early(now),
         };
-        self.doubt = Some(Doubt { answer, since: now, kind });
+        self.doubt = Some(Doubt { answer, since: now, kind, may_lag: self.may_lag(began) });
+    }
+
+    fn may_lag(&self, began: Instant) -> bool {
+        self.belief.as_ref().is_some_and(|belief| began < belief.changed_at + self.lag)
     }
 }
 

@@ -143,7 +143,27 @@ fn a_request_that_never_shows_is_given_up_on() {
     reader.terminate();
     assert!(!reader.is_told(Duration::ZERO, |_| {}));
     assert!(reader.filter.doubted_until().unwrap() < reader.now + LAG, "its effect is looked for sooner");
-    assert!(reader.is_told(LAG, |_| {}));
+    assert!(!reader.is_told(LAG, |_| {}) && reader.is_told(Duration::ZERO, |_| {}));
+}
+
+#[test]
+fn an_answer_that_may_only_lag_is_no_witness_for_a_wrong_one() {
+    let changes: [fn(&mut Reader); 3] = [
+        Reader::terminate,
+        |reader| {
+            reader.terminate();
+            assert!(reader.is_told(Duration::ZERO, terminated));
+        },
+        |reader| reader.filter.unsettle(reader.now),
+    ];
+    for (index, change) in changes.into_iter().enumerate() {
+        let mut reader = Reader::new();
+        change(&mut reader);
+        assert!(!reader.is_told(LAG / 2, |_| {}) && !reader.is_told(LAG, |_| {}), "{index}");
+        assert!(reader.filter.reread_at().is_some_and(|time| time <= reader.now), "{index}: a third is due at once");
+        reader.is_told(Duration::ZERO, terminated);
+        assert!(reader.is_told(LAG, terminated) && reader.believed().unwrap().desired == 1, "{index}");
+    }
 }
 
 #[test]
