@@ -55,7 +55,7 @@ impl Decision {
             || (&new.claims, &new.pending_stack, &new.failure) != (&old.claims, &old.pending_stack, &old.failure)
             || (&new.unanswered_call, new.reserved_nodes) != (&old.unanswered_call, old.reserved_nodes)
             || (&new.verdict, &new.releases.failed) != (&old.verdict, &old.releases.failed)
-            || sizes(new) != sizes(&old)
+            || (sizes(new), new.applying_capacity) != (sizes(&old), old.applying_capacity)
             || (new.replacement.size, new.replacement.surge) != (old.replacement.size, old.replacement.surge)
             || new.drain.terminated.keys().any(|id| facts.is_in_service(id))
             || (was_ready && !self.report.is_ready())

@@ -186,6 +186,17 @@ fn a_size_that_is_taken_back_while_eks_applies_it_is_undone() {
 }
 
 #[test]
+fn a_cache_that_lacks_a_resize_does_not_end_the_memory_of_it() {
+    let mut world = of_size(2);
+    world.edit(json!({"desiredCapacity": 4}));
+    world.step_in_vain();
+    world.edit(json!({"desiredCapacity": 2}));
+    let decision = world.decide();
+    assert_eq!((&decision.action, decision.status.applying_capacity), (&None, None));
+    assert!(decision.needs_direct_read(&world.facts));
+}
+
+#[test]
 fn the_stack_is_not_updated_while_ec2_has_yet_to_launch_an_instance() {
     let mut world = of_size(2);
     world.edit(json!({"desiredCapacity": 4}));
