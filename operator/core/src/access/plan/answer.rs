@@ -12,10 +12,13 @@ impl<'a> Merge<'a> {
     /// `None` while a look at EKS that would tell is on its way. What the resource last said stands until then.
     pub fn answer(&self, claimant: &'a Claimant, claim: &Claim) -> Option<Result<(), Report>> {
         let key = claim.principal.key();
-        if let Some(refusal) = self.refusals.get(&(claimant, key.clone())) {
-            return Some(Err(refusal.clone()));
-        }
         let failure = self.eks.entries.and_then(|entries| entries.failure(&key)).cloned();
+        let is_unread = self.eks.entries.is_some_and(|entries| !entries.knows(&key));
+        if let Some(refusal) = self.refusals.get(&(claimant, key.clone())) {
+            // A rival's claim that awaits the look may change the grounds.
+            let is_early = is_unread && failure.is_none() && self.deferred.contains(&key);
+            return (!is_early).then(|| Err(refusal.clone()));
+        }
         if self.deferred.contains(&key) {
             return failure.map(Err);
         }
@@ -35,12 +38,11 @@ impl<'a> Merge<'a> {
             && claim.policies.is_empty()
             && !record.is_some_and(|record| record.is_changing);
         let is_mapping = claimant.kind == ClaimantKind::IdentityMapping;
-        let is_unread = self.eks.entries.is_some_and(|entries| !entries.knows(&key));
         if !is_in_aws_auth {
             let waiting = || if record.is_some() { entry_awaited(&claim.principal) } else { awaited(&key) };
-            let blocker = blocker.or(failure).filter(|_| record.is_some() || self.needs_entry(&claim.policies));
-            return match blocker.or(self.plan.blocked_by.clone()) {
-                None if is_mapping && is_unread && record.is_some() => None,
+            let rests_on_entry = record.is_some() || self.needs_entry(&claim.policies);
+            return match blocker.or(failure).filter(|_| rests_on_entry).or(self.plan.blocked_by.clone()) {
+                None if is_mapping && is_unread && rests_on_entry => None,
                 blocker => Some(Err(blocker.unwrap_or_else(waiting))),
             };
         }
