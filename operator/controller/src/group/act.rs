@@ -37,12 +37,16 @@ pub async fn patch_nodes(
     let Some(api) = api else { return Ok(outcome) };
     let nodes: BTreeMap<_, _> = facts.nodes.iter().map(|node| (&node.name, node)).collect();
     // One node is back in service before another is taken out.
-    for patches in patches.chunk_by(|one, next| (one.cordon == Some(false)) == (next.cordon == Some(false))) {
-        let seen = patches.iter().filter_map(|patch| Some(patch_node(api, nodes.get(&patch.name)?, patch)));
+    let (returning, others): (Vec<_>, Vec<_>) = patches.iter().partition(|patch| patch.cordon == Some(false));
+    let mut may_cordon = true;
+    for patches in [returning, others] {
+        let allowed = patches.iter().filter(|patch| may_cordon || patch.cordon != Some(true));
+        let seen = allowed.filter_map(|patch| Some(patch_node(api, nodes.get(&patch.name)?, patch)));
         for Patched { nodes, refusal } in several_at_once(seen.collect()).await? {
             outcome.nodes.extend(nodes);
             outcome.refusal = outcome.refusal.or(refusal);
         }
+        may_cordon = outcome.nodes.len() == patches.len();
     }
     Ok(outcome)
 }

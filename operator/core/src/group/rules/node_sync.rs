@@ -34,10 +34,7 @@ impl Planner<'_> {
             NodePatch { name: node.name.clone(), ..patch }
         });
         let changes = |it: &NodePatch| it.changes_scheduling() || it.cordon.is_some() || !it.annotations.is_empty();
-        let mut patches: Vec<_> = patches.filter(changes).collect();
-        // One node is back in service before another is taken out.
-        patches.sort_by_key(|patch| patch.cordon != Some(false));
-        patches
+        patches.filter(changes).collect()
     }
 
     pub fn is_synced(&self, node: &Node) -> bool {
