@@ -136,7 +136,8 @@ impl<'a> Planner<'a> {
 
     fn is_mostly_down(&self, live: &AutoScalingGroup) -> bool {
         let (served, ready) = self.served_and_ready(live);
-        ready * 2 < served
+        // Instances that have never joined may be cut off too.
+        ready * 2 < served || (ready == 0 && live.desired > 0)
     }
 
     fn served_and_ready(&self, live: &AutoScalingGroup) -> (u32, u32) {
