@@ -6,6 +6,7 @@ use drover_core::report::Report;
 use drover_core::workload::Pod;
 use drover_crds::{NodeGroupStatus, Reason, WorkloadCluster};
 use futures::future::join_all;
+use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::observe::Location;
@@ -140,12 +141,15 @@ pub async fn change_aws(
         accepted.into_iter().flat_map(Action::terminated).map(|id| announce_termination(location.api(), facts, id)),
     )
     .await;
+    if let Action::CreateStack { name, .. } = action {
+        // A self-managed revision's Auto Scaling group has its name, and none of the hooks of an earlier namesake.
+        let read_at = if matches!(outcome, Ok(Some(_))) { facts.now } else { Timestamp::UNIX_EPOCH };
+        poller.inventory.note_hooks(&facts.id, name, Hooks { read_at, ..Hooks::default() });
+    }
     match outcome {
         Ok(new_stack) => {
-            if let (Action::CreateStack { name, template, .. }, Some(id)) = (action, new_stack) {
+            if let (Action::CreateStack { template, .. }, Some(id)) = (action, new_stack) {
                 poller.inventory.note_created(&facts.id, id, template);
-                // A self-managed revision's Auto Scaling group has its name, and begins without hooks.
-                poller.inventory.note_hooks(&facts.id, name, Hooks { read_at: facts.now, ..Hooks::default() });
             }
             Ok(None)
         }
