@@ -197,6 +197,7 @@ impl<'a> Departure<'a> {
             candidate.is_usable(),
             holds_volumes_zone,
             load.is_held,
+            !candidate.is_abandoned,
             !candidate.is_due,
             proves_nothing,
             until_launch,

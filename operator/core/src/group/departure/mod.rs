@@ -80,6 +80,8 @@ pub(super) struct Candidate<'a> {
     pub nodes: Vec<&'a Node>,
     /// It has never served and nothing counts on it, so it takes none of the quota.
     pub is_expendable: bool,
+    /// Its revision was given up before it had been proven, so pods had better not move to it.
+    pub is_abandoned: bool,
     /// It would have to be replaced even without the roll, so it goes before the rest.
     pub is_due: bool,
     /// For [`Exit::Taint`].

@@ -66,6 +66,10 @@ impl<'a> Roll<'_, 'a> {
         let mut candidates = in_order_of_leaving(self.facts, instances, successors);
         for candidate in &mut candidates {
             candidate.is_due = candidate.instance.is_some_and(|it| self.due.contains(&it));
+            candidate.is_abandoned = self.trial.is_some()
+                && candidate
+                    .instance
+                    .is_some_and(|it| trial_of(it).is_none() && self.target.instance(&it.id).is_none());
             candidate.is_expendable =
                 candidate.instance.is_some_and(|it| !self.facts.has_served(it) && trial_of(it).is_none());
         }
