@@ -97,7 +97,8 @@ impl World {
         if let Some(node) = self.machines.get(id).and_then(|machine| machine.node.as_ref()) {
             let others = node.taints.iter().filter(|taint| taint.key != CORDON_TAINT).map(|taint| json!(taint));
             let own = node.is_cordoned.then(|| json!({"key": CORDON_TAINT, "effect": "NoSchedule"}));
-            self.put_node(id, &json!({"spec": {"taints": Vec::from_iter(others.chain(own))}}));
+            let taints: Vec<_> = others.chain(own).collect();
+            self.put_node(id, &json!({"spec": {"taints": taints}}));
         }
     }
 
