@@ -8,7 +8,7 @@ use drover_core::access::{Key, Plan};
 use drover_core::report::Report;
 use drover_crds::Reason;
 use tokio::sync::{RwLock, Semaphore};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
 use crate::access::background::{Answer, BackgroundTask};
 use crate::aws::{self, ErrorKind};
@@ -18,6 +18,8 @@ use crate::settings::Settings;
 
 /// After so many resyncs a person's entry is read again, in case someone has edited it: an hour, by default.
 pub const RESYNCS_FOR_PEOPLE: u32 = 15;
+/// Between looks for the effect of a write. A revocation may be waiting for it.
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 pub enum Call {
     /// A look that nothing waits for.
@@ -135,11 +137,14 @@ impl PrincipalSync {
         let was_writing = urgency == Some(Urgency::Write);
         if was_writing {
             let before = self.before_writes.take().map(|entry| *entry);
-            let expectation = match value {
-                Ok(_) => Expectation::of_success(before, &self.last_writes),
-                Err(_) => Expectation::of_failure(before),
+            let expectation = match &value {
+                Ok(_) => Some(Expectation::of_success(before, &self.last_writes)),
+                Err(error) if error.kind != ErrorKind::Unknown && self.last_writes.len() == 1 => None,
+                Err(_) => Some(Expectation::of_failure(before)),
             };
-            (self.looked_at, self.expected) = (None, Some((expectation.into(), Instant::now() + settings.read_lag)));
+            let until = Instant::now() + settings.read_lag;
+            self.expected = expectation.map(|expectation| (expectation.into(), until)).or(self.expected.take());
+            self.looked_at = None;
         }
         match value {
             Ok(Some(observation)) => {
@@ -215,14 +220,16 @@ impl PrincipalSync {
 fn look(
     urgency: Urgency,
     delay: Duration,
-    mut expected: Option<(Arc<Expectation>, Instant)>,
+    expected: Option<(Arc<Expectation>, Instant)>,
     dispatch: Dispatch,
 ) -> BackgroundTask<Outcome> {
     let Dispatch { key, entries, connection, .. } = dispatch;
     let (eks, limits, look) = (connection.eks.clone(), dispatch.limits.clone(), dispatch.look.clone());
     let listed = entries.spelling(key).map(String::from);
     let work = async move {
+        let mut backoff = Backoff::default();
         loop {
+            let began = Instant::now();
             let observation = {
                 let _turn = limits.turn(urgency, look.is_for_nodes).await;
                 match &listed {
@@ -232,9 +239,9 @@ fn look(
                     _ => Box::pin(eks.account().observe_entry(&eks.name, &look.arn, listed.as_deref())).await?,
                 }
             };
-            match expected.take() {
-                Some((expectation, until)) if !expectation.is_met_by(observation.entry.as_ref()) => {
-                    sleep_until(until).await;
+            match &expected {
+                Some((expectation, until)) if began < *until && !expectation.is_met_by(observation.entry.as_ref()) => {
+                    backoff.wait(LONGEST_PAUSE).await;
                 }
                 _ => return Ok(Some(observation)),
             }
