@@ -14,11 +14,16 @@ async fn checks(world: &World) -> Vec<Value> {
     checks
 }
 
+/// AWS's reads lag, so the fault before this one may still show at first.
 async fn finds(world: &World, name: &str, words: &str) {
-    let mut failed = checks(world).await;
-    failed.retain(|check| check["result"] == "Failed");
     let is_named = |check: &Value| check["name"] == name && check["message"].as_str().unwrap().contains(words);
-    assert!(failed.len() == 1 && is_named(&failed[0]), "{name}: {failed:#?}");
+    until(&format!("only {name} fails, saying {words:?}"), async || {
+        let mut failed = checks(world).await;
+        failed.retain(|check| check["result"] == "Failed");
+        println!("{failed:?}");
+        failed.len() == 1 && is_named(&failed[0])
+    })
+    .await;
 }
 
 async fn kubectl(world: &World, words: &str) {
