@@ -19,6 +19,7 @@ pub fn steps_of<const N: usize>(page: &str) -> [String; N] {
 pub async fn follow(world: &World, commands: &str) -> Output {
     let kubectl = drover_sandbox::find_program("kubectl").unwrap();
     let folders = [drover(), kubectl].map(|program| program.parent().unwrap().to_owned());
+    world.reads_caught_up().await.unwrap();
     let mut bash = world.tool("bash");
     bash.env("PATH", std::env::join_paths(folders).unwrap()).current_dir(world.dir()).args(["-ec", commands]);
     let output = tokio::time::timeout(Duration::from_mins(3), run(&mut bash, "")).await.expect(commands);

@@ -149,6 +149,12 @@ impl World {
         command
     }
 
+    /// `drover`, once AWS's lagging reads show all that the scenario has done. A command reads once and answers.
+    pub async fn drover_command(&self) -> Command {
+        self.reads_caught_up().await.unwrap();
+        self.command(drover())
+    }
+
     /// One of the installed tools, as an administrator of the management cluster.
     pub fn tool(&self, name: &str) -> Command {
         let mut command = self.command(find_program(name).unwrap());
@@ -303,7 +309,7 @@ impl World {
 
     /// One of `drover`'s commands for people, as an administrator of the management cluster.
     pub async fn drover(&self, arguments: &[&str]) -> Output {
-        let mut command = self.command(drover());
+        let mut command = self.drover_command().await;
         run(command.env("KUBECONFIG", self.management_kubeconfig()).args(arguments).args(["-n", NAMESPACE]), "").await
     }
 

@@ -1,11 +1,11 @@
 //! `drover doctor`: each thing that is broken is named, and no other.
 
-use drover_e2e::{NODE_PROFILE, NODE_ROLE, OPERATOR_ROLE, World, drover, node_entry, run, until};
+use drover_e2e::{NODE_PROFILE, NODE_ROLE, OPERATOR_ROLE, World, node_entry, run, until};
 use drover_sandbox::{Breakage, Fault, Options, REGION};
 use serde_json::{Value, json};
 
 async fn checks(world: &World) -> Vec<Value> {
-    let mut command = world.command(drover());
+    let mut command = world.drover_command().await;
     command.args(["doctor", "--cluster", "dev", "--region", REGION, "-o", "json"]);
     let output = run(&mut command, "").await;
     let mut report: Value = serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
@@ -14,16 +14,11 @@ async fn checks(world: &World) -> Vec<Value> {
     checks
 }
 
-/// AWS's reads lag, so the fault before this one may still show at first.
 async fn finds(world: &World, name: &str, words: &str) {
+    let mut failed = checks(world).await;
+    failed.retain(|check| check["result"] == "Failed");
     let is_named = |check: &Value| check["name"] == name && check["message"].as_str().unwrap().contains(words);
-    until(&format!("only {name} fails, saying {words:?}"), async || {
-        let mut failed = checks(world).await;
-        failed.retain(|check| check["result"] == "Failed");
-        println!("{failed:?}");
-        failed.len() == 1 && is_named(&failed[0])
-    })
-    .await;
+    assert!(failed.len() == 1 && is_named(&failed[0]), "{name}: {failed:#?}");
 }
 
 async fn kubectl(world: &World, words: &str) {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use drover_crds::{AmiFamily, NodeType};
-use drover_e2e::{NODE_ROLE, OPERATOR_ROLE, World, drover, merged, repository, role, run};
+use drover_e2e::{NODE_ROLE, OPERATOR_ROLE, World, merged, repository, role, run};
 use drover_sandbox::{ACCOUNT, ClusterOptions, Options, Outcome, REGION};
 use futures::future::join_all;
 use serde::de::DeserializeOwned;
@@ -82,7 +82,7 @@ async fn each_family_joins_in_each_type_and_on_ipv6() {
 async fn the_examples_and_every_field_work_and_what_cannot_is_refused_at_apply() {
     let mut world = World::empty(Options::default()).await;
     // As Argo CD applies by default, which copies each CRD into an annotation of limited size.
-    let crds = run(world.command(drover()).arg("crds"), "").await.success();
+    let crds = run(world.drover_command().await.arg("crds"), "").await.success();
     world.kubectl(&["apply", "-f", "-"], &crds).await.success();
     world.install_crds().await;
 

@@ -5,7 +5,7 @@ use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use drover_e2e::{NODE_ROLE, OPERATOR_ROLE, World, drover, repository, run, until};
+use drover_e2e::{NODE_ROLE, OPERATOR_ROLE, World, repository, run, until};
 use drover_sandbox::{ACCOUNT, AuthMode, Breakage, Fault, Operation, Options, StackFault};
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -154,7 +154,7 @@ async fn the_operator_and_the_commands_obey_https_proxy_and_no_proxy() {
     let mut world = World::installed(Options::default()).await;
     let (proxy, tunnels) = start_proxy().await;
     let audit = async |world: &World, exempt: &str| {
-        let mut command = world.command(drover());
+        let mut command = world.drover_command().await;
         command.args(["audit", "--cluster", "dev", "--region", "eu-west-1"]).env("HTTPS_PROXY", &proxy);
         run(command.env("NO_PROXY", exempt), "").await.success();
         tunnels.load(Ordering::SeqCst)
@@ -188,7 +188,7 @@ async fn a_profile_from_aws_login_works() {
     fs::write(cache.join(format!("{}.json", hex::encode(Sha256::digest(session)))), cached.to_string()).unwrap();
     fs::write(world.dir().join("config"), format!("[profile console]\nlogin_session = {session}\n")).unwrap();
 
-    let mut command = world.command(drover());
+    let mut command = world.drover_command().await;
     for variable in ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"] {
         command.env_remove(variable);
     }

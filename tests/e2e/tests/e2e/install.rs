@@ -8,7 +8,7 @@ mod policy;
 mod reach;
 mod self_hosted;
 
-use drover_e2e::{Output, World, drover, isolated, repository, run};
+use drover_e2e::{Output, World, isolated, repository, run};
 use drover_sandbox::find_program;
 use serde_json::Value;
 use tokio::process::Command;
@@ -16,7 +16,7 @@ use tokio::process::Command;
 /// `drover` with these words, under the AWS credentials of this principal.
 async fn drover_as(world: &World, principal: &str, words: &str) -> Output {
     let credentials = world.credentials_for(principal).unwrap();
-    run(world.command(drover()).envs(world.env_with(&credentials)).args(words.split(' ')), "").await
+    run(world.drover_command().await.envs(world.env_with(&credentials)).args(words.split(' ')), "").await
 }
 
 /// A tool that needs no cluster, and is shown none.

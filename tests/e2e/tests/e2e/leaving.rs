@@ -1,6 +1,6 @@
 //! `drover leave`: Drover goes, and the cluster works as before.
 
-use drover_e2e::{ADMIN_ROLE, NODE_ROLE, OPERATOR_ROLE, Output, Resource, World, drover, entry, role, run, until};
+use drover_e2e::{ADMIN_ROLE, NODE_ROLE, OPERATOR_ROLE, Output, Resource, World, entry, role, run, until};
 use drover_sandbox::{AuthMode, Options, REGION};
 use serde_json::json;
 
@@ -114,7 +114,7 @@ async fn leaving_keeps_every_node_and_grant_whatever_interrupts_it() {
 
 /// `drover` with these words, run by an administrator of the management cluster who has this principal's credentials.
 async fn drover_by(world: &World, principal: &str, words: &str) -> Output {
-    let mut command = world.command(drover());
+    let mut command = world.drover_command().await;
     command.envs(world.env_with(&world.credentials_of_person(principal).unwrap()));
     run(command.env("KUBECONFIG", world.management_kubeconfig()).args(words.split(' ')), "").await
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use drover_e2e::{NAMESPACE, NODE_ROLE, Output, World, drover, merged, role, run, until};
+use drover_e2e::{NAMESPACE, NODE_ROLE, Output, World, merged, role, run, until};
 use drover_sandbox::{ACCOUNT, AuthMode, EksctlGroup, Options, REGION};
 use serde_json::{Value, json};
 
@@ -252,7 +252,7 @@ fn texts(list: &Value) -> BTreeSet<String> {
 
 impl<'a> Planner<'a> {
     async fn admitted(world: &'a World) -> Self {
-        let policy = run(world.command(drover()).args(["iam-policy", "--read-only"]), "").await.success();
+        let policy = run(world.drover_command().await.args(["iam-policy", "--read-only"]), "").await.success();
         let arn = world.create_user_with_policy(ACCOUNT, "planner", &serde_json::from_str(&policy).unwrap()).unwrap();
         world.aws_auth().set("mapUsers", &json!([{"userarn": arn, "username": "planner"}]).to_string()).await;
         let planner = Self { world, arn, manifests: BTreeMap::new() };
@@ -290,7 +290,7 @@ impl<'a> Planner<'a> {
     }
 
     async fn run(&self, words: &str) -> Output {
-        let mut command = self.world.command(drover());
+        let mut command = self.world.drover_command().await;
         command
             .envs(self.world.env_with(&self.world.credentials_for(&self.arn).unwrap()))
             .args(words.split_whitespace());

@@ -1,7 +1,7 @@
 //! The manual's pages on tenants, Identity Center, Karpenter and access that expires, with their own commands.
 
 use drover_e2e::manual::{follow, steps_of};
-use drover_e2e::{App, Resource, World, drover, merged, repository, role, run, until};
+use drover_e2e::{App, Resource, World, merged, repository, role, run, until};
 use drover_sandbox::{ACCOUNT, AuthMode, ClusterOptions, Options, REGION};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -41,7 +41,7 @@ async fn a_tenant_runs_its_own_nodes_and_people_and_gets_nothing_past_its_entry(
     let (file, writes) = (world.dir().join("wish.json"), world.aws_writes());
     for (manifest, words) in wishes {
         std::fs::write(&file, manifest.to_string()).unwrap();
-        let mut plan = world.command(drover());
+        let mut plan = world.drover_command().await;
         plan.env("KUBECONFIG", world.management_kubeconfig());
         let planned = run(plan.args(["plan", "-n", "shop", "-f"]).arg(&file), "").await.success();
         assert!(planned.contains("TenantLimit") && planned.contains(words), "{planned}");

@@ -14,6 +14,7 @@ mod terraform;
 use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
@@ -23,6 +24,7 @@ pub use self::cluster::ClusterHandle;
 pub use self::eks::{Eks, Subnets};
 pub use self::info::{InstanceInfo, NodeGroupInfo, ScalingGroupInfo, StackInfo};
 pub use self::model::Model;
+use crate::wait::wait_until;
 use crate::world::World;
 use crate::{
     AnyFault, CLUSTER, Call, Credentials, FaultHandle, KubernetesWrite, Options, REGION, Violation, promises, startup,
@@ -129,6 +131,12 @@ impl Sandbox {
     /// Kubernetes for up to 30 seconds. Once the receiver is dropped, they pass.
     pub async fn intercept_writes(&self) -> Result<tokio::sync::mpsc::UnboundedReceiver<crate::PendingWrite>> {
         self.world.run(webhooks::intercept_writes(self.world.clone())).await
+    }
+
+    /// Waits until no lagging read can miss a change that has been made so far.
+    pub async fn reads_caught_up(&self) -> Result<()> {
+        let now = Instant::now();
+        wait_until("reads to catch up", || async { Ok(!self.world.lag.lock().may_predate(now)) }).await
     }
 
     /// Every call that AWS has authenticated and decoded, in order of arrival, except intercepted writes that the test

@@ -66,6 +66,11 @@ impl Lag {
         answer
     }
 
+    /// Whether an answer from before that moment can still be given.
+    pub fn may_predate(&self, moment: Instant) -> bool {
+        self.reads.iter().any(|read| read.true_at <= moment && read.true_at.elapsed() < self.longest)
+    }
+
     /// Notes what the latest reads of the service would be told just before it is written to.
     pub fn before_write(&mut self, service: &str, mut read: impl FnMut(&str, &Request) -> Result<Value>) {
         for earlier in self.reads.iter_mut().filter(|earlier| earlier.service == service) {
@@ -81,12 +86,13 @@ mod tests {
     use super::*;
     use crate::aws::Scope;
 
+    fn ask(lag: &mut Lag, truth: &str) -> Value {
+        let request = Request::by_hand(Scope::new("1", "eu-west-1"), json!({}));
+        lag.answer("autoscaling", "DescribeAutoScalingGroups", request, Ok(json!(truth))).unwrap()
+    }
+
     fn answers(longest: Duration) -> Vec<Value> {
         let mut lag = Lag::new(longest);
-        let ask = |lag: &mut Lag, truth| {
-            let request = Request::by_hand(Scope::new("1", "eu-west-1"), json!({}));
-            lag.answer("autoscaling", "DescribeAutoScalingGroups", request, Ok(json!(truth))).unwrap()
-        };
         ask(&mut lag, "long ago");
         lag.before_write("autoscaling", |_, _| Ok(json!("before")));
         (0..30).map(|_| ask(&mut lag, "after")).collect()
@@ -96,5 +102,15 @@ mod tests {
     fn a_read_can_miss_a_write_that_the_last_one_showed_but_not_for_long() {
         assert!(answers(Duration::from_hours(1)).windows(2).any(|pair| pair == ["after", "before"]));
         assert!(answers(Duration::ZERO).iter().all(|answer| answer == "after"));
+    }
+
+    #[test]
+    fn it_tells_whether_a_read_can_still_miss_a_change() {
+        for (longest, can_miss) in [(Duration::from_hours(1), true), (Duration::ZERO, false)] {
+            let mut lag = Lag::new(longest);
+            assert!(!lag.may_predate(Instant::now()));
+            ask(&mut lag, "before");
+            assert_eq!(lag.may_predate(Instant::now()), can_miss);
+        }
     }
 }
