@@ -15,8 +15,8 @@ use crate::iam::arn::is_account_id;
 use crate::report::Report;
 
 const VERSION: &str = "3";
-/// Each only adds to the one before: 2 access entries and adopted stacks, and 3 `others`, `remnants`, `operator`
-/// and grants that expire.
+/// Each only adds to the one before: 2 access entries and adopted stacks, and 3 `others`, `remnants`, `operator`,
+/// and grants that expire, are adopted or are changing.
 const READABLE_VERSIONS: [&str; 3] = ["1", "2", VERSION];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -71,8 +71,14 @@ pub struct Grant {
     pub claimants: BTreeSet<Claimant>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub before: Before,
+    /// The person's access is older than the mapping, which had `spec.adopt` while it named them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_adopted: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub phase: Phase,
+    /// aws-auth may still have the person as an earlier grant of Drover's had them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_changing: bool,
     /// A second spelling to keep: a managed group is reported to degrade without its role's full ARN.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub with_path: Option<Arn>,
@@ -174,7 +180,9 @@ impl Grant {
             identity: claim.identity.clone(),
             claimants: [claimant.clone()].into(),
             before,
+            is_adopted: false,
             phase: Phase::Granted,
+            is_changing: false,
             with_path: None,
             path_was_there: false,
             kept_for: None,

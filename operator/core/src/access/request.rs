@@ -29,7 +29,7 @@ pub enum Consent {
     /// What Drover granted, while another administrator is left.
     #[default]
     OwnGrant,
-    /// `spec.adopt`: also what was there before.
+    /// `spec.adopt`: also what the principal that it names had before.
     EarlierGrant,
     /// `confirm-delete`: even the last administrator.
     Anything,
@@ -197,6 +197,15 @@ impl Request {
             Intent::Invalid(claim) => claim.principal.key() != *key,
             Intent::Frozen => false,
             Intent::Leaving => true,
+        }
+    }
+
+    /// Whether a mapping is, or was last, about someone else.
+    pub fn names_another(&self, key: &Key) -> bool {
+        if self.intent == Intent::Leaving {
+            self.last_claim.as_ref().is_some_and(|claim| claim.principal.key() != *key)
+        } else {
+            self.releases(key)
         }
     }
 

@@ -119,6 +119,7 @@ impl<'a> Merge<'a> {
             // Those who share a role need not agree on its path, and IAM has the last word anyway.
             new.full_arn = new.full_arn.take().filter(|_| claim.is_for_nodes()).or(claim.full_arn.clone());
         }
+        new.is_adopted = claim.adopt && !claim.is_for_nodes() && new.predates_drover();
         new.adopted.extend(claim.adopted_stack.clone());
         new.claimants.insert(claimant.clone());
         new.kept_for = None;

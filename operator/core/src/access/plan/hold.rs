@@ -55,7 +55,7 @@ impl Merge<'_> {
 
     /// Whether the access is older than its mapping, which has not said that it takes that over.
     pub fn needs_adopting(&self, grant: &Grant) -> bool {
-        grant.predates_drover() && self.owner_of(grant).is_some_and(|owner| owner.consent == Consent::OwnGrant)
+        self.owner_of(grant).is_some_and(|owner| !may_take_earlier_access(owner, grant))
     }
 
     /// Once it is gone or on its way, whoever removed it, there is nothing left to hold.
@@ -88,16 +88,31 @@ impl Merge<'_> {
     }
 }
 
+/// Whether the mapping may take away whatever the principal had before it. `spec.adopt` counts for one that it no longer
+/// names only if it was set while it did: it may have been set for the next.
+pub fn may_take_earlier_access(owner: &Request, grant: &Grant) -> bool {
+    !grant.predates_drover()
+        || match owner.consent {
+            Consent::OwnGrant => false,
+            Consent::EarlierGrant => grant.is_adopted || !owner.names_another(&grant.principal.key()),
+            Consent::Anything => true,
+        }
+}
+
 fn earlier_grant(principal: &Principal, key: &Key, owner: &Request) -> Report {
     let (loss, keep) = if owner.releases(key) {
         ("it", way_back(principal, owner))
     } else {
         ("its username, a group or a policy", "ask for those rights in spec".into())
     };
+    let revoke = if owner.names_another(key) {
+        owner.claimant.annotate_command(keys::CONFIRM_DELETE, "true")
+    } else {
+        owner.claimant.patch_command("adopt", "true")
+    };
     let message = format!(
         "{principal} had its access before this mapping, or before a ledger that was lost, and would lose {loss}; to \
-         revoke it, run `{}`; to leave it, {keep}",
-        owner.claimant.patch_command("adopt", "true")
+         revoke it, run `{revoke}`; to leave it, {keep}"
     );
     Report::stalled(Reason::DeletionHeld, message)
 }

@@ -303,12 +303,14 @@ impl<'a> Merge<'a> {
                 self.inputs.cluster_reads_aws_auth && self.plan.outruns_an_edit(self.inputs.ledger);
             return Ok(());
         }
-        // The ledger already knows whose the principal is, so the new identity can be recorded after the write.
+        let is_person_in_aws_auth = |grant: &Grant| !grant.is_for_nodes() && !grant.only_entry;
         for (key, grant) in &mut self.plan.ledger_before.grants {
-            let stored = self.inputs.ledger.grants.get(key);
-            if let Some(stored) = stored.filter(|stored| *stored != grant && required_reads::is_renaming(stored, grant))
-            {
+            let Some(stored) = self.inputs.ledger.grants.get(key).filter(|stored| *stored != grant) else { continue };
+            if required_reads::is_renaming(stored, grant) {
+                // The ledger already knows whose the principal is, so the new identity can be recorded after the write.
                 grant.clone_from(stored);
+            } else if is_person_in_aws_auth(stored) && is_person_in_aws_auth(grant) {
+                grant.is_changing = stored.is_changing || stored.identity != grant.identity;
             }
         }
         Ok(())

@@ -8,7 +8,7 @@ use drover_crds::{Reason, keys};
 use super::Merge;
 use super::administrators::Other;
 use super::admit::succeeding;
-use super::hold::Hold;
+use super::hold::{Hold, may_take_earlier_access};
 use crate::access::admission::{self, Incumbent};
 use crate::access::entries::EntrySpec;
 use crate::access::{Claim, Claimant, Consent, Grant, Key, Request, Standing};
@@ -87,9 +87,8 @@ impl Merge<'_> {
         let owner = self.requests.get(&had.claimant).copied().filter(|owner| owner.consent < Consent::Anything);
         let Some(owner) = owner.filter(|_| self.withdrawal(&had.claimant, key).is_none()) else { return };
         let left = grant.standing.as_ref().map(|standing| standing.spec());
-        let loses_earlier = grant.predates_drover()
-            && owner.consent == Consent::OwnGrant
-            && !left.as_ref().is_some_and(|left| had.spec().is_within(left));
+        let loses_earlier =
+            !may_take_earlier_access(owner, grant) && !left.as_ref().is_some_and(|left| had.spec().is_within(left));
         let is_demoted = had.spec().administer() && !left.is_some_and(|left| left.administer());
         let why = if loses_earlier {
             "had its access before this mapping"

@@ -239,7 +239,8 @@ impl<'a> Merge<'a> {
     /// Whether either backend may still have the grant as Drover made it.
     pub fn still_stands(&self, key: &Key, grant: &Grant) -> bool {
         let observation = self.eks.entries.and_then(|entries| entries.fresh(key));
-        (!grant.only_entry && self.aws_auth.maps(&grant.principal, &grant.identity))
+        let has_earlier_terms = grant.is_changing && self.aws_auth.has_person(key);
+        (!grant.only_entry && (has_earlier_terms || self.aws_auth.maps(&grant.principal, &grant.identity)))
             || (grant.entry.is_some() && observation.is_none_or(|observation| self.is_as_made(grant, observation)))
     }
 

@@ -81,28 +81,63 @@ fn deleting_a_mapping_of_what_was_there_before_is_held_until_it_adopts() {
 
 #[test]
 fn an_earlier_grant_stays_so_through_a_repair_a_new_arn_and_a_successor() {
-    let changes: [Edit; 3] = [
-        |site| {
-            site.stranger_strips(ADMIN);
-            site.eks.stranger_deletes(ADMIN);
-            site.settle();
-            site.delete("ada");
-        },
-        |site| _ = site.mapping("ada", maps("role/other", person("ada"))),
-        |site| {
-            site.delete("ada");
-            site.mapping("heir", maps(ADMIN, person("bo")));
-        },
+    let changes: [(Edit, &str); 3] = [
+        (
+            |site| {
+                site.stranger_strips(ADMIN);
+                site.eks.stranger_deletes(ADMIN);
+                site.settle();
+                site.delete("ada");
+            },
+            ADOPT,
+        ),
+        (|site| _ = site.mapping("ada", maps("role/other", person("ada"))), CONFIRM),
+        (
+            |site| {
+                site.delete("ada");
+                site.mapping("heir", maps(ADMIN, person("bo")));
+            },
+            ADOPT,
+        ),
     ];
-    for (mode, change) in [Mode::ConfigMap, Mode::Api].into_iter().flat_map(|mode| changes.map(|it| (mode, it))) {
+    for (mode, (change, way_on)) in
+        [Mode::ConfigMap, Mode::Api].into_iter().flat_map(|mode| changes.map(|it| (mode, it)))
+    {
         let mut site = Site::in_mode(mode);
         site.stranger_appends(ADMIN, &person("ada"));
         site.eks.stranger_puts(ADMIN, standard(person("ada")));
         site.mapping("ada", maps(ADMIN, person("ada")));
         site.settle();
         change(&mut site);
-        assert_stalled(&held(&site.settle()), Reason::DeletionHeld, ADOPT);
+        assert_stalled(&held(&site.settle()), Reason::DeletionHeld, way_on);
         assert_eq!(site.access(ADMIN), Some(person("ada")));
+    }
+}
+
+#[test]
+fn adopt_covers_a_former_principal_only_if_it_was_set_while_the_mapping_named_that() {
+    let apply = |site: &mut Site, role: &str, adopt: bool| {
+        let consent = if adopt { Consent::EarlierGrant } else { Consent::OwnGrant };
+        site.mapping("ada", Claim { adopt, ..maps(role, person("ada")) }).consent = consent;
+        site.settle()
+    };
+    for (mode, was_adopted) in [Mode::ConfigMap, Mode::Api].into_iter().flat_map(|mode| [(mode, false), (mode, true)]) {
+        let mut site = Site::in_mode(mode);
+        site.stranger_appends(ADMIN, &person("ada"));
+        site.eks.stranger_puts(ADMIN, standard(person("ada")));
+        apply(&mut site, ADMIN, was_adopted);
+        site.crash_after(0);
+        let plan = apply(&mut site, "role/other", true);
+        if !was_adopted {
+            assert_stalled(&held(&plan), Reason::DeletionHeld, CONFIRM);
+            site.delete("ada");
+            site.request("ada").last_claim = Some(maps("role/other", person("ada")).into());
+            assert_stalled(&held(&site.settle()), Reason::DeletionHeld, CONFIRM);
+            assert_eq!(site.access(ADMIN), Some(person("ada")), "{mode:?}");
+            site.request("ada").consent = Consent::Anything;
+            site.settle();
+        }
+        assert_eq!(site.access(ADMIN), None, "{mode:?}, {was_adopted}");
     }
 }
 

@@ -4,7 +4,7 @@ use drover_core::access::{Claim, Consent, Identity, Intent, Request};
 use drover_crds::Reason;
 
 use crate::support::identities::{fargate, linux, person};
-use crate::support::site::{Answers, Site, codes, maps, maps_account, nodes_on};
+use crate::support::site::{Answers, Site, WRITES, codes, maps, maps_account, nodes_on};
 use crate::support::{ACCOUNT, arn, assert_stalled, at, iam};
 
 const ADMIN: &str = "role/admin";
@@ -211,6 +211,33 @@ fn an_account_that_drover_may_be_signing_in_through_is_protected() {
 
     site.stranger_appends("role/drover", &person("drover"));
     assert_eq!(site.settle().answer("ours"), Ok(()));
+}
+
+#[test]
+fn a_handover_that_crashes_at_any_write_leaves_no_access_unrecorded() {
+    for writes in 0..=WRITES {
+        let mut site = granted();
+        site.delete("first");
+        site.mapping("second", maps(ADMIN, person("bo")));
+        site.crash_after(writes);
+        let requests = std::mem::take(&mut site.requests);
+        site.settle();
+        assert_eq!((site.ledger().grants.len(), site.entries(ADMIN).len()), (1, 1), "after {writes} writes");
+
+        site.requests = requests;
+        assert_eq!((site.settle().answer("second"), site.entries(ADMIN)), (Ok(()), vec![person("bo")]));
+        assert!(site.ledger().grants.values().all(|grant| !grant.is_changing));
+    }
+}
+
+#[test]
+fn an_edit_that_only_aws_auth_has_when_its_mapping_is_lost_is_reported() {
+    let mut site = granted();
+    site.mapping("first", maps(ADMIN, person("bo")));
+    site.crash_after(3);
+    site.orphan("first");
+    assert!(codes(&site.settle().findings).contains(&"access-remains"));
+    assert_eq!(site.entries(ADMIN), [person("bo")]);
 }
 
 #[test]
