@@ -28,7 +28,7 @@ demo: build tools
 ## Runs every test, or those whose names contain ONLY.
 test: build tools
 	@scripts/install-debian-tools.sh $(DROVER_CACHE) promtool cloud-init
-	cargo test $(CARGO_FLAGS) --no-fail-fast -- $(ONLY)
+	scripts/run-tests.sh $(CARGO_FLAGS) --no-fail-fast -- $(ONLY)
 
 ## Runs the tests of the decisions, the controllers and the simulation, which need neither the AWS SDK nor the sandbox.
 quick: claim-target
