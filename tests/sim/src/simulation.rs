@@ -120,7 +120,8 @@ impl Player {
 
     /// A day later a new process, which remembers nothing, must find nothing to do.
     async fn stay_settled(&mut self) {
-        self.stage.with(|state| state.record.is_settled = true);
+        // A fault that was meant for a write which never came is not the new process's doing.
+        self.stage.with(|state| (state.record.is_settled, state.faults.next_fate) = (true, None));
         self.pods.clear();
         self.start("first", DAY_SECONDS);
         self.run(Until::Rest, 0).await;

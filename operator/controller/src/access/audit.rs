@@ -171,8 +171,7 @@ async fn audit_aws(
     let mut unclaimed = &known.unclaimed & &suspects;
     if !suspects.is_subset(&known.suspects) {
         let is_theirs = |stack: &Stack| stack.owner().is_some_and(|(group, _)| suspects.contains(&group));
-        let stacks = account.describe_stacks(&is_theirs).await?;
-        unclaimed = stacks.iter().filter_map(|stack| Some(stack.owner()?.0)).collect();
+        unclaimed = findings::left_running(&account.describe_stacks(&is_theirs).await?);
     }
     Ok(AuditResult { observations, asked, suspects, unclaimed })
 }

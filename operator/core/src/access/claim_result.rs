@@ -1,11 +1,11 @@
 //! The access reconciler's answer to one resource.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use drover_crds::{Finding, Reason};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use super::{Claimant, Key, Principal};
+use super::{Claimant, Key, Principal, findings};
 use crate::report::Report;
 
 pub type ClaimResults = BTreeMap<Claimant, ClaimResult>;
@@ -27,12 +27,21 @@ pub struct ClaimResult {
     /// Whether IAM has a mapping's role or user, if IAM has said.
     pub principal_exists: Option<bool>,
     pub findings: Vec<Finding>,
+    /// An access entry that may override one of its grants has yet to be read, as after a restart.
+    pub has_unread_entry: bool,
 }
 
 impl ClaimResult {
     /// Whether it answers this very object, and not a predecessor of the same name.
     pub fn is_about(&self, metadata: &ObjectMeta) -> bool {
         metadata.uid.as_ref() == Some(&self.uid)
+    }
+
+    /// What the status is to have in place of the `reported` findings.
+    pub fn findings_after(&self, reported: &[Finding]) -> Vec<Finding> {
+        let unchecked = reported.iter().filter(|finding| self.has_unread_entry && findings::needs_aws(finding));
+        let all: BTreeSet<_> = self.findings.iter().chain(unchecked).collect();
+        all.into_iter().cloned().collect()
     }
 
     pub fn on_claim(&self, key: &Key) -> Result<(), Report> {

@@ -9,7 +9,7 @@ use super::identity::printable;
 use super::ledger::{Remnant, WayIn};
 use super::{Arn, AwsAuth, Claim, Claimant, Grant, Key, Ledger, Request};
 use crate::report::{Report, clip};
-use crate::stack::GroupId;
+use crate::stack::{GroupId, Phase, Stack};
 use crate::text::some_of;
 
 const MAX_FINDINGS: usize = 50;
@@ -46,6 +46,12 @@ pub fn of_stale_entry(principal: &str) -> Finding {
          delete the entry, and make it again if one of that name should have it"
     );
     finding(Severity::Warning, "entry-stale", &message)
+}
+
+/// The groups that have a stack among these which is not on its way out.
+pub fn left_running(stacks: &[Stack]) -> BTreeSet<GroupId> {
+    let staying = stacks.iter().filter(|stack| !matches!(stack.status.phase(), Phase::Deleting | Phase::Deleted));
+    staying.filter_map(|stack| Some(stack.owner()?.0)).collect()
 }
 
 pub fn of_unclaimed_stacks(GroupId { namespace, name, .. }: &GroupId) -> Finding {

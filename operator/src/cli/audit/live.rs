@@ -40,8 +40,7 @@ pub async fn audit(which: &Which) -> Result<Audit> {
 async fn unclaimed(which: &Which, api: &ClusterClient, ledger: &Ledger) -> Result<Vec<Finding>> {
     let is_here = |group: &GroupId| group.cluster == api.cluster.name;
     let is_wanted = |stack: &Stack| stack.owner().is_some_and(|(group, _)| is_here(&group));
-    let stacks = api.account.describe_stacks(&is_wanted);
-    let groups: BTreeSet<_> = stacks.await.map_err(explain_aws)?.iter().filter_map(|it| Some(it.owner()?.0)).collect();
+    let groups = findings::left_running(&api.account.describe_stacks(&is_wanted).await.map_err(explain_aws)?);
     if groups.is_empty() && ledger.grants.is_empty() {
         return Ok(Vec::new());
     }

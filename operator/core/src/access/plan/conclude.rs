@@ -20,10 +20,12 @@ impl<'a> Merge<'a> {
             let claims = self.served.get(key).map_or(&[][..], Vec::as_slice);
             let mut found = findings::of_grant(grant, claims, &self.aws_auth, &self.requests);
             found.extend(self.finding_on_entry(key, grant, claims));
+            let is_unread = self.plan.looks.contains(key) && self.eks.entries.is_some_and(|it| !it.knows(key));
             for claimant in grant.all_claimants() {
                 let Some(claim_result) = claim_results.get_mut(claimant) else { continue };
                 claim_result.findings.extend(found.iter().cloned());
                 claim_result.findings.sort();
+                claim_result.has_unread_entry |= is_unread;
                 if let Some(release) = &mut claim_result.release {
                     *release = Err(self.why_still_held(key, grant));
                 }
@@ -74,6 +76,7 @@ impl<'a> Merge<'a> {
                 .or_else(|| self.report_of_standing(request)),
             principal_exists: self.principal_exists(request),
             findings: Vec::new(),
+            has_unread_entry: false,
         }
     }
 

@@ -51,7 +51,7 @@ impl Planner<'_> {
         status.ready_nodes = ready_nodes(facts);
         status.template_summary = summarise(facts);
         if facts.claim_result.is_about(&facts.group.metadata) {
-            status.progress.findings.clone_from(&facts.claim_result.findings);
+            status.progress.findings = facts.claim_result.findings_after(&status.progress.findings);
         }
         status.progress.findings.extend(self.stranded.take().into_iter().chain(kept_stacks));
         if report.is_ready() {
