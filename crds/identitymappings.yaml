@@ -114,7 +114,9 @@ spec:
                 - message: must be the 12 digits of an AWS account, in quotes
                   rule: self.matches('^[0-9]{12}$')
               adopt:
-                description: "Takes over a grant that someone else has made: the mapping may replace it, and deleting the mapping revokes it."
+                description: |-
+                  Takes over a grant that someone else has made: the mapping may replace it, and deleting the mapping revokes it.
+                  It covers a principal that the mapping no longer names only if it was set while the mapping did.
                 type: boolean
               arn:
                 description: >-

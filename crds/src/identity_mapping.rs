@@ -63,6 +63,7 @@ pub struct IdentityMappingSpec {
     #[schemars(with = "Option<rules::Moment>")]
     pub expires_at: Option<Time>,
     /// Takes over a grant that someone else has made: the mapping may replace it, and deleting the mapping revokes it.
+    /// It covers a principal that the mapping no longer names only if it was set while the mapping did.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
     /// `Delete`, the default, revokes the grant with the resource; `Orphan` leaves it.

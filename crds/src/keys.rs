@@ -8,7 +8,8 @@ pub const FINALIZER: &str = "eks.drover.dev/finalizer";
 /// On any resource: a new value makes Drover read AWS afresh and skip any back-off.
 pub const RECONCILE_NOW: &str = "eks.drover.dev/reconcile-requested-at";
 /// On a resource, or on its WorkloadCluster, set to `true`: its deletion is not held. On a NodeGroup, set to the name of
-/// the stack that it adopted: that stack may be deleted.
+/// the stack that it adopted: that stack may be deleted. On an IdentityMapping, set to an ARN or an account: that may
+/// lose the access that it had before the mapping.
 pub const CONFIRM_DELETE: &str = "eks.drover.dev/confirm-delete";
 /// On a NodeGroup or IdentityMapping, set to `true`: as `deletionPolicy: Orphan`, but a GitOps self-heal leaves it.
 pub const ORPHAN: &str = "eks.drover.dev/orphan";

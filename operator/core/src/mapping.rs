@@ -63,7 +63,9 @@ fn is_held(mapping: &IdentityMapping) -> bool {
 
 /// What `status.findings` is to have.
 pub fn findings(mapping: &IdentityMapping, claim_result: &ClaimResult) -> Vec<Finding> {
-    findings::foremost(claim_result.findings.iter().cloned().chain(missing_principal(mapping, claim_result)).collect())
+    let mut all = claim_result.findings_after(mapping.status.as_ref().map_or(&[], |status| &status.progress.findings));
+    all.extend(missing_principal(mapping, claim_result));
+    findings::foremost(all)
 }
 
 /// Until IAM has been asked again, as after a restart, what the status says stands.

@@ -167,11 +167,16 @@ async fn audit_aws(
     }
     eks.inventory_loaded().await?;
     let is_suspect = |group: &GroupId| group.cluster == eks.name && !is_claimed(&stores, &resource, group);
-    let suspects: BTreeSet<_> = eks.poller.inventory.groups().into_iter().filter(is_suspect).collect();
+    let mut suspects: BTreeSet<_> = eks.poller.inventory.groups().into_iter().filter(is_suspect).collect();
     let mut unclaimed = &known.unclaimed & &suspects;
     if !suspects.is_subset(&known.suspects) {
         let is_theirs = |stack: &Stack| stack.owner().is_some_and(|(group, _)| suspects.contains(&group));
-        unclaimed = findings::left_running(&account.describe_stacks(&is_theirs).await?);
+        let stacks = account.describe_stacks(&is_theirs).await?;
+        unclaimed = findings::left_running(&stacks);
+        // A deletion may yet fail, so the next round asks again.
+        for (group, _) in stacks.iter().filter_map(Stack::owner).filter(|(group, _)| !unclaimed.contains(group)) {
+            suspects.remove(&group);
+        }
     }
     Ok(AuditResult { observations, asked, suspects, unclaimed })
 }

@@ -63,6 +63,7 @@ pub struct Seen {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts of a stored format")]
 pub struct Grant {
     pub principal: Principal,
     /// What Drover writes for it.
@@ -116,6 +117,8 @@ pub struct Standing {
     pub identity: Identity,
     #[serde(default, skip_serializing_if = "is_default")]
     pub policies: Policies,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_adopted: bool,
 }
 
 impl Standing {
@@ -202,7 +205,8 @@ impl Grant {
             return self.standing.as_deref().cloned();
         }
         let claimant = self.claimants.first()?.clone();
-        Some(Standing { claimant, identity: self.identity.clone(), policies: self.policies.clone() })
+        let (identity, policies) = (self.identity.clone(), self.policies.clone());
+        Some(Standing { claimant, identity, policies, is_adopted: self.is_adopted })
     }
 
     /// Its claimants, and that of the mapping that it lies over.

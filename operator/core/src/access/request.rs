@@ -59,6 +59,8 @@ pub struct Request {
     pub intent: Intent,
     pub upcoming: Option<Upcoming>,
     pub consent: Consent,
+    /// The principal that `confirm-delete` names: it may lose its earlier access, and nothing else is confirmed.
+    pub confirmed_loss: Option<Key>,
     pub lapse: Option<Lapse>,
     /// What a leaving mapping asked for. It may have been granted though the ledger, if that was lost, does not say so.
     pub last_claim: Option<Box<Claim>>,
@@ -101,6 +103,8 @@ impl Request {
         } else if spec.adopt {
             request.consent = Consent::EarlierGrant;
         }
+        let annotation = |key: &str| dependent.metadata.annotations.as_ref()?.get(key);
+        request.confirmed_loss = annotation(keys::CONFIRM_DELETE).map(|value| Key::of_principal(value));
         let lookup = spec.permission_set.as_ref().map(|name| permission_sets.role_of(name));
         let role = if let Some(Lookup::Found(role)) = lookup { Some(role.to_string()) } else { None };
         let claim = Claim::as_written(spec, role.as_deref());
@@ -123,8 +127,7 @@ impl Request {
             Box::new(PermissionSet { wait: wait_for_role(&name, lookup, permission_sets), name })
         });
         if let Ok(mut claim) = claim {
-            claim.confirmed_id =
-                dependent.metadata.annotations.as_ref().and_then(|all| all.get(keys::CONFIRM_PRINCIPAL)).cloned();
+            claim.confirmed_id = annotation(keys::CONFIRM_PRINCIPAL).cloned();
             request.intent =
                 if claim.flaw().is_some() { Intent::Invalid(claim.into()) } else { Intent::Claims(vec![claim]) };
         } else if lookup == Some(Lookup::Absent) {
@@ -177,6 +180,7 @@ impl Request {
             intent: Intent::Frozen,
             upcoming: None,
             consent: Consent::OwnGrant,
+            confirmed_loss: None,
             lapse: None,
             last_claim: None,
             was_granted: false,
@@ -200,10 +204,10 @@ impl Request {
         }
     }
 
-    /// Whether a mapping is, or was last, about someone else.
+    /// Whether a mapping is about someone else, or may have been when it was deleted.
     pub fn names_another(&self, key: &Key) -> bool {
         if self.intent == Intent::Leaving {
-            self.last_claim.as_ref().is_some_and(|claim| claim.principal.key() != *key)
+            self.last_claim.as_ref().is_none_or(|claim| claim.principal.key() != *key)
         } else {
             self.releases(key)
         }

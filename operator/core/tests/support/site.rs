@@ -137,7 +137,11 @@ impl Site {
 
     /// It stays, as a finalizer would keep it, until it is released.
     pub fn delete(&mut self, name: &str) {
-        self.request(name).intent = Intent::Leaving;
+        let request = self.request(name);
+        if request.claimant.kind == ClaimantKind::IdentityMapping {
+            request.last_claim = request.claims().first().cloned().map(Box::new).or(request.last_claim.take());
+        }
+        request.intent = Intent::Leaving;
     }
 
     /// `is_watched` is whether the operator sees it go.

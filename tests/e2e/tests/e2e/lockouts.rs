@@ -93,8 +93,14 @@ async fn a_deletion_spares_earlier_grants_and_the_last_administrator_and_otherwi
     admin.gone().await;
     assert_eq!(aws_auth.username(ADMIN_ROLE).await, None);
 
-    let team = world.apply_mapping("team", json!({})).await;
+    aws_auth.append(&entry(&role("former"), "team", &["developers"])).await;
+    world.apply_mapping("team", json!({"arn": role("former")})).await.ready().await;
+    let team = world.apply_mapping("team", json!({"adopt": true})).await;
+    let message = team.stalls("DeletionHeld", "role/former had its access before").await;
+    assert_eq!(aws_auth.username(&role("former")).await.unwrap(), "team");
+    run_first_command(&world, &message).await;
     team.shows("Ready", "Granted", "IAM has no such role").await;
+    assert_eq!(aws_auth.username(&role("former")).await, None);
     team.finds("principal-missing").await;
     world.create_role("team").unwrap();
     team.shows("Ready", "Granted", "can sign in").await;

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use super::consent::orphans;
+use super::consent::{CONFIRM_DELETE, orphans};
 use super::group::reports_ready;
 use super::standing::{MASTERS, Moment, RESTORATION, expires, has_expired};
 use super::timeline::{Step, Timeline, timelines};
@@ -35,6 +35,7 @@ pub fn removes_an_earlier_grant(records: &Records) -> Vec<String> {
         }
         let may_revoke = |mapping: &Change| {
             records.is_confirmed(&mapping.object, end.revision)
+                || annotation(&mapping.object, CONFIRM_DELETE).is_some_and(|named| key(named) == timeline.principal)
                 || expires(&mapping.object)
                 || (mapping.object["spec"]["adopt"] == true && !goes_with_its_cluster(records, timeline, mapping))
         };

@@ -179,6 +179,7 @@ pub fn succeeding(old: &Grant, claim: &Claim, claimant: &Claimant) -> Grant {
     Grant {
         entry,
         standing: standing.map(Box::new),
+        is_adopted: claim.adopt && old.predates_drover(),
         only_entry: old.only_entry,
         full_arn: old.full_arn.clone(),
         ..Grant::new(claim, claimant, old.before)

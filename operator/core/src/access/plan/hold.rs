@@ -55,7 +55,8 @@ impl Merge<'_> {
 
     /// Whether the access is older than its mapping, which has not said that it takes that over.
     pub fn needs_adopting(&self, grant: &Grant) -> bool {
-        self.owner_of(grant).is_some_and(|owner| !may_take_earlier_access(owner, grant))
+        let may_take = |owner| may_take_earlier_access(owner, &grant.principal.key(), grant.is_adopted);
+        grant.predates_drover() && self.owner_of(grant).is_some_and(|owner| !may_take(owner))
     }
 
     /// Once it is gone or on its way, whoever removed it, there is nothing left to hold.
@@ -88,13 +89,13 @@ impl Merge<'_> {
     }
 }
 
-/// Whether the mapping may take away whatever the principal had before it. `spec.adopt` counts for one that it no longer
+/// Whether the mapping may take away what the principal had before it. `spec.adopt` counts for one that it no longer
 /// names only if it was set while it did: it may have been set for the next.
-pub fn may_take_earlier_access(owner: &Request, grant: &Grant) -> bool {
-    !grant.predates_drover()
+pub fn may_take_earlier_access(owner: &Request, key: &Key, was_adopted: bool) -> bool {
+    owner.confirmed_loss.as_ref() == Some(key)
         || match owner.consent {
             Consent::OwnGrant => false,
-            Consent::EarlierGrant => grant.is_adopted || !owner.names_another(&grant.principal.key()),
+            Consent::EarlierGrant => was_adopted || !owner.names_another(key),
             Consent::Anything => true,
         }
 }
@@ -106,7 +107,7 @@ fn earlier_grant(principal: &Principal, key: &Key, owner: &Request) -> Report {
         ("its username, a group or a policy", "ask for those rights in spec".into())
     };
     let revoke = if owner.names_another(key) {
-        owner.claimant.annotate_command(keys::CONFIRM_DELETE, "true")
+        owner.claimant.annotate_command(keys::CONFIRM_DELETE, &principal.to_string())
     } else {
         owner.claimant.patch_command("adopt", "true")
     };

@@ -309,7 +309,8 @@ impl<'a> Merge<'a> {
             if required_reads::is_renaming(stored, grant) {
                 // The ledger already knows whose the principal is, so the new identity can be recorded after the write.
                 grant.clone_from(stored);
-            } else if is_person_in_aws_auth(stored) && is_person_in_aws_auth(grant) {
+            } else if is_person_in_aws_auth(stored) && is_person_in_aws_auth(grant) && grant.expires_at.is_none() {
+                // One that expires stays on record until then, whatever aws-auth has.
                 grant.is_changing = stored.is_changing || stored.identity != grant.identity;
             }
         }

@@ -33,9 +33,13 @@ impl Merge<'_> {
 
     pub fn admit_as_standing(&mut self, claim: &Claim, claimant: &Claimant) -> Result<(), Report> {
         let key = claim.principal.key();
-        let asked =
-            Standing { claimant: claimant.clone(), identity: claim.identity.clone(), policies: claim.policies.clone() };
         let grant = &self.grants[&key];
+        let asked = Standing {
+            claimant: claimant.clone(),
+            identity: claim.identity.clone(),
+            policies: claim.policies.clone(),
+            is_adopted: claim.adopt && grant.predates_drover(),
+        };
         if grant.standing.as_deref() != Some(&asked) {
             let holders = grant.standing.iter().map(|it| &it.claimant).filter(|it| self.holds(it, &key)).collect();
             let incumbent = Incumbent { grant: Some(grant), holders, is_vacating: true };
@@ -87,20 +91,21 @@ impl Merge<'_> {
         let owner = self.requests.get(&had.claimant).copied().filter(|owner| owner.consent < Consent::Anything);
         let Some(owner) = owner.filter(|_| self.withdrawal(&had.claimant, key).is_none()) else { return };
         let left = grant.standing.as_ref().map(|standing| standing.spec());
-        let loses_earlier =
-            !may_take_earlier_access(owner, grant) && !left.as_ref().is_some_and(|left| had.spec().is_within(left));
+        let loses_earlier = grant.predates_drover()
+            && !may_take_earlier_access(owner, key, had.is_adopted)
+            && !left.as_ref().is_some_and(|left| had.spec().is_within(left));
         let is_demoted = had.spec().administer() && !left.is_some_and(|left| left.administer());
-        let why = if loses_earlier {
-            "had its access before this mapping"
+        let (why, confirmation) = if loses_earlier {
+            ("had its access before this mapping", grant.principal.to_string())
         } else if is_demoted && self.other_administrator(&[&had.claimant]) != Other::Found {
-            "may be the last administrator"
+            ("may be the last administrator", "true".into())
         } else {
             return;
         };
         let message = format!(
             "{} {why}, and would not get that back when its temporary grant ends; to go on, run `{}`",
             grant.principal,
-            had.claimant.annotate_command(keys::CONFIRM_DELETE, "true")
+            had.claimant.annotate_command(keys::CONFIRM_DELETE, &confirmation)
         );
         let report = Report::stalled(Reason::DeletionHeld, message);
         self.held.insert(key.clone(), Hold { claimants: vec![had.claimant.clone()], report });
@@ -124,7 +129,8 @@ impl Merge<'_> {
         let is_in_effect = is_entry_done && (grant.only_entry || self.aws_auth.maps(&grant.principal, &grant.identity));
         let standing = grant.standing.as_ref().filter(|standing| standing.spec() == grant.spec())?;
         let claimants = [standing.claimant.clone()].into();
-        is_in_effect.then(|| Grant { claimants, expires_at: None, standing: None, ..grant.clone() })
+        let is_adopted = standing.is_adopted;
+        is_in_effect.then(|| Grant { claimants, is_adopted, expires_at: None, standing: None, ..grant.clone() })
     }
 
     /// What a standing mapping says while it is overlaid. The person can sign in, so it is Ready.

@@ -15,6 +15,7 @@ const ADMIN: &str = "role/admin";
 const ADOPT: &str = r#"kubectl patch identitymapping ada -n platform --type merge -p '{"spec":{"adopt":true}}'"#;
 const ORPHAN: &str = r#"-n platform --type merge -p '{"spec":{"deletionPolicy":"Orphan"}}'"#;
 const CONFIRM: &str = "kubectl annotate identitymapping ada -n platform --overwrite eks.drover.dev/confirm-delete=true";
+const CONFIRM_LOSS: &str = "--overwrite eks.drover.dev/confirm-delete=arn:aws:iam::111122223333:role/admin`";
 
 fn admin() -> Identity {
     named("ada", &["system:masters"])
@@ -91,7 +92,7 @@ fn an_earlier_grant_stays_so_through_a_repair_a_new_arn_and_a_successor() {
             },
             ADOPT,
         ),
-        (|site| _ = site.mapping("ada", maps("role/other", person("ada"))), CONFIRM),
+        (|site| _ = site.mapping("ada", maps("role/other", person("ada"))), CONFIRM_LOSS),
         (
             |site| {
                 site.delete("ada");
@@ -114,31 +115,65 @@ fn an_earlier_grant_stays_so_through_a_repair_a_new_arn_and_a_successor() {
     }
 }
 
+/// The mapping `ada` of a role that could already sign in as it asks.
+fn over_earlier_access(mode: Mode, adopt: bool) -> Site {
+    let mut site = Site::in_mode(mode);
+    site.stranger_appends(ADMIN, &person("ada"));
+    site.eks.stranger_puts(ADMIN, standard(person("ada")));
+    point_at(&mut site, ADMIN, adopt);
+    site.crash_after(0);
+    site
+}
+
+fn point_at(site: &mut Site, role: &str, adopt: bool) -> Plan {
+    let consent = if adopt { Consent::EarlierGrant } else { Consent::OwnGrant };
+    site.mapping("ada", Claim { adopt, ..maps(role, person("ada")) }).consent = consent;
+    site.settle()
+}
+
 #[test]
 fn adopt_covers_a_former_principal_only_if_it_was_set_while_the_mapping_named_that() {
-    let apply = |site: &mut Site, role: &str, adopt: bool| {
-        let consent = if adopt { Consent::EarlierGrant } else { Consent::OwnGrant };
-        site.mapping("ada", Claim { adopt, ..maps(role, person("ada")) }).consent = consent;
-        site.settle()
-    };
-    for (mode, was_adopted) in [Mode::ConfigMap, Mode::Api].into_iter().flat_map(|mode| [(mode, false), (mode, true)]) {
-        let mut site = Site::in_mode(mode);
-        site.stranger_appends(ADMIN, &person("ada"));
-        site.eks.stranger_puts(ADMIN, standard(person("ada")));
-        apply(&mut site, ADMIN, was_adopted);
-        site.crash_after(0);
-        let plan = apply(&mut site, "role/other", true);
-        if !was_adopted {
-            assert_stalled(&held(&plan), Reason::DeletionHeld, CONFIRM);
-            site.delete("ada");
-            site.request("ada").last_claim = Some(maps("role/other", person("ada")).into());
-            assert_stalled(&held(&site.settle()), Reason::DeletionHeld, CONFIRM);
-            assert_eq!(site.access(ADMIN), Some(person("ada")), "{mode:?}");
-            site.request("ada").consent = Consent::Anything;
-            site.settle();
-        }
-        assert_eq!(site.access(ADMIN), None, "{mode:?}, {was_adopted}");
+    for mode in [Mode::ConfigMap, Mode::Api] {
+        let mut site = over_earlier_access(mode, true);
+        point_at(&mut site, "role/other", true);
+        assert_eq!(site.access(ADMIN), None, "{mode:?}");
+
+        let mut site = over_earlier_access(mode, false);
+        assert_stalled(&held(&point_at(&mut site, "role/other", true)), Reason::DeletionHeld, CONFIRM_LOSS);
+        site.delete("ada");
+        assert_stalled(&held(&site.settle()), Reason::DeletionHeld, CONFIRM_LOSS);
+        // As when its spec is invalid, or its permission set has not been looked up.
+        site.request("ada").last_claim = None;
+        site.request("ada").confirmed_loss = Some(key("role/other"));
+        assert_stalled(&held(&site.settle()), Reason::DeletionHeld, CONFIRM_LOSS);
+        assert_eq!(site.access(ADMIN), Some(person("ada")), "{mode:?}");
+
+        site.request("ada").confirmed_loss = Some(key(ADMIN));
+        site.settle();
+        assert_eq!(site.access(ADMIN), None, "{mode:?}");
     }
+}
+
+#[test]
+fn under_an_overlay_it_is_the_standing_mappings_own_adoption_that_counts() {
+    for was_adopted in [false, true] {
+        let mut site = over_earlier_access(Mode::ConfigMap, was_adopted);
+        let expires_at = Some(at(site.eks.now + 1000));
+        let overlay = Claim { adopt: !was_adopted, expires_at, ..maps(ADMIN, person("on-call")) };
+        site.mapping("on-call", overlay).expires_at = expires_at;
+        site.settle();
+        assert_eq!(site.access(ADMIN), Some(person("on-call")));
+        let plan = point_at(&mut site, "role/other", true);
+        assert_eq!(plan.claim_result("ada").held.is_some(), !was_adopted);
+    }
+}
+
+#[test]
+fn confirming_a_loss_by_name_does_not_give_up_the_last_administrator() {
+    let mut site = with_one_admin(BACKENDS[0]);
+    site.delete("ada");
+    site.request("ada").confirmed_loss = Some(key(ADMIN));
+    assert_stalled(&held(&site.settle()), Reason::DeletionHeld, "last administrator");
 }
 
 #[test]

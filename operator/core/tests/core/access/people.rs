@@ -231,6 +231,18 @@ fn a_handover_that_crashes_at_any_write_leaves_no_access_unrecorded() {
 }
 
 #[test]
+fn an_overlay_that_is_lost_before_it_reached_aws_auth_leaves_the_standing_mapping_in_charge() {
+    let mut site = granted();
+    let expires_at = Some(at(site.eks.now + 1000));
+    site.mapping("on-call", Claim { expires_at, ..maps(ADMIN, person("on-call")) }).expires_at = expires_at;
+    site.crash_after(2);
+    site.orphan("on-call");
+    site.mapping("first", maps(ADMIN, person("bo")));
+    site.settle();
+    assert_eq!(site.entries(ADMIN), [person("bo")]);
+}
+
+#[test]
 fn an_edit_that_only_aws_auth_has_when_its_mapping_is_lost_is_reported() {
     let mut site = granted();
     site.mapping("first", maps(ADMIN, person("bo")));
