@@ -1,6 +1,6 @@
 //! Killing the operator just before and just after each write of a create, a roll and a delete changes no outcome.
 //!
-//! `DROVER_SWEEP=all` kills it at every write. Otherwise it is killed at a seeded sample.
+//! `DROVER_SWEEP=all` kills it at every write. Otherwise it is killed after seeded numbers of writes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::pin::pin;
@@ -11,9 +11,9 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-const SAMPLE: usize = 12;
 /// One life of a group takes several kills. So many writes pass between two, or no recovery would be seen through.
-const WRITES_BETWEEN_KILLS: usize = 3;
+const FEWEST_BETWEEN_KILLS: usize = 3;
+const MOST_BETWEEN_SAMPLED_KILLS: usize = 15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
@@ -38,15 +38,41 @@ enum Side {
     After,
 }
 
+const SIDES: [Side; 2] = [Side::Before, Side::After];
+
+type Outcomes = BTreeMap<Stage, Value>;
+
+enum Plan {
+    /// The kills that are still to come.
+    At(BTreeSet<(Write, Side)>),
+    /// At whichever write comes, since that depends on timing.
+    Sample(fastrand::Rng),
+}
+
+impl Plan {
+    /// On which side of this write to kill, and how many writes to spare after that.
+    fn take_kill(&mut self, write: &Write) -> Option<(Side, usize)> {
+        match self {
+            Self::At(kills) => {
+                let side = SIDES.into_iter().find(|side| kills.remove(&(write.clone(), *side)))?;
+                Some((side, FEWEST_BETWEEN_KILLS))
+            }
+            Self::Sample(dice) => {
+                Some((dice.choice(SIDES)?, dice.usize(FEWEST_BETWEEN_KILLS..=MOST_BETWEEN_SAMPLED_KILLS)))
+            }
+        }
+    }
+}
+
 struct Sweep<'a> {
     world: &'a World,
     operator: Option<Operator>,
     arrivals: UnboundedReceiver<PendingWrite>,
-    /// The kills that are still to come.
-    planned: BTreeSet<(Write, Side)>,
+    plan: Plan,
     /// What the present life of a group has written.
     written: Vec<Write>,
-    writes_since_kill: usize,
+    kills: BTreeSet<(Write, Side)>,
+    writes_to_spare: usize,
 }
 
 impl Sweep<'_> {
@@ -64,17 +90,15 @@ impl Sweep<'_> {
     async fn receive(&mut self, stage: Stage, pending: PendingWrite) {
         let earlier = self.written.iter().filter(|write| write.stage == stage && write.what == pending.what).count();
         let write = Write { stage, what: pending.what.clone(), nth: earlier + 1 };
-        let may_kill = self.writes_since_kill >= WRITES_BETWEEN_KILLS;
-        let side = [Side::Before, Side::After]
-            .into_iter()
-            .find(|side| may_kill && self.planned.remove(&(write.clone(), *side)));
-        let Some(side) = side else {
+        let kill = if self.writes_to_spare == 0 { self.plan.take_kill(&write) } else { None };
+        let Some((side, writes_to_spare)) = kill else {
             drop(pending.allow());
-            self.writes_since_kill += 1;
+            self.writes_to_spare = self.writes_to_spare.saturating_sub(1);
             return self.written.push(write);
         };
 
         println!("killing the operator: {side:?} {write:?}");
+        self.kills.insert((write.clone(), side));
         // Frozen, it keeps its connection open and learns nothing of the answer.
         let operator = self.operator.take().unwrap();
         operator.signal(Signal::SIGSTOP);
@@ -87,15 +111,41 @@ impl Sweep<'_> {
         }
         operator.kill().await;
         while self.arrivals.try_recv().is_ok() {}
-        (self.operator, self.writes_since_kill) = (Some(self.world.spawn_operator(&[])), 0);
+        (self.operator, self.writes_to_spare) = (Some(self.world.spawn_operator(&[])), writes_to_spare);
     }
 
-    async fn live_again(&mut self, group: &str, undisturbed: &BTreeMap<Stage, Value>) {
-        (self.written, self.writes_since_kill) = (Vec::new(), WRITES_BETWEEN_KILLS);
+    async fn live_again(&mut self, group: &str, undisturbed: &Outcomes) {
+        (self.written, self.writes_to_spare) = (Vec::new(), 0);
         for stage in STAGES {
+            // Every stage has more writes than this, so a sample skips none.
+            self.writes_to_spare = self.writes_to_spare.min(FEWEST_BETWEEN_KILLS);
             self.take_through(stage, group).await;
             assert_eq!(outcome(self.world, group).await, undisturbed[&stage], "after the {stage:?} of {group}");
         }
+    }
+
+    async fn kill_at_a_sample(&mut self, undisturbed: &Outcomes) {
+        self.plan = Plan::Sample(fastrand::Rng::with_seed(1));
+        self.live_again("life-01", undisturbed).await;
+        assert_eq!(self.kills.iter().map(|(write, _)| write.stage).collect::<BTreeSet<_>>(), STAGES.into());
+    }
+
+    async fn kill_at_every_write(&mut self, undisturbed: &Outcomes) {
+        let all: BTreeSet<_> = self.written.iter().flat_map(|write| SIDES.map(|side| (write.clone(), side))).collect();
+        self.plan = Plan::At(all.clone());
+        for life in 1.. {
+            let earlier = self.kills.len();
+            self.live_again(&format!("life-{life:02}"), undisturbed).await;
+            if [earlier, all.len()].contains(&self.kills.len()) {
+                break;
+            }
+        }
+
+        // How many statuses a stage writes depends on timing, so the last few of the first life may never come again.
+        let missed = &all - &self.kills;
+        println!("killed it at {} of {} points; never reached {missed:#?}", self.kills.len(), all.len());
+        assert!(missed.len() < self.kills.len(), "too few kills");
+        assert!(missed.iter().all(|(write, _)| write.what.ends_with("/status")));
     }
 }
 
@@ -148,7 +198,6 @@ async fn outcome(world: &World, group: &str) -> Value {
 
 #[tokio::test]
 async fn a_crash_before_or_after_any_write_changes_no_outcome() {
-    let is_whole = std::env::var("DROVER_SWEEP").is_ok_and(|extent| extent == "all");
     let mut world = World::start_with(Options::default()).await;
     world.aws_auth().append(&entry(&role("stranger"), "stranger", &["viewers"])).await;
     world.apply_mapping("team", json!({})).await.ready().await;
@@ -156,9 +205,10 @@ async fn a_crash_before_or_after_any_write_changes_no_outcome() {
         operator: world.operator.take(),
         arrivals: world.intercept_writes().await.unwrap(),
         world: &world,
-        planned: BTreeSet::new(),
+        plan: Plan::At(BTreeSet::new()),
         written: Vec::new(),
-        writes_since_kill: 0,
+        kills: BTreeSet::new(),
+        writes_to_spare: 0,
     };
 
     let mut undisturbed = BTreeMap::new();
@@ -172,27 +222,11 @@ async fn a_crash_before_or_after_any_write_changes_no_outcome() {
         assert!(sweep.written.iter().any(|write| write.what == what), "no {what} among {:#?}", sweep.written);
     }
 
-    let sides = |write: &Write| [(write.clone(), Side::Before), (write.clone(), Side::After)];
-    let mut kills: Vec<_> = sweep.written.iter().flat_map(sides).collect();
-    if !is_whole {
-        kills.sort();
-        fastrand::Rng::with_seed(1).shuffle(&mut kills);
-        kills.truncate(SAMPLE);
+    if std::env::var("DROVER_SWEEP").is_ok_and(|extent| extent == "all") {
+        sweep.kill_at_every_write(&undisturbed).await;
+    } else {
+        sweep.kill_at_a_sample(&undisturbed).await;
     }
-    sweep.planned.extend(kills.iter().cloned());
-    for life in 1.. {
-        let outstanding = sweep.planned.len();
-        sweep.live_again(&format!("life-{life:02}"), &undisturbed).await;
-        if !is_whole || [0, outstanding].contains(&sweep.planned.len()) {
-            break;
-        }
-    }
-
-    // How many statuses a stage writes depends on timing, so the last few of the first life may never come again.
-    let Sweep { planned: missed, operator, .. } = sweep;
-    println!("killed it at {} of {} points; never reached {missed:#?}", kills.len() - missed.len(), kills.len());
-    assert!(missed.len() * 2 < kills.len(), "too few kills");
-    assert!(!is_whole || missed.iter().all(|(write, _)| write.what.ends_with("/status")));
-    world.operator = operator;
+    world.operator = sweep.operator;
     world.finish().await;
 }
