@@ -22,7 +22,9 @@ async fn replacing_deleting_or_fighting_over_aws_auth_locks_nobody_out() {
     let manifest = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}).to_string();
     let writes = aws_auth.writes_by_operator().await;
     for _ in 0..8 {
-        let words = ["--kubeconfig", dev.kubeconfig().to_str().unwrap(), "replace", "--force", "-f", "-"];
+        // kubectl validates between the delete and the create, which on a busy machine can outlast Drover's grace.
+        let kubeconfig = dev.kubeconfig().to_str().unwrap();
+        let words = ["--kubeconfig", kubeconfig, "replace", "--force", "--validate=false", "-f", "-"];
         world.kubectl(&words, &manifest).await.success();
     }
     cluster.reconciled().await;
@@ -71,9 +73,9 @@ async fn a_repair_gets_past_writers_of_annotations(world: &World) {
         is_repaired.set(true);
     };
     tokio::join!(annotate("a"), annotate("b"), annotate("c"), repair);
-    let conflicts =
-        world.writes_since(before).into_iter().filter(|write| write.name == "aws-auth" && write.code == 409);
-    assert!(conflicts.count() <= 1, "the first conflict is the last");
+    let mut conflicts = world.kubernetes_writes().unwrap();
+    conflicts.retain(|write| write.time > before && write.name == "aws-auth" && write.code == 409);
+    assert!(conflicts.len() <= 2, "the fence and the edit conflict once each at most: {conflicts:#?}");
 }
 
 #[tokio::test]
