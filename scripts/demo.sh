@@ -43,18 +43,19 @@ source "$dir/env"
 
 say "Starting the operator, with the printed IAM policy, the chart's RBAC and bootstrap's RBAC"
 drover crds | kubectl apply --server-side -f -
-kubectl wait crd --all --for condition=Established >/dev/null
 role=$(drover iam-policy --cluster dev "${others[@]/#/--cluster=}" --node-role-arn arn:aws:iam::111122223333:role/nodes |
   drover-sandbox create-role "$dir" eks-drover)
 for cluster in dev "${others[@]}"; do
   show drover bootstrap --cluster "$cluster" --region "$AWS_REGION" --role-arn "$role"
 done
 scripts/chart-kubeconfig.sh default "$dir/service-account.kubeconfig"
+kubectl wait crd --all --for condition=Established >/dev/null
 set -m
 (
   # shellcheck source=/dev/null
   source "$dir/eks-drover.env"
-  KUBECONFIG=$dir/service-account.kubeconfig exec drover run --metrics-address 127.0.0.1:0 --sweep-interval 10s
+  KUBECONFIG=$dir/service-account.kubeconfig exec drover run --metrics-address 127.0.0.1:0 --sweep-interval 10s \
+    --lease-duration 2m
 ) 2>"$dir/operator.log" &
 operator=$!
 set +m

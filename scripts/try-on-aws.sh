@@ -34,7 +34,8 @@ succeeds() { if "$@" >/dev/null 2>&1; then echo yes; else echo no; fi; }
 start_operator() {
   # In a process group of its own, so that it outlives Ctrl-C and can still clean up.
   set -m
-  KUBECONFIG=$kubeconfig drover run --metrics-address 127.0.0.1:0 --identity trial --log-level debug 2>>"$log" &
+  KUBECONFIG=$kubeconfig drover run --metrics-address 127.0.0.1:0 --identity trial --lease-duration 2m \
+    --log-level debug 2>>"$log" &
   operator=$!
   set +m
 }
@@ -107,8 +108,8 @@ note "Doctor" "$(drover doctor --cluster "$cluster" --region "$region" | awk '{p
 note "Deleting a missing stack succeeds" "$(succeeds aws cloudformation delete-stack --stack-name "drover-trial-$RANDOM-none")"
 kubectl create namespace "$namespace"
 drover crds | kubectl apply --server-side -f -
-kubectl wait crd --all --for condition=Established >/dev/null
 "$(dirname "$0")/chart-kubeconfig.sh" "$namespace" "$kubeconfig"
+kubectl wait crd --all --for condition=Established >/dev/null
 trap finish EXIT
 start_operator
 kubectl apply -f - <<YAML

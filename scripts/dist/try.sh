@@ -28,8 +28,8 @@ done
 # shellcheck source=/dev/null
 source eks/admin-env
 helm install drover "dist/drover-$version.tgz" --namespace drover-system --create-namespace
-kubectl wait crd --all --for condition=Established
 kubectl --kubeconfig eks/dev.kubeconfig apply -f dist/install.yaml
+kubectl wait crd --all --for condition=Established
 container() { kubectl "${@:2}" get deployment drover -n drover-system -o "jsonpath={.spec.template.spec.containers[0].$1}"; }
 [[ $(container image) == */drover:$version && $(container image --kubeconfig eks/dev.kubeconfig) == "$(container image)" ]]
 kubectl --kubeconfig eks/dev.kubeconfig delete -f dist/install.yaml --wait=false
