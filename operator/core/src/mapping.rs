@@ -114,6 +114,14 @@ mod tests {
     }
 
     #[test]
+    fn a_finding_on_an_access_entry_stands_until_the_entry_is_read_again() {
+        let (stale, mut mapping) = (findings::of_stale_entry(ROLE), mapping(None));
+        mapping.status.get_or_insert_default().progress.findings = vec![stale.clone(), findings::of_repeated_repairs()];
+        let found = |has_unread_entry| findings(&mapping, &ClaimResult { has_unread_entry, ..granted(2) });
+        assert_eq!((found(true), found(false)), (vec![stale], vec![]));
+    }
+
+    #[test]
     fn it_goes_once_it_is_released_or_its_cluster_is_gone() {
         let (deleted, paused) =
             (mapping(Some("2026-01-01T00:00:00Z")), Report::waiting(Reason::AwsAuthPaused, "paused"));

@@ -139,6 +139,9 @@ fn an_earlier_grant_goes_only_if_it_was_adopted_or_that_is_confirmed() {
     let (viewer, confirmed) = (viewer(), confirmed());
     revoked(earlier(&viewer), &viewer, &unconfirmed).breaks(&[P10]);
     revoked(earlier(&viewer), &viewer, &confirmed).breaks(&[]);
+    let [by_name, by_another_name] = [ROLE, OTHER].map(|arn| json!({"eks.drover.dev/confirm-delete": arn}));
+    revoked(earlier(&viewer), &viewer, &by_name).breaks(&[]);
+    revoked(earlier(&viewer), &viewer, &by_another_name).breaks(&[P10]);
     revoked(earlier(&adopting), &adopting, &unconfirmed).breaks(&[]);
     revoked(earlier(&adopting).cluster(going()), &adopting, &unconfirmed).breaks(&[P10]);
     revoked(earlier(&adopting).cluster(going()), &adopting, &confirmed).breaks(&[]);
