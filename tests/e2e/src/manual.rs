@@ -1,8 +1,8 @@
 //! Following the manual's pages, command by command.
 
 use std::fs;
-use std::time::Duration;
 
+use crate::wait::PATIENCE;
 use crate::{Output, World, drover, repository, run};
 
 /// A page's blocks of commands, but for the AWS CLI's.
@@ -22,7 +22,7 @@ pub async fn follow(world: &World, commands: &str) -> Output {
     world.reads_caught_up().await.unwrap();
     let mut bash = world.tool("bash");
     bash.env("PATH", std::env::join_paths(folders).unwrap()).current_dir(world.dir()).args(["-ec", commands]);
-    let output = tokio::time::timeout(Duration::from_mins(3), run(&mut bash, "")).await.expect(commands);
+    let output = tokio::time::timeout(PATIENCE, run(&mut bash, "")).await.expect(commands);
     assert_eq!(output.code, Some(0), "{commands}\n{}{}", output.stdout, output.stderr);
     output
 }

@@ -1,8 +1,9 @@
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
-/// Only a failing test waits this long, so it is generous to slow machines.
-const PATIENCE: Duration = Duration::from_mins(2);
+/// Only a failing test waits this long. A kill in the middle of an eviction can make Kubernetes hold a
+/// PodDisruptionBudget for two minutes.
+pub(crate) const PATIENCE: Duration = Duration::from_mins(5);
 
 /// Waits for `Ok`. The last `Err` goes into the failure's message.
 pub async fn eventually<T, E: Debug>(what: &str, mut probe: impl AsyncFnMut() -> Result<T, E>) -> T {

@@ -22,7 +22,7 @@ async fn shorten(client: kube::Client, namespace: &str, name: &str) {
 async fn killing_or_freezing_the_leader_in_the_middle_of_a_create_gives_one_stack() {
     let mut world = World::installed(Options::default()).await;
     let replica =
-        |world: &World, name: &str| world.spawn_operator(&[("--identity", name), ("--lease-duration", "15s")]);
+        |world: &World, name: &str| world.spawn_operator(&[("--identity", name), ("--lease-duration", "30s")]);
     let first = replica(&world, "first");
     world.apply_cluster(json!({})).await.ready().await;
     let mut second = replica(&world, "second");

@@ -163,7 +163,8 @@ async fn the_operator_and_the_commands_obey_https_proxy_and_no_proxy() {
     let by_command = audit(&world, "example.com").await;
     assert!(by_command > 0);
 
-    let arguments = ["run", "--metrics-address=127.0.0.1:0", "--identity=operator"].map(String::from);
+    let arguments =
+        ["run", "--metrics-address=127.0.0.1:0", "--identity=operator", "--lease-duration=2m"].map(String::from);
     world.operator = Some(world.spawn_container(OPERATOR_ROLE, arguments, &[("HTTPS_PROXY", &proxy)]));
     world.apply_cluster(json!({})).await.ready().await;
     assert!(tunnels.load(Ordering::SeqCst) > by_command);

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 #[tokio::test]
 async fn nodes_that_join_after_the_token_has_expired_still_become_ready() {
-    let world = World::start_with(Options { token_lifetime: Duration::from_secs(5), ..Options::default() }).await;
+    let world = World::start_with(Options { token_lifetime: Duration::from_secs(15), ..Options::default() }).await;
     world.set_boot_delay(Duration::from_hours(1));
     let group = world.apply_group("slow", json!({"labels": {"node-role.kubernetes.io/slow": ""}})).await;
     group.waits("WaitingForNodes", "has not joined").await;

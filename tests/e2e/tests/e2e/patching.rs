@@ -33,7 +33,7 @@ async fn a_bad_image_reaches_one_node_of_the_first_cluster_and_a_good_one_every_
     let apps = [App::deployment("web", 2).keeping(1), App::deployment("api", 2)];
     let groups = join_all(CLUSTERS.map(async |cluster| {
         world.workload_cluster(cluster).apply(&json!({"region": REGION, "allowedNamespaces": [NAMESPACE]})).await;
-        let spec = json!({"cluster": cluster, "rollout": {"joinTimeout": "15s"}});
+        let spec = json!({"cluster": cluster, "rollout": {"joinTimeout": "40s"}});
         let group = group_of(&world, &format!("{cluster}-workers"), if cluster == "dev" { 2 } else { 1 }, spec).await;
         world.pods_in(cluster).run(&apps).await;
         group

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use drover_sandbox::{
     AutoscalerTimings, Breakage, CLEARS_TAINT, ImageFlaw, Model, Options, STORAGE_CLASS, Sandbox, Scaling, StackStatus,
-    find_program,
+    Timings, find_program,
 };
 use serde_json::{Value, json};
 use tokio::process::Command;
@@ -15,8 +15,8 @@ use crate::support::{
 
 const AGENT_TAINT: &str = "node.cilium.io/agent-not-ready";
 
-async fn start() -> Sandbox {
-    let sandbox = Sandbox::start(Options { pods: true, ..Options::default() }).await.unwrap();
+async fn start(timings: Timings) -> Sandbox {
+    let sandbox = Sandbox::start(Options { pods: true, timings, ..Options::default() }).await.unwrap();
     write_map_roles(sandbox.dev().client(), &[node_entry(NODES_ROLE)]).await;
     sandbox
 }
@@ -74,7 +74,9 @@ fn a_group_launches_in_the_zone_where_it_has_fewest_instances() {
 
 #[tokio::test]
 async fn pods_wait_for_agents_and_volumes_complete_and_crash_and_nodes_are_targets() {
-    let sandbox = start().await;
+    // Long enough that polling sees each stage of a volume's move.
+    let (unmount, detach) = (Duration::from_secs(15), Duration::from_secs(10));
+    let sandbox = start(Timings { unmount, detach, ..Timings::default() }).await;
     let dev = sandbox.dev();
     let launch = async |stack: &str, flags: &[&str]| {
         sandbox.create_stack(stack, &self_managed(&dev, flags), &[]).unwrap();
@@ -144,7 +146,7 @@ async fn pods_wait_for_agents_and_volumes_complete_and_crash_and_nodes_are_targe
 
 #[tokio::test]
 async fn the_autoscaler_grows_from_zero_shrinks_and_gives_up_on_what_does_not_come() {
-    let sandbox = start().await;
+    let sandbox = start(Timings::default()).await;
     let dev = sandbox.dev();
     let create_group = async |name: &str, tags: &[&str]| {
         let mut template = self_managed(&dev, &[&format!("--node-labels=pool={name}")]);
@@ -159,9 +161,7 @@ async fn the_autoscaler_grows_from_zero_shrinks_and_gives_up_on_what_does_not_co
     let scaling_group = create_group("batch", &["enabled", "dev", "node-template/label/pool"]).await;
     create_group("hidden", &["node-template/label/pool"]).await;
     create_group("unlabelled", &["enabled", "dev"]).await;
-    let seconds = Duration::from_secs;
-    let timings = AutoscalerTimings { unneeded: seconds(2), provision: seconds(8), ..AutoscalerTimings::default() };
-    let autoscaler = dev.start_autoscaler(timings).await.unwrap();
+    let autoscaler = dev.start_autoscaler(AutoscalerTimings::default()).await.unwrap();
     let status =
         kubectl(&sandbox, "get configmap cluster-autoscaler-status -n kube-system -o jsonpath={.data.status}").await;
     assert!(status.contains("autoscalerStatus: Running"), "{status}");

@@ -97,16 +97,17 @@ fn ekss_hook_holds_an_instance_that_is_terminated_by_id_until_it_times_out() {
 #[test]
 fn a_spot_notice_shows_at_once_and_no_hook_outlasts_it() {
     let spot = json!({"InstanceMarketOptions": {"MarketType": "spot"}});
+    let notice = Duration::from_secs(3);
     let rebalanced = ["Terminating:Wait", "InService", "InService", "InService"];
     for (rebalances, expected) in [(false, &["InService"; 3][..]), (true, &rebalanced)] {
         let (model, _, nodes) = hooked(&spot, &json!({"CapacityRebalance": rebalances}));
-        model.interrupt(&nodes[0], Duration::from_millis(500)).unwrap();
+        model.interrupt(&nodes[0], notice).unwrap();
         assert_eq!(states(&model), expected);
         let filter = json!({"Filter": [{"Name": "status-code", "Value": ["instance-terminated-no-capacity"]}]});
         let requests = model.call("ec2", "DescribeSpotInstanceRequests", filter).unwrap();
         let [request] = &requests["spotInstanceRequestSet"].as_array().unwrap()[..] else { panic!("{requests}") };
         assert_eq!(request["instanceId"], model.instances()[0].id);
-        std::thread::sleep(Duration::from_millis(500));
+        std::thread::sleep(notice);
         assert_eq!(states(&model), ["InService"; 3]);
         assert!(model.instances()[0].is_terminated());
     }

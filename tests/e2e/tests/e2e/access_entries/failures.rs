@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use drover_e2e::{NODE_ROLE, World, until};
-use drover_sandbox::{AccessEntry, AuthMode, Fault, Identity, Operation, Options, StackFault};
+use drover_sandbox::{AccessEntry, AuthMode, Fault, Identity, Operation, Options, StackFault, Timings};
 use k8s_openapi::api::core::v1::Node;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
@@ -23,7 +23,10 @@ async fn the_five_failures_and_shared_roles_in_api_mode() {
 }
 
 async fn every_story(mode: AuthMode) {
-    let mut world = World::start_with(Options { token_lifetime: Duration::from_secs(5), ..in_mode(mode) }).await;
+    // EKS must still be waiting for the managed node when a token has expired.
+    let (token_lifetime, managed_join) = (Duration::from_secs(15), Duration::from_mins(5));
+    let timings = Timings { managed_join, ..Timings::default() };
+    let mut world = World::start_with(Options { token_lifetime, timings, ..in_mode(mode) }).await;
     slow_nodes_a_failed_group_and_a_killed_operator(&mut world).await;
     tokio::join!(a_shared_role(&world), a_role_shared_with_a_managed_group(&world), fargate(&world));
     if mode == AuthMode::Api {

@@ -1,8 +1,9 @@
 //! Rolls under the workloads of a real cluster, with cluster-autoscaler running.
 
-use std::time::{Duration, Instant};
+use std::collections::BTreeSet;
+use std::time::Duration;
 
-use drover_e2e::{App, LowWater, Resource, World, until};
+use drover_e2e::{App, LowWater, Resource, World, eventually, until};
 use drover_sandbox::{AutoscalerHandle, AutoscalerTimings, ImageFlaw, Scaling};
 use serde_json::json;
 
@@ -58,12 +59,14 @@ impl Cluster {
         let (old, mut dice) = (self.world.live_instances_of("workers"), fastrand::Rng::with_seed(seed));
         self.world.publish_image();
         self.roll_to_the_newest_image().await;
-        // A kill in the middle of an eviction can make Kubernetes hold a PodDisruptionBudget for two minutes.
-        let deadline = Instant::now() + Duration::from_mins(8);
-        while left_of(&self.world, &old) > 0 {
-            assert!(Instant::now() < deadline, "the roll does not end: {}", self.group.status().await);
-            tokio::time::sleep(Duration::from_millis(dice.u64(1500..8000))).await;
-            self.world.restart_operator().await;
+        while let left @ 1.. = left_of(&self.world, &old) {
+            eventually("another old node has gone", async || {
+                tokio::time::sleep(Duration::from_millis(dice.u64(1500..8000))).await;
+                self.world.restart_operator().await;
+                self.world.operator().logged("leading").await;
+                if left_of(&self.world, &old) < left { Ok(()) } else { Err(self.group.status().await) }
+            })
+            .await;
         }
         self.group.ready().await;
         assert_eq!(self.group.events("PodsCannotMove").await, [""; 0]);
@@ -71,7 +74,12 @@ impl Cluster {
         assert!(!self.world.calls_of("TerminateInstanceInAutoScalingGroup").is_empty(), "the autoscaler did it all");
 
         let pods = self.world.pods();
-        assert!(evictions_of(&self.world, "db") >= 2 && !pods.events("Pod", "db-").await.is_empty());
+        // By the request, since a kill can cut off its answer.
+        let writes = self.world.kubernetes_writes().unwrap();
+        let evictions = writes.iter().filter(|write| write.subresource.as_deref() == Some("eviction"));
+        let evicted: BTreeSet<_> = evictions.map(|write| write.name.as_str()).collect();
+        assert!(evicted.is_superset(&["db-0", "db-1"].into()), "{evicted:?}");
+        assert_ne!(pods.events("Pod", "db-").await, [""; 0]);
         let mut explained = 0;
         for instance in &old {
             let removed = Scaling::RemovedUnneeded { node: instance.node_name.clone() };

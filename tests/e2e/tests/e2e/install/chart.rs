@@ -60,8 +60,8 @@ async fn the_chart_installs_does_the_main_job_upgrades_and_leaves_everything_run
         world.aws_auth().strip(NODE_ROLE).await;
         world.aws_auth().until_authorised(NODE_ROLE).await;
         cluster.reconciled().await;
+        tokio::join!(cluster.announces("AccessRestored"), brief_group.announces("AccessRestored"));
     }
-    tokio::join!(cluster.announces("AccessRestored"), brief_group.announces("AccessRestored"));
     let patches_event =
         |write: &KubernetesWrite| write.resource == "events" && write.verb == "patch" && write.succeeded();
     until("an event is patched", async || world.kubernetes_writes().unwrap().iter().any(patches_event)).await;

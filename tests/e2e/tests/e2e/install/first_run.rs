@@ -93,6 +93,7 @@ async fn ask_for_more(world: &World, own: &str) {
 /// Runs commands of the page as an administrator of both clusters.
 async fn follow(world: &World, role: &str, commands: &str) {
     let folders = [drover(), find_program("kubectl").unwrap()].map(|program| program.parent().unwrap().to_owned());
+    world.reads_caught_up().await.unwrap();
     let mut bash = world.tool("bash");
     run(bash.env("PATH", env::join_paths(folders).unwrap()).env("ROLE", role).args(["-ec", commands]), "")
         .await
