@@ -16,6 +16,26 @@ async fn applications_outlive_the_instances_that_aws_ends() {
     world.finish().await;
 }
 
+#[tokio::test]
+async fn a_roll_does_not_wait_out_ekss_hook_for_a_node_that_is_terminated_in_mid_drain() {
+    let world = World::start_with(Options { pods: true, ..Options::default() }).await;
+    let group = world.apply_group_on(NODE_ROLE, "workers", json!({"type": "Managed"})).await;
+    group.ready_with(1).await;
+    let apps = [App::deployment("anywhere", 1).tolerating_everything(), App::deployment("stuck", 1).keeping(1)];
+    world.pods().run(&apps).await;
+    let node = world.node_names("workers").await.remove(0);
+
+    group.edit(json!({"volumeSize": 100})).await;
+    group.waits("Draining", "stuck").await;
+    world.terminate_in_group(&node, true).unwrap();
+    group.when("has seen that", |status| status["revisions"].to_string().contains("Leaving")).await;
+    world.pods().drop_budget("stuck").await;
+    until_gone(&world, "workers", &node).await;
+    group.ready().await;
+    world.pods().all_running(&apps).await;
+    world.finish().await;
+}
+
 async fn until_gone(world: &World, group: &str, node: &String) {
     until(&format!("{node} is gone"), async || !world.node_names(group).await.contains(node)).await;
 }

@@ -23,6 +23,8 @@ use crate::workload::{Node, Pod, Read};
 const CAUSE: &str = "is losing an instance to AWS";
 /// How long a node has in the hook. Auto Scaling does not say since when it has been there, so the hook's time is begun again.
 const TIME_IN_HOOK: SignedDuration = SignedDuration::from_mins(10);
+/// All that EKS's hook has, so that Drover never gives up on a pod before EKS would.
+const TIME_IN_HOOK_OF_EKS: SignedDuration = SignedDuration::from_mins(30);
 
 /// All of it is to be done.
 #[derive(Clone, Debug, Default)]
@@ -98,6 +100,8 @@ pub fn respond(facts: &Facts) -> Result<Response, Read> {
                 is_eks_draining = true;
                 if is_empty(facts, instance)? {
                     response.calls.extend(hook::release(facts, revision, instance));
+                } else if facts.node_of(instance).is_some_and(is_half_drained) {
+                    endings.extend(Ending::of(facts, revision, instance));
                 }
             }
         }
@@ -132,6 +136,11 @@ fn is_drained_already(facts: &Facts, revision: &Revision, instance: &Instance) -
     is_terminated || goes_with_stack
 }
 
+/// Drover or an autoscaler had begun on it. What is left may be a pod that has come back, and that EKS would wait for in vain.
+fn is_half_drained(node: &Node) -> bool {
+    node.draining_since().is_some() || node.is_being_scaled_down()
+}
+
 fn is_empty(facts: &Facts, instance: &Instance) -> Result<bool, Read> {
     let Some(node) = facts.node_of(instance).filter(|node| node.is_ready()) else { return Ok(true) };
     Ok(!node.takes_pods() && facts.workloads.pods_on(node)?.iter().all(Pod::is_exempt))
@@ -153,8 +162,12 @@ fn drain<'a>(facts: &'a Facts, endings: &[&Ending<'a>], response: &mut Response)
 
 impl<'a> Ending<'a> {
     fn of(facts: &Facts, revision: &'a Revision, instance: &'a Instance) -> Option<Self> {
-        let is_held = instance.is_in_hook && facts.termination_hook(revision).is_some();
-        let released_at = is_held.then(|| stored(later(facts.now, TIME_IN_HOOK)).0);
+        let time_in_hook = if revision.is_self_managed() {
+            facts.termination_hook(revision).map(|_| TIME_IN_HOOK)
+        } else {
+            Some(TIME_IN_HOOK_OF_EKS)
+        };
+        let released_at = time_in_hook.filter(|_| instance.is_in_hook).map(|time| stored(later(facts.now, time)).0);
         let reclaimed_at =
             facts.reclaimed_at(revision, instance).filter(|_| instance.is_in_hook || !instance.is_leaving);
         let ends_at = reclaimed_at.into_iter().chain(released_at).min()?;
@@ -192,7 +205,9 @@ impl<'a> Ending<'a> {
     fn next_call(&self, facts: &Facts, is_drained: bool) -> Option<Call> {
         if self.instance.is_in_hook {
             let (scaling_group, instance_id) = (self.revision.group_name().into(), self.instance.id.clone());
-            let needs_time = !self.is_spot && facts.node_of(self.instance).is_some_and(|node| node.ends_at().is_some());
+            let needs_time = !self.is_spot
+                && self.revision.is_self_managed()
+                && facts.node_of(self.instance).is_some_and(|node| node.ends_at().is_some());
             let released = hook::release(facts, self.revision, self.instance).filter(|_| is_drained);
             return released.or(needs_time.then_some(Call::Heartbeat { scaling_group, instance_id }));
         }

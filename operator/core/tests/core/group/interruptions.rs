@@ -6,6 +6,7 @@ use drover_crds::{Reason, keys};
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
+use crate::support::merged;
 use crate::support::world::{Did, World};
 
 /// Two nodes, whose group has these hooks. `web` is on the first.
@@ -122,6 +123,40 @@ fn what_eks_or_another_hook_drains_is_left_to_them() {
             let codes: Vec<_> = world.status().progress.findings.iter().map(|it| it.code.as_str()).collect();
             assert_eq!(codes.contains(&"drained-by-another-hook"), !hooks.is_empty());
         }
+    }
+}
+
+#[test]
+fn in_a_roll_a_drain_that_was_begun_is_finished_in_ekss_hook() {
+    let by_autoscaler = |world: &mut World| {
+        let taint = json!({"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"});
+        world.node("node-1").taints.push(serde_json::from_value(taint).unwrap());
+    };
+    let by_drover = |world: &mut World| {
+        let now = world.facts.now.to_string();
+        world.node("node-1").annotations.insert(keys::DRAINING_SINCE.into(), now);
+    };
+    let by_eks = |world: &mut World| world.node("node-1").is_cordoned = true;
+    for (begin, is_drovers) in [(by_autoscaler as fn(&mut World), true), (by_drover, true), (by_eks, false)] {
+        let mut world = World::surging(json!({"type": "Managed"}));
+        let tolerant = json!({"spec": {"tolerations": [{"operator": "Exists"}]}});
+        world.deploy("anywhere", &["node-1"], tolerant.clone());
+        world.protect("anywhere");
+        begin(&mut world);
+        world.scaling_group_of(0).instances[0].is_leaving = true;
+        world.scaling_group_of(0).instances[0].is_in_hook = true;
+        respond(&mut world);
+
+        // EKS itself lets a budget hold for 15 minutes.
+        world.wait(20 * 60);
+        let refused = respond(&mut world);
+        assert_eq!((refused.evictions.len(), refused.overdue.len(), refused.calls.len()), (is_drovers.into(), 0, 0));
+
+        world.apps.budgets.clear();
+        respond(&mut world);
+        let now = world.facts.now.to_string();
+        world.deploy("anywhere", &["node-1"], merged(tolerant, json!({"metadata": {"creationTimestamp": now}})));
+        assert_eq!(calls(&mut world) == ["release i-1 from Terminate-LC-Hook"], is_drovers);
     }
 }
 
