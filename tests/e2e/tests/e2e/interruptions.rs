@@ -21,12 +21,16 @@ async fn a_roll_does_not_wait_out_ekss_hook_for_a_node_that_is_terminated_in_mid
     let world = World::start_with(Options { pods: true, ..Options::default() }).await;
     let group = world.apply_group_on(NODE_ROLE, "workers", json!({"type": "Managed"})).await;
     group.ready_with(1).await;
-    let apps = [App::deployment("anywhere", 1).tolerating_everything(), App::deployment("stuck", 1).keeping(1)];
-    world.pods().run(&apps).await;
     let node = world.node_names("workers").await.remove(0);
+    let here = json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]});
+    let affinity = json!({"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": here}]});
+    let clinging = App::deployment("clinging", 1).with(json!({"affinity": {"nodeAffinity": affinity}}));
+    let apps = [clinging.tolerating_everything(), App::deployment("stuck", 1).keeping(1)];
+    world.pods().run(&apps).await;
 
     group.edit(json!({"volumeSize": 100})).await;
-    group.waits("Draining", "stuck").await;
+    until("a pod is evicted", async || !world.pods().events("Pod", "clinging").await.is_empty()).await;
+    assert_eq!(world.pods().running("clinging", 1).await, [node.as_str()]);
     world.terminate_in_group(&node, true).unwrap();
     group.when("has seen that", |status| status["revisions"].to_string().contains("Leaving")).await;
     world.pods().drop_budget("stuck").await;

@@ -98,9 +98,10 @@ pub fn respond(facts: &Facts) -> Result<Response, Read> {
             } else if instance.is_in_hook && !revision.is_self_managed() && facts.was_moving_nodes() {
                 // EKS drains it. Once that is done, it must not hold a place in the surge.
                 is_eks_draining = true;
-                if is_empty(facts, instance)? {
+                let is_taken_over = facts.node_of(instance).and_then(Node::ends_at).is_some();
+                if !is_taken_over && is_empty(facts, instance)? {
                     response.calls.extend(hook::release(facts, revision, instance));
-                } else if facts.node_of(instance).is_some_and(is_half_drained) {
+                } else if is_half_drained(facts, revision, instance) {
                     endings.extend(Ending::of(facts, revision, instance));
                 }
             }
@@ -137,8 +138,9 @@ fn is_drained_already(facts: &Facts, revision: &Revision, instance: &Instance) -
 }
 
 /// Drover or an autoscaler had begun on it. What is left may be a pod that has come back, and that EKS would wait for in vain.
-fn is_half_drained(node: &Node) -> bool {
-    node.draining_since().is_some() || node.is_being_scaled_down()
+fn is_half_drained(facts: &Facts, revision: &Revision, instance: &Instance) -> bool {
+    revision.stack.status.phase() != Phase::Deleting
+        && facts.node_of(instance).is_some_and(|node| node.draining_since().is_some() || node.is_being_scaled_down())
 }
 
 fn is_empty(facts: &Facts, instance: &Instance) -> Result<bool, Read> {

@@ -34,6 +34,16 @@ fn put_in_hook(world: &mut World) {
     *instance = Instance { is_leaving: true, is_in_hook: true, ..instance.clone() };
 }
 
+fn put_old_in_hook(world: &mut World) {
+    let instance = &mut world.scaling_group_of(0).instances[0];
+    (instance.is_leaving, instance.is_in_hook) = (true, true);
+}
+
+fn taint_for_scale_down(world: &mut World) {
+    let taint = json!({"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"});
+    world.node("node-1").taints.push(serde_json::from_value(taint).unwrap());
+}
+
 /// Makes the patches and the evictions.
 fn respond(world: &mut World) -> Response {
     let mut facts = world.facts.clone();
@@ -128,23 +138,18 @@ fn what_eks_or_another_hook_drains_is_left_to_them() {
 
 #[test]
 fn in_a_roll_a_drain_that_was_begun_is_finished_in_ekss_hook() {
-    let by_autoscaler = |world: &mut World| {
-        let taint = json!({"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"});
-        world.node("node-1").taints.push(serde_json::from_value(taint).unwrap());
-    };
     let by_drover = |world: &mut World| {
         let now = world.facts.now.to_string();
         world.node("node-1").annotations.insert(keys::DRAINING_SINCE.into(), now);
     };
     let by_eks = |world: &mut World| world.node("node-1").is_cordoned = true;
-    for (begin, is_drovers) in [(by_autoscaler as fn(&mut World), true), (by_drover, true), (by_eks, false)] {
+    for (begin, is_drovers) in [(taint_for_scale_down as fn(&mut World), true), (by_drover, true), (by_eks, false)] {
         let mut world = World::surging(json!({"type": "Managed"}));
         let tolerant = json!({"spec": {"tolerations": [{"operator": "Exists"}]}});
         world.deploy("anywhere", &["node-1"], tolerant.clone());
         world.protect("anywhere");
         begin(&mut world);
-        world.scaling_group_of(0).instances[0].is_leaving = true;
-        world.scaling_group_of(0).instances[0].is_in_hook = true;
+        put_old_in_hook(&mut world);
         respond(&mut world);
 
         // EKS itself lets a budget hold for 15 minutes.
@@ -158,6 +163,28 @@ fn in_a_roll_a_drain_that_was_begun_is_finished_in_ekss_hook() {
         world.deploy("anywhere", &["node-1"], merged(tolerant, json!({"metadata": {"creationTimestamp": now}})));
         assert_eq!(calls(&mut world) == ["release i-1 from Terminate-LC-Hook"], is_drovers);
     }
+}
+
+#[test]
+fn a_drain_in_ekss_hook_waits_for_volumes_and_is_not_begun_for_a_stack_that_is_being_deleted() {
+    let in_hook = || {
+        let mut world = World::surging(json!({"type": "Managed"}));
+        world.deploy("db", &["node-1"], json!({}));
+        taint_for_scale_down(&mut world);
+        put_old_in_hook(&mut world);
+        world
+    };
+    let mut world = in_hook();
+    respond(&mut world);
+    assert_eq!(respond(&mut world).evictions.len(), 1);
+    world.node("node-1").is_detaching = true;
+    assert_eq!(calls(&mut world), [""; 0]);
+    world.node("node-1").is_detaching = false;
+    assert_eq!(calls(&mut world), ["release i-1 from Terminate-LC-Hook"]);
+
+    let mut deleted = in_hook();
+    deleted.stack_is("DELETE_IN_PROGRESS");
+    assert_eq!(respond(&mut deleted).node_patches.len(), 0);
 }
 
 #[test]
