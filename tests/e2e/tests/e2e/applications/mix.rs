@@ -1,9 +1,9 @@
 //! Rolls under the workloads of a real cluster, with cluster-autoscaler running.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use drover_e2e::{App, LowWater, Resource, World, eventually, until};
+use drover_e2e::{App, LowWater, Resource, World, until};
 use drover_sandbox::{AutoscalerHandle, AutoscalerTimings, ImageFlaw, Scaling};
 use serde_json::json;
 
@@ -59,14 +59,13 @@ impl Cluster {
         let (old, mut dice) = (self.world.live_instances_of("workers"), fastrand::Rng::with_seed(seed));
         self.world.publish_image();
         self.roll_to_the_newest_image().await;
-        while let left @ 1.. = left_of(&self.world, &old) {
-            eventually("another old node has gone", async || {
-                tokio::time::sleep(Duration::from_millis(dice.u64(1500..8000))).await;
-                self.world.restart_operator().await;
-                self.world.operator().logged("leading").await;
-                if left_of(&self.world, &old) < left { Ok(()) } else { Err(self.group.status().await) }
-            })
-            .await;
+        // Each kill in the middle of an eviction can make Kubernetes hold a PodDisruptionBudget for two minutes.
+        let deadline = Instant::now() + Duration::from_mins(12);
+        while left_of(&self.world, &old) > 0 {
+            assert!(Instant::now() < deadline, "the roll does not end: {}", self.group.status().await);
+            tokio::time::sleep(Duration::from_millis(dice.u64(1500..8000))).await;
+            self.world.restart_operator().await;
+            self.world.operator().logged("leading").await;
         }
         self.group.ready().await;
         assert_eq!(self.group.events("PodsCannotMove").await, [""; 0]);
