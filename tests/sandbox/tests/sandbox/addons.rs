@@ -15,8 +15,8 @@ use crate::support::{
 
 const AGENT_TAINT: &str = "node.cilium.io/agent-not-ready";
 
-async fn start(timings: Timings) -> Sandbox {
-    let sandbox = Sandbox::start(Options { pods: true, timings, ..Options::default() }).await.unwrap();
+async fn start(options: Options) -> Sandbox {
+    let sandbox = Sandbox::start(Options { pods: true, ..options }).await.unwrap();
     write_map_roles(sandbox.dev().client(), &[node_entry(NODES_ROLE)]).await;
     sandbox
 }
@@ -76,7 +76,8 @@ fn a_group_launches_in_the_zone_where_it_has_fewest_instances() {
 async fn pods_wait_for_agents_and_volumes_complete_and_crash_and_nodes_are_targets() {
     // Long enough that polling sees each stage of a volume's move.
     let (unmount, detach) = (Duration::from_secs(15), Duration::from_secs(10));
-    let sandbox = start(Timings { unmount, detach, ..Timings::default() }).await;
+    let timings = Timings { unmount, detach, ..Timings::default() };
+    let sandbox = start(Options { timings, ..Options::default() }).await;
     let dev = sandbox.dev();
     let launch = async |stack: &str, flags: &[&str]| {
         sandbox.create_stack(stack, &self_managed(&dev, flags), &[]).unwrap();
@@ -146,7 +147,7 @@ async fn pods_wait_for_agents_and_volumes_complete_and_crash_and_nodes_are_targe
 
 #[tokio::test]
 async fn the_autoscaler_grows_from_zero_shrinks_and_gives_up_on_what_does_not_come() {
-    let sandbox = start(Timings::default()).await;
+    let sandbox = start(Options::default()).await;
     let dev = sandbox.dev();
     let create_group = async |name: &str, tags: &[&str]| {
         let mut template = self_managed(&dev, &[&format!("--node-labels=pool={name}")]);
