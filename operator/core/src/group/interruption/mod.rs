@@ -96,7 +96,7 @@ pub fn respond(facts: &Facts) -> Result<Response, Read> {
             } else if is_watching {
                 endings.extend(Ending::of(facts, revision, instance));
             } else if instance.is_in_hook && !revision.is_self_managed() && facts.was_moving_nodes() {
-                // EKS drains it. Once that is done, it must not hold a place in the surge.
+                // EKS drains it, unless that was begun here. Once empty, it must not hold a place in the surge.
                 is_eks_draining = true;
                 let is_taken_over = facts.node_of(instance).and_then(Node::ends_at).is_some();
                 if !is_taken_over && is_empty(facts, instance)? {

@@ -30,13 +30,8 @@ fn give_notice(world: &mut World) {
 }
 
 fn put_in_hook(world: &mut World) {
-    let instance = &mut world.scaling_group().instances[0];
-    *instance = Instance { is_leaving: true, is_in_hook: true, ..instance.clone() };
-}
-
-fn put_old_in_hook(world: &mut World) {
     let instance = &mut world.scaling_group_of(0).instances[0];
-    (instance.is_leaving, instance.is_in_hook) = (true, true);
+    *instance = Instance { is_leaving: true, is_in_hook: true, ..instance.clone() };
 }
 
 fn taint_for_scale_down(world: &mut World) {
@@ -149,7 +144,7 @@ fn in_a_roll_a_drain_that_was_begun_is_finished_in_ekss_hook() {
         world.deploy("anywhere", &["node-1"], tolerant.clone());
         world.protect("anywhere");
         begin(&mut world);
-        put_old_in_hook(&mut world);
+        put_in_hook(&mut world);
         respond(&mut world);
 
         // EKS itself lets a budget hold for 15 minutes.
@@ -171,7 +166,7 @@ fn a_drain_in_ekss_hook_waits_for_volumes_and_is_not_begun_for_a_stack_that_is_b
         let mut world = World::surging(json!({"type": "Managed"}));
         world.deploy("db", &["node-1"], json!({}));
         taint_for_scale_down(&mut world);
-        put_old_in_hook(&mut world);
+        put_in_hook(&mut world);
         world
     };
     let mut world = in_hook();

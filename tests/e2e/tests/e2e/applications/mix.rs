@@ -73,8 +73,9 @@ impl Cluster {
         assert!(!self.world.calls_of("TerminateInstanceInAutoScalingGroup").is_empty(), "the autoscaler did it all");
 
         let pods = self.world.pods();
-        // By the request, since a kill can cut off its answer.
-        let writes = self.world.kubernetes_writes().unwrap();
+        // A kill can cut off an eviction's answer, so all count but those that were refused.
+        let mut writes = self.world.kubernetes_writes().unwrap();
+        writes.retain(|write| !(400..500).contains(&write.code));
         let evictions = writes.iter().filter(|write| write.subresource.as_deref() == Some("eviction"));
         let evicted: BTreeSet<_> = evictions.map(|write| write.name.as_str()).collect();
         assert!(evicted.is_superset(&["db-0", "db-1"].into()), "{evicted:?}");
